@@ -1,0 +1,108 @@
+//! Checks that a plan was made from this state. A plan holds no serial or lineage, so only the objects can tell.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::address::Address;
+use crate::error::{Error, Result};
+use crate::matching::Matching;
+use crate::matching::cast::{Old, source};
+use crate::read::plan::{Action, Plan};
+use crate::read::state::State;
+use crate::text::Text;
+use crate::text::escape::printable;
+use crate::value::compare::loose_digest;
+use crate::value::parse::Parser;
+use crate::value::{Mask, Path, Value};
+
+pub fn check(matching: &Matching<'_>, state: Option<&State>) -> Result<()> {
+    let cast = &matching.cast;
+    let Some(state) = state else { return check_sources_are_known(matching) };
+    if let Some(old) = cast.olds.iter().find(|old| !state.has_current_object(&old.source)) {
+        return Err(mismatch(format!("the state has no object at {}", old.source)));
+    }
+    let mut id_counts = FxHashMap::<_, usize>::default();
+    cast.olds.iter().for_each(|old| *id_counts.entry((old.block, id(old.value()))).or_default() += 1);
+    let seen = cast.plan.changes.iter().filter(|change| change.action != Action::Create);
+    let seen: FxHashSet<Address> = seen.map(|change| source(cast.plan, Some(state), change)).collect();
+
+    let mut checker = Checker { plan: cast.plan, state, parser: Parser::default() };
+    for pair in matching.moves() {
+        let (old, place) = (&cast.olds[pair.old], &cast.places[pair.place]);
+        let id = id(old.value());
+        // Where neither an id nor deciding values identify the object, all its text must.
+        let is_anonymous = pair.reason.deciding.is_empty() && (id.is_none() || id_counts[&(old.block, id)] > 1);
+        checker.compare(old, |path, leaf| {
+            pair.reason.deciding.contains(&path) || (is_anonymous && matches!(leaf, Value::Text(_)))
+        })?;
+        if let Some(evicted) = place.occupant.filter(|&occupant| matching.pairs[occupant].is_none()) {
+            checker.compare(&cast.olds[evicted], |_, _| false)?;
+        }
+        let to = place.address();
+        if state.has_current_object(to) && !seen.contains(to) && !cast.plan.drifted.contains_key(to) {
+            return Err(mismatch(format!("the state has an object at {to}, which the plan creates")));
+        }
+    }
+    Ok(())
+}
+
+pub fn id(value: &Value) -> Option<&Text> {
+    value.get("id").and_then(Value::scalar)
+}
+
+fn mismatch(evidence: String) -> Error {
+    Error::new(
+        format!("the plan was not made from this state: {evidence}"),
+        "The plan is stale, or from another workspace. If the moves were made already, nothing is left to do; otherwise plan again.",
+    )
+}
+
+fn check_sources_are_known(matching: &Matching<'_>) -> Result<()> {
+    let cast = &matching.cast;
+    match matching.moves().find(|pair| cast.is_source_uncertain(pair.old)) {
+        None => Ok(()),
+        Some(pair) => {
+            let resource = cast.olds[pair.old].source.resource();
+            Err(Error::new(
+                format!(
+                    "a plan by Terraform before 1.1 does not say whether the state has {resource} or {resource}[0]"
+                ),
+                "Give the state too: terraform state pull > pulled.tfstate, then add --state pulled.tfstate.",
+            ))
+        }
+    }
+}
+
+struct Checker<'c> {
+    plan: &'c Plan,
+    state: &'c State,
+    parser: Parser,
+}
+
+impl Checker<'_> {
+    /// Compares the id, and the leaves that `is_witness` picks.
+    fn compare(&mut self, old: &Old<'_>, is_witness: impl Fn(Path, &Value) -> bool) -> Result<()> {
+        let Some(stored) = self.state.attributes(&old.source) else { return Ok(()) };
+        // After drift, the plan also records what the state had before the refresh.
+        let seen = self.plan.drifted.get(old.address()).unwrap_or(old.value());
+        let differs = |attribute: &str| {
+            Err(mismatch(format!("the object at {} has another {}", old.source, printable(attribute))))
+        };
+        if id(seen).zip(stored.id()).is_some_and(|(seen, stored)| **seen != *stored) {
+            return differs("id");
+        }
+        let mut witnesses = Vec::new();
+        seen.each_leaf(Mask::NONE, |trail, leaf| {
+            if is_witness(trail.path, leaf) {
+                witnesses.extend(trail.attribute().map(|attribute| (attribute, loose_digest(leaf))));
+            }
+        });
+        for witnesses in witnesses.chunk_by(|a, b| a.0 == b.0) {
+            let attribute = witnesses[0].0;
+            let stored = stored.digests(attribute, &mut self.parser);
+            if stored.is_some_and(|stored| witnesses.iter().any(|(_, digest)| !stored.contains(digest))) {
+                return differs(attribute);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,204 @@
+//! How common each value is within a group, and so how much agreeing or differing in it means.
+
+use rustc_hash::FxHashMap;
+
+use super::board::Board;
+use super::links::Strength;
+use super::scope::Group;
+use crate::address::Address;
+use crate::text::mix;
+use crate::text::words::spells;
+use crate::value::compare::loose_digest;
+use crate::value::{Mask, Path, Value};
+
+/// One value of one attribute, or one tie to a paired neighbour.
+#[derive(Clone, Copy)]
+pub struct Feature<'a> {
+    pub digest: u64,
+    pub kind: Kind<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Kind<'a> {
+    Leaf(Path, &'a Value),
+    Tie(Strength),
+}
+
+impl<'a> Feature<'a> {
+    pub fn leaf(&self) -> Option<(Path, &'a Value)> {
+        if let Kind::Leaf(path, value) = self.kind { Some((path, value)) } else { None }
+    }
+
+    /// Names and addresses identify; numbers, switches and descriptions are traded and edited.
+    pub fn weight(&self) -> f64 {
+        match self.kind {
+            Kind::Leaf(_, leaf) if is_name(leaf) => 4.0,
+            Kind::Leaf(_, Value::Bool(_)) => 0.25,
+            Kind::Leaf(..) => 1.0,
+            Kind::Tie(Strength::Guess) => 2.0,
+            Kind::Tie(_) => 4.0,
+        }
+    }
+}
+
+/// Text that is neither prose nor a quoted number.
+pub fn is_name(leaf: &Value) -> bool {
+    matches!(leaf, Value::Text(text) if !text.contains(' ') && (text.len() > 5 || text.parse::<f32>().is_err()))
+}
+
+/// Whether one of the address's keys is the value, is in it, or has it as a part.
+pub fn key_spells(address: &Address, leaf: &Value) -> bool {
+    let Some(text) = leaf.scalar() else { return false };
+    let is_word = |part: &str| part.len() > 1 || !part.bytes().all(|b| b.is_ascii_digit());
+    address.key_names().any(|key| (is_word(text) && spells(key, text)) || (is_word(key) && spells(text, key)))
+}
+
+/// Positions in the group's lists.
+#[derive(Default)]
+pub struct Holders {
+    pub olds: Vec<u32>,
+    pub places: Vec<u32>,
+}
+
+impl Holders {
+    pub fn count(&self) -> usize {
+        self.olds.len().max(self.places.len())
+    }
+}
+
+#[derive(Default)]
+struct Attribute {
+    values: usize,
+    /// How many of those values some object has.
+    matched: usize,
+    /// How many of them the place's key spells.
+    spelled: usize,
+    varies: bool,
+}
+
+/// Members are numbered by their position in the group. Each one's features are sorted by digest.
+pub struct Census<'a> {
+    pub olds: Vec<Vec<Feature<'a>>>,
+    pub places: Vec<Vec<Feature<'a>>>,
+    holders: FxHashMap<u64, Holders>,
+    attributes: FxHashMap<Path, Attribute>,
+}
+
+impl<'a> Census<'a> {
+    pub fn new(board: &Board<'a>, group: &Group<'_>) -> Self {
+        let cast = board.cast;
+        let mut census = Self {
+            olds: Vec::new(),
+            places: Vec::new(),
+            holders: FxHashMap::default(),
+            attributes: FxHashMap::default(),
+        };
+        for (position, &place) in (0..).zip(&group.places) {
+            let ties = board.anchors_of_place(place).into_iter().map(|anchor| (anchor.digest, anchor.strength));
+            let features = features(cast.places[place].value(), cast.skipped(place), ties);
+            features.iter().for_each(|feature| census.holders.entry(feature.digest).or_default().places.push(position));
+            census.places.push(features);
+        }
+        for (position, &old) in (0..).zip(&group.olds) {
+            let ties = board.anchors_of_old(old).into_iter().map(|digest| (digest, Strength::Guess));
+            let features = features(cast.olds[old].value(), Mask::NONE, ties);
+            features.iter().for_each(|feature| census.holders.entry(feature.digest).or_default().olds.push(position));
+            census.olds.push(features);
+        }
+        for (features, &place) in census.places.iter().zip(&group.places) {
+            for (feature, (path, leaf)) in features.iter().filter_map(|feature| Some((feature, feature.leaf()?))) {
+                let (holders, attribute) =
+                    (&census.holders[&feature.digest], census.attributes.entry(path).or_default());
+                let varies =
+                    holders.places.len() < group.places.len() || (1..group.olds.len()).contains(&holders.olds.len());
+                attribute.values += 1;
+                attribute.matched += usize::from(!holders.olds.is_empty());
+                attribute.spelled += usize::from(varies && key_spells(cast.places[place].address(), leaf));
+                attribute.varies |= varies;
+            }
+        }
+        census
+    }
+
+    pub fn holders(&self, feature: &Feature<'_>) -> &Holders {
+        &self.holders[&feature.digest]
+    }
+
+    /// Whether some member lacks it.
+    pub fn is_telling(&self, feature: &Feature<'_>) -> bool {
+        let holders = self.holders(feature);
+        holders.olds.len() < self.olds.len() || holders.places.len() < self.places.len()
+    }
+
+    /// Whether the attribute tells instances apart, and the refactor leaves it alone for most of them.
+    pub fn is_stable(&self, path: Path) -> bool {
+        self.attributes
+            .get(&path)
+            .is_some_and(|attribute| attribute.varies && attribute.matched * 2 >= attribute.values)
+    }
+
+    /// Where the new keys spell a stable attribute, that attribute is the identity.
+    pub fn is_identity(&self, path: Path) -> bool {
+        self.is_stable(path) && self.is_spelled(path)
+    }
+
+    pub fn is_spelled(&self, path: Path) -> bool {
+        self.attributes.get(&path).is_some_and(|attribute| attribute.spelled * 2 > attribute.values)
+    }
+
+    pub fn shared(&self, old: usize, place: usize) -> impl Iterator<Item = &Feature<'a>> + Clone {
+        self.places[place].iter().filter(move |feature| has(&self.olds[old], feature))
+    }
+
+    /// The object's values in attributes for which the place has only other ones.
+    pub fn contradicted(&self, old: usize, place: usize) -> Vec<(&Feature<'a>, Path, &'a Value)> {
+        let paths = |shared: bool| -> Mask {
+            let features = self.places[place].iter().filter(|feature| has(&self.olds[old], feature) == shared);
+            features.filter_map(|feature| Some(feature.leaf()?.0)).collect()
+        };
+        let (changed, kept) = (paths(false), paths(true));
+        let leaves =
+            self.olds[old].iter().filter_map(|feature| feature.leaf().map(|(path, leaf)| (feature, path, leaf)));
+        leaves.filter(|&(_, path, _)| changed.contains(path) && !kept.contains(path)).collect()
+    }
+
+    /// Whether the two are different objects: their identities differ, or a value that is part of the object's `id`.
+    pub fn rules_out(&self, old: usize, place: usize, id: Option<&Value>) -> bool {
+        let id = id.and_then(Value::scalar).map_or("", |id| id);
+        let is_in_id =
+            |leaf: &Value| is_name(leaf) && leaf.scalar().is_some_and(|text| text.len() > 2 && spells(id, text));
+        let is_new_in_id =
+            |path| self.places[place].iter().filter_map(Feature::leaf).any(|(own, leaf)| own == path && is_in_id(leaf));
+        let contradicted = self.contradicted(old, place);
+        contradicted.iter().any(|&(_, path, leaf)| self.is_identity(path) || (is_in_id(leaf) && !is_new_in_id(path)))
+    }
+
+    /// Whether no other member, settled or not, has all of these features.
+    pub fn singles_out<'f>(&self, features: impl Iterator<Item = &'f Feature<'f>> + Clone) -> bool {
+        let is_alone = |members: &[Vec<Feature<'_>>], side: fn(&Holders) -> &Vec<u32>| {
+            let rarest =
+                features.clone().map(|feature| side(self.holders(feature))).min_by_key(|holders| holders.len());
+            let has_all = |member: &&u32| features.clone().all(|feature| has(&members[**member as usize], feature));
+            rarest.map_or(members.len() == 1, |rarest| rarest.iter().filter(has_all).nth(1).is_none())
+        };
+        is_alone(&self.olds, |holders| &holders.olds) && is_alone(&self.places, |holders| &holders.places)
+    }
+}
+
+fn has(features: &[Feature<'_>], feature: &Feature<'_>) -> bool {
+    features.binary_search_by_key(&feature.digest, |own| own.digest).is_ok()
+}
+
+fn features<'a>(value: &'a Value, skipped: &Mask, ties: impl Iterator<Item = (u64, Strength)>) -> Vec<Feature<'a>> {
+    let mut features: Vec<_> = ties.map(|(digest, strength)| Feature { digest, kind: Kind::Tie(strength) }).collect();
+    value.each_leaf(skipped, |trail, leaf| {
+        if *leaf != Value::Unknown {
+            features
+                .push(Feature { digest: mix(trail.path.0, loose_digest(leaf)), kind: Kind::Leaf(trail.path, leaf) });
+        }
+    });
+    features.sort_unstable_by_key(|feature| feature.digest);
+    features.dedup_by_key(|feature| feature.digest);
+    features.shrink_to_fit();
+    features
+}

@@ -1,0 +1,95 @@
+//! Every value that the plan knows equals the old one, in one old object only.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use super::Evidence;
+use crate::matching::board::{Basis, Board, Pair, Reason};
+use crate::matching::cast::{Cast, OldId, PlaceId};
+use crate::matching::census::{is_name, key_spells};
+use crate::matching::homes::Origin;
+use crate::matching::lookalikes::sole_matches;
+use crate::matching::scope::{Breadth, Group};
+use crate::report::Confidence;
+use crate::text::mix;
+use crate::value::compare::loose_digest;
+use crate::value::{Mask, Path, Value};
+
+/// The most attributes named for a pair that no single one decides.
+const MOST_DECIDING: usize = 3;
+
+pub struct Attributes;
+
+impl Evidence for Attributes {
+    fn propose<'a>(&self, board: &Board<'a>, group: &Group<'a>) -> Vec<Pair> {
+        let cast = board.cast;
+        let mut matches = sole_matches(cast, &group.olds, &group.places);
+        let is_one_instance = group.breadth == Breadth::Block && group.is_one_instance(board);
+        let is_carried = is_one_instance && group.origin != Origin::SameAddress;
+        // An object that also agrees with the place that it has needs more than values to leave it.
+        let is_content =
+            |old: OldId, place| cast.olds[old].own_place.is_some_and(|own| own != place && cast.agree(old, own));
+        matches.retain(|&(old, place)| board.allows(old, place) && (is_carried || !is_content(old, place)));
+        if matches.is_empty() {
+            return Vec::new();
+        }
+        let counts = value_counts(cast, &group.olds);
+        let is_alone = group.olds.len() == 1;
+        let mut pairs = Vec::new();
+        for (old, place) in matches {
+            let (deciding, has_text) = deciding(cast, &counts, group.olds.len(), place);
+            // Any two anonymous objects are alike, so only a shared block and module instance ties them.
+            let is_weak = !has_text && !is_one_instance && (is_alone || group.breadth != Breadth::Block);
+            let mut reason = match () {
+                () if is_weak && !board.is_relaxed => continue,
+                () if is_weak => {
+                    Reason::new(Confidence::Likely, Basis::Alone, "the only one like it, but nothing names it")
+                }
+                () if is_alone && is_carried => {
+                    Reason::new(Confidence::Certain, Basis::Context, "moves with its module instance")
+                }
+                () if is_alone => {
+                    Reason::new(Confidence::Certain, Basis::Alone, "the only one, and every known value agrees")
+                }
+                () if deciding.is_empty() => {
+                    Reason::new(Confidence::Certain, Basis::Values, "the only one with these values")
+                }
+                () => Reason::new(Confidence::Certain, Basis::Values, ""),
+            };
+            reason.deciding = deciding;
+            group.underpin(&mut reason);
+            pairs.push(Pair { old, place, reason });
+        }
+        pairs
+    }
+}
+
+fn value_counts(cast: &Cast<'_>, olds: &[OldId]) -> FxHashMap<u64, usize> {
+    let mut counts = FxHashMap::default();
+    for &old in olds {
+        cast.olds[old].value().each_leaf(Mask::NONE, |trail, leaf| {
+            *counts.entry(mix(trail.path.0, loose_digest(leaf))).or_default() += 1
+        });
+    }
+    counts
+}
+
+/// The fewest and most readable attributes that tell the place from the others, and whether it has any text at all.
+fn deciding(cast: &Cast<'_>, counts: &FxHashMap<u64, usize>, rivals: usize, place: PlaceId) -> (Vec<Path>, bool) {
+    let (mut ranked, mut has_text) = (Vec::new(), false);
+    let address = cast.places[place].address();
+    cast.places[place].value().each_leaf(&cast.shape(place).hidden, |trail, leaf| {
+        has_text |= matches!(leaf, Value::Text(_));
+        let count = counts.get(&mix(trail.path.0, loose_digest(leaf))).copied().unwrap_or(rivals);
+        if count < rivals || (rivals == 1 && key_spells(address, leaf)) {
+            ranked.push(((count, Reverse(key_spells(address, leaf)), Reverse(is_name(leaf))), trail.path));
+        }
+    });
+    ranked.sort_by_key(|(rank, _)| *rank);
+    let is_unique = ranked.first().is_some_and(|((count, ..), _)| *count == 1);
+    let mut paths: Vec<Path> = ranked.into_iter().map(|(_, path)| path).collect();
+    paths.dedup();
+    paths.truncate(if is_unique { 1 } else { MOST_DECIDING });
+    (paths, has_text)
+}

@@ -1,0 +1,221 @@
+//! The values that tell the instances apart agree, and others differ.
+//!
+//! Nothing in a plan says whether a difference forces replacement, so these pairs are only likely.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Evidence;
+use crate::matching::board::{Basis, Board, Pair, Reason};
+use crate::matching::census::{Census, Feature, Kind, is_name, key_spells};
+use crate::matching::scope::{Breadth, Group};
+use crate::report::Confidence;
+use crate::text::words::spells;
+use crate::value::Value;
+use crate::value::compare::loose_digest;
+
+/// A value that more members share finds no candidates by itself, only in combination.
+const MOST_SHARING: usize = 64;
+/// How much more a value counts when the new key spells it.
+const SPELLED: f64 = 4.0;
+
+pub struct Changed;
+
+impl Evidence for Changed {
+    fn propose<'a>(&self, board: &Board<'a>, group: &Group<'a>) -> Vec<Pair> {
+        let cast = board.cast;
+        let olds: Vec<bool> =
+            group.olds.iter().map(|&old| board.is_open(old) && !cast.olds[old].is_untouched()).collect();
+        let is_wanted = |&position: &usize| {
+            board.is_free(group.places[position]) && !cast.places[group.places[position]].is_untouched()
+        };
+        let places: Vec<usize> = (0..group.places.len()).filter(is_wanted).collect();
+        if places.is_empty() || !olds.contains(&true) {
+            return Vec::new();
+        }
+        let contest = Contest { board, group, census: Census::new(board, group) };
+        contest
+            .mutual_favourites(&olds, &places)
+            .into_iter()
+            .filter_map(|(old, place)| contest.judge(old, place))
+            .collect()
+    }
+}
+
+/// Members are numbered as in the census.
+struct Contest<'c, 'a> {
+    board: &'c Board<'a>,
+    group: &'c Group<'a>,
+    census: Census<'a>,
+}
+
+/// The rival with the highest score, unless another has it too.
+#[derive(Clone, Copy, Default)]
+struct Favourite {
+    score: f64,
+    rival: Option<usize>,
+}
+
+impl Favourite {
+    fn consider(&mut self, rival: usize, score: f64) {
+        const ROUNDING: f64 = 1e-9;
+        if score > self.score + ROUNDING {
+            *self = Self { score, rival: Some(rival) };
+        } else if score > self.score - ROUNDING {
+            self.rival = None;
+        }
+    }
+}
+
+impl<'a> Contest<'_, 'a> {
+    fn mutual_favourites(&self, is_wanted_old: &[bool], places: &[usize]) -> Vec<(usize, usize)> {
+        let census = &self.census;
+        let mut by_combination = FxHashMap::<u64, Vec<u32>>::default();
+        (0..)
+            .zip(&census.olds)
+            .for_each(|(old, features)| by_combination.entry(self.combination(features)).or_default().push(old));
+
+        let mut of_old = vec![Favourite::default(); census.olds.len()];
+        let mut of_place = Vec::new();
+        let mut scores = FxHashMap::<u32, f64>::default();
+        for &place in places {
+            for feature in &census.places[place] {
+                let holders = census.holders(feature);
+                if (1..=MOST_SHARING).contains(&holders.olds.len()) {
+                    let worth = self.worth(place, feature);
+                    holders.olds.iter().for_each(|&old| *scores.entry(old).or_default() += worth);
+                }
+            }
+            if let Some([old]) = by_combination.get(&self.combination(&census.places[place])).map(Vec::as_slice) {
+                *scores.entry(*old).or_default() += 1.0;
+            }
+            let mut favourite = Favourite::default();
+            for (old, score) in scores.drain().map(|(old, score)| (old as usize, score)) {
+                if is_wanted_old[old] && self.board.allows(self.group.olds[old], self.group.places[place]) {
+                    favourite.consider(old, score);
+                    of_old[old].consider(place, score);
+                }
+            }
+            of_place.extend(favourite.rival.map(|old| (old, place)));
+        }
+        of_place.retain(|&(old, place)| of_old[old].rival == Some(place));
+        of_place
+    }
+
+    /// All the stable values at once, for instances that no single attribute tells apart.
+    fn combination(&self, features: &[Feature<'_>]) -> u64 {
+        let stable =
+            features.iter().filter(|feature| feature.leaf().is_some_and(|(path, _)| self.census.is_stable(path)));
+        stable.fold(0, |sum, feature| sum.wrapping_add(feature.digest))
+    }
+
+    fn is_spelled(&self, place: usize, leaf: &Value) -> bool {
+        key_spells(self.board.cast.places[self.group.places[place]].address(), leaf)
+    }
+
+    fn worth(&self, place: usize, feature: &Feature<'_>) -> f64 {
+        let is_spelled = feature.leaf().is_some_and(|(_, leaf)| self.is_spelled(place, leaf));
+        feature.weight() * if is_spelled { SPELLED } else { 1.0 } / self.census.holders(feature).count() as f64
+    }
+
+    fn judge(&self, old: usize, place: usize) -> Option<Pair> {
+        let (census, board) = (&self.census, self.board);
+        let (old_id, place_id) = (self.group.olds[old], self.group.places[place]);
+        let is_alone = census.olds.len() == 1 && census.places.len() == 1;
+        let mut agreed: Vec<&Feature<'a>> =
+            census.shared(old, place).filter(|feature| is_alone || census.is_telling(feature)).collect();
+        let is_substantial = |feature: &&Feature<'_>| !matches!(feature.kind, Kind::Leaf(_, Value::Bool(_)));
+        let is_convincing =
+            if is_alone { self.is_lone_pair_alike(&agreed) } else { self.outweighs(old, place, &agreed) };
+        if !agreed.iter().any(is_substantial)
+            || !is_convincing
+            || !census.singles_out(agreed.iter().copied())
+            || census.rules_out(old, place, board.cast.olds[old_id].value().get("id"))
+        {
+            return None;
+        }
+        let by_values = census.singles_out(agreed.iter().copied().filter(|feature| feature.leaf().is_some()));
+        let verdict = if by_values && !is_alone {
+            board.forward_verdict(old_id, place_id)
+        } else {
+            board.verdict(old_id, place_id)
+        };
+        let mut reason =
+            Reason::new(Confidence::Likely, if is_alone { Basis::Alone } else { Basis::Values }, "other values differ");
+        if (!by_values || is_alone) && verdict.refutes() {
+            return None;
+        }
+        if !by_values {
+            let (check, other) = verdict.agreeing().min_by_key(|(_, other)| board.links.holders[*other].len())?;
+            let is_told =
+                board.proves(old_id, check, other) && board.pair(other)?.reason.confidence == Confidence::Told;
+            let confidence = if is_told { Confidence::Told } else { Confidence::Likely };
+            reason = Reason::new(
+                confidence,
+                Basis::Context,
+                format!("{}; other values differ", board.describe(check, other)),
+            );
+            reason.rests_on = verdict.agreeing().map(|(_, other)| other).collect();
+        }
+        agreed.retain(|feature| feature.leaf().is_some());
+        let is_shared = |feature| census.holders(feature).count() > 1;
+        agreed.sort_by(|a, b| {
+            is_shared(a).cmp(&is_shared(b)).then(self.worth(place, b).total_cmp(&self.worth(place, a)))
+        });
+        let needed = if agreed.first().is_some_and(|best| census.holders(best).count() == 1) { 1 } else { 3 };
+        reason.deciding = agreed.iter().take(needed).filter_map(|feature| Some(feature.leaf()?.0)).collect();
+        self.group.underpin(&mut reason);
+        Some(Pair { old: old_id, place: place_id, reason })
+    }
+
+    /// Whether the agreement weighs at least as much as the differences that the refactor does not make everywhere.
+    fn outweighs(&self, old: usize, place: usize, agreed: &[&Feature<'_>]) -> bool {
+        let census = &self.census;
+        let against = census.contradicted(old, place).into_iter().map(|(feature, path, leaf)| {
+            let share = match () {
+                () if census.is_stable(path) => 1.0,
+                // Between different blocks, another name more often means another object.
+                () if self.group.breadth == Breadth::Type && is_name(leaf) => 0.5,
+                () => 0.0,
+            };
+            (feature, share * feature.weight() / census.holders(feature).count() as f64)
+        });
+        let is_unique = |feature: &&Feature<'_>| census.holders(feature).count() == 1;
+        let together = if agreed.iter().any(is_unique) { 0.0 } else { 1.0 };
+        together + total(agreed.iter().map(|&feature| (feature, self.worth(place, feature)))) >= total(against)
+    }
+
+    /// With no neighbours to show which values identify, agreement in a default proves nothing.
+    fn is_lone_pair_alike(&self, agreed: &[&Feature<'_>]) -> bool {
+        let (old, place) = (&self.board.cast.olds[self.group.olds[0]], &self.board.cast.places[self.group.places[0]]);
+        let id = old.value().get("id").and_then(Value::scalar).map_or("", |id| id);
+        let names =
+            || agreed.iter().filter_map(|feature| feature.leaf()).map(|(_, leaf)| leaf).filter(|leaf| is_name(leaf));
+        let is_own_name = |leaf: &Value| {
+            key_spells(place.address(), leaf)
+                || leaf.scalar().is_some_and(|text| spells(id, text) || spells(text, &place.address().name))
+        };
+        let renamed: Vec<_> = self.census.contradicted(0, 0).into_iter().filter(|(_, _, leaf)| is_name(leaf)).collect();
+        let is_key = |leaf: &Value| place.address().key_names().any(|key| leaf.scalar() == Some(key));
+        let takes_key_as_name = (self.census.places[0].iter().filter_map(Feature::leaf))
+            .any(|(path, leaf)| is_key(leaf) && renamed.iter().any(|(_, own, _)| *own == path));
+        let is_same_block = self.group.breadth != Breadth::Type;
+        let is_tied = agreed.iter().any(|feature| feature.leaf().is_none());
+        let outnumbered = total(renamed.iter().map(|(feature, ..)| (*feature, 1.0))) <= names().count() as f64;
+        !takes_key_as_name
+            && (names().any(is_own_name)
+                || if is_same_block {
+                    outnumbered
+                } else {
+                    renamed.is_empty() && (is_tied || names().next().is_some())
+                })
+    }
+}
+
+/// Counts a value once, however many attributes repeat it (`tags` and `tags_all`).
+fn total<'f>(weights: impl Iterator<Item = (&'f Feature<'f>, f64)>) -> f64 {
+    let mut seen = FxHashSet::default();
+    let value = |feature: &Feature<'_>| {
+        feature.leaf().filter(|(_, leaf)| is_name(leaf)).map_or(feature.digest, |(_, leaf)| loose_digest(leaf))
+    };
+    weights.filter(|(feature, weight)| *weight > 0.0 && seen.insert(value(feature))).map(|(_, weight)| weight).sum()
+}

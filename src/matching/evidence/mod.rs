@@ -1,0 +1,39 @@
+//! The kinds of evidence. To add one, write a file that implements [`Evidence`] and list it in [`in_order`].
+
+mod attributes;
+mod changed;
+mod chosen;
+mod key;
+mod module;
+mod references;
+mod stay;
+
+use super::board::{Board, Pair};
+use super::links::Strength;
+use super::scope::Group;
+use crate::text::Text;
+use crate::value::Mask;
+
+pub trait Evidence {
+    /// The pairs that this evidence supports. The driver drops those that compete for an object or a place.
+    fn propose<'a>(&self, board: &Board<'a>, group: &Group<'a>) -> Vec<Pair>;
+}
+
+/// Strongest first. A kind is asked only when those before it have nothing more to say.
+pub fn in_order(chosen: &[(Text, Mask)]) -> Vec<Box<dyn Evidence + '_>> {
+    vec![
+        Box::new(chosen::Chosen(chosen)),
+        Box::new(attributes::Attributes),
+        Box::new(references::References { weakest: Strength::SameKey }),
+        Box::new(module::Module { allows_changes: false }),
+        Box::new(references::References { weakest: Strength::Guess }),
+        Box::new(changed::Changed),
+        Box::new(key::Key),
+        Box::new(module::Module { allows_changes: true }),
+        Box::new(stay::Stay { only_untouched: true }),
+        Box::new(stay::Stay { only_untouched: false }),
+    ]
+}
+
+pub use chosen::chosen_digest;
+pub use stay::stays;

@@ -1,0 +1,98 @@
+//! Looks up whose id, ARN or address a value is, or contains.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::matching::cast::{Cast, OldId};
+use crate::text::Text;
+use crate::text::words::is_whole_words;
+use crate::value::{Mask, Value};
+
+/// Shorter values turn up inside others by chance, and smaller numbers are ports and sizes.
+const SHORTEST_EMBEDDED: usize = 4;
+/// A value this long is recognised even in the middle of a word.
+const UNMISTAKABLE: usize = 8;
+/// Longer values, such as certificates, are recognised whole only.
+const LONGEST_EMBEDDED: usize = 256;
+
+#[derive(Default)]
+pub struct Owners<'a> {
+    by_value: IndexMap<&'a Text, Vec<OldId>, FxBuildHasher>,
+    /// The searcher, and the index in `by_value` of each of its patterns.
+    embedded: OnceCell<(Option<AhoCorasick>, Vec<usize>)>,
+}
+
+impl<'a> Owners<'a> {
+    /// Adds the values that only one of `olds`, the objects of one block, has, as far as `is_wanted`.
+    pub fn add_block(&mut self, cast: &Cast<'a>, olds: &[OldId], is_wanted: impl Fn(OldId, &Text) -> bool) {
+        let mut sole = FxHashMap::<&Text, Option<OldId>>::default();
+        for &old in olds {
+            cast.olds[old].value().each_leaf(Mask::NONE, |_, leaf| {
+                if let Some(text) = identifying(leaf) {
+                    sole.entry(text)
+                        .and_modify(|owner| *owner = owner.filter(|&known| known == old))
+                        .or_insert(Some(old));
+                }
+            });
+        }
+        for (text, owner) in sole {
+            if let Some(owner) = owner.filter(|&owner| is_wanted(owner, text)) {
+                self.by_value.entry(text).or_default().push(owner);
+            }
+        }
+    }
+
+    /// The objects that pass `is_related` and own the leaf, or else a part of it.
+    pub fn of(&self, leaf: &Value, is_related: impl Fn(OldId) -> bool) -> Vec<OldId> {
+        let Some(text) = identifying(leaf) else { return Vec::new() };
+        let related =
+            |owners: &Vec<OldId>| owners.iter().copied().filter(|&owner| is_related(owner)).collect::<Vec<_>>();
+        let whole = self.by_value.get(text).map(related).unwrap_or_default();
+        if !whole.is_empty() || text.len() <= SHORTEST_EMBEDDED {
+            return whole;
+        }
+        let (Some(searcher), entries) = self.embedded.get_or_init(|| self.searcher()) else { return whole };
+        let mut parts: Vec<(Range<usize>, Vec<OldId>)> = (searcher.find_overlapping_iter(&**text))
+            .filter(|found| stands_alone(text, found.range()))
+            .map(|found| (found.range(), related(&self.by_value[entries[found.pattern().as_usize()]])))
+            .filter(|(_, owners)| !owners.is_empty())
+            .collect();
+        // `web` inside `web-api` is no reference to `web`.
+        parts.sort_by_key(|(range, _)| (range.start, std::cmp::Reverse(range.end)));
+        let mut reached = 0;
+        parts.retain(|(range, _)| {
+            let reaches_further = range.end > reached;
+            reached = reached.max(range.end);
+            reaches_further
+        });
+        parts.into_iter().flat_map(|(_, owners)| owners).collect()
+    }
+
+    fn searcher(&self) -> (Option<AhoCorasick>, Vec<usize>) {
+        let sought = self
+            .by_value
+            .keys()
+            .enumerate()
+            .filter(|(_, text)| (SHORTEST_EMBEDDED..=LONGEST_EMBEDDED).contains(&text.len()));
+        let (entries, patterns): (Vec<usize>, Vec<&str>) = sought.map(|(entry, text)| (entry, &***text)).unzip();
+        (AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(patterns).ok(), entries)
+    }
+}
+
+fn identifying(leaf: &Value) -> Option<&Text> {
+    match leaf {
+        Value::Number(digits) if digits.len() < SHORTEST_EMBEDDED => None,
+        _ => leaf.scalar(),
+    }
+}
+
+fn stands_alone(text: &str, range: Range<usize>) -> bool {
+    let splits_number =
+        |at: usize| at > 0 && text.as_bytes().get(at - 1..=at).is_some_and(|pair| pair.iter().all(u8::is_ascii_digit));
+    is_whole_words(text, range.clone())
+        || (range.len() >= UNMISTAKABLE && !splits_number(range.start) && !splits_number(range.end))
+}

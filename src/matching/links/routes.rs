@@ -1,0 +1,175 @@
+//! Follows a block's expressions, through variables and outputs, to the blocks that they refer to.
+
+use crate::address::{Address, Key, Step};
+use crate::read::configuration::{Argument, Module, Resource};
+use crate::read::plan::Plan;
+use crate::read::reference::Reference;
+use crate::text::Text;
+use crate::value::Value;
+
+/// An argument may fan out through every output of nested modules; past this many steps it counts as hidden.
+const MOST_STEPS: usize = 2_000;
+
+/// How one key of the target follows from the referrer's address. A level indexes [`Address::keys`].
+#[derive(Clone)]
+pub enum Selector<'a> {
+    Fixed(Key),
+    /// Both lie in the same instance of this module.
+    Enclosing(usize),
+    /// The expression indexes by `each.key` or `count.index`.
+    Own(usize),
+    /// It looks the referrer's key up in a value that the plan holds.
+    Listed {
+        table: &'a Value,
+        level: usize,
+        field: Option<Text>,
+    },
+    Unknown,
+}
+
+#[derive(Clone)]
+pub struct Route<'a> {
+    pub attribute: Text,
+    pub target: Address,
+    pub selectors: Vec<Selector<'a>>,
+}
+
+#[derive(Default)]
+pub struct Routes<'a> {
+    pub known: Vec<Route<'a>>,
+    /// Attributes that also pass through a local value or a data source.
+    pub hidden: Vec<Text>,
+}
+
+pub fn routes<'a>(plan: &'a Plan, block: &Address, code: &'a Resource) -> Routes<'a> {
+    let mut routes = Routes::default();
+    for argument in &code.arguments {
+        let mut walk = Walk { plan, attribute: &argument.attribute, routes: &mut routes, steps: 0 };
+        walk.follow(&Frame::around(&block.module, code.repetition.as_deref()), &argument.references);
+    }
+    routes
+}
+
+/// Where an expression stands.
+#[derive(Clone)]
+struct Frame<'a> {
+    module: Vec<Step>,
+    selectors: Vec<Selector<'a>>,
+    /// What the block around the expression repeats over.
+    repetition: Option<&'a [Reference]>,
+    /// False inside a module that was entered through an output, where the referrer's keys mean nothing.
+    encloses_referrer: bool,
+}
+
+impl<'a> Frame<'a> {
+    fn around(module: &[Step], repetition: Option<&'a [Reference]>) -> Self {
+        let selectors = (0..module.len()).map(Selector::Enclosing).collect();
+        Self { module: module.to_vec(), selectors, repetition, encloses_referrer: true }
+    }
+}
+
+struct Walk<'a, 'w> {
+    plan: &'a Plan,
+    attribute: &'w Text,
+    routes: &'w mut Routes<'a>,
+    steps: usize,
+}
+
+impl<'a> Walk<'a, '_> {
+    fn follow(&mut self, frame: &Frame<'a>, references: &[Reference]) {
+        let Some(module) = self.plan.configuration.module(&frame.module) else { return };
+        for (at, reference) in references.iter().enumerate() {
+            self.steps += 1;
+            let following = &references[at + 1..];
+            match reference {
+                _ if self.steps > MOST_STEPS => return self.routes.hidden.push(self.attribute.clone()),
+                Reference::Hidden => self.routes.hidden.push(self.attribute.clone()),
+                Reference::Resource { type_name, name, key } => {
+                    let Some(code) = module.resources.get(&(type_name.clone(), name.clone())) else { continue };
+                    let selector = self.selector(frame, key, code.repetition.is_some(), following);
+                    let (module, type_name, name) = (frame.module.as_slice().into(), type_name.clone(), name.clone());
+                    self.routes.known.push(Route {
+                        attribute: self.attribute.clone(),
+                        target: Address { module, is_data: false, type_name, name, key: Key::None },
+                        selectors: [frame.selectors.as_slice(), &[selector]].concat(),
+                    });
+                }
+                Reference::Module { name, key, output } => {
+                    let Some(call) = module.calls.get(name) else { continue };
+                    let mut inner = Frame { repetition: None, encloses_referrer: false, ..frame.clone() };
+                    inner.selectors.push(self.selector(frame, key, call.repetition.is_some(), following));
+                    inner.module.push(Step { name: name.clone(), key: Key::None });
+                    self.follow_outputs(&inner, &call.module, output.as_ref());
+                }
+                Reference::Variable(name) => {
+                    if let Some((outer, argument)) = self.argument(frame, name) {
+                        self.follow(&outer, &argument.references);
+                    }
+                }
+                Reference::OwnValue(_) => {
+                    let plain = Frame { repetition: None, ..frame.clone() };
+                    match frame.repetition.unwrap_or_default() {
+                        [whole @ (Reference::Resource { .. } | Reference::Module { .. })] => {
+                            self.follow(&plain, &[whole.clone(), Reference::OwnKey]);
+                        }
+                        collection => self.follow(&plain, collection),
+                    }
+                }
+                Reference::OwnKey => {}
+            }
+        }
+    }
+
+    /// Where an index hides which output is meant, any of them may be.
+    fn follow_outputs(&mut self, frame: &Frame<'a>, module: &Module, wanted: Option<&Text>) {
+        for (_, references) in module.outputs.iter().filter(|(name, _)| wanted.is_none_or(|wanted| wanted == *name)) {
+            self.follow(frame, references);
+        }
+    }
+
+    /// The plan lists names, not expressions, so the index is read from the names that follow the target's.
+    fn selector(&self, frame: &Frame<'a>, constant: &Key, repeats: bool, following: &[Reference]) -> Selector<'a> {
+        let level = frame.module.len();
+        let listed = |table, field| Selector::Listed { table, level, field };
+        match following {
+            _ if !repeats || *constant != Key::None => Selector::Fixed(constant.clone()),
+            _ if !frame.encloses_referrer => Selector::Unknown,
+            [Reference::OwnKey, ..] => Selector::Own(level),
+            [Reference::OwnValue(field), ..] => match frame.repetition {
+                Some([Reference::Variable(name)]) => match self.variable(frame, name) {
+                    Some(Value::List(_)) if field.is_none() => Selector::Own(level),
+                    table => table.map_or(Selector::Unknown, |table| listed(table, field.clone())),
+                },
+                _ => Selector::Unknown,
+            },
+            [Reference::Variable(name), Reference::OwnKey, ..] => {
+                self.variable(frame, name).map_or(Selector::Unknown, |table| listed(table, None))
+            }
+            [Reference::Variable(name), ..] => {
+                self.argument(frame, name).map_or(Selector::Unknown, |(outer, argument)| {
+                    self.selector(&outer, constant, true, &argument.references)
+                })
+            }
+            _ => Selector::Unknown,
+        }
+    }
+
+    /// The expression that the module's call gives for a variable.
+    fn argument(&self, frame: &Frame<'a>, name: &Text) -> Option<(Frame<'a>, &'a Argument)> {
+        let (last, parent) = frame.module.split_last().filter(|_| frame.encloses_referrer)?;
+        let call = self.plan.configuration.module(parent)?.calls.get(&last.name)?;
+        let argument = call.arguments.iter().find(|argument| argument.attribute == *name)?;
+        Some((Frame::around(parent, call.repetition.as_deref()), argument))
+    }
+
+    fn variable(&self, frame: &Frame<'a>, name: &Text) -> Option<&'a Value> {
+        if frame.module.is_empty() {
+            return self.plan.variables.get(&**name);
+        }
+        let (outer, argument) = self.argument(frame, name)?;
+        match argument.references.as_slice() {
+            [Reference::Variable(passed)] => self.variable(&outer, passed),
+            _ => argument.constant.as_ref(),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Provider configurations. Two of them may be two regions or accounts, which hold different objects.
+
+use crate::read::configuration::{Configuration, Resource};
+use crate::text::Text;
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Account {
+    /// A `provider` block in the root module; `None` is the one without an alias.
+    Root(Option<Text>),
+    /// One instance of an OpenTofu provider with `for_each`. The plan does not say which one a new address uses.
+    Instance { alias: Text, key: Text },
+    /// Declared in a module, passed to one, or not recorded.
+    Unknown,
+}
+
+impl Account {
+    /// Reads `provider["…/aws"].west`, 0.12's `provider.aws.west`, or either after a module path.
+    pub fn of_state(provider: &str) -> Self {
+        let alias = if let Some(rest) = provider.strip_prefix("provider[\"") {
+            rest.split_once("\"].").map(|(_, alias)| alias)
+        } else if let Some(rest) = provider.strip_prefix("provider.") {
+            rest.split_once('.').map(|(_, alias)| alias)
+        } else {
+            return Self::Unknown;
+        };
+        match alias.and_then(|alias| alias.split_once('[')) {
+            Some((alias, key)) => Self::Instance { alias: alias.into(), key: key.trim_matches(['"', ']']).into() },
+            None => Self::Root(alias.map(Text::from)),
+        }
+    }
+
+    pub fn of_code(configuration: &Configuration, code: Option<&Resource>) -> Self {
+        match code.map(|code| code.provider_key.as_str()) {
+            Some(key) if !key.is_empty() && !key.contains(':') => {
+                Self::Root(key.split_once('.').map(|(_, alias)| alias.into()))
+            }
+            Some(key)
+                if !has_several(configuration, key.rsplit(':').next().unwrap_or(key))
+                    && !has_own(configuration, key) =>
+            {
+                let only_alias = configuration.providers.keys().any(|key| !key.contains(':') && key.contains('.'));
+                if only_alias || key.is_empty() { Self::Unknown } else { Self::Root(None) }
+            }
+            _ => Self::Unknown,
+        }
+    }
+
+    fn alias(&self) -> Option<Option<&Text>> {
+        match self {
+            Self::Root(alias) => Some(alias.as_ref()),
+            Self::Instance { alias, .. } => Some(Some(alias)),
+            Self::Unknown => None,
+        }
+    }
+
+    pub fn differs_from(&self, other: &Self) -> bool {
+        self.alias().zip(other.alias()).is_some_and(|(own, other)| own != other)
+    }
+}
+
+fn has_own(configuration: &Configuration, key: &str) -> bool {
+    configuration.providers.get(key).is_some_and(|block| block.has_arguments)
+}
+
+/// Whether the code configures the provider that `key` (`aws`, `aws.west`) names more than once.
+pub fn has_several(configuration: &Configuration, key: &str) -> bool {
+    let name = key.split('.').next().unwrap_or(key);
+    let blocks = || configuration.providers.iter().filter(|(_, block)| block.name == name);
+    let has_alias = blocks().any(|(key, _)| key.rsplit(':').next().is_some_and(|local| local.contains('.')));
+    has_alias || blocks().filter(|(_, block)| block.has_arguments).count() > 1
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_an_alias_is_read() {
+        let west = Account::Root(Some("west".into()));
+        assert!(Account::of_state(r#"provider["example.com/x/aws"].west"#) == west);
+        assert!(Account::of_state("provider.aws.west") == west);
+        assert!(Account::of_state(r#"provider["example.com/x/aws"]"#).differs_from(&west));
+        assert!(!Account::of_state(r#"provider["example.com/x/aws"].west["eu"]"#).differs_from(&west));
+        assert!(!Account::of_state("module.m.provider.aws").differs_from(&west));
+    }
+}

@@ -1,0 +1,131 @@
+//! Says what a wrong file is, and how to make the right one. Nothing in the file is quoted.
+
+use serde_json::error::Category;
+
+use crate::error::{Error, Result};
+use crate::value::parse::RawObject;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wanted {
+    Plan,
+    State,
+    Moves,
+}
+
+impl Wanted {
+    fn noun(self) -> &'static str {
+        match self {
+            Self::Plan => "a plan in JSON",
+            Self::State => "a state file",
+            Self::Moves => "a moves file",
+        }
+    }
+
+    fn recipe(self) -> &'static str {
+        match self {
+            Self::Plan => "Make one with: terraform plan -out=tfplan && terraform show -json tfplan > plan.json",
+            Self::State => "Get one with: terraform state pull > pulled.tfstate",
+            Self::Moves => "Make one with: tfrekey plan --plan plan.json --state STATE --format json -o moves.json",
+        }
+    }
+
+    fn instead(self, found: &str) -> Error {
+        Error::new(format!("it is {found}, not {}", self.noun()), self.recipe())
+    }
+}
+
+/// Whether `terraform show -json` can turn these bytes into a plan: a zip, or OpenTofu's encrypted form.
+pub fn is_saved_plan(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"PK\x03\x04") || (bytes.starts_with(b"{\"meta\"") && is_encrypted(bytes))
+}
+
+pub fn is_encrypted(bytes: &[u8]) -> bool {
+    serde_json::from_slice::<RawObject<'_>>(bytes).is_ok_and(|object| object.get("encrypted_data").is_some())
+}
+
+pub(super) fn refuse_binary(bytes: &[u8], wanted: Wanted) -> Result<()> {
+    match bytes {
+        [b'P', b'K', 3, 4, ..] => Err(wanted.instead("a binary plan or another zip file")),
+        [0x1f, 0x8b, ..] => Err(Error::new("it is compressed with gzip", "Unpack it first, with gunzip.")),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn several(first: &str, wanted: Wanted) -> Error {
+    match kind_of_object(first) {
+        Some((kind, found)) if kind != Some(wanted) => wanted.instead(found),
+        _ => Error::new(
+            "it holds more than one JSON document",
+            format!("Write each to a file of its own, with `>` and not `>>`. {}", wanted.recipe()),
+        ),
+    }
+}
+
+pub(super) fn wrong_file(text: &str, wanted: Wanted, cause: Option<&serde_json::Error>) -> Error {
+    let start = text.trim_start();
+    let kind = kind_of_object(text);
+    if start.is_empty() {
+        return Error::new("it is empty; the command that wrote it may have failed", wanted.recipe());
+    }
+    if let Some((kind, found)) = kind
+        && kind != Some(wanted)
+    {
+        return match found {
+            ENCRYPTED if wanted == Wanted::State => Error::new(
+                "it is encrypted by OpenTofu",
+                "Run tfrekey in the configuration's directory, without --plan and --state: OpenTofu then decrypts it.",
+            ),
+            _ => wanted.instead(found),
+        };
+    }
+    if !start.starts_with('{') {
+        return wanted.instead(kind_of_text(text));
+    }
+    let Some(cause) = cause else { return wanted.instead("another kind of JSON") };
+    let position = format!("line {}, column {}", cause.line(), cause.column());
+    let message = cause.to_string();
+    let problem = match cause.classify() {
+        Category::Eof => format!("it is cut off at {position}"),
+        // serde's other messages about data quote the value, which may be a secret.
+        Category::Data if message.starts_with("missing field") || message.starts_with("duplicate field") => {
+            format!("it is not {}: {message}", wanted.noun())
+        }
+        Category::Data => format!("it is not {}: the value before {position} is of the wrong kind", wanted.noun()),
+        _ if message.starts_with("recursion") => format!("it is nested too deeply at {position}"),
+        _ => format!("it is not valid JSON: {message}"),
+    };
+    Error::new(problem, wanted.recipe())
+}
+
+const ENCRYPTED: &str = "a file encrypted by OpenTofu";
+
+fn kind_of_object(text: &str) -> Option<(Option<Wanted>, &'static str)> {
+    let object: RawObject<'_> = serde_json::from_str(text).ok()?;
+    let has = |key| object.get(key).is_some();
+    Some(match () {
+        () if has("encrypted_data") => (None, ENCRYPTED),
+        () if has("@level") => (None, "the log that `terraform plan -json` streams"),
+        () if has("backend") && has("version") => {
+            (None, "the backend record that `terraform init` keeps in .terraform")
+        }
+        () if has("planned_values") || has("resource_changes") => (Some(Wanted::Plan), "a plan"),
+        () if has("moves") => (Some(Wanted::Moves), "a tfrekey moves file"),
+        () if has("version") && has("serial") => (Some(Wanted::State), "a state file"),
+        () if has("format_version") && (has("values") || object.0.len() == 1) => {
+            (None, "what `terraform show -json` prints for a state when it is given no plan file")
+        }
+        () => return None,
+    })
+}
+
+fn kind_of_text(text: &str) -> &'static str {
+    let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
+    match () {
+        () if has(&["will perform the following actions", "No changes.", "to destroy."]) => "a plan's text for people",
+        () if has(&["\"format_version\":", "\"lineage\":"]) => "JSON that is cut off or mixed with other text",
+        () if text.starts_with("version https://git-lfs") => "a Git LFS pointer",
+        () if has(&["Error: "]) => "an error message",
+        () if has(&["resource \"", "module \"", "moved {"]) => "Terraform code",
+        () => "some other text",
+    }
+}

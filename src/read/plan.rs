@@ -1,0 +1,337 @@
+//! Reads the JSON of `terraform show -json PLAN`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::configuration::{Configuration, RawConfiguration};
+use super::identify::Wanted;
+use super::{Reader, Unreadable, document, edited};
+use crate::address::Address;
+use crate::error::{Error, Result};
+use crate::text::Text;
+use crate::text::escape::printable;
+use crate::value::Value;
+use crate::value::parse::Str;
+use crate::value::secrets::Secrets;
+
+/// A plan of Terraform 0.12 or later, or of OpenTofu.
+pub struct Plan {
+    /// Managed objects only, sorted by address.
+    pub(crate) changes: Vec<Change>,
+    /// What the state held for each object that the refresh found changed or gone.
+    pub(crate) drifted: FxHashMap<Address, Value>,
+    pub(crate) configuration: Configuration,
+    pub(crate) variables: BTreeMap<String, Value>,
+    pub(crate) secrets: Secrets,
+    /// Before 1.1 there are no `moved` blocks, and index 0 comes and goes unannounced.
+    pub(crate) predates_moved: bool,
+    pub(crate) is_by_0_12: bool,
+    pub(crate) errored: bool,
+    /// Targeted, or with deferred changes.
+    pub(crate) is_partial: bool,
+}
+
+pub(crate) struct Change {
+    pub address: Address,
+    /// The address in the state, where a `moved` block changed it.
+    pub previous: Option<Address>,
+    pub action: Action,
+    pub is_deposed: bool,
+    pub is_import: bool,
+    pub is_tainted: bool,
+    pub before: Value,
+    pub after: Value,
+    pub provider: Text,
+    pub reason: Option<Text>,
+    /// The attributes that force a replacement.
+    pub forced_by: Vec<Text>,
+    /// The type and name of each resource that the object needed when it was last applied.
+    pub dependencies: Arc<[(Text, Text)]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Action {
+    NoOp,
+    Create,
+    Update,
+    Replace,
+    Delete,
+    /// Leaves the state without being destroyed.
+    Forget,
+    CreateAndForget,
+}
+
+impl Plan {
+    /// Reads a plan, in any of the encodings and wrappers that the command line accepts.
+    ///
+    /// # Errors
+    /// If the bytes are not a plan, or one with a format or an action that this release does not know.
+    pub fn from_json(bytes: impl Into<Vec<u8>>) -> Result<Self> {
+        document(bytes.into(), Wanted::Plan, read).map(|(plan, _)| plan)
+    }
+}
+
+#[derive(Deserialize)]
+struct RawPlan<'a> {
+    format_version: Option<String>,
+    terraform_version: Option<String>,
+    planned_values: Option<IgnoredAny>,
+    #[serde(borrow)]
+    resource_changes: Option<Vec<RawInstance<'a>>>,
+    resource_drift: Option<Vec<RawInstance<'a>>>,
+    output_changes: Option<BTreeMap<String, RawChange<'a>>>,
+    deferred_changes: Option<Vec<IgnoredAny>>,
+    prior_state: Option<RawPriorState<'a>>,
+    configuration: Option<RawConfiguration<'a>>,
+    variables: Option<BTreeMap<String, RawVariable<'a>>>,
+    errored: Option<bool>,
+    complete: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct RawInstance<'a> {
+    #[serde(borrow, default)]
+    module_address: Str<'a>,
+    mode: Str<'a>,
+    #[serde(rename = "type")]
+    type_name: Str<'a>,
+    name: Str<'a>,
+    index: Option<&'a RawValue>,
+    previous_address: Option<Str<'a>>,
+    #[serde(default)]
+    provider_name: Str<'a>,
+    deposed: Option<Str<'a>>,
+    action_reason: Option<Str<'a>>,
+    change: RawChange<'a>,
+}
+
+#[derive(Deserialize)]
+struct RawChange<'a> {
+    #[serde(borrow)]
+    actions: Vec<Str<'a>>,
+    before: Option<&'a RawValue>,
+    after: Option<&'a RawValue>,
+    after_unknown: Option<&'a RawValue>,
+    before_sensitive: Option<&'a RawValue>,
+    after_sensitive: Option<&'a RawValue>,
+    replace_paths: Option<Vec<Vec<&'a RawValue>>>,
+    importing: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct RawVariable<'a> {
+    #[serde(borrow)]
+    value: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct RawPriorState<'a> {
+    #[serde(borrow)]
+    values: Option<RawPriorValues<'a>>,
+}
+
+#[derive(Deserialize)]
+struct RawPriorValues<'a> {
+    #[serde(borrow, default)]
+    root_module: RawPriorModule<'a>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct RawPriorModule<'a> {
+    #[serde(borrow)]
+    address: Str<'a>,
+    resources: Vec<RawPriorObject<'a>>,
+    child_modules: Vec<RawPriorModule<'a>>,
+}
+
+#[derive(Deserialize)]
+struct RawPriorObject<'a> {
+    #[serde(borrow)]
+    mode: Str<'a>,
+    #[serde(rename = "type")]
+    type_name: Str<'a>,
+    name: Str<'a>,
+    index: Option<&'a RawValue>,
+    deposed_key: Option<Str<'a>>,
+    tainted: Option<bool>,
+    depends_on: Option<Vec<Str<'a>>>,
+    values: Option<&'a RawValue>,
+    sensitive_values: Option<&'a RawValue>,
+}
+
+fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
+    let raw: RawPlan<'_> = serde_json::from_str(text)?;
+    let is_plan = raw.planned_values.is_some() || raw.resource_changes.is_some();
+    let format =
+        raw.format_version.filter(|_| is_plan && text.trim_start().starts_with('{')).ok_or(Unreadable::OtherKind)?;
+    if !matches!(format.split('.').next(), Some("0" | "1")) {
+        let problem =
+            format!("it has plan format {:.12}, and tfrekey knows 0.x and 1.x", printable(&format).to_string());
+        return Err(Error::new(problem, "Upgrade tfrekey.").into());
+    }
+
+    let mut reader = PlanReader::default();
+    let mut changes = Vec::new();
+    for instance in raw.resource_changes.unwrap_or_default() {
+        changes.extend(reader.change(&instance)?);
+    }
+    changes.sort_by(|a, b| (&a.address, a.is_deposed).cmp(&(&b.address, b.is_deposed)));
+    if let Some([twice, _]) = changes.array_windows().find(|[a, b]| a.address == b.address && !b.is_deposed) {
+        return Err(edited(format!("it lists {} twice", twice.address)).into());
+    }
+    if let Some(prior) = raw.prior_state.and_then(|state| state.values) {
+        let mut by_address: FxHashMap<_, _> =
+            changes.iter_mut().filter(|change| !change.is_deposed).map(|c| (c.address.clone(), c)).collect();
+        reader.prior_module(&prior.root_module, &mut by_address)?;
+    }
+    let mut drifted = FxHashMap::default();
+    for instance in raw.resource_drift.unwrap_or_default() {
+        drifted.extend(reader.change(&instance)?.map(|drift| (drift.address, drift.before)));
+    }
+    for output in raw.output_changes.unwrap_or_default().values() {
+        reader.values(&"output".into(), output)?;
+    }
+    let configuration = raw.configuration.unwrap_or_default().read(&mut reader.reader.parser)?;
+    let mut variables = BTreeMap::new();
+    for (name, variable) in raw.variables.unwrap_or_default() {
+        let value = reader.value(variable.value)?;
+        if configuration.root.sensitive_variables.contains(&name) {
+            reader.secrets.add_whole(&value);
+        } else {
+            variables.insert(name, value);
+        }
+    }
+    let version = raw.terraform_version.unwrap_or_default();
+    Ok(Plan {
+        changes,
+        drifted,
+        configuration,
+        variables,
+        secrets: reader.secrets,
+        predates_moved: version.starts_with("0.") || version.starts_with("1.0."),
+        is_by_0_12: version.starts_with("0.12."),
+        errored: raw.errored == Some(true),
+        is_partial: raw.complete == Some(false) || raw.deferred_changes.is_some_and(|deferred| !deferred.is_empty()),
+    })
+}
+
+#[derive(Default)]
+struct PlanReader {
+    reader: Reader,
+    secrets: Secrets,
+    /// Neighbouring instances nearly always have the same dependencies.
+    last_dependencies: Arc<[(Text, Text)]>,
+}
+
+impl PlanReader {
+    /// `None` for a data source, whose secrets are still noted.
+    fn change(&mut self, raw: &RawInstance<'_>) -> Result<Option<Change>> {
+        let resource = self.reader.resource(&raw.module_address.0, &raw.mode.0, &raw.type_name.0, &raw.name.0)?;
+        let address = self.reader.instance(resource, raw.index)?;
+        self.secrets.are_marked |= raw.change.before_sensitive.or(raw.change.after_sensitive).is_some();
+        let (before, mut after) = self.values(&address.type_name, &raw.change)?;
+        if matches!(&*raw.mode.0, "data" | "ephemeral") {
+            return Ok(None);
+        }
+        let actions: Vec<&str> = raw.change.actions.iter().map(|action| &*action.0).collect();
+        let action = action(&actions).filter(|_| !address.is_data).ok_or_else(|| {
+            let known = "tfrekey cannot tell whether that destroys anything. Upgrade tfrekey.";
+            Error::new(
+                format!("{address} has an unknown mode or action: {:.40}", printable(&actions.join(",")).to_string()),
+                known,
+            )
+        })?;
+        after.mark_unknown(&self.marks(raw.change.after_unknown)?);
+        let previous = raw.previous_address.as_ref().map(|text| text.0.parse()).transpose()?;
+        let interner = &mut self.reader.parser.interner;
+        let forcing = raw.change.replace_paths.iter().flatten().filter_map(|path| path.first());
+        let mut forced_by: Vec<Text> = forcing.map(|name| interner.intern(name.get().trim_matches('"'))).collect();
+        forced_by.dedup();
+        Ok(Some(Change {
+            previous: previous.filter(|previous| *previous != address),
+            address,
+            action,
+            is_deposed: raw.deposed.as_ref().is_some_and(|key| !key.0.is_empty()),
+            is_import: raw.change.importing.is_some(),
+            is_tainted: false,
+            before,
+            after,
+            provider: interner.intern(&raw.provider_name.0),
+            reason: raw.action_reason.as_ref().map(|reason| interner.intern(&reason.0)),
+            forced_by,
+            dependencies: Arc::default(),
+        }))
+    }
+
+    fn values(&mut self, owner: &Text, raw: &RawChange<'_>) -> Result<(Value, Value)> {
+        let (before, after) = (self.value(raw.before)?, self.value(raw.after)?);
+        for marks in [raw.before_sensitive, raw.after_sensitive] {
+            // What is sensitive on one side is a secret on the other too.
+            let marks = self.marks(marks)?;
+            self.secrets.add_marked(owner, &before, &marks);
+            self.secrets.add_marked(owner, &after, &marks);
+        }
+        Ok((before, after))
+    }
+
+    fn value(&mut self, raw: Option<&RawValue>) -> Result<Value> {
+        raw.map_or(Ok(Value::Null), |raw| self.reader.parser.parse(raw.get()))
+    }
+
+    fn marks(&mut self, raw: Option<&RawValue>) -> Result<Value> {
+        self.value(raw.filter(|raw| raw.get().contains("true")))
+    }
+
+    fn prior_module(
+        &mut self,
+        module: &RawPriorModule<'_>,
+        changes: &mut FxHashMap<Address, &mut Change>,
+    ) -> Result<()> {
+        for raw in module.resources.iter().filter(|raw| raw.deposed_key.is_none()) {
+            let resource = self.reader.resource(&module.address.0, &raw.mode.0, &raw.type_name.0, &raw.name.0)?;
+            let address = self.reader.instance(resource, raw.index)?;
+            let marks = self.marks(raw.sensitive_values)?;
+            if !marks.is_blank() {
+                let values = self.value(raw.values)?;
+                self.secrets.add_marked(&address.type_name, &values, &marks);
+            }
+            if let Some(change) = changes.get_mut(&address) {
+                change.is_tainted = raw.tainted == Some(true);
+                change.dependencies = self.dependencies(raw.depends_on.as_deref().unwrap_or_default());
+            }
+        }
+        module.child_modules.iter().try_for_each(|child| self.prior_module(child, changes))
+    }
+
+    fn dependencies(&mut self, names: &[Str<'_>]) -> Arc<[(Text, Text)]> {
+        let interner = &mut self.reader.parser.interner;
+        let parse = |name: &Str<'_>| {
+            let mut parts = name.0.rsplit('.').map(|part| interner.intern(part.split('[').next().unwrap_or(part)));
+            parts.next().zip(parts.next()).map(|(name, type_name)| (type_name, name))
+        };
+        let parsed: Vec<_> = names.iter().filter_map(parse).collect();
+        if *parsed != *self.last_dependencies {
+            self.last_dependencies = parsed.into();
+        }
+        self.last_dependencies.clone()
+    }
+}
+
+fn action(actions: &[&str]) -> Option<Action> {
+    Some(match actions {
+        ["no-op"] => Action::NoOp,
+        ["create"] => Action::Create,
+        ["update"] => Action::Update,
+        ["delete", "create"] | ["create", "delete"] => Action::Replace,
+        ["delete"] => Action::Delete,
+        ["forget"] => Action::Forget,
+        ["create", "forget"] | ["forget", "create"] => Action::CreateAndForget,
+        _ => return None,
+    })
+}

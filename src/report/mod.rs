@@ -1,0 +1,216 @@
+//! The outcome of matching, in the words and addresses that users see.
+
+mod assemble;
+mod suggest;
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::address::Address;
+use crate::error::Result;
+use crate::moves::MoveSet;
+use crate::order::Step;
+use crate::read::plan::{Action, Plan};
+use crate::read::state::Stamp;
+use crate::value::Mask;
+
+pub(crate) use assemble::{changes, find, narrow};
+
+/// The version of the JSON report, which is also the moves file.
+pub(crate) const FORMAT_VERSION: u64 = 1;
+
+/// How far a move can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Confidence {
+    /// A second plan, with the move made, keeps the object.
+    Verified,
+    /// The evidence allows no other pairing.
+    Certain,
+    /// It follows from a hint.
+    Told,
+    /// The best reading of state and plan, which only a second plan can confirm.
+    Likely,
+}
+
+/// One object, and the new address that it belongs at.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Move {
+    /// Its address in the state file.
+    pub from: Address,
+    /// Its address in the new code.
+    pub to: Address,
+    /// How far the move can be trusted.
+    pub confidence: Confidence,
+    /// The evidence, for people. It never holds a sensitive value.
+    pub because: String,
+    /// The attributes that are known to change after the move.
+    pub changes: Vec<String>,
+    /// Its address in the plan, if an existing `moved` block changes it.
+    #[serde(skip)]
+    pub(crate) redirected_to: Option<Address>,
+    #[serde(skip)]
+    pub(crate) grounds: Grounds,
+}
+
+/// What verification needs to remember of the plan that a move was found in.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Grounds {
+    /// `because` without its doubt, if it has one.
+    pub evidence: Option<String>,
+    pub is_by_own_values: bool,
+    /// Whether it was found through a paired neighbour or its module instance.
+    pub is_tied: bool,
+    pub may_be_edit: bool,
+    /// The arguments that the plan could not show.
+    pub unknown: Mask,
+}
+
+/// Objects and new addresses that nothing tells apart.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Ambiguity {
+    /// The objects, by their addresses in the state file.
+    pub from: Vec<Address>,
+    /// The addresses that they may belong at.
+    pub to: Vec<Address>,
+    pub(crate) hint: Suggestion,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Suggestion {
+    /// The flag and its values, unquoted.
+    pub arguments: Vec<String>,
+    /// What to check before using it.
+    pub note: String,
+}
+
+/// A change of address that is no pairing, but that the moves need.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct SupportingMove {
+    pub from: Address,
+    pub to: Address,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Purpose {
+    /// The object is to be destroyed, and another takes its address.
+    SetAside,
+    /// An existing `moved` block would make this move, but not once its destination resource exists.
+    MovedBlock,
+}
+
+/// What a plan does, with a replacement counted once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub(crate) struct Counts {
+    pub create: usize,
+    pub update: usize,
+    pub replace: usize,
+    pub delete: usize,
+}
+
+/// The moves that a plan calls for, and what is left after them. It serialises as `tfrekey plan --format json` prints.
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    format_version: u64,
+    pub(crate) state: Option<Stamp>,
+    pub(crate) moves: Vec<Move>,
+    pub(crate) supporting_moves: Vec<SupportingMove>,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) ambiguous: Vec<Ambiguity>,
+    pub(crate) destroyed: Vec<Address>,
+    pub(crate) created: Vec<Address>,
+    pub(crate) replaced: Vec<Address>,
+    pub(crate) before: Counts,
+    pub(crate) after: Counts,
+    /// Whether `after` and the three lists come from a second plan, and are no estimate.
+    pub(crate) replanned: bool,
+    pub(crate) warnings: Vec<String>,
+    /// The destroyed objects that one of the created addresses may yet be meant for.
+    #[serde(skip)]
+    pub(crate) unproven: Vec<Address>,
+}
+
+impl Report {
+    /// The moves, sorted by source. They are simultaneous: one's destination may be another's source.
+    pub fn moves(&self) -> &[Move] {
+        &self.moves
+    }
+
+    /// The groups that only a hint can settle.
+    pub fn ambiguous(&self) -> &[Ambiguity] {
+        &self.ambiguous
+    }
+
+    /// The objects that a plan still destroys after the moves, by their present addresses.
+    pub fn destroyed(&self) -> &[Address] {
+        &self.destroyed
+    }
+
+    /// The addresses at which a plan still creates an object after the moves.
+    pub fn created(&self) -> &[Address] {
+        &self.created
+    }
+
+    /// Whether a person must look: a group is ambiguous, or a move is only likely.
+    pub fn is_in_doubt(&self) -> bool {
+        !self.ambiguous.is_empty() || self.likely() > 0
+    }
+
+    pub(crate) fn likely(&self) -> usize {
+        self.moves.iter().filter(|found| found.confidence == Confidence::Likely).count()
+    }
+
+    /// Every change of address, the supporting ones included.
+    pub(crate) fn move_set(&self) -> Result<MoveSet> {
+        let supporting = self.supporting_moves.iter().map(|found| (found.from.clone(), found.to.clone()));
+        MoveSet::new(self.moves.iter().map(|found| (found.from.clone(), found.to.clone())).chain(supporting))
+    }
+}
+
+impl Counts {
+    pub fn of(plan: &Plan) -> Self {
+        let mut counts = Self::default();
+        plan.changes.iter().for_each(|change| counts.add(change.action));
+        counts
+    }
+
+    pub fn add(&mut self, action: Action) {
+        match action {
+            Action::Create | Action::CreateAndForget => self.create += 1,
+            Action::Update => self.update += 1,
+            Action::Replace => self.replace += 1,
+            Action::Delete => self.delete += 1,
+            Action::NoOp | Action::Forget => {}
+        }
+    }
+}
+
+/// As Terraform's summary line counts: a replacement both adds and destroys.
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} to add, {} to change, {} to destroy",
+            self.create + self.replace,
+            self.update,
+            self.delete + self.replace
+        )
+    }
+}
+
+impl fmt::Display for Confidence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Verified => "verified",
+            Self::Certain => "certain",
+            Self::Told => "told",
+            Self::Likely => "likely",
+        })
+    }
+}

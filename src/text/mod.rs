@@ -1,0 +1,118 @@
+//! Strings: shared storage, safe spelling, and words within them.
+
+pub mod escape;
+pub mod words;
+
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+/// An immutable string that is cheap to clone, compare and hash.
+#[derive(Clone)]
+pub struct Text(Arc<(u64, Box<str>)>);
+
+impl Text {
+    pub fn digest(&self) -> u64 {
+        self.0.0
+    }
+}
+
+pub fn digest(text: &str) -> u64 {
+    mix(1, FxBuildHasher.hash_one(text))
+}
+
+/// Combines two digests so thoroughly that sums of the results make good digests of unordered collections.
+pub fn mix(first: u64, second: u64) -> u64 {
+    let mut bits = first.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29) ^ second;
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
+}
+
+impl From<&str> for Text {
+    fn from(text: &str) -> Self {
+        Self(Arc::new((digest(text), text.into())))
+    }
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0.1
+    }
+}
+
+impl PartialEq for Text {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
+    }
+}
+
+impl Eq for Text {}
+
+impl Ord for Text {
+    fn cmp(&self, other: &Self) -> Ordering {
+        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.1.cmp(&other.0.1) }
+    }
+}
+
+impl PartialOrd for Text {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for Text {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.digest());
+    }
+}
+
+impl fmt::Debug for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&**self, f)
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self)
+    }
+}
+
+/// Hands out one [`Text`] per distinct string: a plan repeats the same names and values for every instance.
+#[derive(Default)]
+pub struct Interner(FxHashSet<ByContent>);
+
+impl Interner {
+    pub fn intern(&mut self, text: &str) -> Text {
+        if let Some(known) = self.0.get(text) {
+            return known.0.clone();
+        }
+        let new = Text::from(text);
+        self.0.insert(ByContent(new.clone()));
+        new
+    }
+}
+
+/// Hashes as `str` does, so that the set can be searched without allocating.
+#[derive(PartialEq, Eq)]
+struct ByContent(Text);
+
+impl Hash for ByContent {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (*self.0).hash(state);
+    }
+}
+
+impl Borrow<str> for ByContent {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}

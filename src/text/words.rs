@@ -1,0 +1,93 @@
+//! Finding one string as words within another, and wording for people.
+
+use std::fmt::Display;
+use std::ops::Range;
+
+/// Keys of more words than this are looked up whole only, which keeps the number of spans small.
+const MOST_WORDS: usize = 24;
+
+/// Whether `range` of `text` begins and ends where words do.
+pub fn is_whole_words(text: &str, range: Range<usize>) -> bool {
+    let splits_word = |at: usize| {
+        text[..at].chars().next_back().is_some_and(char::is_alphanumeric)
+            && text[at..].chars().next().is_some_and(char::is_alphanumeric)
+    };
+    !splits_word(range.start) && !splits_word(range.end)
+}
+
+/// Whether `part` stands in `text` as whole words: `web` is in `web-1`, but `web-1` is not in `web-10`.
+pub fn spells(text: &str, part: &str) -> bool {
+    text == part
+        || (!part.is_empty()
+            && part.len() < text.len()
+            && text.match_indices(part).any(|(at, _)| is_whole_words(text, at..at + part.len())))
+}
+
+/// The whole text and every run of its words, longest first for each start.
+pub fn spans(text: &str) -> Vec<Range<usize>> {
+    let mut words: Vec<Range<usize>> = Vec::new();
+    for (at, c) in text.char_indices().filter(|(_, c)| c.is_alphanumeric()) {
+        match words.last_mut() {
+            Some(word) if word.end == at => word.end += c.len_utf8(),
+            _ => words.push(at..at + c.len_utf8()),
+        }
+        if words.len() > MOST_WORDS {
+            words.clear();
+            break;
+        }
+    }
+    let whole = 0..text.len();
+    let runs = (0..words.len()).flat_map(|first| words[first..].iter().rev().map(move |last| (first, last.end)));
+    let parts = runs.map(|(first, end)| words[first].start..end).filter(|span| *span != whole);
+    std::iter::once(whole.clone()).chain(parts).collect()
+}
+
+/// The candidate that `typed` is most probably a misspelling of.
+pub fn nearest<T: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = T>) -> Option<T> {
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::normalized_damerau_levenshtein(typed, candidate.as_ref()), candidate))
+        .filter(|(likeness, _)| *likeness >= 0.4)
+        .max_by(|a, b| a.0.total_cmp(&b.0).then_with(|| b.1.as_ref().cmp(a.1.as_ref())))
+        .map(|(_, candidate)| candidate)
+}
+
+/// "Did you mean …?" where a candidate is near, else `otherwise`.
+pub fn did_you_mean<T: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = T>, otherwise: &str) -> String {
+    nearest(typed, candidates).map_or_else(|| otherwise.to_owned(), |near| format!("Did you mean {}?", near.as_ref()))
+}
+
+/// "1 move", "2 moves".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first few items, and how many more there are.
+pub fn listed<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(most).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_words_are_spelled() {
+        assert!(spells("/Common/web-1:80", "web-1"));
+        assert!(spells("/Common/web-1:80", "/Common/web-1"));
+        assert!(!spells("web-10", "web-1"));
+        assert!(!spells("web", ""));
+    }
+
+    #[test]
+    fn spans_are_the_runs_of_words() {
+        let text = "a.bé-c";
+        let found: Vec<_> = spans(text).into_iter().map(|span| &text[span]).collect();
+        assert_eq!(found, ["a.bé-c", "a.bé", "a", "bé-c", "bé", "c"]);
+    }
+}

@@ -1,0 +1,222 @@
+//! Compares what values mean, not how they are written.
+
+use std::collections::BTreeSet;
+
+use super::{Mask, Path, Trail, Value};
+use crate::text::{Text, digest, mix};
+
+/// Longer lists of blocks are compared by digest instead of item against item.
+const LONGEST_SEARCHED_LIST: usize = 64;
+
+/// A digest that is equal wherever [`agrees`] holds, if `mask` covers the unknown values. Blank values give 0.
+pub fn fingerprint(value: &Value, mask: &Mask) -> u64 {
+    fingerprint_at(value, Path::ROOT, mask)
+}
+
+fn fingerprint_at(value: &Value, path: Path, mask: &Mask) -> u64 {
+    let tagged = |tag: u64, digest: u64| if digest == 0 { 0 } else { mix(tag, digest) };
+    match value {
+        Value::List(items) => {
+            tagged(2, items.iter().fold(0, |sum, item| fingerprint_at(item, path, mask).wrapping_add(sum)))
+        }
+        Value::Map(entries) => entries.iter().fold(0, |sum, (name, value)| match path.child(name) {
+            path if mask.contains(path) => sum,
+            path => tagged(path.0, fingerprint_at(value, path, mask)).wrapping_add(sum),
+        }),
+        leaf if leaf.is_blank() => 0,
+        Value::Text(text) => text.digest(),
+        Value::Number(digits) => mix(3, digits.digest()),
+        _ => 4,
+    }
+}
+
+/// Whether every value known in `planned`, outside `skipped`, means the same as in `old`.
+pub fn agrees(old: &Value, planned: &Value, skipped: &Mask) -> bool {
+    agrees_at(old, planned, Path::ROOT, skipped)
+}
+
+fn agrees_at(old: &Value, planned: &Value, path: Path, skipped: &Mask) -> bool {
+    match (old, planned) {
+        (_, Value::Unknown) => true,
+        (Value::Map(_), Value::Map(_)) => joined(old, planned).all(|(name, old, planned)| {
+            let child = path.child(name);
+            match (old, planned) {
+                _ if skipped.contains(child) => true,
+                // Inside a map, a key set to "" is not the same as no key.
+                (None, Some(planned)) if path != Path::ROOT => matches!(planned, Value::Null | Value::Unknown),
+                _ => agrees_at(old.unwrap_or(&Value::Null), planned.unwrap_or(&Value::Null), child, skipped),
+            }
+        }),
+        (Value::List(old), Value::List(planned)) if !old.is_empty() && !planned.is_empty() => {
+            lists_agree(old, planned, path, skipped)
+        }
+        (Value::Null | Value::List(_), _) | (_, Value::Null | Value::List(_)) => {
+            let mut says_something = false;
+            for side in [old, planned] {
+                side.walk(&Trail { path, last: None }, skipped, &mut |_, leaf| {
+                    says_something |= *leaf != Value::Unknown
+                });
+            }
+            !says_something
+        }
+        _ => old == planned,
+    }
+}
+
+fn lists_agree(old: &[Value], planned: &[Value], path: Path, skipped: &Mask) -> bool {
+    // Unknown members of a set may turn out equal, so only the known ones can be counted.
+    let known: Vec<&Value> = planned.iter().filter(|item| **item != Value::Unknown).collect();
+    if known.len() == planned.len() && old.len() != planned.len() {
+        return old.iter().chain(planned).all(Value::is_blank);
+    }
+    if old.len() == planned.len() && old.iter().zip(planned).all(|(old, new)| agrees_at(old, new, path, skipped)) {
+        return true;
+    }
+    if old.len() > LONGEST_SEARCHED_LIST {
+        let mask = skipped.with(planned.iter().flat_map(|item| unknown_paths_at(item, path)));
+        let olds: BTreeSet<u64> = old.iter().map(|item| fingerprint_at(item, path, &mask)).collect();
+        return known.iter().all(|item| olds.contains(&fingerprint_at(item, path, &mask)));
+    }
+    let mut unused: Vec<&Value> = old.iter().collect();
+    known.iter().all(|item| {
+        let found = unused.iter().position(|old| agrees_at(old, item, path, skipped));
+        found.map(|at| unused.swap_remove(at)).is_some()
+    })
+}
+
+/// Whether the lists of plain values in both also have the same order. It tells apart objects that otherwise agree.
+pub fn same_order(old: &Value, planned: &Value) -> bool {
+    match (old, planned) {
+        (Value::Map(_), Value::Map(_)) => joined(old, planned).all(|pair| match pair {
+            (_, Some(old), Some(planned)) => same_order(old, planned),
+            _ => true,
+        }),
+        (Value::List(old), Value::List(planned)) => match (&**old, &**planned) {
+            ([old], [planned]) => same_order(old, planned),
+            (old, planned) => !planned.iter().all(|item| item.scalar().is_some()) || old == planned,
+        },
+        _ => true,
+    }
+}
+
+/// Visits each attribute whose planned value is known and is not the old one, removed ones included.
+pub fn each_difference<'a>(old: &'a Value, planned: &'a Value, skipped: &Mask, mut visit: impl FnMut(&Trail<'a, '_>)) {
+    fn descend<'a>(
+        (old, planned): (&'a Value, &'a Value),
+        trail: &Trail<'a, '_>,
+        skipped: &Mask,
+        visit: &mut impl FnMut(&Trail<'a, '_>),
+    ) {
+        match (old, planned) {
+            _ if skipped.contains(trail.path) || agrees_at(old, planned, trail.path, skipped) => {}
+            (Value::Map(_), Value::Map(_)) => {
+                for (name, old, planned) in joined(old, planned) {
+                    let sides = (old.unwrap_or(&Value::Null), planned.unwrap_or(&Value::Null));
+                    descend(sides, &trail.child(name), skipped, visit);
+                }
+            }
+            (Value::List(old), Value::List(planned)) if old.len() == 1 && planned.len() == 1 => {
+                descend((&old[0], &planned[0]), trail, skipped, visit);
+            }
+            _ => visit(trail),
+        }
+    }
+    descend((old, planned), &Trail::ROOT, skipped, &mut visit);
+}
+
+pub fn unknown_paths(planned: &Value) -> Vec<Path> {
+    unknown_paths_at(planned, Path::ROOT)
+}
+
+fn unknown_paths_at(planned: &Value, path: Path) -> Vec<Path> {
+    let mut paths = Vec::new();
+    planned.walk(&Trail { path, last: None }, Mask::NONE, &mut |trail, leaf| {
+        if *leaf == Value::Unknown {
+            paths.push(trail.path);
+        }
+    });
+    paths
+}
+
+/// A leaf's digest across the rewrites that providers make: of type, of case, and of a name into its URL.
+pub fn loose_digest(leaf: &Value) -> u64 {
+    let Some(text) = leaf.scalar() else { return digest("true") };
+    let is_link = text.starts_with("https://") && text.matches('/').count() > 4;
+    let name = if is_link { text.rsplit('/').next().filter(|tail| !tail.is_empty()).unwrap_or(text) } else { text };
+    match name.bytes().any(|b| b.is_ascii_uppercase()) {
+        true => digest(&name.to_ascii_lowercase()),
+        false if name.len() == text.len() => text.digest(),
+        false => digest(name),
+    }
+}
+
+/// The entries of two maps, side by side.
+fn joined<'a>(
+    left: &'a Value,
+    right: &'a Value,
+) -> impl Iterator<Item = (&'a Text, Option<&'a Value>, Option<&'a Value>)> {
+    let (mut left, mut right) = (left.entries().iter().peekable(), right.entries().iter().peekable());
+    std::iter::from_fn(move || {
+        let name = match (left.peek(), right.peek()) {
+            (Some((a, _)), Some((b, _))) => a.min(b),
+            (Some((name, _)), None) | (None, Some((name, _))) => name,
+            (None, None) => return None,
+        };
+        let (a, b) = (left.next_if(|entry| entry.0 == *name), right.next_if(|entry| entry.0 == *name));
+        Some((name, a.map(|entry| &entry.1), b.map(|entry| &entry.1)))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::parse::value;
+    use super::*;
+
+    fn planned(known: &str, unknown: &str) -> Value {
+        let mut planned = value(known);
+        planned.mark_unknown(&value(unknown));
+        planned
+    }
+
+    #[test]
+    fn equal_meanings_agree_and_share_a_fingerprint() {
+        for (old, known, unknown) in [
+            (r#"{"a":"","b":0,"c":false,"d":[],"e":{}}"#, r#"{"a":null,"b":null,"c":null,"d":null}"#, "{}"),
+            (r#"{"set":["a","b"]}"#, r#"{"set":["b","a"]}"#, r#"{"set":[false,false]}"#),
+            (r#"{"id":"1","n":1.0}"#, r#"{"n":1}"#, r#"{"id":true}"#),
+            (
+                r#"{"b":[{"k":"x","id":"1"},{"k":"y","id":"2"}]}"#,
+                r#"{"b":[{"k":"y"},{"k":"x"}]}"#,
+                r#"{"b":[{"id":true},{"id":true}]}"#,
+            ),
+        ] {
+            let (old, planned) = (value(old), planned(known, unknown));
+            let mask = unknown_paths(&planned).into_iter().collect();
+            assert!(agrees(&old, &planned, Mask::NONE), "{known}");
+            assert_eq!(fingerprint(&old, &mask), fingerprint(&planned, &mask), "{known}");
+        }
+    }
+
+    #[test]
+    fn different_meanings_do_not_agree() {
+        for (old, known, unknown) in [
+            (r#"{"a":"1"}"#, r#"{"a":1}"#, "{}"),
+            (r#"{"a":0}"#, r#"{"a":false}"#, "{}"),
+            (r#"{"tags":{"a":"x"}}"#, r#"{"tags":null}"#, "{}"),
+            (r#"{"tags":{}}"#, r#"{"tags":{"a":""}}"#, "{}"),
+            (r#"{"l":["a","a","b"]}"#, r#"{"l":["a","b","b"]}"#, "{}"),
+            (r#"{"l":["a","b"]}"#, r#"{"l":["c",null]}"#, r#"{"l":[false,true]}"#),
+            (r#"{"b":[{"k":"x","v":1},{"k":"y","v":2}]}"#, r#"{"b":[{"k":"x","v":2},{"k":"y","v":1}]}"#, "{}"),
+        ] {
+            assert!(!agrees(&value(old), &planned(known, unknown), Mask::NONE), "{known}");
+        }
+    }
+
+    #[test]
+    fn differences_include_removed_attributes() {
+        let (old, new) = (value(r#"{"a":1,"tags":{"gone":"x","same":"y"}}"#), value(r#"{"a":2,"tags":{"same":"y"}}"#));
+        let mut names = Vec::new();
+        each_difference(&old, &new, Mask::NONE, |trail| names.push(trail.to_string()));
+        assert_eq!(names, ["a", "tags.gone"]);
+    }
+}
