@@ -5,8 +5,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::address::Address;
 use crate::error::{Error, Result};
 use crate::matching::Matching;
-use crate::matching::cast::{Old, source};
-use crate::read::plan::{Action, Plan};
+use crate::matching::cast::{Old, Place, source};
+use crate::moves::MoveSet;
+use crate::read::change::Action;
+use crate::read::plan::Plan;
 use crate::read::state::State;
 use crate::text::Text;
 use crate::text::escape::printable;
@@ -43,6 +45,21 @@ pub fn check(matching: &Matching<'_>, state: Option<&State>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether a plan of `scratch` has the moved objects where `moves` put them. Terraform ignores some ways of naming a
+/// scratch state, and takes a missing one for empty, both without a word.
+pub fn saw_moves(matching: &Matching<'_>, scratch: &State, moves: &MoveSet) -> bool {
+    let cast = &matching.cast;
+    let destinations = moves.reversed();
+    let mut checker = Checker { plan: cast.plan, state: scratch, parser: Parser::default() };
+    let is_stored = |old: &Old<'_>| {
+        scratch.has_current_object(&old.source)
+            && (destinations.destination(&old.source).is_none() || checker.compare(old, |_, _| false).is_ok())
+    };
+    let is_missing = |place: &Place<'_>| place.occupant.is_none() && scratch.has_current_object(place.address());
+    let is_empty = cast.olds.is_empty() && cast.plan.drifted.is_empty() && cast.places.iter().any(is_missing);
+    !is_empty && cast.olds.iter().all(is_stored)
 }
 
 pub fn id(value: &Value) -> Option<&Text> {

@@ -23,6 +23,11 @@ pub struct Hints {
 }
 
 impl Hints {
+    /// Whether none of them bears on the matching.
+    pub fn is_empty(&self) -> bool {
+        self.matches.is_empty() && self.ignores.is_empty() && self.keys.is_empty() && self.pairs.is_empty()
+    }
+
     /// The addresses that `--only` asks for. A stored pattern that matches nothing in the plan is left out.
     pub fn filter(&self, plan: &Plan) -> impl Fn(&Address) -> bool {
         let addresses = || plan.changes.iter().flat_map(|change| change.previous.iter().chain([&change.address]));

@@ -18,18 +18,30 @@
 //! The items here do no I/O. Hints, verification, locking and the guard are offered by the command line only.
 
 mod address;
+mod cli;
+mod code;
 mod consistency;
+mod emit;
 mod error;
+mod guard;
 mod hints;
+mod interrupt;
 mod matching;
 mod moves;
 mod order;
+mod platform;
 mod read;
+mod rekey;
 mod report;
+mod store;
+mod terraform;
 mod text;
 mod value;
+mod verify;
 
 pub use address::Address;
+#[doc(hidden)]
+pub use cli::main as run_command_line;
 pub use error::Error;
 pub use read::plan::Plan;
 pub use read::state::State;

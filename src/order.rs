@@ -14,7 +14,7 @@ pub struct Step {
 }
 
 impl Step {
-    fn of(from: &Address, to: &Address) -> Self {
+    pub fn of(from: &Address, to: &Address) -> Self {
         Self { from: Target::Resource(from.clone()), to: Target::Resource(to.clone()) }
     }
 }
@@ -72,7 +72,7 @@ pub fn whole_modules<'a>(
         }
     }
     for (from, to) in moves.iter() {
-        (1..=to.module.len()).for_each(|depth| tallies.entry(&to.module[..depth]).or_default().arriving += 1);
+        to.module_prefixes().for_each(|module| tallies.entry(module).or_default().arriving += 1);
         module_moves(from, to).for_each(|modules| *together.entry(modules).or_default() += 1);
     }
     // Without a key, `module.m` names all instances of the call.

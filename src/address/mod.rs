@@ -7,7 +7,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::Error;
 use crate::text::Text;
@@ -70,6 +70,10 @@ pub struct Address {
 }
 
 impl Address {
+    pub(crate) fn of_block(module: ModulePath, type_name: Text, name: Text) -> Self {
+        Self { module, is_data: false, type_name, name, key: Key::None }
+    }
+
     pub(crate) fn with_key(&self, key: Key) -> Self {
         Self { key, ..self.clone() }
     }
@@ -95,6 +99,11 @@ impl Address {
 
     pub(crate) fn key_names(&self) -> impl DoubleEndedIterator<Item = &Text> {
         self.keys().filter_map(Key::name)
+    }
+
+    /// The module instances around it, outermost first.
+    pub(crate) fn module_prefixes(&self) -> impl DoubleEndedIterator<Item = &[Step]> {
+        prefixes(&self.module)
     }
 
     /// The same object after the first `depth` modules of its path have become `module`.
@@ -130,6 +139,19 @@ impl Target {
         }
     }
 
+    /// As the code of `module`, a path without keys, names it. `None` if it lies elsewhere.
+    pub fn within(&self, module: &[Step]) -> Option<Self> {
+        let path = match self {
+            Self::Module(path) => path,
+            Self::Resource(address) => &address.module,
+        };
+        let (outer, inner) = path.split_at_checked(module.len())?;
+        outer.iter().zip(module).all(|(own, call)| own.name == call.name).then(|| match self {
+            Self::Module(_) => Self::Module(inner.into()),
+            Self::Resource(address) => Self::Resource(address.rehomed(module.len(), &[])),
+        })
+    }
+
     /// Where a `moved` block from `self` to `to` takes `address`, if it applies to it.
     pub fn carry(&self, to: &Self, address: &Address) -> Option<Address> {
         let keeps_keys = *self.key() == Key::None && *to.key() == Key::None;
@@ -148,6 +170,10 @@ impl Target {
             _ => None,
         }
     }
+}
+
+pub(crate) fn prefixes(path: &[Step]) -> impl DoubleEndedIterator<Item = &[Step]> {
+    (1..=path.len()).map(move |depth| &path[..depth])
 }
 
 pub(crate) fn module_text(path: &[Step]) -> impl fmt::Display + '_ {
@@ -217,6 +243,12 @@ impl FromStr for Address {
 impl Serialize for Address {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Address {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }
 

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::board::Board;
+use super::cast::{Cast, OldId};
 use super::links::Strength;
 use super::scope::Group;
 use crate::address::Address;
@@ -51,6 +52,22 @@ pub fn key_spells(address: &Address, leaf: &Value) -> bool {
     let Some(text) = leaf.scalar() else { return false };
     let is_word = |part: &str| part.len() > 1 || !part.bytes().all(|b| b.is_ascii_digit());
     address.key_names().any(|key| (is_word(text) && spells(key, text)) || (is_word(key) && spells(text, key)))
+}
+
+/// One value in one attribute.
+pub fn value_digest(path: Path, leaf: &Value) -> u64 {
+    mix(path.0, loose_digest(leaf))
+}
+
+/// How often the objects have each value, by [`value_digest`].
+pub fn value_counts(cast: &Cast<'_>, olds: &[OldId]) -> FxHashMap<u64, usize> {
+    let mut counts = FxHashMap::default();
+    for &old in olds {
+        cast.olds[old]
+            .value()
+            .each_leaf(Mask::NONE, |trail, leaf| *counts.entry(value_digest(trail.path, leaf)).or_default() += 1);
+    }
+    counts
 }
 
 /// Positions in the group's lists.
@@ -193,8 +210,7 @@ fn features<'a>(value: &'a Value, skipped: &Mask, ties: impl Iterator<Item = (u6
     let mut features: Vec<_> = ties.map(|(digest, strength)| Feature { digest, kind: Kind::Tie(strength) }).collect();
     value.each_leaf(skipped, |trail, leaf| {
         if *leaf != Value::Unknown {
-            features
-                .push(Feature { digest: mix(trail.path.0, loose_digest(leaf)), kind: Kind::Leaf(trail.path, leaf) });
+            features.push(Feature { digest: value_digest(trail.path, leaf), kind: Kind::Leaf(trail.path, leaf) });
         }
     });
     features.sort_unstable_by_key(|feature| feature.digest);

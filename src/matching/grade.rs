@@ -8,7 +8,7 @@ use super::census::{is_name, key_spells};
 use super::homes::{Homes, Modules, Origin};
 use super::links::verdict::Outcome;
 use super::provider::{Account, has_several};
-use crate::read::plan::Action;
+use crate::read::change::Action;
 use crate::report::Confidence;
 use crate::text::Text;
 use crate::text::escape::printable;

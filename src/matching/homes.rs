@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::board::{Basis, Board};
 use super::cast::{Cast, OldId};
-use crate::address::{Key, ModulePath, Step};
+use crate::address::{Key, ModulePath, Step, prefixes};
 use crate::report::Confidence;
 
 /// The module instances on each side of the plan.
@@ -16,10 +16,6 @@ pub struct Modules<'a> {
     /// Instances whose key does not identify them, since a list may have shifted or a move may be wrong.
     loose: FxHashSet<&'a [Step]>,
     told: &'a [(ModulePath, ModulePath)],
-}
-
-fn prefixes(path: &[Step]) -> impl Iterator<Item = &[Step]> {
-    (1..=path.len()).map(move |depth| &path[..depth])
 }
 
 impl<'a> Modules<'a> {

@@ -19,7 +19,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::address::Address;
 use crate::error::Result;
 use crate::hints::Hints;
-use crate::read::plan::{Action, Plan};
+use crate::read::change::Action;
+use crate::read::plan::Plan;
 use crate::read::state::State;
 use crate::report::Confidence;
 use crate::value::Mask;
@@ -118,10 +119,9 @@ fn settle_given(board: &mut Board<'_>, told: &Told, trial: &Trial, may_shift: bo
     }
     let rehomed: FxHashSet<_> = told.homes.iter().flat_map(|(from, to)| [&**from, &**to]).collect();
     for (id, place) in cast.places.iter().enumerate() {
-        let module = &place.address().module;
         let is_pinned = match place.change.action {
             _ if trial.fixed.contains(place.address()) => true,
-            _ if (1..=module.len()).any(|depth| rehomed.contains(&module[..depth])) => false,
+            _ if place.address().module_prefixes().any(|module| rehomed.contains(module)) => false,
             Action::NoOp => !(place.is_loosely_held && may_shift),
             Action::Update => !place.is_loosely_held && !is_name_in_doubt(place),
             _ => false,

@@ -89,7 +89,9 @@ impl Told {
                     "a module and a resource cannot be paired",
                     "Name two instances, two resources or two modules.",
                 ),
-                _ => unknown(from, "no object is at", cast.olds.iter().map(|old| &old.source)),
+                _ => {
+                    unknown(from, *from.key() != Key::None, "no object is at", cast.olds.iter().map(|old| &old.source))
+                }
             });
         }
         // A stored swap or shift would otherwise be made again, and undo itself.
@@ -114,7 +116,12 @@ impl Told {
             }
         }
         if self.pairs.len() + self.homes.len() == known {
-            return Err(unknown(to, "the new code does not declare", cast.places.iter().map(|place| place.address())));
+            return Err(unknown(
+                to,
+                *to.key() != Key::None,
+                "the new code does not declare",
+                cast.places.iter().map(|place| place.address()),
+            ));
         }
         Ok(())
     }
@@ -128,7 +135,7 @@ impl Told {
             ));
         }
         if !all_addresses(cast).any(|address| target.covers(address)) {
-            return Err(unknown(target, "the plan has no", all_addresses(cast)));
+            return Err(unknown(target, false, "the plan has no", all_addresses(cast)));
         }
         let (listed, missing) = match target {
             Target::Resource(resource) => self.add_listed(
@@ -231,10 +238,15 @@ fn all_addresses<'c>(cast: &'c Cast<'_>) -> impl Iterator<Item = &'c Address> {
     cast.olds.iter().flat_map(|old| [&old.source, old.address()]).chain(cast.places.iter().map(|place| place.address()))
 }
 
-pub fn unknown<'a>(target: &Target, problem: &str, known: impl Iterator<Item = &'a Address>) -> Error {
-    let keyed = *target.key() != Key::None;
+/// An error that suggests the nearest of `known`: an instance if `is_instance`, else a resource or a module.
+pub fn unknown<'a>(
+    target: &Target,
+    is_instance: bool,
+    problem: &str,
+    known: impl Iterator<Item = &'a Address>,
+) -> Error {
     let name = |address: &Address| match target {
-        Target::Resource(_) if keyed => address.to_string(),
+        Target::Resource(_) if is_instance => address.to_string(),
         Target::Resource(_) => address.resource().to_string(),
         Target::Module(path) => module_text(&address.module[..path.len().min(address.module.len())]).to_string(),
     };

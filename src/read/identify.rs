@@ -43,6 +43,12 @@ pub fn is_encrypted(bytes: &[u8]) -> bool {
     serde_json::from_slice::<RawObject<'_>>(bytes).is_ok_and(|object| object.get("encrypted_data").is_some())
 }
 
+/// Whether a file is one that a report must never be written over.
+pub fn holds_state_or_plan(bytes: Vec<u8>) -> bool {
+    let is_precious = |text: String| kind_of_object(&text).is_some_and(|(kind, _)| kind != Some(Wanted::Moves));
+    is_saved_plan(&bytes) || super::encoding::decode(bytes).is_ok_and(is_precious)
+}
+
 pub(super) fn refuse_binary(bytes: &[u8], wanted: Wanted) -> Result<()> {
     match bytes {
         [b'P', b'K', 3, 4, ..] => Err(wanted.instead("a binary plan or another zip file")),

@@ -1,10 +1,13 @@
 //! Turns the bytes of plans and states into values.
 
+pub mod change;
 pub mod configuration;
 pub mod encoding;
 pub mod identify;
+pub mod moves_file;
 pub mod plan;
 pub mod reference;
+pub mod settings;
 pub mod state;
 mod state_v3;
 mod unwrap;
@@ -67,7 +70,7 @@ pub fn document<T>(
 
 /// Builds addresses and values that share their strings.
 #[derive(Default)]
-struct Reader {
+pub struct Reader {
     parser: Parser,
     modules: FxHashMap<String, ModulePath>,
 }
@@ -82,7 +85,7 @@ impl Reader {
         Ok(path)
     }
 
-    fn resource(&mut self, module: &str, mode: &str, type_name: &str, name: &str) -> Result<Address> {
+    pub fn resource(&mut self, module: &str, mode: &str, type_name: &str, name: &str) -> Result<Address> {
         Ok(Address {
             module: self.module(module)?,
             is_data: mode != "managed",
@@ -92,7 +95,7 @@ impl Reader {
         })
     }
 
-    fn instance(&mut self, resource: Address, key: Option<&RawValue>) -> Result<Address> {
+    pub fn instance(&mut self, resource: Address, key: Option<&RawValue>) -> Result<Address> {
         let key = match key.map(RawValue::get) {
             None => Ok(Key::None),
             Some(json) if json.starts_with('"') => {

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
+use super::change::{Action, Change};
 use super::configuration::{Configuration, RawConfiguration};
 use super::identify::Wanted;
 use super::{Reader, Unreadable, document, edited};
@@ -36,36 +37,6 @@ pub struct Plan {
     pub(crate) is_partial: bool,
 }
 
-pub(crate) struct Change {
-    pub address: Address,
-    /// The address in the state, where a `moved` block changed it.
-    pub previous: Option<Address>,
-    pub action: Action,
-    pub is_deposed: bool,
-    pub is_import: bool,
-    pub is_tainted: bool,
-    pub before: Value,
-    pub after: Value,
-    pub provider: Text,
-    pub reason: Option<Text>,
-    /// The attributes that force a replacement.
-    pub forced_by: Vec<Text>,
-    /// The type and name of each resource that the object needed when it was last applied.
-    pub dependencies: Arc<[(Text, Text)]>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Action {
-    NoOp,
-    Create,
-    Update,
-    Replace,
-    Delete,
-    /// Leaves the state without being destroyed.
-    Forget,
-    CreateAndForget,
-}
-
 impl Plan {
     /// Reads a plan, in any of the encodings and wrappers that the command line accepts.
     ///
@@ -73,6 +44,12 @@ impl Plan {
     /// If the bytes are not a plan, or one with a format or an action that this release does not know.
     pub fn from_json(bytes: impl Into<Vec<u8>>) -> Result<Self> {
         document(bytes.into(), Wanted::Plan, read).map(|(plan, _)| plan)
+    }
+
+    /// A later plan of the same objects may mark less, once a value is no longer planned from its sensitive source.
+    pub(crate) fn keeping_secrets_of(mut self, earlier: &Self) -> Self {
+        self.secrets.absorb(&earlier.secrets);
+        self
     }
 }
 
@@ -240,7 +217,7 @@ impl PlanReader {
             return Ok(None);
         }
         let actions: Vec<&str> = raw.change.actions.iter().map(|action| &*action.0).collect();
-        let action = action(&actions).filter(|_| !address.is_data).ok_or_else(|| {
+        let action = Action::parse(&actions).filter(|_| !address.is_data).ok_or_else(|| {
             let known = "tfrekey cannot tell whether that destroys anything. Upgrade tfrekey.";
             Error::new(
                 format!("{address} has an unknown mode or action: {:.40}", printable(&actions.join(",")).to_string()),
@@ -321,17 +298,4 @@ impl PlanReader {
         }
         self.last_dependencies.clone()
     }
-}
-
-fn action(actions: &[&str]) -> Option<Action> {
-    Some(match actions {
-        ["no-op"] => Action::NoOp,
-        ["create"] => Action::Create,
-        ["update"] => Action::Update,
-        ["delete", "create"] | ["create", "delete"] => Action::Replace,
-        ["delete"] => Action::Delete,
-        ["forget"] => Action::Forget,
-        ["create", "forget"] | ["forget", "create"] => Action::CreateAndForget,
-        _ => return None,
-    })
 }

@@ -11,9 +11,9 @@ use super::{Reader, Unreadable, document, edited, state_v3};
 use crate::address::Address;
 use crate::error::{Error, Result};
 use crate::text::Text;
-use crate::value::Mask;
 use crate::value::compare::loose_digest;
 use crate::value::parse::{Parser, RawObject, Str};
+use crate::value::{Mask, Value};
 
 /// A state file of format 3 or 4.
 pub struct State {
@@ -53,14 +53,26 @@ impl State {
         self.objects.get(address).is_some_and(|object| object.attributes.is_some())
     }
 
+    /// Whether both have the same addresses, with the same attributes at each.
+    pub(crate) fn has_objects_of(&self, other: &Self) -> bool {
+        let mut parser = Parser::default();
+        let mut is_same = |address| match (self.attributes(address), other.attributes(address)) {
+            (Some(own), Some(other)) => own.json == other.json || own.value(&mut parser) == other.value(&mut parser),
+            (own, other) => own.is_none() && other.is_none(),
+        };
+        self.objects.len() == other.objects.len()
+            && self.objects.keys().all(|address| other.objects.contains_key(address) && is_same(address))
+    }
+
     pub(crate) fn attributes(&self, address: &Address) -> Option<Attributes<'_>> {
         let object = self.objects.get(address)?;
-        let members = serde_json::from_str(self.text.get(object.attributes.clone()?)?).ok()?;
-        Some(Attributes { members, is_flat: object.is_flat })
+        let json = self.text.get(object.attributes.clone()?)?;
+        Some(Attributes { json, members: serde_json::from_str(json).ok()?, is_flat: object.is_flat })
     }
 }
 
 pub(crate) struct Attributes<'a> {
+    json: &'a str,
     members: RawObject<'a>,
     is_flat: bool,
 }
@@ -69,6 +81,10 @@ impl Attributes<'_> {
     pub fn id(&self) -> Option<String> {
         let json = self.members.get("id").map(RawValue::get).filter(|json| *json != "null")?;
         Some(serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()))
+    }
+
+    pub fn value(&self, parser: &mut Parser) -> Option<Value> {
+        parser.parse(self.json).ok()
     }
 
     /// The loose digest of every leaf in one attribute, or `None` if the state lacks it. The layout is dropped,

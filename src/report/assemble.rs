@@ -12,7 +12,8 @@ use crate::matching::cast::{Cast, OldId, PlaceId, source};
 use crate::matching::{Matching, Trial};
 use crate::moves::{MoveSet, SpareAddresses};
 use crate::order;
-use crate::read::plan::{Action, Plan};
+use crate::read::change::Action;
+use crate::read::plan::Plan;
 use crate::read::state::State;
 use crate::value::compare::each_difference;
 use crate::value::{Mask, Value};
@@ -71,14 +72,11 @@ impl Report {
             before: Counts::of(cast.plan),
             after: Counts::default(),
             replanned: false,
+            refusals: Vec::new(),
+            is_incomplete: cast.plan.errored,
             warnings: matching.warnings.clone(),
             unproven: Vec::new(),
         };
-        if cast.plan.errored {
-            report
-                .warnings
-                .push("the plan failed part of the way, so it may lack resources that need moves too".into());
-        }
         report.arrange(cast.plan, state)?;
         report.forecast(matching);
         Ok(report)
@@ -127,7 +125,7 @@ impl Report {
     /// Estimates the plan that follows the moves.
     fn forecast(&mut self, matching: &Matching<'_>) {
         let cast = &matching.cast;
-        let is_outsider = |change: &&crate::read::plan::Change| {
+        let is_outsider = |change: &&crate::read::change::Change| {
             change.is_deposed || change.is_import || change.action == Action::CreateAndForget
         };
         cast.plan.changes.iter().filter(is_outsider).for_each(|change| self.after.add(change.action));
@@ -171,12 +169,10 @@ fn blocked_block_moves(plan: &Plan, moves: &[Move]) -> Vec<SupportingMove> {
     let sources: FxHashSet<&Address> = moves.iter().map(|found| &found.from).collect();
     let destinations: FxHashSet<&Address> = moves.iter().map(|found| &found.to).collect();
     let resources: FxHashSet<Address> = moves.iter().map(|found| found.to.resource()).collect();
-    let modules: FxHashSet<_> =
-        moves.iter().flat_map(|found| (1..=found.to.module.len()).map(|depth| &found.to.module[..depth])).collect();
+    let modules: FxHashSet<_> = moves.iter().flat_map(|found| found.to.module_prefixes()).collect();
     let is_blocked = |from: &Address, to: &Address| {
         let is_implicit = from.resource() == to.resource() && [&from.key, &to.key].contains(&&Key::None);
-        let renamed_modules =
-            (1..=to.module.len()).map(|depth| &to.module[..depth]).filter(|path| !from.module.starts_with(path));
+        let renamed_modules = to.module_prefixes().filter(|path| !from.module.starts_with(path));
         ((from.key == to.key || is_implicit) && resources.contains(&to.resource()))
             || renamed_modules.into_iter().any(|path| modules.contains(path))
     };

@@ -5,13 +5,15 @@ mod suggest;
 
 use std::fmt;
 
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use crate::address::Address;
+use crate::address::{Address, Target};
 use crate::error::Result;
 use crate::moves::MoveSet;
 use crate::order::Step;
-use crate::read::plan::{Action, Plan};
+use crate::read::change::Action;
+use crate::read::plan::Plan;
 use crate::read::state::Stamp;
 use crate::value::Mask;
 
@@ -21,7 +23,7 @@ pub(crate) use assemble::{changes, find, narrow};
 pub(crate) const FORMAT_VERSION: u64 = 1;
 
 /// How far a move can be trusted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Confidence {
@@ -105,6 +107,16 @@ pub(crate) enum Purpose {
     MovedBlock,
 }
 
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Refusal {
+    pub from: Address,
+    pub to: Address,
+    pub cause: String,
+    /// Another move took its place, so there is nothing to warn of.
+    #[serde(skip)]
+    pub is_overturned: bool,
+}
+
 /// What a plan does, with a replacement counted once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub(crate) struct Counts {
@@ -130,6 +142,11 @@ pub struct Report {
     pub(crate) after: Counts,
     /// Whether `after` and the three lists come from a second plan, and are no estimate.
     pub(crate) replanned: bool,
+    /// Moves that a second plan showed to be none.
+    pub(crate) refusals: Vec<Refusal>,
+    /// Whether the last plan failed part of the way, as `prevent_destroy` makes it.
+    #[serde(rename = "incomplete")]
+    pub(crate) is_incomplete: bool,
     pub(crate) warnings: Vec<String>,
     /// The destroyed objects that one of the created addresses may yet be meant for.
     #[serde(skip)]
@@ -164,6 +181,16 @@ impl Report {
 
     pub(crate) fn likely(&self) -> usize {
         self.moves.iter().filter(|found| found.confidence == Confidence::Likely).count()
+    }
+
+    /// The destinations of likely moves, and the module instances around them.
+    pub(crate) fn doubted_targets(&self) -> FxHashSet<Target> {
+        let likely = self.moves.iter().filter(|found| found.confidence == Confidence::Likely).map(|found| &found.to);
+        likely
+            .flat_map(|to| {
+                to.module_prefixes().map(|path| Target::Module(path.into())).chain([Target::Resource(to.clone())])
+            })
+            .collect()
     }
 
     /// Every change of address, the supporting ones included.
@@ -201,6 +228,12 @@ impl fmt::Display for Counts {
             self.update,
             self.delete + self.replace
         )
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is not moved to {}: {}", self.from, self.to, self.cause)
     }
 }
 

@@ -16,6 +16,15 @@ use crate::value::Value;
 /// A longer list is not typed on a command line.
 const MOST_KEYS: u64 = 200;
 
+impl Suggestion {
+    pub fn pair(from: &Address, to: &Address) -> Self {
+        Self {
+            arguments: vec!["--pair".into(), from.to_string(), to.to_string()],
+            note: "this pair is only an example: give one for each object that you can identify".into(),
+        }
+    }
+}
+
 /// One for each ambiguous group.
 pub fn suggestions(matching: &Matching<'_>) -> Vec<Suggestion> {
     if matching.ambiguous.is_empty() {
@@ -42,14 +51,7 @@ pub fn suggestions(matching: &Matching<'_>) -> Vec<Suggestion> {
         let flag = list.and_then(|(target, ..)| {
             flags.entry(target).or_insert_with_key(|target| keys_flag(matching, target, &lists[target])).clone()
         });
-        flag.unwrap_or_else(|| Suggestion {
-            arguments: vec![
-                "--pair".into(),
-                cast.olds[old].source.to_string(),
-                cast.places[place].address().to_string(),
-            ],
-            note: "this pair is only an example: give one for each object that you can identify".into(),
-        })
+        flag.unwrap_or_else(|| Suggestion::pair(&cast.olds[old].source, cast.places[place].address()))
     };
     matching.ambiguous.iter().map(suggest).collect()
 }

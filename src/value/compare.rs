@@ -124,10 +124,6 @@ pub fn each_difference<'a>(old: &'a Value, planned: &'a Value, skipped: &Mask, m
     descend((old, planned), &Trail::ROOT, skipped, &mut visit);
 }
 
-pub fn unknown_paths(planned: &Value) -> Vec<Path> {
-    unknown_paths_at(planned, Path::ROOT)
-}
-
 fn unknown_paths_at(planned: &Value, path: Path) -> Vec<Path> {
     let mut paths = Vec::new();
     planned.walk(&Trail { path, last: None }, Mask::NONE, &mut |trail, leaf| {
@@ -191,7 +187,7 @@ mod tests {
             ),
         ] {
             let (old, planned) = (value(old), planned(known, unknown));
-            let mask = unknown_paths(&planned).into_iter().collect();
+            let mask = unknown_paths_at(&planned, Path::ROOT).into_iter().collect();
             assert!(agrees(&old, &planned, Mask::NONE), "{known}");
             assert_eq!(fingerprint(&old, &mask), fingerprint(&planned, &mask), "{known}");
         }

@@ -7,14 +7,12 @@ use rustc_hash::FxHashMap;
 use super::Evidence;
 use crate::matching::board::{Basis, Board, Pair, Reason};
 use crate::matching::cast::{Cast, OldId, PlaceId};
-use crate::matching::census::{is_name, key_spells};
+use crate::matching::census::{is_name, key_spells, value_counts, value_digest};
 use crate::matching::homes::Origin;
 use crate::matching::lookalikes::sole_matches;
 use crate::matching::scope::{Breadth, Group};
 use crate::report::Confidence;
-use crate::text::mix;
-use crate::value::compare::loose_digest;
-use crate::value::{Mask, Path, Value};
+use crate::value::{Path, Value};
 
 /// The most attributes named for a pair that no single one decides.
 const MOST_DECIDING: usize = 3;
@@ -65,23 +63,13 @@ impl Evidence for Attributes {
     }
 }
 
-fn value_counts(cast: &Cast<'_>, olds: &[OldId]) -> FxHashMap<u64, usize> {
-    let mut counts = FxHashMap::default();
-    for &old in olds {
-        cast.olds[old].value().each_leaf(Mask::NONE, |trail, leaf| {
-            *counts.entry(mix(trail.path.0, loose_digest(leaf))).or_default() += 1
-        });
-    }
-    counts
-}
-
 /// The fewest and most readable attributes that tell the place from the others, and whether it has any text at all.
 fn deciding(cast: &Cast<'_>, counts: &FxHashMap<u64, usize>, rivals: usize, place: PlaceId) -> (Vec<Path>, bool) {
     let (mut ranked, mut has_text) = (Vec::new(), false);
     let address = cast.places[place].address();
     cast.places[place].value().each_leaf(&cast.shape(place).hidden, |trail, leaf| {
         has_text |= matches!(leaf, Value::Text(_));
-        let count = counts.get(&mix(trail.path.0, loose_digest(leaf))).copied().unwrap_or(rivals);
+        let count = counts.get(&value_digest(trail.path, leaf)).copied().unwrap_or(rivals);
         if count < rivals || (rivals == 1 && key_spells(address, leaf)) {
             ranked.push(((count, Reverse(key_spells(address, leaf)), Reverse(is_name(leaf))), trail.path));
         }

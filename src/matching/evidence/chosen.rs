@@ -5,11 +5,11 @@ use rustc_hash::FxBuildHasher;
 
 use super::Evidence;
 use crate::matching::board::{Basis, Board, Pair, Reason};
+use crate::matching::census::value_digest;
 use crate::matching::lookalikes::Bucket;
 use crate::matching::scope::Group;
 use crate::report::Confidence;
-use crate::text::{Text, mix};
-use crate::value::compare::loose_digest;
+use crate::text::Text;
 use crate::value::{Mask, Value};
 
 /// The chosen attributes of each resource type.
@@ -52,7 +52,7 @@ pub fn chosen_digest(value: &Value, chosen: &Mask) -> Option<u64> {
     value.each_leaf(Mask::NONE, |trail, leaf| {
         if trail.is_under(chosen) {
             is_known &= *leaf != Value::Unknown;
-            digest = Some(mix(trail.path.0, loose_digest(leaf)).wrapping_add(digest.unwrap_or(0)));
+            digest = Some(value_digest(trail.path, leaf).wrapping_add(digest.unwrap_or(0)));
         }
     });
     digest.filter(|_| is_known)

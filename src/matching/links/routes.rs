@@ -87,10 +87,10 @@ impl<'a> Walk<'a, '_> {
                 Reference::Resource { type_name, name, key } => {
                     let Some(code) = module.resources.get(&(type_name.clone(), name.clone())) else { continue };
                     let selector = self.selector(frame, key, code.repetition.is_some(), following);
-                    let (module, type_name, name) = (frame.module.as_slice().into(), type_name.clone(), name.clone());
+
                     self.routes.known.push(Route {
                         attribute: self.attribute.clone(),
-                        target: Address { module, is_data: false, type_name, name, key: Key::None },
+                        target: Address::of_block(frame.module.as_slice().into(), type_name.clone(), name.clone()),
                         selectors: [frame.selectors.as_slice(), &[selector]].concat(),
                     });
                 }

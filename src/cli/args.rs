@@ -1,0 +1,273 @@
+//! The command line. Help, the man page and completions all come from here.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+
+use crate::address::pattern::Pattern;
+use crate::address::{Address, Target};
+use crate::emit::shell::Shell;
+use crate::guard::allow::Allowance;
+use crate::hints::{Attributes, Keys};
+
+const EXAMPLES: &str = "\
+Examples:
+  tfrekey plan                                  show the moves for this directory
+  tfrekey apply                                 verify them, ask, and make them
+  tfrekey plan --format moved -o moved.tf       write moved blocks instead
+  tfrekey guard plan.json                       fail CI on a destroy/recreate plan
+
+Exit status: 0 done, 2 a person is needed, 1 an error.";
+
+const PLAN_EXAMPLES: &str = "\
+Examples:
+  tfrekey plan
+  tfrekey plan envs/prod -- -var-file=prod.tfvars
+  tfrekey plan --format moved -o moved.tf
+  tfrekey plan --plan plan.json --state terraform.tfstate --format script -o moves.sh
+  tfrekey plan --keys aws_instance.worker=red,green,blue";
+
+const APPLY_EXAMPLES: &str = "\
+Examples:
+  tfrekey apply
+  tfrekey apply --terraform tofu --yes -- -var-file=prod.tfvars
+  tfrekey apply --plan plan.json --state terraform.tfstate --dry-run
+  tfrekey apply --moves moves.json --state terraform.tfstate";
+
+const GUARD_EXAMPLES: &str = "\
+Examples:
+  tfrekey guard plan.json
+  tfrekey guard --allow 'destroy:*' --max-destroy 3 envs/*/plan.json
+  terraform show -json tfplan | tfrekey guard --format github -
+
+Kinds: missing-move, index-shift, identity-swap, replace, destroy, incomplete-plan.";
+
+/// Change count to for_each in Terraform or OpenTofu without destroying anything
+#[derive(Parser)]
+#[command(name = "tfrekey", version, after_help = EXAMPLES, max_term_width = 110)]
+#[allow(clippy::doc_markdown)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Find the moves; changes nothing
+    #[command(after_help = PLAN_EXAMPLES)]
+    Plan(PlanArgs),
+    /// Find the moves, verify them, ask, and make them in one state write
+    #[command(after_help = APPLY_EXAMPLES)]
+    Apply(ApplyArgs),
+    /// Reverse the last apply
+    #[command(after_help = "Examples:\n  tfrekey undo\n  tfrekey undo --state terraform.tfstate --yes")]
+    Undo(UndoArgs),
+    /// Say why an instance was paired, or was not
+    #[command(
+        after_help = "Examples:\n  tfrekey explain 'aws_instance.web[1]'\n  tfrekey explain 'aws_instance.web[\"blue\"]' --plan plan.json"
+    )]
+    Explain(ExplainArgs),
+    /// Reject a plan that destroys or recreates, and print the fix
+    #[command(after_help = GUARD_EXAMPLES)]
+    Guard(GuardArgs),
+    /// Print a completion script
+    #[command(after_help = "Example:\n  tfrekey completions bash > ~/.local/share/bash-completion/completions/tfrekey")]
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    #[command(after_help = "Example:\n  tfrekey man > ~/.local/share/man/man1/tfrekey.1")]
+    Man,
+}
+
+#[derive(Args)]
+pub struct PlanArgs {
+    /// What to print
+    #[arg(long, value_enum, default_value_t)]
+    pub format: PlanFormat,
+    /// The shell that --format script is for
+    #[arg(long, value_enum, default_value_t)]
+    pub shell: Shell,
+    /// Write to this file; moved blocks are added to it
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Do not fold long lists
+    #[arg(long)]
+    pub all: bool,
+    #[command(flatten)]
+    pub search: SearchArgs,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum PlanFormat {
+    /// A report for people
+    #[default]
+    Text,
+    /// `terraform state mv` commands
+    Script,
+    /// `moved` blocks
+    Moved,
+    /// The report for programs, and for `apply --moves`
+    Json,
+    /// The report for a pull request
+    Markdown,
+}
+
+#[derive(Args)]
+pub struct ApplyArgs {
+    /// Do not ask
+    #[arg(short, long, visible_alias = "auto-approve")]
+    pub yes: bool,
+    /// Show a diff of the state's addresses, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Make the moves of a saved JSON report instead of finding them
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["matches", "ignore", "keys", "pair", "only"])]
+    pub moves: Option<PathBuf>,
+    /// Make likely moves too, and leave ambiguous groups alone
+    #[arg(long)]
+    pub accept_doubt: bool,
+    /// How to change the state
+    #[arg(long, value_enum, default_value_t)]
+    pub via: Via,
+    /// Do not fold long lists
+    #[arg(long)]
+    pub all: bool,
+    #[command(flatten)]
+    pub search: SearchArgs,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Via {
+    /// One write with every move
+    #[default]
+    Rewrite,
+    /// One `terraform state mv` for each step
+    StateMv,
+}
+
+#[derive(Args)]
+pub struct UndoArgs {
+    /// The configuration's directory [default: .]
+    #[arg(value_hint = ValueHint::DirPath, conflicts_with = "state")]
+    pub dir: Option<PathBuf>,
+    /// Work on this state file instead of the directory's backend
+    #[arg(long, value_name = "FILE")]
+    pub state: Option<PathBuf>,
+    /// Do not ask
+    #[arg(short, long, visible_alias = "auto-approve")]
+    pub yes: bool,
+    #[command(flatten)]
+    pub run: RunArgs,
+    /// -var and -var-file, where OpenTofu needs them to reach its state
+    #[arg(last = true, value_name = "VAR_ARGS")]
+    pub variables: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct ExplainArgs {
+    /// An old or a new instance address
+    pub address: Address,
+    #[command(flatten)]
+    pub search: SearchArgs,
+}
+
+#[derive(Args)]
+pub struct GuardArgs {
+    /// The output of `terraform show -json PLANFILE`; - is standard input
+    #[arg(required = true, value_name = "PLAN")]
+    pub plans: Vec<PathBuf>,
+    /// What to print
+    #[arg(long, value_enum, default_value_t)]
+    pub format: GuardFormat,
+    /// The state that the one plan was made from
+    #[arg(long, value_name = "FILE")]
+    pub state: Option<PathBuf>,
+    /// Let these findings through; without a KIND, destroy and replace only
+    #[arg(long, value_name = "[KIND:]PATTERN")]
+    pub allow: Vec<Allowance>,
+    /// Reject a plan with more real removals than this, even allowed ones
+    #[arg(long, value_name = "N")]
+    pub max_destroy: Option<usize>,
+    /// Read settings from this file instead of .tfrekey.toml
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The program that turns a binary plan into JSON [default: terraform, else tofu]
+    #[arg(long, value_name = "COMMAND", env = "TFREKEY_TERRAFORM", hide_env_values = true)]
+    pub terraform: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum GuardFormat {
+    /// Begins with PASS or FAIL
+    #[default]
+    Text,
+    /// For programs
+    Json,
+    /// For a pull-request comment
+    Markdown,
+    /// Annotations, and the step summary
+    Github,
+    /// A test report
+    Junit,
+}
+
+/// Where the moves are looked for.
+#[derive(Args)]
+pub struct SearchArgs {
+    /// The configuration's directory [default: .]
+    #[arg(value_hint = ValueHint::DirPath, conflicts_with_all = ["plan", "state"])]
+    pub dir: Option<PathBuf>,
+    /// Read this plan instead of running Terraform; - is standard input
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    pub plan: Option<PathBuf>,
+    /// The state that the plan was made from
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    pub state: Option<PathBuf>,
+    /// In a directory, plan once and do not try the moves out
+    #[arg(long, help_heading = "Input")]
+    pub no_verify: bool,
+    #[command(flatten)]
+    pub run: RunArgs,
+    #[command(flatten)]
+    pub hints: HintArgs,
+    /// Arguments for every `terraform plan`
+    #[arg(last = true, value_name = "PLAN_ARGS", conflicts_with = "plan")]
+    pub plan_arguments: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// The program to run, such as tofu or 'terragrunt run --' [default: terraform, else tofu]
+    #[arg(long, value_name = "COMMAND", env = "TFREKEY_TERRAFORM", hide_env_values = true, help_heading = "Input")]
+    pub terraform: Option<String>,
+    /// How long to wait for the state's lock, such as 60s
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, help_heading = "Input")]
+    pub lock_timeout: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct HintArgs {
+    /// Pair on these attributes alone
+    #[arg(long = "match", value_name = "[TYPE:]ATTR[,ATTR]", help_heading = HINTS)]
+    pub matches: Vec<Attributes>,
+    /// Leave this attribute out of the comparison
+    #[arg(long, value_name = "[TYPE:]ATTR", help_heading = HINTS)]
+    pub ignore: Vec<Attributes>,
+    /// The old list in order: index 0 becomes the first key; - marks a member that left
+    #[arg(long, value_name = "ADDRESS=KEY,KEY", help_heading = HINTS)]
+    pub keys: Vec<Keys>,
+    /// Make this one move
+    #[arg(long, num_args = 2, value_names = ["FROM", "TO"], help_heading = HINTS)]
+    pub pair: Vec<Target>,
+    /// Consider only these addresses; * stands for any text
+    #[arg(long, value_name = "PATTERN", help_heading = HINTS)]
+    pub only: Vec<Pattern>,
+    /// Read settings from this file instead of .tfrekey.toml
+    #[arg(long, value_name = "FILE", help_heading = HINTS)]
+    pub config: Option<PathBuf>,
+}
+
+const HINTS: &str = "Hints";

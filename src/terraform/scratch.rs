@@ -1,0 +1,154 @@
+//! Plans against a state of our own, in the user's directory, without touching that directory or its backend.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::program::Call;
+use super::workspace::{Workspace, path_option};
+use crate::interrupt::Deferral;
+use crate::platform::{create_private, create_private_folders, symlink};
+use crate::read::plan::Plan;
+use crate::read::state::State;
+use crate::verify::Unplanned;
+
+/// A temporary folder for plans and states. It is removed on every exit that can be caught.
+pub struct PrivateFolder {
+    // Fields drop in this order: the folder is gone before signals are let through again.
+    _outer: TempDir,
+    path: PathBuf,
+    _deferral: Deferral,
+}
+
+impl PrivateFolder {
+    pub fn new() -> Result<Self> {
+        let deferral = Deferral::begin();
+        let outer = TempDir::with_prefix("tfrekey-")
+            .context("cannot make a temporary folder\nPoint TMPDIR at one that can be written.")?;
+        let path = std::path::absolute(outer.path().join("private"))?;
+        create_private_folders(&path)?;
+        Ok(Self { _outer: outer, path, _deferral: deferral })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+/// A local backend in a private folder that stands in for the workspace's own.
+struct Scratch<'w> {
+    workspace: &'w Workspace,
+    folder: PrivateFolder,
+    state_file: PathBuf,
+    /// With a backend in the code: a copy of the data folder whose record names `state_file`.
+    data_folder: Option<PathBuf>,
+}
+
+impl Workspace {
+    pub fn plan_against(&self, state: &str) -> Result<Plan, Unplanned<anyhow::Error>> {
+        if matches!(self.backend(), "cloud" | "remote") {
+            return Err(Unplanned::Impossible(
+                "this backend runs plans remotely, where they cannot use a scratch state".into(),
+            ));
+        }
+        let plan = || {
+            let scratch = Scratch::new(self)?;
+            scratch.store(state)?;
+            // With any other backend, `-state` is silently ignored.
+            let option = scratch.data_folder.is_none().then(|| path_option("-state=", &scratch.state_file));
+            self.plan_with(
+                &scratch.folder,
+                "Verifying: planning with the moves made on a scratch state",
+                option,
+                scratch.data_folder.as_deref(),
+            )
+        };
+        plan().map_err(|error| match error.to_string().contains("initialization required") {
+            true => Unplanned::Impossible(format!("{} does not accept a scratch backend here", self.program)),
+            false => {
+                Unplanned::Failed(error.context("the plan that verifies the moves failed, so nothing was changed"))
+            }
+        })
+    }
+
+    /// The state as OpenTofu would store it, encrypted.
+    pub fn seal(&self, state: &str) -> Result<Vec<u8>> {
+        let scratch = Scratch::new(self)?;
+        scratch.store(state)?;
+        Ok(fs::read(&scratch.state_file)?)
+    }
+
+    pub fn unseal(&self, sealed: &[u8]) -> Result<State> {
+        let scratch = Scratch::new(self)?;
+        create_private(&scratch.state_file)?.write_all(sealed)?;
+        Ok(State::from_json(scratch.call(&["state", "pull"])?.stdout("Decrypting the backup")?)?)
+    }
+}
+
+impl<'w> Scratch<'w> {
+    fn new(workspace: &'w Workspace) -> Result<Self> {
+        let folder = PrivateFolder::new()?;
+        // The local backend's own layout, so that it also fits a directory without a backend block.
+        let states = folder.path().join("states");
+        let (default_file, others) = (states.join("terraform.tfstate"), states.join("terraform.tfstate.d"));
+        let state_file = if workspace.name == "default" {
+            default_file.clone()
+        } else {
+            others.join(&workspace.name).join("terraform.tfstate")
+        };
+        create_private_folders(state_file.parent().unwrap_or(&states))?;
+
+        let mut data_folder = None;
+        if let Some(mut record) = workspace.record.clone() {
+            // Terraform trusts the record for as long as its hash, which stays, matches the backend block.
+            record["backend"]["type"] = "local".into();
+            record["backend"]["config"] =
+                json!({ "path": default_file.to_string_lossy(), "workspace_dir": others.to_string_lossy() });
+            let data = data_folder.insert(folder.path().join("data"));
+            mirror(&workspace.data_folder, data)?;
+            create_private(&data.join("terraform.tfstate"))?.write_all(record.to_string().as_bytes())?;
+        }
+        Ok(Self { workspace, folder, state_file, data_folder })
+    }
+
+    fn store(&self, state: &str) -> Result<()> {
+        if self.workspace.is_encrypted {
+            return self.call(&["state", "push"])?.args(["-"]).input(state).stdout("").map(drop);
+        }
+        create_private(&self.state_file)
+            .and_then(|mut file| file.write_all(state.as_bytes()))
+            .context("cannot write the scratch state")
+    }
+
+    /// A `state` command on the scratch state.
+    fn call(&self, arguments: &[&str]) -> Result<Call> {
+        let workspace = self.workspace;
+        if let Some(data_folder) = &self.data_folder {
+            return Ok(workspace.call(arguments).env("TF_DATA_DIR", data_folder));
+        }
+        // These commands take no `-state`, so without a backend block they must run in another directory.
+        let states = self.folder.path().join("states");
+        mirror(&workspace.working_folder, &states)?;
+        Ok(workspace
+            .engine
+            .call(&states, arguments)
+            .args(workspace.variables())
+            .env("TF_DATA_DIR", &workspace.data_folder))
+    }
+}
+
+/// Links every entry of `from` into `to`, but for states and what belongs to them.
+fn mirror(from: &Path, to: &Path) -> Result<()> {
+    create_private_folders(to)?;
+    for entry in fs::read_dir(from).with_context(|| format!("cannot read {}", from.display()))? {
+        let name = entry?.file_name();
+        if !name.to_string_lossy().trim_start_matches('.').starts_with("terraform.tfstate") {
+            symlink(from.join(&name), to.join(&name)).context("cannot make a link in the temporary folder")?;
+        }
+    }
+    Ok(())
+}

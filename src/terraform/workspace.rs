@@ -1,0 +1,240 @@
+//! One workspace of an initialised directory: its plans, and its state through its backend.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::program::{Call, Outcome, Program, is_named};
+use super::scratch::PrivateFolder;
+use crate::code::Code;
+use crate::read::identify::is_encrypted;
+use crate::read::plan::Plan;
+use crate::read::state::State;
+use crate::store::files::{read_code, read_file};
+
+/// Options that would plan something else, or write where tfrekey must not.
+const RESERVED_OPTIONS: [&str; 9] = [
+    "out",
+    "state",
+    "state-out",
+    "destroy",
+    "refresh-only",
+    "json",
+    "lock",
+    "detailed-exitcode",
+    "generate-config-out",
+];
+
+pub struct Workspace {
+    pub program: Program,
+    /// Where the program is started.
+    pub folder: PathBuf,
+    /// Where Terraform itself runs. Under Terragrunt it is in the cache.
+    pub(super) working_folder: PathBuf,
+    /// Terraform or OpenTofu, without a wrapper.
+    pub(super) engine: Program,
+    pub(super) data_folder: PathBuf,
+    pub name: String,
+    /// `terraform init`'s record, if the code has a backend.
+    pub(super) record: Option<Value>,
+    pub code: Code,
+    pub is_encrypted: bool,
+    plan_arguments: Vec<String>,
+}
+
+impl Workspace {
+    pub fn open(program: Program, folder: &Path, plan_arguments: &[String]) -> Result<Self> {
+        ensure!(
+            folder.is_dir(),
+            "{} is not a directory\nGive a configuration's directory, or a plan file with --plan.",
+            folder.display()
+        );
+        if let Some(option) = plan_arguments.iter().find(|word| {
+            option_name(word).is_some_and(|name| RESERVED_OPTIONS.contains(&name)) && !word.ends_with("-lock=false")
+        }) {
+            bail!(
+                "-{} cannot be passed to tfrekey's plans\nLeave it out. -var, -var-file, -target and -refresh=false are fine.",
+                option_name(option).unwrap_or_default()
+            );
+        }
+        let (working_folder, engine) = if program.is_terragrunt() {
+            ask_terragrunt(&program, folder)?
+        } else {
+            (std::path::absolute(folder)?, program.clone())
+        };
+        let data_folder = working_folder.join(variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()));
+        let selected = || std::fs::read_to_string(data_folder.join("environment")).ok();
+        let name = variable("TF_WORKSPACE")
+            .or_else(selected)
+            .map(|name| name.trim().to_owned())
+            .filter(|name| !name.is_empty());
+        let record = std::fs::read(data_folder.join("terraform.tfstate"))
+            .ok()
+            .and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+        let code = read_code(if program.is_terragrunt() { &working_folder } else { folder });
+        let mut workspace = Self {
+            folder: folder.to_owned(),
+            name: name.unwrap_or_else(|| "default".into()),
+            record: record.filter(|record| record["backend"].is_object()),
+            is_encrypted: code.has_encryption
+                || (variable("TF_ENCRYPTION").is_some() && is_named(&engine.words()[0], "tofu")),
+            plan_arguments: plan_arguments.to_vec(),
+            program,
+            working_folder,
+            engine,
+            data_folder,
+            code,
+        };
+        workspace.is_encrypted |=
+            workspace.local_state().and_then(|path| std::fs::read(path).ok()).is_some_and(|bytes| is_encrypted(&bytes));
+        Ok(workspace)
+    }
+
+    pub fn backend(&self) -> &str {
+        self.record.as_ref().and_then(|record| record["backend"]["type"].as_str()).unwrap_or("local")
+    }
+
+    /// The state file, if the backend is the local one.
+    pub fn local_state(&self) -> Option<PathBuf> {
+        let setting =
+            |name: &str| self.record.as_ref()?["backend"]["config"][name].as_str().filter(|value| !value.is_empty());
+        let relative = match self.name.as_str() {
+            "default" => PathBuf::from(setting("path").unwrap_or("terraform.tfstate")),
+            name => Path::new(setting("workspace_dir").unwrap_or("terraform.tfstate.d"))
+                .join(name)
+                .join("terraform.tfstate"),
+        };
+        let base = if self.program.is_terragrunt() { &self.working_folder } else { &self.folder };
+        let path = base.join(relative);
+        (self.backend() == "local").then(|| path.strip_prefix(".").map_or_else(|_| path.clone(), Path::to_owned))
+    }
+
+    /// The local state file and its content, if tfrekey can rewrite it itself.
+    pub fn plain_local_state(&self) -> Result<Option<(PathBuf, State)>> {
+        let Some(path) =
+            self.local_state().filter(|path| !self.is_encrypted && path.metadata().is_ok_and(|file| file.len() > 0))
+        else {
+            return Ok(None);
+        };
+        let state = State::from_json(read_file(&path)?).with_context(|| path.display().to_string())?;
+        Ok((state.format == 4).then_some((path, state)))
+    }
+
+    /// OpenTofu needs variables to find its backend and its keys, in every command.
+    pub(super) fn variables(&self) -> Vec<&String> {
+        let is_variable = |word: &String| matches!(option_name(word), Some("var" | "var-file"));
+        let follows_option = |at: usize| {
+            at > 0 && is_variable(&self.plan_arguments[at - 1]) && !self.plan_arguments[at - 1].contains('=')
+        };
+        let wanted =
+            self.plan_arguments.iter().enumerate().filter(|&(at, word)| is_variable(word) || follows_option(at));
+        wanted.map(|(_, word)| word).filter(|_| is_named(&self.engine.words()[0], "tofu")).collect()
+    }
+
+    pub fn call(&self, arguments: &[&str]) -> Call {
+        self.program.call(&self.folder, arguments).args(self.variables())
+    }
+
+    /// `None` if the backend has no state yet.
+    pub fn pull(&self) -> Result<Option<State>> {
+        let outcome = self.call(&["state", "pull"]).run("Reading the state")?;
+        if !outcome.status.success() {
+            return Err(self.explain(outcome));
+        }
+        if outcome.stdout.trim_ascii().is_empty() {
+            return Ok(None);
+        }
+        let state =
+            State::from_json(outcome.stdout).with_context(|| format!("the output of `{} state pull`", self.program))?;
+        Ok(Some(state).filter(|state| !state.stamp.lineage.is_empty() || !state.objects.is_empty()))
+    }
+
+    /// Never with `-force`: Terraform's check of the serial is what keeps another's write.
+    pub fn push(&self, text: &str, lock_timeout: Duration) -> Result<()> {
+        let call = self.call(&["state", "push", &lock_timeout_option(lock_timeout)]).args(["-"]);
+        call.input(text).uninterruptible().stdout("Writing the state").map(drop)
+    }
+
+    pub fn plan(&self) -> Result<Plan> {
+        self.plan_with(&PrivateFolder::new()?, "Planning", None, None)
+    }
+
+    /// Takes no lock, so that nothing is left behind however it ends.
+    pub(super) fn plan_with(
+        &self,
+        scratch: &PrivateFolder,
+        activity: &str,
+        option: Option<OsString>,
+        data_folder: Option<&Path>,
+    ) -> Result<Plan> {
+        let file = scratch.path().join("plan");
+        let redirect = |call: Call| data_folder.into_iter().fold(call, |call, folder| call.env("TF_DATA_DIR", folder));
+        let plan = self.program.call(&self.folder, &["plan", "-input=false", "-lock=false", "-no-color"]);
+        let outcome =
+            redirect(plan).args([path_option("-out=", &file)]).args(option).args(&self.plan_arguments).run(activity)?;
+        if !(outcome.status.success() || (is_only_prevent_destroy(&outcome.stderr) && file.exists())) {
+            return Err(self.explain(outcome));
+        }
+        let json = redirect(self.call(&["show", "-json"])).args([file]).stdout("")?;
+        let mut plan = Plan::from_json(json).with_context(|| format!("the output of `{} show -json`", self.program))?;
+        // Releases before 1.7 do not say so in the JSON.
+        plan.errored |= !outcome.status.success();
+        Ok(plan)
+    }
+
+    fn explain(&self, outcome: Outcome) -> anyhow::Error {
+        let signs = [
+            "terraform init",
+            "tofu init",
+            "terragrunt init",
+            "initialization required",
+            "init is needed",
+            "not installed",
+        ];
+        let needs_init = signs.iter().any(|sign| outcome.stderr.contains(sign));
+        let error = outcome.into_error();
+        if needs_init {
+            anyhow!("{error}\n\nRun `{} init` in {} first.", self.program, self.folder.display())
+        } else {
+            error
+        }
+    }
+}
+
+pub fn lock_timeout_option(timeout: Duration) -> String {
+    format!("-lock-timeout={}s", timeout.as_secs_f64())
+}
+
+pub fn path_option(option: &str, path: &Path) -> OsString {
+    [option.as_ref(), path.as_os_str()].into_iter().collect()
+}
+
+fn option_name(word: &str) -> Option<&str> {
+    word.strip_prefix('-')?.trim_start_matches('-').split('=').next()
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Such a plan still holds the pairs of the protected resource. Terragrunt repeats the errors, and adds none in this form.
+fn is_only_prevent_destroy(stderr: &str) -> bool {
+    let mut errors = stderr.lines().filter_map(|line| Some(line.split_once("Error: ")?.1)).peekable();
+    errors.peek().is_some() && errors.all(|summary| summary.contains("cannot be destroyed"))
+}
+
+fn ask_terragrunt(program: &Program, folder: &Path) -> Result<(PathBuf, Program)> {
+    #[derive(Deserialize)]
+    struct Info {
+        working_dir: PathBuf,
+        terraform_binary: String,
+    }
+    let json = program.without_run().call(folder, &["info", "print"]).stdout("Asking Terragrunt")?;
+    let info: Info = serde_json::from_slice(&json)
+        .context("`terragrunt info print` does not name its working directory\nUse Terragrunt 1.0 or later.")?;
+    Ok((std::path::absolute(folder.join(info.working_dir))?, Program::new(Some(&info.terraform_binary))?))
+}
