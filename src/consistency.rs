@@ -5,8 +5,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::address::Address;
 use crate::error::{Error, Result};
 use crate::matching::Matching;
+use crate::matching::board::Pair;
 use crate::matching::cast::{Old, Place, source};
 use crate::moves::MoveSet;
+use crate::parallel::in_parts;
 use crate::read::change::Action;
 use crate::read::plan::Plan;
 use crate::read::state::State;
@@ -27,24 +29,27 @@ pub fn check(matching: &Matching<'_>, state: Option<&State>) -> Result<()> {
     let seen = cast.plan.changes.iter().filter(|change| change.action != Action::Create);
     let seen: FxHashSet<Address> = seen.map(|change| source(cast.plan, Some(state), change)).collect();
 
-    let mut checker = Checker { plan: cast.plan, state, parser: Parser::default() };
-    for pair in matching.moves() {
-        let (old, place) = (&cast.olds[pair.old], &cast.places[pair.place]);
-        let id = id(old.value());
-        // Where neither an id nor deciding values identify the object, all its text must.
-        let is_anonymous = pair.reason.deciding.is_empty() && (id.is_none() || id_counts[&(old.block, id)] > 1);
-        checker.compare(old, |path, leaf| {
-            pair.reason.deciding.contains(&path) || (is_anonymous && matches!(leaf, Value::Text(_)))
-        })?;
-        if let Some(evicted) = place.occupant.filter(|&occupant| matching.pairs[occupant].is_none()) {
-            checker.compare(&cast.olds[evicted], |_, _| false)?;
+    let check_part = |pairs: &[&Pair]| {
+        let mut checker = Checker { plan: cast.plan, state, parser: Parser::default() };
+        for pair in pairs {
+            let (old, place) = (&cast.olds[pair.old], &cast.places[pair.place]);
+            let id = id(old.value());
+            // Where neither an id nor deciding values identify the object, all its text must.
+            let is_anonymous = pair.reason.deciding.is_empty() && (id.is_none() || id_counts[&(old.block, id)] > 1);
+            checker.compare(old, |path, leaf| {
+                pair.reason.deciding.contains(&path) || (is_anonymous && matches!(leaf, Value::Text(_)))
+            })?;
+            if let Some(evicted) = place.occupant.filter(|&occupant| matching.pairs[occupant].is_none()) {
+                checker.compare(&cast.olds[evicted], |_, _| false)?;
+            }
+            let to = place.address();
+            if state.has_current_object(to) && !seen.contains(to) && !cast.plan.drifted.contains_key(to) {
+                return Err(mismatch(format!("the state has an object at {to}, which the plan creates")));
+            }
         }
-        let to = place.address();
-        if state.has_current_object(to) && !seen.contains(to) && !cast.plan.drifted.contains_key(to) {
-            return Err(mismatch(format!("the state has an object at {to}, which the plan creates")));
-        }
-    }
-    Ok(())
+        Ok(())
+    };
+    in_parts(&matching.moves().collect::<Vec<_>>(), check_part).into_iter().collect()
 }
 
 /// Whether a plan of `scratch` has the moved objects where `moves` put them. Terraform ignores some ways of naming a

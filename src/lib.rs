@@ -29,6 +29,7 @@ mod interrupt;
 mod matching;
 mod moves;
 mod order;
+mod parallel;
 mod platform;
 mod read;
 mod rekey;

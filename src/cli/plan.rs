@@ -149,7 +149,8 @@ fn same_input(command: &str, more: &[&str]) -> Vec<String> {
         match word.split('=').next().unwrap_or_default() {
             // What follows may hold a secret, as `-var password=…` does.
             "--" => {
-                return [words, more.iter().map(|&word| word.into()).collect(), vec![word, "PLAN_ARGS".into()]].concat();
+                return [words, more.iter().map(|&word| word.into()).collect(), vec![word, "PLAN_ARGS".into()]]
+                    .concat();
             }
             "--format" | "--shell" | "--output" | "-o" if !word.contains('=') => drop(typed.next()),
             "--format" | "--shell" | "--output" | "--all" => {}

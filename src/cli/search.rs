@@ -71,14 +71,18 @@ impl<'a> Search<'a> {
         input::check_stdin([&args.plan, &args.state, &args.hints.config].into_iter().flatten())?;
         let mut hints = input::settings(args.hints.config.as_deref(), &[args.folder()])?.hints;
         args.hints.add_to(&mut hints);
-        let plan = match (workspace, &args.plan) {
-            (Some(workspace), _) => workspace.plan()?,
-            (None, Some(path)) => input::plan(path, args.run.terraform.as_deref())?,
+        let (plan, stored) = match (workspace, &args.plan) {
+            (Some(workspace), _) => (workspace.plan()?, Store::of(workspace)?),
+            (None, Some(path)) => std::thread::scope(|scope| {
+                let stored = scope.spawn(|| args.stored(None));
+                let plan = input::plan(path, args.run.terraform.as_deref());
+                anyhow::Ok((plan?, stored.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
+            })?,
             (None, None) => {
                 bail!("--state needs --plan\nGive both files, or neither: tfrekey then plans in the directory.")
             }
         };
-        Ok(Self { args, workspace, plan, stored: args.stored(workspace)?, hints })
+        Ok(Self { args, workspace, plan, stored, hints })
     }
 
     pub fn state(&self) -> Option<&State> {

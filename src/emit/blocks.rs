@@ -13,11 +13,12 @@ use crate::read::change::Action;
 use crate::read::plan::Plan;
 use crate::report::{Move, Purpose, Report};
 
+pub const CANNOT: &str = "moved blocks cannot make these moves: ";
 const OTHER_WAYS: &str = "Use `tfrekey apply`, or --format script: both change the state instead.";
 
 /// The blocks that `code` lacks. There are none, with the reason, if any move cannot be a block.
 pub fn blocks(report: &Report, plan: &Plan, code: &Code) -> Result<String> {
-    let refuse = |cause: String| Error::new(format!("moved blocks cannot make these moves: {cause}"), OTHER_WAYS);
+    let refuse = |cause: String| Error::new(format!("{CANNOT}{cause}"), OTHER_WAYS);
     if plan.predates_moved && !report.moves.is_empty() {
         return Err(refuse("they need Terraform 1.1, and this plan is older".into()));
     }

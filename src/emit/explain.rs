@@ -1,5 +1,6 @@
 //! Why one instance was paired, or was not.
 
+use rustc_hash::FxHashMap;
 use similar::{Algorithm, ChangeTag, capture_diff_slices};
 
 use super::Page;
@@ -12,7 +13,7 @@ use crate::matching::{Matching, unknown};
 use crate::report::{Confidence, Report, changes};
 use crate::text::words::{counted, listed};
 use crate::value::compare::fingerprint;
-use crate::value::{Mask, Value};
+use crate::value::{Mask, Trail, Value};
 
 const CANDIDATES: usize = 3;
 const LONGEST_VALUE: usize = 160;
@@ -172,11 +173,23 @@ impl Explainer<'_> {
             }
         }
         let (secrets, owner) = (&cast.plan.secrets, cast.places[place].address());
+        let mut old_values = FxHashMap::default();
+        cast.olds[old].value().each_leaf(Mask::NONE, |trail, leaf| {
+            old_values
+                .entry(trail.path)
+                .and_modify(|shown| *shown = None)
+                .or_insert_with(|| Some(self.shown(place, trail, leaf)));
+        });
         let mut unseen = Vec::new();
         cast.places[place].value().each_leaf(Mask::NONE, |trail, leaf| {
             if trail.is_under(hidden) {
+                let was = old_values
+                    .get(&trail.path)
+                    .and_then(Option::as_ref)
+                    .map(|shown| format!("{shown} -> "))
+                    .unwrap_or_default();
                 let status = if *leaf == Value::Unknown { "(known after apply)" } else { "(not compared)" };
-                unseen.push(format!("? {} = {status}", secrets.name(owner, trail)));
+                unseen.push(format!("? {} = {was}{status}", secrets.name(owner, trail)));
             }
         });
         unseen.dedup();
@@ -184,16 +197,27 @@ impl Explainer<'_> {
         self.page.gap();
     }
 
+    fn shown(&self, place: PlaceId, trail: &Trail<'_, '_>, leaf: &Value) -> String {
+        let secrets = &self.cast.plan.secrets;
+        let shown = secrets
+            .reveal(self.cast.places[place].address(), trail, leaf)
+            .unwrap_or_else(|| secrets.placeholder().into());
+        if shown.len() > LONGEST_VALUE {
+            format!("{}...", &shown[..shown.floor_char_boundary(LONGEST_VALUE)])
+        } else {
+            shown
+        }
+    }
+
     /// One line for each leaf, with a digest so that two hidden values still differ.
     fn lines(&self, place: PlaceId, value: &Value, hidden: &Mask) -> Vec<(String, u64)> {
         let (secrets, owner) = (&self.cast.plan.secrets, self.cast.places[place].address());
         let mut lines = Vec::new();
         value.each_leaf(hidden, |trail, leaf| {
-            let mut shown = secrets.reveal(owner, trail, leaf).unwrap_or_else(|| secrets.placeholder().into());
-            if shown.len() > LONGEST_VALUE {
-                shown = format!("{}...", &shown[..shown.floor_char_boundary(LONGEST_VALUE)]);
-            }
-            lines.push((format!("{} = {shown}", secrets.name(owner, trail)), fingerprint(leaf, Mask::NONE)));
+            lines.push((
+                format!("{} = {}", secrets.name(owner, trail), self.shown(place, trail, leaf)),
+                fingerprint(leaf, Mask::NONE),
+            ));
         });
         lines.sort();
         lines

@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::address::Address;
 use crate::code::Code;
 use crate::consistency;
-use crate::emit::blocks::blocks;
+use crate::emit::blocks::{CANNOT, blocks};
 use crate::error::Result;
 use crate::hints::Hints;
 use crate::matching::{Matching, Trial};
@@ -138,7 +138,7 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<R
     let remedy = is_needed.then(|| match blocks(&report, plan, code) {
         Ok(text) if !text.is_empty() => Remedy::Blocks(text),
         Ok(_) => Remedy::Command("the moved blocks exist, but this plan was made without them".into()),
-        Err(refusal) => Remedy::Command(refusal.problem().to_owned()),
+        Err(refusal) => Remedy::Command(refusal.problem().trim_start_matches(CANNOT).to_owned()),
     });
     let notes = [report.warnings.clone(), code.faults(plan, &report), notes(plan)].concat();
     Ok(Review { plan: name.to_owned(), findings, remedy, notes })

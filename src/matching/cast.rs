@@ -154,7 +154,8 @@ impl<'a> Cast<'a> {
         let (own_place, old, new) = (self.olds[old].own_place, &self.olds[old], &self.places[place]);
         own_place == Some(place)
             || (old.address().type_name == new.address().type_name
-                && old.change.provider.rsplit('/').next() == new.change.provider.rsplit('/').next()
+                && (old.change.provider == new.change.provider
+                    || old.change.provider_name() == new.change.provider_name())
                 && !old.account.differs_from(&new.account))
     }
 

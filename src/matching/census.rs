@@ -9,7 +9,7 @@ use super::scope::Group;
 use crate::address::Address;
 use crate::text::mix;
 use crate::text::words::spells;
-use crate::value::compare::loose_digest;
+use crate::value::compare::{equal_paths, loose_digest};
 use crate::value::{Mask, Path, Value};
 
 /// One value of one attribute, or one tie to a paired neighbour.
@@ -104,6 +104,7 @@ pub struct Census<'a> {
 impl<'a> Census<'a> {
     pub fn new(board: &Board<'a>, group: &Group<'_>) -> Self {
         let cast = board.cast;
+        let common = common_paths(cast, group);
         let mut census = Self {
             olds: Vec::new(),
             places: Vec::new(),
@@ -112,13 +113,13 @@ impl<'a> Census<'a> {
         };
         for (position, &place) in (0..).zip(&group.places) {
             let ties = board.anchors_of_place(place).into_iter().map(|anchor| (anchor.digest, anchor.strength));
-            let features = features(cast.places[place].value(), cast.skipped(place), ties);
+            let features = features(cast.places[place].value(), &common.with(cast.skipped(place).paths()), ties);
             features.iter().for_each(|feature| census.holders.entry(feature.digest).or_default().places.push(position));
             census.places.push(features);
         }
         for (position, &old) in (0..).zip(&group.olds) {
             let ties = board.anchors_of_old(old).into_iter().map(|digest| (digest, Strength::Guess));
-            let features = features(cast.olds[old].value(), Mask::NONE, ties);
+            let features = features(cast.olds[old].value(), &common, ties);
             features.iter().for_each(|feature| census.holders.entry(feature.digest).or_default().olds.push(position));
             census.olds.push(features);
         }
@@ -200,6 +201,15 @@ impl<'a> Census<'a> {
         };
         is_alone(&self.olds, |holders| &holders.olds) && is_alone(&self.places, |holders| &holders.places)
     }
+}
+
+/// The attributes in which all members of a crowd agree. They say nothing, and are most of what a resource has.
+fn common_paths(cast: &Cast<'_>, group: &Group<'_>) -> Mask {
+    if group.olds.len() + group.places.len() <= 2 {
+        return Mask::default();
+    }
+    let olds = group.olds.iter().map(|&old| cast.olds[old].value());
+    equal_paths(&olds.chain(group.places.iter().map(|&place| cast.places[place].value())).collect::<Vec<_>>())
 }
 
 fn has(features: &[Feature<'_>], feature: &Feature<'_>) -> bool {

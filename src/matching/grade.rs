@@ -3,18 +3,20 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::board::{Basis, Board, Pair};
-use super::cast::{Cast, OldId, PlaceId};
+use super::cast::{BlockId, Cast, OldId, Place, PlaceId};
 use super::census::{is_name, key_spells};
 use super::homes::{Homes, Modules, Origin};
-use super::links::verdict::Outcome;
+use super::links::Strength;
+use super::links::verdict::{Check, Outcome, Verdict};
 use super::provider::{Account, has_several};
+use crate::address::Step;
 use crate::read::change::Action;
 use crate::report::Confidence;
 use crate::text::Text;
 use crate::text::escape::printable;
 use crate::text::words::spells;
 use crate::value::compare::agrees;
-use crate::value::{Mask, Value};
+use crate::value::{Mask, Path, Value};
 
 /// The moves that only their surroundings supported, and that those surroundings now speak against.
 pub fn refuted_pairs(board: &Board<'_>) -> Vec<(OldId, PlaceId)> {
@@ -41,7 +43,13 @@ pub fn grade(
     ignored: &FxHashMap<Text, Mask>,
 ) -> (Vec<Option<Pair>>, FxHashSet<OldId>) {
     let cast = board.cast;
-    let grader = Grader { board: &board, modules, homes, renewed_blocks: renewed_blocks(&board) };
+    let grader = Grader {
+        board: &board,
+        modules,
+        homes,
+        renewed_blocks: renewed_blocks(&board),
+        unsettled_modules: unsettled_modules(&board),
+    };
     let mut doubts: Vec<Option<String>> = vec![None; cast.olds.len()];
     let mut dependents = vec![Vec::new(); cast.olds.len()];
     let mut healed = FxHashSet::default();
@@ -52,8 +60,10 @@ pub fn grade(
         if !is_moving && action == Action::NoOp {
             continue;
         }
-        let verdict = board.forward_verdict(pair.old, pair.place);
-        let neighbours: Vec<OldId> = verdict.agreeing().map(|(_, other)| other).collect();
+        let verdict = grader.verdict(pair);
+        // A referrer's doubts are a lone object's too, since nothing else speaks for it.
+        let ties = verdict.agreeing().filter(|(check, _)| !check.is_backwards || pair.reason.basis == Basis::Alone);
+        let neighbours: Vec<OldId> = ties.map(|(_, other)| other).collect();
         let is_doubted = if is_moving {
             doubts[pair.old] = grader.doubt(pair).filter(|_| pair.reason.confidence != Confidence::Likely);
             doubts[pair.old].is_some() || pair.reason.confidence == Confidence::Likely
@@ -116,17 +126,17 @@ fn is_due_to_ignoring(cast: &Cast<'_>, pair: &Pair, ignored: &FxHashMap<Text, Ma
     })
 }
 
-fn has_leaf(cast: &Cast<'_>, place: PlaceId, test: impl Fn(&Value, crate::value::Path) -> bool) -> bool {
+fn has_leaf(cast: &Cast<'_>, place: PlaceId, test: impl Fn(&Value, Path) -> bool) -> bool {
     let mut found = false;
     cast.places[place].value().each_leaf(&cast.shape(place).hidden, |trail, leaf| found |= test(leaf, trail.path));
     found
 }
 
 /// The blocks in which the moves would destroy one object and create another that the plan only updates.
-fn renewed_blocks(board: &Board<'_>) -> FxHashSet<usize> {
+fn renewed_blocks(board: &Board<'_>) -> FxHashSet<BlockId> {
     let cast = board.cast;
     let updated = || cast.places.iter().enumerate().filter(|(_, place)| place.change.action == Action::Update);
-    let is_evicting = |&(id, place): &(PlaceId, &super::cast::Place<'_>)| {
+    let is_evicting = |&(id, place): &(PlaceId, &Place<'_>)| {
         !board.is_free(id) && place.occupant.is_some_and(|old| board.is_open(old))
     };
     let evicting: FxHashSet<_> = updated().filter(is_evicting).map(|(_, place)| place.block).collect();
@@ -135,14 +145,39 @@ fn renewed_blocks(board: &Board<'_>) -> FxHashSet<usize> {
     vacated.map(|(_, place)| place.block).filter(|block| evicting.contains(block)).collect()
 }
 
+/// The old module instances with a resource that the new code has too, but with other values.
+fn unsettled_modules<'a>(board: &Board<'a>) -> FxHashSet<&'a [Step]> {
+    let cast = board.cast;
+    let is_unsettled = |&old: &OldId| match board.pair(old) {
+        Some(pair) => pair.reason.basis != Basis::Hint && !cast.agree(old, pair.place),
+        None => !cast.blocks[cast.olds[old].block].places.is_empty(),
+    };
+    (0..cast.olds.len())
+        .filter(|&old| !cast.olds[old].source.module.is_empty())
+        .filter(is_unsettled)
+        .flat_map(|old| cast.olds[old].address().module_prefixes())
+        .collect()
+}
+
 struct Grader<'g, 'a> {
     board: &'g Board<'a>,
     modules: &'g Modules<'g>,
     homes: &'g Homes<'g>,
-    renewed_blocks: FxHashSet<usize>,
+    renewed_blocks: FxHashSet<BlockId>,
+    unsettled_modules: FxHashSet<&'a [Step]>,
 }
 
-impl Grader<'_, '_> {
+impl<'a> Grader<'_, 'a> {
+    /// Referrers count only where the pair's own values do not settle it.
+    fn verdict(&self, pair: &Pair) -> Verdict<'a> {
+        let is_settled = pair.reason.basis == Basis::Values || !self.board.is_moving(pair.old);
+        if is_settled {
+            self.board.forward_verdict(pair.old, pair.place)
+        } else {
+            self.board.verdict(pair.old, pair.place)
+        }
+    }
+
     fn doubt(&self, pair: &Pair) -> Option<String> {
         let doubt =
             self.provider_doubt(pair).or_else(|| self.module_doubt(pair)).or_else(|| self.displacement_doubt(pair));
@@ -152,7 +187,7 @@ impl Grader<'_, '_> {
     fn provider_doubt(&self, pair: &Pair) -> Option<&'static str> {
         let cast = self.board.cast;
         let (old, place) = (&cast.olds[pair.old], &cast.places[pair.place]);
-        let first_call = |module: &[crate::address::Step]| module.first().map(|step| step.name.clone());
+        let first_call = |module: &[Step]| module.first().map(|step| step.name.clone());
         let is_unclear = match (&old.account, &place.account) {
             (Account::Instance { key, .. }, _) => !place.address().key_names().any(|own| spells(own, key)),
             _ if old.block == place.block => false,
@@ -163,8 +198,8 @@ impl Grader<'_, '_> {
                 false
             }
             _ => {
-                let name = place.change.provider.rsplit('/').next().unwrap_or_default();
-                has_several(&cast.plan.configuration, name) || matches!(old.account, Account::Root(Some(_)))
+                has_several(&cast.plan.configuration, place.change.provider_name())
+                    || matches!(old.account, Account::Root(Some(_)))
             }
         };
         is_unclear.then_some("the plan does not show that both use the same provider configuration")
@@ -175,6 +210,14 @@ impl Grader<'_, '_> {
         let (from, to) = (&cast.olds[pair.old].address().module, &cast.places[pair.place].address().module);
         if self.modules.is_crossing(from, to) {
             return Some("both module instances remain, so this may be a twin");
+        }
+        let is_rekeyed = from.iter().map(|step| &step.key).ne(to.iter().map(|step| &step.key));
+        if pair.reason.basis == Basis::Alone
+            && is_rekeyed
+            && pair.reason.deciding.is_empty()
+            && self.unsettled_modules.contains(&**from)
+        {
+            return Some("the rest of its module instance differs, so that may be another one");
         }
         let is_carried =
             pair.reason.basis == Basis::Context && self.board.verdict(pair.old, pair.place).agreeing().next().is_none();
@@ -208,19 +251,13 @@ impl Grader<'_, '_> {
     fn reference_doubt(&self, pair: &Pair) -> Option<String> {
         let (board, cast) = (self.board, self.board.cast);
         let is_alone = pair.reason.basis == Basis::Alone;
-        let verdict = if pair.reason.basis == Basis::Values {
-            board.forward_verdict(pair.old, pair.place)
-        } else {
-            board.verdict(pair.old, pair.place)
-        };
+        let verdict = self.verdict(pair);
         let is_confirmed = |attribute: &Text| {
             verdict.agreeing().any(|(check, _)| !check.is_backwards && check.link.attribute == *attribute)
         };
-        let is_open = |check: &&super::links::verdict::Check<'_>| match check.outcome {
+        let is_open = |check: &&Check<'_>| match check.outcome {
             Outcome::Agrees(_) => false,
-            Outcome::Conflicts => {
-                check.link.strength > super::links::Strength::Guess || !is_confirmed(&check.link.attribute)
-            }
+            Outcome::Conflicts => check.link.strength > Strength::Guess || !is_confirmed(&check.link.attribute),
             Outcome::Pending => (is_alone || !check.is_backwards) && !is_confirmed(&check.link.attribute),
         };
         if let Some(check) = verdict.0.iter().find(is_open) {

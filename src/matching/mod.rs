@@ -147,16 +147,24 @@ fn is_name_in_doubt(place: &Place<'_>) -> bool {
 /// Runs the evidence to a fixed point, and returns the homes that hold there.
 fn search<'a>(board: &mut Board<'a>, modules: &Modules<'a>, told: &Told) -> Homes<'a> {
     let kinds = evidence::in_order(&told.chosen);
+    let mut fruitless = FxHashSet::default();
     loop {
         let homes = Homes::new(board, modules);
         let groups = scope::groups(board, &homes);
         let mut has_progress = false;
-        for kind in &kinds {
+        for (rank, kind) in kinds.iter().enumerate() {
             for group in &groups {
+                if fruitless.contains(&(rank, group.digest)) {
+                    continue;
+                }
                 let proposals = kind.propose(board, group);
+                if proposals.is_empty() && !kind.can_relax() {
+                    fruitless.insert((rank, group.digest));
+                }
                 has_progress |= accept(board, proposals, modules, told);
             }
             if has_progress {
+                fruitless.clear();
                 break;
             }
         }

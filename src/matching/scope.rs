@@ -30,6 +30,8 @@ pub struct Group<'a> {
     pub origin: Origin,
     /// How many modules of the objects' own paths that instance stands for.
     pub depth: usize,
+    /// Equal for groups with the same members.
+    pub digest: u64,
 }
 
 impl Group<'_> {
@@ -67,7 +69,8 @@ pub fn groups<'a>(board: &Board<'a>, homes: &Homes<'a>) -> Vec<Group<'a>> {
                 let address = cast.olds[old].address();
                 let Some(home) = address.module.get(..depth).and_then(|path| homes.get(path)) else { continue };
                 let (module, origin) = (home.module, home.origin);
-                let empty = || Group { olds: Vec::new(), places: Vec::new(), breadth, module, origin, depth };
+                let empty =
+                    || Group { olds: Vec::new(), places: Vec::new(), breadth, module, origin, depth, digest: 0 };
                 found.entry((module, kind(address, depth, breadth))).or_insert_with(empty).olds.push(old);
             }
             let lengths: FxHashSet<usize> = found.values().map(|group| group.module.len()).collect();
@@ -79,10 +82,11 @@ pub fn groups<'a>(board: &Board<'a>, homes: &Homes<'a>) -> Vec<Group<'a>> {
                     }
                 }
             }
+            found.values_mut().for_each(|group| group.digest = FxBuildHasher.hash_one((&group.olds, &group.places)));
             groups.extend(found.into_values().filter(|group| {
                 group.olds.iter().any(|&old| board.is_open(old))
                     && group.places.iter().any(|&place| board.is_free(place))
-                    && seen.insert(FxBuildHasher.hash_one((&group.olds, &group.places)))
+                    && seen.insert(group.digest)
             }));
         }
     }

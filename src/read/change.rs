@@ -55,6 +55,11 @@ impl Action {
 }
 
 impl Change {
+    /// Without its registry and namespace, which differ between Terraform, OpenTofu and upgraded states.
+    pub fn provider_name(&self) -> &str {
+        self.provider.rsplit('/').next().unwrap_or_default()
+    }
+
     /// Why the plan replaces the object, as a clause.
     pub fn replacement_cause(&self) -> String {
         match self.reason.as_deref() {

@@ -14,6 +14,7 @@ use super::identify::Wanted;
 use super::{Reader, Unreadable, document, edited};
 use crate::address::Address;
 use crate::error::{Error, Result};
+use crate::parallel::in_parts;
 use crate::text::Text;
 use crate::text::escape::printable;
 use crate::value::Value;
@@ -155,8 +156,16 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
 
     let mut reader = PlanReader::default();
     let mut changes = Vec::new();
-    for instance in raw.resource_changes.unwrap_or_default() {
-        changes.extend(reader.change(&instance)?);
+    let read_part = |part: &[RawInstance<'_>]| {
+        let mut reader = PlanReader::default();
+        let changes =
+            part.iter().filter_map(|instance| reader.change(instance).transpose()).collect::<Result<Vec<_>>>();
+        changes.map(|changes| (changes, reader.secrets))
+    };
+    for part in in_parts(&raw.resource_changes.unwrap_or_default(), read_part) {
+        let (part, secrets) = part?;
+        changes.extend(part);
+        reader.secrets.absorb(&secrets);
     }
     changes.sort_by(|a, b| (&a.address, a.is_deposed).cmp(&(&b.address, b.is_deposed)));
     if let Some([twice, _]) = changes.array_windows().find(|[a, b]| a.address == b.address && !b.is_deposed) {

@@ -12,6 +12,7 @@ use crate::matching::cast::{Cast, OldId, PlaceId, source};
 use crate::matching::{Matching, Trial};
 use crate::moves::{MoveSet, SpareAddresses};
 use crate::order;
+use crate::parallel::in_parts;
 use crate::read::change::Action;
 use crate::read::plan::Plan;
 use crate::read::state::State;
@@ -57,7 +58,9 @@ pub fn narrow(matching: &mut Matching<'_>, is_wanted: impl Fn(&Address) -> bool)
 impl Report {
     pub(crate) fn new(matching: &Matching<'_>, state: Option<&State>) -> Result<Self> {
         let cast = &matching.cast;
-        let mut moves: Vec<Move> = matching.moves().map(|pair| describe(cast, pair)).collect();
+        let describe_part = |pairs: &[&Pair]| pairs.iter().map(|pair| describe(cast, pair)).collect::<Vec<_>>();
+        let mut moves: Vec<Move> =
+            in_parts(&matching.moves().collect::<Vec<_>>(), describe_part).into_iter().flatten().collect();
         moves.sort_by(|a, b| a.from.cmp(&b.from));
         let mut report = Self {
             format_version: FORMAT_VERSION,

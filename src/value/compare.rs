@@ -38,6 +38,8 @@ pub fn agrees(old: &Value, planned: &Value, skipped: &Mask) -> bool {
 fn agrees_at(old: &Value, planned: &Value, path: Path, skipped: &Mask) -> bool {
     match (old, planned) {
         (_, Value::Unknown) => true,
+        // Most values are written alike, which is far quicker to see.
+        _ if old == planned => true,
         (Value::Map(_), Value::Map(_)) => joined(old, planned).all(|(name, old, planned)| {
             let child = path.child(name);
             match (old, planned) {
@@ -59,7 +61,7 @@ fn agrees_at(old: &Value, planned: &Value, path: Path, skipped: &Mask) -> bool {
             }
             !says_something
         }
-        _ => old == planned,
+        _ => false,
     }
 }
 
@@ -124,6 +126,30 @@ pub fn each_difference<'a>(old: &'a Value, planned: &'a Value, skipped: &Mask, m
     descend((old, planned), &Trail::ROOT, skipped, &mut visit);
 }
 
+/// The outermost attributes that are written alike in all the values.
+pub fn equal_paths(values: &[&Value]) -> Mask {
+    fn descend(values: &[&Value], path: Path, equal: &mut Vec<Path>) {
+        let Some(first) = values.first() else { return };
+        let mut differs = vec![false; first.entries().len()];
+        for value in values {
+            let own = joined(first, value).filter_map(|(_, own, other)| Some((own?, other)));
+            own.zip(&mut differs).for_each(|((own, other), differs)| *differs = *differs || other != Some(own));
+        }
+        for ((name, own), differs) in first.entries().iter().zip(differs) {
+            if !differs {
+                equal.push(path.child(name));
+            } else if let Value::Map(_) = own
+                && let Some(inner) = values.iter().map(|value| value.get(name)).collect::<Option<Vec<_>>>()
+            {
+                descend(&inner, path.child(name), equal);
+            }
+        }
+    }
+    let mut equal = Vec::new();
+    descend(values, Path::ROOT, &mut equal);
+    equal.into_iter().collect()
+}
+
 fn unknown_paths_at(planned: &Value, path: Path) -> Vec<Path> {
     let mut paths = Vec::new();
     planned.walk(&Trail { path, last: None }, Mask::NONE, &mut |trail, leaf| {
@@ -139,7 +165,7 @@ pub fn loose_digest(leaf: &Value) -> u64 {
     let Some(text) = leaf.scalar() else { return digest("true") };
     let is_link = text.starts_with("https://") && text.matches('/').count() > 4;
     let name = if is_link { text.rsplit('/').next().filter(|tail| !tail.is_empty()).unwrap_or(text) } else { text };
-    match name.bytes().any(|b| b.is_ascii_uppercase()) {
+    match name.bytes().fold(false, |found, byte| found | byte.is_ascii_uppercase()) {
         true => digest(&name.to_ascii_lowercase()),
         false if name.len() == text.len() => text.digest(),
         false => digest(name),

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::Value;
 use crate::error::{Error, Result};
-use crate::text::Interner;
+use crate::text::{Interner, Text};
 
 /// The deepest nesting that is read. It bounds every recursion over values.
 pub const DEEPEST: usize = 128;
@@ -51,11 +51,12 @@ impl<'de: 'a, 'a> Deserialize<'de> for RawObject<'a> {
 #[derive(Default)]
 pub struct Parser {
     pub interner: Interner,
+    entries: Vec<(Text, Value)>,
 }
 
 impl Parser {
     pub fn parse(&mut self, json: &str) -> Result<Value> {
-        self.value(json, 0, false).ok_or_else(|| {
+        self.value(json, Nesting::default()).ok_or_else(|| {
             Error::new(
                 format!("a value is nested more than {DEEPEST} levels deep, or has a broken \\u escape"),
                 "Terraform writes neither. Make the file again, and do not edit it.",
@@ -63,43 +64,130 @@ impl Parser {
         })
     }
 
-    fn value(&mut self, json: &str, depth: usize, in_text: bool) -> Option<Value> {
-        if depth > DEEPEST {
-            return None;
+    /// One pass serves unless there is a number that serde would round. Then each level is read raw.
+    fn value(&mut self, json: &str, nesting: Nesting) -> Option<Value> {
+        let (mut input, pending) = (serde_json::Deserializer::from_str(json), self.entries.len());
+        if let Ok(value) = (OnePass { parser: self, nesting }).deserialize(&mut input) {
+            return input.end().ok().map(|()| value);
         }
+        self.entries.truncate(pending);
+        let inner = nesting.inner()?;
         Some(match json.as_bytes().first()? {
-            b'n' => Value::Null,
-            b't' => Value::Bool(true),
-            b'f' => Value::Bool(false),
-            b'"' if json.contains('\\') => self.string(&serde_json::from_str::<String>(json).ok()?, depth),
-            b'"' => self.string(json.get(1..json.len() - 1)?, depth),
             b'[' => {
                 let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
-                match items.as_slice() {
-                    // Policy languages write one item with or without its list, and APIs change which.
-                    [only] if in_text => self.value(only.get(), depth + 1, in_text)?,
-                    _ => Value::List(
-                        items.iter().map(|item| self.value(item.get(), depth + 1, in_text)).collect::<Option<_>>()?,
-                    ),
-                }
+                nesting.list(items.iter().map(|item| self.value(item.get(), inner)).collect::<Option<_>>()?)
             }
             b'{' => {
                 let RawObject(members) = serde_json::from_str(json).ok()?;
-                let mut entries = Vec::with_capacity(members.len());
-                for (name, value) in members {
-                    entries.push((self.interner.intern(&name), self.value(value.get(), depth + 1, in_text)?));
-                }
-                entries.sort_by(|a, b| a.0.cmp(&b.0));
-                Value::Map(entries.into())
+                let entry = |(name, value): &(Cow<'_, str>, &RawValue)| {
+                    Some((self.interner.intern(name), self.value(value.get(), inner)?))
+                };
+                map(members.iter().map(entry).collect::<Option<_>>()?)
             }
-            _ => Value::Number(self.interner.intern(&normal_number(json))),
+            b'"' => return None,
+            _ => self.number(&normal_number(json)),
         })
     }
 
-    fn string(&mut self, text: &str, depth: usize) -> Value {
+    fn number(&mut self, digits: &str) -> Value {
+        Value::Number(self.interner.intern(digits))
+    }
+
+    fn string(&mut self, text: &str, nesting: Nesting) -> Value {
         let trimmed = text.trim_ascii();
-        let structure = trimmed.starts_with(['{', '[']).then(|| self.value(trimmed, depth + 1, true)).flatten();
+        let inside = nesting.inner().filter(|_| trimmed.starts_with(['{', '[']));
+        let structure = inside.and_then(|inside| self.value(trimmed, Nesting { is_in_text: true, ..inside }));
         structure.unwrap_or_else(|| Value::Text(self.interner.intern(text)))
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Nesting {
+    depth: usize,
+    is_in_text: bool,
+}
+
+impl Nesting {
+    fn inner(self) -> Option<Self> {
+        (self.depth <= DEEPEST).then_some(Self { depth: self.depth + 1, ..self })
+    }
+
+    /// Policy languages write one item with or without its list, and APIs change which.
+    fn list(self, mut items: Vec<Value>) -> Value {
+        if self.is_in_text && items.len() == 1 { items.swap_remove(0) } else { Value::List(items.into()) }
+    }
+}
+
+fn map(mut entries: Vec<(Text, Value)>) -> Value {
+    entries.sort_by(|a, b| a.0.cmp(&b.0));
+    Value::Map(entries.into())
+}
+
+/// Fails on fractions and huge numbers, for which it has no visitor method.
+struct OnePass<'p> {
+    parser: &'p mut Parser,
+    nesting: Nesting,
+}
+
+type Visited<E> = std::result::Result<Value, E>;
+
+impl OnePass<'_> {
+    fn inner<E: de::Error>(&mut self) -> std::result::Result<OnePass<'_>, E> {
+        Ok(OnePass { nesting: self.nesting.inner().ok_or_else(|| E::custom("too deep"))?, parser: self.parser })
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for OnePass<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Visited<D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for OnePass<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value")
+    }
+
+    fn visit_unit<E>(self) -> Visited<E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Visited<E> {
+        Ok(Value::Bool(value))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Visited<E> {
+        Ok(self.parser.number(&value.to_string()))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Visited<E> {
+        Ok(self.parser.number(&value.to_string()))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Visited<E> {
+        Ok(self.parser.string(text, self.nesting))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Visited<A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = list.next_element_seed(self.inner()?)? {
+            items.push(item);
+        }
+        Ok(self.nesting.list(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut members: A) -> Visited<A::Error> {
+        // Nested maps share one stack, so each is allocated once, at its final size.
+        let start = self.parser.entries.len();
+        while let Some(Str(name)) = members.next_key()? {
+            let entry = (self.parser.interner.intern(&name), members.next_value_seed(self.inner()?)?);
+            self.parser.entries.push(entry);
+        }
+        Ok(map(self.parser.entries.drain(start..).collect()))
     }
 }
 

@@ -47,8 +47,9 @@ impl Secrets {
         value.each_leaf(Mask::NONE, |_, leaf| self.values.extend(leaf.scalar().cloned()));
     }
 
-    /// Also hides what another plan of the same objects marks.
+    /// Also hides what another part of the plan, or another plan of the same objects, marks.
     pub fn absorb(&mut self, other: &Self) {
+        self.are_marked |= other.are_marked;
         self.paths.extend(other.paths.iter().cloned());
         self.values.extend(other.values.iter().cloned());
         self.finder = OnceLock::new();
@@ -87,9 +88,6 @@ impl Secrets {
 
     /// The leaf as HCL, or `None` where it may be secret. `owner` is the address whose keys are shown beside it.
     pub fn reveal(&self, owner: &Address, trail: &Trail<'_, '_>, leaf: &Value) -> Option<String> {
-        if *leaf == Value::Unknown {
-            return Some("(known after apply)".into());
-        }
         let is_secret = if self.are_marked {
             self.is_marked(owner, Path::ROOT) || trail.upwards().any(|(_, path)| self.is_marked(owner, path))
         } else {
@@ -99,7 +97,8 @@ impl Secrets {
             _ if is_secret || leaf.scalar().is_some_and(|text| self.is_in(text)) => None,
             Value::Text(text) => Some(quoted(text).to_string()),
             Value::Number(digits) => Some(digits.to_string()),
-            _ => Some("true".into()),
+            Value::Bool(flag) => Some(flag.to_string()),
+            _ => None,
         }
     }
 

@@ -59,5 +59,14 @@ fn write_fix(page: &mut Page, review: &Review, remedy: &Remedy) {
 fn item(finding: &Finding) -> String {
     let address = if finding.address.is_empty() { String::new() } else { code(&finding.address) + " " };
     let position = finding.position().map(|position| format!(" ({})", code(position))).unwrap_or_default();
-    format!("- **{}**: {address}{}{position}", prose(finding.status().trim_end()), prose(&finding.message))
+    format!("- **{}**: {address}{}{position}", prose(finding.status().trim_end()), message(finding))
+}
+
+/// The address of the fix stands out as code.
+fn message(finding: &Finding) -> String {
+    let target = finding.fix.first().map(|fix| fix.to.to_string());
+    match target.as_ref().and_then(|target| Some((target, finding.message.split_once(target)?))) {
+        Some((target, (before, after))) => prose(before) + &code(target) + &prose(after),
+        None => prose(&finding.message),
+    }
 }

@@ -20,6 +20,10 @@ const MOST_DECIDING: usize = 3;
 pub struct Attributes;
 
 impl Evidence for Attributes {
+    fn can_relax(&self) -> bool {
+        true
+    }
+
     fn propose<'a>(&self, board: &Board<'a>, group: &Group<'a>) -> Vec<Pair> {
         let cast = board.cast;
         let mut matches = sole_matches(cast, &group.olds, &group.places);

@@ -91,6 +91,9 @@ impl<'a> Contest<'_, 'a> {
             let mut favourite = Favourite::default();
             for (old, score) in scores.drain().map(|(old, score)| (old as usize, score)) {
                 if is_wanted_old[old] && self.board.allows(self.group.olds[old], self.group.places[place]) {
+                    let is_refuted =
+                        self.board.forward_verdict(self.group.olds[old], self.group.places[place]).refutes();
+                    let score = if is_refuted { score / SPELLED } else { score };
                     favourite.consider(old, score);
                     of_old[old].consider(place, score);
                 }
@@ -126,7 +129,9 @@ impl<'a> Contest<'_, 'a> {
         let is_substantial = |feature: &&Feature<'_>| !matches!(feature.kind, Kind::Leaf(_, Value::Bool(_)));
         let is_convincing =
             if is_alone { self.is_lone_pair_alike(&agreed) } else { self.outweighs(old, place, &agreed) };
-        if !agreed.iter().any(is_substantial)
+        // Where nothing differs, stronger evidence has its turn, or has had its reasons.
+        if board.cast.agree(old_id, place_id)
+            || !agreed.iter().any(is_substantial)
             || !is_convincing
             || !census.singles_out(agreed.iter().copied())
             || census.rules_out(old, place, board.cast.olds[old_id].value().get("id"))

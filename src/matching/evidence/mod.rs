@@ -17,6 +17,11 @@ use crate::value::Mask;
 pub trait Evidence {
     /// The pairs that this evidence supports. The driver drops those that compete for an object or a place.
     fn propose<'a>(&self, board: &Board<'a>, group: &Group<'a>) -> Vec<Pair>;
+
+    /// Whether it reads [`Board::is_relaxed`]. If not, it is spared a group in which it has just found nothing.
+    fn can_relax(&self) -> bool {
+        false
+    }
 }
 
 /// Strongest first. A kind is asked only when those before it have nothing more to say.

@@ -11,6 +11,10 @@ pub struct Module {
 }
 
 impl Evidence for Module {
+    fn can_relax(&self) -> bool {
+        true
+    }
+
     fn propose<'a>(&self, board: &Board<'a>, group: &Group<'a>) -> Vec<Pair> {
         if group.origin == Origin::SameAddress || group.breadth != Breadth::Block || !group.is_one_instance(board) {
             return Vec::new();

@@ -15,6 +15,10 @@ pub struct Stay {
 }
 
 impl Evidence for Stay {
+    fn can_relax(&self) -> bool {
+        true
+    }
+
     fn propose<'a>(&self, board: &Board<'a>, group: &Group<'a>) -> Vec<Pair> {
         let cast = board.cast;
         let mut staying: Vec<_> = (group.olds.iter().filter(|_| board.is_relaxed))

@@ -1,0 +1,280 @@
+//! Directory mode with the local backend.
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::json;
+
+use crate::project::{Project, is_serverless, only_destroys};
+use crate::sandbox::{Case, Run, STATE, TFREKEY, items};
+use crate::servers::wait_until;
+use crate::states::{bare_objects, objects};
+
+fn apply_every_case(program: &str) {
+    for case in
+        Case::all().iter().filter(|case| is_serverless(case) && (program == "tofu" || !case.name.ends_with("-tofu")))
+    {
+        let project = Project::of(&case.name, program);
+        let run = project.tfrekey(&["apply", "--yes"]);
+        if case.expected["undecidable"] == json!([]) {
+            run.exits(0);
+            project.assert_moved_as(case);
+        } else {
+            run.exits(2);
+            assert_eq!(project.json(STATE), case.json(STATE));
+        }
+    }
+}
+
+#[test]
+fn every_case_ends_in_its_true_plan_with_terraform() {
+    apply_every_case("terraform");
+}
+
+#[test]
+fn every_case_ends_in_its_true_plan_with_opentofu() {
+    apply_every_case("tofu");
+}
+
+#[test]
+fn a_right_first_guess_costs_two_plans_and_leaves_nothing_behind() {
+    let project = Project::of("pool-mixed-change", "terraform");
+    let (files, state) = (project.files(), project.read(STATE));
+    let run = project.tfrekey(&["plan", "--format", "json"]).exits(0);
+    assert_eq!(run.stderr.to_lowercase().matches("planning").count(), 2);
+    assert_eq!(
+        (&run.json()["after"], &run.json()["replanned"]),
+        (&json!({"create": 0, "update": 3, "replace": 0, "delete": 4}), &json!(true))
+    );
+    assert!(items(&run.json()["moves"]).all(|found| found["confidence"] == "verified"));
+    assert_eq!(
+        (project.files(), project.read(STATE), project.temporary().read_dir().unwrap().count()),
+        (files, state, 0)
+    );
+    project.tfrekey(&["plan", "--no-verify"]).exits(2).says("6 likely");
+}
+
+#[test]
+fn a_pair_that_is_still_replaced_is_no_move_and_says_why() {
+    let project = Project::of("trap-renamed-replacement", "terraform");
+    project.tfrekey(&["plan"]).exits(0).says("No moves found").says("length forces replacement");
+    project.tfrekey(&["explain", "random_password.database[0]"]).exits(0).says("length forces replacement");
+}
+
+/// Applies `before`, and leaves `after` in its place.
+fn refactored(before: &str, after: &str) -> Project {
+    let project = Project::new("terraform");
+    project.write("main.tf", before);
+    project.init();
+    project.apply();
+    project.write("main.tf", after);
+    project.init();
+    project
+}
+
+fn data(name: &str, repetition: &str, input: &str) -> String {
+    format!("resource \"terraform_data\" \"{name}\" {{\n  {repetition}\n  input = {input}\n}}\n")
+}
+
+#[test]
+fn zero_destroys_do_not_bless_one_object_becoming_another() {
+    let rows =
+        |tenant: &str| format!(r#"[{{ tenant = "acme", host = "db-a" }}, {{ tenant = "{tenant}", host = "db-b" }}]"#);
+    let project = refactored(
+        &data("db", "count = 2", &format!("{}[count.index]", rows("globex"))),
+        &data("db", &format!(r#"for_each = zipmap(["x", "y"], {})"#, rows("initech")), "each.value"),
+    );
+    let state = project.read(STATE);
+    project.tfrekey(&["apply", "--yes"]).exits(2).says("input.tenant changes");
+    assert_eq!(project.read(STATE), state);
+}
+
+#[test]
+fn traded_numbers_may_be_an_edit_however_clean_the_second_plan_is() {
+    let project = refactored(
+        &data("disk", "count = 2", "[10, 20][count.index]"),
+        &data("disk", "count = 2", "[20, 10][count.index]"),
+    );
+    project.tfrekey(&["plan"]).exits(2).says("edited in place");
+}
+
+#[test]
+fn a_crossed_reference_that_updates_in_place_is_put_right() {
+    let code = |repetition: &str, name: &str, peer: &str| {
+        let ids = "locals {\n  ids = { for server in terraform_data.server : server.input => server.id }\n}\n";
+        data("server", repetition, name) + &data("watch", repetition, &format!("local.ids[{peer}]")) + ids
+    };
+    let project = refactored(
+        &code("count = 2", r#"["a", "b"][count.index]"#, r#"["b", "a"][count.index]"#),
+        &code(r#"for_each = { a = "b", b = "a" }"#, "each.key", "each.value"),
+    );
+    project.tfrekey(&["apply", "--yes"]).exits(0);
+    assert_eq!(project.counts(), only_destroys(0));
+}
+
+#[test]
+fn dependents_follow_a_shift_that_updates_in_place() {
+    let code = |users: &str| {
+        let repetition = format!("count = length({users})");
+        data("account", &repetition, &format!("{users}[count.index]"))
+            + &data("quota", &repetition, "terraform_data.account[count.index].id")
+    };
+    let project = refactored(&code(r#"["ann", "bob", "cy"]"#), &code(r#"["bob", "cy"]"#));
+    project.tfrekey(&["apply", "--yes", "--no-verify"]).exits(0).says("4 certain");
+    assert_eq!(project.counts(), only_destroys(2));
+}
+
+#[test]
+fn what_prevent_destroy_hides_is_found_by_verification() {
+    let code = |repetition: &str, name: &str, index: &str| {
+        data("db", &format!("{repetition}\n  lifecycle {{ prevent_destroy = true }}"), name)
+            + &data("user", repetition, &format!("terraform_data.db[{index}].id"))
+    };
+    let project = refactored(
+        &code("count = 2", r#"["b", "a"][count.index]"#, "count.index"),
+        &code(r#"for_each = toset(["a", "b"])"#, "each.key", "each.key"),
+    );
+    project.tfrekey(&["apply", "--yes"]).exits(0);
+    assert_eq!(project.counts(), only_destroys(0));
+}
+
+#[test]
+fn a_rename_that_a_block_makes_is_not_blocked_by_the_moves() {
+    let renaming = "moved {\n  from = terraform_data.old\n  to   = terraform_data.new\n}\n";
+    let project = refactored(
+        &data("old", "count = 3", r#"["a", "b", "c"][count.index]"#),
+        &(data("new", "count = 2", r#"["a", "c"][count.index]"#) + renaming),
+    );
+    project.tfrekey(&["apply", "--yes"]).exits(0);
+    assert_eq!(project.counts(), only_destroys(1));
+}
+
+#[test]
+fn destroy_order_survives_a_rename() {
+    let logged = |name: &str, repetition: &str, input: &str, delay: u8| {
+        let hook = format!(
+            "provisioner \"local-exec\" {{\n    when = destroy\n    command = \"sleep {delay}; echo {name} >> log\"\n  }}"
+        );
+        data(name, &format!("{repetition}\n  {hook}"), input)
+    };
+    let project = refactored(
+        &(logged("old", "", "\"base\"", 0) + &logged("user", "count = 1", "terraform_data.old.id", 1)),
+        &(logged("new", "", "\"base\"", 0) + &logged("user", "count = 0", "\"none\"", 1)),
+    );
+    project.tfrekey(&["apply", "--yes"]).exits(0);
+    project.terraform(&["destroy", "-auto-approve", "-refresh=false"]);
+    assert_eq!(project.read("log"), "user\nnew\n");
+}
+
+#[test]
+fn the_rewrite_equals_state_mv_but_for_dependencies_and_the_serial() {
+    for name in [
+        "hostile-keys",
+        "nested-modules",
+        "shift-middle-removed",
+        "hand-numbered-folded",
+        "reference-through-modules",
+        "tainted",
+    ] {
+        let [rewritten, moved] = ["rewrite", "state-mv"].map(|via| {
+            let project = Project::of(name, "terraform");
+            project.tfrekey(&["apply", "--yes", "--no-verify", "--via", via]).exits(0);
+            let dependencies = regex::Regex::new(r#",\s*"dependencies": \[[^\]]*\]|"serial": \d+"#).unwrap();
+            dependencies.replace_all(&project.read(STATE), "").into_owned()
+        });
+        assert_eq!(rewritten, moved, "{name}");
+    }
+}
+
+#[test]
+fn a_failed_state_mv_says_where_it_stopped_and_undo_goes_back() {
+    let project = Project::of("reorder-swap-and-cycle", "terraform");
+    let before = bare_objects(&project.json(STATE));
+    // Real Terraform, but the third move, in the middle of a cycle, is made to fail.
+    project.write("flaky", "if [ \"$2\" = mv ]; then echo >> count; [ $(wc -l < count) -ne 3 ] || set -- state mv a.b a.c; fi\nexec terraform \"$@\"\n");
+    project
+        .tfrekey(&["apply", "--yes", "--via", "state-mv", "--terraform", "sh flaky"])
+        .exits(1)
+        .says("Stopped at step 3 of 7")
+        .says("tfrekey undo");
+    assert_ne!(bare_objects(&project.json(STATE)), before);
+    project.tfrekey(&["undo", "--yes"]).exits(0);
+    assert_eq!(bare_objects(&project.json(STATE)), before);
+}
+
+#[test]
+fn a_second_plan_that_did_not_read_the_scratch_state_proves_nothing() {
+    for name in ["pool-mixed-change", "shift-in-place"] {
+        let project = Project::of(name, "terraform");
+        project.write("deaf", "for word; do shift; case $word in -state=*) ;; *) set -- \"$@\" \"$word\" ;; esac; done\nexec terraform \"$@\"\n");
+        let run = project.tfrekey(&["plan", "--terraform", "sh deaf"]).says("did not read the scratch state");
+        assert!(!run.stdout.contains("verified:  ") && !run.stdout.contains(" verified."));
+    }
+}
+
+#[test]
+fn plan_arguments_reach_every_plan_and_failures_show_terraform_s_error() {
+    let project = refactored(
+        &data("a", "count = 1", "\"x\""),
+        &(data("a", "for_each = toset([var.name])", "each.key") + "variable \"name\" {}\n"),
+    );
+    let state = project.read(STATE);
+    project.tfrekey(&["apply", "--yes"]).exits(1).says("No value for required variable");
+    project.tfrekey(&["plan", "--", "-out=x"]).exits(1).says("-out cannot be passed");
+    assert_eq!(project.read(STATE), state);
+    let elsewhere = project
+        .command(TFREKEY, &["plan", "café work", "--", "-var", "name=x"])
+        .current_dir(project.path(".."))
+        .spawn()
+        .unwrap();
+    Run::of(elsewhere).exits(0).says("1 verified");
+}
+
+#[test]
+fn an_uninitialised_directory_is_told_to_run_init() {
+    let project = Project::new("terraform");
+    project.copy(&Case::named("list-to-set").folder.join("after"), "");
+    project.tfrekey(&["plan"]).exits(1).says("Run `terraform init`");
+}
+
+#[test]
+fn faulty_moved_blocks_are_named_by_file_and_line() {
+    let project = Project::of("wrong-moved-blocks", "terraform");
+    project.tfrekey(&["plan"]).exits(0).says("main.tf:").says("this moved block sends");
+    let project = Project::of("list-to-set", "terraform");
+    let to = Case::named("list-to-set").expected["moves"][0]["to"].as_str().unwrap().to_owned();
+    project.write("moved.tf", format!("moved {{\n  from = null_resource.typo[0]\n  to   = {to}\n}}\n"));
+    project.tfrekey(&["plan"]).exits(0).says("moved.tf:1: this moved block does nothing");
+}
+
+#[test]
+fn a_signal_during_verification_leaves_nothing_in_the_directory() {
+    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGKILL] {
+        let project = Project::of("list-to-set", "terraform");
+        // The second plan waits for `go`, so that the signal is sure to arrive while a scratch state exists.
+        let wait = "case \"$*\" in *-state=*) touch ../waiting; until [ -e ../go ]; do sleep 0.1; done ;; esac";
+        project.write(
+            "../slow",
+            format!("{wait}\nterraform \"$@\"; status=$?\n[ ! -e ../go ] || touch ../ended\nexit $status\n"),
+        );
+        let (files, state) = (project.files(), objects(&project.json(STATE)));
+        let child = project.start(TFREKEY, &["plan", "--terraform", "sh ../slow"]);
+        wait_until(|| project.path("../waiting").exists());
+        kill(Pid::from_raw(child.id().cast_signed()), signal).unwrap();
+        project.write("../go", "");
+        let run = Run::of(child);
+        if signal == Signal::SIGKILL {
+            wait_until(|| project.path("../ended").exists());
+        } else {
+            run.exits(1).says("interrupted");
+            assert!(
+                project
+                    .temporary()
+                    .read_dir()
+                    .unwrap()
+                    .flatten()
+                    .all(|entry| !entry.file_name().to_string_lossy().starts_with("tfrekey"))
+            );
+        }
+        assert_eq!((project.files(), objects(&project.json(STATE))), (files, state));
+    }
+}

@@ -1,0 +1,15 @@
+//! Tests with real Terraform, OpenTofu, Terragrunt and shells. `tests/live/run` installs those and runs these.
+
+#[path = "../support/sandbox.rs"]
+#[expect(dead_code, reason = "the other test binary uses the rest")]
+mod sandbox;
+#[path = "../support/states.rs"]
+mod states;
+
+mod backends;
+mod code_formats;
+mod directory;
+mod faults;
+mod pool;
+mod project;
+mod servers;

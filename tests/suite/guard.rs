@@ -1,0 +1,220 @@
+//! `tfrekey guard`
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::sandbox::{Case, Run, STATE, Sandbox, items};
+use crate::snapshot;
+use crate::states::{address, mapping};
+
+fn guard(sandbox: &Sandbox, more: &[&str]) -> Run {
+    sandbox.tfrekey(&[&["guard", "plan.json"], more].concat())
+}
+
+/// How many findings of each kind reject the plan.
+fn rejected(sandbox: &Sandbox, more: &[&str]) -> Value {
+    let verdict = guard(sandbox, &[&["--format", "json"], more].concat()).json();
+    let mut kinds = BTreeMap::<&str, usize>::new();
+    for finding in items(&verdict["findings"]).filter(|finding| finding["allowed"] == false) {
+        *kinds.entry(finding["kind"].as_str().unwrap()).or_default() += 1;
+    }
+    assert_eq!(verdict["verdict"], if kinds.is_empty() { "pass" } else { "fail" });
+    json!(kinds)
+}
+
+#[test]
+fn every_harmful_plan_is_rejected_with_its_exact_moves() {
+    for case in Case::all() {
+        let sandbox = Sandbox::of(&case.name);
+        let is_harmless = case.name == "no-op";
+        let run = guard(&sandbox, &[]).exits(if is_harmless { 0 } else { 2 });
+        assert!(run.stdout.starts_with(if is_harmless { "PASS " } else { "FAIL " }));
+        let verdict = guard(&sandbox, &["--format", "json", "--state", STATE]).json();
+        let fixes = mapping(&items(&verdict["findings"]).flat_map(|finding| items(&finding["fix"])).cloned().collect());
+        for expected in items(&case.expected["moves"]).filter(|expected| expected["evidence"] == "attributes") {
+            assert_eq!(fixes.get(&address(&expected["from"])), Some(&address(&expected["to"])), "{}", case.name);
+        }
+    }
+}
+
+#[test]
+fn each_kind_is_told_from_the_others() {
+    for (case, kinds) in [
+        ("plain-destroy", json!({"destroy": 2})),
+        ("pool-mixed-change", json!({"missing-move": 12, "destroy": 4})),
+        ("one-removed-one-added", json!({"missing-move": 3, "destroy": 1})),
+        ("trap-last-pair-left", json!({"destroy": 4})),
+        ("all-identical", json!({"missing-move": 3})),
+        ("gcp-multizone-groups-renamed", json!({"missing-move": 6})),
+        ("shift-in-place", json!({"index-shift": 2, "destroy": 1})),
+        ("moved-blocks-swap-in-place", json!({"identity-swap": 2})),
+        ("prevent-destroy-errored-plan", json!({"incomplete-plan": 1, "missing-move": 3})),
+    ] {
+        assert_eq!(rejected(&Sandbox::of(case), &[]), kinds, "{case}");
+    }
+    guard(&Sandbox::of("shift-in-place"), &[])
+        .says("What really leaves is terraform_data.account[1]")
+        .says("tfrekey apply");
+    guard(&Sandbox::of("wrong-moved-blocks"), &[]).says("this moved block sends").says("main.tf:");
+}
+
+#[test]
+fn allowing_destroys_does_not_allow_a_forgotten_move() {
+    for (case, code) in [
+        ("plain-destroy", 0),
+        ("f5-pool-refactor", 2),
+        ("all-identical", 2),
+        ("shift-in-place", 2),
+        ("prevent-destroy-errored-plan", 2),
+    ] {
+        for pattern in ["destroy:*", "*"] {
+            guard(&Sandbox::of(case), &["--allow", pattern]).exits(code);
+        }
+    }
+    let sandbox = Sandbox::of("plain-destroy");
+    guard(&sandbox, &["--allow", "destroy:*", "--max-destroy", "2"]).exits(0);
+    guard(&sandbox, &["--allow", "destroy:*", "--max-destroy", "1"]).exits(2).says("the limit is 1");
+    guard(&sandbox, &["--allow", "destory:*"]).exits(1).says("Did you mean destroy?");
+    sandbox.write(".tfrekey.toml", "[[allow]]\nkind = 'destroy'\npattern = '*'\nreason = 'retired in May'");
+    let run = guard(&sandbox, &[]).exits(0).says("[destroy, allowed: retired in May]");
+    assert!(!run.stdout.to_lowercase().contains("fail"));
+}
+
+#[test]
+fn a_hint_improves_a_fix_but_hides_nothing() {
+    let sandbox = Sandbox::of("shift-in-place");
+    for settings in ["ignore = ['input']", "only = ['terraform_data.account[0]']"] {
+        sandbox.write(".tfrekey.toml", settings);
+        assert_eq!(rejected(&sandbox, &["--allow", "*"]), json!({"index-shift": 2}));
+    }
+    let sandbox = Sandbox::of("aws-ec2-renamed-tags-need-hint");
+    sandbox.write(".tfrekey.toml", "keys = ['aws_instance.worker=red,green,blue']");
+    assert_eq!(guard(&sandbox, &[]).exits(2).stdout.matches("moved {").count(), 9);
+}
+
+#[test]
+fn an_old_plan_s_bare_address_has_a_fix_only_with_the_state() {
+    let sandbox = Sandbox::of("f5-pool-refactor-tf012");
+    let fixes =
+        |more| items(&guard(&sandbox, more).json()["findings"]).flat_map(|finding| items(&finding["fix"])).count();
+    assert_eq!((fixes(&["--format", "json"]), fixes(&["--format", "json", "--state", STATE])), (6, 8));
+    guard(&sandbox, &[]).says("needs --state");
+}
+
+fn plan_of(changes: &[Value], more: &Value) -> Sandbox {
+    let mut plan = json!({"format_version": "1.2", "planned_values": {}, "resource_changes": changes});
+    plan.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    let sandbox = Sandbox::new();
+    sandbox.write("plan.json", plan.to_string());
+    sandbox
+}
+
+fn change(actions: &[&str], (field, value): (&str, &str)) -> Value {
+    let body = json!({"actions": actions, "before": {"size": 1}, "after": {"size": 2}, "replace_paths": [["size"]]});
+    json!({"mode": "managed", "type": "t", "name": "a", "change": body, field: value})
+}
+
+#[test]
+fn harmless_plans_pass() {
+    guard(&plan_of(&[], &json!({"resource_changes": null})), &[]).exits(0);
+    guard(&plan_of(&[change(&["no-op"], ("previous_address", "t.b"))], &json!({})), &[]).exits(0);
+    guard(&plan_of(&[change(&["delete"], ("deposed", "deadbeef"))], &json!({})), &[])
+        .exits(0)
+        .says("[note] a deposed object");
+    guard(&plan_of(&[change(&["forget"], ("address", "t.a"))], &json!({})), &[])
+        .exits(0)
+        .says("[note] t.a leaves the state");
+}
+
+#[test]
+fn a_replacement_names_its_cause() {
+    for (reason, cause) in [
+        ("replace_because_cannot_update", "size forces"),
+        ("replace_by_request", "-replace"),
+        ("replace_because_tainted", "tainted"),
+    ] {
+        guard(&plan_of(&[change(&["create", "delete"], ("action_reason", reason))], &json!({})), &[])
+            .exits(2)
+            .says("[replace] t.a")
+            .says(cause);
+    }
+}
+
+#[test]
+fn it_fails_closed() {
+    for partial in [json!({"complete": false}), json!({"errored": true}), json!({"deferred_changes": [{}]})] {
+        let sandbox = plan_of(&[], &partial);
+        assert_eq!(rejected(&sandbox, &["--allow", "*"]), json!({"incomplete-plan": 1}));
+        guard(&sandbox, &["--allow", "incomplete-plan:*"]).exits(0);
+    }
+    guard(&plan_of(&[change(&["vanish"], ("address", "t.a"))], &json!({})), &[]).exits(1).says("vanish");
+    guard(&plan_of(&[change(&["delete"], ("mode", "novel"))], &json!({})), &[]).exits(1).says("unknown mode");
+    guard(&plan_of(&[], &json!({"format_version": "2.0"})), &[]).exits(1).says("format 2.0");
+    assert_eq!(guard(&plan_of(&[], &json!({})), &["missing.json"]).exits(1).stdout, "");
+}
+
+#[test]
+fn several_plans_each_have_their_own_code_and_settings() {
+    let sandbox = Sandbox::new();
+    for (folder, case) in [("a", "plain-destroy"), ("b", "list-to-set")] {
+        sandbox.copy(&Sandbox::of(case).path(""), folder);
+    }
+    sandbox.write("a/.tfrekey.toml", "allow = ['destroy:*']");
+    let verdict = sandbox.tfrekey(&["guard", "--format", "json", "a/plan.json", "b/plan.json"]).exits(2).json();
+    let origin = |finding: &Value| json!([finding["plan"], finding["file"], finding["allowed"]]);
+    let mut origins: Vec<Value> = items(&verdict["findings"]).map(origin).collect();
+    origins.dedup();
+    assert_eq!(origins, [json!(["a/plan.json", "a/main.tf", true]), json!(["b/plan.json", "b/main.tf", false])]);
+}
+
+#[test]
+fn every_format_keeps_hostile_keys_as_text() {
+    let mut sandbox = Sandbox::of("hostile-keys");
+    sandbox.variables.push(("GITHUB_STEP_SUMMARY", "summary.md".into()));
+    for format in ["text", "json", "markdown", "github", "junit"] {
+        snapshot(&format!("guard-{format}"), &guard(&sandbox, &["--format", format]).exits(2).stdout);
+    }
+    assert_eq!(sandbox.read("summary.md").trim(), guard(&sandbox, &["--format", "markdown"]).stdout.trim());
+}
+
+fn rekeyed(keys: impl Iterator<Item = String>) -> Sandbox {
+    let instance =
+        |key: Value, change| json!({"mode": "managed", "type": "t", "name": "a", "index": key, "change": change});
+    let pair = |(index, key): (usize, String)| {
+        let (delete, create) = (
+            json!({"actions": ["delete"], "before": {"name": key}}),
+            json!({"actions": ["create"], "after": {"name": key}}),
+        );
+        [instance(json!(index), delete), instance(json!(key), create)]
+    };
+    plan_of(&keys.enumerate().flat_map(pair).collect::<Vec<_>>(), &json!({}))
+}
+
+#[test]
+fn no_key_starts_a_command_or_leaves_its_element() {
+    let keys = ["\n::error::x", "##[error]x", "]]></failure><a b=\"", "```\n<script>", "\u{1b}[2J\u{fffe}"];
+    let sandbox = rekeyed(keys.map(String::from).into_iter());
+    let log = guard(&sandbox, &["--format", "github"]).stdout;
+    assert!(
+        log.lines().filter(|line| line.trim_start().starts_with("::")).count() == 1 && !log.contains("##["),
+        "{log}"
+    );
+
+    let xml = guard(&sandbox, &["--format", "junit"]).stdout;
+    let document = roxmltree::Document::parse(&xml).unwrap();
+    let failures: Vec<_> = document.descendants().filter(|node| node.has_tag_name("failure")).collect();
+    assert_eq!((failures.len(), document.root_element().attribute("failures")), (5, Some("5")));
+    assert!(failures[2].text().unwrap().contains(r#"t.a["]]></failure><a b=\""]"#));
+}
+
+#[test]
+fn a_huge_comment_still_fits_and_never_shows_half_a_fix() {
+    let comment = guard(&rekeyed((0..2000).map(|index| format!("member-{index}"))), &["--format", "markdown"]).stdout;
+    assert!(
+        comment.len() < 32_768
+            && comment.contains("--format moved")
+            && !comment.contains("moved {")
+            && comment.contains("did not fit")
+    );
+}

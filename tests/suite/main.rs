@@ -1,0 +1,31 @@
+//! Every test that needs nothing but Rust.
+
+#[path = "../support/sandbox.rs"]
+mod sandbox;
+#[path = "../support/states.rs"]
+mod states;
+#[path = "../support/synthetic.rs"]
+mod synthetic;
+
+mod formats;
+mod guard;
+mod hints;
+mod inputs;
+#[cfg(unix)]
+mod locking;
+mod manual;
+mod random_refactors;
+mod recorded;
+mod rewrite;
+
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}
+
+fn snapshot(name: &str, text: &str) {
+    let folder = sandbox::repository().join("snapshots");
+    insta::with_settings!({snapshot_path => folder, prepend_module_to_snapshot => false, omit_expression => true}, {
+        insta::assert_snapshot!(name, text);
+    });
+}

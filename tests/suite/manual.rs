@@ -1,0 +1,72 @@
+//! The README and the built-in help say what the program does.
+
+use std::fs;
+use std::path::Path;
+
+use crate::sandbox::{Sandbox, TFREKEY, repository};
+
+/// Runs each `$` line of the `console` blocks in a copy of the repository's cases, and compares what it prints.
+fn run_transcripts(page: &str) -> usize {
+    let mut sandbox = Sandbox::new();
+    for case in
+        ["f5-pool-refactor", "f5-pool-refactor-member-removed"].map(|case| format!("tests/cases/load-balancers/{case}"))
+    {
+        sandbox.copy(&repository().join(&case), &case);
+    }
+    sandbox.variables.push((
+        "PATH",
+        format!("{}:{}", Path::new(TFREKEY).parent().unwrap().display(), std::env::var("PATH").unwrap()),
+    ));
+    let text = fs::read_to_string(repository().join(page)).unwrap();
+    let blocks = text.split("```console").skip(1).map(|block| block.split("```").next().unwrap());
+    let (mut folder, mut count) = (".", 0);
+    for (command, shown) in
+        blocks.flat_map(|block| block.split("\n$ ").skip(1)).map(|step| step.split_once('\n').unwrap_or((step, "")))
+    {
+        if let Some(new) = command.strip_prefix("cd ") {
+            folder = new;
+            continue;
+        }
+        let printed = sandbox
+            .run("sh", &["-c", &format!("cd {folder} && {} 2>&1", command.replace("cargo run -q --", "tfrekey"))])
+            .stdout;
+        // A line of three dots stands for any lines.
+        let pattern: Vec<String> = shown
+            .trim()
+            .lines()
+            .map(|line| if line == "..." { "(?s:.*)".into() } else { regex::escape(line) + "\n" })
+            .collect();
+        assert!(
+            regex::Regex::new(&format!("^{}$", pattern.concat())).unwrap().is_match(&printed),
+            "{page}: `{command}` prints:\n{printed}"
+        );
+        count += 1;
+    }
+    count
+}
+
+#[test]
+fn the_commands_in_the_manual_print_what_it_shows() {
+    assert!(run_transcripts("README.md") >= 1);
+    assert!(run_transcripts("docs/walkthrough.md") >= 4);
+}
+
+#[test]
+fn every_flag_is_in_the_reference_the_man_page_and_the_completions() {
+    let sandbox = Sandbox::new();
+    let reference = fs::read_to_string(repository().join("docs/reference.md")).unwrap();
+    let (man, completions) = (
+        sandbox.tfrekey(&["man"]).exits(0).stdout.replace("\\-", "-"),
+        sandbox.tfrekey(&["completions", "bash"]).exits(0).stdout,
+    );
+    let option = regex::Regex::new(r"(?m)^ +(?:-\w, )?(--[a-z-]+)").unwrap();
+    for command in ["plan", "apply", "undo", "explain", "guard"] {
+        let help = sandbox.tfrekey(&[command, "--help"]).exits(0).says("Examples:").stdout;
+
+        let flags: Vec<&str> = option.captures_iter(&help).map(|found| found.get(1).unwrap().as_str()).collect();
+        assert!(flags.len() > 3);
+        for flag in flags {
+            assert!([&reference, &man, &completions].iter().all(|text| text.contains(flag)), "{command} {flag}");
+        }
+    }
+}
