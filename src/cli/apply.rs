@@ -22,7 +22,7 @@ use crate::report::Purpose;
 use crate::store::files::{input_name, is_stdin, read_file};
 use crate::store::{Store, Write};
 use crate::terraform::workspace::{Workspace, path_option};
-use crate::text::escape::printable;
+use crate::text::escape::printable_lines;
 use crate::text::words::counted;
 
 const NO_STATE: &str = "there is no state to change\nGive the state file with --state, or run tfrekey in a directory that has been applied.";
@@ -116,19 +116,20 @@ impl Applier<'_> {
             return Ok(Exit::NeedsPerson);
         }
         let backup = self.write(proposal)?;
-        let mut done = format!("\nMade {count} in {}.\n", printable(&name));
-        done += &format!(
-            "The state from before is in {}; `tfrekey undo` reverses this.\n{MERGE_FIRST}\n",
-            printable(&backup.to_string_lossy())
-        );
-        if let Some(path) = &args.search.state {
-            let push = Shell::Sh.command(args.search.program()?.words().iter().map(String::as_str).chain([
-                "state",
-                "push",
-                &path.to_string_lossy(),
-            ]));
-            done += &format!("If this file is a pulled copy, it still has to be pushed: {}\n", printable(&push));
+        let file = args.search.state.as_ref().map(|path| path.to_string_lossy());
+        let undo = match (&file, &args.search.dir) {
+            (Some(file), _) => Shell::Sh.command(["tfrekey", "undo", "--state", file]),
+            (None, Some(folder)) => Shell::Sh.command(["tfrekey", "undo", &folder.to_string_lossy()]),
+            (None, None) => "tfrekey undo".into(),
+        };
+        let mut done =
+            format!("\nMade {count} in {name}.\nBackup: {}\nTo go back: {undo}\n\n{MERGE_FIRST}\n", backup.display());
+        if let Some(file) = &file {
+            let push = Shell::Sh
+                .command(args.search.program()?.words().iter().map(String::as_str).chain(["state", "push", file]));
+            done += &format!("If this file is a pulled copy, it still has to be pushed: {push}\n");
         }
+        let done = printable_lines(&done) + "\n";
         // The state is written, so a full disk behind standard output must not read as a failed apply.
         if ui::print(&done).is_err() {
             ui::remark(&done);

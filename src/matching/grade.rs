@@ -6,8 +6,8 @@ use super::board::{Basis, Board, Pair};
 use super::cast::{BlockId, Cast, OldId, Place, PlaceId};
 use super::census::{is_name, key_spells};
 use super::homes::{Homes, Modules, Origin};
-use super::links::Strength;
 use super::links::verdict::{Check, Outcome, Verdict};
+use super::links::{Link, Strength};
 use super::provider::{Account, has_several};
 use crate::address::Step;
 use crate::read::change::Action;
@@ -15,19 +15,20 @@ use crate::report::Confidence;
 use crate::text::Text;
 use crate::text::escape::printable;
 use crate::text::words::spells;
-use crate::value::compare::agrees;
+use crate::value::compare::{agrees, same_order};
 use crate::value::{Mask, Path, Value};
 
 /// The moves that only their surroundings supported, and that those surroundings now speak against.
 pub fn refuted_pairs(board: &Board<'_>) -> Vec<(OldId, PlaceId)> {
     let is_refuted = |pair: &&Pair| {
         let verdict = board.verdict(pair.old, pair.place);
+        if pair.reason.basis != Basis::Alone {
+            return verdict.refutes();
+        }
         // Still pending, the two refer to a leaver and a newcomer.
-        let is_stranded = pair.reason.basis == Basis::Alone
-            && verdict.0.iter().any(|check| check.outcome == Outcome::Pending)
-            && verdict.agreeing().next().is_none()
-            && !has_leaf(board.cast, pair.place, |leaf, _| matches!(leaf, Value::Text(_)));
-        verdict.refutes() || is_stranded
+        let is_stranded = verdict.agreeing().next().is_none() && !verdict.0.is_empty();
+        let is_anonymous = || !has_leaf(board.cast, pair.place, |leaf, _| matches!(leaf, Value::Text(_)));
+        verdict.conflicts(Strength::SameKey) || ((verdict.refutes() || is_stranded) && is_anonymous())
     };
     let weak = board
         .pairs()
@@ -75,7 +76,12 @@ pub fn grade(
         };
         doubted.extend(is_doubted.then_some(pair.old));
         if is_moving || action == Action::Replace {
-            neighbours.iter().chain(&pair.reason.rests_on).for_each(|&other| dependents[other].push(pair.old));
+            let is_silent = |link: &&Link| verdict.agreeing().all(|(check, _)| check.link.attribute != link.attribute);
+            let targets = board.links.outgoing[pair.place].iter().filter(is_silent).flat_map(|link| &link.targets);
+            let supports = neighbours.iter().chain(&pair.reason.rests_on).copied();
+            supports
+                .chain(targets.filter_map(|&target| board.old_at(target)))
+                .for_each(|other| dependents[other].push(pair.old));
         }
     }
     let mut is_doubted: FxHashSet<OldId> = doubted.iter().copied().collect();
@@ -181,7 +187,15 @@ impl<'a> Grader<'_, 'a> {
     fn doubt(&self, pair: &Pair) -> Option<String> {
         let doubt =
             self.provider_doubt(pair).or_else(|| self.module_doubt(pair)).or_else(|| self.displacement_doubt(pair));
-        doubt.map(str::to_owned).or_else(|| self.reference_doubt(pair))
+        doubt.or_else(|| self.order_doubt(pair)).map(str::to_owned).or_else(|| self.reference_doubt(pair))
+    }
+
+    /// Terraform writes a set in one fixed order, so another order means a list that really changes.
+    fn order_doubt(&self, pair: &Pair) -> Option<&'static str> {
+        let cast = self.board.cast;
+        let is_reordered =
+            !same_order(cast.olds[pair.old].value(), cast.places[pair.place].value(), cast.skipped(pair.place));
+        (is_reordered && cast.agree(pair.old, pair.place)).then_some("a list has the same items in another order")
     }
 
     fn provider_doubt(&self, pair: &Pair) -> Option<&'static str> {
@@ -269,6 +283,18 @@ impl<'a> Grader<'_, 'a> {
                 .place_of(held)
                 .is_none_or(|_| board.is_moving(held) || cast.olds[held].change.action == Action::Replace)
         };
+        // The old value may be derived beyond recognition, or have come from outside, but a new object's is another.
+        let is_new = |&target: &PlaceId| {
+            board.is_free(target) && cast.places[target].occupant.is_none_or(|old| !board.is_open(old))
+        };
+        let mut links = board.links.outgoing[pair.place].iter();
+        if let Some(link) = links.find(|link| !is_confirmed(&link.attribute) && link.targets.iter().all(is_new)) {
+            return Some(format!(
+                "{} may now refer to the new {}",
+                printable(&link.attribute),
+                cast.places[link.targets[0]].address()
+            ));
+        }
         let unconfirmed = cast.shape(pair.place).gaps.iter().find(|gap| {
             !is_confirmed(&gap.attribute)
                 && ((is_alone && gap.is_argument) || board.links.held_at(pair.old, &gap.attribute).any(is_unsettled))

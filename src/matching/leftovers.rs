@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::board::Board;
-use super::cast::{OldId, PlaceId};
+use super::cast::{BlockId, OldId, PlaceId};
 use super::census::Census;
 use super::homes::Homes;
 use super::lookalikes::{Bucket, buckets};
@@ -49,9 +49,11 @@ pub fn sort<'a>(board: &Board<'a>, homes: &Homes<'a>) -> (Vec<Bucket>, FxHashSet
     ties.sort_by_key(|tie| tie.olds[0]);
 
     let mut unproven = FxHashSet::default();
+    let unrefactored = unrefactored_blocks(board);
     let mut proven = FxHashSet::default();
     for (group, open) in groups.iter().filter(|(_, open)| open.olds.iter().any(|old| !olds.contains(old))) {
-        let is_refactored = |old: OldId| group.breadth != Breadth::Type || !is_plain_removal(board, old);
+        let is_refactored =
+            |old: OldId| group.breadth != Breadth::Type || !unrefactored.contains(&board.cast.olds[old].block);
         let leavers = named_leavers(board, group);
         proven.extend(leavers.iter().copied().filter(|old| !unproven.contains(old)));
         unproven.extend(
@@ -87,13 +89,10 @@ fn is_one_block(board: &Board<'_>, group: &Group<'_>) -> bool {
     group.olds.iter().all(|&old| board.cast.olds[old].block == board.cast.olds[group.olds[0]].block)
 }
 
-/// Whether its block is still there, repeated in the same way, and has just lost this member.
-fn is_plain_removal(board: &Board<'_>, old: OldId) -> bool {
-    let old = &board.cast.olds[old];
-    let is_kept = |&place: &PlaceId| {
-        board.cast.places[place].occupant.is_some() && board.cast.places[place].change.previous.is_none()
-    };
-    board.cast.blocks[old.block].places.iter().any(is_kept)
+/// The blocks that are still there and repeated in the same way. What they lose is plainly removed.
+fn unrefactored_blocks(board: &Board<'_>) -> FxHashSet<BlockId> {
+    let kept = board.cast.places.iter().filter(|place| place.occupant.is_some() && place.change.previous.is_none());
+    kept.map(|place| place.block).collect()
 }
 
 /// Sets of lookalikes, split where their references already tell them apart.
@@ -174,8 +173,8 @@ fn is_numbered(text: &str, index: u64) -> bool {
 /// Removes such objects and places from the ties, and returns each object with the neighbours that took it along.
 fn drop_leavers_dependents(board: &Board<'_>, ties: &mut [Bucket]) -> Vec<(OldId, Vec<OldId>)> {
     let (cast, links) = (board.cast, board.links);
-    let has_settled_neighbours =
-        |tie: &Bucket| cast.blocks[cast.olds[tie.olds[0]].block].olds.iter().any(|&old| !board.is_open(old));
+    let decided_blocks: FxHashSet<_> = board.pairs().map(|pair| cast.olds[pair.old].block).collect();
+    let has_settled_neighbours = |tie: &Bucket| decided_blocks.contains(&cast.olds[tie.olds[0]].block);
     let mut dropped = Vec::new();
     loop {
         let live = || ties.iter().filter(|tie| !tie.olds.is_empty() && !tie.places.is_empty());

@@ -54,7 +54,8 @@ pub fn sole_matches(cast: &Cast<'_>, olds: &[OldId], places: &[PlaceId]) -> Vec<
         for &place in &bucket.places {
             let agreeing =
                 bucket.olds.iter().copied().filter(|&old| cast.are_compatible(old, place) && cast.agree(old, place));
-            let in_order = |&old: &OldId| same_order(cast.olds[old].value(), cast.places[place].value());
+            let in_order =
+                |&old: &OldId| same_order(cast.olds[old].value(), cast.places[place].value(), cast.skipped(place));
             claims.extend(only(agreeing.clone()).or_else(|| only(agreeing.filter(in_order))).map(|old| (old, place)));
         }
     }

@@ -329,16 +329,25 @@ fn new_modules<'a>(cast: &Cast<'a>, call: &[Step]) -> BTreeMap<&'a Text, &'a [St
     module_instances(new, old, call, |key| key.name().is_some()).into_iter().filter_map(named).collect()
 }
 
+struct Names {
+    real: String,
+    /// Without the keys of sensitive maps.
+    shown: String,
+}
+
 /// The named attributes, for each type that has them: all of them if `needs_all`, else any.
 fn attribute_paths(cast: &Cast<'_>, wanted: &Attributes, needs_all: bool) -> Result<Vec<(Text, Mask)>> {
     let olds = cast.olds.iter().map(|old| (old.address(), old.value()));
     let values = olds.chain(cast.places.iter().map(|place| (place.address(), place.value())));
-    let mut types = BTreeMap::<&Text, FxHashMap<Path, String>>::new();
+    let mut types = BTreeMap::<&Text, FxHashMap<Path, Names>>::new();
     for (address, value) in values {
         let names = types.entry(&address.type_name).or_default();
         value.each_leaf(Mask::NONE, |trail, _| {
             for trail in trail.ancestors() {
-                names.entry(trail.path).or_insert_with(|| cast.plan.secrets.name(address, trail));
+                names.entry(trail.path).or_insert_with(|| Names {
+                    real: trail.to_string(),
+                    shown: cast.plan.secrets.name(address, trail),
+                });
             }
         });
     }
@@ -349,14 +358,14 @@ fn attribute_paths(cast: &Cast<'_>, wanted: &Attributes, needs_all: bool) -> Res
         }
         types.retain(|known, _| ***known == **type_name);
     }
-    let paths_of = |names: &FxHashMap<Path, String>, wanted: &String| {
-        names.iter().find(|(_, name)| *name == wanted).map(|(path, _)| *path)
+    let paths_of = |names: &FxHashMap<Path, Names>, wanted: &String| {
+        names.iter().find(|(_, name)| name.real == *wanted).map(|(path, _)| *path)
     };
     if let Some(missing) = wanted.names.iter().find(|name| types.values().all(|names| paths_of(names, name).is_none()))
     {
         let advice = did_you_mean(
             missing,
-            types.values().flat_map(FxHashMap::values),
+            types.values().flat_map(FxHashMap::values).map(|name| &name.shown),
             "`tfrekey explain ADDRESS` lists an instance's attributes.",
         );
         return Err(Error::new(format!("no resource in the plan sets {}", printable(missing)), advice));

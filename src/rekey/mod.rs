@@ -20,10 +20,14 @@ use layout::{Layout, Members, string};
 
 /// The text of the state after the moves, with the next serial.
 pub fn rekey(state: &State, moves: &MoveSet) -> Result<String> {
+    rekey_at(state, moves, next_serial(state)?)
+}
+
+pub fn rekey_at(state: &State, moves: &MoveSet, serial: u64) -> Result<String> {
     check_moves(state, moves)?;
     let layout = Layout::of(&state.text);
     let top: RawObject<'_> = parse(&state.text)?;
-    let mut edits = vec![serial_edit(state, &top, next_serial(state)?)?];
+    let mut edits = vec![serial_edit(state, &top, serial)?];
     if let Some(resources) = top.get("resources") {
         let writes_each = top.get("terraform_version").is_some_and(|version| version.get().starts_with("\"0.12."));
         let rewriter = Rewriter { layout, moves, renames: renames(state, moves), writes_each };

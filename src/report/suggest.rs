@@ -43,13 +43,23 @@ pub fn suggestions(matching: &Matching<'_>) -> Vec<Suggestion> {
     {
         lists.entry(target).or_default().entry(index).or_insert(key);
     }
+    let mut last_indexes = BTreeMap::<Target, u64>::new();
+    for old in &cast.olds {
+        for (level, index) in old.source.keys().enumerate().filter_map(|(level, key)| Some((level, key.index()?))) {
+            let last = last_indexes.entry(list_at(&old.source, level)).or_default();
+            *last = index.max(*last);
+        }
+    }
     let mut flags = BTreeMap::new();
     let suggest = |tie: &Bucket| {
         let (old, place) = (tie.olds[0], tie.places[0]);
         let list = level_of(old, place)
             .filter(|(target, ..)| tie.olds.iter().all(|&old| target.covers(&cast.olds[old].source)));
         let flag = list.and_then(|(target, ..)| {
-            flags.entry(target).or_insert_with_key(|target| keys_flag(matching, target, &lists[target])).clone()
+            flags
+                .entry(target)
+                .or_insert_with_key(|target| keys_flag(cast.plan, target, last_indexes[target], &lists[target]))
+                .clone()
         });
         flag.unwrap_or_else(|| Suggestion::pair(&cast.olds[old].source, cast.places[place].address()))
     };
@@ -62,24 +72,24 @@ fn listed<'a>(from: &Address, to: &'a Address) -> Option<(Target, u64, &'a Text)
         (Key::Index(index), Key::Name(key)) => Some((level, *index, key)),
         _ => None,
     })?;
-    let Some(module) = from.module.get(..=level) else { return Some((Target::Resource(from.resource()), index, key)) };
-    let mut call = module.to_vec();
-    call[level].key = Key::None;
-    Some((Target::Module(call.into()), index, key))
+    Some((list_at(from, level), index, key))
 }
 
-fn keys_flag(matching: &Matching<'_>, target: &Target, known: &BTreeMap<u64, &Text>) -> Option<Suggestion> {
-    let level = match target {
-        Target::Module(call) => call.len() - 1,
-        Target::Resource(resource) => resource.module.len(),
-    };
-    let members = matching.cast.olds.iter().filter(|old| target.covers(&old.source));
+/// The resource or module call that the key at `level` belongs to.
+fn list_at(address: &Address, level: usize) -> Target {
+    let Some(module) = address.module.get(..=level) else { return Target::Resource(address.resource()) };
+    let mut call = module.to_vec();
+    call[level].key = Key::None;
+    Target::Module(call.into())
+}
 
-    let last =
-        members.filter_map(|old| old.source.keys().nth(level)?.index()).max().filter(|&last| last < MOST_KEYS)?;
+fn keys_flag(plan: &Plan, target: &Target, last: u64, known: &BTreeMap<u64, &Text>) -> Option<Suggestion> {
+    if last >= MOST_KEYS {
+        return None;
+    }
     let mut keys: Vec<Text> =
         (0..=last).map(|index| known.get(&index).map_or_else(|| LEAVER.into(), |&key| key.clone())).collect();
-    let note = match list_of(matching.cast.plan, &keys) {
+    let note = match list_of(plan, &keys) {
         Some((name, order)) => {
             keys = order;
             format!("this is the order of {name}: check that the old list had it too")

@@ -87,15 +87,20 @@ fn lists_agree(old: &[Value], planned: &[Value], path: Path, skipped: &Mask) -> 
 }
 
 /// Whether the lists of plain values in both also have the same order. It tells apart objects that otherwise agree.
-pub fn same_order(old: &Value, planned: &Value) -> bool {
+pub fn same_order(old: &Value, planned: &Value, skipped: &Mask) -> bool {
+    same_order_at(old, planned, Path::ROOT, skipped)
+}
+
+fn same_order_at(old: &Value, planned: &Value, path: Path, skipped: &Mask) -> bool {
     match (old, planned) {
+        _ if skipped.contains(path) || old == planned => true,
         (Value::Map(_), Value::Map(_)) => joined(old, planned).all(|pair| match pair {
-            (_, Some(old), Some(planned)) => same_order(old, planned),
+            (name, Some(old), Some(planned)) => same_order_at(old, planned, path.child(name), skipped),
             _ => true,
         }),
         (Value::List(old), Value::List(planned)) => match (&**old, &**planned) {
-            ([old], [planned]) => same_order(old, planned),
-            (old, planned) => !planned.iter().all(|item| item.scalar().is_some()) || old == planned,
+            ([old], [planned]) => same_order_at(old, planned, path, skipped),
+            (_, planned) => planned.len() < 2 || !planned.iter().all(|item| item.scalar().is_some()),
         },
         _ => true,
     }

@@ -23,6 +23,8 @@ pub struct Secrets {
     /// An attribute that is sensitive in one instance is hidden in all of that resource type.
     paths: FxHashSet<(Text, Path)>,
     values: FxHashSet<Text>,
+    /// The keys of sensitive maps, by resource type, which may copy such a map into another attribute.
+    keys: FxHashSet<(Text, Text)>,
     finder: OnceLock<Option<AhoCorasick>>,
 }
 
@@ -39,6 +41,8 @@ impl Secrets {
         value.each_leaf(Mask::NONE, |trail, leaf| {
             if marked.contains(Path::ROOT) || trail.is_under(&marked) {
                 self.values.extend(leaf.scalar().cloned());
+                let inside = trail.upwards().take_while(|(_, path)| !marked.contains(*path));
+                self.keys.extend(inside.map(|(key, _)| (type_name.clone(), key.clone())));
             }
         });
     }
@@ -52,6 +56,7 @@ impl Secrets {
         self.are_marked |= other.are_marked;
         self.paths.extend(other.paths.iter().cloned());
         self.values.extend(other.values.iter().cloned());
+        self.keys.extend(other.keys.iter().cloned());
         self.finder = OnceLock::new();
     }
 
@@ -76,11 +81,14 @@ impl Secrets {
                 names.clear();
             }
             let is_schema_name = upwards.peek().is_none();
-            names.push(if !is_schema_name && self.is_in(name) {
-                "(sensitive)".into()
-            } else {
-                printable(name).to_string()
-            });
+            names.push(
+                if !is_schema_name && (self.is_in(name) || self.keys.contains(&(owner.type_name.clone(), name.clone())))
+                {
+                    "(sensitive)".into()
+                } else {
+                    printable(name).to_string()
+                },
+            );
         }
         names.reverse();
         names.join(".")
@@ -128,10 +136,14 @@ mod tests {
 
     #[test]
     fn unmarked_copies_and_keys_of_sensitive_maps_are_hidden() {
-        let object = value(r#"{"env":{"who":"hunter2"},"name":"db","tags":{"hunter2":1},"url":"u:hunter2@db"}"#);
+        let object =
+            value(r#"{"env":{"who":"hunter2"},"name":"db","out":{"who":1},"tags":{"hunter2":1},"url":"u:hunter2@db"}"#);
         let mut secrets = Secrets { are_marked: true, ..Secrets::default() };
         secrets.add_marked(&"a".into(), &object, &value(r#"{"env":true}"#));
-        assert_eq!(shown(&secrets, "a.b", &object), ["env=?", "name=\"db\"", "tags.(sensitive)=1", "url=?"]);
+        assert_eq!(
+            shown(&secrets, "a.b", &object),
+            ["env=?", "name=\"db\"", "out.(sensitive)=1", "tags.(sensitive)=1", "url=?"]
+        );
     }
 
     #[test]

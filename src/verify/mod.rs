@@ -14,7 +14,7 @@ use crate::matching::{Matching, Trial};
 use crate::moves::MoveSet;
 use crate::read::plan::Plan;
 use crate::read::state::State;
-use crate::rekey::rekey;
+use crate::rekey::rekey_at;
 use crate::report::{Confidence, Counts, Move, Refusal, Report, Suggestion, narrow};
 use review::{Finding, Reviewer};
 
@@ -46,7 +46,8 @@ pub fn verify<E: From<Error>>(
     let mut report = found.clone();
     for _ in 0..MOST_PLANS {
         let made = report.move_set()?;
-        let scratch = State::from_json(rekey(state, &made)?)?;
+        // Terraform 0.12 refuses to show a plan whose serial is not the backend's.
+        let scratch = State::from_json(rekey_at(state, &made, state.stamp.serial)?)?;
         let second = match (!made.is_empty()).then(|| replan(&scratch.text)).transpose() {
             Ok(plan) => plan.map(|plan| plan.keeping_secrets_of(first)),
             Err(Unplanned::Impossible(cause)) => return unverified(found, &cause),

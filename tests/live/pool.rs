@@ -1,7 +1,8 @@
 //! The promise: a pool goes from count to for_each and loses a member, and only that member is destroyed.
 
 use crate::project::{Project, only_destroys, setting};
-use crate::sandbox::STATE;
+use crate::sandbox::{FILES, Run, STATE, TFREKEY, items};
+use crate::servers::wait_until;
 
 /// Members write each create and destroy to `log`. Each needs its node.
 fn code(repetition: &str, own: &str, index: &str, members: &str) -> String {
@@ -64,6 +65,13 @@ fn pool(program: &str) -> Project {
 #[track_caller]
 fn assert_only_the_dropped_member_goes(project: &Project) {
     assert_eq!(project.counts(), only_destroys(2));
+    let plan = project.json("plan.json");
+    let mut destroyed = items(&plan["resource_changes"]).filter(|change| change["change"]["after"].is_null());
+    assert!(destroyed.all(|change| change["change"]["before"]["triggers"]["name"] == "/Common/web-2:80"));
+    // 0.12 cannot give `self` to the destroy provisioner of an index that is left over under for_each.
+    if project.program == setting("TFREKEY_TEST_TERRAFORM_0_12") {
+        return;
+    }
     project.apply();
     assert_eq!(project.read("log"), "destroy /Common/web-2:80\n");
 }
@@ -114,12 +122,12 @@ fn a_terraform_that_waits_for_the_lock_during_the_rewrite_destroys_nothing() {
         "trace=fsync",
         "-e",
         "inject=fsync:signal=STOP:when=1",
-        crate::sandbox::TFREKEY,
+        TFREKEY,
         "apply",
         "--yes",
     ];
-    let rewrite = project.start("strace", &[&traced[..], &crate::sandbox::FILES].concat());
-    crate::servers::wait_until(|| {
+    let rewrite = project.start("strace", &[&traced[..], &FILES].concat());
+    wait_until(|| {
         std::fs::read_to_string(project.path("../trace")).is_ok_and(|trace| trace.contains("stopped by SIGSTOP"))
     });
     let waiter = project.start("terraform", &["apply", "-auto-approve", "-input=false", "-lock-timeout=2m"]);
@@ -130,12 +138,12 @@ fn a_terraform_that_waits_for_the_lock_during_the_rewrite_destroys_nothing() {
             .flatten()
             .any(|fd| fd.path().read_link().is_ok_and(|to| to == state))
     };
-    crate::servers::wait_until(has_state_open);
+    wait_until(has_state_open);
     let holder = project.json(".terraform.tfstate.lock.info")["ID"].as_str().unwrap().replace("tfrekey-", "");
     project.run("kill", &["-CONT", &holder]).exits(0);
 
-    crate::sandbox::Run::of(rewrite).exits(0);
-    crate::sandbox::Run::of(waiter).exits(1);
+    Run::of(rewrite).exits(0);
+    Run::of(waiter).exits(1);
     assert_eq!(project.read("log"), "");
     assert_only_the_dropped_member_goes(&project);
 }
@@ -145,11 +153,9 @@ fn terraform_s_own_lock_keeps_tfrekey_out() {
     let project = pool("terraform");
     project.plan();
     let mut asking = project.command("terraform", &["apply"]).stdin(std::process::Stdio::piped()).spawn().unwrap();
-    crate::servers::wait_until(|| {
-        std::fs::read(project.path(".terraform.tfstate.lock.info")).is_ok_and(|info| !info.is_empty())
-    });
+    wait_until(|| std::fs::read(project.path(".terraform.tfstate.lock.info")).is_ok_and(|info| !info.is_empty()));
     let refused = project.on_files("apply", &["--yes"]);
     drop(asking.stdin.take());
-    crate::sandbox::Run::of(asking).exits(1);
+    Run::of(asking).exits(1);
     refused.exits(1).says("OperationTypeApply");
 }

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::cast::{BlockId, Cast, OldId, PlaceId};
+use super::cast::{Block, BlockId, Cast, OldId, PlaceId};
 use crate::address::Address;
 use crate::text::Text;
 use crate::value::{Mask, Value};
@@ -20,6 +20,9 @@ use targets::Targets;
 
 /// A renamed block is looked for among at most this many new ones.
 const MOST_SUCCESSORS: usize = 8;
+
+/// Past this many references of lost blocks, guessing which a new block has inherited says nothing.
+const MOST_INHERITED: usize = 64;
 
 /// How surely the plan says which instance is referred to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -176,17 +179,26 @@ fn add_coded_links<'a>(
 ) {
     let block_ids: FxHashMap<&Address, BlockId> =
         cast.blocks.iter().enumerate().map(|(id, block)| (&block.address, id)).collect();
-    let mut held_by_type = FxHashMap::<&Text, BTreeSet<(&Text, BlockId)>>::default();
-    for (old, holdings) in cast.olds.iter().zip(held) {
-        let blocks = holdings.iter().map(|(attribute, held)| (attribute, cast.olds[*held].block));
-        held_by_type.entry(&old.source.type_name).or_default().extend(blocks);
+    let held_by = |block: &Block<'_>| -> BTreeSet<(&Text, BlockId)> {
+        block
+            .olds
+            .iter()
+            .flat_map(|&old| &held[old])
+            .map(|(attribute, held)| (attribute, cast.olds[*held].block))
+            .collect()
+    };
+    // A new block may be any of those of its type that the code has lost.
+    let mut held_by_orphans = FxHashMap::<&Text, BTreeSet<_>>::default();
+    for block in cast.blocks.iter().filter(|block| block.places.is_empty()) {
+        held_by_orphans.entry(&block.address.type_name).or_default().extend(held_by(block));
     }
     let mut targets = Targets::new(cast);
     for (id, (block, routes)) in cast.blocks.iter().zip(routes).enumerate() {
-        let Some(held_blocks) = held_by_type.get(&block.address.type_name).filter(|blocks| !blocks.is_empty()) else {
-            continue;
-        };
-        let guessed = guessed_routes(cast, id, routes, held_blocks);
+        let inherited = held_by_orphans.get(&block.address.type_name).filter(|held| held.len() <= MOST_INHERITED);
+        let is_growing = block.places.iter().any(|&place| cast.places[place].occupant.is_none());
+        let held_blocks =
+            held_by(block).into_iter().chain(inherited.filter(|_| is_growing).into_iter().flatten().copied());
+        let guessed = guessed_routes(cast, id, routes, &held_blocks.collect());
         let all = routes
             .known
             .iter()
