@@ -50,6 +50,7 @@ pub fn grade(
         homes,
         renewed_blocks: renewed_blocks(&board),
         unsettled_modules: unsettled_modules(&board),
+        changing_blocks: changing_blocks(&board),
     };
     let mut doubts: Vec<Option<String>> = vec![None; cast.olds.len()];
     let mut dependents = vec![Vec::new(); cast.olds.len()];
@@ -165,12 +166,23 @@ fn unsettled_modules<'a>(board: &Board<'a>) -> FxHashSet<&'a [Step]> {
         .collect()
 }
 
+/// The blocks in which something may be created even after the moves, and so give others new values.
+fn changing_blocks(board: &Board<'_>) -> FxHashSet<BlockId> {
+    let cast = board.cast;
+    let is_changing = |&place: &PlaceId| {
+        !cast.places[place].keeps_occupant() && board.old_at(place).is_none_or(|old| !cast.agree(old, place))
+    };
+    let has_changes = |&block: &BlockId| cast.blocks[block].places.iter().any(is_changing);
+    (0..cast.blocks.len()).filter(has_changes).collect()
+}
+
 struct Grader<'g, 'a> {
     board: &'g Board<'a>,
     modules: &'g Modules<'g>,
     homes: &'g Homes<'g>,
     renewed_blocks: FxHashSet<BlockId>,
     unsettled_modules: FxHashSet<&'a [Step]>,
+    changing_blocks: FxHashSet<BlockId>,
 }
 
 impl<'a> Grader<'_, 'a> {
@@ -295,9 +307,14 @@ impl<'a> Grader<'_, 'a> {
                 cast.places[link.targets[0]].address()
             ));
         }
+        let may_hide_change = |attribute: &Text| {
+            board.links.outgoing[pair.place].iter().all(|link| link.attribute != *attribute)
+                && self.changing_blocks.iter().any(|&block| block != cast.places[pair.place].block)
+        };
         let unconfirmed = cast.shape(pair.place).gaps.iter().find(|gap| {
             !is_confirmed(&gap.attribute)
-                && ((is_alone && gap.is_argument) || board.links.held_at(pair.old, &gap.attribute).any(is_unsettled))
+                && ((gap.is_argument && (is_alone || may_hide_change(&gap.attribute)))
+                    || board.links.held_at(pair.old, &gap.attribute).any(is_unsettled))
         });
         unconfirmed.map(|gap| format!("{} is unknown until a second plan", printable(&gap.attribute)))
     }
