@@ -8,7 +8,7 @@ use crate::address::{Address, Target};
 use crate::error::{Error, Result};
 use crate::read::plan::Plan;
 use crate::text::Text;
-use crate::text::escape::printable;
+use crate::text::escape::{printable, printable_json};
 
 /// In `--keys`, stands for a member that has left.
 pub const LEAVER: &str = "-";
@@ -131,7 +131,7 @@ impl fmt::Display for Keys {
         if keys.iter().all(is_plain) {
             write!(f, "{}={}", self.target, keys.join(","))
         } else {
-            write!(f, "{}={}", self.target, printable(&serde_json::to_string(&keys).map_err(|_| fmt::Error)?))
+            write!(f, "{}={}", self.target, printable_json(&serde_json::to_string(&keys).map_err(|_| fmt::Error)?))
         }
     }
 }
@@ -150,7 +150,7 @@ mod tests {
 
     #[test]
     fn keys_print_as_they_parse() {
-        for text in ["a.b=x,-,-,y", r#"module.m["k=v"].a.b=["x,y","=",""]"#] {
+        for text in ["a.b=x,-,-,y", r#"a.b=["\ud83f\udc80"]"#, r#"module.m["k=v"].a.b=["x,y","=",""]"#] {
             assert_eq!(text.parse::<Keys>().unwrap().to_string(), text);
         }
         assert!("a.b=x,x".parse::<Keys>().unwrap_err().problem().contains("twice"));

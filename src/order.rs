@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::address::{self, Address, Key, Target};
 use crate::moves::{MoveSet, SpareAddresses};
+use crate::text::Text;
 
 /// One `terraform state mv`, or one `moved` block.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -102,7 +103,7 @@ pub fn whole_modules<'a>(
     (steps, rest)
 }
 
-fn call(path: &[address::Step]) -> Option<(&[address::Step], &crate::text::Text)> {
+fn call(path: &[address::Step]) -> Option<(&[address::Step], &Text)> {
     path.split_last().map(|(last, parent)| (parent, &last.name))
 }
 

@@ -1,5 +1,6 @@
 //! Addresses as values. Releases of Terraform spell the same key differently, so strings are never compared.
 
+mod nearest;
 mod parse;
 pub mod pattern;
 
@@ -13,6 +14,7 @@ use crate::error::Error;
 use crate::text::Text;
 use crate::text::escape::quoted;
 
+pub(crate) use nearest::unknown;
 pub(crate) use parse::{identifier, parse_module, parse_steps};
 
 /// An instance key. Indexes sort by number, and before names.

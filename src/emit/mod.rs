@@ -6,6 +6,7 @@ pub mod explain;
 pub mod markdown;
 pub mod script;
 pub mod shell;
+pub mod state_mv;
 pub mod style;
 pub mod text;
 

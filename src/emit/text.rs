@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::Page;
 use super::shell::Shell;
 use super::style::{BAD, DOUBT, FAINT, GOOD, HEADING, paint};
-use crate::address::Address;
+use crate::address::{Address, Key};
 use crate::moves::MoveSet;
 use crate::report::{Ambiguity, Confidence, Move, Purpose, Report};
 use crate::text::words::{counted, listed};
@@ -70,7 +70,7 @@ pub fn by_resource(moves: &[Move]) -> Vec<(String, Vec<&Move>)> {
 
 /// Just the keys, which is all that the heading leaves open.
 fn keys(address: &Address) -> String {
-    let keyed = address.module.iter().filter(|step| step.key != crate::address::Key::None);
+    let keyed = address.module.iter().filter(|step| step.key != Key::None);
     let mut parts: Vec<String> = keyed.map(|step| format!("module.{}{}", step.name, step.key)).collect();
     parts.push(address.key.to_string());
     Some(parts.join(" ").trim_end().to_owned())

@@ -9,7 +9,7 @@ use crate::consistency::id;
 use crate::emit::shell::Shell;
 use crate::matching::Matching;
 use crate::matching::board::Pair;
-use crate::matching::cast::{BlockId, Cast, OldId};
+use crate::matching::cast::{Block, BlockId, Cast, OldId};
 use crate::read::change::Action;
 use crate::report::{Confidence, Move, Report};
 use crate::text::words::listed;
@@ -77,7 +77,7 @@ fn incompleteness(subject: &Subject<'_>) -> Option<Finding> {
 
 /// The members that each list really loses, as a phrase.
 fn leaving_by_block(matching: &Matching<'_>, leavers: &FxHashSet<OldId>) -> FxHashMap<BlockId, String> {
-    let phrase = |(id, block): (BlockId, &crate::matching::cast::Block<'_>)| {
+    let phrase = |(id, block): (BlockId, &Block<'_>)| {
         let mut leaving = block
             .olds
             .iter()

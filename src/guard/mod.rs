@@ -16,7 +16,7 @@ use crate::emit::blocks::{CANNOT, blocks};
 use crate::error::Result;
 use crate::hints::Hints;
 use crate::matching::{Matching, Trial};
-use crate::read::change::Action;
+use crate::read::change::{Action, Change};
 use crate::read::plan::Plan;
 use crate::read::state::State;
 use crate::report::{Confidence, Report};
@@ -145,7 +145,7 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<R
 }
 
 fn notes(plan: &Plan) -> Vec<String> {
-    let note = |change: &crate::read::change::Change| match change.action {
+    let note = |change: &Change| match change.action {
         Action::Forget | Action::CreateAndForget => {
             Some(format!("{} leaves the state, but is not destroyed", change.address))
         }

@@ -3,6 +3,7 @@
 pub mod board;
 pub mod cast;
 pub mod census;
+mod doubts;
 mod evidence;
 mod grade;
 mod homes;
@@ -32,8 +33,6 @@ use homes::{Homes, Modules};
 use links::Links;
 use lookalikes::{Bucket, sole_matches};
 use told::Told;
-
-pub use told::unknown;
 
 /// How often the matching starts again without pairs that later evidence refuted. After that they stay, as likely.
 const MOST_RESTARTS: usize = 4;

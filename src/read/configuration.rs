@@ -72,7 +72,7 @@ impl Configuration {
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
-pub(super) struct RawConfiguration<'a> {
+pub struct RawConfiguration<'a> {
     #[serde(borrow)]
     root_module: RawModule<'a>,
     provider_config: BTreeMap<String, RawProvider>,

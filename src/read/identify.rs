@@ -3,7 +3,7 @@
 use serde_json::error::Category;
 
 use crate::error::{Error, Result};
-use crate::value::parse::RawObject;
+use crate::value::raw::RawObject;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wanted {

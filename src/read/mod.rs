@@ -6,6 +6,7 @@ pub mod encoding;
 pub mod identify;
 pub mod moves_file;
 pub mod plan;
+mod plan_json;
 pub mod reference;
 pub mod settings;
 pub mod state;
@@ -17,7 +18,8 @@ use serde_json::value::RawValue;
 
 use crate::address::{Address, Key, ModulePath, identifier, parse_module};
 use crate::error::{Error, Result};
-use crate::value::parse::{Parser, Str};
+use crate::value::parse::Parser;
+use crate::value::raw::Str;
 use identify::Wanted;
 
 /// Why a text could not be read as the wanted document.
@@ -80,7 +82,7 @@ impl Reader {
         if let Some(known) = self.modules.get(text) {
             return Ok(known.clone());
         }
-        let path = parse_module(text)?;
+        let path = parse_module(text).map_err(malformed)?;
         self.modules.insert(text.to_owned(), path.clone());
         Ok(path)
     }
@@ -89,8 +91,8 @@ impl Reader {
         Ok(Address {
             module: self.module(module)?,
             is_data: mode != "managed",
-            type_name: self.parser.interner.intern(identifier(type_name)?),
-            name: self.parser.interner.intern(identifier(name)?),
+            type_name: self.parser.interner.intern(identifier(type_name).map_err(malformed)?),
+            name: self.parser.interner.intern(identifier(name).map_err(malformed)?),
             key: Key::None,
         })
     }
@@ -108,6 +110,11 @@ impl Reader {
             Err(_) => Err(edited(format!("{resource} has a key that is neither text nor a whole number"))),
         }
     }
+}
+
+/// A bad address in a file needs other advice than one that was typed.
+fn malformed(error: Error) -> Error {
+    edited(error.problem().to_owned())
 }
 
 /// An error for content that Terraform never writes.

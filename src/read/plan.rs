@@ -1,16 +1,16 @@
 //! Reads the JSON of `terraform show -json PLAN`.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::change::{Action, Change};
-use super::configuration::{Configuration, RawConfiguration};
+use super::configuration::Configuration;
 use super::identify::Wanted;
+use super::plan_json::{RawChange, RawInstance, RawPlan, RawPriorModule};
 use super::{Reader, Unreadable, document, edited};
 use crate::address::Address;
 use crate::error::{Error, Result};
@@ -18,7 +18,7 @@ use crate::parallel::in_parts;
 use crate::text::Text;
 use crate::text::escape::printable;
 use crate::value::Value;
-use crate::value::parse::Str;
+use crate::value::raw::Str;
 use crate::value::secrets::Secrets;
 
 /// A plan of Terraform 0.12 or later, or of OpenTofu.
@@ -38,6 +38,13 @@ pub struct Plan {
     pub(crate) is_partial: bool,
 }
 
+/// Shows no content, which may be secret.
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plan").finish_non_exhaustive()
+    }
+}
+
 impl Plan {
     /// Reads a plan, in any of the encodings and wrappers that the command line accepts.
     ///
@@ -52,95 +59,6 @@ impl Plan {
         self.secrets.absorb(&earlier.secrets);
         self
     }
-}
-
-#[derive(Deserialize)]
-struct RawPlan<'a> {
-    format_version: Option<String>,
-    terraform_version: Option<String>,
-    planned_values: Option<IgnoredAny>,
-    #[serde(borrow)]
-    resource_changes: Option<Vec<RawInstance<'a>>>,
-    resource_drift: Option<Vec<RawInstance<'a>>>,
-    output_changes: Option<BTreeMap<String, RawChange<'a>>>,
-    deferred_changes: Option<Vec<IgnoredAny>>,
-    prior_state: Option<RawPriorState<'a>>,
-    configuration: Option<RawConfiguration<'a>>,
-    variables: Option<BTreeMap<String, RawVariable<'a>>>,
-    errored: Option<bool>,
-    complete: Option<bool>,
-}
-
-#[derive(Deserialize)]
-struct RawInstance<'a> {
-    #[serde(borrow, default)]
-    module_address: Str<'a>,
-    mode: Str<'a>,
-    #[serde(rename = "type")]
-    type_name: Str<'a>,
-    name: Str<'a>,
-    index: Option<&'a RawValue>,
-    previous_address: Option<Str<'a>>,
-    #[serde(default)]
-    provider_name: Str<'a>,
-    deposed: Option<Str<'a>>,
-    action_reason: Option<Str<'a>>,
-    change: RawChange<'a>,
-}
-
-#[derive(Deserialize)]
-struct RawChange<'a> {
-    #[serde(borrow)]
-    actions: Vec<Str<'a>>,
-    before: Option<&'a RawValue>,
-    after: Option<&'a RawValue>,
-    after_unknown: Option<&'a RawValue>,
-    before_sensitive: Option<&'a RawValue>,
-    after_sensitive: Option<&'a RawValue>,
-    replace_paths: Option<Vec<Vec<&'a RawValue>>>,
-    importing: Option<IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-struct RawVariable<'a> {
-    #[serde(borrow)]
-    value: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-struct RawPriorState<'a> {
-    #[serde(borrow)]
-    values: Option<RawPriorValues<'a>>,
-}
-
-#[derive(Deserialize)]
-struct RawPriorValues<'a> {
-    #[serde(borrow, default)]
-    root_module: RawPriorModule<'a>,
-}
-
-#[derive(Deserialize, Default)]
-#[serde(default)]
-struct RawPriorModule<'a> {
-    #[serde(borrow)]
-    address: Str<'a>,
-    resources: Vec<RawPriorObject<'a>>,
-    child_modules: Vec<RawPriorModule<'a>>,
-}
-
-#[derive(Deserialize)]
-struct RawPriorObject<'a> {
-    #[serde(borrow)]
-    mode: Str<'a>,
-    #[serde(rename = "type")]
-    type_name: Str<'a>,
-    name: Str<'a>,
-    index: Option<&'a RawValue>,
-    deposed_key: Option<Str<'a>>,
-    tainted: Option<bool>,
-    depends_on: Option<Vec<Str<'a>>>,
-    values: Option<&'a RawValue>,
-    sensitive_values: Option<&'a RawValue>,
 }
 
 fn read(text: &str) -> std::result::Result<Plan, Unreadable> {

@@ -1,5 +1,6 @@
 //! Reads a state file: which objects it has, and where each one's text lies.
 
+use std::fmt;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -12,7 +13,8 @@ use crate::address::Address;
 use crate::error::{Error, Result};
 use crate::text::Text;
 use crate::value::compare::loose_digest;
-use crate::value::parse::{Parser, RawObject, Str};
+use crate::value::parse::Parser;
+use crate::value::raw::{RawObject, Str};
 use crate::value::{Mask, Value};
 
 /// A state file of format 3 or 4.
@@ -38,6 +40,13 @@ pub(crate) struct Object {
     pub(super) attributes: Option<Range<usize>>,
     /// 0.11's layout: one string for each leaf, under a dotted name.
     pub(super) is_flat: bool,
+}
+
+/// Shows no content, which may be secret.
+impl fmt::Debug for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("State").finish_non_exhaustive()
+    }
 }
 
 impl State {

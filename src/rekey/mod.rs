@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::moves::MoveSet;
 use crate::read::Reader;
 use crate::read::state::{State, span};
-use crate::value::parse::{RawObject, Str};
+use crate::value::raw::{RawObject, Str};
 use layout::{Layout, Members, string};
 
 /// The text of the state after the moves, with the next serial.

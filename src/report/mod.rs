@@ -1,6 +1,8 @@
 //! The outcome of matching, in the words and addresses that users see.
 
+mod arrange;
 mod assemble;
+mod describe;
 mod suggest;
 
 use std::fmt;
@@ -17,7 +19,8 @@ use crate::read::plan::Plan;
 use crate::read::state::Stamp;
 use crate::value::Mask;
 
-pub(crate) use assemble::{changes, find, narrow};
+pub(crate) use assemble::{find, narrow};
+pub(crate) use describe::changes;
 
 /// The version of the JSON report, which is also the moves file.
 pub(crate) const FORMAT_VERSION: u64 = 1;

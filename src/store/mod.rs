@@ -14,6 +14,7 @@ use crate::interrupt::{self, Deferral};
 use crate::read::identify::is_encrypted;
 use crate::read::state::State;
 use crate::rekey::reverse::UndoRecord;
+use crate::rekey::with_serial;
 use crate::terraform::workspace::Workspace;
 use files::{folder_of, read_file};
 pub use history::{Entry, History};
@@ -80,7 +81,7 @@ impl<'w> Store<'w> {
             Self::Backend(workspace) if is_encrypted(&bytes) => {
                 // Sealing is a push, which raised the serial.
                 let sealed = workspace.unseal(&bytes)?;
-                State::from_json(crate::rekey::with_serial(&sealed, record.state.serial)?)
+                State::from_json(with_serial(&sealed, record.state.serial)?)
             }
             _ => State::from_json(bytes),
         };

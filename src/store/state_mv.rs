@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 
 use super::Store;
+use crate::emit::Page;
 use crate::emit::shell::Shell;
 use crate::interrupt::{self, Deferral};
 use crate::order::Step;
@@ -43,7 +44,7 @@ impl Store<'_> {
 }
 
 fn recovery(steps: &[Step], done: usize) -> String {
-    let mut page = crate::emit::Page::default();
+    let mut page = Page::default();
     page.line(format_args!("Stopped at step {} of {}; those before it are done.", done + 1, steps.len()));
     page.line(
         "To go back, run `tfrekey undo`. To go on, fix the cause and run `tfrekey apply` on a new plan, or these:",

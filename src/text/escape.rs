@@ -33,6 +33,12 @@ pub fn printable_lines(text: &str) -> String {
     text.lines().map(|line| printable(line).to_string()).collect::<Vec<_>>().join("\n")
 }
 
+/// Compact JSON with its invisible characters escaped as JSON escapes them.
+pub fn printable_json(json: &str) -> String {
+    let escape = |c: char| c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect();
+    json.chars().map(|c| if is_printable(c) { c.to_string() } else { escape(c) }).collect()
+}
+
 /// An HCL string literal, which is also how Terraform spells a key in an address.
 pub fn quoted(text: &str) -> impl fmt::Display + '_ {
     fmt::from_fn(move |f| {

@@ -2,6 +2,7 @@
 
 pub mod compare;
 pub mod parse;
+pub mod raw;
 pub mod secrets;
 
 use std::fmt;

@@ -3,50 +3,16 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::Value;
+use super::raw::{RawObject, Str};
 use crate::error::{Error, Result};
 use crate::text::{Interner, Text};
 
 /// The deepest nesting that is read. It bounds every recursion over values.
 pub const DEEPEST: usize = 128;
-
-/// An object's members in their order, with the values unparsed.
-pub struct RawObject<'a>(pub Vec<(Cow<'a, str>, &'a RawValue)>);
-
-impl<'a> RawObject<'a> {
-    pub fn get(&self, key: &str) -> Option<&'a RawValue> {
-        self.0.iter().find(|(name, _)| name == key).map(|(_, value)| *value)
-    }
-}
-
-/// A string that is borrowed from the input unless it has escapes.
-#[derive(serde::Deserialize, Default)]
-pub struct Str<'a>(#[serde(borrow)] pub Cow<'a, str>);
-
-impl<'de: 'a, 'a> Deserialize<'de> for RawObject<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        struct Members;
-        impl<'de> Visitor<'de> for Members {
-            type Value = RawObject<'de>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("an object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> std::result::Result<Self::Value, A::Error> {
-                let mut members = Vec::with_capacity(8);
-                while let Some((Str(name), value)) = map.next_entry()? {
-                    members.push((name, value));
-                }
-                Ok(RawObject(members))
-            }
-        }
-        deserializer.deserialize_map(Members)
-    }
-}
 
 #[derive(Default)]
 pub struct Parser {

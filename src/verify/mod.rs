@@ -10,12 +10,14 @@ use crate::address::Address;
 use crate::consistency;
 use crate::error::Error;
 use crate::hints::Hints;
+use crate::matching::cast::source;
 use crate::matching::{Matching, Trial};
 use crate::moves::MoveSet;
 use crate::read::plan::Plan;
 use crate::read::state::State;
 use crate::rekey::rekey_at;
 use crate::report::{Confidence, Counts, Move, Refusal, Report, Suggestion, narrow};
+use crate::value::Value;
 use review::{Finding, Reviewer};
 
 /// Each round reaches at least one link further down a chain that the first plan hid.
@@ -95,8 +97,8 @@ fn correct(report: &mut Report, found: Vec<Move>, origins: &MoveSet, first: &Pla
     let planned: FxHashMap<Address, _> = first
         .changes
         .iter()
-        .filter(|change| change.before != crate::value::Value::Null)
-        .map(|change| (crate::matching::cast::source(first, Some(state), change), change))
+        .filter(|change| change.before != Value::Null)
+        .map(|change| (source(first, Some(state), change), change))
         .collect();
     let mut moves: BTreeMap<Address, Move> = report.moves.drain(..).map(|found| (found.from.clone(), found)).collect();
     let origin = |address: &Address| origins.destination(address).unwrap_or(address).clone();

@@ -124,6 +124,49 @@ fn dependents_follow_a_shift_that_updates_in_place() {
 }
 
 #[test]
+fn a_shift_that_also_adds_a_member_is_verified() {
+    let code = |users: &str| data("account", "count = 3", &format!("{users}[count.index]"));
+    let project = refactored(&code(r#"["ann", "bob", "cy"]"#), &code(r#"["bob", "cy", "di"]"#));
+    project.tfrekey(&["apply", "--yes"]).exits(0).says("2 verified").says("1 to add, 0 to change, 1 to destroy");
+}
+
+#[test]
+fn anonymous_objects_follow_their_module_instance_through_a_shift() {
+    let project = Project::new("terraform");
+    let call = |names: &str| {
+        format!(
+            "module \"site\" {{\n  source = \"./site\"\n  count = length({names})\n  name = {names}[count.index]\n}}\n"
+        )
+    };
+    project.write(
+        "site/main.tf",
+        data("name", "", "var.name") + &data("spare", "count = 2", "null") + "variable \"name\" {}\n",
+    );
+    project.write("main.tf", call(r#"["a", "b", "c"]"#));
+    project.init();
+    project.apply();
+    project.write("main.tf", call(r#"["a", "c"]"#));
+    project.tfrekey(&["apply", "--yes", "--no-verify"]).exits(0).says("3 certain");
+    assert_eq!(project.counts(), only_destroys(3));
+}
+
+#[test]
+fn a_reference_to_a_new_object_is_never_certain() {
+    let member = |repetition: &str, name: &str, hub: &str| {
+        data("member", &format!("{repetition}\n  triggers_replace = {hub}"), name)
+    };
+    let hub = data("hub", "", "null") + "locals {\n  hub = terraform_data.hub.id\n}\n";
+    for reference in ["terraform_data.hub.id", "local.hub"] {
+        let project = refactored(
+            &member("count = 2", r#"["a", "b"][count.index]"#, "\"fixed\""),
+            &(member(r#"for_each = toset(["a", "b"])"#, "each.key", reference) + &hub),
+        );
+        project.tfrekey(&["plan", "--no-verify"]).exits(2).says("2 likely");
+        project.tfrekey(&["plan"]).exits(0).says("No moves found");
+    }
+}
+
+#[test]
 fn what_prevent_destroy_hides_is_found_by_verification() {
     let code = |repetition: &str, name: &str, index: &str| {
         data("db", &format!("{repetition}\n  lifecycle {{ prevent_destroy = true }}"), name)

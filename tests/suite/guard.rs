@@ -142,6 +142,17 @@ fn a_replacement_names_its_cause() {
 }
 
 #[test]
+fn importing_what_is_destroyed_is_a_missing_move() {
+    let instance = |name, change| json!({"mode": "managed", "type": "t", "name": name, "change": change});
+    let delete = instance("old", json!({"actions": ["delete"], "before": {"id": "7"}}));
+    let import = instance(
+        "new",
+        json!({"actions": ["no-op"], "before": {"id": "7"}, "after": {"id": "7"}, "importing": {"id": "7"}}),
+    );
+    assert_eq!(rejected(&plan_of(&[delete, import], &json!({})), &["--allow", "*"]), json!({"missing-move": 1}));
+}
+
+#[test]
 fn it_fails_closed() {
     for partial in [json!({"complete": false}), json!({"errored": true}), json!({"deferred_changes": [{}]})] {
         let sandbox = plan_of(&[], &partial);

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::text::{defuse, text};
+use crate::address::Address;
 use crate::emit::Page;
 use crate::guard::{Finding, Review};
 use crate::text::escape::printable;
@@ -16,7 +17,7 @@ pub fn github(reviews: &[Review]) -> String {
     for (level, allowed) in [("error", false), ("notice", true)] {
         let mut blocks = IndexMap::<_, Vec<&Finding>>::new();
         for finding in reviews.iter().flat_map(|review| &review.findings).filter(|finding| finding.allowed == allowed) {
-            let block = finding.subjects.first().map(crate::address::Address::block);
+            let block = finding.subjects.first().map(Address::block);
             blocks.entry((&finding.plan, finding.kind, block)).or_default().push(finding);
         }
         let shown = if blocks.len() > MOST_ANNOTATIONS { MOST_ANNOTATIONS - 1 } else { blocks.len() };

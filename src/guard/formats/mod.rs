@@ -8,6 +8,7 @@ pub mod text;
 use serde::Serialize;
 
 use super::{Finding, Review, passes};
+use crate::code::Position;
 use crate::text::words::counted;
 
 /// The command that makes any moves, whatever the backend.
@@ -74,6 +75,6 @@ impl Finding {
     }
 
     fn position(&self) -> Option<String> {
-        Some(crate::code::Position { file: self.file.clone()?, line: self.line? }.to_string())
+        Some(Position { file: self.file.clone()?, line: self.line? }.to_string())
     }
 }

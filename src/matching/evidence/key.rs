@@ -23,7 +23,7 @@ impl Evidence for Key {
         let cast = board.cast;
         let own_keys = |place: usize| {
             let below_module = cast.places[group.places[place]].address().keys().skip(group.module.len());
-            below_module.filter_map(crate::address::Key::name).filter(|key| is_word(key))
+            below_module.filter_map(|key| key.name()).filter(|key| is_word(key))
         };
         let is_wanted =
             |&place: &usize| board.is_free(group.places[place]) && !cast.places[group.places[place]].is_untouched();

@@ -4,12 +4,14 @@
 
 use rustc_hash::FxHashSet;
 
+use super::held::Kinship;
 use super::owners::Owners;
-use super::{Kinship, Link, Strength};
+use super::{Link, Strength};
 use crate::matching::cast::{Block, Cast, OldId, PlaceId};
 use crate::matching::lookalikes::sole_matches;
 use crate::matching::shape::gap;
 use crate::text::Text;
+use crate::value::{Trail, Value};
 
 /// Hides each such value, and returns the link that it reveals.
 pub fn reveal(cast: &mut Cast<'_>, kinship: &Kinship) -> Vec<(PlaceId, Link)> {
@@ -77,8 +79,7 @@ fn unproven_occupants(cast: &Cast<'_>, block: &Block<'_>) -> Vec<OldId> {
 fn is_configured(cast: &Cast<'_>, old: OldId, text: &Text) -> bool {
     let mut found = false;
     if let Some(place) = cast.olds[old].own_place {
-        let mut look =
-            |_: &crate::value::Trail<'_, '_>, leaf: &crate::value::Value| found |= leaf.scalar() == Some(text);
+        let mut look = |_: &Trail<'_, '_>, leaf: &Value| found |= leaf.scalar() == Some(text);
         cast.olds[old].value().each_leaf(&cast.shape(place).hidden, &mut look);
     }
     found

@@ -1,0 +1,134 @@
+//! The new side: the links that the code shows, and those that it may hide.
+
+use super::routes::{Route, Routes, Selector};
+use super::targets::Targets;
+use super::{Link, Strength};
+use crate::address::Address;
+use crate::matching::cast::{Block, BlockId, Cast, OldId};
+use crate::text::Text;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+
+/// A renamed block is looked for among at most this many new ones.
+const MOST_SUCCESSORS: usize = 8;
+
+/// Past this many references of lost blocks, guessing which a new block has inherited says nothing.
+const MOST_INHERITED: usize = 64;
+
+pub fn add_coded_links<'a>(
+    cast: &Cast<'a>,
+    routes: &[Routes<'a>],
+    held: &[Vec<(Text, OldId)>],
+    outgoing: &mut [Vec<Link>],
+) {
+    let block_ids: FxHashMap<&Address, BlockId> =
+        cast.blocks.iter().enumerate().map(|(id, block)| (&block.address, id)).collect();
+    let held_by = |block: &Block<'_>| -> BTreeSet<(&Text, BlockId)> {
+        block
+            .olds
+            .iter()
+            .flat_map(|&old| &held[old])
+            .map(|(attribute, held)| (attribute, cast.olds[*held].block))
+            .collect()
+    };
+    // A new block may be any of those of its type that the code has lost.
+    let mut held_by_orphans = FxHashMap::<&Text, BTreeSet<_>>::default();
+    for block in cast.blocks.iter().filter(|block| block.places.is_empty()) {
+        held_by_orphans.entry(&block.address.type_name).or_default().extend(held_by(block));
+    }
+    let mut targets = Targets::new(cast);
+    for (id, (block, routes)) in cast.blocks.iter().zip(routes).enumerate() {
+        let inherited = held_by_orphans.get(&block.address.type_name).filter(|held| held.len() <= MOST_INHERITED);
+        let is_growing = block.places.iter().any(|&place| cast.places[place].occupant.is_none());
+        let held_blocks =
+            held_by(block).into_iter().chain(inherited.filter(|_| is_growing).into_iter().flatten().copied());
+        let guessed = guessed_routes(cast, id, routes, &held_blocks.collect());
+        let all = routes
+            .known
+            .iter()
+            .map(|route| (route, Strength::Exact))
+            .chain(guessed.iter().map(|route| (route, Strength::Guess)));
+        let resolved: Vec<_> =
+            all.filter_map(|(route, limit)| Some((route, limit, *block_ids.get(&route.target)?))).collect();
+        for &place in &block.places {
+            let revealed = outgoing[place].len();
+            for &(route, limit, target) in &resolved {
+                if cast.shape(place).gaps.iter().any(|gap| gap.attribute == route.attribute) {
+                    let (found, strength) = targets.resolve(cast.places[place].address(), target, &route.selectors);
+                    let link =
+                        Link { attribute: route.attribute.clone(), targets: found, strength: strength.min(limit) };
+                    merge(cast, &mut outgoing[place], revealed, link);
+                }
+            }
+        }
+    }
+}
+
+/// Keeps one link for each attribute and block. The first `revealed` links come from values, and need no second opinion.
+fn merge(cast: &Cast<'_>, links: &mut Vec<Link>, revealed: usize, new: Link) {
+    let block = |link: &Link| link.targets.first().map(|&target| cast.places[target].block);
+    match links.iter().position(|link| link.attribute == new.attribute && block(link) == block(&new)) {
+        None if new.targets.is_empty() => {}
+        None => links.push(new),
+        Some(known)
+            if known < revealed || (new.strength == Strength::Guess && links[known].strength != Strength::Guess) => {}
+        Some(known) => {
+            let link = &mut links[known];
+            for target in new.targets {
+                if !link.targets.contains(&target) {
+                    // Two instances in one expression may be the arms of a condition.
+                    link.targets.push(target);
+                    link.strength = Strength::Guess;
+                }
+            }
+        }
+    }
+}
+
+/// Where the code hides what an attribute refers to, it may still be what the old objects held there.
+fn guessed_routes<'a>(
+    cast: &Cast<'_>,
+    id: BlockId,
+    routes: &Routes<'_>,
+    held: &BTreeSet<(&Text, BlockId)>,
+) -> Vec<Route<'a>> {
+    let block = &cast.blocks[id];
+    let mut guessed = Vec::<Route<'a>>::new();
+    for &(attribute, held) in held {
+        let is_listed =
+            block.code.is_some_and(|code| code.arguments.iter().any(|argument| argument.attribute == *attribute));
+        if is_listed && !routes.hidden.contains(attribute) {
+            continue;
+        }
+        for target in successors(cast, held).into_iter().filter(|&target| target != id) {
+            let target = &cast.blocks[target].address;
+            if routes.known.iter().chain(&guessed).any(|route| route.attribute == *attribute && route.target == *target)
+            {
+                continue;
+            }
+            let shared =
+                block.address.module.iter().zip(target.module.iter()).take_while(|(own, other)| own == other).count();
+            let selectors = (0..=target.module.len())
+                .map(|level| if level < shared { Selector::Enclosing(level) } else { Selector::Unknown });
+            guessed.push(Route {
+                attribute: attribute.clone(),
+                target: target.clone(),
+                selectors: selectors.collect(),
+            });
+        }
+    }
+    guessed
+}
+
+/// The block itself, or if the code no longer has it, the new blocks of its type.
+fn successors(cast: &Cast<'_>, id: BlockId) -> Vec<BlockId> {
+    if !cast.blocks[id].places.is_empty() {
+        return vec![id];
+    }
+    let is_new = |&other: &BlockId| {
+        let other = &cast.blocks[other];
+        other.address.type_name == cast.blocks[id].address.type_name
+            && other.places.iter().any(|&place| cast.places[place].occupant.is_none())
+    };
+    (0..cast.blocks.len()).filter(is_new).take(MOST_SUCCESSORS).collect()
+}

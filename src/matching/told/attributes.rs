@@ -1,0 +1,65 @@
+//! `--match` and `--ignore`: finds the attributes that they name.
+
+use crate::error::{Error, Result};
+use crate::hints::Attributes;
+use crate::matching::cast::Cast;
+use crate::text::Text;
+use crate::text::escape::printable;
+use crate::text::words::did_you_mean;
+use crate::value::{Mask, Path};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+
+struct Names {
+    real: String,
+    /// Without the keys of sensitive maps.
+    shown: String,
+}
+
+/// The named attributes, for each type that has them: all of them if `needs_all`, else any.
+pub fn attribute_paths(cast: &Cast<'_>, wanted: &Attributes, needs_all: bool) -> Result<Vec<(Text, Mask)>> {
+    let olds = cast.olds.iter().map(|old| (old.address(), old.value()));
+    let values = olds.chain(cast.places.iter().map(|place| (place.address(), place.value())));
+    let mut types = BTreeMap::<&Text, FxHashMap<Path, Names>>::new();
+    for (address, value) in values {
+        let names = types.entry(&address.type_name).or_default();
+        value.each_leaf(Mask::NONE, |trail, _| {
+            for trail in trail.ancestors() {
+                names.entry(trail.path).or_insert_with(|| Names {
+                    real: trail.to_string(),
+                    shown: cast.plan.secrets.name(address, trail),
+                });
+            }
+        });
+    }
+    if let Some(type_name) = &wanted.type_name {
+        if !types.keys().any(|known| ***known == **type_name) {
+            let advice = did_you_mean(type_name, types.keys().map(|known| &***known), "Leave the type out.");
+            return Err(Error::new(format!("the plan has no resource of type {}", printable(type_name)), advice));
+        }
+        types.retain(|known, _| ***known == **type_name);
+    }
+    let paths_of = |names: &FxHashMap<Path, Names>, wanted: &String| {
+        names.iter().find(|(_, name)| name.real == *wanted).map(|(path, _)| *path)
+    };
+    if let Some(missing) = wanted.names.iter().find(|name| types.values().all(|names| paths_of(names, name).is_none()))
+    {
+        let advice = did_you_mean(
+            missing,
+            types.values().flat_map(FxHashMap::values).map(|name| &name.shown),
+            "`tfrekey explain ADDRESS` lists an instance's attributes.",
+        );
+        return Err(Error::new(format!("no resource in the plan sets {}", printable(missing)), advice));
+    }
+    let found: Vec<(Text, Mask)> = (types.iter())
+        .map(|(type_name, names)| {
+            (*type_name, wanted.names.iter().filter_map(|name| paths_of(names, name)).collect::<Vec<_>>())
+        })
+        .filter(|(_, paths)| if needs_all { paths.len() == wanted.names.len() } else { !paths.is_empty() })
+        .map(|(type_name, paths)| (type_name.clone(), paths.into_iter().collect()))
+        .collect();
+    if found.is_empty() {
+        return Err(Error::new("no resource type has all of these attributes", "Give each type a --match of its own."));
+    }
+    Ok(found)
+}

@@ -1,0 +1,83 @@
+//! Adds what the moves need in order to be made: supporting moves, and an order.
+
+use super::{Move, Purpose, Report, SupportingMove};
+use crate::address::{Address, Key};
+use crate::error::Result;
+use crate::matching::cast::source;
+use crate::moves::{MoveSet, SpareAddresses};
+use crate::order;
+use crate::read::change::Action;
+use crate::read::plan::Plan;
+use crate::read::state::State;
+use rustc_hash::FxHashSet;
+
+impl Report {
+    /// Works out the supporting moves and the steps for `self.moves`.
+    pub(crate) fn arrange(&mut self, plan: &Plan, state: Option<&State>) -> Result<()> {
+        let existing = plan.changes.iter().filter(|change| change.action != Action::Create && !change.is_import);
+        let seen: Vec<Address> =
+            existing.filter(|_| state.is_none()).map(|change| source(plan, None, change)).collect();
+        // An object that was deleted outside Terraform is in the state still, and shows only as drift.
+        let gone = plan
+            .changes
+            .iter()
+            .filter(|change| change.action == Action::Create && plan.drifted.contains_key(&change.address));
+        let occupied: FxHashSet<&Address> = match state {
+            Some(state) => state.objects.keys().collect(),
+            None => seen.iter().chain(gone.map(|change| &change.address)).collect(),
+        };
+        self.supporting_moves = blocked_block_moves(plan, &self.moves);
+        let moves = self.move_set()?;
+        let used = || {
+            occupied
+                .iter()
+                .copied()
+                .chain(plan.changes.iter().map(|change| &change.address))
+                .chain(moves.iter().map(|(_, to)| to))
+        };
+        let mut spare = None;
+        self.supporting_moves.extend(moves.blocked(|to| occupied.contains(to)).map(|from| SupportingMove {
+            from: from.clone(),
+            to: spare.get_or_insert_with(|| SpareAddresses::beyond(used())).beside(from),
+            purpose: Purpose::SetAside,
+        }));
+        let moves: MoveSet = if spare.is_some() { self.move_set()? } else { moves };
+        self.steps = order::steps(&moves, &occupied.into_iter().collect::<Vec<_>>());
+        Ok(())
+    }
+}
+
+/// Terraform skips a block that renames a whole resource or module once the new name is in the state. So if the moves
+/// put it there, they must also make that block's moves.
+fn blocked_block_moves(plan: &Plan, moves: &[Move]) -> Vec<SupportingMove> {
+    let redirected: Vec<_> = plan
+        .changes
+        .iter()
+        .filter(|change| !change.is_deposed)
+        .filter_map(|change| Some((change.previous.as_ref()?, change)))
+        .collect();
+    if redirected.is_empty() {
+        return Vec::new();
+    }
+    let sources: FxHashSet<&Address> = moves.iter().map(|found| &found.from).collect();
+    let destinations: FxHashSet<&Address> = moves.iter().map(|found| &found.to).collect();
+    let resources: FxHashSet<Address> = moves.iter().map(|found| found.to.resource()).collect();
+    let modules: FxHashSet<_> = moves.iter().flat_map(|found| found.to.module_prefixes()).collect();
+    let is_blocked = |from: &Address, to: &Address| {
+        let is_implicit = from.resource() == to.resource() && [&from.key, &to.key].contains(&&Key::None);
+        let renamed_modules = to.module_prefixes().filter(|path| !from.module.starts_with(path));
+        ((from.key == to.key || is_implicit) && resources.contains(&to.resource()))
+            || renamed_modules.into_iter().any(|path| modules.contains(path))
+    };
+    (redirected.into_iter())
+        .filter(|(from, change)| change.action != Action::Delete && from.type_name == change.address.type_name)
+        .filter(|(from, change)| {
+            !sources.contains(from) && !destinations.contains(&change.address) && is_blocked(from, &change.address)
+        })
+        .map(|(from, change)| SupportingMove {
+            from: from.clone(),
+            to: change.address.clone(),
+            purpose: Purpose::MovedBlock,
+        })
+        .collect()
+}
