@@ -114,6 +114,9 @@ impl FromStr for Keys {
 
 impl Keys {
     pub fn new(target: Target, keys: &[String]) -> Result<Self> {
+        if keys.is_empty() {
+            return Err(Error::new("the list of keys is empty", "Give one key for each index of the old list."));
+        }
         let mut seen = std::collections::BTreeSet::new();
         if let Some(twice) = keys.iter().find(|key| *key != LEAVER && !seen.insert(*key)) {
             let advice = format!("Give each old index its own key, and `{LEAVER}` for a member that has left.");
@@ -153,6 +156,7 @@ mod tests {
         for text in ["a.b=x,-,-,y", r#"a.b=["\ud83f\udc80"]"#, r#"module.m["k=v"].a.b=["x,y","=",""]"#] {
             assert_eq!(text.parse::<Keys>().unwrap().to_string(), text);
         }
+        assert!("a.b=[]".parse::<Keys>().unwrap_err().problem().contains("empty"));
         assert!("a.b=x,x".parse::<Keys>().unwrap_err().problem().contains("twice"));
     }
 }

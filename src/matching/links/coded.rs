@@ -36,13 +36,27 @@ pub fn add_coded_links<'a>(
     for block in cast.blocks.iter().filter(|block| block.places.is_empty()) {
         held_by_orphans.entry(&block.address.type_name).or_default().extend(held_by(block));
     }
+    let is_growing = |block: &Block<'_>| block.places.iter().any(|&place| cast.places[place].occupant.is_none());
+    let mut growing = FxHashMap::<&Text, Vec<BlockId>>::default();
+    for (id, block) in cast.blocks.iter().enumerate().filter(|(_, block)| is_growing(block)) {
+        growing.entry(&block.address.type_name).or_default().push(id);
+    }
+    // The block itself, or if the code no longer has it, those of its type that gain instances.
+    let successors = |id: BlockId| match &cast.blocks[id] {
+        block if block.places.is_empty() => {
+            growing.get(&block.address.type_name).into_iter().flatten().copied().take(MOST_SUCCESSORS).collect()
+        }
+        _ => vec![id],
+    };
     let mut targets = Targets::new(cast);
     for (id, (block, routes)) in cast.blocks.iter().zip(routes).enumerate() {
         let inherited = held_by_orphans.get(&block.address.type_name).filter(|held| held.len() <= MOST_INHERITED);
-        let is_growing = block.places.iter().any(|&place| cast.places[place].occupant.is_none());
+
         let held_blocks =
-            held_by(block).into_iter().chain(inherited.filter(|_| is_growing).into_iter().flatten().copied());
-        let guessed = guessed_routes(cast, id, routes, &held_blocks.collect());
+            held_by(block).into_iter().chain(inherited.filter(|_| is_growing(block)).into_iter().flatten().copied());
+        let candidates = held_blocks
+            .flat_map(|(attribute, held)| successors(held).into_iter().map(move |target| (attribute, target)));
+        let guessed = guessed_routes(cast, id, routes, &candidates.collect());
         let all = routes
             .known
             .iter()
@@ -90,45 +104,25 @@ fn guessed_routes<'a>(
     cast: &Cast<'_>,
     id: BlockId,
     routes: &Routes<'_>,
-    held: &BTreeSet<(&Text, BlockId)>,
+    candidates: &BTreeSet<(&Text, BlockId)>,
 ) -> Vec<Route<'a>> {
     let block = &cast.blocks[id];
-    let mut guessed = Vec::<Route<'a>>::new();
-    for &(attribute, held) in held {
+    let is_hidden = |attribute: &Text| {
         let is_listed =
             block.code.is_some_and(|code| code.arguments.iter().any(|argument| argument.attribute == *attribute));
-        if is_listed && !routes.hidden.contains(attribute) {
+        !is_listed || routes.hidden.contains(attribute)
+    };
+    let mut guessed = Vec::new();
+    for &(attribute, target) in candidates.iter().filter(|(attribute, target)| *target != id && is_hidden(attribute)) {
+        let target = &cast.blocks[target].address;
+        if routes.known.iter().any(|route| route.attribute == *attribute && route.target == *target) {
             continue;
         }
-        for target in successors(cast, held).into_iter().filter(|&target| target != id) {
-            let target = &cast.blocks[target].address;
-            if routes.known.iter().chain(&guessed).any(|route| route.attribute == *attribute && route.target == *target)
-            {
-                continue;
-            }
-            let shared =
-                block.address.module.iter().zip(target.module.iter()).take_while(|(own, other)| own == other).count();
-            let selectors = (0..=target.module.len())
-                .map(|level| if level < shared { Selector::Enclosing(level) } else { Selector::Unknown });
-            guessed.push(Route {
-                attribute: attribute.clone(),
-                target: target.clone(),
-                selectors: selectors.collect(),
-            });
-        }
+        let shared =
+            block.address.module.iter().zip(target.module.iter()).take_while(|(own, other)| own == other).count();
+        let selectors = (0..=target.module.len())
+            .map(|level| if level < shared { Selector::Enclosing(level) } else { Selector::Unknown });
+        guessed.push(Route { attribute: attribute.clone(), target: target.clone(), selectors: selectors.collect() });
     }
     guessed
-}
-
-/// The block itself, or if the code no longer has it, the new blocks of its type.
-fn successors(cast: &Cast<'_>, id: BlockId) -> Vec<BlockId> {
-    if !cast.blocks[id].places.is_empty() {
-        return vec![id];
-    }
-    let is_new = |&other: &BlockId| {
-        let other = &cast.blocks[other];
-        other.address.type_name == cast.blocks[id].address.type_name
-            && other.places.iter().any(|&place| cast.places[place].occupant.is_none())
-    };
-    (0..cast.blocks.len()).filter(is_new).take(MOST_SUCCESSORS).collect()
 }

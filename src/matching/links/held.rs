@@ -4,6 +4,7 @@ use super::owners::Owners;
 use super::routes::Routes;
 use crate::address::Address;
 use crate::matching::cast::{Cast, OldId};
+use crate::matching::shape::Gap;
 use crate::text::Text;
 use crate::value::{Mask, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -43,13 +44,31 @@ impl Kinship {
     }
 }
 
-/// What each object holds in the attributes that the plan hides for its type.
-pub fn holdings(cast: &Cast<'_>, kinship: &Kinship) -> Vec<Vec<(Text, OldId)>> {
-    let mut gaps = FxHashMap::<&Text, FxHashSet<_>>::default();
-    let mut seen = FxHashSet::default();
-    for (id, place) in cast.places.iter().enumerate().filter(|(_, place)| seen.insert((place.block, place.shape))) {
+/// What the plan hides in any instance of one type.
+struct Sought<'c> {
+    paths: Mask,
+    /// The attributes that those paths lie in, and whether the code has an expression for each.
+    attributes: FxHashMap<&'c Text, bool>,
+}
+
+fn sought_by_type<'c>(cast: &'c Cast<'_>) -> FxHashMap<&'c Text, Sought<'c>> {
+    let mut gaps = FxHashMap::<&Text, FxHashSet<&Gap>>::default();
+    for (id, place) in cast.places.iter().enumerate() {
         gaps.entry(&place.address().type_name).or_default().extend(&cast.shape(id).gaps);
     }
+    let sought = |gaps: FxHashSet<&'c Gap>| {
+        let mut attributes = FxHashMap::<&Text, bool>::default();
+        gaps.iter().for_each(|gap| *attributes.entry(&gap.attribute).or_default() |= gap.is_argument);
+        Sought { paths: gaps.iter().map(|gap| gap.path).collect(), attributes }
+    };
+    gaps.into_iter().map(|(type_name, gaps)| (type_name, sought(gaps))).collect()
+}
+
+/// What each object holds in the attributes that the plan hides for its type.
+pub fn holdings(cast: &Cast<'_>, kinship: &Kinship) -> Vec<Vec<(Text, OldId)>> {
+    let sought = sought_by_type(cast);
+    let has_code =
+        !(cast.plan.configuration.root.calls.is_empty() && cast.plan.configuration.root.resources.is_empty());
     let owners = std::cell::LazyCell::new(|| {
         let mut owners = Owners::default();
         for block in cast.blocks.iter().filter(|block| kinship.is_needed(&block.address.type_name)) {
@@ -60,20 +79,24 @@ pub fn holdings(cast: &Cast<'_>, kinship: &Kinship) -> Vec<Vec<(Text, OldId)>> {
     let mut held = vec![Vec::new(); cast.olds.len()];
     for (id, old) in cast.olds.iter().enumerate() {
         let type_name = &old.source.type_name;
-        let has_code = cast.plan.configuration.root.calls.len() + cast.plan.configuration.root.resources.len() > 0;
-        // Of the attributes without an expression, only nested blocks can be set by `dynamic`.
-        let may_refer = |attribute: &Text| match old.value().get(attribute) {
-            Some(Value::List(items)) => matches!(items.first(), Some(Value::Map(_))),
-            _ => !has_code && &**attribute != "id",
+        let Some(Sought { paths, attributes }) = sought.get(type_name) else { continue };
+        let may_refer = |attribute: &Text| match attributes.get(attribute) {
+            None => false,
+            Some(true) => true,
+            // Of the attributes without an expression, only nested blocks can be set by `dynamic`.
+            Some(false) => match old.value().get(attribute) {
+                Some(Value::List(items)) if has_code => matches!(items.first(), Some(Value::Map(_))),
+                _ => !has_code && &**attribute != "id",
+            },
         };
-        let gaps = gaps.get(type_name).into_iter().flatten();
-        let sought: Mask =
-            gaps.filter(|gap| gap.is_argument || may_refer(&gap.attribute)).map(|gap| gap.path).collect();
-        if sought.is_empty() {
+        if !old.value().entries().iter().any(|(attribute, _)| may_refer(attribute)) {
             continue;
         }
         old.value().each_leaf(Mask::NONE, |trail, leaf| {
-            let Some(attribute) = trail.attribute().filter(|_| trail.is_under(&sought)) else { return };
+            let Some(attribute) = trail.attribute().filter(|attribute| trail.is_under(paths) && may_refer(attribute))
+            else {
+                return;
+            };
             let is_related = |other: OldId| {
                 let other = &cast.olds[other];
                 let depends = |on: &Address| {
