@@ -1,5 +1,6 @@
 //! `tfrekey plan`
 
+use std::mem::ManuallyDrop;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -23,7 +24,8 @@ pub fn run(args: &PlanArgs) -> Result<Exit> {
         check_output(path, args.format).with_context(|| path.display().to_string())?;
     }
     let workspace = args.search.workspace()?;
-    let search = Search::begin(&args.search, workspace.as_ref())?;
+    // The process ends next, so a large plan need not be freed value by value.
+    let search = ManuallyDrop::new(Search::begin(&args.search, workspace.as_ref())?);
     let (_, mut report) = search.run()?;
     let text = match args.format {
         PlanFormat::Text => text::report(&report, args.all) + &next_step(args, &search, &report),

@@ -3,7 +3,7 @@
 pub mod escape;
 pub mod words;
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{BuildHasher, Hash, Hasher};
@@ -14,12 +14,30 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 /// An immutable string that is cheap to clone, compare and hash.
 #[derive(Clone)]
-pub struct Text(Arc<(u64, Box<str>)>);
+pub struct Text(Arc<Digested>);
+
+#[derive(PartialEq)]
+struct Digested {
+    digest: u64,
+    loose_digest: u64,
+    content: Box<str>,
+}
 
 impl Text {
     pub fn digest(&self) -> u64 {
-        self.0.0
+        self.0.digest
     }
+
+    /// A digest across the rewrites that providers make: of case, and of a name into its URL.
+    pub fn loose_digest(&self) -> u64 {
+        self.0.loose_digest
+    }
+}
+
+fn loosened(text: &str) -> Cow<'_, str> {
+    let is_link = text.starts_with("https://") && text.matches('/').count() > 4;
+    let name = is_link.then(|| text.rsplit('/').next()).flatten().filter(|tail| !tail.is_empty()).unwrap_or(text);
+    if name.bytes().any(|byte| byte.is_ascii_uppercase()) { name.to_ascii_lowercase().into() } else { name.into() }
 }
 
 pub fn digest(text: &str) -> u64 {
@@ -36,7 +54,7 @@ pub fn mix(first: u64, second: u64) -> u64 {
 
 impl From<&str> for Text {
     fn from(text: &str) -> Self {
-        Self(Arc::new((digest(text), text.into())))
+        Self(Arc::new(Digested { digest: digest(text), loose_digest: digest(&loosened(text)), content: text.into() }))
     }
 }
 
@@ -44,7 +62,7 @@ impl Deref for Text {
     type Target = str;
 
     fn deref(&self) -> &str {
-        &self.0.1
+        &self.0.content
     }
 }
 
@@ -58,7 +76,7 @@ impl Eq for Text {}
 
 impl Ord for Text {
     fn cmp(&self, other: &Self) -> Ordering {
-        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.1.cmp(&other.0.1) }
+        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.content.cmp(&other.0.content) }
     }
 }
 

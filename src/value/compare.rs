@@ -165,16 +165,9 @@ fn unknown_paths_at(planned: &Value, path: Path) -> Vec<Path> {
     paths
 }
 
-/// A leaf's digest across the rewrites that providers make: of type, of case, and of a name into its URL.
+/// A leaf's digest across the rewrites that providers make, of its type too.
 pub fn loose_digest(leaf: &Value) -> u64 {
-    let Some(text) = leaf.scalar() else { return digest("true") };
-    let is_link = text.starts_with("https://") && text.matches('/').count() > 4;
-    let name = if is_link { text.rsplit('/').next().filter(|tail| !tail.is_empty()).unwrap_or(text) } else { text };
-    match name.bytes().fold(false, |found, byte| found | byte.is_ascii_uppercase()) {
-        true => digest(&name.to_ascii_lowercase()),
-        false if name.len() == text.len() => text.digest(),
-        false => digest(name),
-    }
+    leaf.scalar().map_or_else(|| digest("true"), Text::loose_digest)
 }
 
 /// The entries of two maps, side by side.

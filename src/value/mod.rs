@@ -7,8 +7,8 @@ pub mod secrets;
 
 use std::fmt;
 
+use crate::text::Text;
 use crate::text::escape::printable;
-use crate::text::{Text, mix};
 
 /// A value from a plan or a state. JSON text is held as the structure that it spells.
 ///
@@ -90,7 +90,8 @@ impl Path {
     pub const ROOT: Self = Self(7);
 
     pub fn child(self, name: &Text) -> Self {
-        Self(mix(self.0, name.digest()))
+        // Every walk does this for every entry, and a name's digest is well mixed already.
+        Self((self.0.rotate_left(23) ^ name.digest()).wrapping_mul(0x9e37_79b9_7f4a_7c15))
     }
 }
 
