@@ -12,7 +12,6 @@ use crate::parallel::in_parts;
 use crate::read::change::Action;
 use crate::read::plan::Plan;
 use crate::read::state::State;
-use crate::text::Text;
 use crate::text::escape::printable;
 use crate::value::compare::loose_digest;
 use crate::value::parse::Parser;
@@ -25,7 +24,7 @@ pub fn check(matching: &Matching<'_>, state: Option<&State>) -> Result<()> {
         return Err(mismatch(format!("the state has no object at {}", old.source)));
     }
     let mut id_counts = FxHashMap::<_, usize>::default();
-    cast.olds.iter().for_each(|old| *id_counts.entry((old.block, id(old.value()))).or_default() += 1);
+    cast.olds.iter().for_each(|old| *id_counts.entry((old.block, old.value().id())).or_default() += 1);
     let seen = cast.plan.changes.iter().filter(|change| change.action != Action::Create);
     let seen: FxHashSet<Address> = seen.map(|change| source(cast.plan, Some(state), change)).collect();
 
@@ -33,7 +32,7 @@ pub fn check(matching: &Matching<'_>, state: Option<&State>) -> Result<()> {
         let mut checker = Checker { plan: cast.plan, state, parser: Parser::default() };
         for pair in pairs {
             let (old, place) = (&cast.olds[pair.old], &cast.places[pair.place]);
-            let id = id(old.value());
+            let id = old.value().id();
             // Where neither an id nor deciding values identify the object, all its text must.
             let is_anonymous = pair.reason.deciding.is_empty() && (id.is_none() || id_counts[&(old.block, id)] > 1);
             checker.compare(old, |path, leaf| {
@@ -65,10 +64,6 @@ pub fn saw_moves(matching: &Matching<'_>, scratch: &State, moves: &MoveSet) -> b
     let is_missing = |place: &Place<'_>| place.occupant.is_none() && scratch.has_current_object(place.address());
     let is_empty = cast.olds.is_empty() && cast.plan.drifted.is_empty() && cast.places.iter().any(is_missing);
     !is_empty && cast.olds.iter().all(is_stored)
-}
-
-pub fn id(value: &Value) -> Option<&Text> {
-    value.get("id").and_then(Value::scalar)
 }
 
 fn mismatch(evidence: String) -> Error {
@@ -109,7 +104,7 @@ impl Checker<'_> {
         let differs = |attribute: &str| {
             Err(mismatch(format!("the object at {} has another {}", old.source, printable(attribute))))
         };
-        if id(seen).zip(stored.id()).is_some_and(|(seen, stored)| **seen != *stored) {
+        if seen.id().zip(stored.id()).is_some_and(|(seen, stored)| **seen != *stored) {
             return differs("id");
         }
         let mut witnesses = Vec::new();

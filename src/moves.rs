@@ -47,6 +47,11 @@ impl MoveSet {
         self.0.binary_search_by(|(source, _)| source.cmp(from)).ok().map(|at| &self.0[at].1)
     }
 
+    /// Where the object at `address` is afterwards.
+    pub fn after<'a>(&'a self, address: &'a Address) -> &'a Address {
+        self.destination(address).unwrap_or(address)
+    }
+
     pub fn reversed(&self) -> Self {
         let mut moves: Vec<_> = self.0.iter().map(|(from, to)| (to.clone(), from.clone())).collect();
         moves.sort_unstable();

@@ -10,6 +10,9 @@ const MOST_THREADS: usize = 4;
 
 /// Runs `work` on consecutive parts of `items`, and returns the results in order.
 pub fn in_parts<T: Sync, R: Send>(items: &[T], work: impl Fn(&[T]) -> R + Sync) -> Vec<R> {
+    if items.len() <= SHORTEST_SHARE {
+        return vec![work(items)];
+    }
     let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
     let mut parts = items.chunks(items.len().div_ceil(threads).max(SHORTEST_SHARE));
     let (first, work) = (parts.next().unwrap_or_default(), &work);
@@ -24,4 +27,9 @@ pub fn in_parts<T: Sync, R: Send>(items: &[T], work: impl Fn(&[T]) -> R + Sync) 
         }
         results
     })
+}
+
+/// `items.iter().map(each)`, in order.
+pub fn map<T: Sync, R: Send>(items: &[T], each: impl Fn(&T) -> R + Sync) -> impl Iterator<Item = R> {
+    in_parts(items, |part| part.iter().map(&each).collect::<Vec<_>>()).into_iter().flatten()
 }

@@ -1,9 +1,10 @@
 //! The error for an address that is not there.
 
+use std::collections::BTreeSet;
+
 use crate::address::{Address, Target, module_text};
 use crate::error::Error;
 use crate::text::words::did_you_mean;
-use std::collections::BTreeSet;
 
 /// An error that suggests the nearest of `known`: an instance if `is_instance`, else a resource or a module.
 pub fn unknown<'a>(

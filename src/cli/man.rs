@@ -1,8 +1,9 @@
 //! The man page.
 
-use super::args::Cli;
 use anyhow::Result;
 use clap::CommandFactory;
+
+use super::args::Cli;
 
 /// One page, with a section for each command.
 pub fn write_man_page(page: &mut Vec<u8>) -> Result<()> {

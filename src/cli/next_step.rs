@@ -4,9 +4,9 @@ use super::args::PlanArgs;
 use super::search::Search;
 use crate::emit::blocks;
 use crate::emit::shell::Shell;
+use crate::emit::state_mv::check_addressable;
 use crate::report::Report;
 use crate::text::escape::printable;
-use std::ffi::OsString;
 
 pub fn next_step(args: &PlanArgs, search: &Search<'_>, report: &Report) -> String {
     if report.moves.is_empty() {
@@ -14,6 +14,8 @@ pub fn next_step(args: &PlanArgs, search: &Search<'_>, report: &Report) -> Strin
     }
     let again =
         |command: &str, more: &[&str]| format!("  {}\n", printable(&Shell::Sh.command(same_input(command, more))));
+    let beside_code =
+        |name: &str| args.search.dir.clone().unwrap_or_default().join(name).to_string_lossy().into_owned();
     let is_files = args.search.plan.is_some();
     let mut text = String::from(match () {
         () if !report.ambiguous.is_empty() => {
@@ -29,14 +31,17 @@ pub fn next_step(args: &PlanArgs, search: &Search<'_>, report: &Report) -> Strin
         text += &again("apply", if report.is_in_doubt() { &["--accept-doubt"] } else { &[] });
     }
     if blocks::blocks(report, &search.plan, &Default::default()).is_ok() {
-        text += &again("plan", &["--format", "moved", "-o", "moved.tf"]);
+        text += &again("plan", &["--format", "moved", "-o", &beside_code("moved.tf")]);
     }
-    text + &again("plan", &["--format", "script", "-o", "moves.sh"])
+    if check_addressable(&report.steps, &search.plan, search.state()).is_ok() {
+        text += &again("plan", &["--format", "script", "-o", &beside_code("moves.sh")]);
+    }
+    text
 }
 
 /// This run's command line with another command and other output options.
 fn same_input(command: &str, more: &[&str]) -> Vec<String> {
-    let mut typed = std::env::args_os().skip(2).map(|word: OsString| word.to_string_lossy().into_owned());
+    let mut typed = std::env::args_os().skip(2).map(|word| word.to_string_lossy().into_owned());
     let mut words = vec!["tfrekey".to_owned(), command.to_owned()];
     while let Some(word) = typed.next() {
         match word.split('=').next().unwrap_or_default() {

@@ -1,22 +1,22 @@
 //! Writes what `plan -o` names.
 
-use super::args::PlanFormat;
-use crate::platform;
-use crate::read::identify::holds_state_or_plan;
-use crate::store::files::{is_code, read_file, replace};
-use anyhow::{Result, ensure};
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 
+use anyhow::{Result, ensure};
+
+use super::args::PlanFormat;
+use crate::platform;
+use crate::read::identify::holds_state_or_plan;
+use crate::store::files::{is_code, read_file, replace};
+
 /// A slip in `-o` must not cost a state or the code.
 pub fn check_output(path: &Path, format: PlanFormat) -> Result<()> {
-    if format != PlanFormat::Moved && path.is_file() {
-        ensure!(
-            !is_code(path),
-            "-o would write over Terraform code\nOnly --format moved adds to a file. Name another one."
-        );
-        ensure!(!holds_state_or_plan(read_file(path)?), "-o would write over a state or a plan\nName another file.");
+    if format != PlanFormat::Moved {
+        ensure!(!is_code(path), "it is a name for Terraform code\nOnly --format moved writes that. Name another file.");
+        let is_precious = path.is_file() && holds_state_or_plan(read_file(path)?);
+        ensure!(!is_precious, "-o would write over a state or a plan\nName another file.");
     }
     Ok(())
 }

@@ -58,11 +58,8 @@ fn script(args: &PlanArgs, search: &Search<'_>, workspace: Option<&Workspace>, r
     }
     let options: Vec<String> = args.search.run.lock_timeout.map(lock_timeout_option).into_iter().collect();
     let program = args.search.program()?;
-    Ok(Script { shell: args.shell, program: program.words(), options: &options }.write(
-        report,
-        &search.plan,
-        search.state(),
-    )?)
+    let script = Script { shell: args.shell, program: program.words(), options: &options };
+    Ok(script.write(report, &search.plan, search.state())?)
 }
 
 /// Blocks must agree with those in the directory, and in the file that they are added to.

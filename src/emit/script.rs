@@ -9,7 +9,6 @@ use super::state_mv::{check_addressable, lost_order};
 use super::text::headline;
 use super::{MERGE_FIRST, Page};
 use crate::address::Address;
-use crate::consistency::id;
 use crate::error::{Error, Result};
 use crate::matching::cast::source;
 use crate::order::Step;
@@ -217,14 +216,14 @@ fn check(report: &Report, plan: &Plan) -> Result<Check> {
         return Ok(Check::Stamp(printable(&format!("\"serial\":{},\"lineage\":{lineage}", stamp.serial)).to_string()));
     }
     let mut id_counts = rustc_hash::FxHashMap::<_, usize>::default();
-    let key = |change: &Change| (change.address.type_name.clone(), id(&change.before).cloned());
+    let key = |change: &Change| (change.address.type_name.clone(), change.before.id().cloned());
     plan.changes.iter().for_each(|change| *id_counts.entry(key(change)).or_default() += 1);
     let moving: FxHashSet<&Address> = report.moves.iter().map(|found| &found.from).collect();
     let witness = |change: &Change| {
         let from = source(plan, None, change);
         let is_usable = |id: &&Text| !plan.secrets.is_in(id) && printable(id).to_string() == ***id && !id.is_empty();
         let id =
-            id(&change.before).filter(is_usable).filter(|_| id_counts[&key(change)] == 1 && moving.contains(&from))?;
+            change.before.id().filter(is_usable).filter(|_| id_counts[&key(change)] == 1 && moving.contains(&from))?;
         Some((from.to_string(), id.clone()))
     };
     let witnesses: Vec<_> = plan

@@ -1,5 +1,8 @@
 //! What `terraform state mv` cannot do, or does badly.
 
+use rustc_hash::FxHashSet;
+use unicode_normalization::is_nfc;
+
 use crate::address::{Address, Key, Target};
 use crate::error::{Error, Result};
 use crate::matching::cast::source;
@@ -8,8 +11,6 @@ use crate::read::plan::Plan;
 use crate::read::state::State;
 use crate::report::Report;
 use crate::text::words::listed;
-use rustc_hash::FxHashSet;
-use unicode_normalization::is_nfc;
 
 /// Refuses the sources that `state mv` has no spelling for.
 pub fn check_addressable(steps: &[Step], plan: &Plan, state: Option<&State>) -> Result<()> {

@@ -5,7 +5,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Finding, Fix, Kind, Subject};
 use crate::address::Address;
 use crate::code::Position;
-use crate::consistency::id;
 use crate::emit::shell::Shell;
 use crate::matching::Matching;
 use crate::matching::board::Pair;
@@ -23,7 +22,7 @@ pub fn find(subject: &Subject<'_>, matching: &Matching<'_>, report: &Report) -> 
         report.ambiguous.iter().flat_map(|tie| tie.from.iter().map(move |from| (from, tie))).collect();
     let imports = || cast.plan.changes.iter().filter(|change| change.is_import);
     let imported: FxHashMap<_, _> = imports()
-        .filter_map(|change| Some(((&change.address.type_name, id(&change.before)?), &change.address)))
+        .filter_map(|change| Some(((&change.address.type_name, change.before.id()?), &change.address)))
         .collect();
 
     let mut findings: Vec<Finding> = incompleteness(subject).into_iter().collect();
@@ -36,7 +35,7 @@ pub fn find(subject: &Subject<'_>, matching: &Matching<'_>, report: &Report) -> 
         } else if let Some(tie) = ties.get(source) {
             let (places, flag) = (listed(&tie.to, 3), Shell::Sh.command(tie.hint.arguments.iter().take(1)));
             finding(Kind::MissingMove, format!("may be meant for {places}, but nothing says which; `tfrekey plan` shows the {flag} hint that settles it"))
-        } else if let Some(import) = id(old.value()).and_then(|id| imported.get(&(&source.type_name, id))).filter(|_| is_leaving) {
+        } else if let Some(import) = old.value().id().and_then(|id| imported.get(&(&source.type_name, id))).filter(|_| is_leaving) {
             finding(Kind::MissingMove, format!("is destroyed while an object with its id is imported at {import}; move it instead"))
         } else if is_leaving && matching.unproven.contains(&index) {
             let message = "is destroyed while another of its type is created, and nothing shows whether that is meant to be it";

@@ -17,6 +17,8 @@ use crate::value::{Mask, Path, Value};
 pub struct Feature<'a> {
     pub digest: u64,
     pub kind: Kind<'a>,
+    /// Where it stands in its object, which breaks ties the same way for every instance.
+    pub position: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -181,10 +183,9 @@ impl<'a> Census<'a> {
     }
 
     /// Whether the two are different objects: their identities differ, or a value that is part of the object's `id`.
-    pub fn rules_out(&self, old: usize, place: usize, id: Option<&Value>) -> bool {
-        let id = id.and_then(Value::scalar).map_or("", |id| id);
+    pub fn rules_out(&self, old: usize, place: usize, object: &Value) -> bool {
         let is_in_id =
-            |leaf: &Value| is_name(leaf) && leaf.scalar().is_some_and(|text| text.len() > 2 && spells(id, text));
+            |leaf: &Value| is_name(leaf) && leaf.scalar().is_some_and(|text| text.len() > 2) && object.has_in_id(leaf);
         let is_new_in_id =
             |path| self.places[place].iter().filter_map(Feature::leaf).any(|(own, leaf)| own == path && is_in_id(leaf));
         let contradicted = self.contradicted(old, place);
@@ -217,10 +218,12 @@ fn has(features: &[Feature<'_>], feature: &Feature<'_>) -> bool {
 }
 
 fn features<'a>(value: &'a Value, skipped: &Mask, ties: impl Iterator<Item = (u64, Strength)>) -> Vec<Feature<'a>> {
-    let mut features: Vec<_> = ties.map(|(digest, strength)| Feature { digest, kind: Kind::Tie(strength) }).collect();
+    let mut features: Vec<_> =
+        ties.map(|(digest, strength)| Feature { digest, kind: Kind::Tie(strength), position: 0 }).collect();
     value.each_leaf(skipped, |trail, leaf| {
         if *leaf != Value::Unknown {
-            features.push(Feature { digest: value_digest(trail.path, leaf), kind: Kind::Leaf(trail.path, leaf) });
+            let (digest, position) = (value_digest(trail.path, leaf), features.len());
+            features.push(Feature { digest, kind: Kind::Leaf(trail.path, leaf), position });
         }
     });
     features.sort_unstable_by_key(|feature| feature.digest);

@@ -1,5 +1,7 @@
 //! The reasons why a pair that some evidence supports may still be wrong.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::board::{Basis, Board, Pair};
 use super::cast::{Block, BlockId, Cast, OldId, PlaceId};
 use super::census::{is_name, key_spells};
@@ -14,7 +16,6 @@ use crate::text::escape::printable;
 use crate::text::words::spells;
 use crate::value::compare::same_order;
 use crate::value::{Path, Value};
-use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct Doubts<'g, 'a> {
     board: &'g Board<'a>,

@@ -4,6 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::cast::{Cast, OldId, PlaceId};
+use crate::parallel;
 use crate::value::Mask;
 use crate::value::compare::{fingerprint, same_order};
 
@@ -33,15 +34,16 @@ pub fn buckets(cast: &Cast<'_>, olds: &[OldId], places: &[PlaceId], extra: &Mask
         masks.push(extra.with(own.iter().skip(MOST_MASKS).flat_map(|mask| mask.paths())));
     }
     let mut found = IndexMap::<_, Bucket, FxBuildHasher>::default();
-    for &place in places {
+    let key_of_place = |&place: &PlaceId| {
         let mask = own.get_index_of(&cast.shape(place).hidden).map_or(MOST_MASKS, |mask| mask.min(MOST_MASKS));
-        found.entry((mask, fingerprint(cast.places[place].value(), &masks[mask]))).or_default().places.push(place);
+        (mask, fingerprint(cast.places[place].value(), &masks[mask]))
+    };
+    for (key, &place) in parallel::map(places, key_of_place).zip(places) {
+        found.entry(key).or_default().places.push(place);
     }
     for (index, mask) in masks.iter().enumerate() {
-        for &old in olds {
-            if let Some(bucket) = found.get_mut(&(index, fingerprint(cast.olds[old].value(), mask))) {
-                bucket.olds.push(old);
-            }
+        for (digest, &old) in parallel::map(olds, |&old| fingerprint(cast.olds[old].value(), mask)).zip(olds) {
+            found.entry((index, digest)).and_modify(|bucket| bucket.olds.push(old));
         }
     }
     found.into_values().filter(|bucket| !bucket.olds.is_empty()).collect()
@@ -49,16 +51,17 @@ pub fn buckets(cast: &Cast<'_>, olds: &[OldId], places: &[PlaceId], extra: &Mask
 
 /// The places that exactly one object agrees with, where no other place has only that object too.
 pub fn sole_matches(cast: &Cast<'_>, olds: &[OldId], places: &[PlaceId]) -> Vec<(OldId, PlaceId)> {
-    let mut claims = Vec::new();
-    for bucket in buckets(cast, olds, places, Mask::NONE).iter().filter(|bucket| bucket.is_small()) {
-        for &place in &bucket.places {
-            let agreeing =
-                bucket.olds.iter().copied().filter(|&old| cast.are_compatible(old, place) && cast.agree(old, place));
-            let in_order =
-                |&old: &OldId| same_order(cast.olds[old].value(), cast.places[place].value(), cast.skipped(place));
-            claims.extend(only(agreeing.clone()).or_else(|| only(agreeing.filter(in_order))).map(|old| (old, place)));
-        }
-    }
+    let buckets = buckets(cast, olds, places, Mask::NONE);
+    let small = buckets.iter().filter(|bucket| bucket.is_small());
+    let candidates: Vec<_> =
+        small.flat_map(|bucket| bucket.places.iter().map(|&place| (&bucket.olds, place))).collect();
+    let claim = |&(olds, place): &(&Vec<OldId>, PlaceId)| {
+        let agreeing = olds.iter().copied().filter(|&old| cast.are_compatible(old, place) && cast.agree(old, place));
+        let in_order =
+            |&old: &OldId| same_order(cast.olds[old].value(), cast.places[place].value(), cast.skipped(place));
+        only(agreeing.clone()).or_else(|| only(agreeing.filter(in_order))).map(|old| (old, place))
+    };
+    let mut claims: Vec<_> = parallel::map(&candidates, claim).flatten().collect();
     let mut claimants = FxHashMap::<OldId, usize>::default();
     claims.iter().for_each(|(old, _)| *claimants.entry(*old).or_default() += 1);
     claims.retain(|(old, _)| claimants[old] == 1);

@@ -25,14 +25,14 @@ use crate::read::plan::Plan;
 use crate::read::state::State;
 use crate::report::Confidence;
 use crate::value::Mask;
-use crate::value::compare::each_difference;
+use crate::value::compare::differing_paths;
 use board::{Basis, Board, Pair, Reason};
 use cast::{Cast, OldId, Place, PlaceId};
 use census::key_spells;
 use homes::{Homes, Modules};
 use links::Links;
-use lookalikes::{Bucket, sole_matches};
-use told::Told;
+use lookalikes::Bucket;
+use told::{Told, contradictions};
 
 /// How often the matching starts again without pairs that later evidence refuted. After that they stay, as likely.
 const MOST_RESTARTS: usize = 4;
@@ -133,9 +133,7 @@ fn settle_given(board: &mut Board<'_>, told: &Told, trial: &Trial, may_shift: bo
 
 /// Whether a key like `subnet-2` may be a position, or the update rewrites the object into what the key names.
 fn is_name_in_doubt(place: &Place<'_>) -> bool {
-    let mut changed = Vec::new();
-    each_difference(&place.change.before, place.value(), Mask::NONE, |trail| changed.push(trail.path));
-    let changed: Mask = changed.into_iter().collect();
+    let changed = differing_paths(&place.change.before, place.value());
     let mut takes_name = false;
     place.value().each_leaf(Mask::NONE, |trail, leaf| {
         takes_name |= trail.is_under(&changed) && key_spells(place.address(), leaf)
@@ -200,22 +198,4 @@ fn accept(board: &mut Board<'_>, mut proposals: Vec<Pair>, modules: &Modules<'_>
     let has_any = !proposals.is_empty();
     proposals.into_iter().for_each(|pair| board.settle(pair));
     has_any
-}
-
-/// A hint wins, but one that goes against an exact match is more often a slip.
-fn contradictions(cast: &Cast<'_>, told: &Told) -> Vec<String> {
-    let mut exact = FxHashMap::default();
-    let mut warnings = Vec::new();
-    for &(old, place, flag) in &told.pairs {
-        let blocks = (cast.olds[old].block, cast.places[place].block);
-        let matches: &mut FxHashMap<_, _> = exact.entry(blocks).or_insert_with(|| {
-            sole_matches(cast, &cast.blocks[blocks.0].olds, &cast.blocks[blocks.1].places).into_iter().collect()
-        });
-        if let Some(&better) = matches.get(&old).filter(|&&better| better != place) {
-            let (from, to, better) =
-                (&cast.olds[old].source, cast.places[place].address(), cast.places[better].address());
-            warnings.push(format!("{flag} sends {from} to {to}, but its values are exactly those of {better}"));
-        }
-    }
-    warnings
 }

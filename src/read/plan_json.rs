@@ -1,11 +1,13 @@
 //! The parts of a plan's JSON that are read. Values stay raw, so that no number is rounded.
 
-use super::configuration::RawConfiguration;
-use crate::value::raw::Str;
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
-use std::collections::BTreeMap;
+
+use super::configuration::RawConfiguration;
+use crate::value::raw::Str;
 
 #[derive(Deserialize)]
 pub struct RawPlan<'a> {

@@ -100,7 +100,7 @@ fn renames(state: &State, moves: &MoveSet) -> FxHashMap<String, BTreeSet<String>
         .collect();
     let mut renames = FxHashMap::<String, BTreeSet<String>>::default();
     for address in state.objects.keys().filter(|address| !renamed.is_empty() && renamed.contains(&address.block())) {
-        let now = moves.destination(address).unwrap_or(address);
+        let now = moves.after(address);
         renames.entry(address.block().to_string()).or_default().insert(now.block().to_string());
     }
     renames

@@ -1,5 +1,7 @@
 //! Adds what the moves need in order to be made: supporting moves, and an order.
 
+use rustc_hash::FxHashSet;
+
 use super::{Move, Purpose, Report, SupportingMove};
 use crate::address::{Address, Key};
 use crate::error::Result;
@@ -9,7 +11,6 @@ use crate::order;
 use crate::read::change::Action;
 use crate::read::plan::Plan;
 use crate::read::state::State;
-use rustc_hash::FxHashSet;
 
 impl Report {
     /// Works out the supporting moves and the steps for `self.moves`.

@@ -11,7 +11,7 @@ use crate::hints::Hints;
 use crate::matching::board::Pair;
 use crate::matching::cast::{OldId, PlaceId};
 use crate::matching::{Matching, Trial};
-use crate::parallel::in_parts;
+use crate::parallel;
 use crate::read::change::{Action, Change};
 use crate::read::plan::Plan;
 use crate::read::state::State;
@@ -52,9 +52,8 @@ pub fn narrow(matching: &mut Matching<'_>, is_wanted: impl Fn(&Address) -> bool)
 impl Report {
     pub(crate) fn new(matching: &Matching<'_>, state: Option<&State>) -> Result<Self> {
         let cast = &matching.cast;
-        let describe_part = |pairs: &[&Pair]| pairs.iter().map(|pair| describe(cast, pair)).collect::<Vec<_>>();
         let mut moves: Vec<Move> =
-            in_parts(&matching.moves().collect::<Vec<_>>(), describe_part).into_iter().flatten().collect();
+            parallel::map(&matching.moves().collect::<Vec<_>>(), |pair| describe(cast, pair)).collect();
         moves.sort_by(|a, b| a.from.cmp(&b.from));
         let mut report = Self {
             format_version: FORMAT_VERSION,

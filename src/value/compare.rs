@@ -131,6 +131,12 @@ pub fn each_difference<'a>(old: &'a Value, planned: &'a Value, skipped: &Mask, m
     descend((old, planned), &Trail::ROOT, skipped, &mut visit);
 }
 
+pub fn differing_paths(old: &Value, planned: &Value) -> Mask {
+    let mut paths = Vec::new();
+    each_difference(old, planned, Mask::NONE, |trail| paths.push(trail.path));
+    paths.into_iter().collect()
+}
+
 /// The outermost attributes that are written alike in all the values.
 pub fn equal_paths(values: &[&Value]) -> Mask {
     fn descend(values: &[&Value], path: Path, equal: &mut Vec<Path>) {

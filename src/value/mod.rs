@@ -9,6 +9,7 @@ use std::fmt;
 
 use crate::text::Text;
 use crate::text::escape::printable;
+use crate::text::words::spells;
 
 /// A value from a plan or a state. JSON text is held as the structure that it spells.
 ///
@@ -38,6 +39,16 @@ impl Value {
     pub fn get(&self, key: &str) -> Option<&Self> {
         let entries = self.entries();
         entries.binary_search_by(|(name, _)| (**name).cmp(key)).ok().map(|at| &entries[at].1)
+    }
+
+    /// The `id` attribute, which nearly every provider gives its objects. It need not be unique.
+    pub fn id(&self) -> Option<&Text> {
+        self.get("id")?.scalar()
+    }
+
+    /// Whether `leaf` is a part of the `id`, and so a part of what the object is.
+    pub fn has_in_id(&self, leaf: &Self) -> bool {
+        self.id().zip(leaf.scalar()).is_some_and(|(id, part)| spells(id, part))
     }
 
     /// The characters of a string or a number.

@@ -61,7 +61,7 @@ pub fn verify<E: From<Error>>(
         if !consistency::saw_moves(&matching, &scratch, &made) {
             return unverified(found, "the second plan did not read the scratch state");
         }
-        narrow(&mut matching, |address| is_wanted(address) || origins.destination(address).is_some_and(&is_wanted))?;
+        narrow(&mut matching, |address| is_wanted(address) || is_wanted(origins.after(address)))?;
         let next = Report::new(&matching, Some(&scratch))?;
 
         // A pair may look wrong only because a neighbour is still misplaced, so corrections come before verdicts.
@@ -84,11 +84,15 @@ fn trial(report: &Report, made: &MoveSet) -> Trial {
     let placed = |confidence| {
         report.moves.iter().filter(move |found| found.confidence == confidence).map(|found| found.to.clone())
     };
-    let now = |source: &Address| made.destination(source).unwrap_or(source).clone();
+
     Trial {
         tentative: placed(Confidence::Likely).collect(),
         fixed: placed(Confidence::Told).collect(),
-        refuted: report.refusals.iter().map(|refusal| (now(&refusal.from), refusal.to.clone())).collect(),
+        refuted: report
+            .refusals
+            .iter()
+            .map(|refusal| (made.after(&refusal.from).clone(), refusal.to.clone()))
+            .collect(),
     }
 }
 
@@ -101,7 +105,7 @@ fn correct(report: &mut Report, found: Vec<Move>, origins: &MoveSet, first: &Pla
         .map(|change| (source(first, Some(state), change), change))
         .collect();
     let mut moves: BTreeMap<Address, Move> = report.moves.drain(..).map(|found| (found.from.clone(), found)).collect();
-    let origin = |address: &Address| origins.destination(address).unwrap_or(address).clone();
+    let origin = |address: &Address| origins.after(address).clone();
     let displaced =
         found.iter().flat_map(|found| [Some(origin(&found.from)), origins.destination(&found.to).cloned()]).flatten();
     for Move { from, to, .. } in displaced.filter_map(|source| moves.remove(&source)) {
@@ -153,8 +157,7 @@ fn refute_or_confirm(report: &mut Report, matching: &Matching<'_>) -> bool {
 /// Takes over what the last plan says, in the addresses of the real state.
 fn conclude(report: &mut Report, last: Report, plan: &Plan, origins: &MoveSet) {
     let real = |addresses: Vec<Address>| {
-        let mut real: Vec<_> =
-            addresses.into_iter().map(|address| origins.destination(&address).cloned().unwrap_or(address)).collect();
+        let mut real: Vec<_> = addresses.iter().map(|address| origins.after(address).clone()).collect();
         real.sort();
         real
     };

@@ -1,6 +1,6 @@
 //! What a second plan says about one move.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::matching::Matching;
 use crate::matching::board::Basis;
@@ -8,9 +8,8 @@ use crate::matching::cast::{BlockId, OldId, PlaceId};
 use crate::matching::census::{is_name, key_spells, value_counts, value_digest};
 use crate::read::change::Action;
 use crate::report::{Confidence, Move, changes};
-use crate::text::words::spells;
-use crate::value::compare::each_difference;
-use crate::value::{Mask, Value};
+use crate::value::Mask;
+use crate::value::compare::differing_paths;
 
 pub enum Finding {
     /// The plan stopped short of it, or was targeted elsewhere.
@@ -129,12 +128,9 @@ impl<'r> Reviewer<'r> {
         let (before, new) = (cast.olds[old].value(), &cast.places[place]);
         let counts = self.counts.entry(new.block).or_insert_with(|| value_counts(cast, &cast.blocks[new.block].olds));
         let has_neighbours = cast.blocks[new.block].olds.len() > 1;
-        let mut changed = Vec::new();
-        each_difference(before, new.value(), Mask::NONE, |trail| changed.push(trail.path));
-        let changed: Mask = changed.into_iter().collect();
-        let mut kept = rustc_hash::FxHashSet::default();
+        let changed = differing_paths(before, new.value());
+        let mut kept = FxHashSet::default();
         new.value().each_leaf(Mask::NONE, |trail, leaf| kept.extend([value_digest(trail.path, leaf)]));
-        let id = before.get("id").and_then(Value::scalar).map_or("", |id| id);
 
         let mut identity = Identity::default();
         before.each_leaf(&cast.shape(place).hidden, |trail, leaf| {
@@ -142,7 +138,7 @@ impl<'r> Reviewer<'r> {
             let is_own = counts.get(&digest) == Some(&1);
             let name = || Some(cast.plan.secrets.name(new.address(), trail));
             if kept.contains(&digest) {
-                let is_in_id = is_name(leaf) && leaf.scalar().is_some_and(|text| spells(id, text));
+                let is_in_id = is_name(leaf) && before.has_in_id(leaf);
                 let is_reference = has_neighbours && trail.is_under(once_unknown);
                 identity.is_vouched_for |= is_own && (key_spells(new.address(), leaf) || is_in_id || is_reference);
             } else if trail.is_under(&changed) && is_name(leaf) {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::Evidence;
+use super::{Evidence, MOST_DECIDING};
 use crate::matching::board::{Basis, Board, Pair, Reason};
 use crate::matching::cast::{Cast, OldId, PlaceId};
 use crate::matching::census::{is_name, key_spells, value_counts, value_digest};
@@ -13,9 +13,6 @@ use crate::matching::lookalikes::sole_matches;
 use crate::matching::scope::{Breadth, Group};
 use crate::report::Confidence;
 use crate::value::{Path, Value};
-
-/// The most attributes named for a pair that no single one decides.
-const MOST_DECIDING: usize = 3;
 
 pub struct Attributes;
 

@@ -4,19 +4,24 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Evidence;
+use super::{Evidence, MOST_DECIDING};
 use crate::matching::board::{Basis, Board, Pair, Reason};
+use crate::matching::cast::{OldId, PlaceId};
 use crate::matching::census::{Census, Feature, Kind, is_name, key_spells};
 use crate::matching::scope::{Breadth, Group};
+use crate::parallel;
 use crate::report::Confidence;
 use crate::text::words::spells;
-use crate::value::Value;
 use crate::value::compare::loose_digest;
+use crate::value::{Mask, Path, Value};
 
 /// A value that more members share finds no candidates by itself, only in combination.
 const MOST_SHARING: usize = 64;
 /// How much more a value counts when the new key spells it.
 const SPELLED: f64 = 4.0;
+/// How many names must agree for each that differs, in a lone pair whose blocks have different names.
+const ACROSS_BLOCKS: f64 = 4.0;
+const DIFFERS: &str = "other values differ";
 
 pub struct Changed;
 
@@ -33,10 +38,8 @@ impl Evidence for Changed {
             return Vec::new();
         }
         let contest = Contest { board, group, census: Census::new(board, group) };
-        contest
-            .mutual_favourites(&olds, &places)
-            .into_iter()
-            .filter_map(|(old, place)| contest.judge(old, place))
+        parallel::map(&contest.mutual_favourites(&olds, &places), |&(old, place)| contest.judge(old, place))
+            .flatten()
             .collect()
     }
 }
@@ -124,52 +127,47 @@ impl<'a> Contest<'_, 'a> {
         let (census, board) = (&self.census, self.board);
         let (old_id, place_id) = (self.group.olds[old], self.group.places[place]);
         let is_alone = census.olds.len() == 1 && census.places.len() == 1;
-        let mut agreed: Vec<&Feature<'a>> =
+        let agreed: Vec<&Feature<'a>> =
             census.shared(old, place).filter(|feature| is_alone || census.is_telling(feature)).collect();
-        let is_substantial = |feature: &&Feature<'_>| !matches!(feature.kind, Kind::Leaf(_, Value::Bool(_)));
-        let is_convincing =
-            if is_alone { self.is_lone_pair_alike(&agreed) } else { self.outweighs(old, place, &agreed) };
+        let is_convincing = agreed.iter().any(|feature| !matches!(feature.kind, Kind::Leaf(_, Value::Bool(_))))
+            && if is_alone { self.is_lone_pair_alike(&agreed) } else { self.outweighs(old, place, &agreed) }
+            && census.singles_out(agreed.iter().copied())
+            && !census.rules_out(old, place, board.cast.olds[old_id].value());
         // Where nothing differs, stronger evidence has its turn, or has had its reasons.
-        if board.cast.agree(old_id, place_id)
-            || !agreed.iter().any(is_substantial)
-            || !is_convincing
-            || !census.singles_out(agreed.iter().copied())
-            || census.rules_out(old, place, board.cast.olds[old_id].value().get("id"))
-        {
+        if !is_convincing || board.cast.agree(old_id, place_id) {
             return None;
         }
-        let by_values = census.singles_out(agreed.iter().copied().filter(|feature| feature.leaf().is_some()));
-        let verdict = if by_values && !is_alone {
-            board.forward_verdict(old_id, place_id)
-        } else {
-            board.verdict(old_id, place_id)
+        let values: Vec<&Feature<'a>> = agreed.into_iter().filter(|feature| feature.leaf().is_some()).collect();
+        let mut reason = match census.singles_out(values.iter().copied()) {
+            true if !is_alone => Reason::new(Confidence::Likely, Basis::Values, DIFFERS),
+            _ if board.verdict(old_id, place_id).refutes() => return None,
+            true => Reason::new(Confidence::Likely, Basis::Alone, DIFFERS),
+            false => self.tied_reason(old_id, place_id)?,
         };
-        let mut reason =
-            Reason::new(Confidence::Likely, if is_alone { Basis::Alone } else { Basis::Values }, "other values differ");
-        if (!by_values || is_alone) && verdict.refutes() {
-            return None;
-        }
-        if !by_values {
-            let (check, other) = verdict.agreeing().min_by_key(|(_, other)| board.links.holders[*other].len())?;
-            let is_told =
-                board.proves(old_id, check, other) && board.pair(other)?.reason.confidence == Confidence::Told;
-            let confidence = if is_told { Confidence::Told } else { Confidence::Likely };
-            reason = Reason::new(
-                confidence,
-                Basis::Context,
-                format!("{}; other values differ", board.describe(check, other)),
-            );
-            reason.rests_on = verdict.agreeing().map(|(_, other)| other).collect();
-        }
-        agreed.retain(|feature| feature.leaf().is_some());
-        let is_shared = |feature| census.holders(feature).count() > 1;
-        agreed.sort_by(|a, b| {
-            is_shared(a).cmp(&is_shared(b)).then(self.worth(place, b).total_cmp(&self.worth(place, a)))
-        });
-        let needed = if agreed.first().is_some_and(|best| census.holders(best).count() == 1) { 1 } else { 3 };
-        reason.deciding = agreed.iter().take(needed).filter_map(|feature| Some(feature.leaf()?.0)).collect();
+        reason.deciding = self.deciding(place, values);
         self.group.underpin(&mut reason);
         Some(Pair { old: old_id, place: place_id, reason })
+    }
+
+    /// For a pair that only a neighbour singles out. A hint about that neighbour speaks for this one too.
+    fn tied_reason(&self, old: OldId, place: PlaceId) -> Option<Reason> {
+        let (board, verdict) = (self.board, self.board.verdict(old, place));
+        let (check, other) = verdict.agreeing().min_by_key(|(_, other)| board.links.holders[*other].len())?;
+        let is_told = board.proves(old, check, other) && board.pair(other)?.reason.confidence == Confidence::Told;
+        let confidence = if is_told { Confidence::Told } else { Confidence::Likely };
+        let reason = Reason::new(confidence, Basis::Context, format!("{}; {DIFFERS}", board.describe(check, other)));
+        Some(Reason { rests_on: verdict.agreeing().map(|(_, other)| other).collect(), ..reason })
+    }
+
+    /// The weightiest value that no one else has, or else the weightiest few.
+    fn deciding(&self, place: usize, mut values: Vec<&Feature<'a>>) -> Vec<Path> {
+        let is_shared = |feature| self.census.holders(feature).count() > 1;
+        values.sort_by_key(|feature| feature.position);
+        values.sort_by(|a, b| {
+            is_shared(a).cmp(&is_shared(b)).then(self.worth(place, b).total_cmp(&self.worth(place, a)))
+        });
+        let needed = if values.first().is_some_and(|best| is_shared(best)) { MOST_DECIDING } else { 1 };
+        values.iter().take(needed).filter_map(|feature| Some(feature.leaf()?.0)).collect()
     }
 
     /// Whether the agreement weighs at least as much as the differences that the refactor does not make everywhere.
@@ -191,28 +189,31 @@ impl<'a> Contest<'_, 'a> {
 
     /// With no neighbours to show which values identify, agreement in a default proves nothing.
     fn is_lone_pair_alike(&self, agreed: &[&Feature<'_>]) -> bool {
-        let (old, place) = (&self.board.cast.olds[self.group.olds[0]], &self.board.cast.places[self.group.places[0]]);
-        let id = old.value().get("id").and_then(Value::scalar).map_or("", |id| id);
-        let names =
-            || agreed.iter().filter_map(|feature| feature.leaf()).map(|(_, leaf)| leaf).filter(|leaf| is_name(leaf));
-        let is_own_name = |leaf: &Value| {
-            key_spells(place.address(), leaf)
-                || leaf.scalar().is_some_and(|text| spells(id, text) || spells(text, &place.address().name))
-        };
+        let (old, place) =
+            (&self.board.cast.olds[self.group.olds[0]], self.board.cast.places[self.group.places[0]].address());
+        let names: Vec<&Value> =
+            agreed.iter().filter_map(|feature| Some(feature.leaf()?.1)).filter(|leaf| is_name(leaf)).collect();
         let renamed: Vec<_> = self.census.contradicted(0, 0).into_iter().filter(|(_, _, leaf)| is_name(leaf)).collect();
-        let is_key = |leaf: &Value| place.address().key_names().any(|key| leaf.scalar() == Some(key));
-        let takes_key_as_name = (self.census.places[0].iter().filter_map(Feature::leaf))
-            .any(|(path, leaf)| is_key(leaf) && renamed.iter().any(|(_, own, _)| *own == path));
-        let is_same_block = self.group.breadth != Breadth::Type;
+        let renamed_paths: Mask = renamed.iter().map(|(_, path, _)| *path).collect();
+        let new_leaves = self.census.places[0].iter().filter_map(Feature::leaf);
+        let new_names: Vec<&Value> =
+            new_leaves.filter(|(path, _)| renamed_paths.contains(*path)).map(|(_, leaf)| leaf).collect();
+        let spells_block = |leaf: &&Value| leaf.scalar().is_some_and(|text| spells(text, &place.name));
+
+        if new_names.iter().any(|leaf| place.key_names().any(|key| leaf.scalar() == Some(key))) {
+            return false;
+        }
+        if names.iter().any(|leaf| key_spells(place, leaf) || old.value().has_in_id(leaf) || spells_block(leaf)) {
+            return true;
+        }
+        let differences = total(renamed.iter().map(|(feature, ..)| (*feature, 1.0)));
+        if self.group.breadth != Breadth::Type {
+            return differences <= names.len() as f64;
+        }
         let is_tied = agreed.iter().any(|feature| feature.leaf().is_none());
-        let outnumbered = total(renamed.iter().map(|(feature, ..)| (*feature, 1.0))) <= names().count() as f64;
-        !takes_key_as_name
-            && (names().any(is_own_name)
-                || if is_same_block {
-                    outnumbered
-                } else {
-                    renamed.is_empty() && (is_tied || names().next().is_some())
-                })
+        (is_tied || !names.is_empty())
+            && !new_names.iter().any(spells_block)
+            && differences * ACROSS_BLOCKS <= names.len() as f64
     }
 }
 

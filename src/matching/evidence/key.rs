@@ -55,7 +55,7 @@ impl Evidence for Key {
             }
             let census = Census::new(board, group);
             found.retain(|&(old, place), _| {
-                !census.rules_out(old, place, cast.olds[group.olds[old]].value().get("id"))
+                !census.rules_out(old, place, cast.olds[group.olds[old]].value())
                     && !board.verdict(group.olds[old], group.places[place]).refutes()
             });
             if !found.is_empty() {

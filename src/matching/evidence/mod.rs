@@ -14,6 +14,12 @@ use super::scope::Group;
 use crate::text::Text;
 use crate::value::Mask;
 
+pub use chosen::chosen_digest;
+pub use stay::stays;
+
+/// The most attributes named for a pair that no single one decides.
+const MOST_DECIDING: usize = 3;
+
 pub trait Evidence {
     /// The pairs that this evidence supports. The driver drops those that compete for an object or a place.
     fn propose<'a>(&self, board: &Board<'a>, group: &Group<'a>) -> Vec<Pair>;
@@ -39,6 +45,3 @@ pub fn in_order(chosen: &[(Text, Mask)]) -> Vec<Box<dyn Evidence + '_>> {
         Box::new(stay::Stay { only_untouched: false }),
     ]
 }
-
-pub use chosen::chosen_digest;
-pub use stay::stays;

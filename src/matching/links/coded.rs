@@ -1,13 +1,15 @@
 //! The new side: the links that the code shows, and those that it may hide.
 
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
 use super::routes::{Route, Routes, Selector};
 use super::targets::Targets;
 use super::{Link, Strength};
 use crate::address::Address;
 use crate::matching::cast::{Block, BlockId, Cast, OldId};
 use crate::text::Text;
-use rustc_hash::FxHashMap;
-use std::collections::BTreeSet;
 
 /// A renamed block is looked for among at most this many new ones.
 const MOST_SUCCESSORS: usize = 8;

@@ -1,5 +1,7 @@
 //! The old side: which objects hold each other's values.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::owners::Owners;
 use super::routes::Routes;
 use crate::address::Address;
@@ -7,7 +9,6 @@ use crate::matching::cast::{Cast, OldId};
 use crate::matching::shape::Gap;
 use crate::text::Text;
 use crate::value::{Mask, Value};
-use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Which resource types refer to which, by the old state or the new code. Without it, equal values are chance.
 pub struct Kinship {

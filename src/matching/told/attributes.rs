@@ -1,5 +1,9 @@
 //! `--match` and `--ignore`: finds the attributes that they name.
 
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
 use crate::error::{Error, Result};
 use crate::hints::Attributes;
 use crate::matching::cast::Cast;
@@ -7,8 +11,6 @@ use crate::text::Text;
 use crate::text::escape::printable;
 use crate::text::words::did_you_mean;
 use crate::value::{Mask, Path};
-use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
 
 struct Names {
     real: String,

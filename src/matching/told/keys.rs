@@ -1,5 +1,7 @@
 //! `--keys`: finds the old list and the new keys, under either name of a resource or module.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::{Told, all_addresses};
 use crate::address::unknown;
 use crate::address::{Address, Key, Step, Target};
@@ -10,7 +12,6 @@ use crate::matching::lookalikes::only;
 use crate::text::Text;
 use crate::text::escape::quoted;
 use crate::text::words::counted;
-use std::collections::{BTreeMap, BTreeSet};
 
 impl Told {
     /// The target may be the old name or the new one. The other side is found by its keys.

@@ -10,6 +10,7 @@ use crate::address::{Address, Key, ModulePath, Target, module_text};
 use crate::error::{Error, Result};
 use crate::hints::{Hint, Hints};
 use crate::matching::cast::{Cast, OldId, PlaceId};
+use crate::matching::lookalikes::sole_matches;
 use crate::text::Text;
 use crate::text::words::did_you_mean;
 use crate::value::Mask;
@@ -156,4 +157,22 @@ impl Told {
 
 fn all_addresses<'c>(cast: &'c Cast<'_>) -> impl Iterator<Item = &'c Address> {
     cast.olds.iter().flat_map(|old| [&old.source, old.address()]).chain(cast.places.iter().map(|place| place.address()))
+}
+
+/// A hint wins, but one that goes against an exact match is more often a slip.
+pub fn contradictions(cast: &Cast<'_>, told: &Told) -> Vec<String> {
+    let mut exact = FxHashMap::default();
+    let mut warnings = Vec::new();
+    for &(old, place, flag) in &told.pairs {
+        let blocks = (cast.olds[old].block, cast.places[place].block);
+        let matches: &mut FxHashMap<_, _> = exact.entry(blocks).or_insert_with(|| {
+            sole_matches(cast, &cast.blocks[blocks.0].olds, &cast.blocks[blocks.1].places).into_iter().collect()
+        });
+        if let Some(&better) = matches.get(&old).filter(|&&better| better != place) {
+            let (from, to, better) =
+                (&cast.olds[old].source, cast.places[place].address(), cast.places[better].address());
+            warnings.push(format!("{flag} sends {from} to {to}, but its values are exactly those of {better}"));
+        }
+    }
+    warnings
 }
