@@ -110,13 +110,16 @@ impl Checker<'_> {
         let mut witnesses = Vec::new();
         seen.each_leaf(Mask::NONE, |trail, leaf| {
             if is_witness(trail.path, leaf) {
-                witnesses.extend(trail.attribute().map(|attribute| (attribute, loose_digest(leaf))));
+                witnesses.extend(trail.attribute().map(|attribute| (attribute, leaf)));
             }
         });
         for witnesses in witnesses.chunk_by(|a, b| a.0 == b.0) {
             let attribute = witnesses[0].0;
+            if witnesses.iter().all(|(_, leaf)| leaf.scalar().is_some_and(|text| stored.quotes(attribute, text))) {
+                continue;
+            }
             let stored = stored.digests(attribute, &mut self.parser);
-            if stored.is_some_and(|stored| witnesses.iter().any(|(_, digest)| !stored.contains(digest))) {
+            if stored.is_some_and(|stored| witnesses.iter().any(|(_, leaf)| !stored.contains(&loose_digest(leaf)))) {
                 return differs(attribute);
             }
         }

@@ -96,6 +96,12 @@ impl Attributes<'_> {
         parser.parse(self.json).ok()
     }
 
+    /// Whether the attribute has this very string somewhere in it, which is far quicker to see than its [`Self::digests`].
+    pub fn quotes(&self, attribute: &str, text: &str) -> bool {
+        let is_plain = !text.contains(['"', '\\']);
+        is_plain && self.members.get(attribute).is_some_and(|json| json.get().contains(&format!(": \"{text}\"")))
+    }
+
     /// The loose digest of every leaf in one attribute, or `None` if the state lacks it. The layout is dropped,
     /// because a state wraps dynamic values and 0.11 flattens everything.
     pub fn digests(&self, attribute: &str, parser: &mut Parser) -> Option<FxHashSet<u64>> {

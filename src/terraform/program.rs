@@ -26,14 +26,14 @@ pub struct Program {
 impl Program {
     /// The default is `terraform`, else `tofu`.
     pub fn new(typed: Option<&str>) -> Result<Self> {
-        let Some(typed) = typed else {
+        let Some(typed) = typed.filter(|typed| !typed.trim().is_empty()) else {
             let has_only_tofu = which::which("terraform").is_err() && which::which("tofu").is_ok();
             return Ok(Self { words: vec![if has_only_tofu { "tofu" } else { "terraform" }.into()] });
         };
         let words = if Path::new(typed).is_file() { Some(vec![typed.to_owned()]) } else { shlex::split(typed) };
         let words = words
             .filter(|words| !words.is_empty())
-            .context("--terraform is empty, or has an open quote\nName a program, as in --terraform tofu.")?;
+            .context("--terraform has an open quote\nName a program, as in --terraform tofu.")?;
         let mut program = Self { words };
         if program.is_terragrunt() && program.words.len() == 1 {
             program.words.extend(["run", "--"].map(String::from));

@@ -181,7 +181,7 @@ impl Workspace {
         }
         let json = redirect(self.call(&["show", "-json"])).args([file]).stdout("")?;
         let mut plan = Plan::from_json(json).with_context(|| format!("the output of `{} show -json`", self.program))?;
-        // Releases before 1.7 do not say so in the JSON.
+        // Older releases do not say so in the JSON.
         plan.errored |= !outcome.status.success();
         Ok(plan)
     }

@@ -43,11 +43,15 @@ fn plan(folder: &Path, shape: &str) -> Result<()> {
     let mut previous = None;
     for size in SIZES {
         let (truth, megabytes) = write_case(folder, shape, size)?;
-        let jq =
-            measure(folder, &["jq", "empty", FILES[1], FILES[3]], if size > 10_000 { 1 } else { RUNS }, || Ok(()))?
-                .seconds;
-        let Usage { seconds, peak } =
-            measure(folder, &[&[TFREKEY, "plan", "--format", "json"], &FILES[..]].concat(), RUNS, || Ok(()))?;
+        // Turn by turn, so that a busy moment on the machine slows both.
+        let (mut jq, mut seconds, mut peak) = (f64::INFINITY, f64::INFINITY, 0.0_f64);
+        for turn in 0..if size > 10_000 { RUNS } else { 2 * RUNS } {
+            if size <= 10_000 || turn == 0 {
+                jq = jq.min(measure(folder, &["jq", "empty", FILES[1], FILES[3]], 1, || Ok(()))?.seconds);
+            }
+            let usage = measure(folder, &[&[TFREKEY, "plan", "--format", "json"], &FILES[..]].concat(), 1, || Ok(()))?;
+            (seconds, peak) = (seconds.min(usage.seconds), peak.max(usage.peak));
+        }
         let report: Value = serde_json::from_slice(&fs::read(folder.join("stdout"))?)?;
         let end = |found: &Value, name: &str| found[name].as_str().unwrap_or_default().to_owned();
         let found: BTreeSet<_> = report["moves"]

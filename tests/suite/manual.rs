@@ -8,16 +8,13 @@ use crate::sandbox::{Sandbox, TFREKEY, repository};
 /// Runs each `$` line of the `console` blocks in a copy of the repository's cases, and compares what it prints.
 fn run_transcripts(page: &str) -> usize {
     let mut sandbox = Sandbox::new();
-    for case in
-        ["f5-pool-refactor", "f5-pool-refactor-member-removed"].map(|case| format!("tests/cases/load-balancers/{case}"))
-    {
-        sandbox.copy(&repository().join(&case), &case);
-    }
+    let case = "tests/cases/load-balancers/f5-pool-refactor-member-removed";
+    sandbox.copy(&repository().join(case), case);
     sandbox.variables.push((
         "PATH",
         format!("{}:{}", Path::new(TFREKEY).parent().unwrap().display(), std::env::var("PATH").unwrap()),
     ));
-    let text = fs::read_to_string(repository().join(page)).unwrap();
+    let text = fs::read_to_string(repository().join(page)).unwrap().replace("\\\n", "");
     let blocks = text.split("```console").skip(1).map(|block| block.split("```").next().unwrap());
     let (mut folder, mut count) = (".", 0);
     for (command, shown) in
