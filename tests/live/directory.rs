@@ -210,6 +210,7 @@ fn destroy_order_survives_a_rename() {
 
 #[test]
 fn the_rewrite_equals_state_mv_but_for_dependencies_and_the_serial() {
+    let dependencies = regex::Regex::new(r#",\s*"dependencies": \[[^\]]*\]|"serial": \d+"#).unwrap();
     for name in [
         "hostile-keys",
         "nested-modules",
@@ -221,7 +222,6 @@ fn the_rewrite_equals_state_mv_but_for_dependencies_and_the_serial() {
         let [rewritten, moved] = ["rewrite", "state-mv"].map(|via| {
             let project = Project::of(name, "terraform");
             project.tfrekey(&["apply", "--yes", "--no-verify", "--via", via]).exits(0);
-            let dependencies = regex::Regex::new(r#",\s*"dependencies": \[[^\]]*\]|"serial": \d+"#).unwrap();
             dependencies.replace_all(&project.read(STATE), "").into_owned()
         });
         assert_eq!(rewritten, moved, "{name}");
