@@ -209,8 +209,11 @@ fn destroy_order_survives_a_rename() {
 }
 
 #[test]
-fn the_rewrite_equals_state_mv_but_for_dependencies_and_the_serial() {
-    let dependencies = regex::Regex::new(r#",\s*"dependencies": \[[^\]]*\]|"serial": \d+"#).unwrap();
+fn the_rewrite_equals_state_mv_but_for_the_documented_differences() {
+    let differences = regex::Regex::new(
+        r#",\s*"(dependencies": \[[^\]]*\]|serial": \d+|terraform_version": "[^"]*"|identity_schema_version": 0)"#,
+    )
+    .unwrap();
     for name in [
         "hostile-keys",
         "nested-modules",
@@ -222,7 +225,7 @@ fn the_rewrite_equals_state_mv_but_for_dependencies_and_the_serial() {
         let [rewritten, moved] = ["rewrite", "state-mv"].map(|via| {
             let project = Project::of(name, "terraform");
             project.tfrekey(&["apply", "--yes", "--no-verify", "--via", via]).exits(0);
-            dependencies.replace_all(&project.read(STATE), "").into_owned()
+            differences.replace_all(&project.read(STATE), "").into_owned()
         });
         assert_eq!(rewritten, moved, "{name}");
     }

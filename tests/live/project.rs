@@ -45,6 +45,8 @@ impl Project {
             ("POWERSHELL_UPDATECHECK", "Off"),
         ];
         sandbox.variables.extend(offline.map(|(name, value)| (name, value.into())));
+        // Without a UTF-8 locale, fish 3 cannot find files below the accented directory.
+        sandbox.variables.push(("LC_ALL", "C.UTF-8".into()));
         Self { sandbox, program: program.into() }
     }
 

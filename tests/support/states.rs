@@ -30,6 +30,8 @@ pub fn objects(state: &Value) -> BTreeMap<(Address, Option<String>), Value> {
                 }
                 Some(index) => format!("[{index}]"),
             };
+            // Older releases of Terraform drop this field.
+            object["identity_schema_version"] = instance["identity_schema_version"].as_u64().unwrap_or(0).into();
             object["resource_provider"] = resource["provider"].clone();
             let text =
                 format!("{module}{}.{}{key}", resource["type"].as_str().unwrap(), resource["name"].as_str().unwrap());
