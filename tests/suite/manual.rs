@@ -1,5 +1,6 @@
 //! The README and the built-in help say what the program does.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -56,6 +57,10 @@ fn every_flag_is_in_the_reference_the_man_page_and_the_completions() {
         sandbox.tfrekey(&["man"]).exits(0).stdout.replace("\\-", "-"),
         sandbox.tfrekey(&["completions", "bash"]).exits(0).stdout,
     );
+    // Whole words, since `--allow` contains `--all`.
+    let word = regex::Regex::new("--[a-z][a-z-]*").unwrap();
+    let pages = [("reference", &reference), ("man page", &man), ("completions", &completions)]
+        .map(|(page, text)| (page, word.find_iter(text).map(|found| found.as_str()).collect::<BTreeSet<_>>()));
     let option = regex::Regex::new(r"(?m)^ +(?:-\w, )?(--[a-z-]+)").unwrap();
     for command in ["plan", "apply", "undo", "explain", "guard"] {
         let help = sandbox.tfrekey(&[command, "--help"]).exits(0).says("Examples:").stdout;
@@ -63,7 +68,9 @@ fn every_flag_is_in_the_reference_the_man_page_and_the_completions() {
         let flags: Vec<&str> = option.captures_iter(&help).map(|found| found.get(1).unwrap().as_str()).collect();
         assert!(flags.len() > 3);
         for flag in flags {
-            assert!([&reference, &man, &completions].iter().all(|text| text.contains(flag)), "{command} {flag}");
+            for (page, words) in &pages {
+                assert!(words.contains(flag), "`{command} {flag}` is not in the {page}");
+            }
         }
     }
 }
