@@ -5,7 +5,7 @@ use nix::unistd::Pid;
 use serde_json::json;
 
 use crate::project::{Project, is_serverless, only_destroys};
-use crate::sandbox::{Case, Run, STATE, TFREKEY, items};
+use crate::sandbox::{Case, Run, STATE, TFREKEY, confidences};
 use crate::servers::wait_until;
 use crate::states::{bare_objects, objects};
 
@@ -45,7 +45,7 @@ fn a_right_first_guess_costs_two_plans_and_leaves_nothing_behind() {
         (&run.json()["after"], &run.json()["replanned"]),
         (&json!({"create": 0, "update": 3, "replace": 0, "delete": 4}), &json!(true))
     );
-    assert!(items(&run.json()["moves"]).all(|found| found["confidence"] == "verified"));
+    assert_eq!(confidences(&run.json()), ["verified"]);
     assert_eq!(
         (project.files(), project.read(STATE), project.temporary().read_dir().unwrap().count()),
         (files, state, 0)
@@ -252,8 +252,11 @@ fn a_second_plan_that_did_not_read_the_scratch_state_proves_nothing() {
     for name in ["pool-mixed-change", "shift-in-place"] {
         let project = Project::of(name, "terraform");
         project.write("deaf", "for word; do shift; case $word in -state=*) ;; *) set -- \"$@\" \"$word\" ;; esac; done\nexec terraform \"$@\"\n");
-        let run = project.tfrekey(&["plan", "--terraform", "sh deaf"]).says("did not read the scratch state");
-        assert!(!run.stdout.contains("verified:  ") && !run.stdout.contains(" verified."));
+        let run = project.tfrekey(&["plan", "--format", "json", "--terraform", "sh deaf"]);
+        let report = run.says("did not read the scratch state").json();
+        assert_eq!(report["replanned"], false, "{name}");
+        let confidences = confidences(&report);
+        assert!(!confidences.is_empty() && !confidences.contains(&"verified"), "{name}: {confidences:?}");
     }
 }
 

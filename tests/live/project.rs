@@ -105,12 +105,10 @@ impl Project {
             let change = items(&plan["resource_changes"])
                 .find(|change| crate::states::address(&change["address"]) == to)
                 .unwrap();
-            assert_eq!(
-                change["change"]["before"]["id"],
-                before[&(from, None)]["attributes"]["id"],
-                "{}: {to}",
-                case.name
-            );
+            let (now, was) = (&change["change"]["before"], &before[&(from, None)]["attributes"]);
+            // Every random_password has the id "none", so only its result says which one it is.
+            assert!(was["id"].is_string(), "{}: {to}", case.name);
+            assert_eq!((&now["id"], &now["result"]), (&was["id"], &was["result"]), "{}: {to}", case.name);
         }
     }
 }

@@ -149,7 +149,9 @@ fn all_output(sandbox: &Sandbox) -> String {
 
 #[test]
 fn sensitive_values_decide_but_are_never_shown() {
-    let output = all_output(&Sandbox::of("sensitive-only"));
+    let sandbox = Sandbox::of("sensitive-only");
+    assert!(sandbox.read("plan.json").contains("do-not-print"));
+    let output = all_output(&sandbox);
     assert!(output.contains("same triggers") && !output.contains("do-not-print"), "{output}");
 
     let sandbox = Sandbox::of("pool-mixed-change");
@@ -163,7 +165,10 @@ fn sensitive_values_decide_but_are_never_shown() {
 
 #[test]
 fn a_plan_without_marks_shows_only_what_the_key_spells() {
-    let output = all_output(&Sandbox::of("f5-pool-refactor-tf012"));
+    let sandbox = Sandbox::of("f5-pool-refactor-tf012");
+    let output = all_output(&sandbox);
     assert!(output.contains("node = \"/Common/web-1.example.com:8080\""));
-    assert!(!output.contains("10.20.0.") && !output.contains("/Common/icmp"), "{output}");
+    for value in ["10.20.0.", "/Common/icmp"] {
+        assert!(sandbox.read("plan.json").contains(value) && !output.contains(value), "{value}: {output}");
+    }
 }

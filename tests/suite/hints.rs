@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::sandbox::{Case, Run, Sandbox, items};
+use crate::sandbox::{Case, Run, Sandbox, confidences, items};
 use crate::states::mapping;
 
 const NEEDS_HINT: &str = "aws-ec2-renamed-tags-need-hint";
@@ -21,7 +21,7 @@ fn keys_for_instances_settle_their_volumes_and_attachments() {
     let sandbox = Sandbox::of(NEEDS_HINT);
     for keys in ["aws_instance.worker=red,blue,green", r#"aws_instance.worker=["red","blue","green"]"#] {
         let run = plan(&sandbox, &["--keys", keys]);
-        assert!(items(&run.json()["moves"]).all(|found| found["confidence"] == "told"));
+        assert_eq!(confidences(&run.json()), ["told"]);
         assert_settles(NEEDS_HINT, run);
     }
 }
@@ -77,7 +77,7 @@ fn keys_name_a_module_or_either_name_of_a_renamed_resource() {
         let (from, to) = truth.first_key_value().unwrap();
         for name in [split(from.to_string()).0, split(to.to_string()).0] {
             let run = plan(&Sandbox::of(case), &["--keys", &format!("{name}={}", keys.join(","))]);
-            assert!(items(&run.json()["moves"]).all(|found| found["confidence"] == "told"), "{}", run.stdout);
+            assert_eq!(confidences(&run.json()), ["told"], "{}", run.stdout);
             assert_settles(case, run);
         }
     }

@@ -13,8 +13,8 @@ fn every_move_is_found_and_none_is_wrong() {
     for case in Case::all() {
         let run = Sandbox::of(&case.name).on_files("plan", &["--format", "json"]);
         let (report, name) = (run.json(), &case.name);
-        let (found, truth, tolerated) =
-            (mapping(&report["moves"]), mapping(&case.expected["moves"]), mapping(&case.expected["replaced_anyway"]));
+        let (found, truth) = (mapping(&report["moves"]), mapping(&case.expected["moves"]));
+        let tolerated = case.expected.get("replaced_anyway").map(mapping).unwrap_or_default();
         let mut needs_hint = BTreeSet::new();
         for expected in items(&case.expected["moves"]) {
             if expected["evidence"] == "hint" {
@@ -30,7 +30,7 @@ fn every_move_is_found_and_none_is_wrong() {
                 truth.get(&from) == Some(&to) || (is_fair_guess && proposed["confidence"] == "likely"),
                 "{name}: {proposed}"
             );
-            assert_ne!(proposed["because"], "", "{name}: {proposed}");
+            assert_ne!(proposed["because"].as_str().unwrap(), "", "{name}: {proposed}");
         }
         let groups = |list: &Value| {
             items(list).map(|group| items(&group["from"]).map(address).collect()).collect::<BTreeSet<BTreeSet<_>>>()
@@ -56,12 +56,9 @@ fn the_plan_s_own_prior_state_serves_unless_the_plan_is_too_old() {
             alone.exits(1).says("[0]").says("--state");
         } else {
             let (alone, with_state) = (alone.json(), sandbox.on_files("plan", &["--format", "json"]).json());
-            assert_eq!(
-                (&alone["moves"], &alone["steps"]),
-                (&with_state["moves"], &with_state["steps"]),
-                "{}",
-                case.name
-            );
+            for field in ["moves", "steps"] {
+                assert!(items(&alone[field]).eq(items(&with_state[field])), "{}: {alone}\n{with_state}", case.name);
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A temporary directory to run programs in, and what they printed.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -50,8 +51,18 @@ fn read_json(path: &Path) -> Value {
     serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
 }
 
+/// Fails on a missing field, which would otherwise pass every check of its items.
+#[track_caller]
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
-    list.as_array().into_iter().flatten()
+    let Some(list) = list.as_array() else { panic!("not a list: {list}") };
+    list.iter()
+}
+
+/// The confidences that occur among a report's moves. Comparing these fails where there are no moves.
+#[track_caller]
+pub fn confidences(report: &Value) -> Vec<&str> {
+    let all: BTreeSet<&str> = items(&report["moves"]).map(|found| found["confidence"].as_str().unwrap()).collect();
+    all.into_iter().collect()
 }
 
 pub struct Sandbox {
