@@ -86,7 +86,7 @@ fn lists_agree(old: &[Value], planned: &[Value], path: Path, skipped: &Mask) -> 
     })
 }
 
-/// Whether the lists of plain values in both also have the same order. It tells apart objects that otherwise agree.
+/// Whether the lists in both also have the same order. It tells apart objects that otherwise agree.
 pub fn same_order(old: &Value, planned: &Value, skipped: &Mask) -> bool {
     same_order_at(old, planned, Path::ROOT, skipped)
 }
@@ -98,11 +98,48 @@ fn same_order_at(old: &Value, planned: &Value, path: Path, skipped: &Mask) -> bo
             (name, Some(old), Some(planned)) => same_order_at(old, planned, path.child(name), skipped),
             _ => true,
         }),
-        (Value::List(old), Value::List(planned)) => match (&**old, &**planned) {
-            ([old], [planned]) => same_order_at(old, planned, path, skipped),
-            (_, planned) => planned.len() < 2 || !planned.iter().all(|item| item.scalar().is_some()),
-        },
+        (Value::List(old), Value::List(planned)) => same_list_order(old, planned, path, skipped),
         _ => true,
+    }
+}
+
+fn same_list_order(old: &[Value], planned: &[Value], path: Path, skipped: &Mask) -> bool {
+    if let ([old], [planned]) = (old, planned) {
+        return same_order_at(old, planned, path, skipped);
+    }
+    if planned.len() > 1 && planned.iter().all(|item| item.scalar().is_some()) {
+        return false;
+    }
+    // Terraform sorts a set by its items as they are written, so the very same items in another order are a list.
+    let digests = |items: &[Value]| items.iter().map(|item| written(item, path, skipped)).collect::<Vec<_>>();
+    let (mut before, mut after) = (digests(old), digests(planned));
+    let is_in_step = before == after;
+    before.sort_unstable();
+    after.sort_unstable();
+    if !is_in_step && before == after {
+        return false;
+    }
+    planned.iter().enumerate().all(|(at, item)| {
+        let searched = if old.len() > LONGEST_SEARCHED_LIST || is_in_step { &[] } else { old };
+        let mut alike =
+            old.get(at).into_iter().chain(searched).filter(|old| agrees_at(old, item, path, skipped)).peekable();
+        alike.peek().is_none() || alike.any(|old| same_order_at(old, item, path, skipped))
+    })
+}
+
+/// A digest in which, unlike in a fingerprint, the ways of writing "not set" differ. Order does not count.
+fn written(value: &Value, path: Path, skipped: &Mask) -> u64 {
+    match value {
+        Value::List(items) => mix(2, items.iter().fold(0, |sum, item| written(item, path, skipped).wrapping_add(sum))),
+        Value::Map(entries) => entries.iter().fold(1, |sum, (name, value)| match path.child(name) {
+            path if skipped.contains(path) => sum,
+            path => mix(path.0, written(value, path, skipped)).wrapping_add(sum),
+        }),
+        Value::Text(text) => text.digest(),
+        Value::Number(digits) => mix(3, digits.digest()),
+        Value::Bool(flag) => mix(4, u64::from(*flag)),
+        Value::Null => digest("null"),
+        Value::Unknown => digest("unknown"),
     }
 }
 
@@ -235,6 +272,33 @@ mod tests {
             (r#"{"b":[{"k":"x","v":1},{"k":"y","v":2}]}"#, r#"{"b":[{"k":"x","v":2},{"k":"y","v":1}]}"#, "{}"),
         ] {
             assert!(!agrees(&value(old), &planned(known, unknown), Mask::NONE), "{known}");
+        }
+    }
+
+    #[test]
+    fn a_reordered_array_in_json_text_agrees_but_not_in_order() {
+        for (old, new) in [
+            (r#"["cp","a","b"]"#, r#"["cp","b","a"]"#),
+            ("[true,false,1.5]", "[false,true,1.5]"),
+            (r#"{"rules":[{"allow":"a"},{"deny":"*"}]}"#, r#"{"rules":[{"deny":"*"},{"allow":"a"}]}"#),
+            (r#"[{"run":["a","b"]},{"run":"c"}]"#, r#"[{"run":["b","a"]},{"run":"c"}]"#),
+            (r#"[{"run":["a","b"]},{"run":"c"}]"#, r#"[{"run":"c"},{"run":["b","a"]}]"#),
+            ("[[1,2],[3,4]]", "[[3,4],[1,2]]"),
+        ] {
+            // The text lies in a set of blocks, whose unknown ids change their order.
+            let text = |json| serde_json::to_string(json).unwrap();
+            let before = value(&format!(r#"{{"b":[{{"doc":{},"id":"1"}},{{"doc":"x","id":"2"}}]}}"#, text(old)));
+            let after = |json| {
+                planned(
+                    &format!(r#"{{"b":[{{"doc":"x"}},{{"doc":{}}}]}}"#, text(json)),
+                    r#"{"b":[{"id":true},{"id":true}]}"#,
+                )
+            };
+            let mask = unknown_paths_at(&after(new), Path::ROOT).into_iter().collect();
+            assert!(agrees(&before, &after(new), Mask::NONE), "{new}");
+            assert_eq!(fingerprint(&before, &mask), fingerprint(&after(new), &mask), "{new}");
+            assert!(!same_order(&before, &after(new), Mask::NONE), "{new}");
+            assert!(same_order(&before, &after(old), Mask::NONE), "{old}");
         }
     }
 

@@ -78,11 +78,8 @@ impl Nesting {
         (self.depth <= DEEPEST).then_some(Self { depth: self.depth + 1, ..self })
     }
 
-    /// APIs return a policy with its lists reordered, and one item with or without its list.
+    /// APIs return a policy with one item in or out of its list.
     fn list(self, mut items: Vec<Value>) -> Value {
-        if self.is_in_text {
-            items.sort_by(|a, b| a.scalar().cmp(&b.scalar()));
-        }
         if self.is_in_text && items.len() == 1 { items.swap_remove(0) } else { Value::List(items.into()) }
     }
 }
