@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::read::plan::Plan;
 use crate::text::Text;
 use crate::text::escape::{printable, printable_json};
+use crate::value::name::Name;
 
 /// In `--keys`, stands for a member that has left.
 pub const LEAVER: &str = "-";
@@ -56,8 +57,7 @@ pub struct Hint<T> {
 #[derive(Clone, Debug)]
 pub struct Attributes {
     pub type_name: Option<String>,
-    /// Dotted, without list positions.
-    pub names: Vec<String>,
+    pub names: Vec<Name>,
 }
 
 /// `ADDRESS=KEY,KEY`
@@ -73,24 +73,19 @@ impl FromStr for Attributes {
     fn from_str(text: &str) -> Result<Self> {
         // The colon in `tags.team:name` belongs to the tag.
         let (type_name, names) = match text.split_once(':') {
-            Some((type_name, names)) if !type_name.contains(['.', ',']) => (Some(type_name.trim().to_owned()), names),
+            Some((type_name, names)) if !type_name.contains(['.', ',', '[']) => {
+                (Some(type_name.trim().to_owned()), names)
+            }
             _ => (None, text),
         };
-        let names: Vec<String> = names.split(',').map(dotted).collect();
-        if names.iter().any(String::is_empty) {
-            return Err(Error::new(
-                "an attribute's name is empty",
+        let names = Name::parse_list(names).ok_or_else(|| {
+            Error::new(
+                "an attribute's name is empty, or has an open quote",
                 "Write [TYPE:]ATTR[,ATTR], as in aws_instance:tags.Name.",
-            ));
-        }
+            )
+        })?;
         Ok(Self { type_name, names })
     }
-}
-
-/// `disk[0].size` and `disk.0.size` are `disk.size`; `tags["Name"]` is `tags.Name`.
-fn dotted(name: &str) -> String {
-    let parts = name.trim().split(['.', '[']).map(|part| part.trim_end_matches(']').trim_matches('"'));
-    parts.filter(|part| *part != "*" && !part.bytes().all(|b| b.is_ascii_digit())).collect::<Vec<_>>().join(".")
 }
 
 impl FromStr for Keys {
@@ -147,8 +142,10 @@ mod tests {
     fn attributes_take_a_type_and_any_spelling_of_a_path() {
         let parsed: Attributes = r#"aws_instance:tags["a:b"], disk[0].size"#.parse().unwrap();
         assert_eq!(parsed.type_name.as_deref(), Some("aws_instance"));
-        assert_eq!(parsed.names, ["tags.a:b", "disk.size"]);
-        assert_eq!("tags.a:b".parse::<Attributes>().unwrap().type_name, None);
+        assert_eq!(parsed.names.iter().map(Name::to_string).collect::<Vec<_>>(), ["tags.a:b", "disk.0.size"]);
+        for text in ["tags.a:b", r#"tags["a:b"]"#] {
+            assert_eq!(text.parse::<Attributes>().unwrap().type_name, None);
+        }
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Attribute values, and walks over their leaves.
 
 pub mod compare;
+pub mod name;
 pub mod parse;
 pub mod raw;
 pub mod secrets;

@@ -1,38 +1,24 @@
 //! `--match` and `--ignore`: finds the attributes that they name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use rustc_hash::FxHashMap;
-
+use crate::address::Address;
 use crate::error::{Error, Result};
 use crate::hints::Attributes;
 use crate::matching::cast::Cast;
 use crate::text::Text;
 use crate::text::escape::printable;
 use crate::text::words::did_you_mean;
-use crate::value::{Mask, Path};
-
-struct Names {
-    real: String,
-    /// Without the keys of sensitive maps.
-    shown: String,
-}
+use crate::value::name::Name;
+use crate::value::{Mask, Value};
 
 /// The named attributes, for each type that has them: all of them if `needs_all`, else any.
 pub fn attribute_paths(cast: &Cast<'_>, wanted: &Attributes, needs_all: bool) -> Result<Vec<(Text, Mask)>> {
     let olds = cast.olds.iter().map(|old| (old.address(), old.value()));
     let values = olds.chain(cast.places.iter().map(|place| (place.address(), place.value())));
-    let mut types = BTreeMap::<&Text, FxHashMap<Path, Names>>::new();
+    let mut types = BTreeMap::<&Text, Vec<(&Address, &Value)>>::new();
     for (address, value) in values {
-        let names = types.entry(&address.type_name).or_default();
-        value.each_leaf(Mask::NONE, |trail, _| {
-            for trail in trail.ancestors() {
-                names.entry(trail.path).or_insert_with(|| Names {
-                    real: trail.to_string(),
-                    shown: cast.plan.secrets.name(address, trail),
-                });
-            }
-        });
+        types.entry(&address.type_name).or_default().push((address, value));
     }
     if let Some(type_name) = &wanted.type_name {
         if !types.keys().any(|known| ***known == **type_name) {
@@ -41,17 +27,17 @@ pub fn attribute_paths(cast: &Cast<'_>, wanted: &Attributes, needs_all: bool) ->
         }
         types.retain(|known, _| ***known == **type_name);
     }
-    let paths_of = |names: &FxHashMap<Path, Names>, wanted: &String| {
-        names.iter().find(|(_, name)| name.real == *wanted).map(|(path, _)| *path)
-    };
+    let paths_of = |objects: &[(&Address, &Value)], name: &Name| objects.iter().find_map(|(_, value)| name.find(value));
     if let Some(missing) = wanted.names.iter().find(|name| types.values().all(|names| paths_of(names, name).is_none()))
     {
-        let advice = did_you_mean(
-            missing,
-            types.values().flat_map(FxHashMap::values).map(|name| &name.shown),
-            "`tfrekey explain ADDRESS` lists an instance's attributes.",
-        );
-        return Err(Error::new(format!("no resource in the plan sets {}", printable(missing)), advice));
+        let (missing, mut shown) = (missing.to_string(), BTreeSet::new());
+        for (address, value) in types.values().flatten() {
+            value.each_leaf(Mask::NONE, |trail, _| {
+                shown.extend(trail.ancestors().map(|trail| cast.plan.secrets.name(address, trail)));
+            });
+        }
+        let advice = did_you_mean(&missing, &shown, "`tfrekey explain ADDRESS` lists an instance's attributes.");
+        return Err(Error::new(format!("no resource in the plan sets {}", printable(&missing)), advice));
     }
     let found: Vec<(Text, Mask)> = (types.iter())
         .map(|(type_name, names)| {
