@@ -5,6 +5,7 @@ pub mod name;
 pub mod parse;
 pub mod raw;
 pub mod secrets;
+mod spellings;
 
 use std::fmt;
 

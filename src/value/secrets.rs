@@ -2,18 +2,13 @@
 
 use std::sync::OnceLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use rustc_hash::FxHashSet;
 
+use super::spellings::Finder;
 use super::{Mask, Path, Trail, Value};
 use crate::address::Address;
 use crate::text::Text;
 use crate::text::escape::{printable, quoted};
-
-/// A shorter secret would hide nearly everything if it were looked for inside other values.
-const SHORTEST_SOUGHT: usize = 3;
-/// The start of a long secret, such as a certificate, is enough to recognise it.
-const LONGEST_SOUGHT: usize = 96;
 
 /// What a plan marks as sensitive. Terraform leaves copies unmarked, so values are hidden wherever they appear.
 #[derive(Default)]
@@ -25,7 +20,7 @@ pub struct Secrets {
     values: FxHashSet<Text>,
     /// The keys of sensitive maps, by resource type, which may copy such a map into another attribute.
     keys: FxHashSet<(Text, Text)>,
-    finder: OnceLock<Option<AhoCorasick>>,
+    finder: OnceLock<Option<Finder>>,
 }
 
 impl Secrets {
@@ -64,12 +59,8 @@ impl Secrets {
         if self.values.is_empty() {
             return false;
         }
-        let finder = self.finder.get_or_init(|| {
-            let sought = self.values.iter().map(|value| value.trim().as_bytes()).filter(|v| v.len() >= SHORTEST_SOUGHT);
-            let starts = sought.map(|value| &value[..value.len().min(LONGEST_SOUGHT)]);
-            AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(starts).ok()
-        });
-        self.values.contains(text) || finder.as_ref().is_none_or(|finder| finder.is_match(&**text))
+        let finder = self.finder.get_or_init(|| Finder::new(self.values.iter().map(|value| &**value)));
+        self.values.contains(text) || finder.as_ref().is_none_or(|finder| finder.is_in(text))
     }
 
     /// The attribute's dotted name. It stops at a sensitive map, whose keys are secret too.

@@ -17,6 +17,7 @@ mod manual;
 mod random_refactors;
 mod recorded;
 mod rewrite;
+mod values;
 
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
