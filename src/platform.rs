@@ -75,6 +75,11 @@ mod imp {
         Ok(kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGINT)?)
     }
 
+    /// Becomes the command, so that signals and the exit status are its own.
+    pub fn hand_over(command: &mut std::process::Command) -> io::Result<std::process::ExitCode> {
+        Err(std::os::unix::process::CommandExt::exec(command))
+    }
+
     /// `user@host`, as Terraform names a lock's holder.
     pub fn who() -> String {
         let user = User::from_uid(Uid::current()).ok().flatten().map(|user| user.name).unwrap_or_default();
@@ -135,6 +140,10 @@ mod imp {
 
     pub fn interrupt(child: &mut std::process::Child) -> io::Result<()> {
         child.kill()
+    }
+
+    pub fn hand_over(command: &mut std::process::Command) -> io::Result<std::process::ExitCode> {
+        Ok(command.status()?.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(1).into())
     }
 
     pub fn who() -> String {

@@ -18,6 +18,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
+use crate::terraform::relay;
 use crate::text::escape::printable_lines;
 use args::{Cli, Command};
 
@@ -35,19 +36,23 @@ impl Exit {
 
 /// Runs the command line. This is the binary's entry point, and no part of the library's interface.
 pub fn main() -> ExitCode {
+    relay::run().unwrap_or_else(run_typed).unwrap_or_else(|error| {
+        ui::error(&error);
+        ExitCode::FAILURE
+    })
+}
+
+fn run_typed() -> Result<ExitCode> {
     let result = match Cli::try_parse() {
         Ok(cli) => run(cli.command),
         // clap's own status for a usage error is 2, which here means that a person is needed.
         Err(error) if error.use_stderr() => {
             ui::remark(&printable_lines(&error.to_string()));
-            return ExitCode::FAILURE;
+            return Ok(ExitCode::FAILURE);
         }
         Err(help) => ui::print(&help.render().ansi().to_string()).map(|()| Exit::Done),
     };
-    result.map(|exit| ExitCode::from(exit as u8)).unwrap_or_else(|error| {
-        ui::error(&error);
-        ExitCode::FAILURE
-    })
+    result.map(|exit| ExitCode::from(exit as u8))
 }
 
 fn run(command: Command) -> Result<Exit> {

@@ -1,5 +1,8 @@
 //! Everything that runs Terraform, OpenTofu or Terragrunt.
 
+pub mod options;
 pub mod program;
+pub mod relay;
 pub mod scratch;
+mod terragrunt;
 pub mod workspace;

@@ -3,13 +3,14 @@
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::io::{IsTerminal, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::options;
 use crate::interrupt::{self, Deferral};
 use crate::platform;
 
@@ -21,6 +22,7 @@ const GRACE: Duration = Duration::from_secs(1);
 pub struct Program {
     /// As the user would type it: `tofu`, or `terragrunt run --`.
     words: Vec<String>,
+    variables: Vec<(&'static str, OsString)>,
 }
 
 impl Program {
@@ -28,42 +30,86 @@ impl Program {
     pub fn new(typed: Option<&str>) -> Result<Self> {
         let Some(typed) = typed.filter(|typed| !typed.trim().is_empty()) else {
             let has_only_tofu = which::which("terraform").is_err() && which::which("tofu").is_ok();
-            return Ok(Self { words: vec![if has_only_tofu { "tofu" } else { "terraform" }.into()] });
+            return Ok(Self::at(if has_only_tofu { "tofu" } else { "terraform" }.into()));
         };
         let words = if Path::new(typed).is_file() { Some(vec![typed.to_owned()]) } else { shlex::split(typed) };
         let words = words
             .filter(|words| !words.is_empty())
             .context("--terraform has an open quote\nName a program, as in --terraform tofu.")?;
-        let mut program = Self { words };
-        if program.is_terragrunt() && program.words.len() == 1 {
+        let mut program = Self { words, variables: Vec::new() };
+        if (program.words.len() == 1 && program.is_terragrunt()) || program.words.ends_with(&["terragrunt".into()]) {
             program.words.extend(["run", "--"].map(String::from));
         }
         Ok(program)
+    }
+
+    pub fn at(path: String) -> Self {
+        Self { words: vec![path], variables: Vec::new() }
     }
 
     pub fn words(&self) -> &[String] {
         &self.words
     }
 
-    pub fn is_terragrunt(&self) -> bool {
-        is_named(&self.words[0], "terragrunt")
+    /// A relative path to the program is meant from where tfrekey was started.
+    pub fn absolute_words(&self) -> Vec<String> {
+        let mut words = self.words.clone();
+        if Path::new(&words[0]).components().count() > 1
+            && let Ok(path) = std::path::absolute(&words[0])
+        {
+            words[0] = path.to_string_lossy().into_owned();
+        }
+        words
     }
 
-    /// Terragrunt's own commands, which do not go through `run --`.
-    pub fn without_run(&self) -> Self {
-        Self { words: self.words.iter().filter(|word| !matches!(word.as_str(), "run" | "--")).cloned().collect() }
+    pub fn with_variable(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name, value.as_ref().to_owned()));
+        self
+    }
+
+    /// It need not come first, as in `aws-vault exec prod -- terragrunt run --`.
+    fn terragrunt_at(&self) -> Option<usize> {
+        // A profile or a folder may have that name too.
+        self.words
+            .array_windows()
+            .position(|[word, next]| Path::new(word).file_stem() == Some("terragrunt".as_ref()) && next == "run")
+            .or_else(|| is_named(&self.words[0], "terragrunt").then_some(0))
+    }
+
+    pub fn is_terragrunt(&self) -> bool {
+        self.terragrunt_at().is_some()
+    }
+
+    /// One of Terragrunt's own commands, with the flags that `run` has.
+    pub fn instead_of_run(&self, command: &[&str]) -> Self {
+        let (start, rest) = self.words.split_at(self.terragrunt_at().map_or(0, |at| at + 1));
+        let flags = rest.iter().map(String::as_str).filter(|word| !matches!(*word, "run" | "--"));
+        let words = start.iter().map(String::as_str).chain(command.iter().copied()).chain(flags);
+        Self { words: words.map(String::from).collect(), ..self.clone() }
+    }
+
+    /// Whether the user has told Terragrunt which program to run.
+    pub fn has_tf_path(&self) -> bool {
+        std::env::var_os("TG_TF_PATH").is_some_and(|path| !path.is_empty())
+            || self.words.iter().any(|word| matches!(word.split('=').next(), Some("--tf-path" | "TG_TF_PATH")))
+    }
+
+    /// Makes Terragrunt run `path`, in every place where the user may have named another.
+    pub fn with_tf_path(mut self, path: &Path) -> Self {
+        for at in 1..self.words.len() {
+            if self.words[at - 1] == "--tf-path" {
+                self.words[at] = path.to_string_lossy().into_owned();
+            } else if let Some((name @ ("--tf-path" | "TG_TF_PATH"), _)) = self.words[at].split_once('=') {
+                self.words[at] = format!("{name}={}", path.display());
+            }
+        }
+        self.with_variable("TG_TF_PATH", path)
     }
 
     pub fn call(&self, folder: &Path, arguments: &[&str]) -> Call {
-        // A relative path to the program is meant from where tfrekey was started.
-        let path = Path::new(&self.words[0]);
-        let path = if path.components().count() > 1 {
-            std::path::absolute(path).unwrap_or_else(|_| path.into())
-        } else {
-            PathBuf::from(path)
-        };
-        let mut command = Command::new(path);
-        command.args(&self.words[1..]).args(arguments).current_dir(folder);
+        let words = self.absolute_words();
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).args(arguments).current_dir(folder).envs(self.variables.iter().cloned());
         // Terragrunt's automatic init would point a scratch backend back at the real one.
         command.envs([
             ("TF_IN_AUTOMATION", "1"),
@@ -71,9 +117,10 @@ impl Program {
             ("TG_NO_AUTO_INIT", "true"),
             ("TG_NON_INTERACTIVE", "true"),
         ]);
-        let subcommand = arguments.iter().copied().take_while(|word| !word.starts_with('-'));
-        let label = self.words.iter().map(String::as_str).chain(subcommand).collect::<Vec<_>>().join(" ");
-        Call { command, label, input: Vec::new(), must_finish: false }
+        let subcommand: Vec<_> = arguments.iter().copied().take_while(|word| !word.starts_with('-')).collect();
+        let subcommand = subcommand.join(" ");
+        let label = format!("{self} {subcommand}").trim_end().to_owned();
+        Call { command, subcommand, label, input: Vec::new(), must_finish: false }
     }
 }
 
@@ -89,6 +136,7 @@ impl fmt::Display for Program {
 
 pub struct Call {
     command: Command,
+    subcommand: String,
     label: String,
     input: Vec<u8>,
     must_finish: bool,
@@ -123,11 +171,11 @@ impl Call {
 
     /// Runs it under a progress line, and returns what it printed if it succeeds.
     pub fn stdout(self, activity: &str) -> Result<Vec<u8>> {
-        let outcome = self.run(activity)?;
-        if outcome.status.success() { Ok(outcome.stdout) } else { Err(outcome.into_error()) }
+        self.run(activity)?.succeeded().map(|outcome| outcome.stdout)
     }
 
     pub fn run(mut self, activity: &str) -> Result<Outcome> {
+        options::check_environment(&self.subcommand)?;
         let _deferral = Deferral::begin();
         let _progress = Progress::begin(activity);
         let program = self.command.get_program().to_string_lossy().into_owned();
@@ -157,6 +205,15 @@ impl Call {
 }
 
 impl Outcome {
+    pub fn succeeded(self) -> Result<Self> {
+        if self.status.success() { Ok(self) } else { Err(self.into_error()) }
+    }
+
+    /// Releases and wrappers differ in which stream they print a message on.
+    pub fn says(&self, text: &str) -> bool {
+        self.stderr.contains(text) || String::from_utf8_lossy(&self.stdout).contains(text)
+    }
+
     /// Standard output is left out: it may be a state.
     pub fn into_error(self) -> anyhow::Error {
         let message = anstream::adapter::strip_str(&self.stderr).to_string();

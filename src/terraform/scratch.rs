@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::program::Call;
+use super::program::{Call, Program, is_named};
+use super::relay;
 use super::workspace::{Workspace, path_option};
 use crate::interrupt::Deferral;
 use crate::platform::{create_private, create_private_folders, symlink};
@@ -46,6 +47,8 @@ struct Scratch<'w> {
     state_file: PathBuf,
     /// With a backend in the code: a copy of the data folder whose record names `state_file`.
     data_folder: Option<PathBuf>,
+    /// The program that takes `data_folder` as an option, where Terragrunt must not see it as a variable.
+    relayed: Option<Program>,
 }
 
 impl Workspace {
@@ -55,6 +58,9 @@ impl Workspace {
                 "this backend runs plans remotely, where they cannot use a scratch state".into(),
             ));
         }
+        let is_refusal = |error: &str| {
+            error.contains("initialization required") || error.contains(&format!("not defined: {}", relay::OPTION))
+        };
         let plan = || {
             let scratch = Scratch::new(self)?;
             scratch.store(state)?;
@@ -63,16 +69,26 @@ impl Workspace {
             self.plan_with(
                 &scratch.folder,
                 "Verifying: planning with the moves made on a scratch state",
+                |arguments| scratch.begin(arguments),
                 option,
-                scratch.data_folder.as_deref(),
             )
         };
-        plan().map_err(|error| match error.to_string().contains("initialization required") {
+        plan().map_err(|error| match is_refusal(&error.to_string()) {
             true => Unplanned::Impossible(format!("{} does not accept a scratch backend here", self.program)),
             false => {
                 Unplanned::Failed(error.context("the plan that verifies the moves failed, so nothing was changed"))
             }
         })
+    }
+
+    /// The programs that Terragrunt may start, if Terragrunt may be in between. A script in a unit may well run it.
+    fn run_by_terragrunt(&self) -> Option<Vec<&str>> {
+        if self.program.is_terragrunt() {
+            return Some(vec![&self.engine.words()[0]]);
+        }
+        let is_engine = |word: &String| is_named(word, "terraform") || is_named(word, "tofu");
+        let is_unknown = self.folder.join("terragrunt.hcl").exists() && !self.program.words().iter().any(is_engine);
+        is_unknown.then(|| ["terraform", "tofu"].into_iter().filter(|name| which::which(name).is_ok()).collect())
     }
 
     /// The state as OpenTofu would store it, encrypted.
@@ -102,7 +118,7 @@ impl<'w> Scratch<'w> {
         };
         create_private_folders(state_file.parent().unwrap_or(&states))?;
 
-        let mut data_folder = None;
+        let (mut data_folder, mut relayed) = (None, None);
         if let Some(mut record) = workspace.record.clone() {
             // Terraform trusts the record for as long as its hash, which stays, matches the backend block.
             record["backend"]["type"] = "local".into();
@@ -111,8 +127,23 @@ impl<'w> Scratch<'w> {
             let data = data_folder.insert(folder.path().join("data"));
             mirror(&workspace.data_folder, data)?;
             create_private(&data.join("terraform.tfstate"))?.write_all(record.to_string().as_bytes())?;
+            let links = folder.path().join("bin");
+            relayed = workspace
+                .run_by_terragrunt()
+                .map(|engines| relay::install(&workspace.program, &engines, &links))
+                .transpose()?;
         }
-        Ok(Self { workspace, folder, state_file, data_folder })
+        Ok(Self { workspace, folder, state_file, data_folder, relayed })
+    }
+
+    /// A command in the user's directory, with the scratch data folder if there is one.
+    fn begin(&self, arguments: &[&str]) -> Call {
+        let call = self.relayed.as_ref().unwrap_or(&self.workspace.program).call(&self.workspace.folder, arguments);
+        match &self.data_folder {
+            Some(folder) if self.relayed.is_some() => call.args([relay::option(folder)]),
+            Some(folder) => call.env("TF_DATA_DIR", folder),
+            None => call,
+        }
     }
 
     fn store(&self, state: &str) -> Result<()> {
@@ -127,26 +158,25 @@ impl<'w> Scratch<'w> {
     /// A `state` command on the scratch state.
     fn call(&self, arguments: &[&str]) -> Result<Call> {
         let workspace = self.workspace;
-        if let Some(data_folder) = &self.data_folder {
-            return Ok(workspace.call(arguments).env("TF_DATA_DIR", data_folder));
+        if self.data_folder.is_some() {
+            return Ok(workspace.with_variables(self.begin(arguments)));
         }
         // These commands take no `-state`, so without a backend block they must run in another directory.
         let states = self.folder.path().join("states");
         mirror(&workspace.working_folder, &states)?;
         Ok(workspace
-            .engine
-            .call(&states, arguments)
-            .args(workspace.variables())
+            .with_variables(workspace.engine.call(&states, arguments))
             .env("TF_DATA_DIR", &workspace.data_folder))
     }
 }
 
-/// Links every entry of `from` into `to`, but for states and what belongs to them.
+/// Links every entry of `from` into `to`, but for states and for what would lead Terragrunt to one.
 fn mirror(from: &Path, to: &Path) -> Result<()> {
     create_private_folders(to)?;
     for entry in fs::read_dir(from).with_context(|| format!("cannot read {}", from.display()))? {
         let name = entry?.file_name();
-        if !name.to_string_lossy().trim_start_matches('.').starts_with("terraform.tfstate") {
+        let text = name.to_string_lossy();
+        if !text.trim_start_matches('.').starts_with("terraform.tfstate") && text != "terragrunt.hcl" {
             symlink(from.join(&name), to.join(&name)).context("cannot make a link in the temporary folder")?;
         }
     }

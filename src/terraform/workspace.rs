@@ -4,30 +4,17 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::Deserialize;
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
 use super::program::{Call, Outcome, Program, is_named};
 use super::scratch::PrivateFolder;
+use super::{options, terragrunt};
 use crate::code::Code;
 use crate::read::identify::is_encrypted;
 use crate::read::plan::Plan;
 use crate::read::state::State;
 use crate::store::files::{read_code, read_file};
-
-/// Options that would plan something else, or write where tfrekey must not.
-const RESERVED_OPTIONS: [&str; 9] = [
-    "out",
-    "state",
-    "state-out",
-    "destroy",
-    "refresh-only",
-    "json",
-    "lock",
-    "detailed-exitcode",
-    "generate-config-out",
-];
 
 pub struct Workspace {
     pub program: Program,
@@ -53,16 +40,9 @@ impl Workspace {
             "{} is not a directory\nGive a configuration's directory, or a plan file with --plan.",
             folder.display()
         );
-        if let Some(option) = plan_arguments.iter().find(|word| {
-            option_name(word).is_some_and(|name| RESERVED_OPTIONS.contains(&name)) && !word.ends_with("-lock=false")
-        }) {
-            bail!(
-                "-{} cannot be passed to tfrekey's plans\nLeave it out. -var, -var-file, -target and -refresh=false are fine.",
-                option_name(option).unwrap_or_default()
-            );
-        }
+        options::check_typed(plan_arguments)?;
         let (working_folder, engine) = if program.is_terragrunt() {
-            ask_terragrunt(&program, folder)?
+            terragrunt::ask(&program, folder)?
         } else {
             (std::path::absolute(folder)?, program.clone())
         };
@@ -75,23 +55,30 @@ impl Workspace {
         let record = std::fs::read(data_folder.join("terraform.tfstate"))
             .ok()
             .and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
-        let code = read_code(if program.is_terragrunt() { &working_folder } else { folder });
-        let mut workspace = Self {
+        Ok(Self {
+            code: read_code(if program.is_terragrunt() { &working_folder } else { folder }),
             folder: folder.to_owned(),
             name: name.unwrap_or_else(|| "default".into()),
             record: record.filter(|record| record["backend"].is_object()),
-            is_encrypted: code.has_encryption
-                || (variable("TF_ENCRYPTION").is_some() && is_named(&engine.words()[0], "tofu")),
+            is_encrypted: false,
             plan_arguments: plan_arguments.to_vec(),
             program,
             working_folder,
             engine,
             data_folder,
-            code,
-        };
-        workspace.is_encrypted |=
-            workspace.local_state().and_then(|path| std::fs::read(path).ok()).is_some_and(|bytes| is_encrypted(&bytes));
-        Ok(workspace)
+        }
+        .noting_encryption())
+    }
+
+    fn noting_encryption(self) -> Self {
+        let is_encrypted = self.code.has_encryption
+            || (variable("TF_ENCRYPTION").is_some() && self.is_tofu())
+            || self.local_state().and_then(|path| std::fs::read(path).ok()).is_some_and(|bytes| is_encrypted(&bytes));
+        Self { is_encrypted, ..self }
+    }
+
+    fn is_tofu(&self) -> bool {
+        self.engine.words().iter().any(|word| !word.contains('=') && is_named(word, "tofu"))
     }
 
     pub fn backend(&self) -> &str {
@@ -125,18 +112,16 @@ impl Workspace {
     }
 
     /// OpenTofu needs variables to find its backend and its keys, in every command.
-    pub(super) fn variables(&self) -> Vec<&String> {
-        let is_variable = |word: &String| matches!(option_name(word), Some("var" | "var-file"));
-        let follows_option = |at: usize| {
-            at > 0 && is_variable(&self.plan_arguments[at - 1]) && !self.plan_arguments[at - 1].contains('=')
-        };
-        let wanted =
-            self.plan_arguments.iter().enumerate().filter(|&(at, word)| is_variable(word) || follows_option(at));
-        wanted.map(|(_, word)| word).filter(|_| is_named(&self.engine.words()[0], "tofu")).collect()
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        options::variables(&self.plan_arguments).filter(|_| self.is_tofu())
+    }
+
+    pub(super) fn with_variables(&self, call: Call) -> Call {
+        call.args(self.variables().map(|(name, value)| format!("-{name}={value}")))
     }
 
     pub fn call(&self, arguments: &[&str]) -> Call {
-        self.program.call(&self.folder, arguments).args(self.variables())
+        self.with_variables(self.program.call(&self.folder, arguments))
     }
 
     /// `None` if the backend has no state yet.
@@ -160,29 +145,30 @@ impl Workspace {
     }
 
     pub fn plan(&self) -> Result<Plan> {
-        self.plan_with(&PrivateFolder::new()?, "Planning", None, None)
+        self.plan_with(&PrivateFolder::new()?, "Planning", |arguments| self.program.call(&self.folder, arguments), None)
     }
 
-    /// Takes no lock, so that nothing is left behind however it ends.
+    /// Takes no lock, so that nothing is left behind however it ends. `call` begins each command.
     pub(super) fn plan_with(
         &self,
         scratch: &PrivateFolder,
         activity: &str,
+        call: impl Fn(&[&str]) -> Call,
         option: Option<OsString>,
-        data_folder: Option<&Path>,
     ) -> Result<Plan> {
         let file = scratch.path().join("plan");
-        let redirect = |call: Call| data_folder.into_iter().fold(call, |call, folder| call.env("TF_DATA_DIR", folder));
-        let plan = self.program.call(&self.folder, &["plan", "-input=false", "-lock=false", "-no-color"]);
-        let outcome =
-            redirect(plan).args([path_option("-out=", &file)]).args(option).args(&self.plan_arguments).run(activity)?;
+        let plan = call(&["plan", "-input=false", "-lock=false", "-no-color"]);
+        let outcome = plan.args([path_option("-out=", &file)]).args(option).args(&self.plan_arguments).run(activity)?;
         if !(outcome.status.success() || (is_only_prevent_destroy(&outcome.stderr) && file.exists())) {
             return Err(self.explain(outcome));
         }
-        let json = redirect(self.call(&["show", "-json"])).args([file]).stdout("")?;
+        let json = self.with_variables(call(&["show", "-json"])).args([file]).stdout("")?;
         let mut plan = Plan::from_json(json).with_context(|| format!("the output of `{} show -json`", self.program))?;
         // Older releases do not say so in the JSON.
         plan.errored |= !outcome.status.success();
+        // Nor does OpenTofu. The warning also gives away targets that a wrapper has added.
+        plan.is_partial |= options::has_targets(&options::of_plan(&self.plan_arguments))
+            || outcome.says("Warning: Resource targeting is in effect");
         Ok(plan)
     }
 
@@ -213,10 +199,6 @@ pub fn path_option(option: &str, path: &Path) -> OsString {
     [option.as_ref(), path.as_os_str()].into_iter().collect()
 }
 
-fn option_name(word: &str) -> Option<&str> {
-    word.strip_prefix('-')?.trim_start_matches('-').split('=').next()
-}
-
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
@@ -225,16 +207,4 @@ fn variable(name: &str) -> Option<String> {
 fn is_only_prevent_destroy(stderr: &str) -> bool {
     let mut errors = stderr.lines().filter_map(|line| Some(line.split_once("Error: ")?.1)).peekable();
     errors.peek().is_some() && errors.all(|summary| summary.contains("cannot be destroyed"))
-}
-
-fn ask_terragrunt(program: &Program, folder: &Path) -> Result<(PathBuf, Program)> {
-    #[derive(Deserialize)]
-    struct Info {
-        working_dir: PathBuf,
-        terraform_binary: String,
-    }
-    let json = program.without_run().call(folder, &["info", "print"]).stdout("Asking Terragrunt")?;
-    let info: Info = serde_json::from_slice(&json)
-        .context("`terragrunt info print` does not name its working directory\nUse Terragrunt 1.0 or later.")?;
-    Ok((std::path::absolute(folder.join(info.working_dir))?, Program::new(Some(&info.terraform_binary))?))
 }

@@ -8,6 +8,22 @@ use crate::sandbox::{Case, STATE};
 use crate::servers::{Moto, StateServer};
 use crate::states::objects;
 
+pub const ENCRYPTION: &str = r#"terraform {
+  encryption {
+    key_provider "pbkdf2" "key" {
+      passphrase = "a made-up passphrase"
+      iterations = 200000
+    }
+    method "aes_gcm" "method" {
+      keys = key_provider.pbkdf2.key
+    }
+    state {
+      method = method.aes_gcm.method
+    }
+  }
+}
+"#;
+
 /// Plans, applies, undoes and applies the pool again.
 fn migrate(project: &Project, more: &[&str]) {
     let (before, files) = (project.pull(), project.files());
@@ -90,25 +106,10 @@ fn http_is_written_once_and_a_competing_write_is_kept() {
 
 #[test]
 fn opentofu_s_encryption_leaves_no_plaintext() {
-    let encryption = r#"terraform {
-  encryption {
-    key_provider "pbkdf2" "key" {
-      passphrase = "a made-up passphrase"
-      iterations = 200000
-    }
-    method "aes_gcm" "method" {
-      keys = key_provider.pbkdf2.key
-    }
-    state {
-      method = method.aes_gcm.method
-    }
-  }
-}
-"#;
     let server = StateServer::start();
     for backend in [String::new(), server.backend()] {
         let project = Project::new("tofu");
-        project.write("backend.tf", backend + encryption);
+        project.write("backend.tf", backend + ENCRYPTION);
         prepare(&project);
         let id = project.pull()["resources"][0]["instances"][0]["attributes"]["id"].as_str().unwrap().to_owned();
         migrate(&project, &[]);

@@ -13,3 +13,4 @@ mod faults;
 mod pool;
 mod project;
 mod servers;
+mod terragrunt;
