@@ -2,27 +2,84 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::args::PlanFormat;
+use super::args::{PlanArgs, PlanFormat};
 use crate::platform;
 use crate::read::identify::holds_state_or_plan;
-use crate::store::files::{is_code, read_file, replace};
+use crate::store::files::{folder_of, read_file, replace};
+use crate::terraform::options;
 
-/// A slip in `-o` must not cost a state or the code.
-pub fn check_output(path: &Path, format: PlanFormat) -> Result<()> {
-    if format != PlanFormat::Moved {
-        ensure!(!is_code(path), "it is a name for Terraform code\nOnly --format moved writes that. Name another file.");
-        let is_precious = path.is_file() && holds_state_or_plan(read_file(path)?);
-        ensure!(!is_precious, "-o would write over a state or a plan\nName another file.");
+/// The endings of code that blocks can be added to.
+const HCL_CODE: &[&str] = &[".tf", ".tofu"];
+/// Those of other files that Terraform, Terragrunt or tfrekey read by their name, so that even a new one does harm.
+const READ_BY_NAME: &[&str] = &[
+    ".tf.json",
+    ".tofu.json",
+    ".tfvars",
+    ".tfvars.json",
+    ".tfstate",
+    ".tftest.hcl",
+    ".tftest.json",
+    ".tofutest.hcl",
+    ".tofutest.json",
+    ".terraform.lock.hcl",
+    "terragrunt.hcl",
+    "terragrunt.hcl.json",
+    ".tfrekey.toml",
+];
+/// Those of files that the code may include.
+const INCLUDED: &[&str] = &[".hcl", ".hcl.json", ".tfbackend", ".tftpl", ".tfrc", ".terraformrc", ".tofurc"];
+/// Linux follows no more links than this.
+const MOST_LINKS: usize = 40;
+
+/// A slip in `-o` must not cost a state, the code or its variables.
+pub fn check_output(path: &Path, args: &PlanArgs) -> Result<()> {
+    let (is_blocks, folder) = (args.format == PlanFormat::Moved, args.search.dir.as_deref().unwrap_or(Path::new(".")));
+    let holds_blocks = || fs::read_to_string(path).is_ok_and(|text| text.lines().any(|line| line == "moved {"));
+    for name in names(path, folder) {
+        let text = name.to_string_lossy().to_lowercase();
+        let ends_in = |endings: &[&str]| endings.iter().any(|ending| text.ends_with(ending));
+        let subject = if name == path { "it".into() } else { format!("it is also {}, which", name.display()) };
+        if ends_in(HCL_CODE) && !is_blocks {
+            bail!("{subject} is a name for Terraform code\nOnly --format moved writes that. Name another file.");
+        }
+        if ends_in(READ_BY_NAME) || (ends_in(INCLUDED) && path.is_file() && !(is_blocks && holds_blocks())) {
+            bail!("{subject} is a name for code, variables, settings or a state\nName another file.");
+        }
     }
+    let plan_options = options::of_plan(&args.search.plan_arguments);
+    let variable_files = options::variables(&plan_options).filter(|(name, _)| *name == "var-file");
+    let mut inputs = variable_files.map(|(_, file)| folder.join(file)).chain(args.search.hints.config.clone());
+    ensure!(
+        !inputs.any(|input| is_same(&input, path)),
+        "-o would write over this run's variables or settings\nName another file."
+    );
+    let is_precious = !is_blocks && path.is_file() && holds_state_or_plan(read_file(path)?);
+    ensure!(!is_precious, "-o would write over a state or a plan\nName another file.");
     Ok(())
+}
+
+/// `path`, what its links lead to, and the other names that the file has beside it and beside the code.
+fn names(path: &Path, code_folder: &Path) -> Vec<PathBuf> {
+    let target = |link: &PathBuf| Some(folder_of(link).join(link.read_link().ok()?));
+    let chain = std::iter::successors(Some(path.to_owned()), target).take(MOST_LINKS);
+    let entries = [folder_of(path), code_folder].into_iter().flat_map(fs::read_dir).flatten().flatten();
+    chain.chain(entries.map(|entry| entry.path()).filter(|other| is_same(other, path))).collect()
+}
+
+fn is_same(a: &Path, b: &Path) -> bool {
+    a.metadata().is_ok_and(|a| b.metadata().is_ok_and(|b| a.is_file() && platform::is_same_file(&a, &b)))
 }
 
 pub fn write(path: &Path, format: PlanFormat, text: &str) -> std::io::Result<()> {
     if format != PlanFormat::Moved || !path.is_file() {
+        // A hard link's other names may be anywhere, and keep their content.
+        if path.metadata().is_ok_and(|old| old.is_file() && platform::link_count(&old) > 1) {
+            fs::remove_file(path.canonicalize()?)?;
+        }
         let mut file = File::create(path)?;
         file.write_all(anstream::adapter::strip_str(text).to_string().as_bytes())?;
         return if format == PlanFormat::Script && path.is_file() { platform::make_executable(&file) } else { Ok(()) };

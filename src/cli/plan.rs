@@ -21,7 +21,7 @@ use crate::text::escape::printable;
 pub fn run(args: &PlanArgs) -> Result<Exit> {
     let output = args.output.as_deref().filter(|path| !is_stdin(path));
     if let Some(path) = output {
-        check_output(path, args.format).with_context(|| path.display().to_string())?;
+        check_output(path, args).with_context(|| path.display().to_string())?;
     }
     let workspace = args.search.workspace()?;
     // The process ends next, so a large plan need not be freed value by value.

@@ -14,6 +14,8 @@ mod inputs;
 #[cfg(unix)]
 mod locking;
 mod manual;
+#[cfg(unix)]
+mod output;
 mod random_refactors;
 mod recorded;
 mod rewrite;
