@@ -1,13 +1,13 @@
 //! `tfrekey apply`
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashSet;
 
 use super::args::{ApplyArgs, Via};
 use super::search::Search;
-use super::{Exit, input, ui};
+use super::{Exit, go_back, input, ui};
 use crate::address::Address;
 use crate::emit::shell::Shell;
 use crate::emit::state_mv::{check_addressable, lost_order};
@@ -20,7 +20,7 @@ use crate::rekey::reverse::UndoRecord;
 use crate::rekey::{check_format, check_moves, rekey};
 use crate::report::Purpose;
 use crate::store::files::{input_name, is_stdin, read_file};
-use crate::store::{Store, Write};
+use crate::store::{Store, Write, Written};
 use crate::terraform::workspace::{Workspace, path_option};
 use crate::text::escape::printable_lines;
 use crate::text::words::counted;
@@ -115,20 +115,21 @@ impl Applier<'_> {
         if !ui::confirm(&format!("Make {count} in {name}?"), args.yes)? {
             return Ok(Exit::NeedsPerson);
         }
-        let backup = self.write(proposal)?;
-        let file = args.search.state.as_ref().map(|path| path.to_string_lossy());
-        let undo = match (&file, &args.search.dir) {
-            (Some(file), _) => Shell::Sh.command(["tfrekey", "undo", "--state", file]),
-            (None, Some(folder)) => Shell::Sh.command(["tfrekey", "undo", &folder.to_string_lossy()]),
-            (None, None) => "tfrekey undo".into(),
+        let serial = self.state.stamp.serial;
+        let way_back = match self.workspace {
+            Some(workspace) => go_back::in_workspace(workspace, serial)?,
+            None => go_back::in_file(args.search.state.as_deref().context(NO_STATE)?, serial)?,
         };
-        let mut done =
-            format!("\nMade {count} in {name}.\nBackup: {}\nTo go back: {undo}\n\n{MERGE_FIRST}\n", backup.display());
+        let Written { backup, warning } = self.write(proposal, &way_back)?;
+        warning.iter().for_each(|warning| ui::warn(warning));
+        let file = args.search.state.as_ref().map(|path| path.to_string_lossy());
+        let mut done = format!("\nMade {count} in {name}.\n\n{MERGE_FIRST}\n");
         if let Some(file) = &file {
             let push = Shell::Sh
                 .command(args.search.program()?.words().iter().map(String::as_str).chain(["state", "push", file]));
             done += &format!("If this file is a pulled copy, it still has to be pushed: {push}\n");
         }
+        done += &format!("\nBackup: {}\n{way_back}", backup.display());
         let done = printable_lines(&done) + "\n";
         // The state is written, so a full disk behind standard output must not read as a failed apply.
         if ui::print(&done).is_err() {
@@ -151,22 +152,22 @@ impl Applier<'_> {
         }
     }
 
-    fn write(&self, proposal: &Proposal) -> Result<PathBuf> {
+    fn write(&self, proposal: &Proposal, way_back: &str) -> Result<Written> {
         let (base, lock_timeout) = (self.state, self.args.search.run.lock_timeout.unwrap_or_default());
         let record = |steps| UndoRecord::new(base, &proposal.moves, |from| proposal.set_aside.contains(from), steps);
         if self.args.via == Via::Rewrite {
             let text = rekey(base, &proposal.moves).with_context(|| self.store.name())?;
-            let written = self.store.write(&Write { base, text: &text, record: Some(&record(&[])), lock_timeout })?;
-            written.warning.iter().for_each(|warning| ui::warn(warning));
-            return Ok(written.backup);
+            return self.store.write(&Write { base, text: &text, record: Some(&record(&[])), lock_timeout, way_back });
         }
         let steps = order::steps(&proposal.moves, &base.objects.keys().collect::<Vec<_>>());
         let program = self.args.search.program()?;
-        self.store.move_stepwise((base, &record(&steps)), &steps, lock_timeout, |arguments| match self.workspace {
-            Some(workspace) => workspace.call(arguments),
-            None => program
-                .call(Path::new("."), arguments)
-                .args(self.args.search.state.iter().map(|path| path_option("-state=", path))),
+        self.store.move_stepwise((base, &record(&steps)), &steps, lock_timeout, way_back, |arguments| {
+            match self.workspace {
+                Some(workspace) => workspace.call(arguments),
+                None => program
+                    .call(Path::new("."), arguments)
+                    .args(self.args.search.state.iter().map(|path| path_option("-state=", path))),
+            }
         })
     }
 }

@@ -156,6 +156,15 @@ pub struct UndoArgs {
     /// Work on this state file instead of the directory's backend
     #[arg(long, value_name = "FILE")]
     pub state: Option<PathBuf>,
+    /// Work in this workspace instead of the selected one
+    #[arg(long, value_name = "NAME", conflicts_with = "state")]
+    pub workspace: Option<String>,
+    /// Reverse the apply that began at this serial of the state, and no other
+    #[arg(long, value_name = "N")]
+    pub serial: Option<u64>,
+    /// The same as -var-file after --
+    #[arg(long, value_name = "FILE", conflicts_with = "state")]
+    pub var_file: Vec<String>,
     /// Do not ask
     #[arg(short, long, visible_alias = "auto-approve")]
     pub yes: bool,

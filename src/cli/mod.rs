@@ -3,6 +3,7 @@
 mod apply;
 mod args;
 mod explain;
+mod go_back;
 mod guard;
 mod input;
 mod man;

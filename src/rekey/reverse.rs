@@ -1,5 +1,7 @@
 //! Undoes moves on a state that may have changed since.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +37,16 @@ struct RecordedMove {
 pub struct Reversal {
     pub moves: MoveSet,
     pub text: String,
+}
+
+impl Reversal {
+    /// The objects from before the apply that are gone, and those that have come since, as the undo leaves them.
+    pub fn gone_and_new<'a>(&'a self, backup: &'a State, current: &'a State) -> [Vec<&'a Address>; 2] {
+        let then: BTreeSet<_> = backup.objects.keys().collect();
+        let now: BTreeSet<_> = current.objects.keys().map(|address| self.moves.after(address)).collect();
+        [then.difference(&now), now.difference(&then)]
+            .map(|only| only.copied().filter(|address| !address.is_data).collect())
+    }
 }
 
 impl UndoRecord {

@@ -19,6 +19,8 @@ pub struct History {
 pub struct Entry {
     pub backup: PathBuf,
     record: PathBuf,
+    /// The record of an earlier try from the same serial, whose write may still land.
+    earlier: Option<Vec<u8>>,
 }
 
 impl History {
@@ -32,12 +34,14 @@ impl History {
         Entry {
             backup: self.folder.join(format!("{serial}.tfstate")),
             record: self.folder.join(format!("{serial}.undo.json")),
+            earlier: None,
         }
     }
 
     /// Both files are on disk when this returns.
     pub fn save(&self, backup: &[u8], record: &UndoRecord) -> Result<Entry> {
-        let entry = self.entry(record.state.serial);
+        let mut entry = self.entry(record.state.serial);
+        entry.earlier = fs::read(&entry.record).ok();
         let json = serde_json::to_vec_pretty(record)?;
         let saved = self.write(&[(&entry.backup, backup), (&entry.record, &json)]);
         saved.inspect_err(|_| entry.discard()).map(|()| entry)
@@ -76,6 +80,11 @@ impl History {
         Ok(Some((entry, record)))
     }
 
+    pub fn is_undone(&self, serial: u64) -> bool {
+        let record = self.entry(serial).record;
+        record.with_extension("done").exists() && !record.exists()
+    }
+
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -84,6 +93,10 @@ impl History {
 impl Entry {
     /// For an apply that changed nothing. Files that stay are harmless: undo sees that no object has moved.
     pub fn discard(&self) {
+        if let Some(earlier) = &self.earlier {
+            let _ = replace(&self.record, earlier, |_| Ok(()));
+            return;
+        }
         let _ = fs::remove_file(&self.record);
         let _ = fs::remove_file(&self.backup);
     }

@@ -3,12 +3,13 @@
 pub mod files;
 mod history;
 mod lock;
+mod push;
 mod state_mv;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::interrupt::{self, Deferral};
 use crate::read::identify::is_encrypted;
@@ -38,6 +39,8 @@ pub struct Write<'a> {
     /// `None` for an undo.
     pub record: Option<&'a UndoRecord>,
     pub lock_timeout: Duration,
+    /// Ends an error after which the write may have landed.
+    pub way_back: &'a str,
 }
 
 pub struct Written {
@@ -88,7 +91,7 @@ impl<'w> Store<'w> {
         state.with_context(|| entry.backup.display().to_string())
     }
 
-    /// Backs the state up and replaces it, or changes nothing.
+    /// Backs the state up and replaces it. An error says whether the state may have changed.
     pub fn write(&self, write: &Write<'_>) -> Result<Written> {
         let _deferral = Deferral::begin();
         match self {
@@ -106,36 +109,6 @@ impl<'w> Store<'w> {
         let written = interrupt::check().and_then(|()| locked.write(write.text));
         let warning = written.inspect_err(|_| entry.iter().for_each(Entry::discard))?;
         Ok(Written { backup, warning })
-    }
-
-    fn push(&self, workspace: &Workspace, write: &Write<'_>) -> Result<Written> {
-        let (backup, entry) = self.back_up(write, &self.backup_bytes(write.base)?)?;
-        // No lock spans a pull and a push, so look once more, as late as possible.
-        self.check_unchanged(write.base).inspect_err(|_| entry.iter().for_each(Entry::discard))?;
-        let pushed = workspace.push(write.text, write.lock_timeout);
-        let expected = State::from_json(write.text)?;
-        let is_stored = workspace.pull().map(|stored| stored.is_some_and(|stored| stored.has_objects_of(&expected)));
-        match (pushed, is_stored) {
-            (Ok(()), Ok(true)) => Ok(Written { backup, warning: None }),
-            (Err(error), Ok(true)) => {
-                Ok(Written { backup, warning: Some(format!("the new state is stored, although {error}")) })
-            }
-            (Err(error), Ok(false)) => {
-                entry.iter().for_each(Entry::discard);
-                bail!(
-                    "{error}\n\nThe state was not changed by this run. If someone else wrote it meanwhile, their write is kept: run tfrekey again."
-                )
-            }
-            (Ok(()), Ok(false)) => bail!(
-                "the push succeeded, but the state now has other objects: someone else wrote it too\nRun `tfrekey plan` to see where things stand. The state from before is in {}.",
-                backup.display()
-            ),
-            (pushed, Err(error)) => Err(anyhow!(
-                "{}\n\nIt is not known whether the new state is stored. Run `tfrekey plan` to see. The state from before is in {}.",
-                pushed.err().unwrap_or(error),
-                backup.display()
-            )),
-        }
     }
 
     fn back_up(&self, write: &Write<'_>, bytes: &[u8]) -> Result<(PathBuf, Option<Entry>)> {

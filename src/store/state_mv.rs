@@ -1,54 +1,64 @@
 //! `--via state-mv`: Terraform makes the moves, one command each.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::Store;
+use super::push::{failed_unlock, was_refused};
+use super::{Store, Written};
 use crate::emit::Page;
 use crate::emit::shell::Shell;
 use crate::interrupt::{self, Deferral};
 use crate::order::Step;
 use crate::read::state::State;
 use crate::rekey::reverse::UndoRecord;
-use crate::terraform::program::Call;
+use crate::terraform::options::check_environment;
+use crate::terraform::program::{Call, Outcome};
 use crate::terraform::workspace::lock_timeout_option;
 
 /// How many of the remaining commands an error lists.
 const MOST_LISTED: usize = 20;
 
 impl Store<'_> {
-    /// `state_mv` begins one command for this store, from its arguments. Returns the backup.
+    /// `state_mv` begins one command for this store, from its arguments.
     pub fn move_stepwise(
         &self,
         (base, record): (&State, &UndoRecord),
         steps: &[Step],
         lock_timeout: Duration,
+        way_back: &str,
         state_mv: impl Fn(&[&str]) -> Call,
-    ) -> Result<PathBuf> {
+    ) -> Result<Written> {
         let _deferral = Deferral::begin();
+        check_environment("state mv")?;
         let bytes = self.backup_bytes(base)?;
         self.check_unchanged(base).with_context(|| self.name())?;
         let entry = self.history(base).save(&bytes, record)?;
+        let mut warning = None;
         for (done, step) in steps.iter().enumerate() {
             let call = state_mv(&["state", "mv", &lock_timeout_option(lock_timeout)])
                 .args([step.from.to_string(), step.to.to_string()]);
             let activity = format!("Moving {} of {}", done + 1, steps.len());
-            if let Err(error) = interrupt::check().and_then(|()| call.uninterruptible().stdout(&activity)) {
-                return Err(anyhow!("{error}\n\n{}", recovery(steps, done)));
+            let outcome = interrupt::check().and_then(|()| call.uninterruptible().run(&activity));
+            let may_land = outcome.as_ref().is_ok_and(|outcome| !was_refused(outcome));
+            // A lock that one step has left is what stops the next.
+            warning = outcome.as_ref().ok().and_then(failed_unlock).or(warning);
+            if let Err(error) = outcome.and_then(Outcome::succeeded) {
+                let locked = warning.map(|warning| format!("Also, {warning}\n")).unwrap_or_default();
+                return Err(anyhow!("{error}\n\n{locked}{}{way_back}", recovery(steps, done, may_land)));
             }
         }
-        Ok(entry.backup)
+        Ok(Written { backup: entry.backup, warning })
     }
 }
 
-fn recovery(steps: &[Step], done: usize) -> String {
+fn recovery(steps: &[Step], done: usize, may_land: bool) -> String {
     let mut page = Page::default();
     page.line(format_args!("Stopped at step {} of {}; those before it are done.", done + 1, steps.len()));
-    page.line(
-        "To go back, run `tfrekey undo`. To go on, fix the cause and run `tfrekey apply` on a new plan, or these:",
-    );
+    if may_land {
+        page.line("A write that failed may still land, so look in `state list` whether this step did.");
+    }
+    page.line("To go on, fix the cause and run `tfrekey apply` on a new plan, or these:");
     page.folded(&steps[done..], MOST_LISTED, "  ", |page, step| {
         page.line(format_args!(
             "  state mv {} {}",

@@ -70,6 +70,24 @@ impl Workspace {
         .noting_encryption())
     }
 
+    /// Another workspace of the same directory. The selected one stays selected.
+    pub fn switch_to(self, name: &str) -> Result<Self> {
+        if name == self.name {
+            return Ok(self);
+        }
+        // Most backends would create a workspace that is not there.
+        let listed = self.call(&["workspace", "list"]).stdout("")?;
+        let listed = anstream::adapter::strip_str(&String::from_utf8_lossy(&listed)).to_string();
+        ensure!(
+            listed.lines().any(|line| line.split_whitespace().last() == Some(name)),
+            "{} has no workspace {name}\n`{} workspace list` names those that it has.",
+            self.folder.display(),
+            self.program
+        );
+        let [program, engine] = [self.program, self.engine].map(|program| program.with_variable("TF_WORKSPACE", name));
+        Ok(Self { name: name.into(), program, engine, ..self }.noting_encryption())
+    }
+
     fn noting_encryption(self) -> Self {
         let is_encrypted = self.code.has_encryption
             || (variable("TF_ENCRYPTION").is_some() && self.is_tofu())
@@ -139,9 +157,9 @@ impl Workspace {
     }
 
     /// Never with `-force`: Terraform's check of the serial is what keeps another's write.
-    pub fn push(&self, text: &str, lock_timeout: Duration) -> Result<()> {
+    pub fn push(&self, text: &str, lock_timeout: Duration) -> Result<Outcome> {
         let call = self.call(&["state", "push", &lock_timeout_option(lock_timeout)]).args(["-"]);
-        call.input(text).uninterruptible().stdout("Writing the state").map(drop)
+        call.input(text).uninterruptible().run("Writing the state")
     }
 
     pub fn plan(&self) -> Result<Plan> {

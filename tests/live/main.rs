@@ -12,5 +12,6 @@ mod directory;
 mod faults;
 mod pool;
 mod project;
+mod recovery;
 mod servers;
 mod terragrunt;

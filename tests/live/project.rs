@@ -75,6 +75,15 @@ impl Project {
         self.terraform(&["apply", "-auto-approve", "-input=false"]);
     }
 
+    /// Applies the old code of [`pair`], and leaves the new code in its place.
+    pub fn refactor_pair(&self) {
+        let [old, new] = pair("0");
+        self.write("main.tf", old);
+        self.init();
+        self.apply();
+        self.write("main.tf", new);
+    }
+
     pub fn pull(&self) -> Value {
         self.terraform(&["state", "pull"]).json()
     }

@@ -56,6 +56,11 @@ pub struct Stored {
     pub writes: usize,
     /// Becomes the state when the next lock is taken, as if someone had written just before.
     pub rival: Option<String>,
+    /// Writes get an error, and land only at [`StateServer::recover`].
+    pub holds_writes: bool,
+    held: Option<String>,
+    /// Requests with this method get an error.
+    pub refused: Option<&'static str>,
 }
 
 /// The server of Terraform's `http` backend.
@@ -72,6 +77,12 @@ impl StateServer {
             for mut request in server.incoming_requests() {
                 let body = std::io::read_to_string(request.as_reader()).unwrap();
                 let mut stored = stored.lock().unwrap();
+                let is_held = stored.holds_writes && *request.method() == Method::Post;
+                if is_held || stored.refused == Some(request.method().as_str()) {
+                    stored.held = if is_held { Some(body) } else { stored.held.take() };
+                    request.respond(Response::empty(408)).unwrap();
+                    continue;
+                }
                 match request.method() {
                     Method::Post => (stored.state, stored.writes) = (body, stored.writes + 1),
                     method if method.as_str() == "LOCK" => {
@@ -83,6 +94,11 @@ impl StateServer {
             }
         });
         started
+    }
+
+    pub fn recover(&self) {
+        let mut stored = self.stored.lock().unwrap();
+        *stored = Stored { state: stored.held.take().unwrap(), ..Stored::default() };
     }
 
     pub fn backend(&self) -> String {

@@ -19,6 +19,7 @@ mod output;
 mod random_refactors;
 mod recorded;
 mod rewrite;
+mod undo;
 mod values;
 
 fn seeded(cases: u32) -> proptest::test_runner::Config {
