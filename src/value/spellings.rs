@@ -18,6 +18,8 @@ const LONGEST_SOUGHT: usize = 96;
 const DEEPEST: usize = 6;
 /// The start of a gzip stream in base64, as `base64gzip` writes it. Any secret may be inside.
 const GZIP: &str = "H4sI";
+/// The length of its header and trailer.
+const SHORTEST_GZIP: usize = 24;
 
 pub struct Finder {
     /// Secrets as [`bare`] leaves them.
@@ -55,13 +57,15 @@ impl Finder {
     }
 
     fn search(&self, text: &str, depth: usize) -> bool {
-        if text.len() < SHORTEST_SOUGHT {
+        // Decoding only shortens a text, so this ends most searches early.
+        let shortest = self.bare.min_pattern_len().min(self.literal.min_pattern_len()).min(SHORTEST_GZIP);
+        if text.len() < shortest {
             return false;
         }
         let layers = layers(text);
         let is_found = |layer: &str| self.bare.is_match(&bare(layer)) || self.literal.is_match(layer);
         layers.iter().any(|layer| is_found(layer) || layer.contains(GZIP))
-            || (depth > 0 && decodings(&layers[layers.len() - 1]).any(|plain| self.search(&plain, depth - 1)))
+            || (depth > 0 && decodings(&layers[layers.len() - 1], shortest).any(|plain| self.search(&plain, depth - 1)))
     }
 }
 
@@ -133,13 +137,14 @@ static ENCODINGS: LazyLock<[Encoding; 2]> = LazyLock::new(|| {
     [base64.encoding().expect("the specification is valid"), HEXLOWER_PERMISSIVE]
 });
 
-/// The text's digits decoded from each offset, since an encoded part may begin anywhere.
-fn decodings(text: &str) -> impl Iterator<Item = String> {
+/// The text's digits decoded from each offset, since an encoded part may begin anywhere. Short results are
+/// left out.
+fn decodings(text: &str, shortest: usize) -> impl Iterator<Item = String> {
     ENCODINGS.iter().flat_map(move |encoding| {
         let digits: Vec<u8> =
             text.bytes().filter(|&byte| encoding.interpret_byte(byte).is_symbol().is_some()).collect();
         (0..encoding.encode_len(encoding.encode_align())).filter_map(move |offset| {
-            let digits = digits.get(offset..)?;
+            let digits = digits.get(offset..).filter(|digits| digits.len() >= encoding.encode_len(shortest))?;
             let whole = encoding.decode_len(digits.len()).map_or_else(|error| error.position, |_| digits.len());
             Some(as_text(&encoding.decode(&digits[..whole]).ok()?))
         })
