@@ -5,8 +5,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::address::Address;
 use crate::error::{Error, Result};
 use crate::matching::Matching;
-use crate::matching::board::Pair;
-use crate::matching::cast::{Old, Place, source};
+use crate::matching::assignment::Pair;
+use crate::matching::instances::{Planned, Prior, source};
 use crate::moves::MoveSet;
 use crate::parallel::in_parts;
 use crate::read::change::Action;
@@ -18,31 +18,31 @@ use crate::value::parse::Parser;
 use crate::value::{Mask, Path, Value};
 
 pub fn check(matching: &Matching<'_>, state: Option<&State>) -> Result<()> {
-    let cast = &matching.cast;
+    let instances = &matching.instances;
     let Some(state) = state else { return check_sources_are_known(matching) };
-    if let Some(old) = cast.olds.iter().find(|old| !state.has_current_object(&old.source)) {
-        return Err(mismatch(format!("the state has no object at {}", old.source)));
+    if let Some(prior) = instances.priors.iter().find(|prior| !state.has_current_object(&prior.source)) {
+        return Err(mismatch(format!("the state has no object at {}", prior.source)));
     }
     let mut id_counts = FxHashMap::<_, usize>::default();
-    cast.olds.iter().for_each(|old| *id_counts.entry((old.block, old.value().id())).or_default() += 1);
-    let seen = cast.plan.changes.iter().filter(|change| change.action != Action::Create);
-    let seen: FxHashSet<Address> = seen.map(|change| source(cast.plan, Some(state), change)).collect();
+    instances.priors.iter().for_each(|prior| *id_counts.entry((prior.block, prior.value().id())).or_default() += 1);
+    let seen = instances.plan.changes.iter().filter(|change| change.action != Action::Create);
+    let seen: FxHashSet<Address> = seen.map(|change| source(instances.plan, Some(state), change)).collect();
 
     let check_part = |pairs: &[&Pair]| {
-        let mut checker = Checker { plan: cast.plan, state, parser: Parser::default() };
+        let mut checker = Checker { plan: instances.plan, state, parser: Parser::default() };
         for pair in pairs {
-            let (old, place) = (&cast.olds[pair.old], &cast.places[pair.place]);
-            let id = old.value().id();
+            let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
+            let id = prior.value().id();
             // Where neither an id nor deciding values identify the object, all its text must.
-            let is_anonymous = pair.reason.deciding.is_empty() && (id.is_none() || id_counts[&(old.block, id)] > 1);
-            checker.compare(old, |path, leaf| {
+            let is_anonymous = pair.reason.deciding.is_empty() && (id.is_none() || id_counts[&(prior.block, id)] > 1);
+            checker.compare(prior, |path, leaf| {
                 pair.reason.deciding.contains(&path) || (is_anonymous && matches!(leaf, Value::Text(_)))
             })?;
-            if let Some(evicted) = place.occupant.filter(|&occupant| matching.pairs[occupant].is_none()) {
-                checker.compare(&cast.olds[evicted], |_, _| false)?;
+            if let Some(evicted) = planned.occupant.filter(|&occupant| matching.pairs[occupant].is_none()) {
+                checker.compare(&instances.priors[evicted], |_, _| false)?;
             }
-            let to = place.address();
-            if state.has_current_object(to) && !seen.contains(to) && !cast.plan.drifted.contains_key(to) {
+            let to = planned.address();
+            if state.has_current_object(to) && !seen.contains(to) && !instances.plan.drifted.contains_key(to) {
                 return Err(mismatch(format!("the state has an object at {to}, which the plan creates")));
             }
         }
@@ -54,16 +54,18 @@ pub fn check(matching: &Matching<'_>, state: Option<&State>) -> Result<()> {
 /// Whether a plan of `scratch` has the moved objects where `moves` put them. Terraform ignores some ways of naming a
 /// scratch state, and takes a missing one for empty, both without a word.
 pub fn saw_moves(matching: &Matching<'_>, scratch: &State, moves: &MoveSet) -> bool {
-    let cast = &matching.cast;
+    let instances = &matching.instances;
     let destinations = moves.reversed();
-    let mut checker = Checker { plan: cast.plan, state: scratch, parser: Parser::default() };
-    let is_stored = |old: &Old<'_>| {
-        scratch.has_current_object(&old.source)
-            && (destinations.destination(&old.source).is_none() || checker.compare(old, |_, _| false).is_ok())
+    let mut checker = Checker { plan: instances.plan, state: scratch, parser: Parser::default() };
+    let is_stored = |prior: &Prior<'_>| {
+        scratch.has_current_object(&prior.source)
+            && (destinations.destination(&prior.source).is_none() || checker.compare(prior, |_, _| false).is_ok())
     };
-    let is_missing = |place: &Place<'_>| place.occupant.is_none() && scratch.has_current_object(place.address());
-    let is_empty = cast.olds.is_empty() && cast.plan.drifted.is_empty() && cast.places.iter().any(is_missing);
-    !is_empty && cast.olds.iter().all(is_stored)
+    let is_missing =
+        |planned: &Planned<'_>| planned.occupant.is_none() && scratch.has_current_object(planned.address());
+    let is_empty =
+        instances.priors.is_empty() && instances.plan.drifted.is_empty() && instances.planned.iter().any(is_missing);
+    !is_empty && instances.priors.iter().all(is_stored)
 }
 
 fn mismatch(evidence: String) -> Error {
@@ -74,11 +76,11 @@ fn mismatch(evidence: String) -> Error {
 }
 
 fn check_sources_are_known(matching: &Matching<'_>) -> Result<()> {
-    let cast = &matching.cast;
-    match matching.moves().find(|pair| cast.is_source_uncertain(pair.old)) {
+    let instances = &matching.instances;
+    match matching.moves().find(|pair| instances.is_source_uncertain(pair.prior)) {
         None => Ok(()),
         Some(pair) => {
-            let resource = cast.olds[pair.old].source.resource();
+            let resource = instances.priors[pair.prior].source.resource();
             Err(Error::new(
                 format!(
                     "a plan by Terraform before 1.1 does not say whether the state has {resource} or {resource}[0]"
@@ -97,12 +99,12 @@ struct Checker<'c> {
 
 impl Checker<'_> {
     /// Compares the id, and the leaves that `is_witness` picks.
-    fn compare(&mut self, old: &Old<'_>, is_witness: impl Fn(Path, &Value) -> bool) -> Result<()> {
-        let Some(stored) = self.state.attributes(&old.source) else { return Ok(()) };
+    fn compare(&mut self, prior: &Prior<'_>, is_witness: impl Fn(Path, &Value) -> bool) -> Result<()> {
+        let Some(stored) = self.state.attributes(&prior.source) else { return Ok(()) };
         // After drift, the plan also records what the state had before the refresh.
-        let seen = self.plan.drifted.get(old.address()).unwrap_or(old.value());
+        let seen = self.plan.drifted.get(prior.address()).unwrap_or(prior.value());
         let differs = |attribute: &str| {
-            Err(mismatch(format!("the object at {} has another {}", old.source, printable(attribute))))
+            Err(mismatch(format!("the object at {} has another {}", prior.source, printable(attribute))))
         };
         if seen.id().zip(stored.id()).is_some_and(|(seen, stored)| **seen != *stored) {
             return differs("id");

@@ -10,7 +10,7 @@ use crate::address::unknown;
 use crate::address::{Address, Target};
 use crate::error::Result;
 use crate::matching::Matching;
-use crate::matching::cast::{Cast, OldId, PlaceId};
+use crate::matching::instances::{Instances, PlannedId, PriorId};
 use crate::report::{Confidence, Report, changes};
 use crate::text::words::{counted, listed};
 use crate::value::compare::fingerprint;
@@ -26,19 +26,25 @@ pub struct Explanation {
 
 /// `report` may know more than `matching`, if it was verified.
 pub fn explain(matching: &Matching<'_>, report: &Report, address: &Address) -> Result<Explanation> {
-    let cast = &matching.cast;
-    let mut explainer = Explainer { cast, report, page: Page::default(), is_in_doubt: false };
-    let (old, place) = (cast.find_old(address), cast.find_place(address));
-    if let Some(old) = old {
-        explainer.object(old);
+    let instances = &matching.instances;
+    let mut explainer = Explainer { instances, report, page: Page::default(), is_in_doubt: false };
+    let (prior, planned) = (instances.find_prior(address), instances.find_planned(address));
+    if let Some(prior) = prior {
+        explainer.object(prior);
     }
-    // In a shift, one address is both an object that leaves and a place that another takes.
-    if let Some(place) = place.filter(|&place| old.is_none_or(|old| explainer.destination(old) != Some(place))) {
-        explainer.place(place);
+    // In a shift, one address is both an object that leaves and a planned instance that another takes.
+    if let Some(planned) =
+        planned.filter(|&planned| prior.is_none_or(|prior| explainer.destination(prior) != Some(planned)))
+    {
+        explainer.planned(planned);
     }
-    if old.is_none() && place.is_none() {
-        if !address.is_data && !cast.plan.changes.iter().any(|change| change.address == *address) {
-            let known = cast.olds.iter().map(|old| &old.source).chain(cast.places.iter().map(|place| place.address()));
+    if prior.is_none() && planned.is_none() {
+        if !address.is_data && !instances.plan.changes.iter().any(|change| change.address == *address) {
+            let known = instances
+                .priors
+                .iter()
+                .map(|prior| &prior.source)
+                .chain(instances.planned.iter().map(|planned| planned.address()));
             return Err(unknown(&Target::Resource(address.clone()), true, "the plan has no instance", known));
         }
         explainer.page.line(format_args!(
@@ -49,50 +55,58 @@ pub fn explain(matching: &Matching<'_>, report: &Report, address: &Address) -> R
 }
 
 struct Explainer<'e> {
-    cast: &'e Cast<'e>,
+    instances: &'e Instances<'e>,
     report: &'e Report,
     page: Page,
     is_in_doubt: bool,
 }
 
 impl Explainer<'_> {
-    fn destination(&self, old: OldId) -> Option<PlaceId> {
-        let old = &self.cast.olds[old];
-        match self.report.moves.iter().find(|found| found.from == old.source) {
-            Some(found) => self.cast.find_place(&found.to),
-            None => old.own_place.filter(|_| self.report.moves.iter().all(|found| found.to != *old.address())),
+    fn destination(&self, prior: PriorId) -> Option<PlannedId> {
+        let prior = &self.instances.priors[prior];
+        match self.report.moves.iter().find(|found| found.from == prior.source) {
+            Some(found) => self.instances.find_planned(&found.to),
+            None => prior.planned_at.filter(|_| self.report.moves.iter().all(|found| found.to != *prior.address())),
         }
     }
 
-    fn object(&mut self, old: OldId) {
-        let (cast, partner) = (self.cast, self.destination(old));
-        let source = &cast.olds[old].source;
+    fn object(&mut self, prior: PriorId) {
+        let (instances, partner) = (self.instances, self.destination(prior));
+        let source = &instances.priors[prior].source;
         self.page.line(paint(HEADING, format_args!("The object at {source}")));
         self.decision(
             |from, _| from == source,
             if partner.is_some() { "keeps its address" } else { "is destroyed: no new address fits it" },
         );
-        let places = (0..cast.places.len()).filter(|&place| cast.places[place].address().type_name == source.type_name);
-        self.candidates(places.map(|place| (old, place)), partner.map(|place| (old, place)), |(_, place)| {
-            cast.places[place].address()
-        });
+        let planned = (0..instances.planned.len())
+            .filter(|&planned| instances.planned[planned].address().type_name == source.type_name);
+        self.candidates(
+            planned.map(|planned| (prior, planned)),
+            partner.map(|planned| (prior, planned)),
+            |(_, planned)| instances.planned[planned].address(),
+        );
     }
 
-    fn place(&mut self, place: PlaceId) {
-        let cast = self.cast;
-        let address = cast.places[place].address();
-        let arriving =
-            self.report.moves.iter().find(|found| found.to == *address).and_then(|found| cast.find_old(&found.from));
-        let partner =
-            arriving.or_else(|| cast.places[place].occupant.filter(|&old| self.destination(old) == Some(place)));
+    fn planned(&mut self, planned: PlannedId) {
+        let instances = self.instances;
+        let address = instances.planned[planned].address();
+        let arriving = self
+            .report
+            .moves
+            .iter()
+            .find(|found| found.to == *address)
+            .and_then(|found| instances.find_prior(&found.from));
+        let partner = arriving
+            .or_else(|| instances.planned[planned].occupant.filter(|&prior| self.destination(prior) == Some(planned)));
         self.page.line(paint(HEADING, format_args!("The new address {address}")));
         self.decision(
             |_, to| to == address,
             if partner.is_some() { "keeps its object" } else { "is created: no old object fits it" },
         );
-        let olds = (0..cast.olds.len()).filter(|&old| cast.olds[old].source.type_name == address.type_name);
-        self.candidates(olds.map(|old| (old, place)), partner.map(|old| (old, place)), |(old, _)| {
-            &cast.olds[old].source
+        let priors =
+            (0..instances.priors.len()).filter(|&prior| instances.priors[prior].source.type_name == address.type_name);
+        self.candidates(priors.map(|prior| (prior, planned)), partner.map(|prior| (prior, planned)), |(prior, _)| {
+            &instances.priors[prior].source
         });
     }
 
@@ -126,13 +140,15 @@ impl Explainer<'_> {
 
     fn candidates<'a>(
         &mut self,
-        all: impl Iterator<Item = (OldId, PlaceId)>,
-        chosen: Option<(OldId, PlaceId)>,
-        name: impl Fn((OldId, PlaceId)) -> &'a Address,
+        all: impl Iterator<Item = (PriorId, PlannedId)>,
+        chosen: Option<(PriorId, PlannedId)>,
+        name: impl Fn((PriorId, PlannedId)) -> &'a Address,
     ) {
-        let cast = self.cast;
-        let is_elsewhere = |(old, place): (OldId, PlaceId)| cast.olds[old].block != cast.places[place].block;
-        let mut ranked: Vec<_> = all.map(|pair| (Some(pair) != chosen, changes(cast, pair.0, pair.1), pair)).collect();
+        let instances = self.instances;
+        let is_elsewhere =
+            |(prior, planned): (PriorId, PlannedId)| instances.priors[prior].block != instances.planned[planned].block;
+        let mut ranked: Vec<_> =
+            all.map(|pair| (Some(pair) != chosen, changes(instances, pair.0, pair.1), pair)).collect();
         ranked.sort_by_key(|(is_rival, changes, pair)| (*is_rival, changes.len(), is_elsewhere(*pair)));
         let Some(&(_, _, nearest)) = ranked.first() else {
             return self.page.line("The other side has no instance of this type.\n");
@@ -140,7 +156,7 @@ impl Explainer<'_> {
         self.page.line("Nearest candidates:");
         for (is_rival, changes, pair) in ranked.iter().take(CANDIDATES) {
             let likeness = match changes.len() {
-                _ if !cast.are_compatible(pair.0, pair.1) => "another provider configuration".to_owned(),
+                _ if !instances.are_compatible(pair.0, pair.1) => "another provider configuration".to_owned(),
                 0 => "every known value agrees".to_owned(),
                 count => format!("{}: {}", counted(count, "difference"), listed(changes, 4)),
             };
@@ -155,13 +171,15 @@ impl Explainer<'_> {
         self.diff(nearest);
     }
 
-    fn diff(&mut self, (old, place): (OldId, PlaceId)) {
-        let cast = self.cast;
-        let hidden = &cast.shape(place).hidden;
-        let (before, after) =
-            (self.lines(place, cast.olds[old].value(), hidden), self.lines(place, cast.places[place].value(), hidden));
-        self.page.line(paint(BAD, format_args!("--- {}", cast.olds[old].source)));
-        self.page.line(paint(GOOD, format_args!("+++ {}", cast.places[place].address())));
+    fn diff(&mut self, (prior, planned): (PriorId, PlannedId)) {
+        let instances = self.instances;
+        let hidden = &instances.mask(planned).hidden;
+        let (before, after) = (
+            self.lines(planned, instances.priors[prior].value(), hidden),
+            self.lines(planned, instances.planned[planned].value(), hidden),
+        );
+        self.page.line(paint(BAD, format_args!("--- {}", instances.priors[prior].source)));
+        self.page.line(paint(GOOD, format_args!("+++ {}", instances.planned[planned].address())));
         for change in capture_diff_slices(Algorithm::Myers, &before, &after)
             .iter()
             .flat_map(|op| op.iter_changes(&before, &after))
@@ -173,16 +191,16 @@ impl Explainer<'_> {
                 ChangeTag::Insert => self.page.line(paint(GOOD, format_args!("+ {line}"))),
             }
         }
-        let (secrets, owner) = (&cast.plan.secrets, cast.places[place].address());
+        let (secrets, owner) = (&instances.plan.secrets, instances.planned[planned].address());
         let mut old_values = FxHashMap::default();
-        cast.olds[old].value().each_leaf(Mask::NONE, |trail, leaf| {
+        instances.priors[prior].value().each_leaf(Mask::NONE, |trail, leaf| {
             old_values
                 .entry(trail.path)
                 .and_modify(|shown| *shown = None)
-                .or_insert_with(|| Some(self.shown(place, trail, leaf)));
+                .or_insert_with(|| Some(self.shown(planned, trail, leaf)));
         });
         let mut unseen = Vec::new();
-        cast.places[place].value().each_leaf(Mask::NONE, |trail, leaf| {
+        instances.planned[planned].value().each_leaf(Mask::NONE, |trail, leaf| {
             if trail.is_under(hidden) {
                 let was = old_values
                     .get(&trail.path)
@@ -198,10 +216,10 @@ impl Explainer<'_> {
         self.page.gap();
     }
 
-    fn shown(&self, place: PlaceId, trail: &Trail<'_, '_>, leaf: &Value) -> String {
-        let secrets = &self.cast.plan.secrets;
+    fn shown(&self, planned: PlannedId, trail: &Trail<'_, '_>, leaf: &Value) -> String {
+        let secrets = &self.instances.plan.secrets;
         let shown = secrets
-            .reveal(self.cast.places[place].address(), trail, leaf)
+            .reveal(self.instances.planned[planned].address(), trail, leaf)
             .unwrap_or_else(|| secrets.placeholder().into());
         if shown.len() > LONGEST_VALUE {
             format!("{}...", &shown[..shown.floor_char_boundary(LONGEST_VALUE)])
@@ -211,12 +229,12 @@ impl Explainer<'_> {
     }
 
     /// One line for each leaf, with a digest so that two hidden values still differ.
-    fn lines(&self, place: PlaceId, value: &Value, hidden: &Mask) -> Vec<(String, u64)> {
-        let (secrets, owner) = (&self.cast.plan.secrets, self.cast.places[place].address());
+    fn lines(&self, planned: PlannedId, value: &Value, hidden: &Mask) -> Vec<(String, u64)> {
+        let (secrets, owner) = (&self.instances.plan.secrets, self.instances.planned[planned].address());
         let mut lines = Vec::new();
         value.each_leaf(hidden, |trail, leaf| {
             lines.push((
-                format!("{} = {}", secrets.name(owner, trail), self.shown(place, trail, leaf)),
+                format!("{} = {}", secrets.name(owner, trail), self.shown(planned, trail, leaf)),
                 fingerprint(leaf, Mask::NONE),
             ));
         });

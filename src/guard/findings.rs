@@ -7,45 +7,45 @@ use crate::address::Address;
 use crate::code::Position;
 use crate::emit::shell::Shell;
 use crate::matching::Matching;
-use crate::matching::board::Pair;
-use crate::matching::cast::{Block, BlockId, Cast, OldId};
+use crate::matching::assignment::Pair;
+use crate::matching::instances::{Block, BlockId, Instances, PriorId};
 use crate::read::change::Action;
 use crate::report::{Confidence, Move, Report};
 use crate::text::words::listed;
 
 pub fn find(subject: &Subject<'_>, matching: &Matching<'_>, report: &Report) -> Vec<Finding> {
-    let cast = &matching.cast;
-    let leavers: FxHashSet<OldId> = matching.leavers().into_iter().collect();
-    let finder = Finder { subject, cast, leaving: leaving_by_block(matching, &leavers) };
+    let instances = &matching.instances;
+    let removed: FxHashSet<PriorId> = matching.removed().into_iter().collect();
+    let finder = Finder { subject, instances, leaving: leaving_by_block(matching, &removed) };
     let moves: FxHashMap<&Address, &Move> = report.moves.iter().map(|found| (&found.from, found)).collect();
     let ties: FxHashMap<&Address, _> =
         report.ambiguous.iter().flat_map(|tie| tie.from.iter().map(move |from| (from, tie))).collect();
-    let imports = || cast.plan.changes.iter().filter(|change| change.is_import);
+    let imports = || instances.plan.changes.iter().filter(|change| change.is_import);
     let imported: FxHashMap<_, _> = imports()
         .filter_map(|change| Some(((&change.address.type_name, change.before.id()?), &change.address)))
         .collect();
 
     let mut findings: Vec<Finding> = incompleteness(subject).into_iter().collect();
-    for (index, old) in cast.olds.iter().enumerate() {
-        let source = &old.source;
-        let is_leaving = leavers.contains(&index);
-        let finding = |kind, message| finder.finding(kind, vec![source.clone(), old.address().clone()], message);
+    for (index, prior) in instances.priors.iter().enumerate() {
+        let source = &prior.source;
+        let is_leaving = removed.contains(&index);
+        let finding = |kind, message| finder.finding(kind, vec![source.clone(), prior.address().clone()], message);
         findings.push(if let Some((pair, found)) = matching.pairs[index].as_ref().zip(moves.get(source)) {
             finder.moved(pair, found)
         } else if let Some(tie) = ties.get(source) {
-            let (places, flag) = (listed(&tie.to, 3), Shell::Sh.command(tie.hint.arguments.iter().take(1)));
-            finding(Kind::MissingMove, format!("may be meant for {places}, but nothing says which; `tfrekey plan` shows the {flag} hint that settles it"))
-        } else if let Some(import) = old.value().id().and_then(|id| imported.get(&(&source.type_name, id))).filter(|_| is_leaving) {
+            let (planned, flag) = (listed(&tie.to, 3), Shell::Sh.command(tie.hint.arguments.iter().take(1)));
+            finding(Kind::MissingMove, format!("may be meant for {planned}, but nothing says which; `tfrekey plan` shows the {flag} hint that settles it"))
+        } else if let Some(import) = prior.value().id().and_then(|id| imported.get(&(&source.type_name, id))).filter(|_| is_leaving) {
             finding(Kind::MissingMove, format!("is destroyed while an object with its id is imported at {import}; move it instead"))
         } else if is_leaving && matching.unproven.contains(&index) {
             let message = "is destroyed while another of its type is created, and nothing shows whether that is meant to be it";
             finding(Kind::MissingMove, format!("{message}; pair the two in .tfrekey.toml, or allow this finding"))
         } else if is_leaving {
             finding(Kind::Destroy, "is really leaving: the new code has no place for it".into())
-        } else if matching.healed.contains(&index) && old.change.action == Action::Replace {
-            finding(Kind::Replace, format!("is replaced: {}. The moves should prevent that", old.change.replacement_cause()))
-        } else if old.change.action == Action::Replace {
-            finding(Kind::Replace, format!("is replaced: {}", old.change.replacement_cause()))
+        } else if matching.spared.contains(&index) && prior.change.action == Action::Replace {
+            finding(Kind::Replace, format!("is replaced: {}. The moves should prevent that", prior.change.replacement_cause()))
+        } else if prior.change.action == Action::Replace {
+            finding(Kind::Replace, format!("is replaced: {}", prior.change.replacement_cause()))
         } else {
             continue;
         });
@@ -75,17 +75,17 @@ fn incompleteness(subject: &Subject<'_>) -> Option<Finding> {
 }
 
 /// The members that each list really loses, as a phrase.
-fn leaving_by_block(matching: &Matching<'_>, leavers: &FxHashSet<OldId>) -> FxHashMap<BlockId, String> {
+fn leaving_by_block(matching: &Matching<'_>, removed: &FxHashSet<PriorId>) -> FxHashMap<BlockId, String> {
     let phrase = |(id, block): (BlockId, &Block<'_>)| {
         let mut leaving = block
-            .olds
+            .priors
             .iter()
-            .filter(|old| leavers.contains(old))
-            .map(|&old| &matching.cast.olds[old].source)
+            .filter(|prior| removed.contains(prior))
+            .map(|&prior| &matching.instances.priors[prior].source)
             .peekable();
         leaving.peek().is_some().then(|| (id, format!(". What really leaves is {}", listed(leaving, 3))))
     };
-    matching.cast.blocks.iter().enumerate().filter_map(phrase).collect()
+    matching.instances.blocks.iter().enumerate().filter_map(phrase).collect()
 }
 
 impl Finding {
@@ -116,7 +116,7 @@ impl Finding {
 
 struct Finder<'f> {
     subject: &'f Subject<'f>,
-    cast: &'f Cast<'f>,
+    instances: &'f Instances<'f>,
     leaving: FxHashMap<BlockId, String>,
 }
 
@@ -127,20 +127,23 @@ impl Finder<'_> {
     }
 
     fn moved(&self, pair: &Pair, found: &Move) -> Finding {
-        let cast = self.cast;
-        let (old, place) = (&cast.olds[pair.old], &cast.places[pair.place]);
-        let is_misdirected = |old: OldId| {
-            let old = &cast.olds[old];
-            old.own_place.is_some()
-                && old.change.previous.is_some()
-                && old.source.key_names().ne(old.address().key_names())
+        let instances = self.instances;
+        let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
+        let is_misdirected = |prior: PriorId| {
+            let prior = &instances.priors[prior];
+            prior.planned_at.is_some()
+                && prior.change.previous.is_some()
+                && prior.source.key_names().ne(prior.address().key_names())
         };
-        let (kind, what) = if is_misdirected(pair.old) {
-            (Kind::IdentitySwap, format!("is sent to {} by a moved block, but belongs at {}", old.address(), found.to))
-        } else if place.occupant.is_some_and(is_misdirected) {
+        let (kind, what) = if is_misdirected(pair.prior) {
+            (
+                Kind::IdentitySwap,
+                format!("is sent to {} by a moved block, but belongs at {}", prior.address(), found.to),
+            )
+        } else if planned.occupant.is_some_and(is_misdirected) {
             (Kind::IdentitySwap, format!("belongs at {}, where a moved block sends another object", found.to))
-        } else if old.own_place.is_some() || place.occupant.is_some() {
-            let fate = match old.change.action {
+        } else if prior.planned_at.is_some() || planned.occupant.is_some() {
+            let fate = match prior.change.action {
                 Action::Delete => "is destroyed",
                 Action::Replace => "is replaced",
                 _ => "is given another member's role",
@@ -150,13 +153,13 @@ impl Finder<'_> {
             (Kind::MissingMove, format!("is destroyed, and created again as {}", found.to))
         };
         let trust = if found.confidence == Confidence::Likely { "only likely, and unverified: " } else { "" };
-        let leaving = self.leaving.get(&old.block).filter(|_| kind == Kind::IndexShift).map_or("", String::as_str);
+        let leaving = self.leaving.get(&prior.block).filter(|_| kind == Kind::IndexShift).map_or("", String::as_str);
         let mut finding = self.finding(
             kind,
             vec![found.from.clone(), found.to.clone()],
             format!("{what} ({trust}{}){leaving}", found.because),
         );
-        if self.subject.state.is_none() && cast.is_source_uncertain(pair.old) {
+        if self.subject.state.is_none() && instances.is_source_uncertain(pair.prior) {
             finding.message += ". A plan this old does not give its exact address, so its fix needs --state";
         } else {
             finding.fix.push(Fix { from: found.from.clone(), to: found.to.clone(), confidence: found.confidence });

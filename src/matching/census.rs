@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::board::Board;
-use super::cast::{Cast, OldId};
-use super::links::Strength;
+use super::assignment::Assignment;
+use super::instances::{Instances, PriorId};
+use super::references::Strength;
 use super::scope::Group;
 use crate::address::Address;
 use crate::text::mix;
@@ -62,10 +62,10 @@ pub fn value_digest(path: Path, leaf: &Value) -> u64 {
 }
 
 /// How often the objects have each value, by [`value_digest`].
-pub fn value_counts(cast: &Cast<'_>, olds: &[OldId]) -> FxHashMap<u64, usize> {
+pub fn value_counts(instances: &Instances<'_>, priors: &[PriorId]) -> FxHashMap<u64, usize> {
     let mut counts = FxHashMap::default();
-    for &old in olds {
-        cast.olds[old]
+    for &prior in priors {
+        instances.priors[prior]
             .value()
             .each_leaf(Mask::NONE, |trail, leaf| *counts.entry(value_digest(trail.path, leaf)).or_default() += 1);
     }
@@ -75,13 +75,13 @@ pub fn value_counts(cast: &Cast<'_>, olds: &[OldId]) -> FxHashMap<u64, usize> {
 /// Positions in the group's lists.
 #[derive(Default)]
 pub struct Holders {
-    pub olds: Vec<u32>,
-    pub places: Vec<u32>,
+    pub priors: Vec<u32>,
+    pub planned: Vec<u32>,
 }
 
 impl Holders {
     pub fn count(&self) -> usize {
-        self.olds.len().max(self.places.len())
+        self.priors.len().max(self.planned.len())
     }
 }
 
@@ -90,50 +90,54 @@ struct Attribute {
     values: usize,
     /// How many of those values some object has.
     matched: usize,
-    /// How many of them the place's key spells.
+    /// How many of them the planned instance's key spells.
     spelled: usize,
     varies: bool,
 }
 
 /// Members are numbered by their position in the group. Each one's features are sorted by digest.
 pub struct Census<'a> {
-    pub olds: Vec<Vec<Feature<'a>>>,
-    pub places: Vec<Vec<Feature<'a>>>,
+    pub priors: Vec<Vec<Feature<'a>>>,
+    pub planned: Vec<Vec<Feature<'a>>>,
     holders: FxHashMap<u64, Holders>,
     attributes: FxHashMap<Path, Attribute>,
 }
 
 impl<'a> Census<'a> {
-    pub fn new(board: &Board<'a>, group: &Group<'_>) -> Self {
-        let cast = board.cast;
-        let common = common_paths(cast, group);
+    pub fn new(assignment: &Assignment<'a>, group: &Group<'_>) -> Self {
+        let instances = assignment.instances;
+        let common = common_paths(instances, group);
         let mut census = Self {
-            olds: Vec::new(),
-            places: Vec::new(),
+            priors: Vec::new(),
+            planned: Vec::new(),
             holders: FxHashMap::default(),
             attributes: FxHashMap::default(),
         };
-        for (position, &place) in (0..).zip(&group.places) {
-            let ties = board.anchors_of_place(place).into_iter().map(|anchor| (anchor.digest, anchor.strength));
-            let features = features(cast.places[place].value(), &common.with(cast.skipped(place).paths()), ties);
-            features.iter().for_each(|feature| census.holders.entry(feature.digest).or_default().places.push(position));
-            census.places.push(features);
+        for (position, &planned) in (0..).zip(&group.planned) {
+            let ties =
+                assignment.anchors_of_planned(planned).into_iter().map(|anchor| (anchor.digest, anchor.strength));
+            let features =
+                features(instances.planned[planned].value(), &common.with(instances.skipped(planned).paths()), ties);
+            features
+                .iter()
+                .for_each(|feature| census.holders.entry(feature.digest).or_default().planned.push(position));
+            census.planned.push(features);
         }
-        for (position, &old) in (0..).zip(&group.olds) {
-            let ties = board.anchors_of_old(old).into_iter().map(|digest| (digest, Strength::Guess));
-            let features = features(cast.olds[old].value(), &common, ties);
-            features.iter().for_each(|feature| census.holders.entry(feature.digest).or_default().olds.push(position));
-            census.olds.push(features);
+        for (position, &prior) in (0..).zip(&group.priors) {
+            let ties = assignment.anchors_of_prior(prior).into_iter().map(|digest| (digest, Strength::Guess));
+            let features = features(instances.priors[prior].value(), &common, ties);
+            features.iter().for_each(|feature| census.holders.entry(feature.digest).or_default().priors.push(position));
+            census.priors.push(features);
         }
-        for (features, &place) in census.places.iter().zip(&group.places) {
+        for (features, &planned) in census.planned.iter().zip(&group.planned) {
             for (feature, (path, leaf)) in features.iter().filter_map(|feature| Some((feature, feature.leaf()?))) {
                 let (holders, attribute) =
                     (&census.holders[&feature.digest], census.attributes.entry(path).or_default());
-                let varies =
-                    holders.places.len() < group.places.len() || (1..group.olds.len()).contains(&holders.olds.len());
+                let varies = holders.planned.len() < group.planned.len()
+                    || (1..group.priors.len()).contains(&holders.priors.len());
                 attribute.values += 1;
-                attribute.matched += usize::from(!holders.olds.is_empty());
-                attribute.spelled += usize::from(varies && key_spells(cast.places[place].address(), leaf));
+                attribute.matched += usize::from(!holders.priors.is_empty());
+                attribute.spelled += usize::from(varies && key_spells(instances.planned[planned].address(), leaf));
                 attribute.varies |= varies;
             }
         }
@@ -147,7 +151,7 @@ impl<'a> Census<'a> {
     /// Whether some member lacks it.
     pub fn is_telling(&self, feature: &Feature<'_>) -> bool {
         let holders = self.holders(feature);
-        holders.olds.len() < self.olds.len() || holders.places.len() < self.places.len()
+        holders.priors.len() < self.priors.len() || holders.planned.len() < self.planned.len()
     }
 
     /// Whether the attribute tells instances apart, and the refactor leaves it alone for most of them.
@@ -166,29 +170,30 @@ impl<'a> Census<'a> {
         self.attributes.get(&path).is_some_and(|attribute| attribute.spelled * 2 > attribute.values)
     }
 
-    pub fn shared(&self, old: usize, place: usize) -> impl Iterator<Item = &Feature<'a>> + Clone {
-        self.places[place].iter().filter(move |feature| has(&self.olds[old], feature))
+    pub fn shared(&self, prior: usize, planned: usize) -> impl Iterator<Item = &Feature<'a>> + Clone {
+        self.planned[planned].iter().filter(move |feature| has(&self.priors[prior], feature))
     }
 
-    /// The object's values in attributes for which the place has only other ones.
-    pub fn contradicted(&self, old: usize, place: usize) -> Vec<(&Feature<'a>, Path, &'a Value)> {
+    /// The object's values in attributes for which the planned instance has only other ones.
+    pub fn contradicted(&self, prior: usize, planned: usize) -> Vec<(&Feature<'a>, Path, &'a Value)> {
         let paths = |shared: bool| -> Mask {
-            let features = self.places[place].iter().filter(|feature| has(&self.olds[old], feature) == shared);
+            let features = self.planned[planned].iter().filter(|feature| has(&self.priors[prior], feature) == shared);
             features.filter_map(|feature| Some(feature.leaf()?.0)).collect()
         };
         let (changed, kept) = (paths(false), paths(true));
         let leaves =
-            self.olds[old].iter().filter_map(|feature| feature.leaf().map(|(path, leaf)| (feature, path, leaf)));
+            self.priors[prior].iter().filter_map(|feature| feature.leaf().map(|(path, leaf)| (feature, path, leaf)));
         leaves.filter(|&(_, path, _)| changed.contains(path) && !kept.contains(path)).collect()
     }
 
     /// Whether the two are different objects: their identities differ, or a value that is part of the object's `id`.
-    pub fn rules_out(&self, old: usize, place: usize, object: &Value) -> bool {
+    pub fn rules_out(&self, prior: usize, planned: usize, object: &Value) -> bool {
         let is_in_id =
             |leaf: &Value| is_name(leaf) && leaf.scalar().is_some_and(|text| text.len() > 2) && object.has_in_id(leaf);
-        let is_new_in_id =
-            |path| self.places[place].iter().filter_map(Feature::leaf).any(|(own, leaf)| own == path && is_in_id(leaf));
-        let contradicted = self.contradicted(old, place);
+        let is_new_in_id = |path| {
+            self.planned[planned].iter().filter_map(Feature::leaf).any(|(own, leaf)| own == path && is_in_id(leaf))
+        };
+        let contradicted = self.contradicted(prior, planned);
         contradicted.iter().any(|&(_, path, leaf)| self.is_identity(path) || (is_in_id(leaf) && !is_new_in_id(path)))
     }
 
@@ -200,17 +205,19 @@ impl<'a> Census<'a> {
             let has_all = |member: &&u32| features.clone().all(|feature| has(&members[**member as usize], feature));
             rarest.map_or(members.len() == 1, |rarest| rarest.iter().filter(has_all).nth(1).is_none())
         };
-        is_alone(&self.olds, |holders| &holders.olds) && is_alone(&self.places, |holders| &holders.places)
+        is_alone(&self.priors, |holders| &holders.priors) && is_alone(&self.planned, |holders| &holders.planned)
     }
 }
 
 /// The attributes in which all members of a crowd agree. They say nothing, and are most of what a resource has.
-fn common_paths(cast: &Cast<'_>, group: &Group<'_>) -> Mask {
-    if group.olds.len() + group.places.len() <= 2 {
+fn common_paths(instances: &Instances<'_>, group: &Group<'_>) -> Mask {
+    if group.priors.len() + group.planned.len() <= 2 {
         return Mask::default();
     }
-    let olds = group.olds.iter().map(|&old| cast.olds[old].value());
-    equal_paths(&olds.chain(group.places.iter().map(|&place| cast.places[place].value())).collect::<Vec<_>>())
+    let priors = group.priors.iter().map(|&prior| instances.priors[prior].value());
+    equal_paths(
+        &priors.chain(group.planned.iter().map(|&planned| instances.planned[planned].value())).collect::<Vec<_>>(),
+    )
 }
 
 fn has(features: &[Feature<'_>], feature: &Feature<'_>) -> bool {

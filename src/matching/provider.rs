@@ -4,7 +4,7 @@ use crate::read::configuration::{Configuration, Resource};
 use crate::text::Text;
 
 #[derive(Clone, PartialEq, Eq)]
-pub enum Account {
+pub enum ProviderConfiguration {
     /// A `provider` block in the root module; `None` is the one without an alias.
     Root(Option<Text>),
     /// One instance of an OpenTofu provider with `for_each`. The plan does not say which one a new address uses.
@@ -13,7 +13,7 @@ pub enum Account {
     Unknown,
 }
 
-impl Account {
+impl ProviderConfiguration {
     /// Reads `provider["…/aws"].west`, 0.12's `provider.aws.west`, or either after a module path.
     pub fn of_state(provider: &str) -> Self {
         let alias = if let Some(rest) = provider.strip_prefix("provider[\"") {
@@ -76,11 +76,11 @@ mod tests {
 
     #[test]
     fn every_spelling_of_an_alias_is_read() {
-        let west = Account::Root(Some("west".into()));
-        assert!(Account::of_state(r#"provider["example.com/x/aws"].west"#) == west);
-        assert!(Account::of_state("provider.aws.west") == west);
-        assert!(Account::of_state(r#"provider["example.com/x/aws"]"#).differs_from(&west));
-        assert!(!Account::of_state(r#"provider["example.com/x/aws"].west["eu"]"#).differs_from(&west));
-        assert!(!Account::of_state("module.m.provider.aws").differs_from(&west));
+        let west = ProviderConfiguration::Root(Some("west".into()));
+        assert!(ProviderConfiguration::of_state(r#"provider["example.com/x/aws"].west"#) == west);
+        assert!(ProviderConfiguration::of_state("provider.aws.west") == west);
+        assert!(ProviderConfiguration::of_state(r#"provider["example.com/x/aws"]"#).differs_from(&west));
+        assert!(!ProviderConfiguration::of_state(r#"provider["example.com/x/aws"].west["eu"]"#).differs_from(&west));
+        assert!(!ProviderConfiguration::of_state("module.m.provider.aws").differs_from(&west));
     }
 }

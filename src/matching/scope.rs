@@ -5,9 +5,9 @@ use std::hash::BuildHasher;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::board::{Board, Reason};
-use super::cast::{OldId, PlaceId};
-use super::homes::{Homes, Origin};
+use super::assignment::{Assignment, Reason};
+use super::instances::{PlannedId, PriorId};
+use super::modules::{ModuleMapping, Origin};
 use crate::address::{Address, Step};
 use crate::report::Confidence;
 use crate::text::mix;
@@ -20,10 +20,10 @@ pub enum Breadth {
     Type,
 }
 
-/// Objects and places of one type that may be paired. Settled ones are included, since they count against uniqueness.
+/// Objects and planned instances of one type that may be paired. Settled ones are included, since they count against uniqueness.
 pub struct Group<'a> {
-    pub olds: Vec<OldId>,
-    pub places: Vec<PlaceId>,
+    pub priors: Vec<PriorId>,
+    pub planned: Vec<PlannedId>,
     pub breadth: Breadth,
     /// The new module instance that it lies in, and how the objects are known to belong there.
     pub module: &'a [Step],
@@ -36,14 +36,14 @@ pub struct Group<'a> {
 
 impl Group<'_> {
     /// Whether all its objects come from one module instance, and not from several below it.
-    pub fn is_one_instance(&self, board: &Board<'_>) -> bool {
-        self.olds.iter().all(|&old| board.cast.olds[old].address().module.len() == self.depth)
+    pub fn is_one_instance(&self, assignment: &Assignment<'_>) -> bool {
+        self.priors.iter().all(|&prior| assignment.instances.priors[prior].address().module.len() == self.depth)
     }
 
     /// Records that a pair holds only if the objects really belong in this module instance.
     pub fn underpin(&self, reason: &mut Reason) {
         match self.origin {
-            Origin::Pair(founder) => reason.rests_on.push(founder),
+            Origin::Pair(support) => reason.rests_on.push(support),
             Origin::Hint if reason.confidence == Confidence::Certain => reason.confidence = Confidence::Told,
             Origin::Hint | Origin::SameAddress => {}
         }
@@ -51,13 +51,14 @@ impl Group<'_> {
 }
 
 /// The groups in which a pair can still be made, narrowest first.
-pub fn groups<'a>(board: &Board<'a>, homes: &Homes<'a>) -> Vec<Group<'a>> {
-    let cast = board.cast;
-    let unfinished = cast.blocks.iter().filter(|block| {
-        block.olds.iter().any(|&old| board.is_open(old)) || block.places.iter().any(|&place| board.is_free(place))
+pub fn groups<'a>(assignment: &Assignment<'a>, mapping: &ModuleMapping<'a>) -> Vec<Group<'a>> {
+    let instances = assignment.instances;
+    let unfinished = instances.blocks.iter().filter(|block| {
+        block.priors.iter().any(|&prior| assignment.is_open(prior))
+            || block.planned.iter().any(|&planned| assignment.is_free(planned))
     });
-    let olds: Vec<OldId> = unfinished.clone().flat_map(|block| block.olds.iter().copied()).collect();
-    let places: Vec<PlaceId> = unfinished.clone().flat_map(|block| block.places.iter().copied()).collect();
+    let priors: Vec<PriorId> = unfinished.clone().flat_map(|block| block.priors.iter().copied()).collect();
+    let planned: Vec<PlannedId> = unfinished.clone().flat_map(|block| block.planned.iter().copied()).collect();
     let deepest = unfinished.map(|block| block.address.module.len()).max().unwrap_or(0);
 
     let mut groups = Vec::new();
@@ -65,27 +66,29 @@ pub fn groups<'a>(board: &Board<'a>, homes: &Homes<'a>) -> Vec<Group<'a>> {
     for breadth in [Breadth::Block, Breadth::Name, Breadth::Type] {
         for depth in (0..=deepest).rev() {
             let mut found = IndexMap::<_, Group<'a>, FxBuildHasher>::default();
-            for &old in &olds {
-                let address = cast.olds[old].address();
-                let Some(home) = address.module.get(..depth).and_then(|path| homes.get(path)) else { continue };
-                let (module, origin) = (home.module, home.origin);
+            for &prior in &priors {
+                let address = instances.priors[prior].address();
+                let Some(destination) = address.module.get(..depth).and_then(|path| mapping.get(path)) else {
+                    continue;
+                };
+                let (module, origin) = (destination.module, destination.origin);
                 let empty =
-                    || Group { olds: Vec::new(), places: Vec::new(), breadth, module, origin, depth, digest: 0 };
-                found.entry((module, kind(address, depth, breadth))).or_insert_with(empty).olds.push(old);
+                    || Group { priors: Vec::new(), planned: Vec::new(), breadth, module, origin, depth, digest: 0 };
+                found.entry((module, kind(address, depth, breadth))).or_insert_with(empty).priors.push(prior);
             }
             let lengths: FxHashSet<usize> = found.values().map(|group| group.module.len()).collect();
-            for &place in &places {
-                let address = cast.places[place].address();
+            for &planned in &planned {
+                let address = instances.planned[planned].address();
                 for module in lengths.iter().filter_map(|&length| address.module.get(..length)) {
                     if let Some(group) = found.get_mut(&(module, kind(address, module.len(), breadth))) {
-                        group.places.push(place);
+                        group.planned.push(planned);
                     }
                 }
             }
-            found.values_mut().for_each(|group| group.digest = FxBuildHasher.hash_one((&group.olds, &group.places)));
+            found.values_mut().for_each(|group| group.digest = FxBuildHasher.hash_one((&group.priors, &group.planned)));
             groups.extend(found.into_values().filter(|group| {
-                group.olds.iter().any(|&old| board.is_open(old))
-                    && group.places.iter().any(|&place| board.is_free(place))
+                group.priors.iter().any(|&prior| assignment.is_open(prior))
+                    && group.planned.iter().any(|&planned| assignment.is_free(planned))
                     && seen.insert(group.digest)
             }));
         }

@@ -8,8 +8,8 @@ use crate::address::Address;
 use crate::consistency;
 use crate::error::{Error, Result};
 use crate::hints::Hints;
-use crate::matching::board::Pair;
-use crate::matching::cast::{OldId, PlaceId};
+use crate::matching::assignment::Pair;
+use crate::matching::instances::{PlannedId, PriorId};
 use crate::matching::{Matching, Trial};
 use crate::parallel;
 use crate::read::change::{Action, Change};
@@ -29,31 +29,31 @@ pub fn find<'a>(plan: &'a Plan, state: Option<&State>, hints: &Hints) -> Result<
 
 /// Everything is matched first, since objects outside the patterns still count against uniqueness.
 pub fn narrow(matching: &mut Matching<'_>, is_wanted: impl Fn(&Address) -> bool) -> Result<()> {
-    let cast = &matching.cast;
-    let is_old_wanted = |&old: &OldId| is_wanted(&cast.olds[old].source);
-    let is_place_wanted = |&place: &PlaceId| is_wanted(cast.places[place].address());
+    let instances = &matching.instances;
+    let is_old_wanted = |&prior: &PriorId| is_wanted(&instances.priors[prior].source);
+    let is_place_wanted = |&planned: &PlannedId| is_wanted(instances.planned[planned].address());
     let (kept, dropped): (Vec<&Pair>, Vec<&Pair>) =
-        matching.moves().partition(|pair| is_old_wanted(&pair.old) || is_place_wanted(&pair.place));
-    let dropped: FxHashSet<OldId> = dropped.iter().map(|pair| pair.old).collect();
+        matching.moves().partition(|pair| is_old_wanted(&pair.prior) || is_place_wanted(&pair.planned));
+    let dropped: FxHashSet<PriorId> = dropped.iter().map(|pair| pair.prior).collect();
     if let Some(blocker) =
-        kept.iter().filter_map(|pair| cast.places[pair.place].occupant).find(|old| dropped.contains(old))
+        kept.iter().filter_map(|pair| instances.planned[pair.planned].occupant).find(|prior| dropped.contains(prior))
     {
-        let blocker = &cast.olds[blocker].source;
+        let blocker = &instances.priors[blocker].source;
         return Err(Error::new(
             format!("--only leaves out {blocker}, which must move to make room"),
             format!("Widen it to {}.", blocker.resource()),
         ));
     }
-    matching.ambiguous.retain(|tie| tie.olds.iter().any(is_old_wanted) || tie.places.iter().any(is_place_wanted));
-    dropped.into_iter().for_each(|old| matching.pairs[old] = None);
+    matching.ambiguous.retain(|tie| tie.priors.iter().any(is_old_wanted) || tie.planned.iter().any(is_place_wanted));
+    dropped.into_iter().for_each(|prior| matching.pairs[prior] = None);
     Ok(())
 }
 
 impl Report {
     pub(crate) fn new(matching: &Matching<'_>, state: Option<&State>) -> Result<Self> {
-        let cast = &matching.cast;
+        let instances = &matching.instances;
         let mut moves: Vec<Move> =
-            parallel::map(&matching.moves().collect::<Vec<_>>(), |pair| describe(cast, pair)).collect();
+            parallel::map(&matching.moves().collect::<Vec<_>>(), |pair| describe(instances, pair)).collect();
         moves.sort_by(|a, b| a.from.cmp(&b.from));
         let mut report = Self {
             format_version: FORMAT_VERSION,
@@ -65,15 +65,15 @@ impl Report {
             destroyed: Vec::new(),
             created: Vec::new(),
             replaced: Vec::new(),
-            before: Counts::of(cast.plan),
+            before: Counts::of(instances.plan),
             after: Counts::default(),
             replanned: false,
             refusals: Vec::new(),
-            is_incomplete: cast.plan.errored,
+            is_incomplete: instances.plan.errored,
             warnings: matching.warnings.clone(),
             unproven: Vec::new(),
         };
-        report.arrange(cast.plan, state)?;
+        report.arrange(instances.plan, state)?;
         report.forecast(matching);
         Ok(report)
     }
@@ -86,41 +86,41 @@ impl Report {
 
     /// Estimates the plan that follows the moves.
     fn forecast(&mut self, matching: &Matching<'_>) {
-        let cast = &matching.cast;
+        let instances = &matching.instances;
         let is_outsider =
             |change: &&Change| change.is_deposed || change.is_import || change.action == Action::CreateAndForget;
-        cast.plan.changes.iter().filter(is_outsider).for_each(|change| self.after.add(change.action));
-        for (id, (place, tenant)) in cast.places.iter().zip(matching.tenants()).enumerate() {
-            let action = match tenant {
+        instances.plan.changes.iter().filter(is_outsider).for_each(|change| self.after.add(change.action));
+        for (id, (planned, assigned)) in instances.planned.iter().zip(matching.assigned()).enumerate() {
+            let action = match assigned {
                 None => Action::Create,
-                Some(old) if cast.olds[old].change.is_tainted => Action::Replace,
-                Some(old) if matching.healed.contains(&old) => Action::NoOp,
-                Some(old) if place.occupant == Some(old) => place.change.action,
-                Some(old) if cast.agree(old, id) => Action::NoOp,
+                Some(prior) if instances.priors[prior].change.is_tainted => Action::Replace,
+                Some(prior) if matching.spared.contains(&prior) => Action::NoOp,
+                Some(prior) if planned.occupant == Some(prior) => planned.change.action,
+                Some(prior) if instances.agree(prior, id) => Action::NoOp,
                 Some(_) => Action::Update,
             };
             self.after.add(action);
             match action {
-                Action::Create => self.created.push(place.address().clone()),
-                Action::Replace => self.replaced.push(place.address().clone()),
+                Action::Create => self.created.push(planned.address().clone()),
+                Action::Replace => self.replaced.push(planned.address().clone()),
                 _ => {}
             }
         }
-        for old in matching.leavers() {
+        for prior in matching.removed() {
             self.after.add(Action::Delete);
-            self.destroyed.push(cast.olds[old].source.clone());
-            self.unproven.extend(matching.unproven.contains(&old).then(|| cast.olds[old].source.clone()));
+            self.destroyed.push(instances.priors[prior].source.clone());
+            self.unproven.extend(matching.unproven.contains(&prior).then(|| instances.priors[prior].source.clone()));
         }
         self.destroyed.sort();
     }
 }
 
 fn ambiguities(matching: &Matching<'_>) -> Vec<Ambiguity> {
-    let cast = &matching.cast;
+    let instances = &matching.instances;
     let ties = matching.ambiguous.iter().zip(suggest::suggestions(matching));
     ties.map(|(tie, hint)| Ambiguity {
-        from: tie.olds.iter().map(|&old| cast.olds[old].source.clone()).collect(),
-        to: tie.places.iter().map(|&place| cast.places[place].address().clone()).collect(),
+        from: tie.priors.iter().map(|&prior| instances.priors[prior].source.clone()).collect(),
+        to: tie.planned.iter().map(|&planned| instances.planned[planned].address().clone()).collect(),
         hint,
     })
     .collect()

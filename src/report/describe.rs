@@ -1,26 +1,26 @@
 //! Puts a pair into words, as far as its values may be shown.
 
 use super::{Grounds, Move};
-use crate::matching::board::{Basis, Pair};
-use crate::matching::cast::{Cast, OldId, PlaceId};
+use crate::matching::assignment::{Basis, Pair};
+use crate::matching::instances::{Instances, PlannedId, PriorId};
 use crate::value::compare::each_difference;
 use crate::value::{Mask, Value};
 
 /// Longer values are named, not shown.
 const LONGEST_SHOWN: usize = 120;
 
-pub fn describe(cast: &Cast<'_>, pair: &Pair) -> Move {
-    let old = &cast.olds[pair.old];
-    let unknown = cast.shape(pair.place).gaps.iter().filter(|gap| gap.is_argument).map(|gap| gap.path);
-    let evidence = evidence(cast, pair);
+pub fn describe(instances: &Instances<'_>, pair: &Pair) -> Move {
+    let prior = &instances.priors[pair.prior];
+    let unknown = instances.mask(pair.planned).unknowns.iter().filter(|gap| gap.is_argument).map(|gap| gap.path);
+    let evidence = evidence(instances, pair);
     let reason = &pair.reason;
     Move {
-        from: old.source.clone(),
-        to: cast.places[pair.place].address().clone(),
+        from: prior.source.clone(),
+        to: instances.planned[pair.planned].address().clone(),
         confidence: pair.reason.confidence,
         because: reason.doubt.as_ref().map_or_else(|| evidence.clone(), |doubt| format!("{evidence}; {doubt}")),
-        changes: changes(cast, pair.old, pair.place),
-        redirected_to: old.change.previous.as_ref().map(|_| old.address().clone()),
+        changes: changes(instances, pair.prior, pair.planned),
+        redirected_to: prior.change.previous.as_ref().map(|_| prior.address().clone()),
         grounds: Grounds {
             evidence: reason.doubt.is_some().then_some(evidence),
             is_by_own_values: reason.basis == Basis::Values,
@@ -32,18 +32,18 @@ pub fn describe(cast: &Cast<'_>, pair: &Pair) -> Move {
 }
 
 /// The deciding values, as far as they may be shown, then the remark.
-fn evidence(cast: &Cast<'_>, pair: &Pair) -> String {
-    let (secrets, place) = (&cast.plan.secrets, cast.places[pair.place].address());
+fn evidence(instances: &Instances<'_>, pair: &Pair) -> String {
+    let (secrets, planned) = (&instances.plan.secrets, instances.planned[pair.planned].address());
     let deciding: Mask = pair.reason.deciding.iter().copied().collect();
     let mut leaves = Vec::<(String, Option<String>)>::new();
     if !deciding.is_empty() {
-        cast.olds[pair.old].value().each_leaf(Mask::NONE, |trail, leaf: &Value| {
+        instances.priors[pair.prior].value().each_leaf(Mask::NONE, |trail, leaf: &Value| {
             if trail.is_under(&deciding) {
-                let name = secrets.name(place, trail);
+                let name = secrets.name(planned, trail);
                 match leaves.iter_mut().find(|(known, _)| *known == name) {
                     // One item of a list would mislead.
                     Some((_, shown)) => *shown = Some(String::new()),
-                    None => leaves.push((name, secrets.reveal(place, trail, leaf))),
+                    None => leaves.push((name, secrets.reveal(planned, trail, leaf))),
                 }
             }
         });
@@ -62,13 +62,14 @@ fn evidence(cast: &Cast<'_>, pair: &Pair) -> String {
 }
 
 /// The attributes that differ, ignored ones too.
-pub fn changes(cast: &Cast<'_>, old: OldId, place: PlaceId) -> Vec<String> {
-    let new = &cast.places[place];
+pub fn changes(instances: &Instances<'_>, prior: PriorId, planned: PlannedId) -> Vec<String> {
+    let new = &instances.planned[planned];
     // Another occupant's computed values say nothing about this object.
-    let skipped = if new.keeps_occupant() && new.occupant != Some(old) { cast.skipped(place) } else { Mask::NONE };
+    let skipped =
+        if new.keeps_occupant() && new.occupant != Some(prior) { instances.skipped(planned) } else { Mask::NONE };
     let mut names = Vec::new();
-    each_difference(cast.olds[old].value(), new.value(), skipped, |trail| {
-        names.push(cast.plan.secrets.name(new.address(), trail))
+    each_difference(instances.priors[prior].value(), new.value(), skipped, |trail| {
+        names.push(instances.plan.secrets.name(new.address(), trail))
     });
     names.dedup();
     names

@@ -115,7 +115,7 @@ pub(crate) struct Refusal {
     pub from: Address,
     pub to: Address,
     pub cause: String,
-    /// Another move took its place, so there is nothing to warn of.
+    /// Another move took its planned instance, so there is nothing to warn of.
     #[serde(skip)]
     pub is_overturned: bool,
 }

@@ -30,38 +30,39 @@ pub fn suggestions(matching: &Matching<'_>) -> Vec<Suggestion> {
     if matching.ambiguous.is_empty() {
         return Vec::new();
     }
-    let cast = &matching.cast;
-    let level_of = |old: usize, place: usize| listed(&cast.olds[old].source, cast.places[place].address());
+    let instances = &matching.instances;
+    let level_of =
+        |prior: usize, planned: usize| listed(&instances.priors[prior].source, instances.planned[planned].address());
     // One flag covers a whole list, so it must agree with the moves and with the other groups in that list.
     let mut lists = BTreeMap::<Target, BTreeMap<u64, &Text>>::new();
-    let guesses = matching.ambiguous.iter().flat_map(|tie| tie.olds.iter().copied().zip(tie.places.iter().copied()));
+    let guesses = matching.ambiguous.iter().flat_map(|tie| tie.priors.iter().copied().zip(tie.planned.iter().copied()));
     for (target, index, key) in matching
         .moves()
-        .map(|pair| (pair.old, pair.place))
+        .map(|pair| (pair.prior, pair.planned))
         .chain(guesses)
-        .filter_map(|(old, place)| level_of(old, place))
+        .filter_map(|(prior, planned)| level_of(prior, planned))
     {
         lists.entry(target).or_default().entry(index).or_insert(key);
     }
     let mut last_indexes = BTreeMap::<Target, u64>::new();
-    for old in &cast.olds {
-        for (level, index) in old.source.keys().enumerate().filter_map(|(level, key)| Some((level, key.index()?))) {
-            let last = last_indexes.entry(list_at(&old.source, level)).or_default();
+    for prior in &instances.priors {
+        for (level, index) in prior.source.keys().enumerate().filter_map(|(level, key)| Some((level, key.index()?))) {
+            let last = last_indexes.entry(list_at(&prior.source, level)).or_default();
             *last = index.max(*last);
         }
     }
     let mut flags = BTreeMap::new();
     let suggest = |tie: &Bucket| {
-        let (old, place) = (tie.olds[0], tie.places[0]);
-        let list = level_of(old, place)
-            .filter(|(target, ..)| tie.olds.iter().all(|&old| target.covers(&cast.olds[old].source)));
+        let (prior, planned) = (tie.priors[0], tie.planned[0]);
+        let list = level_of(prior, planned)
+            .filter(|(target, ..)| tie.priors.iter().all(|&prior| target.covers(&instances.priors[prior].source)));
         let flag = list.and_then(|(target, ..)| {
             flags
                 .entry(target)
-                .or_insert_with_key(|target| keys_flag(cast.plan, target, last_indexes[target], &lists[target]))
+                .or_insert_with_key(|target| keys_flag(instances.plan, target, last_indexes[target], &lists[target]))
                 .clone()
         });
-        flag.unwrap_or_else(|| Suggestion::pair(&cast.olds[old].source, cast.places[place].address()))
+        flag.unwrap_or_else(|| Suggestion::pair(&instances.priors[prior].source, instances.planned[planned].address()))
     };
     matching.ambiguous.iter().map(suggest).collect()
 }

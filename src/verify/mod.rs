@@ -10,7 +10,7 @@ use crate::address::Address;
 use crate::consistency;
 use crate::error::Error;
 use crate::hints::Hints;
-use crate::matching::cast::source;
+use crate::matching::instances::source;
 use crate::matching::{Matching, Trial};
 use crate::moves::MoveSet;
 use crate::read::plan::Plan;

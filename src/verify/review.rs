@@ -3,9 +3,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::matching::Matching;
-use crate::matching::board::Basis;
-use crate::matching::cast::{BlockId, OldId, PlaceId};
+use crate::matching::assignment::Basis;
 use crate::matching::census::{is_name, key_spells, value_counts, value_digest};
+use crate::matching::instances::{BlockId, PlannedId, PriorId};
 use crate::read::change::Action;
 use crate::report::{Confidence, Move, changes};
 use crate::value::Mask;
@@ -52,7 +52,7 @@ impl Finding {
     }
 }
 
-/// `matching` is that of the second plan, in which each moved object is the occupant of its place.
+/// `matching` is that of the second plan, in which each moved object is the occupant of its planned instance.
 pub struct Reviewer<'r> {
     matching: &'r Matching<'r>,
     counts: FxHashMap<BlockId, FxHashMap<u64, usize>>,
@@ -74,16 +74,16 @@ impl<'r> Reviewer<'r> {
     }
 
     pub fn review(&mut self, found: &Move) -> Finding {
-        let cast = &self.matching.cast;
-        let Some(place) = cast.find_place(&found.to) else { return Finding::Unseen };
-        let (change, grounds) = (cast.places[place].change, &found.grounds);
-        let Some(old) = cast.places[place].occupant else {
+        let instances = &self.matching.instances;
+        let Some(planned) = instances.find_planned(&found.to) else { return Finding::Unseen };
+        let (change, grounds) = (instances.planned[planned].change, &found.grounds);
+        let Some(prior) = instances.planned[planned].occupant else {
             return Finding::Refuted {
                 cause: "the provider does not find the object there".into(),
                 is_root_cause: true,
             };
         };
-        let changes = changes(cast, old, place);
+        let changes = changes(instances, prior, planned);
         let unchanged =
             |remark: Option<&str>| Finding::Unchanged { remark: remark.map(str::to_owned), changes: changes.clone() };
         if change.action == Action::Replace {
@@ -102,12 +102,13 @@ impl<'r> Reviewer<'r> {
             return unchanged(None);
         }
         let identity = if change.action == Action::Update {
-            self.identity(old, place, &grounds.unknown)
+            self.identity(prior, planned, &grounds.unknown)
         } else {
             Identity::default()
         };
         let was_likely = found.confidence == Confidence::Likely;
-        let is_recognised = self.matching.pairs[old].as_ref().is_some_and(|pair| pair.reason.basis != Basis::Occupancy);
+        let is_recognised =
+            self.matching.pairs[prior].as_ref().is_some_and(|pair| pair.reason.basis != Basis::Occupancy);
         match (identity.other_reference, identity.other_name) {
             (Some(name), _) if was_likely && !grounds.is_by_own_values => {
                 Finding::Refuted { cause: format!("{name} turns out to refer to another object"), is_root_cause: true }
@@ -123,20 +124,23 @@ impl<'r> Reviewer<'r> {
         }
     }
 
-    fn identity(&mut self, old: OldId, place: PlaceId, once_unknown: &Mask) -> Identity {
-        let cast = &self.matching.cast;
-        let (before, new) = (cast.olds[old].value(), &cast.places[place]);
-        let counts = self.counts.entry(new.block).or_insert_with(|| value_counts(cast, &cast.blocks[new.block].olds));
-        let has_neighbours = cast.blocks[new.block].olds.len() > 1;
+    fn identity(&mut self, prior: PriorId, planned: PlannedId, once_unknown: &Mask) -> Identity {
+        let instances = &self.matching.instances;
+        let (before, new) = (instances.priors[prior].value(), &instances.planned[planned]);
+        let counts = self
+            .counts
+            .entry(new.block)
+            .or_insert_with(|| value_counts(instances, &instances.blocks[new.block].priors));
+        let has_neighbours = instances.blocks[new.block].priors.len() > 1;
         let changed = differing_paths(before, new.value());
         let mut kept = FxHashSet::default();
         new.value().each_leaf(Mask::NONE, |trail, leaf| kept.extend([value_digest(trail.path, leaf)]));
 
         let mut identity = Identity::default();
-        before.each_leaf(&cast.shape(place).hidden, |trail, leaf| {
+        before.each_leaf(&instances.mask(planned).hidden, |trail, leaf| {
             let digest = value_digest(trail.path, leaf);
             let is_own = counts.get(&digest) == Some(&1);
-            let name = || Some(cast.plan.secrets.name(new.address(), trail));
+            let name = || Some(instances.plan.secrets.name(new.address(), trail));
             if kept.contains(&digest) {
                 let is_in_id = is_name(leaf) && before.has_in_id(leaf);
                 let is_reference = has_neighbours && trail.is_under(once_unknown);

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::Evidence;
-use crate::matching::board::{Basis, Board, Pair, Reason};
+use crate::matching::assignment::{Assignment, Basis, Pair, Reason};
 use crate::matching::census::value_digest;
 use crate::matching::lookalikes::Bucket;
 use crate::matching::scope::Group;
@@ -16,29 +16,29 @@ use crate::value::{Mask, Value};
 pub struct Chosen<'h>(pub &'h [(Text, Mask)]);
 
 impl Evidence for Chosen<'_> {
-    fn propose<'a>(&self, board: &Board<'a>, group: &Group<'a>) -> Vec<Pair> {
-        let cast = board.cast;
-        let type_name = &cast.olds[group.olds[0]].source.type_name;
+    fn propose<'a>(&self, assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
+        let instances = assignment.instances;
+        let type_name = &instances.priors[group.priors[0]].source.type_name;
         let mut pairs = Vec::new();
         for (_, chosen) in self.0.iter().filter(|(own, _)| own == type_name) {
             let mut buckets = IndexMap::<u64, Bucket, FxBuildHasher>::default();
-            for &old in &group.olds {
-                if let Some(digest) = chosen_digest(cast.olds[old].value(), chosen) {
-                    buckets.entry(digest).or_default().olds.push(old);
+            for &prior in &group.priors {
+                if let Some(digest) = chosen_digest(instances.priors[prior].value(), chosen) {
+                    buckets.entry(digest).or_default().priors.push(prior);
                 }
             }
-            for &place in &group.places {
-                if let Some(digest) = chosen_digest(cast.places[place].value(), chosen) {
-                    buckets.entry(digest).or_default().places.push(place);
+            for &planned in &group.planned {
+                if let Some(digest) = chosen_digest(instances.planned[planned].value(), chosen) {
+                    buckets.entry(digest).or_default().planned.push(planned);
                 }
             }
             for bucket in buckets.values() {
-                if let ([old], [place]) = (&bucket.olds[..], &bucket.places[..]) {
+                if let ([prior], [planned]) = (&bucket.priors[..], &bucket.planned[..]) {
                     let reason = Reason {
                         deciding: chosen.paths().collect(),
                         ..Reason::new(Confidence::Told, Basis::Hint, "--match")
                     };
-                    pairs.push(Pair { old: *old, place: *place, reason });
+                    pairs.push(Pair { prior: *prior, planned: *planned, reason });
                 }
             }
         }

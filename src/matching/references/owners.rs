@@ -7,7 +7,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::matching::cast::{Cast, OldId};
+use crate::matching::instances::{Instances, PriorId};
 use crate::text::Text;
 use crate::text::words::is_whole_words;
 use crate::value::{Mask, Value};
@@ -21,21 +21,26 @@ const LONGEST_EMBEDDED: usize = 256;
 
 #[derive(Default)]
 pub struct Owners<'a> {
-    by_value: IndexMap<&'a Text, Vec<OldId>, FxBuildHasher>,
+    by_value: IndexMap<&'a Text, Vec<PriorId>, FxBuildHasher>,
     /// The searcher, and the index in `by_value` of each of its patterns.
     embedded: OnceCell<(Option<AhoCorasick>, Vec<usize>)>,
 }
 
 impl<'a> Owners<'a> {
-    /// Adds the values that only one of `olds`, the objects of one block, has, as far as `is_wanted`.
-    pub fn add_block(&mut self, cast: &Cast<'a>, olds: &[OldId], is_wanted: impl Fn(OldId, &Text) -> bool) {
-        let mut sole = FxHashMap::<&Text, Option<OldId>>::default();
-        for &old in olds {
-            cast.olds[old].value().each_leaf(Mask::NONE, |_, leaf| {
+    /// Adds the values that only one of `priors`, the objects of one block, has, as far as `is_wanted`.
+    pub fn add_block(
+        &mut self,
+        instances: &Instances<'a>,
+        priors: &[PriorId],
+        is_wanted: impl Fn(PriorId, &Text) -> bool,
+    ) {
+        let mut sole = FxHashMap::<&Text, Option<PriorId>>::default();
+        for &prior in priors {
+            instances.priors[prior].value().each_leaf(Mask::NONE, |_, leaf| {
                 if let Some(text) = identifying(leaf) {
                     sole.entry(text)
-                        .and_modify(|owner| *owner = owner.filter(|&known| known == old))
-                        .or_insert(Some(old));
+                        .and_modify(|owner| *owner = owner.filter(|&known| known == prior))
+                        .or_insert(Some(prior));
                 }
             });
         }
@@ -47,16 +52,16 @@ impl<'a> Owners<'a> {
     }
 
     /// The objects that pass `is_related` and own the leaf, or else a part of it.
-    pub fn of(&self, leaf: &Value, is_related: impl Fn(OldId) -> bool) -> Vec<OldId> {
+    pub fn of(&self, leaf: &Value, is_related: impl Fn(PriorId) -> bool) -> Vec<PriorId> {
         let Some(text) = identifying(leaf) else { return Vec::new() };
         let related =
-            |owners: &Vec<OldId>| owners.iter().copied().filter(|&owner| is_related(owner)).collect::<Vec<_>>();
+            |owners: &Vec<PriorId>| owners.iter().copied().filter(|&owner| is_related(owner)).collect::<Vec<_>>();
         let whole = self.by_value.get(text).map(related).unwrap_or_default();
         if !whole.is_empty() || text.len() <= SHORTEST_EMBEDDED {
             return whole;
         }
         let (Some(searcher), entries) = self.embedded.get_or_init(|| self.searcher()) else { return whole };
-        let mut parts: Vec<(Range<usize>, Vec<OldId>)> = (searcher.find_overlapping_iter(&**text))
+        let mut parts: Vec<(Range<usize>, Vec<PriorId>)> = (searcher.find_overlapping_iter(&**text))
             .filter(|found| stands_alone(text, found.range()))
             .map(|found| (found.range(), related(&self.by_value[entries[found.pattern().as_usize()]])))
             .filter(|(_, owners)| !owners.is_empty())

@@ -2,44 +2,48 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Told, all_addresses};
+use super::{ResolvedHints, all_addresses};
 use crate::address::unknown;
 use crate::address::{Address, Key, Step, Target};
 use crate::error::{Error, Result};
 use crate::hints::{Keys, LEAVER};
-use crate::matching::cast::{Cast, Old, OldId, Place, PlaceId};
+use crate::matching::instances::{Instances, Planned, PlannedId, Prior, PriorId};
 use crate::matching::lookalikes::only;
 use crate::text::Text;
 use crate::text::escape::quoted;
 use crate::text::words::counted;
 
-impl Told {
+impl ResolvedHints {
     /// The target may be the old name or the new one. The other side is found by its keys.
-    pub(super) fn add_keys(&mut self, cast: &Cast<'_>, Keys { target, keys }: &Keys) -> Result<()> {
+    pub(super) fn add_keys(&mut self, instances: &Instances<'_>, Keys { target, keys }: &Keys) -> Result<()> {
         if *target.key() != Key::None {
             return Err(Error::new(
                 format!("{target} is one instance"),
                 "Name the resource or module without its last key.",
             ));
         }
-        if !all_addresses(cast).any(|address| target.covers(address)) {
-            return Err(unknown(target, false, "the plan has no", all_addresses(cast)));
+        if !all_addresses(instances).any(|address| target.covers(address)) {
+            return Err(unknown(target, false, "the plan has no", all_addresses(instances)));
         }
         let (listed, missing) = match target {
             Target::Resource(resource) => self.add_listed(
-                old_instances(cast, resource),
-                new_instances(cast, resource),
+                prior_instances(instances, resource),
+                new_instances(instances, resource),
                 target,
                 keys,
-                |told, old, place| {
-                    told.pairs.push((old, place, "--keys"));
+                |hints, prior, planned| {
+                    hints.pairs.push((prior, planned, "--keys"));
                 },
             ),
-            Target::Module(call) => {
-                self.add_listed(old_modules(cast, call), new_modules(cast, call), target, keys, |told, old, new| {
-                    told.homes.push((old.into(), new.into()));
-                })
-            }
+            Target::Module(call) => self.add_listed(
+                prior_modules(instances, call),
+                new_modules(instances, call),
+                target,
+                keys,
+                |hints, prior, new| {
+                    hints.mapping.push((prior.into(), new.into()));
+                },
+            ),
         }?;
         if listed > 0 {
             let note = |key: &Text| {
@@ -57,13 +61,13 @@ impl Told {
     /// Returns how many were paired, and the keys that the new code lacks.
     fn add_listed<O, N: Copy>(
         &mut self,
-        olds: Vec<(u64, O)>,
+        priors: Vec<(u64, O)>,
         news: BTreeMap<&Text, N>,
         target: &Target,
         keys: &[Text],
         add: impl Fn(&mut Self, O, N),
     ) -> Result<(usize, Vec<Text>)> {
-        let length = olds.iter().map(|(index, _)| index.saturating_add(1)).max().ok_or_else(|| {
+        let length = priors.iter().map(|(index, _)| index.saturating_add(1)).max().ok_or_else(|| {
             Error::new(
                 format!("it is not clear which objects with an index {target} replaces"),
                 "Name the old resource or module, or use --pair.",
@@ -81,11 +85,11 @@ impl Told {
             ));
         }
         let (mut listed, mut missing) = (0, Vec::new());
-        for (index, old) in olds {
+        for (index, prior) in priors {
             let key = &keys[index as usize];
             match news.get(key) {
                 Some(new) => {
-                    add(self, old, *new);
+                    add(self, prior, *new);
                     listed += 1;
                 }
                 None if &**key == LEAVER => {}
@@ -102,35 +106,37 @@ fn first_coherent<T, G: PartialEq>(candidates: impl IntoIterator<Item = Vec<T>>,
     candidates.into_iter().find(coherent).unwrap_or_default()
 }
 
-fn old_instances(cast: &Cast<'_>, resource: &Address) -> Vec<(u64, OldId)> {
-    let indexed = |is_wanted: &dyn Fn(&Old<'_>) -> bool| -> Vec<(u64, OldId)> {
-        let wanted = cast.olds.iter().enumerate().filter(|(_, old)| is_wanted(old));
-        wanted.filter_map(|(id, old)| Some((old.source.key.index()?, id))).collect()
+fn prior_instances(instances: &Instances<'_>, resource: &Address) -> Vec<(u64, PriorId)> {
+    let indexed = |is_wanted: &dyn Fn(&Prior<'_>) -> bool| -> Vec<(u64, PriorId)> {
+        let wanted = instances.priors.iter().enumerate().filter(|(_, prior)| is_wanted(prior));
+        wanted.filter_map(|(id, prior)| Some((prior.source.key.index()?, id))).collect()
     };
-    let is_new_name = cast.olds.iter().all(|old| old.source.resource() != *resource);
-    let named = indexed(&|old| old.source.resource() == *resource || old.address().resource() == *resource);
-    let orphans = indexed(&|old| {
+    let is_new_name = instances.priors.iter().all(|prior| prior.source.resource() != *resource);
+    let named = indexed(&|prior| prior.source.resource() == *resource || prior.address().resource() == *resource);
+    let orphans = indexed(&|prior| {
         is_new_name
-            && old.own_place.is_none()
-            && cast.blocks[old.block].places.is_empty()
-            && old.source.type_name == resource.type_name
+            && prior.planned_at.is_none()
+            && instances.blocks[prior.block].planned.is_empty()
+            && prior.source.type_name == resource.type_name
     });
-    first_coherent([named, orphans], |(_, old)| cast.olds[*old].source.resource())
+    first_coherent([named, orphans], |(_, prior)| instances.priors[*prior].source.resource())
 }
 
-fn new_instances<'a>(cast: &Cast<'a>, resource: &Address) -> BTreeMap<&'a Text, PlaceId> {
-    let keyed = |is_wanted: &dyn Fn(&Place<'_>) -> bool| -> Vec<(&'a Text, PlaceId)> {
-        let wanted = cast.places.iter().enumerate().filter(|(_, place)| is_wanted(place));
-        wanted.filter_map(|(id, place)| Some((place.address().key_names().next_back()?, id))).collect()
+fn new_instances<'a>(instances: &Instances<'a>, resource: &Address) -> BTreeMap<&'a Text, PlannedId> {
+    let keyed = |is_wanted: &dyn Fn(&Planned<'_>) -> bool| -> Vec<(&'a Text, PlannedId)> {
+        let wanted = instances.planned.iter().enumerate().filter(|(_, planned)| is_wanted(planned));
+        wanted.filter_map(|(id, planned)| Some((planned.address().key_names().next_back()?, id))).collect()
     };
-    let named = keyed(&|place| place.address().resource() == *resource);
-    let same_block = keyed(&|place| place.occupant.is_none() && cast.blocks[place.block].address == resource.block());
-    let new_block =
-        keyed(&|place| cast.blocks[place.block].olds.is_empty() && place.address().type_name == resource.type_name);
-    let found = first_coherent([named, same_block, new_block], |(_, place)| cast.places[*place].block);
+    let named = keyed(&|planned| planned.address().resource() == *resource);
+    let same_block =
+        keyed(&|planned| planned.occupant.is_none() && instances.blocks[planned.block].address == resource.block());
+    let new_block = keyed(&|planned| {
+        instances.blocks[planned.block].priors.is_empty() && planned.address().type_name == resource.type_name
+    });
+    let found = first_coherent([named, same_block, new_block], |(_, planned)| instances.planned[*planned].block);
     let mut by_key = BTreeMap::<_, Vec<_>>::new();
-    found.into_iter().for_each(|(key, place)| by_key.entry(key).or_default().push(place));
-    by_key.into_iter().filter_map(|(key, places)| Some((key, only(places)?))).collect()
+    found.into_iter().for_each(|(key, planned)| by_key.entry(key).or_default().push(planned));
+    by_key.into_iter().filter_map(|(key, planned)| Some((key, only(planned)?))).collect()
 }
 
 /// The instances of the named call, or else of the one call beside it that only this side has.
@@ -152,18 +158,21 @@ fn module_instances<'a>(
     first_coherent([named, instances.iter().copied().filter(|path| !others.contains(&name(path))).collect()], name)
 }
 
-fn sides<'a>(cast: &Cast<'a>) -> (Vec<&'a Address>, Vec<&'a Address>) {
-    (cast.olds.iter().map(|old| old.address()).collect(), cast.places.iter().map(|place| place.address()).collect())
+fn sides<'a>(instances: &Instances<'a>) -> (Vec<&'a Address>, Vec<&'a Address>) {
+    (
+        instances.priors.iter().map(|prior| prior.address()).collect(),
+        instances.planned.iter().map(|planned| planned.address()).collect(),
+    )
 }
 
-fn old_modules<'a>(cast: &Cast<'a>, call: &[Step]) -> Vec<(u64, &'a [Step])> {
-    let (old, new) = sides(cast);
+fn prior_modules<'a>(instances: &Instances<'a>, call: &[Step]) -> Vec<(u64, &'a [Step])> {
+    let (prior, new) = sides(instances);
     let index = |path: &'a [Step]| Some((path.last()?.key.index()?, path));
-    module_instances(old, new, call, |key| matches!(key, Key::Index(_))).into_iter().filter_map(index).collect()
+    module_instances(prior, new, call, |key| matches!(key, Key::Index(_))).into_iter().filter_map(index).collect()
 }
 
-fn new_modules<'a>(cast: &Cast<'a>, call: &[Step]) -> BTreeMap<&'a Text, &'a [Step]> {
-    let (old, new) = sides(cast);
+fn new_modules<'a>(instances: &Instances<'a>, call: &[Step]) -> BTreeMap<&'a Text, &'a [Step]> {
+    let (prior, new) = sides(instances);
     let named = |path: &'a [Step]| Some((path.last()?.key.name()?, path));
-    module_instances(new, old, call, |key| key.name().is_some()).into_iter().filter_map(named).collect()
+    module_instances(new, prior, call, |key| key.name().is_some()).into_iter().filter_map(named).collect()
 }

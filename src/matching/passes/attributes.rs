@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use super::{Evidence, MOST_DECIDING};
-use crate::matching::board::{Basis, Board, Pair, Reason};
-use crate::matching::cast::{Cast, OldId, PlaceId};
+use crate::matching::assignment::{Assignment, Basis, Pair, Reason};
 use crate::matching::census::{is_name, key_spells, value_counts, value_digest};
-use crate::matching::homes::Origin;
+use crate::matching::instances::{Instances, PlannedId, PriorId};
 use crate::matching::lookalikes::sole_matches;
+use crate::matching::modules::Origin;
 use crate::matching::scope::{Breadth, Group};
 use crate::report::Confidence;
 use crate::value::{Path, Value};
@@ -21,27 +21,30 @@ impl Evidence for Attributes {
         true
     }
 
-    fn propose<'a>(&self, board: &Board<'a>, group: &Group<'a>) -> Vec<Pair> {
-        let cast = board.cast;
-        let mut matches = sole_matches(cast, &group.olds, &group.places);
-        let is_one_instance = group.breadth == Breadth::Block && group.is_one_instance(board);
+    fn propose<'a>(&self, assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
+        let instances = assignment.instances;
+        let mut matches = sole_matches(instances, &group.priors, &group.planned);
+        let is_one_instance = group.breadth == Breadth::Block && group.is_one_instance(assignment);
         let is_carried = is_one_instance && group.origin != Origin::SameAddress;
-        // An object that also agrees with the place that it has needs more than values to leave it.
-        let is_content =
-            |old: OldId, place| cast.olds[old].own_place.is_some_and(|own| own != place && cast.agree(old, own));
-        matches.retain(|&(old, place)| board.allows(old, place) && (is_carried || !is_content(old, place)));
+        // An object that also agrees with the planned instance that it has needs more than values to leave it.
+        let is_content = |prior: PriorId, planned| {
+            instances.priors[prior].planned_at.is_some_and(|own| own != planned && instances.agree(prior, own))
+        };
+        matches.retain(|&(prior, planned)| {
+            assignment.allows(prior, planned) && (is_carried || !is_content(prior, planned))
+        });
         if matches.is_empty() {
             return Vec::new();
         }
-        let counts = value_counts(cast, &group.olds);
-        let is_alone = group.olds.len() == 1;
+        let counts = value_counts(instances, &group.priors);
+        let is_alone = group.priors.len() == 1;
         let mut pairs = Vec::new();
-        for (old, place) in matches {
-            let (deciding, has_text) = deciding(cast, &counts, group.olds.len(), place);
+        for (prior, planned) in matches {
+            let (deciding, has_text) = deciding(instances, &counts, group.priors.len(), planned);
             // Any two anonymous objects are alike, so only a shared block and module instance ties them.
             let is_weak = !has_text && !is_one_instance && (is_alone || group.breadth != Breadth::Block);
             let mut reason = match () {
-                () if is_weak && !board.is_relaxed => continue,
+                () if is_weak && !assignment.is_relaxed => continue,
                 () if is_weak => {
                     Reason::new(Confidence::Likely, Basis::Alone, "the only one like it, but nothing names it")
                 }
@@ -58,17 +61,22 @@ impl Evidence for Attributes {
             };
             reason.deciding = deciding;
             group.underpin(&mut reason);
-            pairs.push(Pair { old, place, reason });
+            pairs.push(Pair { prior, planned, reason });
         }
         pairs
     }
 }
 
-/// The fewest and most readable attributes that tell the place from the others, and whether it has any text at all.
-fn deciding(cast: &Cast<'_>, counts: &FxHashMap<u64, usize>, rivals: usize, place: PlaceId) -> (Vec<Path>, bool) {
+/// The fewest and most readable attributes that tell the planned instance from the others, and whether it has any text at all.
+fn deciding(
+    instances: &Instances<'_>,
+    counts: &FxHashMap<u64, usize>,
+    rivals: usize,
+    planned: PlannedId,
+) -> (Vec<Path>, bool) {
     let (mut ranked, mut has_text) = (Vec::new(), false);
-    let address = cast.places[place].address();
-    cast.places[place].value().each_leaf(&cast.shape(place).hidden, |trail, leaf| {
+    let address = instances.planned[planned].address();
+    instances.planned[planned].value().each_leaf(&instances.mask(planned).hidden, |trail, leaf| {
         has_text |= matches!(leaf, Value::Text(_));
         let count = counts.get(&value_digest(trail.path, leaf)).copied().unwrap_or(rivals);
         if count < rivals || (rivals == 1 && key_spells(address, leaf)) {

@@ -8,8 +8,8 @@ mod module;
 mod references;
 mod stay;
 
-use super::board::{Board, Pair};
-use super::links::Strength;
+use super::assignment::{Assignment, Pair};
+use super::references::Strength;
 use super::scope::Group;
 use crate::text::Text;
 use crate::value::Mask;
@@ -21,10 +21,10 @@ pub use stay::stays;
 const MOST_DECIDING: usize = 3;
 
 pub trait Evidence {
-    /// The pairs that this evidence supports. The driver drops those that compete for an object or a place.
-    fn propose<'a>(&self, board: &Board<'a>, group: &Group<'a>) -> Vec<Pair>;
+    /// The pairs that this evidence supports. The driver drops those that compete for an object or a planned instance.
+    fn propose<'a>(&self, assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair>;
 
-    /// Whether it reads [`Board::is_relaxed`]. If not, it is spared a group in which it has just found nothing.
+    /// Whether it reads [`Assignment::is_relaxed`]. If not, it is spared a group in which it has just found nothing.
     fn can_relax(&self) -> bool {
         false
     }

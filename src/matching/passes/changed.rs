@@ -5,9 +5,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Evidence, MOST_DECIDING};
-use crate::matching::board::{Basis, Board, Pair, Reason};
-use crate::matching::cast::{OldId, PlaceId};
+use crate::matching::assignment::{Assignment, Basis, Pair, Reason};
 use crate::matching::census::{Census, Feature, Kind, is_name, key_spells};
+use crate::matching::instances::{PlannedId, PriorId};
 use crate::matching::scope::{Breadth, Group};
 use crate::parallel;
 use crate::report::Confidence;
@@ -26,19 +26,22 @@ const DIFFERS: &str = "other values differ";
 pub struct Changed;
 
 impl Evidence for Changed {
-    fn propose<'a>(&self, board: &Board<'a>, group: &Group<'a>) -> Vec<Pair> {
-        let cast = board.cast;
-        let olds: Vec<bool> =
-            group.olds.iter().map(|&old| board.is_open(old) && !cast.olds[old].is_untouched()).collect();
+    fn propose<'a>(&self, assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
+        let instances = assignment.instances;
+        let priors: Vec<bool> = group
+            .priors
+            .iter()
+            .map(|&prior| assignment.is_open(prior) && !instances.priors[prior].is_untouched())
+            .collect();
         let is_wanted = |&position: &usize| {
-            board.is_free(group.places[position]) && !cast.places[group.places[position]].is_untouched()
+            assignment.is_free(group.planned[position]) && !instances.planned[group.planned[position]].is_untouched()
         };
-        let places: Vec<usize> = (0..group.places.len()).filter(is_wanted).collect();
-        if places.is_empty() || !olds.contains(&true) {
+        let planned: Vec<usize> = (0..group.planned.len()).filter(is_wanted).collect();
+        if planned.is_empty() || !priors.contains(&true) {
             return Vec::new();
         }
-        let contest = Contest { board, group, census: Census::new(board, group) };
-        parallel::map(&contest.mutual_favourites(&olds, &places), |&(old, place)| contest.judge(old, place))
+        let contest = Contest { assignment, group, census: Census::new(assignment, group) };
+        parallel::map(&contest.mutual_favourites(&priors, &planned), |&(prior, planned)| contest.judge(prior, planned))
             .flatten()
             .collect()
     }
@@ -46,7 +49,7 @@ impl Evidence for Changed {
 
 /// Members are numbered as in the census.
 struct Contest<'c, 'a> {
-    board: &'c Board<'a>,
+    assignment: &'c Assignment<'a>,
     group: &'c Group<'a>,
     census: Census<'a>,
 }
@@ -70,40 +73,43 @@ impl Favourite {
 }
 
 impl<'a> Contest<'_, 'a> {
-    fn mutual_favourites(&self, is_wanted_old: &[bool], places: &[usize]) -> Vec<(usize, usize)> {
+    fn mutual_favourites(&self, is_wanted_old: &[bool], planned: &[usize]) -> Vec<(usize, usize)> {
         let census = &self.census;
         let mut by_combination = FxHashMap::<u64, Vec<u32>>::default();
         (0..)
-            .zip(&census.olds)
-            .for_each(|(old, features)| by_combination.entry(self.combination(features)).or_default().push(old));
+            .zip(&census.priors)
+            .for_each(|(prior, features)| by_combination.entry(self.combination(features)).or_default().push(prior));
 
-        let mut of_old = vec![Favourite::default(); census.olds.len()];
+        let mut of_old = vec![Favourite::default(); census.priors.len()];
         let mut of_place = Vec::new();
         let mut scores = FxHashMap::<u32, f64>::default();
-        for &place in places {
-            for feature in &census.places[place] {
+        for &planned in planned {
+            for feature in &census.planned[planned] {
                 let holders = census.holders(feature);
-                if (1..=MOST_SHARING).contains(&holders.olds.len()) {
-                    let worth = self.worth(place, feature);
-                    holders.olds.iter().for_each(|&old| *scores.entry(old).or_default() += worth);
+                if (1..=MOST_SHARING).contains(&holders.priors.len()) {
+                    let worth = self.worth(planned, feature);
+                    holders.priors.iter().for_each(|&prior| *scores.entry(prior).or_default() += worth);
                 }
             }
-            if let Some([old]) = by_combination.get(&self.combination(&census.places[place])).map(Vec::as_slice) {
-                *scores.entry(*old).or_default() += 1.0;
+            if let Some([prior]) = by_combination.get(&self.combination(&census.planned[planned])).map(Vec::as_slice) {
+                *scores.entry(*prior).or_default() += 1.0;
             }
             let mut favourite = Favourite::default();
-            for (old, score) in scores.drain().map(|(old, score)| (old as usize, score)) {
-                if is_wanted_old[old] && self.board.allows(self.group.olds[old], self.group.places[place]) {
-                    let is_refuted =
-                        self.board.forward_verdict(self.group.olds[old], self.group.places[place]).refutes();
+            for (prior, score) in scores.drain().map(|(prior, score)| (prior as usize, score)) {
+                if is_wanted_old[prior] && self.assignment.allows(self.group.priors[prior], self.group.planned[planned])
+                {
+                    let is_refuted = self
+                        .assignment
+                        .forward_verdict(self.group.priors[prior], self.group.planned[planned])
+                        .refutes();
                     let score = if is_refuted { score / SPELLED } else { score };
-                    favourite.consider(old, score);
-                    of_old[old].consider(place, score);
+                    favourite.consider(prior, score);
+                    of_old[prior].consider(planned, score);
                 }
             }
-            of_place.extend(favourite.rival.map(|old| (old, place)));
+            of_place.extend(favourite.rival.map(|prior| (prior, planned)));
         }
-        of_place.retain(|&(old, place)| of_old[old].rival == Some(place));
+        of_place.retain(|&(prior, planned)| of_old[prior].rival == Some(planned));
         of_place
     }
 
@@ -114,66 +120,68 @@ impl<'a> Contest<'_, 'a> {
         stable.fold(0, |sum, feature| sum.wrapping_add(feature.digest))
     }
 
-    fn is_spelled(&self, place: usize, leaf: &Value) -> bool {
-        key_spells(self.board.cast.places[self.group.places[place]].address(), leaf)
+    fn is_spelled(&self, planned: usize, leaf: &Value) -> bool {
+        key_spells(self.assignment.instances.planned[self.group.planned[planned]].address(), leaf)
     }
 
-    fn worth(&self, place: usize, feature: &Feature<'_>) -> f64 {
-        let is_spelled = feature.leaf().is_some_and(|(_, leaf)| self.is_spelled(place, leaf));
+    fn worth(&self, planned: usize, feature: &Feature<'_>) -> f64 {
+        let is_spelled = feature.leaf().is_some_and(|(_, leaf)| self.is_spelled(planned, leaf));
         feature.weight() * if is_spelled { SPELLED } else { 1.0 } / self.census.holders(feature).count() as f64
     }
 
-    fn judge(&self, old: usize, place: usize) -> Option<Pair> {
-        let (census, board) = (&self.census, self.board);
-        let (old_id, place_id) = (self.group.olds[old], self.group.places[place]);
-        let is_alone = census.olds.len() == 1 && census.places.len() == 1;
+    fn judge(&self, prior: usize, planned: usize) -> Option<Pair> {
+        let (census, assignment) = (&self.census, self.assignment);
+        let (old_id, place_id) = (self.group.priors[prior], self.group.planned[planned]);
+        let is_alone = census.priors.len() == 1 && census.planned.len() == 1;
         let agreed: Vec<&Feature<'a>> =
-            census.shared(old, place).filter(|feature| is_alone || census.is_telling(feature)).collect();
+            census.shared(prior, planned).filter(|feature| is_alone || census.is_telling(feature)).collect();
         let is_convincing = agreed.iter().any(|feature| !matches!(feature.kind, Kind::Leaf(_, Value::Bool(_))))
-            && if is_alone { self.is_lone_pair_alike(&agreed) } else { self.outweighs(old, place, &agreed) }
+            && if is_alone { self.is_lone_pair_alike(&agreed) } else { self.outweighs(prior, planned, &agreed) }
             && census.singles_out(agreed.iter().copied())
-            && !census.rules_out(old, place, board.cast.olds[old_id].value());
+            && !census.rules_out(prior, planned, assignment.instances.priors[old_id].value());
         // Where nothing differs, stronger evidence has its turn, or has had its reasons.
-        if !is_convincing || board.cast.agree(old_id, place_id) {
+        if !is_convincing || assignment.instances.agree(old_id, place_id) {
             return None;
         }
         let values: Vec<&Feature<'a>> = agreed.into_iter().filter(|feature| feature.leaf().is_some()).collect();
         let mut reason = match census.singles_out(values.iter().copied()) {
             true if !is_alone => Reason::new(Confidence::Likely, Basis::Values, DIFFERS),
-            _ if board.verdict(old_id, place_id).refutes() => return None,
+            _ if assignment.verdict(old_id, place_id).refutes() => return None,
             true => Reason::new(Confidence::Likely, Basis::Alone, DIFFERS),
             false => self.tied_reason(old_id, place_id)?,
         };
-        reason.deciding = self.deciding(place, values);
+        reason.deciding = self.deciding(planned, values);
         self.group.underpin(&mut reason);
-        Some(Pair { old: old_id, place: place_id, reason })
+        Some(Pair { prior: old_id, planned: place_id, reason })
     }
 
     /// For a pair that only a neighbour singles out. A hint about that neighbour speaks for this one too.
-    fn tied_reason(&self, old: OldId, place: PlaceId) -> Option<Reason> {
-        let (board, verdict) = (self.board, self.board.verdict(old, place));
-        let (check, other) = verdict.agreeing().min_by_key(|(_, other)| board.links.holders[*other].len())?;
-        let is_told = board.proves(old, check, other) && board.pair(other)?.reason.confidence == Confidence::Told;
+    fn tied_reason(&self, prior: PriorId, planned: PlannedId) -> Option<Reason> {
+        let (assignment, verdict) = (self.assignment, self.assignment.verdict(prior, planned));
+        let (check, other) = verdict.agreeing().min_by_key(|(_, other)| assignment.references.holders[*other].len())?;
+        let is_told =
+            assignment.proves(prior, check, other) && assignment.pair(other)?.reason.confidence == Confidence::Told;
         let confidence = if is_told { Confidence::Told } else { Confidence::Likely };
-        let reason = Reason::new(confidence, Basis::Context, format!("{}; {DIFFERS}", board.describe(check, other)));
+        let reason =
+            Reason::new(confidence, Basis::Context, format!("{}; {DIFFERS}", assignment.describe(check, other)));
         Some(Reason { rests_on: verdict.agreeing().map(|(_, other)| other).collect(), ..reason })
     }
 
     /// The weightiest value that no one else has, or else the weightiest few.
-    fn deciding(&self, place: usize, mut values: Vec<&Feature<'a>>) -> Vec<Path> {
+    fn deciding(&self, planned: usize, mut values: Vec<&Feature<'a>>) -> Vec<Path> {
         let is_shared = |feature| self.census.holders(feature).count() > 1;
         values.sort_by_key(|feature| feature.position);
         values.sort_by(|a, b| {
-            is_shared(a).cmp(&is_shared(b)).then(self.worth(place, b).total_cmp(&self.worth(place, a)))
+            is_shared(a).cmp(&is_shared(b)).then(self.worth(planned, b).total_cmp(&self.worth(planned, a)))
         });
         let needed = if values.first().is_some_and(|best| is_shared(best)) { MOST_DECIDING } else { 1 };
         values.iter().take(needed).filter_map(|feature| Some(feature.leaf()?.0)).collect()
     }
 
     /// Whether the agreement weighs at least as much as the differences that the refactor does not make everywhere.
-    fn outweighs(&self, old: usize, place: usize, agreed: &[&Feature<'_>]) -> bool {
+    fn outweighs(&self, prior: usize, planned: usize, agreed: &[&Feature<'_>]) -> bool {
         let census = &self.census;
-        let against = census.contradicted(old, place).into_iter().map(|(feature, path, leaf)| {
+        let against = census.contradicted(prior, planned).into_iter().map(|(feature, path, leaf)| {
             let share = match () {
                 () if census.is_stable(path) => 1.0,
                 // Between different blocks, another name more often means another object.
@@ -184,26 +192,28 @@ impl<'a> Contest<'_, 'a> {
         });
         let is_unique = |feature: &&Feature<'_>| census.holders(feature).count() == 1;
         let together = if agreed.iter().any(is_unique) { 0.0 } else { 1.0 };
-        together + total(agreed.iter().map(|&feature| (feature, self.worth(place, feature)))) >= total(against)
+        together + total(agreed.iter().map(|&feature| (feature, self.worth(planned, feature)))) >= total(against)
     }
 
     /// With no neighbours to show which values identify, agreement in a default proves nothing.
     fn is_lone_pair_alike(&self, agreed: &[&Feature<'_>]) -> bool {
-        let (old, place) =
-            (&self.board.cast.olds[self.group.olds[0]], self.board.cast.places[self.group.places[0]].address());
+        let (prior, planned) = (
+            &self.assignment.instances.priors[self.group.priors[0]],
+            self.assignment.instances.planned[self.group.planned[0]].address(),
+        );
         let names: Vec<&Value> =
             agreed.iter().filter_map(|feature| Some(feature.leaf()?.1)).filter(|leaf| is_name(leaf)).collect();
         let renamed: Vec<_> = self.census.contradicted(0, 0).into_iter().filter(|(_, _, leaf)| is_name(leaf)).collect();
         let renamed_paths: Mask = renamed.iter().map(|(_, path, _)| *path).collect();
-        let new_leaves = self.census.places[0].iter().filter_map(Feature::leaf);
+        let new_leaves = self.census.planned[0].iter().filter_map(Feature::leaf);
         let new_names: Vec<&Value> =
             new_leaves.filter(|(path, _)| renamed_paths.contains(*path)).map(|(_, leaf)| leaf).collect();
-        let spells_block = |leaf: &&Value| leaf.scalar().is_some_and(|text| spells(text, &place.name));
+        let spells_block = |leaf: &&Value| leaf.scalar().is_some_and(|text| spells(text, &planned.name));
 
-        if new_names.iter().any(|leaf| place.key_names().any(|key| leaf.scalar() == Some(key))) {
+        if new_names.iter().any(|leaf| planned.key_names().any(|key| leaf.scalar() == Some(key))) {
             return false;
         }
-        if names.iter().any(|leaf| key_spells(place, leaf) || old.value().has_in_id(leaf) || spells_block(leaf)) {
+        if names.iter().any(|leaf| key_spells(planned, leaf) || prior.value().has_in_id(leaf) || spells_block(leaf)) {
             return true;
         }
         let differences = total(renamed.iter().map(|(feature, ..)| (*feature, 1.0)));

@@ -1,4 +1,4 @@
-//! Turns a route between blocks into the places that one instance refers to.
+//! Turns a route between blocks into the planned instances that one instance refers to.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Strength;
 use super::routes::Selector;
 use crate::address::{Address, Key};
-use crate::matching::cast::{BlockId, Cast, PlaceId};
+use crate::matching::instances::{BlockId, Instances, PlannedId};
 use crate::text::words::spans;
 use crate::text::{digest, mix};
 use crate::value::{Mask, Value};
@@ -15,20 +15,20 @@ use crate::value::{Mask, Value};
 /// With more candidates than this, a guess says nothing.
 const MOST_TARGETS: usize = 8;
 
-/// The places of one block, by the digests of their keys.
+/// The planned instances of one block, by the digests of their keys.
 struct Directory {
-    by_keys: FxHashMap<u64, PlaceId>,
+    by_keys: FxHashMap<u64, PlannedId>,
     keys_by_level: Vec<FxHashSet<u64>>,
 }
 
 pub struct Targets<'a> {
-    cast: &'a Cast<'a>,
+    instances: &'a Instances<'a>,
     directories: FxHashMap<BlockId, Directory>,
 }
 
 impl<'a> Targets<'a> {
-    pub fn new(cast: &'a Cast<'a>) -> Self {
-        Self { cast, directories: FxHashMap::default() }
+    pub fn new(instances: &'a Instances<'a>) -> Self {
+        Self { instances, directories: FxHashMap::default() }
     }
 
     pub fn resolve(
@@ -36,8 +36,8 @@ impl<'a> Targets<'a> {
         referrer: &Address,
         block: BlockId,
         selectors: &[Selector<'_>],
-    ) -> (Vec<PlaceId>, Strength) {
-        let directory = self.directories.entry(block).or_insert_with(|| Directory::new(self.cast, block));
+    ) -> (Vec<PlannedId>, Strength) {
+        let directory = self.directories.entry(block).or_insert_with(|| Directory::new(self.instances, block));
         let own_key = |level: usize| referrer.keys().nth(level).unwrap_or(&Key::None);
         let mut strength = Strength::Exact;
         let mut digests = vec![0];
@@ -69,17 +69,17 @@ impl<'a> Targets<'a> {
 }
 
 impl Directory {
-    fn new(cast: &Cast<'_>, block: BlockId) -> Self {
-        let block = &cast.blocks[block];
+    fn new(instances: &Instances<'_>, block: BlockId) -> Self {
+        let block = &instances.blocks[block];
         let mut keys_by_level = vec![FxHashSet::default(); block.address.module.len() + 1];
         let mut by_keys = FxHashMap::default();
-        for &place in &block.places {
+        for &planned in &block.planned {
             let mut whole = 0;
-            for (key, level) in cast.places[place].address().keys().map(key_digest).zip(&mut keys_by_level) {
+            for (key, level) in instances.planned[planned].address().keys().map(key_digest).zip(&mut keys_by_level) {
                 level.insert(key);
                 whole = mix(whole, key);
             }
-            by_keys.insert(whole, place);
+            by_keys.insert(whole, planned);
         }
         Self { by_keys, keys_by_level }
     }

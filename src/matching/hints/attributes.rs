@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::address::Address;
 use crate::error::{Error, Result};
 use crate::hints::Attributes;
-use crate::matching::cast::Cast;
+use crate::matching::instances::Instances;
 use crate::text::Text;
 use crate::text::escape::printable;
 use crate::text::words::did_you_mean;
@@ -13,9 +13,9 @@ use crate::value::name::Name;
 use crate::value::{Mask, Value};
 
 /// The named attributes, for each type that has them: all of them if `needs_all`, else any.
-pub fn attribute_paths(cast: &Cast<'_>, wanted: &Attributes, needs_all: bool) -> Result<Vec<(Text, Mask)>> {
-    let olds = cast.olds.iter().map(|old| (old.address(), old.value()));
-    let values = olds.chain(cast.places.iter().map(|place| (place.address(), place.value())));
+pub fn attribute_paths(instances: &Instances<'_>, wanted: &Attributes, needs_all: bool) -> Result<Vec<(Text, Mask)>> {
+    let priors = instances.priors.iter().map(|prior| (prior.address(), prior.value()));
+    let values = priors.chain(instances.planned.iter().map(|planned| (planned.address(), planned.value())));
     let mut types = BTreeMap::<&Text, Vec<(&Address, &Value)>>::new();
     for (address, value) in values {
         types.entry(&address.type_name).or_default().push((address, value));
@@ -33,7 +33,7 @@ pub fn attribute_paths(cast: &Cast<'_>, wanted: &Attributes, needs_all: bool) ->
         let (missing, mut shown) = (missing.to_string(), BTreeSet::new());
         for (address, value) in types.values().flatten() {
             value.each_leaf(Mask::NONE, |trail, _| {
-                shown.extend(trail.ancestors().map(|trail| cast.plan.secrets.name(address, trail)));
+                shown.extend(trail.ancestors().map(|trail| instances.plan.secrets.name(address, trail)));
             });
         }
         let advice = did_you_mean(&missing, &shown, "`tfrekey explain ADDRESS` lists an instance's attributes.");

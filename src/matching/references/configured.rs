@@ -8,7 +8,7 @@ use super::routes::{Route, Routes, Selector};
 use super::targets::Targets;
 use super::{Link, Strength};
 use crate::address::Address;
-use crate::matching::cast::{Block, BlockId, Cast, OldId};
+use crate::matching::instances::{Block, BlockId, Instances, PriorId};
 use crate::text::Text;
 
 /// A renamed block is looked for among at most this many new ones.
@@ -17,48 +17,49 @@ const MOST_SUCCESSORS: usize = 8;
 /// Past this many references of lost blocks, guessing which a new block has inherited says nothing.
 const MOST_INHERITED: usize = 64;
 
-pub fn add_coded_links<'a>(
-    cast: &Cast<'a>,
+pub fn add_configured_links<'a>(
+    instances: &Instances<'a>,
     routes: &[Routes<'a>],
-    held: &[Vec<(Text, OldId)>],
+    held: &[Vec<(Text, PriorId)>],
     outgoing: &mut [Vec<Link>],
 ) {
     let block_ids: FxHashMap<&Address, BlockId> =
-        cast.blocks.iter().enumerate().map(|(id, block)| (&block.address, id)).collect();
+        instances.blocks.iter().enumerate().map(|(id, block)| (&block.address, id)).collect();
     let held_by = |block: &Block<'_>| -> BTreeSet<(&Text, BlockId)> {
         block
-            .olds
+            .priors
             .iter()
-            .flat_map(|&old| &held[old])
-            .map(|(attribute, held)| (attribute, cast.olds[*held].block))
+            .flat_map(|&prior| &held[prior])
+            .map(|(attribute, held)| (attribute, instances.priors[*held].block))
             .collect()
     };
     // A new block may be any of those of its type that the code has lost.
     let mut held_by_orphans = FxHashMap::<&Text, BTreeSet<_>>::default();
-    for block in cast.blocks.iter().filter(|block| block.places.is_empty()) {
+    for block in instances.blocks.iter().filter(|block| block.planned.is_empty()) {
         held_by_orphans.entry(&block.address.type_name).or_default().extend(held_by(block));
     }
-    let is_growing = |block: &Block<'_>| block.places.iter().any(|&place| cast.places[place].occupant.is_none());
+    let is_growing =
+        |block: &Block<'_>| block.planned.iter().any(|&planned| instances.planned[planned].occupant.is_none());
     let mut growing = FxHashMap::<&Text, Vec<BlockId>>::default();
-    for (id, block) in cast.blocks.iter().enumerate().filter(|(_, block)| is_growing(block)) {
+    for (id, block) in instances.blocks.iter().enumerate().filter(|(_, block)| is_growing(block)) {
         growing.entry(&block.address.type_name).or_default().push(id);
     }
     // The block itself, or if the code no longer has it, those of its type that gain instances.
-    let successors = |id: BlockId| match &cast.blocks[id] {
-        block if block.places.is_empty() => {
+    let successors = |id: BlockId| match &instances.blocks[id] {
+        block if block.planned.is_empty() => {
             growing.get(&block.address.type_name).into_iter().flatten().copied().take(MOST_SUCCESSORS).collect()
         }
         _ => vec![id],
     };
-    let mut targets = Targets::new(cast);
-    for (id, (block, routes)) in cast.blocks.iter().zip(routes).enumerate() {
+    let mut targets = Targets::new(instances);
+    for (id, (block, routes)) in instances.blocks.iter().zip(routes).enumerate() {
         let inherited = held_by_orphans.get(&block.address.type_name).filter(|held| held.len() <= MOST_INHERITED);
 
         let held_blocks =
             held_by(block).into_iter().chain(inherited.filter(|_| is_growing(block)).into_iter().flatten().copied());
         let candidates = held_blocks
             .flat_map(|(attribute, held)| successors(held).into_iter().map(move |target| (attribute, target)));
-        let guessed = guessed_routes(cast, id, routes, &candidates.collect());
+        let guessed = guessed_routes(instances, id, routes, &candidates.collect());
         let all = routes
             .known
             .iter()
@@ -66,14 +67,20 @@ pub fn add_coded_links<'a>(
             .chain(guessed.iter().map(|route| (route, Strength::Guess)));
         let resolved: Vec<_> =
             all.filter_map(|(route, limit)| Some((route, limit, *block_ids.get(&route.target)?))).collect();
-        for &place in &block.places {
-            let revealed = outgoing[place].len();
+        for &planned in &block.planned {
+            let revealed = outgoing[planned].len();
             for &(route, limit, target) in &resolved {
-                if cast.shape(place).gaps.iter().any(|gap| gap.attribute == route.attribute) {
-                    let (found, strength) = targets.resolve(cast.places[place].address(), target, &route.selectors);
+                if instances
+                    .mask(planned)
+                    .unknowns
+                    .iter()
+                    .any(|unknown_attribute| unknown_attribute.attribute == route.attribute)
+                {
+                    let (found, strength) =
+                        targets.resolve(instances.planned[planned].address(), target, &route.selectors);
                     let link =
                         Link { attribute: route.attribute.clone(), targets: found, strength: strength.min(limit) };
-                    merge(cast, &mut outgoing[place], revealed, link);
+                    merge(instances, &mut outgoing[planned], revealed, link);
                 }
             }
         }
@@ -81,15 +88,16 @@ pub fn add_coded_links<'a>(
 }
 
 /// Keeps one link for each attribute and block. The first `revealed` links come from values, and need no second opinion.
-fn merge(cast: &Cast<'_>, links: &mut Vec<Link>, revealed: usize, new: Link) {
-    let block = |link: &Link| link.targets.first().map(|&target| cast.places[target].block);
-    match links.iter().position(|link| link.attribute == new.attribute && block(link) == block(&new)) {
+fn merge(instances: &Instances<'_>, references: &mut Vec<Link>, revealed: usize, new: Link) {
+    let block = |link: &Link| link.targets.first().map(|&target| instances.planned[target].block);
+    match references.iter().position(|link| link.attribute == new.attribute && block(link) == block(&new)) {
         None if new.targets.is_empty() => {}
-        None => links.push(new),
+        None => references.push(new),
         Some(known)
-            if known < revealed || (new.strength == Strength::Guess && links[known].strength != Strength::Guess) => {}
+            if known < revealed
+                || (new.strength == Strength::Guess && references[known].strength != Strength::Guess) => {}
         Some(known) => {
-            let link = &mut links[known];
+            let link = &mut references[known];
             for target in new.targets {
                 if !link.targets.contains(&target) {
                     // Two instances in one expression may be the arms of a condition.
@@ -103,12 +111,12 @@ fn merge(cast: &Cast<'_>, links: &mut Vec<Link>, revealed: usize, new: Link) {
 
 /// Where the code hides what an attribute refers to, it may still be what the old objects held there.
 fn guessed_routes<'a>(
-    cast: &Cast<'_>,
+    instances: &Instances<'_>,
     id: BlockId,
     routes: &Routes<'_>,
     candidates: &BTreeSet<(&Text, BlockId)>,
 ) -> Vec<Route<'a>> {
-    let block = &cast.blocks[id];
+    let block = &instances.blocks[id];
     let is_hidden = |attribute: &Text| {
         let is_listed =
             block.code.is_some_and(|code| code.arguments.iter().any(|argument| argument.attribute == *attribute));
@@ -116,7 +124,7 @@ fn guessed_routes<'a>(
     };
     let mut guessed = Vec::new();
     for &(attribute, target) in candidates.iter().filter(|(attribute, target)| *target != id && is_hidden(attribute)) {
-        let target = &cast.blocks[target].address;
+        let target = &instances.blocks[target].address;
         if routes.known.iter().any(|route| route.attribute == *attribute && route.target == *target) {
             continue;
         }

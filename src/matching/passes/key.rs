@@ -4,9 +4,9 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Evidence;
-use crate::matching::board::{Basis, Board, Pair, Reason};
-use crate::matching::cast::{Cast, OldId};
+use crate::matching::assignment::{Assignment, Basis, Pair, Reason};
 use crate::matching::census::Census;
+use crate::matching::instances::{Instances, PriorId};
 use crate::matching::scope::Group;
 use crate::report::Confidence;
 use crate::text::words::spans;
@@ -19,66 +19,67 @@ pub struct Key;
 type Sole<T> = FxHashMap<u64, Option<(usize, T)>>;
 
 impl Evidence for Key {
-    fn propose<'a>(&self, board: &Board<'a>, group: &Group<'a>) -> Vec<Pair> {
-        let cast = board.cast;
-        let own_keys = |place: usize| {
-            let below_module = cast.places[group.places[place]].address().keys().skip(group.module.len());
+    fn propose<'a>(&self, assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
+        let instances = assignment.instances;
+        let own_keys = |planned: usize| {
+            let below_module = instances.planned[group.planned[planned]].address().keys().skip(group.module.len());
             below_module.filter_map(|key| key.name()).filter(|key| is_word(key))
         };
-        let is_wanted =
-            |&place: &usize| board.is_free(group.places[place]) && !cast.places[group.places[place]].is_untouched();
-        if !(0..group.places.len()).filter(is_wanted).any(|place| own_keys(place).next().is_some()) {
+        let is_wanted = |&planned: &usize| {
+            assignment.is_free(group.planned[planned]) && !instances.planned[group.planned[planned]].is_untouched()
+        };
+        if !(0..group.planned.len()).filter(is_wanted).any(|planned| own_keys(planned).next().is_some()) {
             return Vec::new();
         }
         let (mut keys, mut key_parts) = (Sole::default(), Sole::default());
-        for place in 0..group.places.len() {
-            for key in own_keys(place) {
-                claim(&mut keys, key.digest(), place, ());
-                parts(key).for_each(|part| claim(&mut key_parts, part, place, ()));
+        for planned in 0..group.planned.len() {
+            for key in own_keys(planned) {
+                claim(&mut keys, key.digest(), planned, ());
+                parts(key).for_each(|part| claim(&mut key_parts, part, planned, ()));
             }
         }
-        let (values, value_parts) = old_words(cast, &group.olds, &keys);
+        let (values, value_parts) = old_words(instances, &group.priors, &keys);
         // From the closest fit to the loosest: `web` is the value, is in `web.example.com`, or holds it as `web:80`.
         let mut found = IndexMap::<_, Path, FxBuildHasher>::default();
         for (of_places, of_olds) in [(&keys, &values), (&keys, &value_parts), (&key_parts, &values)] {
-            let shared = of_places.iter().filter_map(|(word, place)| place.zip(*of_olds.get(word)?));
-            let mut shared: Vec<_> = shared.map(|((place, ()), (old, path))| (old, place, path)).collect();
-            shared.retain(|&(old, place, _)| {
-                is_wanted(&place)
-                    && board.allows(group.olds[old], group.places[place])
-                    && !cast.olds[group.olds[old]].is_untouched()
+            let shared = of_places.iter().filter_map(|(word, planned)| planned.zip(*of_olds.get(word)?));
+            let mut shared: Vec<_> = shared.map(|((planned, ()), (prior, path))| (prior, planned, path)).collect();
+            shared.retain(|&(prior, planned, _)| {
+                is_wanted(&planned)
+                    && assignment.allows(group.priors[prior], group.planned[planned])
+                    && !instances.priors[group.priors[prior]].is_untouched()
             });
             shared.sort_unstable();
-            found.extend(shared.into_iter().map(|(old, place, path)| ((old, place), path)));
+            found.extend(shared.into_iter().map(|(prior, planned, path)| ((prior, planned), path)));
             if found.is_empty() {
                 continue;
             }
-            let census = Census::new(board, group);
-            found.retain(|&(old, place), _| {
-                !census.rules_out(old, place, cast.olds[group.olds[old]].value())
-                    && !board.verdict(group.olds[old], group.places[place]).refutes()
+            let census = Census::new(assignment, group);
+            found.retain(|&(prior, planned), _| {
+                !census.rules_out(prior, planned, instances.priors[group.priors[prior]].value())
+                    && !assignment.verdict(group.priors[prior], group.planned[planned]).refutes()
             });
             if !found.is_empty() {
                 break;
             }
         }
-        let pair = |((old, place), path): ((usize, usize), Path)| {
+        let pair = |((prior, planned), path): ((usize, usize), Path)| {
             let mut reason = Reason {
                 deciding: vec![path],
                 ..Reason::new(Confidence::Likely, Basis::Context, "the new key spells it")
             };
             group.underpin(&mut reason);
-            Pair { old: group.olds[old], place: group.places[place], reason }
+            Pair { prior: group.priors[prior], planned: group.planned[planned], reason }
         };
         found.into_iter().map(pair).collect()
     }
 }
 
 /// The objects' values, and those parts of them that are keys.
-fn old_words(cast: &Cast<'_>, olds: &[OldId], keys: &Sole<()>) -> (Sole<Path>, Sole<Path>) {
+fn old_words(instances: &Instances<'_>, priors: &[PriorId], keys: &Sole<()>) -> (Sole<Path>, Sole<Path>) {
     let (mut values, mut value_parts) = (Sole::default(), Sole::default());
-    for (position, &old) in olds.iter().enumerate() {
-        cast.olds[old].value().each_leaf(Mask::NONE, |trail, leaf| {
+    for (position, &prior) in priors.iter().enumerate() {
+        instances.priors[prior].value().each_leaf(Mask::NONE, |trail, leaf| {
             // A value that is known to be shared has had its parts marked as shared too.
             if let Some(text) = leaf.scalar().filter(|text| !matches!(values.get(&text.digest()), Some(None))) {
                 claim(&mut values, text.digest(), position, trail.path);

@@ -1,0 +1,144 @@
+//! Which new module instance each old one has become.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::assignment::{Assignment, Basis};
+use super::instances::{Instances, PriorId};
+use crate::address::{Key, ModulePath, Step, prefixes};
+use crate::report::Confidence;
+
+/// The module instances on each side of the plan.
+pub struct Modules<'a> {
+    prior: FxHashSet<&'a [Step]>,
+    new: FxHashSet<&'a [Step]>,
+    /// Instances whose key does not identify them, since a list may have shifted or a move may be wrong.
+    loose: FxHashSet<&'a [Step]>,
+    hints: &'a [(ModulePath, ModulePath)],
+}
+
+impl<'a> Modules<'a> {
+    pub fn new(instances: &Instances<'a>, hints: &'a [(ModulePath, ModulePath)]) -> Self {
+        let prior: FxHashSet<_> = instances.priors.iter().flat_map(|prior| prefixes(&prior.address().module)).collect();
+        let new: FxHashSet<_> =
+            instances.planned.iter().flat_map(|planned| prefixes(&planned.address().module)).collect();
+        let call = |path: &'a [Step]| path.split_last().map(|(last, parent)| (parent, &last.name));
+        let is_later_item =
+            |path: &&[Step]| path.last().is_some_and(|last| last.key.is_position() && last.key != Key::Index(0));
+        let lists: FxHashSet<_> = prior.union(&new).copied().filter(is_later_item).filter_map(call).collect();
+        let mut loose: FxHashSet<_> =
+            prior.iter().copied().filter(|path| call(path).is_some_and(|call| lists.contains(&call))).collect();
+        for prior in &instances.priors {
+            let path = &prior.address().module;
+            let rekeyed =
+                |depth: &usize| prior.source.module.get(*depth).is_some_and(|step| step.key != path[*depth].key);
+            loose.extend((0..path.len()).filter(rekeyed).map(|depth| &path[..=depth]));
+        }
+        Self { prior, new, loose, hints }
+    }
+
+    /// Whether the instance is there before and after, under a key that identifies it.
+    pub fn persists(&self, path: &[Step]) -> bool {
+        prefixes(path).all(|path| self.prior.contains(path) && self.new.contains(path) && !self.loose.contains(path))
+    }
+
+    /// Whether a pair would leave one lasting module instance for another. Two calls of one module hold twins.
+    pub fn is_crossing(&self, from: &[Step], to: &[Step]) -> bool {
+        !from.starts_with(to) && !to.starts_with(from) && self.persists(from) && self.persists(to)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Destination<'a> {
+    pub module: &'a [Step],
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    SameAddress,
+    Hint,
+    /// The pair of this object shows it.
+    Pair(PriorId),
+}
+
+pub struct ModuleMapping<'a>(FxHashMap<&'a [Step], Destination<'a>>);
+
+impl<'a> ModuleMapping<'a> {
+    pub fn new(assignment: &Assignment<'a>, modules: &Modules<'a>) -> Self {
+        let mut mapping = FxHashMap::default();
+        let mut taken = FxHashSet::default();
+        let lasting = modules.prior.iter().filter(|path| modules.persists(path));
+        let certain =
+            (modules.hints.iter().map(|(from, to)| (&**from, Destination { module: to, origin: Origin::Hint })))
+                .chain(lasting.map(|&path| (path, Destination { module: path, origin: Origin::SameAddress })));
+        for (from, destination) in certain.chain(learn(assignment)) {
+            if !mapping.contains_key(from) && taken.insert(destination.module) {
+                mapping.insert(from, destination);
+            }
+        }
+        // What is left follows its parent under the same name and key.
+        let mut rest: Vec<&[Step]> = modules.prior.iter().copied().filter(|path| !mapping.contains_key(path)).collect();
+        rest.sort_unstable();
+        let mut mapping = Self(mapping);
+        for path in rest.into_iter().filter(|path| assignment.is_relaxed || !modules.loose.contains(path)) {
+            let Some((last, parent)) = path.split_last() else { continue };
+            let Some(parent) = mapping.get(parent) else { continue };
+            let expected = [parent.module, std::slice::from_ref(last)].concat();
+            if let Some(&module) = modules.new.get(expected.as_slice())
+                && taken.insert(module)
+            {
+                mapping.0.insert(path, Destination { module, ..parent });
+            }
+        }
+        mapping
+    }
+
+    pub fn get(&self, prior: &[Step]) -> Option<Destination<'a>> {
+        if prior.is_empty() {
+            Some(Destination { module: &[], origin: Origin::SameAddress })
+        } else {
+            self.0.get(prior).copied()
+        }
+    }
+}
+
+/// The instances whose paired resources all went to one instance, which took none from elsewhere.
+fn learn<'a>(assignment: &Assignment<'a>) -> Vec<(&'a [Step], Destination<'a>)> {
+    let mut targets = FxHashMap::<&[Step], Option<(&[Step], PriorId)>>::default();
+    let mut origins = FxHashMap::<&[Step], Option<&[Step]>>::default();
+    // The founder should be the pair that depends least on the home that it founds.
+    let rank = |prior: PriorId| {
+        assignment.pair(prior).map(|pair| (pair.reason.confidence == Confidence::Likely, pair.reason.rests_on.len()))
+    };
+    for pair in assignment.pairs().filter(|pair| pair.reason.basis != Basis::Occupancy) {
+        let from = &*assignment.instances.priors[pair.prior].address().module;
+        let to = &*assignment.instances.planned[pair.planned].address().module;
+        let aligned = prefixes(from).zip(prefixes(to)).filter(|_| from.len() == to.len());
+        let wrapped = (from.len() != to.len() && !from.is_empty() && !to.is_empty()).then_some((from, to));
+        for (from, to) in aligned.chain(wrapped) {
+            origins
+                .entry(to)
+                .and_modify(|origin| *origin = origin.filter(|&known| known == from))
+                .or_insert(Some(from));
+            match targets.entry(from) {
+                Entry::Vacant(entry) => {
+                    entry.insert(Some((to, pair.prior)));
+                }
+                Entry::Occupied(mut entry) => {
+                    let agreed = entry.get().filter(|&(known, _)| known == to);
+                    entry.insert(
+                        agreed
+                            .map(|(_, support)| (to, std::cmp::min_by_key(support, pair.prior, |&prior| rank(prior)))),
+                    );
+                }
+            }
+        }
+    }
+    let agreed = targets.into_iter().filter_map(|(from, target)| Some((from, target?)));
+    agreed
+        .filter(|(_, (to, _))| origins[to].is_some())
+        .map(|(from, (module, support))| (from, Destination { module, origin: Origin::Pair(support) }))
+        .collect()
+}

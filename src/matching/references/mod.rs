@@ -1,0 +1,76 @@
+//! References on both sides: which planned instances the new code links, and which objects hold each other's values.
+
+mod configured;
+mod owners;
+mod routes;
+mod stale;
+mod stored;
+mod targets;
+pub mod verdict;
+
+use super::instances::{Instances, PlannedId, PriorId};
+use crate::text::Text;
+use configured::add_configured_links;
+use routes::Routes;
+use stored::{TypeDependencies, holdings};
+
+/// How surely the plan says which instance is referred to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Strength {
+    /// Through a local value, a variable or a composite key.
+    Guess,
+    /// Indexed by the referrer's own key, unless a function hides between them.
+    SameKey,
+    Exact,
+}
+
+/// An attribute of a planned instance that takes its value from one of `targets`, which all lie in one block.
+pub struct Link {
+    pub attribute: Text,
+    pub targets: Vec<PlannedId>,
+    pub strength: Strength,
+}
+
+pub struct References {
+    /// By planned instance.
+    pub outgoing: Vec<Vec<Link>>,
+    /// By planned instance: each referrer, and the position of its link.
+    pub referrers: Vec<Vec<(PlannedId, usize)>>,
+    /// By object: the objects whose values it holds, with the attribute.
+    pub held: Vec<Vec<(Text, PriorId)>>,
+    /// The reverse of `held`.
+    pub holders: Vec<Vec<(Text, PriorId)>>,
+}
+
+impl References {
+    /// Also hides stale references in `instances`, if `may_shift`.
+    pub fn new<'a>(instances: &mut Instances<'a>, may_shift: bool) -> Self {
+        let plan = instances.plan;
+        let routes: Vec<Routes<'a>> = (instances.blocks.iter())
+            .map(|block| block.code.map(|code| routes::routes(plan, &block.address, code)).unwrap_or_default())
+            .collect();
+        let dependencies = TypeDependencies::new(instances, &routes);
+        let mut outgoing: Vec<Vec<Link>> = instances.planned.iter().map(|_| Vec::new()).collect();
+        for (planned, link) in if may_shift { stale::reveal(instances, &dependencies) } else { Vec::new() } {
+            outgoing[planned].push(link);
+        }
+        let held = holdings(instances, &dependencies);
+        add_configured_links(instances, &routes, &held, &mut outgoing);
+
+        let mut referrers = vec![Vec::new(); instances.planned.len()];
+        for (planned, references) in outgoing.iter().enumerate() {
+            for (position, link) in references.iter().enumerate() {
+                link.targets.iter().for_each(|&target| referrers[target].push((planned, position)));
+            }
+        }
+        let mut holders = vec![Vec::new(); instances.priors.len()];
+        for (holder, holdings) in held.iter().enumerate() {
+            holdings.iter().for_each(|(attribute, prior)| holders[*prior].push((attribute.clone(), holder)));
+        }
+        Self { outgoing, referrers, held, holders }
+    }
+
+    pub fn held_at<'s>(&'s self, prior: PriorId, attribute: &'s Text) -> impl Iterator<Item = PriorId> + Clone + 's {
+        self.held[prior].iter().filter(move |(name, _)| name == attribute).map(|(_, held)| *held)
+    }
+}
