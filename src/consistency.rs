@@ -4,9 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::address::Address;
 use crate::error::{Error, Result};
-use crate::matching::Matching;
-use crate::matching::assignment::Pair;
-use crate::matching::instances::{Planned, Prior, source};
+use crate::matching::{Instances, Matching, Pair, Planned, Prior, Trial, source};
 use crate::moves::MoveSet;
 use crate::parallel::in_parts;
 use crate::read::change::Action;
@@ -34,9 +32,9 @@ pub fn check(matching: &Matching<'_>, state: Option<&State>) -> Result<()> {
             let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
             let id = prior.value().id();
             // Where neither an id nor deciding values identify the object, all its text must.
-            let is_anonymous = pair.reason.deciding.is_empty() && (id.is_none() || id_counts[&(prior.block, id)] > 1);
+            let is_anonymous = pair.identity.deciding.is_empty() && (id.is_none() || id_counts[&(prior.block, id)] > 1);
             checker.compare(prior, |path, leaf| {
-                pair.reason.deciding.contains(&path) || (is_anonymous && matches!(leaf, Value::Text(_)))
+                pair.identity.deciding.contains(&path) || (is_anonymous && matches!(leaf, Value::Text(_)))
             })?;
             if let Some(evicted) = planned.occupant.filter(|&occupant| matching.pairs[occupant].is_none()) {
                 checker.compare(&instances.priors[evicted], |_, _| false)?;
@@ -53,18 +51,17 @@ pub fn check(matching: &Matching<'_>, state: Option<&State>) -> Result<()> {
 
 /// Whether a plan of `scratch` has the moved objects where `moves` put them. Terraform ignores some ways of naming a
 /// scratch state, and takes a missing one for empty, both without a word.
-pub fn saw_moves(matching: &Matching<'_>, scratch: &State, moves: &MoveSet) -> bool {
-    let instances = &matching.instances;
+pub fn saw_moves(plan: &Plan, scratch: &State, moves: &MoveSet) -> bool {
+    let instances = Instances::new(plan, Some(scratch), &Trial::default());
     let destinations = moves.reversed();
-    let mut checker = Checker { plan: instances.plan, state: scratch, parser: Parser::default() };
+    let mut checker = Checker { plan, state: scratch, parser: Parser::default() };
     let is_stored = |prior: &Prior<'_>| {
         scratch.has_current_object(&prior.source)
             && (destinations.destination(&prior.source).is_none() || checker.compare(prior, |_, _| false).is_ok())
     };
     let is_missing =
         |planned: &Planned<'_>| planned.occupant.is_none() && scratch.has_current_object(planned.address());
-    let is_empty =
-        instances.priors.is_empty() && instances.plan.drifted.is_empty() && instances.planned.iter().any(is_missing);
+    let is_empty = instances.priors.is_empty() && plan.drifted.is_empty() && instances.planned.iter().any(is_missing);
     !is_empty && instances.priors.iter().all(is_stored)
 }
 

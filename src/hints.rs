@@ -20,13 +20,18 @@ pub struct Hints {
     pub ignores: Vec<Hint<Attributes>>,
     pub keys: Vec<Hint<Keys>>,
     pub pairs: Vec<Hint<(Target, Target)>>,
+    pub removed: Vec<Hint<Target>>,
     pub only: Vec<Hint<Pattern>>,
 }
 
 impl Hints {
     /// Whether none of them bears on the matching.
     pub fn is_empty(&self) -> bool {
-        self.matches.is_empty() && self.ignores.is_empty() && self.keys.is_empty() && self.pairs.is_empty()
+        self.matches.is_empty()
+            && self.ignores.is_empty()
+            && self.keys.is_empty()
+            && self.pairs.is_empty()
+            && self.removed.is_empty()
     }
 
     /// The addresses that `--only` asks for. A stored pattern that matches nothing in the plan is left out.

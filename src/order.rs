@@ -147,7 +147,7 @@ mod tests {
                 (Target::Module(from), Target::Module(to)) => {
                     assert!(origins.keys().all(|address| !address.module.starts_with(to)), "{} exists", step.to);
                     let inside = origins.keys().filter(|address| address.module.starts_with(from));
-                    inside.map(|address| (address.clone(), address.rehomed(from.len(), to))).collect()
+                    inside.map(|address| (address.clone(), address.in_module(from.len(), to))).collect()
                 }
                 _ => panic!("a step mixes a module and a resource"),
             };
@@ -181,7 +181,7 @@ mod tests {
         let address = |text: &str| text.parse::<Address>().unwrap();
         let sources = [address("module.m[0].t.a"), address("module.m[0].module.n.t.b[1]")];
         let moves =
-            MoveSet::new(sources.iter().map(|from| (from.clone(), from.rehomed(1, &address("module.k.t.a").module))));
+            MoveSet::new(sources.iter().map(|from| (from.clone(), from.in_module(1, &address("module.k.t.a").module))));
         let steps = steps(&moves.unwrap(), &sources.iter().collect::<Vec<_>>());
         assert_eq!(steps, [Step { from: "module.m[0]".parse().unwrap(), to: "module.k".parse().unwrap() }]);
     }

@@ -80,6 +80,22 @@ impl Address {
         Self { key, ..self.clone() }
     }
 
+    /// With another key at one level of [`Self::keys`].
+    pub(crate) fn with_key_at(&self, level: usize, key: Key) -> Self {
+        let mut module = self.module.to_vec();
+        let Some(step) = module.get_mut(level) else { return self.with_key(key) };
+        step.key = key;
+        Self { module: module.into(), ..self.clone() }
+    }
+
+    /// The resource or module call that the key at `level` belongs to.
+    pub(crate) fn list_at(&self, level: usize) -> Target {
+        let Some(module) = self.module.get(..=level) else { return Target::Resource(self.resource()) };
+        let mut call = module.to_vec();
+        call[level].key = Key::None;
+        Target::Module(call.into())
+    }
+
     /// The resource that this is an instance of.
     pub(crate) fn resource(&self) -> Self {
         self.with_key(Key::None)
@@ -109,7 +125,7 @@ impl Address {
     }
 
     /// The same object after the first `depth` modules of its path have become `module`.
-    pub(crate) fn rehomed(&self, depth: usize, module: &[Step]) -> Self {
+    pub(crate) fn in_module(&self, depth: usize, module: &[Step]) -> Self {
         Self { module: module.iter().chain(&self.module[depth..]).cloned().collect(), ..self.clone() }
     }
 }
@@ -127,6 +143,14 @@ impl Target {
         match self {
             Self::Module(path) => path.last().map_or(&Key::None, |step| &step.key),
             Self::Resource(address) => &address.key,
+        }
+    }
+
+    /// The module instance whose code declares it.
+    pub fn parent(&self) -> &[Step] {
+        match self {
+            Self::Module(path) => path.split_last().map_or(&[], |(_, parent)| parent),
+            Self::Resource(address) => &address.module,
         }
     }
 
@@ -150,7 +174,7 @@ impl Target {
         let (outer, inner) = path.split_at_checked(module.len())?;
         outer.iter().zip(module).all(|(own, call)| own.name == call.name).then(|| match self {
             Self::Module(_) => Self::Module(inner.into()),
-            Self::Resource(address) => Self::Resource(address.rehomed(module.len(), &[])),
+            Self::Resource(address) => Self::Resource(address.in_module(module.len(), &[])),
         })
     }
 
@@ -164,10 +188,10 @@ impl Target {
             (Self::Module(from), Self::Module(to)) if keeps_keys => {
                 let mut module = to.to_vec();
                 module.last_mut()?.key = address.module.get(from.len().checked_sub(1)?)?.key.clone();
-                Some(address.rehomed(from.len(), &module))
+                Some(address.in_module(from.len(), &module))
             }
             (Self::Module(from), Self::Module(to)) => {
-                address.module.starts_with(from).then(|| address.rehomed(from.len(), to))
+                address.module.starts_with(from).then(|| address.in_module(from.len(), to))
             }
             _ => None,
         }

@@ -71,7 +71,7 @@ pub fn run(args: &ApplyArgs) -> Result<Exit> {
         set_aside: set_aside.map(|found| found.from.clone()).collect(),
         count: report.moves.len(),
         likely: report.likely(),
-        ambiguous: report.ambiguous.len(),
+        ambiguous: report.unsettled(),
     })
 }
 
@@ -147,7 +147,7 @@ impl Applier<'_> {
                 "\nNothing was changed: some moves are only likely. Check them with `tfrekey explain ADDRESS`, then add --accept-doubt."
             }
             _ => {
-                "\nNothing was changed: some objects are ambiguous. Settle them with hints, or add --accept-doubt to leave them where they are."
+                "\nNothing was changed: some objects are in doubt. Settle them as shown above, or add --accept-doubt to leave them where they are."
             }
         }
     }

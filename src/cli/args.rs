@@ -124,7 +124,7 @@ pub struct ApplyArgs {
     #[arg(long)]
     pub dry_run: bool,
     /// Make the moves of a saved JSON report instead of finding them
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["matches", "ignore", "keys", "pair", "only"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["matches", "ignore", "keys", "pair", "removed", "only"])]
     pub moves: Option<PathBuf>,
     /// Make likely moves too, and leave ambiguous groups alone
     #[arg(long)]
@@ -271,6 +271,9 @@ pub struct HintArgs {
     /// Make this one move
     #[arg(long, num_args = 2, value_names = ["FROM", "TO"], help_heading = HINTS)]
     pub pair: Vec<Target>,
+    /// This instance, resource or module really leaves, whatever is created
+    #[arg(long, value_name = "ADDRESS", help_heading = HINTS)]
+    pub removed: Vec<Target>,
     /// Consider only these addresses; * stands for any text
     #[arg(long, value_name = "PATTERN", help_heading = HINTS)]
     pub only: Vec<Pattern>,

@@ -18,7 +18,7 @@ pub fn next_step(args: &PlanArgs, search: &Search<'_>, report: &Report) -> Strin
         |name: &str| args.search.dir.clone().unwrap_or_default().join(name).to_string_lossy().into_owned();
     let is_files = args.search.plan.is_some();
     let mut text = String::from(match () {
-        () if !report.ambiguous.is_empty() => {
+        () if report.unsettled() > 0 => {
             "\nNext, add the hints above and run this again. To make only the moves that were found:\n"
         }
         () if report.likely() > 0 && is_files => {

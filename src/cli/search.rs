@@ -62,6 +62,7 @@ impl HintArgs {
         hints.ignores.extend(typed(&self.ignore));
         hints.keys.extend(typed(&self.keys));
         hints.pairs.extend(typed(&pairs));
+        hints.removed.extend(typed(&self.removed));
         hints.only.extend(typed(&self.only));
     }
 }

@@ -4,13 +4,13 @@ use rustc_hash::FxHashMap;
 use similar::{Algorithm, ChangeTag, capture_diff_slices};
 
 use super::Page;
-use super::shell::Shell;
+
 use super::style::{BAD, DOUBT, FAINT, GOOD, HEADING, paint};
+use super::text::{write_doubt, write_hint};
 use crate::address::unknown;
 use crate::address::{Address, Target};
 use crate::error::Result;
-use crate::matching::Matching;
-use crate::matching::instances::{Instances, PlannedId, PriorId};
+use crate::matching::{Instances, Matching, PlannedId, PriorId};
 use crate::report::{Confidence, Report, changes};
 use crate::text::words::{counted, listed};
 use crate::value::compare::fingerprint;
@@ -78,7 +78,9 @@ impl Explainer<'_> {
             |from, _| from == source,
             if partner.is_some() { "keeps its address" } else { "is destroyed: no new address fits it" },
         );
-        let planned = (0..instances.planned.len())
+        let planned = instances
+            .planned
+            .indices()
             .filter(|&planned| instances.planned[planned].address().type_name == source.type_name);
         self.candidates(
             planned.map(|planned| (prior, planned)),
@@ -104,31 +106,30 @@ impl Explainer<'_> {
             if partner.is_some() { "keeps its object" } else { "is created: no old object fits it" },
         );
         let priors =
-            (0..instances.priors.len()).filter(|&prior| instances.priors[prior].source.type_name == address.type_name);
+            instances.priors.indices().filter(|&prior| instances.priors[prior].source.type_name == address.type_name);
         self.candidates(priors.map(|prior| (prior, planned)), partner.map(|prior| (prior, planned)), |(prior, _)| {
             &instances.priors[prior].source
         });
     }
 
     fn decision(&mut self, is_subject: impl Fn(&Address, &Address) -> bool, otherwise: &str) {
-        let tie = self.report.ambiguous.iter().find(|tie| {
-            tie.from.iter().any(|from| is_subject(from, from)) || tie.to.iter().any(|to| is_subject(to, to))
+        let group = self.report.ambiguous.iter().find(|group| {
+            group.from.iter().any(|from| is_subject(from, from)) || group.to.iter().any(|to| is_subject(to, to))
         });
         if let Some(found) = self.report.moves.iter().find(|found| is_subject(&found.from, &found.to)) {
             self.is_in_doubt |= found.confidence == Confidence::Likely;
             self.page.line(format_args!("  {} -> {}\n  {}: {}", found.from, found.to, found.confidence, found.because));
-        } else if let Some(tie) = tie {
+        } else if let Some(group) = group {
             self.is_in_doubt = true;
             self.page.line(format_args!(
                 "  {}: nothing tells apart {}",
                 paint(DOUBT, "ambiguous"),
-                listed(&tie.from, 5)
+                listed(&group.from, 5)
             ));
-            self.page.line(format_args!(
-                "  Say which is which with: {}\n  ({})",
-                Shell::Sh.command(&tie.hint.arguments),
-                tie.hint.note
-            ));
+            write_hint(&mut self.page, &group.hint);
+        } else if let Some(doubt) = self.report.doubts.iter().find(|doubt| is_subject(&doubt.address, &doubt.address)) {
+            self.is_in_doubt = true;
+            write_doubt(&mut self.page, doubt);
         } else {
             self.page.line(format_args!("  {otherwise}"));
         }

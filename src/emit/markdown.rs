@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use super::Page;
 use super::shell::Shell;
-use super::text::{basis_of_counts, by_resource, headline, warnings};
-use crate::report::Report;
+use super::text::{basis_of_counts, by_resource, forget_command, headline, hint_lead, remains, warnings};
+use crate::report::{Report, Suggestion};
 use crate::text::words::listed;
 
 const FOLD: usize = 50;
@@ -19,15 +19,21 @@ pub fn report(report: &Report, shows_all: bool) -> String {
         page.line(format_args!("- After the moves: {} ({})", report.after, basis_of_counts(report)));
     }
     warnings(report).for_each(|warning| page.line(format_args!("- **Warning:** {}", prose(&warning))));
-    for tie in &report.ambiguous {
+    for group in &report.ambiguous {
         page.line("\n### Ambiguous\n");
-        page.line(format_args!("- Old: {}", listed(tie.from.iter().map(code), most)));
-        page.line(format_args!("- New: {}", listed(tie.to.iter().map(code), most)));
-        page.line(format_args!(
-            "- Say which is which with {} ({})",
-            code(Shell::Sh.command(&tie.hint.arguments)),
-            prose(&tie.hint.note)
-        ));
+        page.line(format_args!("- Old: {}", listed(group.from.iter().map(code), most)));
+        page.line(format_args!("- New: {}", listed(group.to.iter().map(code), most)));
+        page.line(format_args!("- {}", hint(&group.hint)));
+    }
+    if !report.doubts.is_empty() {
+        page.line("\n### In doubt\n");
+        page.folded(&report.doubts, most, "- ", |page, doubt| {
+            let advice = doubt
+                .hint
+                .as_ref()
+                .map_or_else(|| format!("Forget it instead: {}", code(forget_command(&doubt.address))), hint);
+            page.line(format_args!("- {} {}. {advice}", code(&doubt.address), prose(&doubt.reason)));
+        });
     }
     for (heading, moves) in by_resource(&report.moves) {
         page.line(format_args!("\n### {}\n", code(heading)));
@@ -44,15 +50,15 @@ pub fn report(report: &Report, shows_all: bool) -> String {
             }
         });
     }
-    for (fate, addresses) in
-        [("destroyed", &report.destroyed), ("replaced", &report.replaced), ("created", &report.created)]
-    {
-        if !addresses.is_empty() {
-            page.line(format_args!("\n### Still {fate}\n"));
-            page.folded(addresses, most, "- ", |page, address| page.line(format_args!("- {}", code(address))));
-        }
+    for (heading, _, items) in remains(report).into_iter().filter(|(.., items)| !items.is_empty()) {
+        page.line(format_args!("\n### {heading}\n"));
+        page.folded(&items, most, "- ", |page, item| page.line(format_args!("- {}", code(item))));
     }
     page.finish()
+}
+
+fn hint(hint: &Suggestion) -> String {
+    format!("{}: {} ({})", hint_lead(hint), code(Shell::Sh.command(&hint.arguments)), prose(&hint.note))
 }
 
 fn backticks(text: &str, least: usize) -> String {

@@ -10,7 +10,7 @@ use super::text::headline;
 use super::{MERGE_FIRST, Page};
 use crate::address::Address;
 use crate::error::{Error, Result};
-use crate::matching::instances::source;
+use crate::matching::source;
 use crate::order::Step;
 use crate::read::change::Change;
 use crate::read::plan::Plan;

@@ -5,7 +5,7 @@ use unicode_normalization::is_nfc;
 
 use crate::address::{Address, Key, Target};
 use crate::error::{Error, Result};
-use crate::matching::instances::source;
+use crate::matching::source;
 use crate::order::Step;
 use crate::read::plan::Plan;
 use crate::read::state::State;

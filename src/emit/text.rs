@@ -2,12 +2,15 @@
 
 use std::fmt::Display;
 
+use anstyle::Style;
+
 use super::Page;
 use super::shell::Shell;
 use super::style::{BAD, DOUBT, FAINT, GOOD, HEADING, paint};
 use crate::address::{Address, Key};
 use crate::moves::MoveSet;
-use crate::report::{Ambiguity, Confidence, Move, Purpose, Report};
+use crate::report::{Ambiguity, Confidence, Move, Purpose, Refutation, Report, Suggestion, Suspect};
+use crate::text::escape::printable;
 use crate::text::words::{counted, listed};
 
 /// How many items of a list are shown before it is folded.
@@ -24,14 +27,30 @@ pub fn report(report: &Report, shows_all: bool) -> String {
     let set_aside = report.supporting_moves.iter().filter(|found| found.purpose == Purpose::SetAside);
     let set_aside = set_aside.map(|found| format!("{} -> {}", found.from, found.to.key));
     list(&mut page, paint(HEADING, "Set aside, to be destroyed there:"), &set_aside.collect::<Vec<_>>(), most);
-    list(&mut page, paint(BAD, "Still destroyed:"), &report.destroyed, most);
-    list(&mut page, paint(BAD, "Still replaced:"), &report.replaced, most);
-    list(&mut page, paint(GOOD, "Still created:"), &report.created, most);
+    for (heading, style, items) in remains(report) {
+        list(&mut page, paint(style, format_args!("{heading}:")), &items, most);
+    }
     write_summary(&mut page, report, most);
     if !shows_all && is_folded(report) {
         page.line(paint(FAINT, "Long lists are folded; --all shows them whole."));
     }
     page.finish()
+}
+
+/// What a plan still does after the moves, under headings.
+pub fn remains(report: &Report) -> [(&'static str, Style, Vec<String>); 5] {
+    let named = |addresses: &[Address]| addresses.iter().map(Address::to_string).collect();
+    [
+        ("Still destroyed", BAD, report.destroyed.iter().map(|address| report.labelled(address)).collect()),
+        ("Still replaced", BAD, named(&report.replaced)),
+        ("Still created", GOOD, named(&report.created)),
+        ("Still updated in place", DOUBT, named(&report.updated)),
+        (
+            "Outputs that still change",
+            DOUBT,
+            report.changed_outputs.iter().map(|name| printable(name).to_string()).collect(),
+        ),
+    ]
 }
 
 /// What goes to standard error beside a machine format.
@@ -52,7 +71,7 @@ pub fn moves(moves: &MoveSet, shows_all: bool) -> String {
 }
 
 fn is_folded(report: &Report) -> bool {
-    let lists = [&report.destroyed, &report.replaced, &report.created].map(Vec::len);
+    let lists = remains(report).map(|(.., items)| items.len());
     let groups = by_resource(&report.moves).into_iter().map(|(_, moves)| moves.len());
     groups.chain(lists).any(|length| length > FOLD + 1)
 }
@@ -96,7 +115,9 @@ fn list(page: &mut Page, heading: impl Display, items: &[impl Display], most: us
 }
 
 fn write_summary(page: &mut Page, report: &Report, most: usize) {
-    page.folded(&report.ambiguous, most, "", |page, tie| write_ambiguity(page, tie, most));
+    page.folded(&report.ambiguous, most, "", |page, group| write_ambiguity(page, group, most));
+    page.gap();
+    page.folded(&report.doubts, most, "", write_doubt);
     page.gap();
     let warnings: Vec<String> = warnings(report).collect();
     page.folded(&warnings, most, "", |page, warning| page.line(format_args!("{} {warning}", paint(DOUBT, "warning:"))));
@@ -108,26 +129,44 @@ fn write_summary(page: &mut Page, report: &Report, most: usize) {
     }
 }
 
-fn write_ambiguity(page: &mut Page, tie: &Ambiguity, most: usize) {
-    page.line(paint(DOUBT, "Ambiguous: nothing says which of these is which."));
-    page.line(format_args!("  old: {}", listed(&tie.from, most)));
-    page.line(format_args!("  new: {}", listed(&tie.to, most)));
-    page.line(format_args!("  Say so with: {}", Shell::Sh.command(&tie.hint.arguments)));
-    page.line(format_args!("  ({})", tie.hint.note));
+fn write_ambiguity(page: &mut Page, group: &Ambiguity, most: usize) {
+    let question =
+        if group.from.len() + group.to.len() == 2 { "whether these are one object" } else { "which of these is which" };
+    page.line(paint(DOUBT, format_args!("Ambiguous: nothing says {question}.")));
+    page.line(format_args!("  old: {}", listed(&group.from, most)));
+    page.line(format_args!("  new: {}", listed(&group.to, most)));
+    write_hint(page, &group.hint);
     page.gap();
 }
 
+pub fn write_doubt(page: &mut Page, doubt: &Suspect) {
+    page.line(format_args!("{} {} {}.", paint(DOUBT, "In doubt:"), doubt.address, doubt.reason));
+    match &doubt.hint {
+        Some(hint) => write_hint(page, hint),
+        None => page.line(format_args!("  Forget it instead: {}", forget_command(&doubt.address))),
+    }
+    page.gap();
+}
+
+pub fn write_hint(page: &mut Page, hint: &Suggestion) {
+    page.line(format_args!("  {}: {}\n  ({})", hint_lead(hint), Shell::Sh.command(&hint.arguments), hint.note));
+}
+
+pub fn hint_lead(hint: &Suggestion) -> &'static str {
+    if hint.is_example { "The hint has this form" } else { "Say so with" }
+}
+
+pub fn forget_command(address: &Address) -> String {
+    Shell::Sh.command(["terraform", "state", "rm", &address.to_string()])
+}
+
 pub fn warnings(report: &Report) -> impl Iterator<Item = String> {
-    let unproven = (!report.unproven.is_empty()).then(|| {
-        format!(
-            "nothing ties {} to a created address, or shows that it is leaving. If one is meant for it, use --pair or --match",
-            listed(&report.unproven, 3)
-        )
-    });
     let incomplete =
-        report.is_incomplete.then(|| "the plan failed part of the way, so resources may be missing from it".to_owned());
-    let refusals = report.refusals.iter().filter(|refusal| !refusal.is_overturned).map(ToString::to_string);
-    report.warnings.iter().cloned().chain(incomplete).chain(refusals).chain(unproven)
+        report.is_incomplete.then_some("the plan failed part of the way, so resources may be missing from it");
+
+    let refusals = report.refusals.iter().filter(|refusal| refusal.cause != Refutation::Overturned);
+
+    report.warnings.iter().cloned().chain(incomplete.map(str::to_owned)).chain(refusals.map(ToString::to_string))
 }
 
 pub fn basis_of_counts(report: &Report) -> &'static str {
@@ -145,8 +184,8 @@ pub fn headline(report: &Report) -> String {
         0 => "No moves found.".to_owned(),
         count => format!("{}: {}.", counted(count, "move"), listed(all.into_iter().filter_map(tally), all.len())),
     };
-    match report.ambiguous.len() {
-        0 => moves,
-        count => format!("{moves} {}.", counted(count, "ambiguous group")),
-    }
+    let open = [(report.ambiguous.len(), "ambiguous group"), (report.doubts.len(), "other doubt")];
+    open.into_iter()
+        .filter(|(count, _)| *count > 0)
+        .fold(moves, |text, (count, noun)| format!("{text} {}.", counted(count, noun)))
 }

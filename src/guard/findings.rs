@@ -5,59 +5,69 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Finding, Fix, Kind, Subject};
 use crate::address::Address;
 use crate::code::Position;
-use crate::emit::shell::Shell;
-use crate::matching::Matching;
-use crate::matching::assignment::Pair;
-use crate::matching::instances::{Block, BlockId, Instances, PriorId};
+use crate::emit::text::forget_command;
+use crate::matching::{Block, BlockId, Instances, Matching, Pair, PriorId, Suspicion};
 use crate::read::change::Action;
-use crate::report::{Confidence, Move, Report};
+use crate::report::{Confidence, Move, Report, Suspect};
 use crate::text::words::listed;
 
 pub fn find(subject: &Subject<'_>, matching: &Matching<'_>, report: &Report) -> Vec<Finding> {
     let instances = &matching.instances;
     let removed: FxHashSet<PriorId> = matching.removed().into_iter().collect();
-    let finder = Finder { subject, instances, leaving: leaving_by_block(matching, &removed) };
+    let finder = Finder { subject, instances, leaving: leaving_by_block(matching, &removed, report) };
     let moves: FxHashMap<&Address, &Move> = report.moves.iter().map(|found| (&found.from, found)).collect();
-    let ties: FxHashMap<&Address, _> =
-        report.ambiguous.iter().flat_map(|tie| tie.from.iter().map(move |from| (from, tie))).collect();
-    let imports = || instances.plan.changes.iter().filter(|change| change.is_import);
-    let imported: FxHashMap<_, _> = imports()
-        .filter_map(|change| Some(((&change.address.type_name, change.before.id()?), &change.address)))
-        .collect();
+    let doubts: FxHashMap<&Address, &Suspect> = report.doubts.iter().map(|doubt| (&doubt.address, doubt)).collect();
+    let groups: FxHashMap<&Address, _> =
+        report.ambiguous.iter().flat_map(|group| group.from.iter().map(move |from| (from, group))).collect();
 
     let mut findings: Vec<Finding> = incompleteness(subject).into_iter().collect();
-    for (index, prior) in instances.priors.iter().enumerate() {
-        let source = &prior.source;
-        let is_leaving = removed.contains(&index);
-        let finding = |kind, message| finder.finding(kind, vec![source.clone(), prior.address().clone()], message);
-        findings.push(if let Some((pair, found)) = matching.pairs[index].as_ref().zip(moves.get(source)) {
-            finder.moved(pair, found)
-        } else if let Some(tie) = ties.get(source) {
-            let (planned, flag) = (listed(&tie.to, 3), Shell::Sh.command(tie.hint.arguments.iter().take(1)));
-            finding(Kind::MissingMove, format!("may be meant for {planned}, but nothing says which; `tfrekey plan` shows the {flag} hint that settles it"))
-        } else if let Some(import) = prior.value().id().and_then(|id| imported.get(&(&source.type_name, id))).filter(|_| is_leaving) {
-            finding(Kind::MissingMove, format!("is destroyed while an object with its id is imported at {import}; move it instead"))
-        } else if is_leaving && matching.unproven.contains(&index) {
-            let message = "is destroyed while another of its type is created, and nothing shows whether that is meant to be it";
-            finding(Kind::MissingMove, format!("{message}; pair the two in .tfrekey.toml, or allow this finding"))
-        } else if is_leaving {
-            finding(Kind::Destroy, "is really leaving: the new code has no place for it".into())
-        } else if matching.spared.contains(&index) && prior.change.action == Action::Replace {
-            finding(Kind::Replace, format!("is replaced: {}. The moves should prevent that", prior.change.replacement_cause()))
-        } else if prior.change.action == Action::Replace {
-            finding(Kind::Replace, format!("is replaced: {}", prior.change.replacement_cause()))
+    for (id, prior) in instances.priors.iter_enumerated() {
+        let (source, change) = (&prior.source, prior.change);
+        if let Some((pair, found)) = matching.pairs[id].as_ref().zip(moves.get(source)) {
+            findings.push(finder.moved(pair, found));
+            continue;
+        }
+        let (kind, message) = if let Some(doubt) = doubts.get(source) {
+            doubted(doubt)
+        } else if let Some(group) = groups.get(source) {
+            let kind = if prior.planned_at.is_some() { Kind::IndexShift } else { Kind::MissingMove };
+            let planned = listed(&group.to, 3);
+            (
+                kind,
+                format!(
+                    "may be meant for {planned}, but nothing tells; `tfrekey plan` shows the {} hint that settles it",
+                    group.hint.arguments[0]
+                ),
+            )
+        } else if removed.contains(&id) && change.action != Action::Forget {
+            let member = report.labels.get(source).map(|label| format!(" ({label})")).unwrap_or_default();
+            (Kind::Destroy, format!("is really leaving{member}: the new code has no place for it"))
+        } else if change.action == Action::Replace {
+            let remedy = if matching.spared.contains(&id) { ". The moves should prevent that" } else { "" };
+            (Kind::Replace, format!("is replaced: {}{remedy}", change.replacement_cause()))
         } else {
             continue;
-        });
+        };
+        findings.push(finder.finding(kind, vec![source.clone(), prior.address().clone()], message));
     }
-    for change in imports().filter(|change| change.action == Action::Replace) {
-        findings.push(finder.finding(
-            Kind::Replace,
-            vec![change.address.clone()],
-            format!("is imported and replaced: {}", change.replacement_cause()),
-        ));
+    for change in instances.plan.changes.iter().filter(|change| change.is_import && change.action == Action::Replace) {
+        let message = format!("is imported and replaced: {}", change.replacement_cause());
+        findings.push(finder.finding(Kind::Replace, vec![change.address.clone()], message));
     }
     findings
+}
+
+fn doubted(doubt: &Suspect) -> (Kind, String) {
+    let (kind, advice) = match doubt.suspicion {
+        Suspicion::SameObject(_) => {
+            (Kind::MissingMove, format!("Forget it instead: {}", forget_command(&doubt.address)))
+        }
+        Suspicion::Successor { .. } => (Kind::MissingMove, "If it really leaves, allow this finding".into()),
+        Suspicion::AlikeList | Suspicion::Traded(_) => {
+            (Kind::IndexShift, "If nothing shifts, allow this finding".into())
+        }
+    };
+    (kind, format!("{}. {advice}", doubt.reason))
 }
 
 fn incompleteness(subject: &Subject<'_>) -> Option<Finding> {
@@ -75,13 +85,17 @@ fn incompleteness(subject: &Subject<'_>) -> Option<Finding> {
 }
 
 /// The members that each list really loses, as a phrase.
-fn leaving_by_block(matching: &Matching<'_>, removed: &FxHashSet<PriorId>) -> FxHashMap<BlockId, String> {
+fn leaving_by_block(
+    matching: &Matching<'_>,
+    removed: &FxHashSet<PriorId>,
+    report: &Report,
+) -> FxHashMap<BlockId, String> {
     let phrase = |(id, block): (BlockId, &Block<'_>)| {
         let mut leaving = block
             .priors
             .iter()
             .filter(|prior| removed.contains(prior))
-            .map(|&prior| &matching.instances.priors[prior].source)
+            .map(|&prior| report.labelled(&matching.instances.priors[prior].source))
             .peekable();
         leaving.peek().is_some().then(|| (id, format!(". What really leaves is {}", listed(leaving, 3))))
     };
@@ -145,12 +159,14 @@ impl Finder<'_> {
         } else if prior.planned_at.is_some() || planned.occupant.is_some() {
             let fate = match prior.change.action {
                 Action::Delete => "is destroyed",
+                Action::Forget | Action::CreateAndForget => "is forgotten",
                 Action::Replace => "is replaced",
                 _ => "is given another member's role",
             };
             (Kind::IndexShift, format!("{fate} only because its list changed; it belongs at {}", found.to))
         } else {
-            (Kind::MissingMove, format!("is destroyed, and created again as {}", found.to))
+            let fate = if prior.change.action == Action::Forget { "forgotten" } else { "destroyed" };
+            (Kind::MissingMove, format!("is {fate}, and created again as {}", found.to))
         };
         let trust = if found.confidence == Confidence::Likely { "only likely, and unverified: " } else { "" };
         let leaving = self.leaving.get(&prior.block).filter(|_| kind == Kind::IndexShift).map_or("", String::as_str);

@@ -124,8 +124,10 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<R
         let unhinted = findings::find(subject, &plain, &Report::new(&plain, state)?);
         let avoidable: FxHashSet<String> =
             findings.iter().filter(|found| found.kind.is_avoidable()).map(|found| found.address.clone()).collect();
-        let hidden: Vec<Finding> =
-            unhinted.into_iter().filter(|found| !found.fix.is_empty() && !avoidable.contains(&found.address)).collect();
+        let hidden: Vec<Finding> = unhinted
+            .into_iter()
+            .filter(|found| found.kind.is_avoidable() && !avoidable.contains(&found.address))
+            .collect();
         let addresses: FxHashSet<&String> = hidden.iter().map(|found| &found.address).collect();
         findings.retain(|found| !addresses.contains(&found.address));
         findings.extend(hidden);

@@ -1,84 +1,66 @@
 //! The pairs found so far.
 
-use std::borrow::Cow;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use rustc_hash::FxHashSet;
-
-use super::instances::{Instances, PlannedId, PriorId};
+use super::doubt::{Doubt, Evidence};
+use super::identity::{Identities, Identity};
+use super::instances::{ByPlanned, ByPrior, Instances, PlannedId, PriorId};
+use super::members::Members;
 use super::references::References;
-use crate::report::Confidence;
-use crate::value::Path;
-
-/// Why an object belongs at a planned instance.
-#[derive(Clone)]
-pub struct Reason {
-    pub confidence: Confidence,
-    pub basis: Basis,
-    /// The attributes whose values decided it.
-    pub deciding: Vec<Path>,
-    /// Whatever those values do not say by themselves.
-    pub remark: Cow<'static, str>,
-    /// Paired objects that this pair falls with.
-    pub rests_on: Vec<PriorId>,
-    /// What keeps the pair from being certain, where the remark does not say.
-    pub doubt: Option<String>,
-    /// The plan may mean an edit in place, and a second plan would look just as clean.
-    pub may_be_edit: bool,
-}
-
-/// What tells the pair from its rivals.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Basis {
-    Hint,
-    /// Its own values.
-    Values,
-    /// References, its module instance, or its key.
-    Context,
-    /// It has no rivals.
-    Alone,
-    /// Nothing: the object is at this address already.
-    Occupancy,
-}
-
-impl Reason {
-    pub fn new(confidence: Confidence, basis: Basis, remark: impl Into<Cow<'static, str>>) -> Self {
-        Self {
-            confidence,
-            basis,
-            deciding: Vec::new(),
-            remark: remark.into(),
-            rests_on: Vec::new(),
-            doubt: None,
-            may_be_edit: false,
-        }
-    }
-}
 
 #[derive(Clone)]
 pub struct Pair {
     pub prior: PriorId,
     pub planned: PlannedId,
-    pub reason: Reason,
+    pub evidence: Evidence,
+    pub identity: Identity,
+    /// Paired objects that this pair falls with.
+    pub rests_on: Vec<PriorId>,
+    /// Whether it follows from a hint.
+    pub is_told: bool,
+    pub doubts: Vec<Doubt>,
+}
+
+/// What is known before any pair is made.
+pub struct Facts<'a> {
+    pub instances: &'a Instances<'a>,
+    pub references: &'a References,
+    pub identities: Identities<'a>,
+    pub members: Members,
 }
 
 pub struct Assignment<'a> {
     pub instances: &'a Instances<'a>,
     pub references: &'a References,
+    pub identities: &'a Identities<'a>,
+    pub members: &'a Members,
     pub forbidden: &'a FxHashSet<(PriorId, PlannedId)>,
-    /// Set once the strict reading has nothing more to give: a module's index is then trusted, and weak pairs are made.
-    pub is_relaxed: bool,
-    by_prior: Vec<Option<Pair>>,
-    by_planned: Vec<Option<PriorId>>,
+    pub by_prior: ByPrior<Option<Pair>>,
+    by_planned: ByPlanned<Option<PriorId>>,
+    /// For each list item, the best identified of its paired objects.
+    leaders: FxHashMap<u64, PriorId>,
 }
 
 impl<'a> Assignment<'a> {
-    pub fn new(
-        instances: &'a Instances<'a>,
-        references: &'a References,
-        forbidden: &'a FxHashSet<(PriorId, PlannedId)>,
-    ) -> Self {
-        let (by_prior, by_planned) = (vec![None; instances.priors.len()], vec![None; instances.planned.len()]);
-        Self { instances, references, forbidden, is_relaxed: false, by_prior, by_planned }
+    pub fn new(facts: &'a Facts<'a>, forbidden: &'a FxHashSet<(PriorId, PlannedId)>) -> Self {
+        let Facts { instances, references, identities, members } = facts;
+        let (by_prior, by_planned) = (instances.by_prior(None), instances.by_planned(None));
+        Self {
+            instances,
+            references,
+            identities,
+            members,
+            forbidden,
+            by_prior,
+            by_planned,
+            leaders: FxHashMap::default(),
+        }
+    }
+
+    /// A pair to propose.
+    pub fn candidate(&self, prior: PriorId, planned: PlannedId, evidence: Evidence) -> Pair {
+        let (identity, is_told) = (self.identities.identify(prior, planned), matches!(evidence, Evidence::Hint(_)));
+        Pair { prior, planned, evidence, identity, rests_on: Vec::new(), is_told, doubts: Vec::new() }
     }
 
     pub fn pair(&self, prior: PriorId) -> Option<&Pair> {
@@ -87,10 +69,6 @@ impl<'a> Assignment<'a> {
 
     pub fn pairs(&self) -> impl Iterator<Item = &Pair> {
         self.by_prior.iter().flatten()
-    }
-
-    pub fn into_pairs(self) -> Vec<Option<Pair>> {
-        self.by_prior
     }
 
     pub fn planned_for(&self, prior: PriorId) -> Option<PlannedId> {
@@ -109,8 +87,10 @@ impl<'a> Assignment<'a> {
         self.by_planned[planned].is_none()
     }
 
+    /// Whether it ends up at another address than it had, now or by the moves that a second plan is trying.
     pub fn is_moving(&self, prior: PriorId) -> bool {
-        self.planned_for(prior).is_some_and(|planned| self.instances.priors[prior].planned_at != Some(planned))
+        let object = &self.instances.priors[prior];
+        self.planned_for(prior).is_some_and(|planned| object.planned_at != Some(planned) || object.was_moved())
     }
 
     /// Whether the two could still be paired.
@@ -121,12 +101,18 @@ impl<'a> Assignment<'a> {
             && !self.forbidden.contains(&(prior, planned))
     }
 
+    /// The pair that shows best where a list item has gone. Merely staying shows nothing.
+    pub fn leader(&self, item: u64) -> Option<&Pair> {
+        self.pair(*self.leaders.get(&item)?)
+    }
+
     pub fn settle(&mut self, mut pair: Pair) {
-        let is_told =
-            |prior: &PriorId| self.pair(*prior).is_some_and(|pair| pair.reason.confidence == Confidence::Told);
-        if pair.reason.confidence == Confidence::Certain && pair.reason.rests_on.iter().any(is_told) {
-            pair.reason.confidence = Confidence::Told;
+        if let Some(item) = self.members.prior_items[pair.prior].filter(|_| pair.evidence != Evidence::Address)
+            && self.leader(item.in_step).is_none_or(|known| known.identity.role < pair.identity.role)
+        {
+            self.leaders.insert(item.in_step, pair.prior);
         }
+        pair.is_told |= pair.rests_on.iter().any(|&other| self.pair(other).is_some_and(|pair| pair.is_told));
         let prior = pair.prior;
         self.by_planned[pair.planned] = Some(prior);
         self.by_prior[prior] = Some(pair);

@@ -1,20 +1,24 @@
 //! Who takes part: every object that exists, and every address that the new code declares.
 
+use index_vec::{IndexVec, define_index_type, index_vec};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::Trial;
 use super::mask::ComparisonMask;
 use super::provider::ProviderConfiguration;
-use crate::address::{Address, Key};
+use crate::address::{Address, Key, Target};
 use crate::read::change::{Action, Change};
 use crate::read::configuration::Resource;
 use crate::read::plan::Plan;
 use crate::read::state::State;
 use crate::value::compare::agrees;
-use crate::value::{Mask, Value};
+use crate::value::{Mask, Path, Value};
 
-pub type PriorId = usize;
-pub type PlannedId = usize;
+define_index_type! { pub struct PriorId = u32; }
+define_index_type! { pub struct PlannedId = u32; }
+pub type ByPrior<T> = IndexVec<PriorId, T>;
+pub type ByPlanned<T> = IndexVec<PlannedId, T>;
 pub type BlockId = usize;
 
 /// An object that exists.
@@ -22,6 +26,8 @@ pub struct Prior<'a> {
     pub change: &'a Change,
     /// Its address in the state file. The plan's address is the one after `moved` blocks.
     pub source: Address,
+    /// Where it was before the moves that a second plan is trying. In a first plan, that is `source`.
+    pub origin: Address,
     /// The planned instance that the plan leaves it in.
     pub planned_at: Option<PlannedId>,
     pub block: BlockId,
@@ -46,12 +52,17 @@ pub struct Block<'a> {
     pub code: Option<&'a Resource>,
     pub priors: Vec<PriorId>,
     pub planned: Vec<PlannedId>,
+    /// Whether the plan keeps every object, and creates none.
+    is_kept_whole: bool,
+    keeps_instances: bool,
 }
 
 pub struct Instances<'a> {
     pub plan: &'a Plan,
-    pub priors: Vec<Prior<'a>>,
-    pub planned: Vec<Planned<'a>>,
+    pub priors: ByPrior<Prior<'a>>,
+    pub planned: ByPlanned<Planned<'a>>,
+    /// Whether any object may be at another's index, even one that the plan leaves alone.
+    pub may_shift: bool,
     pub blocks: Vec<Block<'a>>,
     pub(super) masks: IndexSet<ComparisonMask, FxBuildHasher>,
 }
@@ -63,6 +74,10 @@ impl<'a> Prior<'a> {
 
     pub fn value(&self) -> &'a Value {
         &self.change.before
+    }
+
+    pub fn was_moved(&self) -> bool {
+        self.origin != self.source
     }
 
     /// Whether the plan leaves it exactly as it is.
@@ -91,12 +106,18 @@ impl<'a> Planned<'a> {
 }
 
 impl<'a> Instances<'a> {
-    pub fn new(plan: &'a Plan, state: Option<&State>, is_on_trial: impl Fn(&Address) -> bool) -> Self {
-        let mut instances =
-            Self { plan, priors: Vec::new(), planned: Vec::new(), blocks: Vec::new(), masks: IndexSet::default() };
+    pub fn new(plan: &'a Plan, state: Option<&State>, trial: &Trial) -> Self {
+        let mut instances = Self {
+            plan,
+            priors: IndexVec::new(),
+            planned: IndexVec::new(),
+            may_shift: false,
+            blocks: Vec::new(),
+            masks: IndexSet::default(),
+        };
         let mut block_ids = FxHashMap::default();
         let mut block_providers = Vec::new();
-        for change in plan.changes.iter().filter(|change| takes_part(change)) {
+        for change in plan.changes.iter().filter(|change| takes_part(plan, change)) {
             let block = *block_ids.entry(change.address.block()).or_insert_with_key(|address| {
                 let code = plan.configuration.resource(address);
                 block_providers.push(ProviderConfiguration::of_code(&plan.configuration, code));
@@ -105,18 +126,23 @@ impl<'a> Instances<'a> {
                     code,
                     priors: Vec::new(),
                     planned: Vec::new(),
+                    is_kept_whole: true,
+                    keeps_instances: false,
                 });
                 instances.blocks.len() - 1
             });
             let provider = &block_providers[block];
-            let occupant = (change.action != Action::Create).then_some(instances.priors.len());
-            let planned_at = (change.action != Action::Delete).then_some(instances.planned.len());
+            let occupant = (change.action != Action::Create).then_some(instances.priors.next_idx());
+            let planned_at =
+                (!matches!(change.action, Action::Delete | Action::Forget)).then_some(instances.planned.next_idx());
+            instances.blocks[block].is_kept_whole &= matches!(change.action, Action::NoOp | Action::Update);
             if let Some(id) = occupant {
                 let source = source(plan, state, change);
                 let stored = state.and_then(|state| state.objects.get(&source)?.provider.as_ref());
                 let provider =
                     stored.map_or_else(|| provider.clone(), |provider| ProviderConfiguration::of_state(provider));
-                instances.priors.push(Prior { change, source, planned_at, block, provider });
+                let origin = trial.origins.after(&source).clone();
+                instances.priors.push(Prior { change, source, origin, planned_at, block, provider });
                 instances.blocks[block].priors.push(id);
             }
             if let Some(id) = planned_at {
@@ -129,6 +155,7 @@ impl<'a> Instances<'a> {
                     mask: 0,
                 });
                 instances.blocks[block].planned.push(id);
+                instances.blocks[block].keeps_instances |= occupant.is_some() && change.previous.is_none();
             }
         }
         for planned in instances.planned.iter_mut().filter(|planned| planned.occupant.is_some()) {
@@ -137,9 +164,64 @@ impl<'a> Instances<'a> {
             let is_listed =
                 block.priors.len().max(block.planned.len()) > 1 && planned.address().keys().any(Key::is_position);
             planned.is_held_by_position =
-                is_listed || planned.change.previous.is_some() || is_on_trial(planned.address());
+                is_listed || planned.change.previous.is_some() || trial.tentative.contains(planned.address());
+            let is_resized = is_listed && block.priors.len() != block.planned.len();
+            instances.may_shift |= planned.is_held_by_position && (is_resized || !planned.is_untouched());
         }
+        instances.may_shift |= !trial.tentative.is_empty();
         instances
+    }
+
+    pub fn by_prior<T: Clone>(&self, value: T) -> ByPrior<T> {
+        index_vec![value; self.priors.len()]
+    }
+
+    pub fn by_planned<T: Clone>(&self, value: T) -> ByPlanned<T> {
+        index_vec![value; self.planned.len()]
+    }
+
+    pub fn addresses(&self, prior: PriorId, planned: PlannedId) -> (&'a Address, &'a Address) {
+        (self.priors[prior].address(), self.planned[planned].address())
+    }
+
+    pub fn is_changing(&self, block: &Block<'_>) -> bool {
+        let is_changed = |&prior: &PriorId| !self.priors[prior].is_untouched() || self.priors[prior].was_moved();
+        !block.is_kept_whole || block.priors.iter().any(is_changed)
+    }
+
+    /// Whether the block is still there, and repeated as it was.
+    pub fn keeps_instances(&self, block: BlockId) -> bool {
+        self.blocks[block].keeps_instances
+    }
+
+    /// Whether the plan keeps an object here, and a move that brought another would also destroy or create one.
+    pub fn is_edit_in_place(&self, planned: PlannedId) -> bool {
+        let planned = &self.planned[planned];
+        planned.keeps_occupant() && (!planned.is_held_by_position || self.blocks[planned.block].is_kept_whole)
+    }
+
+    pub fn is_untouched_in_resized_list(&self, planned: PlannedId) -> bool {
+        let (planned, block) = (&self.planned[planned], &self.blocks[self.planned[planned].block]);
+        planned.is_untouched()
+            && block.priors.len() != block.planned.len()
+            && planned.address().keys().any(|key| key.index().is_some())
+    }
+
+    /// Whether one lone block is switched off and another on. The first is still in the code, so it was not renamed.
+    pub fn is_toggle(&self, prior: PriorId, planned: PlannedId) -> bool {
+        let (off, on) = (&self.blocks[self.priors[prior].block], &self.blocks[self.planned[planned].block]);
+        off.code.is_some() && (off.priors.len(), off.planned.len(), on.priors.len(), on.planned.len()) == (1, 0, 0, 1)
+    }
+
+    /// The name of one of the object's attributes, as far as it may be shown.
+    pub fn attribute_name(&self, prior: PriorId, path: Path) -> String {
+        let (prior, mut name) = (&self.priors[prior], None);
+        prior.value().each_leaf(Mask::NONE, |trail, _| {
+            if trail.path == path {
+                name.get_or_insert_with(|| self.plan.secrets.name(prior.address(), trail));
+            }
+        });
+        name.unwrap_or_default()
     }
 
     pub fn mask(&self, planned: PlannedId) -> &ComparisonMask {
@@ -168,11 +250,21 @@ impl<'a> Instances<'a> {
 
     /// Finds an object by its address in the state, or else in the plan.
     pub fn find_prior(&self, address: &Address) -> Option<PriorId> {
-        let by_plan = || self.priors.binary_search_by(|prior| prior.address().cmp(address)).ok();
+        let by_plan = || self.find_planned_prior(address);
         by_plan()
             .filter(|&prior| self.priors[prior].source == *address)
-            .or_else(|| self.priors.iter().position(|prior| prior.source == *address))
+            .or_else(|| self.priors.position(|prior| prior.source == *address))
             .or_else(by_plan)
+    }
+
+    /// The objects whose addresses in the state lie in the target.
+    pub fn priors_in(&self, target: &Target) -> Vec<PriorId> {
+        self.priors.indices().filter(|&prior| target.covers(&self.priors[prior].source)).collect()
+    }
+
+    /// Finds an object by its address in the plan.
+    pub fn find_planned_prior(&self, address: &Address) -> Option<PriorId> {
+        self.priors.binary_search_by(|prior| prior.address().cmp(address)).ok()
     }
 
     pub fn find_planned(&self, address: &Address) -> Option<PlannedId> {
@@ -191,8 +283,15 @@ impl<'a> Instances<'a> {
     }
 }
 
-fn takes_part(change: &Change) -> bool {
-    !change.is_deposed && !change.is_import && !matches!(change.action, Action::Forget | Action::CreateAndForget)
+/// A `removed` block forgets on purpose. `lifecycle { destroy = false }` forgets whatever would be destroyed.
+fn takes_part(plan: &Plan, change: &Change) -> bool {
+    let is_removed = change.action == Action::Forget
+        && plan.configuration.resource(&change.address).is_none()
+        && change
+            .reason
+            .as_deref()
+            .is_none_or(|reason| matches!(reason, "delete_because_no_resource_config" | "delete_because_no_module"));
+    !change.is_deposed && !change.is_import && !is_removed
 }
 
 /// The address in the state file of the object that `change` is about.

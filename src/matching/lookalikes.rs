@@ -4,14 +4,10 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::instances::{Instances, PlannedId, PriorId};
+use super::limits::{MOST_MASKS, MOST_PAIRS};
 use crate::parallel;
 use crate::value::Mask;
 use crate::value::compare::{fingerprint, same_order};
-
-/// Each distinct mask costs one pass over the objects, so any beyond these share their union.
-const MOST_MASKS: usize = 32;
-/// A bucket with more pairs than this is taken for a tie without comparing them.
-const MOST_PAIRS: usize = 1024;
 
 /// Planned instances with equal known values, and the objects that have those values too.
 #[derive(Default)]
@@ -21,17 +17,21 @@ pub struct Bucket {
 }
 
 impl Bucket {
+    pub fn size(&self) -> usize {
+        self.priors.len().max(self.planned.len())
+    }
+
     pub fn is_small(&self) -> bool {
         self.priors.len().saturating_mul(self.planned.len()) <= MOST_PAIRS
     }
 }
 
-/// The buckets that have both sides. `extra` is left out of the comparison as well.
-pub fn buckets(instances: &Instances<'_>, priors: &[PriorId], planned: &[PlannedId], extra: &Mask) -> Vec<Bucket> {
+/// The buckets that have both sides.
+pub fn buckets(instances: &Instances<'_>, priors: &[PriorId], planned: &[PlannedId]) -> Vec<Bucket> {
     let own: IndexSet<&Mask, FxBuildHasher> = planned.iter().map(|&planned| &instances.mask(planned).hidden).collect();
-    let mut masks: Vec<Mask> = own.iter().take(MOST_MASKS).map(|mask| mask.with(extra.paths())).collect();
+    let mut masks: Vec<Mask> = own.iter().take(MOST_MASKS).map(|&mask| mask.clone()).collect();
     if own.len() > MOST_MASKS {
-        masks.push(extra.with(own.iter().skip(MOST_MASKS).flat_map(|mask| mask.paths())));
+        masks.push(own.iter().skip(MOST_MASKS).flat_map(|mask| mask.paths()).collect());
     }
     let mut found = IndexMap::<_, Bucket, FxBuildHasher>::default();
     let key_of_planned = |&planned: &PlannedId| {
@@ -53,7 +53,7 @@ pub fn buckets(instances: &Instances<'_>, priors: &[PriorId], planned: &[Planned
 
 /// The planned instances that exactly one object agrees with, where no other planned instance has only that object too.
 pub fn sole_matches(instances: &Instances<'_>, priors: &[PriorId], planned: &[PlannedId]) -> Vec<(PriorId, PlannedId)> {
-    let buckets = buckets(instances, priors, planned, Mask::NONE);
+    let buckets = buckets(instances, priors, planned);
     let small = buckets.iter().filter(|bucket| bucket.is_small());
     let candidates: Vec<_> =
         small.flat_map(|bucket| bucket.planned.iter().map(|&planned| (&bucket.priors, planned))).collect();

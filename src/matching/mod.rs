@@ -1,90 +1,123 @@
-//! Works out which old object belongs at which new address. `docs/matching.md` describes the method.
+//! Works out which prior object belongs at which planned address. `docs/matching.md` describes the method.
 
-pub mod assignment;
-pub mod census;
-mod doubts;
-mod grade;
+mod assignment;
+mod doubt;
 mod hints;
-pub mod instances;
-mod leftovers;
-pub mod lookalikes;
+mod identity;
+mod instances;
+mod judgement;
+mod limits;
+mod lookalikes;
 mod mask;
+mod members;
 mod modules;
+mod outputs;
 mod passes;
 mod provider;
 mod references;
 mod scope;
+mod search;
+mod unpaired;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::address::Address;
 use crate::error::Result;
 use crate::hints::Hints;
-use crate::read::change::Action;
+use crate::moves::MoveSet;
 use crate::read::plan::Plan;
 use crate::read::state::State;
-use crate::report::Confidence;
-use crate::value::Mask;
-use crate::value::compare::differing_paths;
-use assignment::{Assignment, Basis, Pair, Reason};
-use census::key_spells;
+use assignment::{Assignment, Facts};
 use hints::{ResolvedHints, contradictions};
-use instances::{Instances, Planned, PlannedId, PriorId};
-use lookalikes::Bucket;
-use modules::{ModuleMapping, Modules};
+use identity::Identities;
+use instances::{ByPlanned, ByPrior};
+use limits::MOST_RESTARTS;
+use members::Members;
+use modules::Modules;
 use references::References;
+use unpaired::Unpaired;
 
-/// How often the matching starts again without pairs that later evidence refuted. After that they stay, as likely.
-const MOST_RESTARTS: usize = 4;
+pub use assignment::Pair;
+pub use doubt::{Doubt, Evidence, Suspicion, confidence};
+pub use identity::Role;
+pub use instances::{Block, BlockId, Instances, Planned, PlannedId, Prior, PriorId, source};
+pub use lookalikes::Bucket;
+pub use outputs::Outputs;
 
 /// What verification has done and learnt, by the addresses in the scratch state.
 #[derive(Default)]
 pub struct Trial {
+    /// Where the moved objects came from.
+    pub origins: MoveSet,
     /// Objects that were put here on weak evidence.
     pub tentative: FxHashSet<Address>,
     /// Objects that were put here by a hint.
-    pub fixed: FxHashSet<Address>,
+    pub told: Vec<Address>,
     pub refuted: Vec<(Address, Address)>,
+    /// Objects that a hint says are leaving.
+    pub removed: Vec<Address>,
+    /// Objects that are replaced wherever they go.
+    pub replaced: Vec<Address>,
 }
 
 pub struct Matching<'a> {
     pub instances: Instances<'a>,
-    /// By object. An object that stays is paired with its own planned instance.
-    pub pairs: Vec<Option<Pair>>,
+    /// An object that stays is paired with its own address.
+    pub pairs: ByPrior<Option<Pair>>,
     /// Objects that stay, and that the plan changes only because it expects their neighbours to be recreated.
     pub spared: FxHashSet<PriorId>,
-    pub ambiguous: Vec<Bucket>,
-    /// Objects left to be destroyed that a new, different-looking address may yet be meant for.
-    pub unproven: FxHashSet<PriorId>,
+    pub unpaired: Unpaired,
+    /// The pairs that were tried and dropped, with why.
+    pub refuted: Vec<(PriorId, PlannedId, Doubt)>,
+    /// The objects that a hint says are leaving.
+    pub told_removed: Vec<PriorId>,
     pub warnings: Vec<String>,
 }
 
 impl<'a> Matching<'a> {
     pub fn new(plan: &'a Plan, state: Option<&State>, hints: &Hints, trial: &Trial) -> Result<Self> {
-        let mut instances = Instances::new(plan, state, |address| trial.tentative.contains(address));
-        let hints = ResolvedHints::new(&instances, hints)?;
+        let mut instances = Instances::new(plan, state, trial);
+        let mut hints = ResolvedHints::new(&instances, hints)?;
+        let mut warnings = std::mem::take(&mut hints.warnings);
         instances.assign_masks(&hints.ignored);
-        let may_shift = !trial.tentative.is_empty()
-            || instances.planned.iter().any(|planned| planned.is_held_by_position && !planned.is_untouched());
-        let references = References::new(&mut instances, may_shift);
-        let modules = Modules::new(&instances, &hints.mapping);
-        let mut forbidden = refuted(&instances, trial);
+        warnings.extend(contradictions(&instances, &hints));
+        let find = |address| instances.find_planned_prior(address);
+        let told = trial.told.iter().filter_map(|at| Some((find(at)?, instances.find_planned(at)?, "a hint")));
+        hints.pairs.extend(told);
+        let mut forbidden: FxHashSet<_> =
+            trial.refuted.iter().filter_map(|(from, to)| find(from).zip(instances.find_planned(to))).collect();
+        hints.removed.extend(trial.removed.iter().filter_map(find));
+        let replaced: Vec<_> = trial.replaced.iter().filter_map(find).collect();
 
-        let mut restarts = 0..MOST_RESTARTS;
-        let (assignment, mapping) = loop {
-            let mut assignment = Assignment::new(&instances, &references, &forbidden);
-            settle_given(&mut assignment, &hints, trial, may_shift);
-            let mapping = search(&mut assignment, &modules, &hints);
-            let wrong = grade::refuted_pairs(&assignment);
-            if wrong.is_empty() || restarts.next().is_none() {
+        let references = References::new(&mut instances);
+        let modules = Modules::new(&instances, &hints.modules);
+        let (identities, members) = (Identities::new(&instances), Members::new(&instances, &references));
+        let facts = Facts { instances: &instances, references: &references, identities, members };
+        let (mut restarts, mut refuted) = (0..MOST_RESTARTS, Vec::new());
+        let (mut assignment, mapping) = loop {
+            let mut assignment = Assignment::new(&facts, &forbidden);
+            let mapping = search::search(&mut assignment, &modules, &hints);
+            let wrong = judgement::judge_identities(&mut assignment);
+            if wrong.is_empty() {
                 break (assignment, mapping);
             }
-            forbidden.extend(wrong);
+            if restarts.next().is_none() {
+                warnings
+                    .push("the search was cut short, so some likely moves are ones that it would have dropped".into());
+                break (assignment, mapping);
+            }
+            forbidden.extend(wrong.iter().map(|&(prior, planned, _)| (prior, planned)));
+            refuted.extend(wrong);
         };
-        let (ambiguous, unproven) = leftovers::sort(&assignment, &mapping);
-        let (pairs, spared) = grade::grade(assignment, &modules, &mapping, &hints.ignored);
-        let warnings = [hints.warnings.clone(), contradictions(&instances, &hints)].concat();
-        Ok(Self { instances, pairs, spared, ambiguous, unproven, warnings })
+        let spared = judgement::judge_replacements(&mut assignment, &modules, &hints.ignored);
+        let unpaired = unpaired::judge(&assignment, &mapping, &hints.removed, &replaced);
+        let (pairs, told_removed) = (assignment.by_prior, hints.removed.iter().copied().collect());
+        Ok(Self { instances, pairs, spared, unpaired, refuted, told_removed, warnings })
+    }
+
+    /// Whether the hints would be accepted for this plan.
+    pub fn accepts(&self, hints: &Hints) -> bool {
+        ResolvedHints::new(&self.instances, hints).is_ok_and(|resolved| resolved.warnings.is_empty())
     }
 
     pub fn moves(&self) -> impl Iterator<Item = &Pair> {
@@ -92,117 +125,17 @@ impl<'a> Matching<'a> {
     }
 
     /// The object that each planned instance ends up with: the one paired with it, or else an unpaired occupant.
-    pub fn assigned(&self) -> Vec<Option<PriorId>> {
+    pub fn assigned(&self) -> ByPlanned<Option<PriorId>> {
         let unpaired = |planned: &Planned<'_>| planned.occupant.filter(|&prior| self.pairs[prior].is_none());
-        let mut assigned: Vec<_> = self.instances.planned.iter().map(unpaired).collect();
+        let mut assigned: ByPlanned<_> = self.instances.planned.iter().map(unpaired).collect();
         self.pairs.iter().flatten().for_each(|pair| assigned[pair.planned] = Some(pair.prior));
         assigned
     }
 
     /// The objects that are left without an address.
     pub fn removed(&self) -> Vec<PriorId> {
-        let housed: FxHashSet<PriorId> = self.assigned().into_iter().flatten().collect();
-        (0..self.instances.priors.len()).filter(|prior| !housed.contains(prior)).collect()
+        let mut is_housed = self.instances.by_prior(false);
+        self.assigned().into_iter().flatten().for_each(|prior| is_housed[prior] = true);
+        self.instances.priors.indices().filter(|&prior| !is_housed[prior]).collect()
     }
-}
-
-fn refuted(instances: &Instances<'_>, trial: &Trial) -> FxHashSet<(PriorId, PlannedId)> {
-    trial.refuted.iter().filter_map(|(from, to)| instances.find_prior(from).zip(instances.find_planned(to))).collect()
-}
-
-/// Pairs what the hints say, and the objects that no evidence may move.
-fn settle_given(assignment: &mut Assignment<'_>, hints: &ResolvedHints, trial: &Trial, may_shift: bool) {
-    let instances = assignment.instances;
-    for &(prior, planned, flag) in &hints.pairs {
-        assignment.settle(Pair { prior, planned, reason: Reason::new(Confidence::Told, Basis::Hint, flag) });
-    }
-    let rehomed: FxHashSet<_> = hints.mapping.iter().flat_map(|(from, to)| [&**from, &**to]).collect();
-    for (id, planned) in instances.planned.iter().enumerate() {
-        let is_pinned = match planned.change.action {
-            _ if trial.fixed.contains(planned.address()) => true,
-            _ if planned.address().module_prefixes().any(|module| rehomed.contains(module)) => false,
-            Action::NoOp => !(planned.is_held_by_position && may_shift),
-            Action::Update => !planned.is_held_by_position && !is_name_in_doubt(planned),
-            _ => false,
-        };
-        if let Some(prior) = planned.occupant.filter(|&prior| is_pinned && assignment.allows(prior, id)) {
-            assignment.settle(Pair { prior, planned: id, reason: passes::stays() });
-        }
-    }
-}
-
-/// Whether a key like `subnet-2` may be a position, or the update rewrites the object into what the key names.
-fn is_name_in_doubt(planned: &Planned<'_>) -> bool {
-    let changed = differing_paths(&planned.change.before, planned.value());
-    let mut takes_name = false;
-    planned.value().each_leaf(Mask::NONE, |trail, leaf| {
-        takes_name |= trail.is_under(&changed) && key_spells(planned.address(), leaf)
-    });
-    takes_name || planned.address().key_names().any(|key| key.ends_with(|c: char| c.is_ascii_digit()))
-}
-
-/// Runs the evidence to a fixed point, and returns the homes that hold there.
-fn search<'a>(assignment: &mut Assignment<'a>, modules: &Modules<'a>, hints: &ResolvedHints) -> ModuleMapping<'a> {
-    let kinds = passes::in_order(&hints.chosen);
-    let mut fruitless = FxHashSet::default();
-    loop {
-        let mapping = ModuleMapping::new(assignment, modules);
-        let groups = scope::groups(assignment, &mapping);
-        let mut has_progress = false;
-        for (rank, kind) in kinds.iter().enumerate() {
-            for group in &groups {
-                if fruitless.contains(&(rank, group.digest)) {
-                    continue;
-                }
-                let proposals = kind.propose(assignment, group);
-                if proposals.is_empty() && !kind.can_relax() {
-                    fruitless.insert((rank, group.digest));
-                }
-                has_progress |= accept(assignment, proposals, modules, hints);
-            }
-            if has_progress {
-                fruitless.clear();
-                break;
-            }
-        }
-        if !has_progress && std::mem::replace(&mut assignment.is_relaxed, true) {
-            return mapping;
-        }
-    }
-}
-
-/// Settles the proposals that have no rival. Returns whether there were any.
-fn accept(
-    assignment: &mut Assignment<'_>,
-    mut proposals: Vec<Pair>,
-    modules: &Modules<'_>,
-    hints: &ResolvedHints,
-) -> bool {
-    let instances = assignment.instances;
-    let (mut priors, mut wanted) = (FxHashMap::<PriorId, usize>::default(), FxHashMap::<PlannedId, usize>::default());
-    for pair in &proposals {
-        *priors.entry(pair.prior).or_default() += 1;
-        *wanted.entry(pair.planned).or_default() += 1;
-    }
-    proposals.retain(|pair| {
-        let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
-        let differs_in = |(type_name, chosen): &(_, Mask)| {
-            let digest = |value| passes::chosen_digest(value, chosen);
-            *type_name == prior.source.type_name
-                && digest(prior.value()).zip(digest(planned.value())).is_some_and(|(prior, new)| prior != new)
-        };
-        let is_overruled = pair.reason.basis != Basis::Hint
-            && prior.planned_at != Some(pair.planned)
-            && hints.chosen.iter().any(differs_in);
-        let must_wait =
-            !assignment.is_relaxed && modules.is_crossing(&prior.address().module, &planned.address().module);
-        priors[&pair.prior] == 1
-            && wanted[&pair.planned] == 1
-            && assignment.allows(pair.prior, pair.planned)
-            && !is_overruled
-            && !must_wait
-    });
-    let has_any = !proposals.is_empty();
-    proposals.into_iter().for_each(|pair| assignment.settle(pair));
-    has_any
 }

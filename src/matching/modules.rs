@@ -4,10 +4,10 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::assignment::{Assignment, Basis};
+use super::assignment::{Assignment, Pair};
+use super::doubt::Evidence;
 use super::instances::{Instances, PriorId};
 use crate::address::{Key, ModulePath, Step, prefixes};
-use crate::report::Confidence;
 
 /// The module instances on each side of the plan.
 pub struct Modules<'a> {
@@ -34,6 +34,9 @@ impl<'a> Modules<'a> {
             let rekeyed =
                 |depth: &usize| prior.source.module.get(*depth).is_some_and(|step| step.key != path[*depth].key);
             loose.extend((0..path.len()).filter(rekeyed).map(|depth| &path[..=depth]));
+            if prior.planned_at.is_some_and(|planned| instances.planned[planned].is_held_by_position) {
+                loose.extend(prefixes(path).filter(|path| !prior.origin.module.starts_with(path)));
+            }
         }
         Self { prior, new, loose, hints }
     }
@@ -66,7 +69,7 @@ pub enum Origin {
 pub struct ModuleMapping<'a>(FxHashMap<&'a [Step], Destination<'a>>);
 
 impl<'a> ModuleMapping<'a> {
-    pub fn new(assignment: &Assignment<'a>, modules: &Modules<'a>) -> Self {
+    pub fn new(assignment: &Assignment<'a>, modules: &Modules<'a>, trusts_indexes: bool) -> Self {
         let mut mapping = FxHashMap::default();
         let mut taken = FxHashSet::default();
         let lasting = modules.prior.iter().filter(|path| modules.persists(path));
@@ -82,7 +85,7 @@ impl<'a> ModuleMapping<'a> {
         let mut rest: Vec<&[Step]> = modules.prior.iter().copied().filter(|path| !mapping.contains_key(path)).collect();
         rest.sort_unstable();
         let mut mapping = Self(mapping);
-        for path in rest.into_iter().filter(|path| assignment.is_relaxed || !modules.loose.contains(path)) {
+        for path in rest.into_iter().filter(|path| trusts_indexes || !modules.loose.contains(path)) {
             let Some((last, parent)) = path.split_last() else { continue };
             let Some(parent) = mapping.get(parent) else { continue };
             let expected = [parent.module, std::slice::from_ref(last)].concat();
@@ -108,11 +111,15 @@ impl<'a> ModuleMapping<'a> {
 fn learn<'a>(assignment: &Assignment<'a>) -> Vec<(&'a [Step], Destination<'a>)> {
     let mut targets = FxHashMap::<&[Step], Option<(&[Step], PriorId)>>::default();
     let mut origins = FxHashMap::<&[Step], Option<&[Step]>>::default();
-    // The founder should be the pair that depends least on the home that it founds.
+    // The supporting pair should be the one that is best identified, and depends least on the mapping itself.
     let rank = |prior: PriorId| {
-        assignment.pair(prior).map(|pair| (pair.reason.confidence == Confidence::Likely, pair.reason.rests_on.len()))
+        assignment.pair(prior).map(|pair| (std::cmp::Reverse(pair.identity.role), pair.rests_on.len()))
     };
-    for pair in assignment.pairs().filter(|pair| pair.reason.basis != Basis::Occupancy) {
+    // A second plan pins the objects that the first was sure of.
+    let is_placed = |pair: &Pair| {
+        assignment.is_moving(pair.prior) && !assignment.instances.planned[pair.planned].is_held_by_position
+    };
+    for pair in assignment.pairs().filter(|pair| pair.evidence != Evidence::Address || is_placed(pair)) {
         let from = &*assignment.instances.priors[pair.prior].address().module;
         let to = &*assignment.instances.planned[pair.planned].address().module;
         let aligned = prefixes(from).zip(prefixes(to)).filter(|_| from.len() == to.len());

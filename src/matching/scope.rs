@@ -1,15 +1,17 @@
 //! Who competes with whom: the same block in the same module instance first, the whole type last.
 
 use std::hash::BuildHasher;
+use std::sync::OnceLock;
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::assignment::{Assignment, Reason};
-use super::instances::{PlannedId, PriorId};
+use super::assignment::{Assignment, Pair};
+use super::instances::{Instances, PlannedId, PriorId};
+use super::lookalikes::{Bucket, sole_matches};
 use super::modules::{ModuleMapping, Origin};
 use crate::address::{Address, Step};
-use crate::report::Confidence;
+
 use crate::text::mix;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,20 +34,45 @@ pub struct Group<'a> {
     pub depth: usize,
     /// Equal for groups with the same members.
     pub digest: u64,
+    exact_matches: OnceLock<Vec<(PriorId, PlannedId)>>,
 }
 
 impl Group<'_> {
     /// Whether all its objects come from one module instance, and not from several below it.
-    pub fn is_one_instance(&self, assignment: &Assignment<'_>) -> bool {
-        self.priors.iter().all(|&prior| assignment.instances.priors[prior].address().module.len() == self.depth)
+    pub fn is_one_instance(&self, instances: &Instances<'_>) -> bool {
+        self.priors.iter().all(|&prior| instances.priors[prior].address().module.len() == self.depth)
+    }
+
+    pub fn is_lone(&self) -> bool {
+        self.priors.len() == 1 && self.planned.len() == 1
+    }
+
+    pub fn is_across_names(&self) -> bool {
+        self.breadth == Breadth::Type
+    }
+
+    pub fn unpaired(&self, assignment: &Assignment<'_>) -> Bucket {
+        Bucket {
+            priors: self.priors.iter().copied().filter(|&prior| assignment.is_open(prior)).collect(),
+            planned: self.planned.iter().copied().filter(|&planned| assignment.is_free(planned)).collect(),
+        }
+    }
+
+    pub fn exact_matches(&self, instances: &Instances<'_>) -> &[(PriorId, PlannedId)] {
+        self.exact_matches.get_or_init(|| sole_matches(instances, &self.priors, &self.planned))
+    }
+
+    /// Whether equal values alone find a partner for all of the shorter side.
+    pub fn is_exact_throughout(&self, instances: &Instances<'_>) -> bool {
+        self.exact_matches(instances).len() == self.priors.len().min(self.planned.len())
     }
 
     /// Records that a pair holds only if the objects really belong in this module instance.
-    pub fn underpin(&self, reason: &mut Reason) {
+    pub fn underpin(&self, pair: &mut Pair) {
         match self.origin {
-            Origin::Pair(support) => reason.rests_on.push(support),
-            Origin::Hint if reason.confidence == Confidence::Certain => reason.confidence = Confidence::Told,
-            Origin::Hint | Origin::SameAddress => {}
+            Origin::Pair(support) => pair.rests_on.push(support),
+            Origin::Hint => pair.is_told = true,
+            Origin::SameAddress => {}
         }
     }
 }
@@ -72,8 +99,16 @@ pub fn groups<'a>(assignment: &Assignment<'a>, mapping: &ModuleMapping<'a>) -> V
                     continue;
                 };
                 let (module, origin) = (destination.module, destination.origin);
-                let empty =
-                    || Group { priors: Vec::new(), planned: Vec::new(), breadth, module, origin, depth, digest: 0 };
+                let empty = || Group {
+                    priors: Vec::new(),
+                    planned: Vec::new(),
+                    breadth,
+                    module,
+                    origin,
+                    depth,
+                    digest: 0,
+                    exact_matches: OnceLock::new(),
+                };
                 found.entry((module, kind(address, depth, breadth))).or_insert_with(empty).priors.push(prior);
             }
             let lengths: FxHashSet<usize> = found.values().map(|group| group.module.len()).collect();

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::reference::{Reference, parse_references};
-use crate::address::{Address, Step};
+use crate::address::{Address, Step, Target};
 use crate::error::Result;
 use crate::text::Text;
 use crate::value::parse::Parser;
@@ -63,6 +63,24 @@ pub struct Argument {
 impl Configuration {
     pub fn module(&self, path: &[Step]) -> Option<&Module> {
         path.iter().try_fold(&self.root, |module, step| Some(&module.calls.get(&step.name)?.module))
+    }
+
+    /// What the `count` or `for_each` of a resource or module call refers to. For `length(a.b)`, that of `a.b`.
+    pub fn counted(&self, list: &Target) -> Option<&[Reference]> {
+        let module = self.module(list.parent())?;
+        let of_resource = |type_name: &Text, name: &Text| {
+            module.resources.get(&(type_name.clone(), name.clone()))?.repetition.as_deref()
+        };
+        let of_call = |name: &Text| module.calls.get(name)?.repetition.as_deref();
+        let own = match list {
+            Target::Resource(address) => of_resource(&address.type_name, &address.name)?,
+            Target::Module(path) => of_call(&path.last()?.name)?,
+        };
+        match own {
+            [Reference::Resource { type_name, name, .. }] => of_resource(type_name, name),
+            [Reference::Module { name, output: None, .. }] => of_call(name),
+            _ => Some(own),
+        }
     }
 
     pub fn resource(&self, address: &Address) -> Option<&Resource> {

@@ -24,6 +24,8 @@ struct RawFile {
     #[serde(default)]
     ambiguous: Vec<RawGroup>,
     #[serde(default)]
+    doubts: Vec<RawDoubt>,
+    #[serde(default)]
     destroyed: Vec<String>,
     #[serde(default)]
     created: Vec<String>,
@@ -43,12 +45,17 @@ struct RawGroup {
     to: Vec<String>,
 }
 
+#[derive(Deserialize)]
+struct RawDoubt {
+    address: String,
+}
+
 pub struct MovesFile {
     pub moves: MoveSet,
     /// The sources that move only to be destroyed.
     pub set_aside: FxHashSet<Address>,
     pub likely: usize,
-    /// The groups that the file's moves leave unsettled.
+    /// The groups and doubts that the file's moves leave unsettled.
     pub ambiguous: usize,
 }
 
@@ -87,6 +94,10 @@ impl MovesFile {
         for group in &raw.ambiguous {
             let (from, to) = (addresses(&group.from)?, addresses(&group.to)?);
             ambiguous += usize::from(!from.is_subset(&sources) && !to.is_subset(&destinations));
+        }
+
+        for doubt in &raw.doubts {
+            ambiguous += usize::from(!sources.contains(&doubt.address.parse::<Address>()?));
         }
 
         // An object gives up its address only if the file says that it is to be destroyed.

@@ -11,8 +11,9 @@ use super::change::{Action, Change};
 use super::configuration::Configuration;
 use super::identify::Wanted;
 use super::plan_json::{RawChange, RawInstance, RawPlan, RawPriorModule};
+use super::reference::Reference;
 use super::{Reader, Unreadable, document, edited};
-use crate::address::Address;
+use crate::address::{Address, Step, Target};
 use crate::error::{Error, Result};
 use crate::parallel::in_parts;
 use crate::text::Text;
@@ -29,6 +30,7 @@ pub struct Plan {
     pub(crate) drifted: FxHashMap<Address, Value>,
     pub(crate) configuration: Configuration,
     pub(crate) variables: BTreeMap<String, Value>,
+    pub(crate) outputs: BTreeMap<String, Output>,
     pub(crate) secrets: Secrets,
     /// Before 1.1 there are no `moved` blocks, and index 0 comes and goes unannounced.
     pub(crate) predates_moved: bool,
@@ -36,6 +38,13 @@ pub struct Plan {
     pub(crate) errored: bool,
     /// Targeted, or with deferred changes.
     pub(crate) is_partial: bool,
+}
+
+/// A root module's output.
+pub(crate) struct Output {
+    pub before: Value,
+    pub after: Value,
+    pub is_changed: bool,
 }
 
 /// Shows no content, which may be secret.
@@ -52,6 +61,33 @@ impl Plan {
     /// If the bytes are not a plan, or one with a format or an action that this release does not know.
     pub fn from_json(bytes: impl Into<Vec<u8>>) -> Result<Self> {
         document(bytes.into(), Wanted::Plan, read).map(|(plan, _)| plan)
+    }
+
+    /// The change of the current object at this address, or of the one that is created there.
+    pub(crate) fn change_at(&self, address: &Address) -> Option<&Change> {
+        let found = self.changes.binary_search_by(|change| (&change.address, change.is_deposed).cmp(&(address, false)));
+        Some(&self.changes[found.ok()?])
+    }
+
+    /// Whether a `count` may be the length of a list. A number that the code or a variable gives is none.
+    pub(crate) fn may_count_a_list(&self, list: &Target) -> bool {
+        let names = self.configuration.counted(list).unwrap_or_default();
+        names.iter().any(|name| !self.is_number(list.parent(), name))
+    }
+
+    fn is_number(&self, module: &[Step], reference: &Reference) -> bool {
+        let Reference::Variable(name) = reference else { return false };
+        let Some((last, parent)) = module.split_last() else {
+            return self.variables.get(&**name).is_some_and(|value| !matches!(value, Value::List(_) | Value::Map(_)));
+        };
+        let call = self.configuration.module(parent).and_then(|module| module.calls.get(&last.name));
+        let argument = call.and_then(|call| call.arguments.iter().find(|argument| argument.attribute == *name));
+        argument.is_some_and(|argument| match &argument.constant {
+            Some(value) => !matches!(value, Value::List(_) | Value::Map(_)),
+            None => {
+                !argument.references.is_empty() && argument.references.iter().all(|own| self.is_number(parent, own))
+            }
+        })
     }
 
     /// A later plan of the same objects may mark less, once a value is no longer planned from its sensitive source.
@@ -94,12 +130,19 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
             changes.iter_mut().filter(|change| !change.is_deposed).map(|c| (c.address.clone(), c)).collect();
         reader.prior_module(&prior.root_module, &mut by_address)?;
     }
+    let version = raw.terraform_version.unwrap_or_default();
+    let is_by_0_12 = version.starts_with("0.12.");
     let mut drifted = FxHashMap::default();
     for instance in raw.resource_drift.unwrap_or_default() {
         drifted.extend(reader.change(&instance)?.map(|drift| (drift.address, drift.before)));
     }
-    for output in raw.output_changes.unwrap_or_default().values() {
-        reader.values(&"output".into(), output)?;
+    let mut outputs = BTreeMap::new();
+    for (name, raw) in raw.output_changes.unwrap_or_default() {
+        let (before, mut after) = reader.values(&"output".into(), &raw)?;
+        after.mark_unknown(&reader.marks(raw.after_unknown)?);
+        // Terraform 0.12 plans every output as created, and gives no old value.
+        let is_changed = raw.actions.iter().any(|action| action.0 != "no-op") && !is_by_0_12;
+        outputs.insert(name, Output { before, after, is_changed });
     }
     let configuration = raw.configuration.unwrap_or_default().read(&mut reader.reader.parser)?;
     let mut variables = BTreeMap::new();
@@ -111,7 +154,7 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
             variables.insert(name, value);
         }
     }
-    let version = raw.terraform_version.unwrap_or_default();
+
     Ok(Plan {
         changes,
         drifted,
@@ -119,7 +162,8 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
         variables,
         secrets: reader.secrets,
         predates_moved: version.starts_with("0.") || version.starts_with("1.0."),
-        is_by_0_12: version.starts_with("0.12."),
+        is_by_0_12,
+        outputs,
         errored: raw.errored == Some(true),
         is_partial: raw.complete == Some(false) || raw.deferred_changes.is_some_and(|deferred| !deferred.is_empty()),
     })

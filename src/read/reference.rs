@@ -3,7 +3,7 @@
 use crate::address::{Key, Step, parse_steps};
 use crate::text::Text;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Reference {
     /// `key` is set where the expression spells a constant one.
     Resource {
@@ -22,7 +22,7 @@ pub enum Reference {
     /// `each.value`, or one field of it.
     OwnValue(Option<Text>),
     /// A local value or a data source: the plan does not say what lies behind it.
-    Hidden,
+    Hidden(Text),
 }
 
 /// Parses one expression's list, in the order in which the names stand in the expression.
@@ -34,7 +34,7 @@ pub fn parse_references<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<Ref
         let repeats = previous.strip_prefix(name).is_some_and(|rest| rest.starts_with(['.', '[']));
         previous = name;
         if !repeats {
-            references.extend(parse_steps(name).map_or(Some(Reference::Hidden), |steps| classify(&steps)));
+            references.extend(parse_steps(name).map_or(Some(Reference::Hidden(name.into())), |steps| classify(&steps)));
         }
     }
     references
@@ -48,7 +48,10 @@ fn classify(steps: &[Step]) -> Option<Reference> {
         ("each", _) => Reference::OwnValue(field.or_else(|| second.key.name().cloned())),
         ("var", _) => Reference::Variable(second.name.clone()),
         ("module", _) => Reference::Module { name: second.name.clone(), key: second.key.clone(), output: field },
-        ("local" | "data" | "ephemeral", _) => Reference::Hidden,
+        ("local", name) => Reference::Hidden(format!("local.{name}").as_str().into()),
+        (mode @ ("data" | "ephemeral"), type_name) => {
+            Reference::Hidden(format!("{mode}.{type_name}.{}", field?).as_str().into())
+        }
         ("path" | "terraform" | "tofu" | "self", _) => return None,
         _ => Reference::Resource { type_name: first.name.clone(), name: second.name.clone(), key: second.key.clone() },
     })

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::{Move, Purpose, Report, SupportingMove};
 use crate::address::{Address, Key};
 use crate::error::Result;
-use crate::matching::instances::source;
+use crate::matching::source;
 use crate::moves::{MoveSet, SpareAddresses};
 use crate::order;
 use crate::read::change::Action;

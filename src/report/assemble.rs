@@ -1,20 +1,22 @@
 //! Builds a [`Report`] from a matching.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashSet;
 
-use super::describe::describe;
-use super::{Ambiguity, Counts, FORMAT_VERSION, Move, Report, suggest};
+use super::describe::{describe, label};
+use super::{Ambiguity, Counts, FORMAT_VERSION, Move, Report, Suspect, suggest};
 use crate::address::Address;
 use crate::consistency;
 use crate::error::{Error, Result};
 use crate::hints::Hints;
-use crate::matching::assignment::Pair;
-use crate::matching::instances::{PlannedId, PriorId};
-use crate::matching::{Matching, Trial};
+use crate::matching::{Matching, Pair, PlannedId, PriorId, Trial};
 use crate::parallel;
 use crate::read::change::{Action, Change};
 use crate::read::plan::Plan;
 use crate::read::state::State;
+use crate::value::Mask;
+use crate::value::compare::{agrees, same_order};
 
 /// Matches, applies `--only`, and checks the plan against the state.
 pub fn find<'a>(plan: &'a Plan, state: Option<&State>, hints: &Hints) -> Result<(Matching<'a>, Report)> {
@@ -30,10 +32,10 @@ pub fn find<'a>(plan: &'a Plan, state: Option<&State>, hints: &Hints) -> Result<
 /// Everything is matched first, since objects outside the patterns still count against uniqueness.
 pub fn narrow(matching: &mut Matching<'_>, is_wanted: impl Fn(&Address) -> bool) -> Result<()> {
     let instances = &matching.instances;
-    let is_old_wanted = |&prior: &PriorId| is_wanted(&instances.priors[prior].source);
-    let is_place_wanted = |&planned: &PlannedId| is_wanted(instances.planned[planned].address());
+    let is_prior_wanted = |&prior: &PriorId| is_wanted(&instances.priors[prior].source);
+    let is_planned_wanted = |&planned: &PlannedId| is_wanted(instances.planned[planned].address());
     let (kept, dropped): (Vec<&Pair>, Vec<&Pair>) =
-        matching.moves().partition(|pair| is_old_wanted(&pair.prior) || is_place_wanted(&pair.planned));
+        matching.moves().partition(|pair| is_prior_wanted(&pair.prior) || is_planned_wanted(&pair.planned));
     let dropped: FxHashSet<PriorId> = dropped.iter().map(|pair| pair.prior).collect();
     if let Some(blocker) =
         kept.iter().filter_map(|pair| instances.planned[pair.planned].occupant).find(|prior| dropped.contains(prior))
@@ -44,7 +46,11 @@ pub fn narrow(matching: &mut Matching<'_>, is_wanted: impl Fn(&Address) -> bool)
             format!("Widen it to {}.", blocker.resource()),
         ));
     }
-    matching.ambiguous.retain(|tie| tie.priors.iter().any(is_old_wanted) || tie.planned.iter().any(is_place_wanted));
+    let unpaired = &mut matching.unpaired;
+    unpaired
+        .ambiguous
+        .retain(|group| group.priors.iter().any(is_prior_wanted) || group.planned.iter().any(is_planned_wanted));
+    unpaired.suspicions.retain(|(prior, _)| is_prior_wanted(prior));
     dropped.into_iter().for_each(|prior| matching.pairs[prior] = None);
     Ok(())
 }
@@ -55,6 +61,12 @@ impl Report {
         let mut moves: Vec<Move> =
             parallel::map(&matching.moves().collect::<Vec<_>>(), |pair| describe(instances, pair)).collect();
         moves.sort_by(|a, b| a.from.cmp(&b.from));
+        let source = |prior: &PriorId| instances.priors[*prior].source.clone();
+        let doubts = matching
+            .unpaired
+            .suspicions
+            .iter()
+            .map(|(prior, suspicion)| Suspect::new(source(prior), suspicion.clone()));
         let mut report = Self {
             format_version: FORMAT_VERSION,
             state: state.map(|state| state.stamp.clone()),
@@ -62,35 +74,45 @@ impl Report {
             moves,
             supporting_moves: Vec::new(),
             steps: Vec::new(),
+            doubts: doubts.collect(),
             destroyed: Vec::new(),
+            labels: BTreeMap::new(),
             created: Vec::new(),
             replaced: Vec::new(),
+            updated: Vec::new(),
+            changed_outputs: Vec::new(),
             before: Counts::of(instances.plan),
             after: Counts::default(),
             replanned: false,
             refusals: Vec::new(),
             is_incomplete: instances.plan.errored,
             warnings: matching.warnings.clone(),
-            unproven: Vec::new(),
+            is_partial: instances.plan.is_partial && !instances.plan.errored,
+            told_removed: matching.told_removed.iter().map(source).collect(),
         };
+        if report.is_partial {
+            report
+                .warnings
+                .push("the plan is targeted or defers changes, so this covers only a part of the state".into());
+        }
         report.arrange(instances.plan, state)?;
         report.forecast(matching);
         Ok(report)
     }
 
     pub(crate) fn narrow_lists(&mut self, is_wanted: impl Fn(&Address) -> bool) {
-        for list in [&mut self.destroyed, &mut self.created, &mut self.replaced, &mut self.unproven] {
+        for list in [&mut self.destroyed, &mut self.created, &mut self.replaced, &mut self.updated] {
             list.retain(&is_wanted);
         }
+        self.labels.retain(|address, _| self.destroyed.binary_search(address).is_ok());
     }
 
     /// Estimates the plan that follows the moves.
     fn forecast(&mut self, matching: &Matching<'_>) {
-        let instances = &matching.instances;
-        let is_outsider =
-            |change: &&Change| change.is_deposed || change.is_import || change.action == Action::CreateAndForget;
-        instances.plan.changes.iter().filter(is_outsider).for_each(|change| self.after.add(change.action));
-        for (id, (planned, assigned)) in instances.planned.iter().zip(matching.assigned()).enumerate() {
+        let (instances, plan) = (&matching.instances, matching.instances.plan);
+        let is_outsider = |change: &&Change| change.is_deposed || change.is_import;
+        plan.changes.iter().filter(is_outsider).for_each(|change| self.add_remaining(change, change.action));
+        for ((id, planned), assigned) in instances.planned.iter_enumerated().zip(matching.assigned()) {
             let action = match assigned {
                 None => Action::Create,
                 Some(prior) if instances.priors[prior].change.is_tainted => Action::Replace,
@@ -99,29 +121,60 @@ impl Report {
                 Some(prior) if instances.agree(prior, id) => Action::NoOp,
                 Some(_) => Action::Update,
             };
-            self.after.add(action);
-            match action {
-                Action::Create => self.created.push(planned.address().clone()),
-                Action::Replace => self.replaced.push(planned.address().clone()),
-                _ => {}
-            }
+            self.add_remaining(planned.change, action);
         }
-        for prior in matching.removed() {
+        let is_forgotten = |&prior: &PriorId| {
+            matches!(instances.priors[prior].change.action, Action::Forget | Action::CreateAndForget)
+        };
+        for prior in matching.removed().into_iter().filter(|prior| !is_forgotten(prior)) {
+            let source = &instances.priors[prior].source;
             self.after.add(Action::Delete);
-            self.destroyed.push(instances.priors[prior].source.clone());
-            self.unproven.extend(matching.unproven.contains(&prior).then(|| instances.priors[prior].source.clone()));
+            self.destroyed.push(source.clone());
+            let known_by = matching.unpaired.labels.get(&prior).and_then(|&(holder, path)| {
+                let (label, holder) = (label(instances, holder, path)?, &instances.priors[holder].origin);
+                Some(if *holder == instances.priors[prior].origin { label } else { format!("with {holder}, {label}") })
+            });
+            self.labels.extend(known_by.map(|label| (source.clone(), label)));
         }
         self.destroyed.sort();
+        // An output that is unknown, or that a shift has made stale, may well come out as it was.
+        let has_moves = !self.moves.is_empty();
+        let is_stale = matching.moves().any(|pair| instances.planned[pair.planned].keeps_occupant());
+        let outputs = plan.outputs.iter().filter(|(_, own)| {
+            let is_same =
+                || agrees(&own.before, &own.after, Mask::NONE) && same_order(&own.before, &own.after, Mask::NONE);
+            own.is_changed && !is_stale && !(has_moves && is_same())
+        });
+        self.changed_outputs = outputs.map(|(name, _)| name.clone()).collect();
+    }
+
+    /// Replaces the estimate with what a plan that has the moves made does, but for what it destroys.
+    pub(crate) fn take_remains_from(&mut self, plan: &Plan) {
+        (self.after, self.created, self.replaced, self.updated) = Default::default();
+        plan.changes.iter().for_each(|change| self.add_remaining(change, change.action));
+        self.changed_outputs =
+            plan.outputs.iter().filter(|(_, own)| own.is_changed).map(|(name, _)| name.clone()).collect();
+        (self.replanned, self.is_incomplete) = (true, plan.errored);
+    }
+
+    fn add_remaining(&mut self, change: &Change, action: Action) {
+        self.after.add(action);
+        match action {
+            Action::Create | Action::CreateAndForget => self.created.push(change.address.clone()),
+            Action::Replace => self.replaced.push(change.address.clone()),
+            Action::Update => self.updated.push(change.address.clone()),
+            Action::NoOp | Action::Delete | Action::Forget => {}
+        }
     }
 }
 
 fn ambiguities(matching: &Matching<'_>) -> Vec<Ambiguity> {
     let instances = &matching.instances;
-    let ties = matching.ambiguous.iter().zip(suggest::suggestions(matching));
-    ties.map(|(tie, hint)| Ambiguity {
-        from: tie.priors.iter().map(|&prior| instances.priors[prior].source.clone()).collect(),
-        to: tie.planned.iter().map(|&planned| instances.planned[planned].address().clone()).collect(),
+    let groups = matching.unpaired.ambiguous.iter().zip(suggest::suggestions(matching));
+    let ambiguity = groups.map(|(group, hint)| Ambiguity {
+        from: group.priors.iter().map(|&prior| instances.priors[prior].source.clone()).collect(),
+        to: group.planned.iter().map(|&planned| instances.planned[planned].address().clone()).collect(),
         hint,
-    })
-    .collect()
+    });
+    ambiguity.collect()
 }

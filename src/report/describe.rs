@@ -1,64 +1,107 @@
-//! Puts a pair into words, as far as its values may be shown.
+//! Puts evidence and doubts into words, as far as their values may be shown. No other file words them.
 
-use super::{Grounds, Move};
-use crate::matching::assignment::{Basis, Pair};
-use crate::matching::instances::{Instances, PlannedId, PriorId};
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use super::{Confidence, Grounds, Move, Refutation};
+use crate::address::Address;
+use crate::matching::{Doubt, Evidence, Instances, Pair, PlannedId, PriorId, Role, Suspicion, confidence};
+use crate::text::escape::printable;
 use crate::value::compare::each_difference;
-use crate::value::{Mask, Value};
+use crate::value::{Mask, Path, Value};
 
 /// Longer values are named, not shown.
 const LONGEST_SHOWN: usize = 120;
 
 pub fn describe(instances: &Instances<'_>, pair: &Pair) -> Move {
     let prior = &instances.priors[pair.prior];
-    let unknown = instances.mask(pair.planned).unknowns.iter().filter(|gap| gap.is_argument).map(|gap| gap.path);
-    let evidence = evidence(instances, pair);
-    let reason = &pair.reason;
-    Move {
+    let mut found = Move {
         from: prior.source.clone(),
         to: instances.planned[pair.planned].address().clone(),
-        confidence: pair.reason.confidence,
-        because: reason.doubt.as_ref().map_or_else(|| evidence.clone(), |doubt| format!("{evidence}; {doubt}")),
+        confidence: Confidence::Likely,
+        because: String::new(),
         changes: changes(instances, pair.prior, pair.planned),
         redirected_to: prior.change.previous.as_ref().map(|_| prior.address().clone()),
         grounds: Grounds {
-            evidence: reason.doubt.is_some().then_some(evidence),
-            is_by_own_values: reason.basis == Basis::Values,
-            is_tied: !reason.rests_on.is_empty(),
-            may_be_edit: reason.may_be_edit,
-            unknown: unknown.collect(),
+            evidence: evidence(instances, pair),
+            role: pair.identity.role,
+            is_told: pair.is_told,
+            rests_on: pair.rests_on.iter().map(|&other| instances.priors[other].origin.clone()).collect(),
+            doubts: pair.doubts.clone(),
         },
+    };
+    found.grade(false);
+    found
+}
+
+impl Move {
+    /// Sets the confidence and the reason from the grounds. `is_kept` is whether a second plan keeps the object.
+    pub(crate) fn grade(&mut self, is_kept: bool) {
+        let Grounds { evidence, is_told, doubts, .. } = &self.grounds;
+        self.confidence = confidence(*is_told, doubts, is_kept);
+        self.because = doubts.first().map_or_else(|| evidence.clone(), |doubt| format!("{evidence}; {doubt}"));
     }
 }
 
-/// The deciding values, as far as they may be shown, then the remark.
+/// The deciding values, then whatever they do not say by themselves.
 fn evidence(instances: &Instances<'_>, pair: &Pair) -> String {
-    let (secrets, planned) = (&instances.plan.secrets, instances.planned[pair.planned].address());
-    let deciding: Mask = pair.reason.deciding.iter().copied().collect();
+    let name = |prior: &PriorId| &instances.priors[*prior].origin;
+    let remark = match &pair.evidence {
+        Evidence::Hint(flag) => Some((*flag).to_owned()),
+        Evidence::Values => pair.identity.deciding.is_empty().then(|| "the only one with these values".to_owned()),
+        Evidence::Reference { attribute, other, is_backwards: true } => {
+            Some(format!("{} refers to it in {}", name(other), printable(attribute)))
+        }
+        Evidence::Reference { attribute, other, .. } => {
+            Some(format!("{} refers to {}", printable(attribute), name(other)))
+        }
+        Evidence::ModuleInstance => Some("moves with its module instance".into()),
+        Evidence::InStep(other) => Some(format!("counted in step with {}", name(other))),
+        Evidence::Key => Some("the new key contains it".into()),
+        Evidence::OnlyCandidate => Some("the only candidate".into()),
+        Evidence::Address => Some("it is at this address already".into()),
+    };
+    let is_telling =
+        pair.identity.role >= Role::Detail || matches!(pair.evidence, Evidence::Values | Evidence::Hint("--match"));
+    let is_overruled = matches!(pair.evidence, Evidence::Hint("--pair" | "--keys"));
+    let owner = instances.planned[pair.planned].address();
+    let values = (is_telling && !is_overruled).then(|| values(instances, pair.prior, owner, &pair.identity.deciding));
+    values.into_iter().filter(|values| !values.is_empty()).chain(remark).collect::<Vec<_>>().join("; ")
+}
+
+/// `name = "web"` for each attribute. `owner` is the address whose keys are shown beside them.
+fn values(instances: &Instances<'_>, prior: PriorId, owner: &Address, paths: &[Path]) -> String {
+    let (secrets, wanted) = (&instances.plan.secrets, paths.iter().copied().collect::<Mask>());
     let mut leaves = Vec::<(String, Option<String>)>::new();
-    if !deciding.is_empty() {
-        instances.priors[pair.prior].value().each_leaf(Mask::NONE, |trail, leaf: &Value| {
-            if trail.is_under(&deciding) {
-                let name = secrets.name(planned, trail);
-                match leaves.iter_mut().find(|(known, _)| *known == name) {
-                    // One item of a list would mislead.
-                    Some((_, shown)) => *shown = Some(String::new()),
-                    None => leaves.push((name, secrets.reveal(planned, trail, leaf))),
-                }
+    instances.priors[prior].value().each_leaf(Mask::NONE, |trail, leaf: &Value| {
+        if trail.is_under(&wanted) {
+            let name = secrets.name(owner, trail);
+            match leaves.iter_mut().find(|(known, _)| *known == name) {
+                // One item of a list would mislead.
+                Some((_, shown)) => *shown = Some(String::new()),
+                None => leaves.push((name, secrets.reveal(owner, trail, leaf))),
             }
-        });
-    }
+        }
+    });
     let clause = |(name, shown): (String, Option<String>)| match shown {
         Some(value) if (1..=LONGEST_SHOWN).contains(&value.len()) => format!("{name} = {value}"),
         None if secrets.are_marked => format!("same {name} (sensitive)"),
         _ => format!("same {name}"),
     };
-    let values = leaves.into_iter().map(clause).collect::<Vec<_>>().join(", ");
-    match (values.is_empty(), pair.reason.remark.is_empty()) {
-        (false, false) => format!("{values}; {}", pair.reason.remark),
-        (false, true) => values,
-        (true, _) => pair.reason.remark.to_string(),
-    }
+    leaves.into_iter().map(clause).collect::<Vec<_>>().join(", ")
+}
+
+/// What a person would know an object's member by, if that may be shown.
+pub fn label(instances: &Instances<'_>, prior: PriorId, path: Path) -> Option<String> {
+    let (object, secrets, mut shown) = (&instances.priors[prior], &instances.plan.secrets, None);
+    object.value().each_leaf(Mask::NONE, |trail, leaf| {
+        if trail.path == path && shown.is_none() {
+            let value = secrets.reveal(object.address(), trail, leaf).filter(|value| value.len() <= LONGEST_SHOWN);
+            shown = value.map(|value| format!("{} = {value}", secrets.name(object.address(), trail)));
+        }
+    });
+    shown
 }
 
 /// The attributes that differ, ignored ones too.
@@ -73,4 +116,78 @@ pub fn changes(instances: &Instances<'_>, prior: PriorId, planned: PlannedId) ->
     });
     names.dedup();
     names
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ValuesDiffer => f.write_str("other values differ"),
+            Self::ListOrder => f.write_str("a list has the same items in another order"),
+            Self::Unknown { attribute } => write!(f, "{} is unknown until a second plan", printable(attribute)),
+            Self::OtherReference { attribute, is_backwards } => {
+                let whose = if *is_backwards { "its referrer's " } else { "" };
+                write!(f, "{whose}{} may now refer to another object", printable(attribute))
+            }
+            Self::NewReference { attribute, target } => {
+                write!(f, "{} may now refer to the new {target}", printable(attribute))
+            }
+            Self::Provider => f.write_str("the plan does not show that both use the same provider configuration"),
+            Self::Twin => f.write_str("both module instances remain, so this may be a twin"),
+            Self::Guess => f.write_str("the plan does not show that the new code means this one"),
+            Self::RestsOn { address, is_moving: true } => write!(f, "only if {address} moves as found"),
+            Self::RestsOn { address, is_moving: false } => write!(f, "only if {address} is not replaced"),
+            Self::NoIdentity => f.write_str("that is a setting or a position, and nothing names the object"),
+            Self::MayBeRename => f.write_str("nothing names the object, so the block may be another one and no rename"),
+            Self::MayBeEdit => f.write_str("the values may also have been edited in place"),
+            Self::InStep => f.write_str("nothing shows that the old code counted both over one list"),
+            Self::OtherIdentity { address, attribute } => {
+                write!(f, "{attribute} changes in {address}, so this may be another member")
+            }
+            Self::SplitsMember(other) => write!(f, "{other}, which had the same key, goes to another"),
+            Self::Lookalikes => f.write_str("a second plan keeps it, but would keep any object like it"),
+            Self::Traded(holder) => {
+                write!(f, "in a second plan, {holder} has another member's value in place of its own")
+            }
+            Self::Unsettled => f.write_str("the plans did not settle it"),
+        }
+    }
+}
+
+/// Reads on from the object's address.
+impl fmt::Display for Suspicion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Successor { successor, attribute, can_move } => {
+                write!(f, "goes, while {successor} is created with its {attribute}")?;
+                f.write_str(if *can_move { "" } else { ", as another type or with another provider configuration" })
+            }
+            Self::SameObject(other) => {
+                write!(f, "is the same real object as {other}, so destroying it deletes that one too")
+            }
+            Self::AlikeList => {
+                f.write_str("is the last of a list of alike instances, and any of them may be the one that left")
+            }
+            Self::Traded(holder) => {
+                write!(f, "stays, but {holder} gives its value to another index, so the list may have shifted")
+            }
+        }
+    }
+}
+
+impl fmt::Display for Refutation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Replaced(cause) => f.write_str(cause),
+            Self::NotFound => f.write_str("the provider does not find the object there"),
+            Self::Contradicted(doubt) => doubt.fmt(f),
+            Self::RestsOn(support) => write!(f, "it rested on the move of {support}"),
+            Self::Overturned => f.write_str("a second plan shows a better pairing"),
+        }
+    }
+}
+
+impl Serialize for Refutation {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
 }

@@ -5,6 +5,7 @@ mod assemble;
 mod describe;
 mod suggest;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use rustc_hash::FxHashSet;
@@ -12,12 +13,12 @@ use serde::Serialize;
 
 use crate::address::{Address, Target};
 use crate::error::Result;
+use crate::matching::{Doubt, Role, Suspicion};
 use crate::moves::MoveSet;
 use crate::order::Step;
 use crate::read::change::Action;
 use crate::read::plan::Plan;
 use crate::read::state::Stamp;
-use crate::value::Mask;
 
 pub(crate) use assemble::{find, narrow};
 pub(crate) use describe::changes;
@@ -30,13 +31,13 @@ pub(crate) const FORMAT_VERSION: u64 = 1;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Confidence {
-    /// A second plan, with the move made, keeps the object.
+    /// Something identifies the object, and a second plan, with the move made, keeps it and contradicts nothing.
     Verified,
-    /// The evidence allows no other pairing.
+    /// Something that identifies the object agrees, and nothing in its member speaks against it.
     Certain,
     /// It follows from a hint.
     Told,
-    /// The best reading of state and plan, which only a second plan can confirm.
+    /// The best reading of state and plan, which a person or a second plan must settle.
     Likely,
 }
 
@@ -62,16 +63,16 @@ pub struct Move {
 }
 
 /// What verification needs to remember of the plan that a move was found in.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct Grounds {
-    /// `because` without its doubt, if it has one.
-    pub evidence: Option<String>,
-    pub is_by_own_values: bool,
-    /// Whether it was found through a paired neighbour or its module instance.
-    pub is_tied: bool,
-    pub may_be_edit: bool,
-    /// The arguments that the plan could not show.
-    pub unknown: Mask,
+    /// `because` without its doubt.
+    pub evidence: String,
+    /// How well its own values identify the object.
+    pub role: Role,
+    pub is_told: bool,
+    /// The objects whose moves it falls with, by their addresses in the state.
+    pub rests_on: Vec<Address>,
+    pub doubts: Vec<Doubt>,
 }
 
 /// Objects and new addresses that nothing tells apart.
@@ -91,6 +92,8 @@ pub(crate) struct Suggestion {
     pub arguments: Vec<String>,
     /// What to check before using it.
     pub note: String,
+    /// Whether it only shows the form, and nothing supports its order or its pair.
+    pub is_example: bool,
 }
 
 /// A change of address that is no pairing, but that the moves need.
@@ -114,10 +117,41 @@ pub(crate) enum Purpose {
 pub(crate) struct Refusal {
     pub from: Address,
     pub to: Address,
-    pub cause: String,
-    /// Another move took its planned instance, so there is nothing to warn of.
+    pub cause: Refutation,
+}
+
+/// Why a second plan drops a move.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Refutation {
+    /// With the cause of the replacement.
+    Replaced(String),
+    NotFound,
+    Contradicted(Doubt),
+    /// The move of this object was dropped.
+    RestsOn(Address),
+    /// Another move took its place, so there is nothing to warn of.
+    Overturned,
+}
+
+/// An object that is not moved, and may not be where it belongs.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Suspect {
+    pub address: Address,
+    pub reason: String,
+    pub hint: Option<Suggestion>,
     #[serde(skip)]
-    pub is_overturned: bool,
+    pub suspicion: Suspicion,
+}
+
+impl Suspect {
+    pub fn new(address: Address, suspicion: Suspicion) -> Self {
+        Self {
+            reason: suspicion.to_string(),
+            hint: Suggestion::for_suspicion(&address, &suspicion),
+            address,
+            suspicion,
+        }
+    }
 }
 
 /// What a plan does, with a replacement counted once.
@@ -138,22 +172,31 @@ pub struct Report {
     pub(crate) supporting_moves: Vec<SupportingMove>,
     pub(crate) steps: Vec<Step>,
     pub(crate) ambiguous: Vec<Ambiguity>,
+    pub(crate) doubts: Vec<Suspect>,
     pub(crate) destroyed: Vec<Address>,
+    /// What identifies each destroyed object's member, where that may be shown.
+    #[serde(rename = "destroyed_members")]
+    pub(crate) labels: BTreeMap<Address, String>,
     pub(crate) created: Vec<Address>,
     pub(crate) replaced: Vec<Address>,
+    pub(crate) updated: Vec<Address>,
+    pub(crate) changed_outputs: Vec<String>,
     pub(crate) before: Counts,
     pub(crate) after: Counts,
-    /// Whether `after` and the three lists come from a second plan, and are no estimate.
+    /// Whether `after` and the lists of what remains come from a second plan, and are no estimate.
     pub(crate) replanned: bool,
     /// Moves that a second plan showed to be none.
     pub(crate) refusals: Vec<Refusal>,
     /// Whether the last plan failed part of the way, as `prevent_destroy` makes it.
     #[serde(rename = "incomplete")]
     pub(crate) is_incomplete: bool,
+    /// Whether the plan is targeted, or defers changes.
+    #[serde(rename = "partial")]
+    pub(crate) is_partial: bool,
     pub(crate) warnings: Vec<String>,
-    /// The destroyed objects that one of the created addresses may yet be meant for.
+    /// The objects that a hint says are leaving.
     #[serde(skip)]
-    pub(crate) unproven: Vec<Address>,
+    pub(crate) told_removed: Vec<Address>,
 }
 
 impl Report {
@@ -177,9 +220,19 @@ impl Report {
         &self.created
     }
 
-    /// Whether a person must look: a group is ambiguous, or a move is only likely.
+    /// Whether a person must look: a move is only likely, or an object that is not moved perhaps should be.
     pub fn is_in_doubt(&self) -> bool {
-        !self.ambiguous.is_empty() || self.likely() > 0
+        self.unsettled() + self.likely() > 0
+    }
+
+    /// The ambiguous groups and the doubts, which `--accept-doubt` leaves as they are.
+    pub(crate) fn unsettled(&self) -> usize {
+        self.ambiguous.len() + self.doubts.len()
+    }
+
+    /// A destroyed object's address, and what identifies its member.
+    pub(crate) fn labelled(&self, address: &Address) -> String {
+        self.labels.get(address).map_or_else(|| address.to_string(), |label| format!("{address} ({label})"))
     }
 
     pub(crate) fn likely(&self) -> usize {

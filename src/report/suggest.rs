@@ -1,12 +1,11 @@
-//! The flag that settles an ambiguous group.
+//! The flag that settles an ambiguous group or a doubt.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Suggestion;
 use crate::address::{Address, Key, Target};
-use crate::hints::{Keys, LEAVER};
-use crate::matching::Matching;
-use crate::matching::lookalikes::Bucket;
+use crate::hints::{Hint, Hints, Keys, LEAVER};
+use crate::matching::{Bucket, Matching, PlannedId, PriorId, Suspicion};
 use crate::read::configuration::Module;
 use crate::read::plan::Plan;
 use crate::text::Text;
@@ -15,89 +14,115 @@ use crate::value::Value;
 
 /// A longer list is not typed on a command line.
 const MOST_KEYS: u64 = 200;
+/// Each `--keys` is tried against the whole plan before it is offered, and nobody types more of them.
+const MOST_LISTS: usize = 20;
 
 impl Suggestion {
-    pub fn pair(from: &Address, to: &Address) -> Self {
+    fn new<const N: usize>(arguments: [&dyn ToString; N], note: impl Into<String>) -> Self {
         Self {
-            arguments: vec!["--pair".into(), from.to_string(), to.to_string()],
-            note: "this pair is only an example: give one for each object that you can identify".into(),
+            arguments: arguments.iter().map(|word| word.to_string()).collect(),
+            note: note.into(),
+            is_example: false,
         }
+    }
+
+    pub fn pair(from: &Address, to: &Address, is_only_pair: bool) -> Self {
+        let note = match is_only_pair {
+            true => "if they are one object; if not, give the old address to --removed",
+            false => {
+                "this pair is made up: give one for each object that you can identify, and --removed for any that leaves"
+            }
+        };
+        Self { is_example: !is_only_pair, ..Self::new([&"--pair", from, to], note) }
+    }
+
+    /// `None` where no hint helps.
+    pub fn for_suspicion(address: &Address, suspicion: &Suspicion) -> Option<Self> {
+        Some(match suspicion {
+            Suspicion::Successor { successor, can_move: true, .. } => Self::pair(address, successor, true),
+            Suspicion::Successor { .. } => Self::new(
+                [&"--removed", address],
+                "if it is meant to be destroyed; if not, import it at the new address",
+            ),
+            Suspicion::SameObject(_) => return None,
+            Suspicion::AlikeList => Self::new(
+                [&"--removed", address],
+                "if it is the one that left; if not, give --pair for each that shifts",
+            ),
+            Suspicion::Traded(_) => Self::new(
+                [&"--pair", address, address],
+                "if it belongs where it is; if not, pair it with its new index",
+            ),
+        })
     }
 }
 
 /// One for each ambiguous group.
 pub fn suggestions(matching: &Matching<'_>) -> Vec<Suggestion> {
-    if matching.ambiguous.is_empty() {
+    let (instances, groups) = (&matching.instances, &matching.unpaired.ambiguous);
+    if groups.is_empty() {
         return Vec::new();
     }
-    let instances = &matching.instances;
-    let level_of =
-        |prior: usize, planned: usize| listed(&instances.priors[prior].source, instances.planned[planned].address());
+    let level_of = |prior: PriorId, planned: PlannedId| {
+        listed(&instances.priors[prior].source, instances.planned[planned].address())
+    };
     // One flag covers a whole list, so it must agree with the moves and with the other groups in that list.
     let mut lists = BTreeMap::<Target, BTreeMap<u64, &Text>>::new();
-    let guesses = matching.ambiguous.iter().flat_map(|tie| tie.priors.iter().copied().zip(tie.planned.iter().copied()));
-    for (target, index, key) in matching
-        .moves()
-        .map(|pair| (pair.prior, pair.planned))
-        .chain(guesses)
-        .filter_map(|(prior, planned)| level_of(prior, planned))
-    {
+    let examples = groups.iter().flat_map(|group| group.priors.iter().copied().zip(group.planned.iter().copied()));
+    let pairs = matching.moves().map(|pair| (pair.prior, pair.planned)).chain(examples);
+    for (target, index, key) in pairs.filter_map(|(prior, planned)| level_of(prior, planned)) {
         lists.entry(target).or_default().entry(index).or_insert(key);
     }
-    let mut last_indexes = BTreeMap::<Target, u64>::new();
-    for prior in &instances.priors {
-        for (level, index) in prior.source.keys().enumerate().filter_map(|(level, key)| Some((level, key.index()?))) {
-            let last = last_indexes.entry(list_at(&prior.source, level)).or_default();
-            *last = index.max(*last);
-        }
-    }
     let mut flags = BTreeMap::new();
-    let suggest = |tie: &Bucket| {
-        let (prior, planned) = (tie.priors[0], tie.planned[0]);
-        let list = level_of(prior, planned)
-            .filter(|(target, ..)| tie.priors.iter().all(|&prior| target.covers(&instances.priors[prior].source)));
-        let flag = list.and_then(|(target, ..)| {
-            flags
-                .entry(target)
-                .or_insert_with_key(|target| keys_flag(instances.plan, target, last_indexes[target], &lists[target]))
-                .clone()
-        });
-        flag.unwrap_or_else(|| Suggestion::pair(&instances.priors[prior].source, instances.planned[planned].address()))
+    let suggest = |group: &Bucket| {
+        let (prior, planned, is_only_pair) = (group.priors[0], group.planned[0], group.size() == 1);
+        let covers = |target: &Target| group.priors.iter().all(|&prior| target.covers(&instances.priors[prior].source));
+        let list = level_of(prior, planned).filter(|(target, ..)| !is_only_pair && covers(target));
+        let flag = list.filter(|(target, ..)| flags.len() < MOST_LISTS || flags.contains_key(target)).and_then(
+            |(target, ..)| {
+                flags.entry(target).or_insert_with_key(|target| keys_flag(matching, target, &lists[target])).clone()
+            },
+        );
+        let planned =
+            group.planned.iter().copied().find(|&own| instances.are_compatible(prior, own)).unwrap_or(planned);
+        flag.unwrap_or_else(|| {
+            Suggestion::pair(&instances.priors[prior].source, instances.planned[planned].address(), is_only_pair)
+        })
     };
-    matching.ambiguous.iter().map(suggest).collect()
+    groups.iter().map(suggest).collect()
 }
 
 /// The outermost list in which an index becomes a key.
 fn listed<'a>(from: &Address, to: &'a Address) -> Option<(Target, u64, &'a Text)> {
-    let (level, index, key) = from.keys().zip(to.keys()).enumerate().find_map(|(level, keys)| match keys {
-        (Key::Index(index), Key::Name(key)) => Some((level, *index, key)),
+    from.keys().zip(to.keys()).enumerate().find_map(|(level, keys)| match keys {
+        (Key::Index(index), Key::Name(key)) => Some((from.list_at(level), *index, key)),
         _ => None,
-    })?;
-    Some((list_at(from, level), index, key))
+    })
 }
 
-/// The resource or module call that the key at `level` belongs to.
-fn list_at(address: &Address, level: usize) -> Target {
-    let Some(module) = address.module.get(..=level) else { return Target::Resource(address.resource()) };
-    let mut call = module.to_vec();
-    call[level].key = Key::None;
-    Target::Module(call.into())
-}
-
-fn keys_flag(plan: &Plan, target: &Target, last: u64, known: &BTreeMap<u64, &Text>) -> Option<Suggestion> {
-    if last >= MOST_KEYS {
-        return None;
-    }
-    let mut keys: Vec<Text> =
+fn keys_flag(matching: &Matching<'_>, target: &Target, known: &BTreeMap<u64, &Text>) -> Option<Suggestion> {
+    let instances = &matching.instances;
+    let index = |prior: PriorId| instances.priors[prior].source.keys().nth(target.parent().len())?.index();
+    let last = instances.priors_in(target).into_iter().filter_map(index).max().filter(|&last| last < MOST_KEYS)?;
+    let keys: Vec<Text> =
         (0..=last).map(|index| known.get(&index).map_or_else(|| LEAVER.into(), |&key| key.clone())).collect();
-    let note = match list_of(plan, &keys) {
-        Some((name, order)) => {
-            keys = order;
-            format!("this is the order of {name}: check that the old list had it too")
-        }
-        None => "put the keys in the order of the old list first".into(),
+    let is_moved = |index: usize| {
+        matching.moves().any(|pair| {
+            let from = &instances.priors[pair.prior].source;
+            target.covers(from) && from.keys().nth(target.parent().len()) == Some(&Key::Index(index as u64))
+        })
     };
-    Some(Suggestion { arguments: vec!["--keys".into(), Keys { target: target.clone(), keys }.to_string()], note })
+    let keeps_moves =
+        |(_, order): &(String, Vec<Text>)| (0..keys.len()).all(|index| order[index] == keys[index] || !is_moved(index));
+    let listed = list_of(instances.plan, &keys).filter(keeps_moves);
+    let note = match &listed {
+        Some((name, _)) => format!("this is the order of {name} now: check that the old list had it too"),
+        None => "this order is made up: put the keys in the order of the old list first".into(),
+    };
+    let is_example = listed.is_none();
+    let keys = Keys { target: target.clone(), keys: listed.map_or(keys, |(_, order)| order) }.to_string();
+    let hints = Hints { keys: vec![Hint { value: keys.parse().ok()?, is_stored: false }], ..Hints::default() };
+    matching.accepts(&hints).then(|| Suggestion { is_example, ..Suggestion::new([&"--keys", &keys], note) })
 }
 
 /// A list in the plan that has just these keys, as its items or as one field of them.

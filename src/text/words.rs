@@ -16,7 +16,7 @@ pub fn is_whole_words(text: &str, range: Range<usize>) -> bool {
 }
 
 /// Whether `part` stands in `text` as whole words: `web` is in `web-1`, but `web-1` is not in `web-10`.
-pub fn spells(text: &str, part: &str) -> bool {
+pub fn contains_words(text: &str, part: &str) -> bool {
     text == part
         || (!part.is_empty()
             && part.len() < text.len()
@@ -78,10 +78,10 @@ mod tests {
 
     #[test]
     fn only_whole_words_are_spelled() {
-        assert!(spells("/Common/web-1:80", "web-1"));
-        assert!(spells("/Common/web-1:80", "/Common/web-1"));
-        assert!(!spells("web-10", "web-1"));
-        assert!(!spells("web", ""));
+        assert!(contains_words("/Common/web-1:80", "web-1"));
+        assert!(contains_words("/Common/web-1:80", "/Common/web-1"));
+        assert!(!contains_words("web-10", "web-1"));
+        assert!(!contains_words("web", ""));
     }
 
     #[test]

@@ -11,7 +11,7 @@ use std::fmt;
 
 use crate::text::Text;
 use crate::text::escape::printable;
-use crate::text::words::spells;
+use crate::text::words::contains_words;
 
 /// A value from a plan or a state. JSON text is held as the structure that it spells.
 ///
@@ -50,7 +50,7 @@ impl Value {
 
     /// Whether `leaf` is a part of the `id`, and so a part of what the object is.
     pub fn has_in_id(&self, leaf: &Self) -> bool {
-        self.id().zip(leaf.scalar()).is_some_and(|(id, part)| spells(id, part))
+        self.id().zip(leaf.scalar()).is_some_and(|(id, part)| contains_words(id, part))
     }
 
     /// The characters of a string or a number.
@@ -160,10 +160,6 @@ impl Mask {
 
     pub fn contains(&self, path: Path) -> bool {
         self.0.binary_search(&path).is_ok()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
     }
 
     pub fn paths(&self) -> impl Iterator<Item = Path> {

@@ -31,8 +31,9 @@ impl ResolvedHints {
                 new_instances(instances, resource),
                 target,
                 keys,
-                |hints, prior, planned| {
-                    hints.pairs.push((prior, planned, "--keys"));
+                |hints, prior, planned| match planned {
+                    Some(planned) => hints.pairs.push((prior, planned, "--keys")),
+                    None => drop(hints.removed.insert(prior)),
                 },
             ),
             Target::Module(call) => self.add_listed(
@@ -40,14 +41,18 @@ impl ResolvedHints {
                 new_modules(instances, call),
                 target,
                 keys,
-                |hints, prior, new| {
-                    hints.mapping.push((prior.into(), new.into()));
+                |hints, prior, new| match new {
+                    Some(new) => hints.modules.push((prior.into(), new.into())),
+                    None => hints.removed.extend(instances.priors_in(&Target::Module(prior.into()))),
                 },
             ),
         }?;
         if listed > 0 {
             let note = |key: &Text| {
-                format!("--keys: {target} has no new key {}, so that member is taken to have left", quoted(key))
+                format!(
+                    "--keys: {target} has no new key {}, so that object is not moved. Write `{LEAVER}` if it has left",
+                    quoted(key)
+                )
             };
             self.warnings.extend(missing.iter().map(note));
             return Ok(());
@@ -65,7 +70,7 @@ impl ResolvedHints {
         news: BTreeMap<&Text, N>,
         target: &Target,
         keys: &[Text],
-        add: impl Fn(&mut Self, O, N),
+        add: impl Fn(&mut Self, O, Option<N>),
     ) -> Result<(usize, Vec<Text>)> {
         let length = priors.iter().map(|(index, _)| index.saturating_add(1)).max().ok_or_else(|| {
             Error::new(
@@ -87,14 +92,10 @@ impl ResolvedHints {
         let (mut listed, mut missing) = (0, Vec::new());
         for (index, prior) in priors {
             let key = &keys[index as usize];
-            match news.get(key) {
-                Some(new) => {
-                    add(self, prior, *new);
-                    listed += 1;
-                }
-                None if &**key == LEAVER => {}
-                None => missing.push(key.clone()),
-            }
+            let new = news.get(key).copied();
+            listed += usize::from(new.is_some());
+            // A key that the new code lacks may be a slip, so only `-` settles that a member has left.
+            if new.is_some() || &**key == LEAVER { add(self, prior, new) } else { missing.push(key.clone()) }
         }
         Ok((listed, missing))
     }
@@ -108,7 +109,7 @@ fn first_coherent<T, G: PartialEq>(candidates: impl IntoIterator<Item = Vec<T>>,
 
 fn prior_instances(instances: &Instances<'_>, resource: &Address) -> Vec<(u64, PriorId)> {
     let indexed = |is_wanted: &dyn Fn(&Prior<'_>) -> bool| -> Vec<(u64, PriorId)> {
-        let wanted = instances.priors.iter().enumerate().filter(|(_, prior)| is_wanted(prior));
+        let wanted = instances.priors.iter_enumerated().filter(|(_, prior)| is_wanted(prior));
         wanted.filter_map(|(id, prior)| Some((prior.source.key.index()?, id))).collect()
     };
     let is_new_name = instances.priors.iter().all(|prior| prior.source.resource() != *resource);
@@ -124,7 +125,7 @@ fn prior_instances(instances: &Instances<'_>, resource: &Address) -> Vec<(u64, P
 
 fn new_instances<'a>(instances: &Instances<'a>, resource: &Address) -> BTreeMap<&'a Text, PlannedId> {
     let keyed = |is_wanted: &dyn Fn(&Planned<'_>) -> bool| -> Vec<(&'a Text, PlannedId)> {
-        let wanted = instances.planned.iter().enumerate().filter(|(_, planned)| is_wanted(planned));
+        let wanted = instances.planned.iter_enumerated().filter(|(_, planned)| is_wanted(planned));
         wanted.filter_map(|(id, planned)| Some((planned.address().key_names().next_back()?, id))).collect()
     };
     let named = keyed(&|planned| planned.address().resource() == *resource);

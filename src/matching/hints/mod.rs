@@ -20,7 +20,8 @@ use attributes::attribute_paths;
 pub struct ResolvedHints {
     /// With the flag that says so.
     pub pairs: Vec<(PriorId, PlannedId, &'static str)>,
-    pub mapping: Vec<(ModulePath, ModulePath)>,
+    pub modules: Vec<(ModulePath, ModulePath)>,
+    pub removed: FxHashSet<PriorId>,
     /// By resource type.
     pub chosen: Vec<(Text, Mask)>,
     pub ignored: FxHashMap<Text, Mask>,
@@ -43,6 +44,19 @@ impl ResolvedHints {
         })?;
         resolved.each(&hints.pairs, "pair", |resolved, hint| resolved.add_pair(instances, hint))?;
         resolved.each(&hints.keys, "keys", |resolved, hint| resolved.add_keys(instances, &hint.value))?;
+        resolved.each(&hints.removed, "removed", |resolved, Hint { value: target, .. }| {
+            let covered = instances.priors_in(target);
+            if covered.is_empty() {
+                return Err(unknown(
+                    target,
+                    *target.key() != Key::None,
+                    "no object is at",
+                    instances.priors.iter().map(|prior| &prior.source),
+                ));
+            }
+            resolved.removed.extend(covered);
+            Ok(())
+        })?;
         resolved.each(&hints.only, "only", |_, Hint { value: pattern, .. }| {
             if all_addresses(instances).any(|address| pattern.matches(address)) {
                 return Ok(());
@@ -81,9 +95,9 @@ impl ResolvedHints {
         let carried = |address| Some((address, from.carry(to, address)?));
         let prior = |prior: PriorId| carried(&instances.priors[prior].source).map(|(_, target)| (prior, target));
         let renamed = |prior: PriorId| carried(instances.priors[prior].address()).map(|(_, target)| (prior, target));
-        let mut priors: Vec<_> = (0..instances.priors.len()).filter_map(prior).collect();
+        let mut priors: Vec<_> = instances.priors.indices().filter_map(prior).collect();
         if priors.is_empty() {
-            priors = (0..instances.priors.len()).filter_map(renamed).collect();
+            priors = instances.priors.indices().filter_map(renamed).collect();
         }
         if priors.is_empty() {
             return Err(match (from, to) {
@@ -103,7 +117,7 @@ impl ResolvedHints {
         if *is_stored && priors.iter().all(|(prior, _)| instances.priors[*prior].is_untouched()) {
             return Err(Error::new(format!("the plan leaves {from} as it is"), ""));
         }
-        let known = self.pairs.len() + self.mapping.len();
+        let known = self.pairs.len() + self.modules.len();
         for (prior, target) in priors {
             match (from, to) {
                 (Target::Module(from), Target::Module(to))
@@ -112,7 +126,7 @@ impl ResolvedHints {
                         .iter()
                         .any(|planned| planned.address().module.starts_with(&target.module[..to.len()])) =>
                 {
-                    self.mapping.push((
+                    self.modules.push((
                         instances.priors[prior].address().module.iter().take(from.len()).cloned().collect(),
                         target.module[..to.len()].into(),
                     ));
@@ -120,7 +134,7 @@ impl ResolvedHints {
                 _ => self.pairs.extend(instances.find_planned(&target).map(|planned| (prior, planned, "--pair"))),
             }
         }
-        if self.pairs.len() + self.mapping.len() == known {
+        if self.pairs.len() + self.modules.len() == known {
             return Err(unknown(
                 to,
                 *to.key() != Key::None,
@@ -134,11 +148,11 @@ impl ResolvedHints {
     fn check_pairs(&mut self, instances: &Instances<'_>) -> Result<()> {
         self.pairs.sort_unstable();
         self.pairs.dedup_by_key(|&mut (prior, planned, _)| (prior, planned));
-        self.mapping.sort_unstable();
-        self.mapping.dedup();
+        self.modules.sort_unstable();
+        self.modules.dedup();
         let twice =
-            |what: &dyn std::fmt::Display| Error::new(format!("the hints pair {what} twice"), "Remove one of them.");
-        let (mut priors, mut taken) = (FxHashSet::default(), FxHashSet::default());
+            |what: &dyn std::fmt::Display| Error::new(format!("the hints name {what} twice"), "Remove one of them.");
+        let (mut priors, mut taken) = (self.removed.clone(), FxHashSet::default());
         for &(prior, planned, flag) in &self.pairs {
             let (from, to) = (&instances.priors[prior].source, instances.planned[planned].address());
             if !instances.are_compatible(prior, planned) {
@@ -148,12 +162,15 @@ impl ResolvedHints {
                     "A move cannot change either. Import the object at its new address instead.",
                 ));
             }
-            if !priors.insert(prior) || !taken.insert(planned) {
-                return Err(twice(if taken.len() < priors.len() { to } else { from }));
+            if !priors.insert(prior) {
+                return Err(twice(from));
+            }
+            if !taken.insert(planned) {
+                return Err(twice(to));
             }
         }
         let (mut priors, mut news) = (FxHashSet::default(), FxHashSet::default());
-        let repeated = self.mapping.iter().find(|(from, to)| !priors.insert(from) || !news.insert(to));
+        let repeated = self.modules.iter().find(|(from, to)| !priors.insert(from) || !news.insert(to));
         repeated.map_or(Ok(()), |(from, to)| Err(twice(&format_args!("{} or {}", module_text(from), module_text(to)))))
     }
 }

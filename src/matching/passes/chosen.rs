@@ -1,49 +1,33 @@
 //! `--match`: the user names the attributes that identify an object.
 
-use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
-
-use super::Evidence;
-use crate::matching::assignment::{Assignment, Basis, Pair, Reason};
-use crate::matching::census::value_digest;
-use crate::matching::lookalikes::Bucket;
+use super::identity::Sole;
+use crate::matching::assignment::{Assignment, Pair};
+use crate::matching::doubt::Evidence;
 use crate::matching::scope::Group;
-use crate::report::Confidence;
-use crate::text::Text;
+use crate::text::{Text, mix};
+use crate::value::compare::fingerprint;
 use crate::value::{Mask, Value};
 
-/// The chosen attributes of each resource type.
-pub struct Chosen<'h>(pub &'h [(Text, Mask)]);
-
-impl Evidence for Chosen<'_> {
-    fn propose<'a>(&self, assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
-        let instances = assignment.instances;
-        let type_name = &instances.priors[group.priors[0]].source.type_name;
-        let mut pairs = Vec::new();
-        for (_, chosen) in self.0.iter().filter(|(own, _)| own == type_name) {
-            let mut buckets = IndexMap::<u64, Bucket, FxBuildHasher>::default();
-            for &prior in &group.priors {
-                if let Some(digest) = chosen_digest(instances.priors[prior].value(), chosen) {
-                    buckets.entry(digest).or_default().priors.push(prior);
-                }
-            }
-            for &planned in &group.planned {
-                if let Some(digest) = chosen_digest(instances.planned[planned].value(), chosen) {
-                    buckets.entry(digest).or_default().planned.push(planned);
-                }
-            }
-            for bucket in buckets.values() {
-                if let ([prior], [planned]) = (&bucket.priors[..], &bucket.planned[..]) {
-                    let reason = Reason {
-                        deciding: chosen.paths().collect(),
-                        ..Reason::new(Confidence::Told, Basis::Hint, "--match")
-                    };
-                    pairs.push(Pair { prior: *prior, planned: *planned, reason });
-                }
-            }
+/// `chosen` has the attributes of each resource type.
+pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>, chosen: &[(Text, Mask)]) -> Vec<Pair> {
+    let instances = assignment.instances;
+    let type_name = &instances.priors[group.priors[0]].address().type_name;
+    let mut pairs = Vec::new();
+    for (_, chosen) in chosen.iter().filter(|(own, _)| own == type_name) {
+        let (mut befores, mut afters) = (Sole::default(), Sole::default());
+        for &prior in &group.priors {
+            chosen_digest(instances.priors[prior].value(), chosen).inspect(|&own| befores.claim(own, prior, ()));
         }
-        pairs
+        for &planned in &group.planned {
+            chosen_digest(instances.planned[planned].value(), chosen).inspect(|&own| afters.claim(own, planned, ()));
+        }
+        for (prior, planned) in afters.iter().filter_map(|(own, planned, ())| Some((befores.get(own)?.0, planned))) {
+            let mut pair = assignment.candidate(prior, planned, Evidence::Hint("--match"));
+            pair.identity.deciding = chosen.paths().collect();
+            pairs.push(pair);
+        }
     }
+    pairs
 }
 
 /// `None` if the chosen attributes are all unset, or any is unknown.
@@ -52,7 +36,8 @@ pub fn chosen_digest(value: &Value, chosen: &Mask) -> Option<u64> {
     value.each_leaf(Mask::NONE, |trail, leaf| {
         if trail.is_under(chosen) {
             is_known &= *leaf != Value::Unknown;
-            digest = Some(value_digest(trail.path, leaf).wrapping_add(digest.unwrap_or(0)));
+            let own = leaf.scalar().map_or_else(|| fingerprint(leaf, Mask::NONE), |text| text.digest());
+            digest = Some(mix(trail.path.0, own).wrapping_add(digest.unwrap_or(0)));
         }
     });
     digest.filter(|_| is_known)

@@ -1,47 +1,101 @@
-//! The kinds of evidence. To add one, write a file that implements [`Evidence`] and list it in [`in_order`].
+//! The passes that propose pairs, and their order.
 
-mod attributes;
-mod changed;
 mod chosen;
+mod exact;
+mod identity;
+mod in_step;
 mod key;
+mod last_resorts;
+mod likeness;
 mod module;
 mod references;
-mod stay;
 
 use super::assignment::{Assignment, Pair};
+use super::hints::ResolvedHints;
+use super::identity::Role;
 use super::references::Strength;
 use super::scope::Group;
-use crate::text::Text;
-use crate::value::Mask;
 
 pub use chosen::chosen_digest;
-pub use stay::stays;
 
-/// The most attributes named for a pair that no single one decides.
-const MOST_DECIDING: usize = 3;
-
-pub trait Evidence {
-    /// The pairs that this evidence supports. The driver drops those that compete for an object or a planned instance.
-    fn propose<'a>(&self, assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair>;
-
-    /// Whether it reads [`Assignment::is_relaxed`]. If not, it is spared a group in which it has just found nothing.
-    fn can_relax(&self) -> bool {
-        false
-    }
+/// Whether a pass may pair instances whose known values differ.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Values {
+    Equal,
+    MayDiffer,
 }
 
-/// Strongest first. A kind is asked only when those before it have nothing more to say.
-pub fn in_order(chosen: &[(Text, Mask)]) -> Vec<Box<dyn Evidence + '_>> {
-    vec![
-        Box::new(chosen::Chosen(chosen)),
-        Box::new(attributes::Attributes),
-        Box::new(references::References { weakest: Strength::SameKey }),
-        Box::new(module::Module { allows_changes: false }),
-        Box::new(references::References { weakest: Strength::Guess }),
-        Box::new(changed::Changed),
-        Box::new(key::Key),
-        Box::new(module::Module { allows_changes: true }),
-        Box::new(stay::Stay { only_untouched: true }),
-        Box::new(stay::Stay { only_untouched: false }),
-    ]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pass {
+    /// `--match`
+    Chosen,
+    /// A value with at least this role is theirs alone.
+    Identity(Role),
+    /// They are tied to the same paired neighbour, by references of at least this strength.
+    References(Strength, Values),
+    Module(Values),
+    /// Every known value agrees, and so it does for all of the shorter side.
+    ExactThroughout,
+    InStep,
+    /// Every known value agrees.
+    Exact,
+    /// No other candidate shares as much with either.
+    Likeness,
+    Key,
+    ModuleIndexes,
+    OnlyCandidate,
+    /// Those that the plan changes wait, since the untouched ones may yet show that they have shifted.
+    StayUntouched,
+    Stay,
+}
+
+/// Strongest first. A pass runs only when those before it have nothing more to say, so a member that one of its
+/// objects identifies takes the others along before their settings are looked at.
+pub const PASSES: [Pass; 20] = [
+    Pass::Chosen,
+    Pass::Identity(Role::Key),
+    Pass::References(Strength::SameKey, Values::Equal),
+    Pass::Module(Values::Equal),
+    Pass::Identity(Role::Name),
+    Pass::References(Strength::SameKey, Values::MayDiffer),
+    Pass::Module(Values::MayDiffer),
+    Pass::References(Strength::Guess, Values::Equal),
+    Pass::References(Strength::Guess, Values::MayDiffer),
+    Pass::Identity(Role::Text),
+    Pass::Identity(Role::Number),
+    Pass::ExactThroughout,
+    Pass::InStep,
+    Pass::Exact,
+    Pass::Likeness,
+    Pass::Key,
+    Pass::ModuleIndexes,
+    Pass::OnlyCandidate,
+    Pass::StayUntouched,
+    Pass::Stay,
+];
+
+impl Pass {
+    /// The pairs that it supports. The search drops those that compete for an object or an address.
+    pub fn propose<'a>(self, assignment: &Assignment<'a>, group: &Group<'a>, hints: &ResolvedHints) -> Vec<Pair> {
+        match self {
+            Self::Chosen => chosen::propose(assignment, group, &hints.chosen),
+            Self::Identity(weakest) => identity::propose(assignment, group, weakest),
+            Self::References(weakest, values) => references::propose(assignment, group, weakest, values),
+            Self::Module(values) => module::propose(assignment, group, values),
+            Self::ExactThroughout => exact::throughout(assignment, group),
+            Self::InStep => in_step::propose(assignment, group),
+            Self::Exact => exact::propose(assignment, group),
+            Self::Likeness => likeness::propose(assignment, group),
+            Self::Key => key::propose(assignment, group),
+            Self::ModuleIndexes => module::by_index(assignment, group),
+            Self::OnlyCandidate => last_resorts::only_candidate(assignment, group),
+            Self::StayUntouched => last_resorts::stay_untouched(assignment, group),
+            Self::Stay => last_resorts::stay(assignment, group),
+        }
+    }
+
+    /// Whether its answer for a group does not depend on the other pairs, so that asking once is enough.
+    pub fn is_fixed(self) -> bool {
+        matches!(self, Self::Chosen | Self::Identity(_) | Self::ExactThroughout | Self::Exact)
+    }
 }

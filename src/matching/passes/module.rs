@@ -1,47 +1,37 @@
 //! A module instance that is known to have moved takes its other resources along.
 
-use super::Evidence;
-use crate::matching::assignment::{Assignment, Basis, Pair, Reason};
+use super::Values;
+use crate::matching::assignment::{Assignment, Pair};
+use crate::matching::doubt::Evidence;
+use crate::matching::instances::PriorId;
 use crate::matching::modules::Origin;
 use crate::matching::scope::{Breadth, Group};
-use crate::report::Confidence;
 
-pub struct Module {
-    pub allows_changes: bool,
+pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>, values: Values) -> Vec<Pair> {
+    let is_in_list =
+        |prior: PriorId| assignment.instances.priors[prior].address().key.is_position() && !group.is_lone();
+    carry(assignment, group, |prior, is_equal| !is_in_list(prior) && (is_equal || values == Values::MayDiffer))
 }
 
-impl Evidence for Module {
-    fn can_relax(&self) -> bool {
-        true
-    }
+/// A list inside the module may have shifted as well, so its indexes are trusted last.
+pub fn by_index<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
+    let keeps_length = group.priors.len() == group.planned.len();
+    carry(assignment, group, |_, is_equal| is_equal || keeps_length || group.origin == Origin::Hint)
+}
 
-    fn propose<'a>(&self, assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
-        if group.origin == Origin::SameAddress || group.breadth != Breadth::Block || !group.is_one_instance(assignment)
-        {
-            return Vec::new();
-        }
-        let instances = assignment.instances;
-        let carry = |&prior: &usize| {
-            let address = instances.priors[prior].address();
-            let planned = instances.find_planned(&address.rehomed(group.depth, group.module))?;
-            // A list inside the module may have shifted as well, so its indexes are trusted last.
-            let is_early = address.key.is_position() && group.priors.len() > 1 && !assignment.is_relaxed;
-            if is_early || !assignment.allows(prior, planned) || assignment.verdict(prior, planned).refutes() {
-                return None;
-            }
-            let confidence = match () {
-                () if instances.agree(prior, planned) || group.origin == Origin::Hint => Confidence::Certain,
-                () if self.allows_changes
-                    && (!address.key.is_position() || group.priors.len() == group.planned.len()) =>
-                {
-                    Confidence::Likely
-                }
-                () => return None,
-            };
-            let mut reason = Reason::new(confidence, Basis::Context, "moves with its module instance");
-            group.underpin(&mut reason);
-            Some(Pair { prior, planned, reason })
-        };
-        group.priors.iter().filter_map(carry).collect()
+/// `accepts` is also told whether every known value agrees.
+fn carry<'a>(assignment: &Assignment<'a>, group: &Group<'a>, accepts: impl Fn(PriorId, bool) -> bool) -> Vec<Pair> {
+    let instances = assignment.instances;
+    if group.origin == Origin::SameAddress || group.breadth != Breadth::Block || !group.is_one_instance(instances) {
+        return Vec::new();
     }
+    let pair = |&prior: &PriorId| {
+        let planned =
+            instances.find_planned(&instances.priors[prior].address().in_module(group.depth, group.module))?;
+        let fits = assignment.allows(prior, planned)
+            && accepts(prior, instances.agree(prior, planned))
+            && !assignment.verdict(prior, planned).refutes();
+        fits.then(|| assignment.candidate(prior, planned, Evidence::ModuleInstance))
+    };
+    group.priors.iter().filter_map(pair).collect()
 }

@@ -8,20 +8,15 @@ use super::routes::{Route, Routes, Selector};
 use super::targets::Targets;
 use super::{Link, Strength};
 use crate::address::Address;
-use crate::matching::instances::{Block, BlockId, Instances, PriorId};
+use crate::matching::instances::{Block, BlockId, ByPlanned, ByPrior, Instances, PriorId};
+use crate::matching::limits::{MOST_INHERITED, MOST_SUCCESSORS};
 use crate::text::Text;
-
-/// A renamed block is looked for among at most this many new ones.
-const MOST_SUCCESSORS: usize = 8;
-
-/// Past this many references of lost blocks, guessing which a new block has inherited says nothing.
-const MOST_INHERITED: usize = 64;
 
 pub fn add_configured_links<'a>(
     instances: &Instances<'a>,
     routes: &[Routes<'a>],
-    held: &[Vec<(Text, PriorId)>],
-    outgoing: &mut [Vec<Link>],
+    held: &ByPrior<Vec<(Text, PriorId)>>,
+    outgoing: &mut ByPlanned<Vec<Link>>,
 ) {
     let block_ids: FxHashMap<&Address, BlockId> =
         instances.blocks.iter().enumerate().map(|(id, block)| (&block.address, id)).collect();

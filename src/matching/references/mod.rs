@@ -1,14 +1,16 @@
 //! References on both sides: which planned instances the new code links, and which objects hold each other's values.
 
 mod configured;
-mod owners;
+pub mod owners;
 mod routes;
 mod stale;
 mod stored;
 mod targets;
 pub mod verdict;
 
-use super::instances::{Instances, PlannedId, PriorId};
+use rustc_hash::FxHashSet;
+
+use super::instances::{BlockId, ByPlanned, ByPrior, Instances, PlannedId, PriorId};
 use crate::text::Text;
 use configured::add_configured_links;
 use routes::Routes;
@@ -33,41 +35,54 @@ pub struct Link {
 
 pub struct References {
     /// By planned instance.
-    pub outgoing: Vec<Vec<Link>>,
+    pub outgoing: ByPlanned<Vec<Link>>,
     /// By planned instance: each referrer, and the position of its link.
-    pub referrers: Vec<Vec<(PlannedId, usize)>>,
+    pub referrers: ByPlanned<Vec<(PlannedId, usize)>>,
     /// By object: the objects whose values it holds, with the attribute.
-    pub held: Vec<Vec<(Text, PriorId)>>,
+    pub held: ByPrior<Vec<(Text, PriorId)>>,
     /// The reverse of `held`.
-    pub holders: Vec<Vec<(Text, PriorId)>>,
+    pub holders: ByPrior<Vec<(Text, PriorId)>>,
+    /// The arguments whose expressions reach a managed resource, or may.
+    reaching: FxHashSet<(BlockId, Text)>,
 }
 
 impl References {
-    /// Also hides stale references in `instances`, if `may_shift`.
-    pub fn new<'a>(instances: &mut Instances<'a>, may_shift: bool) -> Self {
+    /// Also hides stale references in `instances`, if any may have shifted.
+    pub fn new<'a>(instances: &mut Instances<'a>) -> Self {
         let plan = instances.plan;
         let routes: Vec<Routes<'a>> = (instances.blocks.iter())
             .map(|block| block.code.map(|code| routes::routes(plan, &block.address, code)).unwrap_or_default())
             .collect();
         let dependencies = TypeDependencies::new(instances, &routes);
-        let mut outgoing: Vec<Vec<Link>> = instances.planned.iter().map(|_| Vec::new()).collect();
-        for (planned, link) in if may_shift { stale::reveal(instances, &dependencies) } else { Vec::new() } {
+        let mut outgoing: ByPlanned<Vec<Link>> = instances.planned.iter().map(|_| Vec::new()).collect();
+        for (planned, link) in if instances.may_shift { stale::reveal(instances, &dependencies) } else { Vec::new() } {
             outgoing[planned].push(link);
         }
         let held = holdings(instances, &dependencies);
         add_configured_links(instances, &routes, &held, &mut outgoing);
 
-        let mut referrers = vec![Vec::new(); instances.planned.len()];
-        for (planned, references) in outgoing.iter().enumerate() {
-            for (position, link) in references.iter().enumerate() {
+        let mut referrers = instances.by_planned(Vec::new());
+        for (planned, links) in outgoing.iter_enumerated() {
+            for (position, link) in links.iter().enumerate() {
                 link.targets.iter().for_each(|&target| referrers[target].push((planned, position)));
             }
         }
-        let mut holders = vec![Vec::new(); instances.priors.len()];
-        for (holder, holdings) in held.iter().enumerate() {
+        let mut holders = instances.by_prior(Vec::new());
+        for (holder, holdings) in held.iter_enumerated() {
             holdings.iter().for_each(|(attribute, prior)| holders[*prior].push((attribute.clone(), holder)));
         }
-        Self { outgoing, referrers, held, holders }
+        let attributes = |routes: &Routes<'_>| {
+            routes.known.iter().map(|route| &route.attribute).chain(&routes.hidden).cloned().collect::<Vec<_>>()
+        };
+        let reaching = routes
+            .iter()
+            .enumerate()
+            .flat_map(|(block, own)| attributes(own).into_iter().map(move |name| (block, name)));
+        Self { outgoing, referrers, held, holders, reaching: reaching.collect() }
+    }
+
+    pub fn reaches_resources(&self, block: BlockId, attribute: &Text) -> bool {
+        self.reaching.contains(&(block, attribute.clone()))
     }
 
     pub fn held_at<'s>(&'s self, prior: PriorId, attribute: &'s Text) -> impl Iterator<Item = PriorId> + Clone + 's {

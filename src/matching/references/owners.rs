@@ -7,7 +7,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::matching::instances::{Instances, PriorId};
+use crate::matching::instances::{Block, Instances, PriorId};
 use crate::text::Text;
 use crate::text::words::is_whole_words;
 use crate::value::{Mask, Value};
@@ -27,6 +27,24 @@ pub struct Owners<'a> {
 }
 
 impl<'a> Owners<'a> {
+    /// The values of listed objects that they keep, or take with them.
+    pub fn unchanged(instances: &Instances<'a>, blocks: &[&Block<'a>]) -> Self {
+        let is_kept = |prior: PriorId, text: &Text| {
+            let object = &instances.priors[prior];
+            let mut found = object.is_untouched() || object.planned_at.is_none();
+            if !found {
+                object.change.after.each_leaf(Mask::NONE, |_, leaf| found |= leaf.scalar() == Some(text));
+            }
+            found
+        };
+        let mut owners = Self::default();
+        blocks
+            .iter()
+            .filter(|block| block.priors.len() > 1)
+            .for_each(|block| owners.add_block(instances, &block.priors, is_kept));
+        owners
+    }
+
     /// Adds the values that only one of `priors`, the objects of one block, has, as far as `is_wanted`.
     pub fn add_block(
         &mut self,

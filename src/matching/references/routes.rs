@@ -1,14 +1,12 @@
 //! Follows a block's expressions, through variables and outputs, to the blocks that they refer to.
 
 use crate::address::{Address, Key, Step};
+use crate::matching::limits::MOST_STEPS;
 use crate::read::configuration::{Argument, Module, Resource};
 use crate::read::plan::Plan;
 use crate::read::reference::Reference;
 use crate::text::Text;
 use crate::value::Value;
-
-/// An argument may fan out through every output of nested modules; past this many steps it counts as hidden.
-const MOST_STEPS: usize = 2_000;
 
 /// How one key of the target follows from the referrer's address. A level indexes [`Address::keys`].
 #[derive(Clone)]
@@ -83,10 +81,12 @@ impl<'a> Walk<'a, '_> {
             let following = &references[at + 1..];
             match reference {
                 _ if self.steps > MOST_STEPS => return self.routes.hidden.push(self.attribute.clone()),
-                Reference::Hidden => self.routes.hidden.push(self.attribute.clone()),
+                Reference::Hidden(_) => self.routes.hidden.push(self.attribute.clone()),
                 Reference::Resource { type_name, name, key } => {
-                    let Some(code) = module.resources.get(&(type_name.clone(), name.clone())) else { continue };
-                    let selector = self.selector(frame, key, code.repetition.is_some(), following);
+                    if !module.resources.contains_key(&(type_name.clone(), name.clone())) {
+                        continue;
+                    }
+                    let selector = self.selector(frame, key, following);
 
                     self.routes.known.push(Route {
                         attribute: self.attribute.clone(),
@@ -97,7 +97,7 @@ impl<'a> Walk<'a, '_> {
                 Reference::Module { name, key, output } => {
                     let Some(call) = module.calls.get(name) else { continue };
                     let mut inner = Frame { repetition: None, encloses_referrer: false, ..frame.clone() };
-                    inner.selectors.push(self.selector(frame, key, call.repetition.is_some(), following));
+                    inner.selectors.push(self.selector(frame, key, following));
                     inner.module.push(Step { name: name.clone(), key: Key::None });
                     self.follow_outputs(&inner, &call.module, output.as_ref());
                 }
@@ -128,11 +128,11 @@ impl<'a> Walk<'a, '_> {
     }
 
     /// The plan lists names, not expressions, so the index is read from the names that follow the target's.
-    fn selector(&self, frame: &Frame<'a>, constant: &Key, repeats: bool, following: &[Reference]) -> Selector<'a> {
+    fn selector(&self, frame: &Frame<'a>, constant: &Key, following: &[Reference]) -> Selector<'a> {
         let level = frame.module.len();
         let listed = |table, field| Selector::Listed { table, level, field };
         match following {
-            _ if !repeats || *constant != Key::None => Selector::Fixed(constant.clone()),
+            _ if *constant != Key::None => Selector::Fixed(constant.clone()),
             _ if !frame.encloses_referrer => Selector::Unknown,
             [Reference::OwnKey, ..] => Selector::Own(level),
             [Reference::OwnValue(field), ..] => match frame.repetition {
@@ -145,11 +145,9 @@ impl<'a> Walk<'a, '_> {
             [Reference::Variable(name), Reference::OwnKey, ..] => {
                 self.variable(frame, name).map_or(Selector::Unknown, |table| listed(table, None))
             }
-            [Reference::Variable(name), ..] => {
-                self.argument(frame, name).map_or(Selector::Unknown, |(outer, argument)| {
-                    self.selector(&outer, constant, true, &argument.references)
-                })
-            }
+            [Reference::Variable(name), ..] => self
+                .argument(frame, name)
+                .map_or(Selector::Unknown, |(outer, argument)| self.selector(&outer, constant, &argument.references)),
             _ => Selector::Unknown,
         }
     }

@@ -77,7 +77,9 @@ fn unproven_occupants(instances: &Instances<'_>, block: &Block<'_>) -> Vec<Prior
     if !occupants.is_empty() {
         let proven: FxHashSet<_> = sole_matches(instances, &block.priors, &block.planned).into_iter().collect();
         occupants.retain(|&prior| {
-            instances.priors[prior].planned_at.is_none_or(|planned| !proven.contains(&(prior, planned)))
+            instances.priors[prior].planned_at.is_none_or(|planned| {
+                !proven.contains(&(prior, planned)) || instances.is_untouched_in_resized_list(planned)
+            })
         });
     }
     occupants

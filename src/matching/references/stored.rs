@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::owners::Owners;
 use super::routes::Routes;
 use crate::address::Address;
-use crate::matching::instances::{Instances, PriorId};
+use crate::matching::instances::{ByPrior, Instances, PriorId};
 use crate::matching::mask::UnknownAttribute;
 use crate::text::Text;
 use crate::value::{Mask, Value};
@@ -54,7 +54,7 @@ struct Sought<'c> {
 
 fn sought_by_type<'c>(instances: &'c Instances<'_>) -> FxHashMap<&'c Text, Sought<'c>> {
     let mut unknowns = FxHashMap::<&Text, FxHashSet<&UnknownAttribute>>::default();
-    for (id, planned) in instances.planned.iter().enumerate() {
+    for (id, planned) in instances.planned.iter_enumerated() {
         unknowns.entry(&planned.address().type_name).or_default().extend(&instances.mask(id).unknowns);
     }
     let sought = |unknowns: FxHashSet<&'c UnknownAttribute>| {
@@ -68,7 +68,7 @@ fn sought_by_type<'c>(instances: &'c Instances<'_>) -> FxHashMap<&'c Text, Sough
 }
 
 /// What each object holds in the attributes that the plan hides for its type.
-pub fn holdings(instances: &Instances<'_>, dependencies: &TypeDependencies) -> Vec<Vec<(Text, PriorId)>> {
+pub fn holdings(instances: &Instances<'_>, dependencies: &TypeDependencies) -> ByPrior<Vec<(Text, PriorId)>> {
     let sought = sought_by_type(instances);
     let has_code =
         !(instances.plan.configuration.root.calls.is_empty() && instances.plan.configuration.root.resources.is_empty());
@@ -79,8 +79,8 @@ pub fn holdings(instances: &Instances<'_>, dependencies: &TypeDependencies) -> V
         }
         owners
     });
-    let mut held = vec![Vec::new(); instances.priors.len()];
-    for (id, prior) in instances.priors.iter().enumerate() {
+    let mut held = instances.by_prior(Vec::new());
+    for (id, prior) in instances.priors.iter_enumerated() {
         let type_name = &prior.source.type_name;
         let Some(Sought { paths, attributes }) = sought.get(type_name) else { continue };
         let may_refer = |attribute: &Text| match attributes.get(attribute) {

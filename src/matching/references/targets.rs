@@ -8,12 +8,10 @@ use super::Strength;
 use super::routes::Selector;
 use crate::address::{Address, Key};
 use crate::matching::instances::{BlockId, Instances, PlannedId};
+use crate::matching::limits::MOST_TARGETS;
 use crate::text::words::spans;
 use crate::text::{digest, mix};
 use crate::value::{Mask, Value};
-
-/// With more candidates than this, a guess says nothing.
-const MOST_TARGETS: usize = 8;
 
 /// The planned instances of one block, by the digests of their keys.
 struct Directory {
@@ -52,10 +50,11 @@ impl<'a> Targets<'a> {
                 Selector::Unknown => (Vec::new(), Strength::Guess),
             };
             keys.retain(|key| existing.contains(key));
-            if keys.is_empty() && sureness != Strength::Exact {
+            // The plan lists no `for_each` that is a constant, so only the keys show whether there is a choice.
+            if (keys.is_empty() || existing.len() == 1) && sureness != Strength::Exact {
                 (keys, sureness) = match existing.len() {
                     1 => (existing.iter().copied().collect(), Strength::Exact),
-                    _ => (spelled_keys(referrer, existing), Strength::Guess),
+                    _ => (contained_keys(referrer, existing), Strength::Guess),
                 };
             }
             strength = strength.min(sureness);
@@ -116,8 +115,8 @@ fn look_up(table: &Value, key: &Key, field: Option<&str>) -> Vec<u64> {
     keys
 }
 
-/// The existing keys that the referrer has too, or failing that, that a composite key of its spells.
-fn spelled_keys(referrer: &Address, existing: &FxHashSet<u64>) -> Vec<u64> {
+/// The existing keys that the referrer has too, or failing that, that a composite key of its contains.
+fn contained_keys(referrer: &Address, existing: &FxHashSet<u64>) -> Vec<u64> {
     if let Some(same) = referrer.keys().rev().map(key_digest).find(|key| existing.contains(key)) {
         return vec![same];
     }

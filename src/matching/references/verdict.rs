@@ -2,9 +2,10 @@
 
 use super::{Link, Strength};
 use crate::address::Key;
-use crate::matching::assignment::Assignment;
+use crate::matching::assignment::{Assignment, Pair};
+use crate::matching::doubt::{Doubt, Evidence};
 use crate::matching::instances::{PlannedId, PriorId};
-use crate::text::escape::printable;
+
 use crate::text::{Text, mix};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,8 +34,17 @@ impl<'a> Verdict<'a> {
             .filter_map(|check| if let Outcome::Agrees(other) = check.outcome { Some((check, other)) } else { None })
     }
 
+    pub fn conflicting(&self) -> impl Iterator<Item = &Check<'a>> {
+        self.0.iter().filter(|check| check.outcome == Outcome::Conflicts)
+    }
+
     pub fn conflicts(&self, weakest: Strength) -> bool {
-        self.0.iter().any(|check| check.outcome == Outcome::Conflicts && check.link.strength >= weakest)
+        self.conflicting().any(|check| check.link.strength >= weakest)
+    }
+
+    /// Whether this attribute of the object itself is shown to refer to the right one.
+    pub fn confirms(&self, attribute: &Text) -> bool {
+        self.agreeing().any(|(check, _)| !check.is_backwards && check.link.attribute == *attribute)
     }
 
     /// A guess counts against the pair only while nothing surer speaks for it.
@@ -52,7 +62,7 @@ pub struct Anchor {
 }
 
 fn anchor_digest(is_backwards: bool, attribute: &Text, neighbour: PlannedId) -> u64 {
-    mix(mix(u64::from(is_backwards), attribute.digest()), neighbour as u64)
+    mix(mix(u64::from(is_backwards), attribute.digest()), u64::from(neighbour.raw()))
 }
 
 impl<'a> Assignment<'a> {
@@ -96,8 +106,8 @@ impl<'a> Assignment<'a> {
 
     /// Whether an agreeing check proves the tie. `a[each.key]` and `a[f(each.key)]` list the same names, so the same
     /// key counts only where the old objects shared their key too.
-    pub fn proves(&self, prior: PriorId, check: &Check<'_>, other: PriorId) -> bool {
-        let (own, other) = (&self.instances.priors[prior].source, &self.instances.priors[other].source);
+    fn proves(&self, prior: PriorId, check: &Check<'_>, other: PriorId) -> bool {
+        let (own, other) = (&self.instances.priors[prior].origin, &self.instances.priors[other].origin);
         let (referrer, target) = if check.is_backwards { (other, own) } else { (own, other) };
         let shared_key = || match target.keys().rfind(|key| **key != Key::None) {
             Some(key) => referrer.keys().any(|own| own == key),
@@ -106,13 +116,22 @@ impl<'a> Assignment<'a> {
         check.link.strength == Strength::Exact || (check.link.strength == Strength::SameKey && shared_key())
     }
 
-    pub fn describe(&self, check: &Check<'_>, other: PriorId) -> String {
-        let (attribute, other) = (printable(&check.link.attribute), &self.instances.priors[other].source);
-        if check.is_backwards {
-            format!("{other} refers to it in {attribute}")
-        } else {
-            format!("{attribute} refers to {other}")
-        }
+    /// A pair to propose for its ties to paired neighbours, if it has any of at least this strength.
+    pub fn candidate_by_reference(&self, prior: PriorId, planned: PlannedId, weakest: Strength) -> Option<Pair> {
+        let verdict = self.verdict(prior, planned);
+        let ties: Vec<_> = verdict.agreeing().filter(|(check, _)| check.link.strength >= weakest).collect();
+        // A neighbour that few others have says the most.
+        let &(check, other) = ties
+            .iter()
+            .min_by_key(|(check, other)| (self.references.holders[*other].len().max(1), check.is_backwards))?;
+        let evidence =
+            Evidence::Reference { attribute: check.link.attribute.clone(), other, is_backwards: check.is_backwards };
+        let is_guess = !ties.iter().all(|(check, other)| self.proves(prior, check, *other));
+        Some(Pair {
+            rests_on: ties.iter().map(|(_, other)| *other).collect(),
+            doubts: is_guess.then_some(Doubt::Guess).into_iter().collect(),
+            ..self.candidate(prior, planned, evidence)
+        })
     }
 
     fn sole_referrers(&self, planned: PlannedId) -> impl Iterator<Item = (PlannedId, &'a Link)> {

@@ -1,0 +1,235 @@
+//! What identifies an object. No other file decides that.
+
+mod features;
+mod words;
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashSet;
+
+use super::instances::{Instances, PlannedId, PriorId};
+use crate::address::Address;
+use crate::text::words::contains_words;
+use crate::value::compare::loose_digest;
+use crate::value::{Path, Value};
+pub use features::Feature;
+use features::Features;
+use words::Meaning;
+
+/// The most attributes named for a pair that no single one decides.
+const MOST_DECIDING: usize = 3;
+/// A shorter number is more often a port or a size than a name.
+const SHORTEST_NAMING_NUMBER: usize = 6;
+
+/// What it means that an old and a new instance share a value, weakest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// A size, a zone, a switch; or no value at all.
+    #[default]
+    Setting,
+    /// Built from the index, so it belongs to the position.
+    Index,
+    /// Tells instances apart only together with others, or is a number that the refactor changes for some.
+    Detail,
+    /// A short number that is distinct, and unchanged across all members.
+    Number,
+    /// Text that is distinct, though not every value is kept.
+    Text,
+    /// Text that is distinct and unchanged across all members, or a distinct value of an attribute like `name`.
+    Name,
+    /// The key or the `id` holds it.
+    Key,
+}
+
+/// The values that a pair shares.
+#[derive(Clone, Default)]
+pub struct Identity {
+    pub role: Role,
+    /// The fewest and most readable attributes that show it.
+    pub deciding: Vec<Path>,
+    /// Nothing but one number, so an edit could have produced it: one volume grows to another's old size.
+    pub is_one_number: bool,
+}
+
+/// An attribute that may identify, and in which a pair differs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Conflict {
+    pub role: Role,
+    /// The old value turns up at another address.
+    pub is_traded: bool,
+    pub path: Path,
+}
+
+pub struct Identities<'a> {
+    instances: &'a Instances<'a>,
+    features: Features<'a>,
+}
+
+/// Whether one of the address's keys is the value, is in it, or has it as a part.
+pub fn key_contains(address: &Address, leaf: &Value) -> bool {
+    let Some(text) = leaf.scalar() else { return false };
+    let has = |whole: &str, part: &str| is_word(part) && contains_words(whole, part);
+    address.key_names().any(|key| has(key, text) || has(text, key))
+}
+
+/// A single digit is more often a position than a name.
+pub fn is_word(text: &str) -> bool {
+    text.len() > 1 || text.starts_with(char::is_alphabetic)
+}
+
+fn has(features: &[Feature<'_>], own: &Feature<'_>) -> bool {
+    features.binary_search_by_key(&own.digest, |other| other.digest).is_ok()
+}
+
+impl Feature<'_> {
+    /// Whether the attribute is called something like `name`.
+    pub fn is_called_name(&self) -> bool {
+        self.attribute.meaning == Meaning::Name
+    }
+
+    fn is_short_number(&self) -> bool {
+        let is_short = |text: &str| text.len() < SHORTEST_NAMING_NUMBER && text.parse::<f32>().is_ok();
+        self.attribute.meaning != Meaning::Name && self.leaf.scalar().is_none_or(|text| is_short(text))
+    }
+
+    /// Whether it could be an object's name, as far as its own side shows.
+    pub fn may_name(&self) -> bool {
+        self.role_with(self) >= Role::Text
+    }
+
+    /// The role of a prior value beside a planned one in the same attribute.
+    pub fn role_with(&self, planned: &Self) -> Role {
+        let (before, after) = (self.attribute, planned.attribute);
+        let keeps_all = (before.keeps_all && !before.is_alone) || (after.keeps_all && !after.is_alone);
+        let is_alone = before.is_alone && after.is_alone;
+        let is_numbered =
+            matches!((before.numbering, after.numbering), (Some(true), Some(true) | None) | (None, Some(true)));
+        match before.meaning {
+            _ if (before.is_in_key || after.is_in_key) && self.is_unique && planned.is_unique => Role::Key,
+            Meaning::Setting => Role::Setting,
+            _ if is_numbered && !is_alone => Role::Index,
+            Meaning::Prose => Role::Detail,
+            _ if !(before.is_distinct && after.is_distinct && self.is_unique && planned.is_unique) => Role::Detail,
+            _ if self.is_short_number() && keeps_all => Role::Number,
+            _ if self.is_short_number() => Role::Detail,
+            Meaning::Name if !is_alone => Role::Name,
+            _ if keeps_all => Role::Name,
+            _ => Role::Text,
+        }
+    }
+}
+
+impl<'a> Identities<'a> {
+    pub fn new(instances: &'a Instances<'a>) -> Self {
+        Self { instances, features: Features::new(instances) }
+    }
+
+    pub fn of_prior(&self, prior: PriorId) -> &[Feature<'a>] {
+        &self.features.priors[prior]
+    }
+
+    pub fn of_planned(&self, planned: PlannedId) -> &[Feature<'a>] {
+        &self.features.planned[planned]
+    }
+
+    /// Under `ignore_changes`, an instance shows its occupant's values whichever member it stands for. So where a list
+    /// changes its length, the values of an untouched instance yield to a neighbour that has shifted.
+    pub fn role(&self, before: &Feature<'_>, after: &Feature<'_>, planned: PlannedId) -> Role {
+        let may_be_ignored = self.instances.is_untouched_in_resized_list(planned);
+        before.role_with(after).min(if may_be_ignored { Role::Text } else { Role::Key })
+    }
+
+    /// The values that both have, each with its role.
+    pub fn shared(&self, prior: PriorId, planned: PlannedId) -> impl Iterator<Item = (Role, &Feature<'a>)> + Clone {
+        let befores = self.of_prior(prior);
+        self.of_planned(planned).iter().filter_map(move |after| {
+            let before = &befores[befores.binary_search_by_key(&after.digest, |own| own.digest).ok()?];
+            Some((self.role(before, after, planned), after))
+        })
+    }
+
+    pub fn identify(&self, prior: PriorId, planned: PlannedId) -> Identity {
+        let mut shared: Vec<_> = self.shared(prior, planned).collect();
+        let rank = |(role, own): &(Role, &Feature<'_>)| {
+            (Reverse((*role, own.is_unique, own.attribute.is_in_key)), own.position)
+        };
+        shared.sort_by_key(rank);
+        let Some(&(role, best)) = shared.first() else { return Identity::default() };
+        // A composite key, such as "pool/node", holds several values that are not unique by themselves.
+        let in_key =
+            |features: &mut dyn Iterator<Item = &Feature<'_>>| features.filter(|own| own.attribute.is_in_key).count();
+        let parts = in_key(&mut shared.iter().map(|(_, own)| *own));
+        let is_composite = parts > 1 && parts == in_key(&mut self.of_planned(planned).iter());
+        let telling = shared.iter().filter(|(role, _)| *role >= Role::Detail).count();
+        let mut deciding: Vec<Path> = shared.iter().map(|(_, own)| own.path).collect();
+        deciding.dedup();
+        deciding.truncate(if best.is_unique && best.is_unique_everywhere { 1 } else { MOST_DECIDING });
+        Identity {
+            role: if is_composite { Role::Key } else { role },
+            deciding,
+            is_one_number: role == Role::Detail && telling == 1 && best.is_short_number(),
+        }
+    }
+
+    /// The differences that may mean that the two are different objects, one for each value.
+    ///
+    /// One that the refactor makes everywhere, as when every `Name` tag gets a prefix, counts only as a [`Role::Detail`].
+    /// A value that some members take over from others, while one value goes and another comes, is a size that grows.
+    pub fn conflicts(&self, prior: PriorId, planned: PlannedId) -> Vec<Conflict> {
+        let (befores, afters) = (self.of_prior(prior), self.of_planned(planned));
+
+        let mut changed: Vec<_> = afters.iter().filter(|after| !has(befores, after)).collect();
+        if changed.is_empty() {
+            return Vec::new();
+        }
+        let agreeing: FxHashSet<Path> = self.shared(prior, planned).map(|(_, own)| own.path).collect();
+        changed.retain(|after| !agreeing.contains(&after.path));
+        changed.sort_unstable_by_key(|after| after.path);
+        let mut seen = FxHashSet::default();
+        let conflict = |before: &Feature<'_>| {
+            let after = changed[changed.binary_search_by_key(&before.path, |after| after.path).ok()?];
+            let (was, now) = (before.attribute, after.attribute);
+            let role = match before.role_with(after) {
+                role if role < Role::Number || (was.is_numbered() && was.is_alone) => return None,
+                role if was.is_alone && now.is_alone => role,
+                _ if !was.keeps_some && !now.keeps_some && was.is_numbered() => return None,
+                _ if !was.keeps_some && !now.keeps_some => Role::Detail,
+                Role::Text if before.is_kept || after.is_kept => return None,
+                role => role,
+            };
+            seen.insert(loose_digest(before.leaf)).then_some(Conflict {
+                role,
+                is_traded: before.is_kept,
+                path: before.path,
+            })
+        };
+        befores.iter().filter_map(conflict).collect()
+    }
+
+    pub fn differ_only_in_settings(&self, prior: PriorId, planned: PlannedId) -> bool {
+        let is_setting = |own: &Feature<'_>| own.attribute.meaning == Meaning::Setting;
+        self.of_planned(planned).iter().all(|after| is_setting(after) || has(self.of_prior(prior), after))
+    }
+
+    /// The identifying value that no new instance has, though other members keep theirs or the keys hold them.
+    pub fn lost(&self, prior: PriorId) -> Option<Conflict> {
+        let lost = |own: &Feature<'_>| {
+            let (attribute, origin) = (own.attribute, &self.instances.priors[prior].origin);
+            let is_named = attribute.is_compared && attribute.is_in_key && key_contains(origin, own.leaf);
+            let is_lost = !own.is_kept && own.may_name() && (attribute.keeps_some || is_named);
+            is_lost.then(|| Conflict { role: own.role_with(own), is_traded: false, path: own.path })
+        };
+        self.of_prior(prior).iter().filter_map(lost).max()
+    }
+
+    /// The attribute that a person would know the object by.
+    pub fn label(&self, prior: PriorId) -> Option<(Role, Path)> {
+        let rank = |own: &&Feature<'_>| {
+            let attribute = own.attribute;
+            let is_named = attribute.meaning == Meaning::Name && &**own.name != "id";
+            (attribute.is_compared, is_named, own.role_with(own), Reverse(own.position))
+        };
+        let best = self.of_prior(prior).iter().filter(|own| own.role_with(own) >= Role::Index).max_by_key(rank)?;
+        Some((if best.attribute.is_compared { best.role_with(best) } else { Role::Setting }, best.path))
+    }
+}

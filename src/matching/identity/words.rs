@@ -1,0 +1,48 @@
+//! What the last word of an attribute's name says about its values. `docs/matching.md` lists these words.
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Meaning {
+    /// Says how an object is made, and not which one it is, even where every instance has its own.
+    Setting,
+    /// May mention the member, but is reworded freely.
+    Prose,
+    /// Names the object, even if it is a number.
+    Name,
+    #[default]
+    Unknown,
+}
+
+const SETTINGS: &str = "algorithm ami bits capacity class count cpu edition flavor gb gib image iops length location mb \
+    memory ratio region release replicas size sku tier timeout ttl type version weight zone";
+const PROSE: &str = "comment description";
+const NAMES: &str = "email hostname id identifier name number username";
+
+/// `instance_type`, `InstanceType` and `instance-types` all end in `type`.
+pub fn meaning(attribute: &str) -> Meaning {
+    let start = attribute.char_indices().zip(attribute.chars().skip(1)).filter_map(|((at, c), next)| {
+        (!c.is_alphanumeric() || (c.is_lowercase() && next.is_uppercase())).then_some(at + c.len_utf8())
+    });
+    let word = attribute[start.last().unwrap_or(0)..].to_ascii_lowercase();
+    let is_in = |words: &str| words.split(' ').any(|known| word == known || word.strip_suffix('s') == Some(known));
+    let lists = [(SETTINGS, Meaning::Setting), (PROSE, Meaning::Prose), (NAMES, Meaning::Name)];
+    lists.into_iter().find(|(words, _)| is_in(words)).map_or(Meaning::Unknown, |(_, meaning)| meaning)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_word_counts_in_any_spelling() {
+        assert!(["instance_type", "InstanceType", "instance-types"].map(meaning) == [Meaning::Setting; 3]);
+        assert!(["type_name", "Name", "prototype"].map(meaning) == [Meaning::Name, Meaning::Name, Meaning::Unknown]);
+    }
+
+    #[test]
+    fn the_manual_lists_every_word() {
+        let manual = include_str!("../../../docs/matching.md");
+        for word in [SETTINGS, PROSE, NAMES].iter().flat_map(|words| words.split(' ')) {
+            assert!(manual.contains(&format!("`{word}`")), "{word}");
+        }
+    }
+}

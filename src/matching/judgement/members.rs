@@ -1,0 +1,199 @@
+//! Who a pair is: what identifies its member, against what in that member speaks against it.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::matching::assignment::{Assignment, Pair};
+use crate::matching::doubt::{Doubt, Evidence};
+use crate::matching::identity::{Conflict, Role};
+use crate::matching::instances::{ByPrior, PlannedId, PriorId};
+use crate::matching::members::{alike, join};
+use crate::matching::references::Strength;
+use crate::parallel;
+use crate::text::mix;
+
+pub enum Ruling {
+    Holds,
+    Doubted(Doubt),
+    /// The pair is dropped, and so is all that rests on it.
+    Refuted(Doubt),
+}
+
+pub struct MemberJudge<'j, 'a> {
+    assignment: &'j Assignment<'a>,
+    /// The strongest identity among the pairs that stay together with each object.
+    roles: ByPrior<Role>,
+    /// The strongest conflict in each member, and the object that has it.
+    conflicts: FxHashMap<PriorId, (Conflict, PriorId)>,
+    /// For each block: whether one of its objects is left over, and one of its addresses.
+    left_over: Vec<(bool, bool)>,
+}
+
+impl<'j, 'a> MemberJudge<'j, 'a> {
+    pub fn new(assignment: &'j Assignment<'a>) -> Self {
+        let instances = assignment.instances;
+        let left_over = instances.blocks.iter().map(|block| {
+            let has_open = block.priors.iter().any(|&prior| assignment.is_open(prior));
+            (has_open, block.planned.iter().any(|&planned| assignment.is_free(planned)))
+        });
+        let (roles, left_over) = (member_roles(assignment), left_over.collect());
+        let mut judge = Self { assignment, roles, conflicts: FxHashMap::default(), left_over };
+        let priors: Vec<PriorId> = instances.priors.indices().collect();
+        let found: Vec<_> =
+            parallel::map(&priors, |&prior| Some((judge.own_conflict(prior)?, prior))).flatten().collect();
+        for own in found {
+            judge
+                .conflicts
+                .entry(assignment.members.of[own.1])
+                .and_modify(|known| *known = own.max(*known))
+                .or_insert(own);
+        }
+        judge
+    }
+
+    /// An identifying value that changes, or that leaves while a newcomer takes its place.
+    fn own_conflict(&self, prior: PriorId) -> Option<Conflict> {
+        let (assignment, identities) = (self.assignment, self.assignment.identities);
+        let Some(pair) = assignment.pair(prior) else {
+            let block = &assignment.instances.blocks[assignment.instances.priors[prior].block];
+            let has_newcomer = block.planned.is_empty() || self.left_over[assignment.instances.priors[prior].block].1;
+            return identities.lost(prior).filter(|_| has_newcomer);
+        };
+        // A lone object that keeps its referrers is the same one, whatever becomes of its tags.
+        let is_vouched_for = || {
+            let is_lone =
+                assignment.instances.blocks[assignment.instances.planned[pair.planned].block].planned.len() == 1;
+            let verdict = assignment.verdict(prior, pair.planned);
+            let mut referrers = verdict.agreeing().filter(|(check, _)| check.is_backwards);
+            is_lone && referrers.any(|(_, other)| !assignment.is_moving(other))
+        };
+        let conflict = identities.conflicts(prior, pair.planned).into_iter().max();
+        conflict
+            .filter(|_| assignment.is_moving(prior) && !matches!(pair.evidence, Evidence::Hint(_)) && !is_vouched_for())
+    }
+
+    pub fn rule(&self, pair: &Pair) -> Ruling {
+        let rules = [Self::other_identity, Self::split_member, Self::may_be_edit, Self::no_identity];
+        let mut rulings = rules.iter().map(|rule| rule(self, pair));
+        rulings.find(|ruling| !matches!(ruling, Ruling::Holds)).unwrap_or(Ruling::Holds)
+    }
+
+    /// A leaver takes its key along, however well that would suit the newcomer.
+    fn other_identity(&self, pair: &Pair) -> Ruling {
+        let Some(&(conflict, at)) = self.conflicts.get(&self.assignment.members.of[pair.prior]) else {
+            return Ruling::Holds;
+        };
+        let (instances, role) = (self.assignment.instances, self.roles[pair.prior]);
+        let doubt = || Doubt::OtherIdentity {
+            address: instances.priors[at].origin.clone(),
+            attribute: instances.attribute_name(at, conflict.path),
+        };
+        let (is_name, is_named) = (conflict.role >= Role::Text, role >= Role::Text);
+        let is_outweighed = match role {
+            Role::Key => conflict.role < Role::Key || at != pair.prior,
+            _ => is_named && !is_name,
+        };
+        match () {
+            () if pair.is_told || is_outweighed => Ruling::Holds,
+            () if is_name && !is_named => Ruling::Refuted(doubt()),
+            () => Ruling::Doubted(doubt()),
+        }
+    }
+
+    /// An object that nothing identifies does not leave the rest of its member.
+    fn split_member(&self, pair: &Pair) -> Ruling {
+        let (assignment, members) = (self.assignment, self.assignment.members);
+        let role = pair.identity.role;
+        let verdict = assignment.verdict(pair.prior, pair.planned);
+        let is_found_by_values = pair.evidence == Evidence::Values;
+        let is_unsupported = role < Role::Detail
+            && verdict.conflicts(if is_found_by_values { Strength::SameKey } else { Strength::Guess });
+        if let Some(check) = verdict.conflicting().next().filter(|_| is_unsupported && verdict.refutes()) {
+            let (attribute, is_backwards) = (check.link.attribute.clone(), check.is_backwards);
+            return Ruling::Refuted(Doubt::OtherReference { attribute, is_backwards });
+        }
+        let (Some(from), Some(to)) = (members.prior_items[pair.prior], members.planned_items[pair.planned]) else {
+            return Ruling::Holds;
+        };
+        let is_elsewhere = |leader: &&Pair| {
+            let goes_to = members.planned_items[leader.planned];
+            leader.identity.role > role && goes_to.is_some_and(|item| item.in_step != to.in_step)
+        };
+        let is_sure = role == Role::Number || role >= Role::Name || verdict.agreeing().next().is_some();
+        match assignment.leader(from.in_step).filter(|_| !is_sure).filter(is_elsewhere) {
+            Some(leader) => {
+                Ruling::Doubted(Doubt::SplitsMember(assignment.instances.priors[leader.prior].origin.clone()))
+            }
+            None => Ruling::Holds,
+        }
+    }
+
+    /// Updates that look like a shift may be just the edits that the plan says they are.
+    fn may_be_edit(&self, pair: &Pair) -> Ruling {
+        let (instances, role) = (self.assignment.instances, self.roles[pair.prior]);
+        let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
+        let is_named = |planned: PlannedId| {
+            instances.planned[planned].occupant.is_some() && !instances.planned[planned].is_held_by_position
+        };
+        let displaces_named = is_named(pair.planned) || prior.planned_at.is_some_and(is_named);
+        let is_edit =
+            instances.is_edit_in_place(pair.planned) && planned.change.previous.is_none() && role < Role::Name;
+        let is_doubted = prior.planned_at != Some(pair.planned)
+            && !pair.is_told
+            && (is_edit || (displaces_named && role < Role::Key));
+        if is_doubted { Ruling::Doubted(Doubt::MayBeEdit) } else { Ruling::Holds }
+    }
+
+    /// Pairs that were found through a neighbour need none of their own: they fall with that neighbour.
+    fn no_identity(&self, pair: &Pair) -> Ruling {
+        let (instances, role) = (self.assignment.instances, self.roles[pair.prior]);
+        let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
+        let is_same_block = if prior.was_moved() {
+            prior.origin.block() == planned.address().block()
+        } else {
+            prior.block == planned.block
+        };
+        let ((has_leaver, _), (_, has_newcomer)) = (self.left_over[prior.block], self.left_over[planned.block]);
+        let doubt = match (&pair.evidence, role) {
+            _ if pair.is_told => None,
+            (Evidence::InStep(_), _) if pair.identity.role < Role::Detail => Some(Doubt::InStep),
+            (Evidence::OnlyCandidate, Role::Setting)
+                if is_same_block || prior.origin.name == planned.address().name && !pair.rests_on.is_empty() =>
+            {
+                None
+            }
+            (Evidence::OnlyCandidate, Role::Setting) => Some(Doubt::MayBeRename),
+            // With no deciding value, it is the one that has 0 or "" where the others have their numbers or names.
+            (Evidence::Values, Role::Setting) if !pair.identity.deciding.is_empty() => Some(Doubt::NoIdentity),
+            (Evidence::Values, Role::Setting | Role::Index) if has_leaver || has_newcomer => Some(Doubt::NoIdentity),
+            (Evidence::Values, Role::Detail) if pair.identity.is_one_number && has_leaver && has_newcomer => {
+                Some(Doubt::NoIdentity)
+            }
+            _ => None,
+        };
+        doubt.map_or(Ruling::Holds, Ruling::Doubted)
+    }
+}
+
+/// An object shares in the identity of those that it is tied to both before and after the moves.
+fn member_roles(assignment: &Assignment<'_>) -> ByPrior<Role> {
+    let (instances, members) = (assignment.instances, assignment.members);
+    let items = assignment.pairs().filter_map(|pair| {
+        let (from, to) = (members.prior_items[pair.prior]?, members.planned_items[pair.planned]);
+        let module = || FxBuildHasher.hash_one(&instances.planned[pair.planned].address().module);
+        Some((mix(from.in_step, to.map_or_else(module, |item| item.in_step)), pair.prior))
+    });
+    let holds = |&(holder, held): &(PriorId, PriorId)| {
+        let verdict = assignment.planned_for(holder).map(|planned| assignment.forward_verdict(holder, planned));
+        verdict.is_some_and(|verdict| verdict.agreeing().any(|(_, other)| other == held))
+    };
+    let together = join(instances, members.ties.iter().copied().filter(holds).chain(alike(items)));
+    let mut strongest = instances.by_prior(Role::Setting);
+    for pair in assignment.pairs() {
+        let is_named = !assignment.is_moving(pair.prior) && !instances.planned[pair.planned].is_held_by_position;
+        let role = if is_named || matches!(pair.evidence, Evidence::Hint(_)) { Role::Key } else { pair.identity.role };
+        strongest[together[pair.prior]] = strongest[together[pair.prior]].max(role);
+    }
+    together.iter().map(|&first| strongest[first]).collect()
+}

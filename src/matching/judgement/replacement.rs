@@ -1,0 +1,140 @@
+//! Whether a move keeps the object: the doubts that a second plan settles.
+
+use rustc_hash::FxHashSet;
+
+use crate::address::Step;
+use crate::matching::assignment::{Assignment, Pair};
+use crate::matching::doubt::{Doubt, Evidence};
+use crate::matching::instances::{BlockId, PlannedId, PriorId};
+use crate::matching::mask::UnknownAttribute;
+use crate::matching::modules::Modules;
+use crate::matching::provider::{ProviderConfiguration, has_several};
+use crate::matching::references::Strength;
+use crate::matching::references::verdict::{Check, Outcome, Verdict};
+use crate::read::change::Action;
+use crate::text::Text;
+use crate::text::words::contains_words;
+use crate::value::Mask;
+use crate::value::compare::same_order;
+
+pub struct ReplacementJudge<'j, 'a> {
+    assignment: &'j Assignment<'a>,
+    modules: &'j Modules<'j>,
+    /// The blocks in which something may be created even after the moves, and so give others new values.
+    changing: FxHashSet<BlockId>,
+}
+
+impl<'j, 'a> ReplacementJudge<'j, 'a> {
+    pub fn new(assignment: &'j Assignment<'a>, modules: &'j Modules<'j>) -> Self {
+        let instances = assignment.instances;
+        let is_changing = |&planned: &PlannedId| {
+            !instances.planned[planned].keeps_occupant()
+                && assignment.prior_at(planned).is_none_or(|prior| !instances.agree(prior, planned))
+        };
+
+        let changing = (0..instances.blocks.len()).filter(|&id| instances.blocks[id].planned.iter().any(is_changing));
+        Self { assignment, modules, changing: changing.collect() }
+    }
+
+    /// Referrers count only where the pair's own values do not settle it.
+    pub fn verdict(&self, pair: &Pair) -> Verdict<'a> {
+        match pair.evidence == Evidence::Values || !self.assignment.is_moving(pair.prior) {
+            true => self.assignment.forward_verdict(pair.prior, pair.planned),
+            false => self.assignment.verdict(pair.prior, pair.planned),
+        }
+    }
+
+    pub fn doubt(&self, pair: &Pair) -> Option<Doubt> {
+        let instances = self.assignment.instances;
+        let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
+        match instances.agree(pair.prior, pair.planned) {
+            // The user has said that these are one object, whatever becomes of it.
+            false if !pair.is_told => Some(Doubt::ValuesDiffer),
+            // Terraform writes a set in one fixed order, so another order means a list that really changes.
+            true if !same_order(prior.value(), planned.value(), instances.skipped(pair.planned)) => {
+                Some(Doubt::ListOrder)
+            }
+            _ if self.is_provider_unclear(pair) => Some(Doubt::Provider),
+            _ if self.modules.is_crossing(&prior.address().module, &planned.address().module) => Some(Doubt::Twin),
+            _ => self.reference_doubt(pair),
+        }
+    }
+
+    fn is_provider_unclear(&self, pair: &Pair) -> bool {
+        let instances = self.assignment.instances;
+        let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
+        let first_call = |module: &[Step]| module.first().map(|step| step.name.clone());
+        let call = first_call(&prior.address().module);
+        match (&prior.provider, &planned.provider) {
+            (ProviderConfiguration::Instance { key, .. }, _) => {
+                !planned.address().key_names().any(|own| contains_words(own, key))
+            }
+            (ProviderConfiguration::Root(_), ProviderConfiguration::Root(_)) => false,
+            _ if prior.block == planned.block || (call.is_some() && call == first_call(&planned.address().module)) => {
+                false
+            }
+            (ProviderConfiguration::Root(Some(_)), _) => true,
+            _ => has_several(&instances.plan.configuration, planned.change.provider_name()),
+        }
+    }
+
+    /// A reference that turns out to be another one usually forces replacement.
+    fn reference_doubt(&self, pair: &Pair) -> Option<Doubt> {
+        let (assignment, instances) = (self.assignment, self.assignment.instances);
+        let is_alone = pair.evidence == Evidence::OnlyCandidate;
+        let verdict = self.verdict(pair);
+        let is_confirmed = |attribute: &Text| verdict.confirms(attribute);
+        let is_open = |check: &&Check<'_>| match check.outcome {
+            Outcome::Agrees(_) => false,
+            Outcome::Conflicts => check.link.strength > Strength::Guess || !is_confirmed(&check.link.attribute),
+            Outcome::Pending => (is_alone || !check.is_backwards) && !is_confirmed(&check.link.attribute),
+        };
+        if let Some(check) = verdict.0.iter().find(is_open) {
+            return Some(Doubt::OtherReference {
+                attribute: check.link.attribute.clone(),
+                is_backwards: check.is_backwards,
+            });
+        }
+        // The old value may be derived beyond recognition, or have come from outside, but a new object's is another.
+        let is_new = |&target: &PlannedId| {
+            assignment.is_free(target)
+                && instances.planned[target].occupant.is_none_or(|prior| !assignment.is_open(prior))
+        };
+        let mut links = assignment.references.outgoing[pair.planned].iter();
+        if let Some(link) = links.find(|link| !is_confirmed(&link.attribute) && link.targets.iter().all(is_new)) {
+            let target = instances.planned[link.targets[0]].address().clone();
+            return Some(Doubt::NewReference { attribute: link.attribute.clone(), target });
+        }
+        let mut unknowns = instances.mask(pair.planned).unknowns.iter();
+        let unknown = unknowns.find(|unknown| !is_confirmed(&unknown.attribute) && self.may_change(pair, unknown))?;
+        Some(Doubt::Unknown { attribute: unknown.attribute.clone() })
+    }
+
+    /// An unknown casts no doubt where the old value is empty, or where its expression reaches no managed resource.
+    fn may_change(&self, pair: &Pair, unknown: &UnknownAttribute) -> bool {
+        let (assignment, instances, references) =
+            (self.assignment, self.assignment.instances, self.assignment.references);
+        let is_unsettled = |held: PriorId| {
+            assignment.is_open(held)
+                || assignment.is_moving(held)
+                || instances.priors[held].change.action == Action::Replace
+        };
+        let block = instances.planned[pair.planned].block;
+        let may_hide_change = || {
+            let (mut was_set, own) = (false, Mask::from_iter([unknown.path]));
+            instances.priors[pair.prior].value().each_leaf(Mask::NONE, |trail, _| was_set |= trail.is_under(&own));
+            was_set
+                && references.outgoing[pair.planned].iter().all(|link| link.attribute != unknown.attribute)
+                && self.changing.iter().any(|&other| other != block)
+        };
+        references.held_at(pair.prior, &unknown.attribute).any(is_unsettled)
+            || (references.reaches_resources(block, &unknown.attribute) && may_hide_change())
+    }
+
+    /// Whether a staying object is changed only because the plan expects its neighbours to be recreated.
+    pub fn is_spared(&self, pair: &Pair) -> bool {
+        let (instances, change) = (self.assignment.instances, self.assignment.instances.planned[pair.planned].change);
+        let has_own_cause = change.is_tainted || change.reason.as_deref() == Some("replace_by_request");
+        !has_own_cause && instances.agree(pair.prior, pair.planned) && self.reference_doubt(pair).is_none()
+    }
+}
