@@ -27,7 +27,7 @@ fn rejected(sandbox: &Sandbox, more: &[&str]) -> Value {
 fn every_harmful_plan_is_rejected_with_its_exact_moves() {
     for case in Case::all() {
         let sandbox = Sandbox::of(&case.name);
-        let is_harmless = case.name == "no-op";
+        let is_harmless = ["no-op", "upsize-ladder-in-place"].contains(&case.name.as_str());
         let run = guard(&sandbox, &[]).exits(if is_harmless { 0 } else { 2 });
         assert!(run.stdout.starts_with(if is_harmless { "PASS " } else { "FAIL " }));
         let verdict = guard(&sandbox, &["--format", "json", "--state", STATE]).json();

@@ -1,6 +1,6 @@
 //! Every recorded case against its truth.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use tfrekey::{Confidence, Plan};
@@ -35,16 +35,34 @@ fn every_move_is_found_and_none_is_wrong() {
         let groups = |list: &Value| {
             items(list).map(|group| items(&group["from"]).map(address).collect()).collect::<BTreeSet<BTreeSet<_>>>()
         };
-        if needs_hint.is_empty() {
-            assert_eq!(groups(&report["ambiguous"]), groups(&case.expected["undecidable"]), "{name}");
-        }
-        let is_in_doubt =
-            report["ambiguous"] != json!([]) || items(&report["moves"]).any(|found| found["confidence"] == "likely");
+        assert!(groups(&report["ambiguous"]).is_superset(&groups(&case.expected["undecidable"])), "{name}");
+        let is_in_doubt = report["ambiguous"] != json!([])
+            || report["doubts"] != json!([])
+            || items(&report["moves"]).any(|found| found["confidence"] == "likely");
         if !is_in_doubt {
             assert_eq!(report["after"], case.expected["after_moves"], "{name}");
         }
         run.exits(if is_in_doubt { 2 } else { 0 });
     }
+}
+
+#[test]
+fn no_confidence_or_doubt_changes_unseen() {
+    let mut lines = Vec::new();
+    for case in Case::all() {
+        let report = Sandbox::of(&case.name).on_files("plan", &["--format", "json"]).json();
+        let mut tally = BTreeMap::<String, usize>::new();
+        let mut count = |from: &Value, grade: &str| {
+            let block = from.as_str().unwrap().split('[').next().unwrap();
+            *tally.entry(format!("{block} {grade}")).or_default() += 1;
+        };
+        items(&report["moves"]).for_each(|found| count(&found["from"], found["confidence"].as_str().unwrap()));
+        items(&report["ambiguous"]).flat_map(|group| items(&group["from"])).for_each(|from| count(from, "ambiguous"));
+        items(&report["doubts"]).for_each(|doubt| count(&doubt["address"], "in doubt"));
+        lines.push(format!("{}:", case.name));
+        lines.extend(tally.into_iter().map(|(what, count)| format!("  {count} {what}")));
+    }
+    crate::snapshot("confidences", &lines.join("\n"));
 }
 
 #[test]

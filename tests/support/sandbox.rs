@@ -25,8 +25,8 @@ pub struct Case {
 
 impl Case {
     pub fn all() -> Vec<Self> {
-        let groups =
-            ["core", "load-balancers"].map(|group| fs::read_dir(repository().join("tests/cases").join(group)).unwrap());
+        let groups = ["core", "load-balancers", "traps"]
+            .map(|group| fs::read_dir(repository().join("tests/cases").join(group)).unwrap());
         let mut folders: Vec<PathBuf> = groups.into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
         folders.sort();
         assert!(folders.len() > 60);
