@@ -1,7 +1,6 @@
 //! Time and peak memory on large refactors: `cargo bench [-- SHAPE|apply ...]`. It needs jq, and Terraform for `apply`.
 
 mod shapes;
-#[path = "../support/synthetic.rs"]
 mod synthetic;
 
 use std::collections::BTreeSet;

@@ -5,6 +5,9 @@
 mod sandbox;
 #[path = "../support/states.rs"]
 mod states;
+#[path = "../support/worlds/mod.rs"]
+#[expect(dead_code, reason = "the other test binary uses the rest")]
+mod worlds;
 
 mod backends;
 mod code_formats;
@@ -12,6 +15,7 @@ mod directory;
 mod faults;
 mod pool;
 mod project;
+mod random_refactors;
 mod recovery;
 mod servers;
 mod terragrunt;

@@ -4,8 +4,8 @@
 mod sandbox;
 #[path = "../support/states.rs"]
 mod states;
-#[path = "../support/synthetic.rs"]
-mod synthetic;
+#[path = "../support/worlds/mod.rs"]
+mod worlds;
 
 mod formats;
 mod guard;

@@ -1,178 +1,214 @@
-//! Random refactors whose truth is known.
+//! Random everyday changes whose truth is known.
+//!
+//! `TFREKEY_TEST_WORLDS` sets how many are drawn, and `TFREKEY_TEST_SEED` which. A failure prints the smallest world
+//! that fails, and saves it as a case under `target/tmp/worlds`. `TFREKEY_TEST_SAVE` saves every world there.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::{env, fs, panic};
 
-use proptest::prelude::*;
-use serde_json::Value;
+use fastrand::Rng;
+use serde_json::{Value, json};
 use tfrekey::{Confidence, Plan, Report, State, find_moves};
 
-use crate::synthetic::{Instance, Refactor};
+use crate::worlds::{Recording, Story, World};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Fate {
-    Kept,
-    Edited,
-    Removed,
-    Added,
+fn setting(name: &str, default: u64) -> u64 {
+    env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum NewKeys {
-    Names,
-    Opaque,
-    Indexes,
+fn world_count() -> u64 {
+    setting("TFREKEY_TEST_WORLDS", 250)
 }
 
-/// How the `address` layer refers to the `server` layer.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Wiring {
-    Plain,
-    ThroughLocal,
-    /// Each refers to the next member's server, and a local value hides that.
-    CrossedInLocal,
+/// A world with its state and plan.
+struct Trial {
+    name: String,
+    world: World,
+    recording: Recording,
 }
 
-#[derive(Clone, Debug)]
-struct Story {
-    /// Each member's fate, and the number in its name. Members that share the number are identical.
-    members: Vec<(Fate, usize)>,
-    /// The order of the new list.
-    order: Vec<usize>,
-    keys: NewKeys,
-    wiring: Wiring,
-    is_in_module: bool,
-    updates_in_place: bool,
-}
-
-fn stories() -> impl Strategy<Value = Story> {
-    let fate =
-        prop_oneof![5 => Just(Fate::Kept), 2 => Just(Fate::Edited), 1 => Just(Fate::Removed), 1 => Just(Fate::Added)];
-    let members = prop::collection::vec((fate, prop::option::weighted(0.15, 0..3usize)), 2..8);
-    let keys = prop::sample::select(&[NewKeys::Names, NewKeys::Opaque, NewKeys::Indexes][..]);
-    let wiring =
-        prop::sample::select(&[Wiring::Plain, Wiring::Plain, Wiring::ThroughLocal, Wiring::CrossedInLocal][..]);
-    let order = Just((0..8).collect::<Vec<usize>>()).prop_shuffle();
-    (members, order, keys, wiring, any::<[bool; 2]>()).prop_map(
-        |(members, order, keys, wiring, [is_in_module, updates_in_place])| {
-            // A newcomer that is identical to a leaver cannot be told from it by anyone.
-            let named = |(own, (fate, twin)): (usize, (Fate, Option<usize>))| {
-                (fate, twin.filter(|_| fate != Fate::Added).map_or(own + 10, |twin| twin + 20))
-            };
-            let members: Vec<_> = members.into_iter().enumerate().map(named).collect();
-            let order = order.into_iter().filter(|&member| member < members.len()).collect();
-            let wiring = if is_in_module && wiring == Wiring::CrossedInLocal { Wiring::Plain } else { wiring };
-            Story { members, order, keys, wiring, is_in_module, updates_in_place }
-        },
-    )
-}
-
-/// The member that each address belongs to, with its layer.
-type Owners = BTreeMap<String, (usize, String)>;
-
-impl Story {
-    fn has_twins(&self) -> bool {
-        self.members.iter().map(|(_, name)| name).collect::<BTreeSet<_>>().len() < self.members.len()
+impl Trial {
+    fn new(number: u64) -> Self {
+        let seed = setting("TFREKEY_TEST_SEED", 1);
+        let (world, recording) = World::numbered(seed, number);
+        Self { name: format!("{:?}-{seed}-{number}", world.story), world, recording }
     }
 
-    /// password <- server <- address <- record, in which only the server has a name.
-    fn side(&self, is_new: bool) -> (Vec<Instance>, Owners) {
-        let absent = if is_new { Fate::Removed } else { Fate::Added };
-        let order: Vec<usize> = if is_new { self.order.clone() } else { (0..self.members.len()).collect() };
-        let present: Vec<usize> = order.into_iter().filter(|&member| self.members[member].0 != absent).collect();
-        let instance = |member: usize, layer: &str| {
-            let key: Value = match self.keys {
-                NewKeys::Names if is_new && !self.has_twins() => format!("host{}", self.members[member].1).into(),
-                NewKeys::Names | NewKeys::Opaque if is_new => format!("k{}", self.order[member]).into(),
-                _ => present.iter().position(|&other| other == member).into(),
-            };
-            let (module, key) = if self.is_in_module { (key, Value::Null) } else { (Value::Null, key) };
-            let mut instance = Instance {
-                module,
-                key,
-                name: layer.into(),
-                id: format!("{layer}-{:x}", (member + 7) * 48_271),
-                ..Instance::default()
-            };
-            if layer == "server" {
-                let (fate, name) = self.members[member];
-                let size = if is_new && fate == Fate::Edited { "large" } else { "small" };
-                let values = BTreeMap::from([("name".into(), format!("host{name}")), ("size".into(), size.into())]);
-                (instance.forcing, instance.editable) =
-                    if self.updates_in_place { (BTreeMap::new(), Some(values)) } else { (values, None) };
-            }
-            instance
-        };
-        let lasting: Vec<usize> = (0..self.members.len())
-            .filter(|&member| matches!(self.members[member].0, Fate::Kept | Fate::Edited))
-            .collect();
-        let peer = |member: usize| match lasting.iter().position(|&other| other == member) {
-            Some(at) if self.wiring == Wiring::CrossedInLocal => lasting[(at + 1) % lasting.len()],
-            _ => member,
-        };
-        let (mut instances, mut owners) = (Vec::new(), Owners::new());
-        for (layer, target) in
-            [("password", None), ("server", Some("password")), ("address", Some("server")), ("record", Some("address"))]
-        {
-            for &member in &present {
-                let mut built = instance(member, layer);
-                if let Some(target) = target {
-                    let (other, is_hidden) =
-                        if layer == "address" { (peer(member), self.wiring != Wiring::Plain) } else { (member, false) };
-                    built = built.referring_to(&instance(other, target), is_hidden);
-                }
-                owners.insert(built.address(), (member, layer.into()));
-                instances.push(built);
-            }
+    fn report(&self) -> Report {
+        let plan = Plan::from_json(self.recording.plan.to_string());
+        let state = State::from_json(self.recording.state.to_string());
+        panic::catch_unwind(panic::AssertUnwindSafe(|| find_moves(&plan.unwrap(), Some(&state.unwrap())).unwrap()))
+            .unwrap_or_else(|_| panic!("no report for {}", self.save().display()))
+    }
+
+    /// In the layout of `tests/cases`.
+    fn save(&self) -> PathBuf {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("worlds").join(&self.name);
+        let moves = self.world.true_moves().into_iter().map(|(from, truth)| {
+            json!({"from": from, "to": truth.to, "evidence": if truth.needs_hint { "hint" } else { "references" }})
+        });
+        let expected = json!({"about": self.name, "moves": Value::from_iter(moves), "undecidable": []});
+        let Recording { state, plan } = &self.recording;
+        let data = [("expected.json", &expected), ("terraform.tfstate", state), ("plan.json", plan)];
+        for (name, text) in self.world.files().chain(data.map(|(name, value)| (name.into(), format!("{value:#}\n")))) {
+            fs::create_dir_all(folder.join(&name).parent().unwrap()).unwrap();
+            fs::write(folder.join(name), text).unwrap();
         }
-        (instances, owners)
+        folder
     }
 
-    fn refactor(&self) -> (Refactor, Owners, Owners) {
-        let ((old, old_owners), (new, new_owners)) = (self.side(false), self.side(true));
-        (Refactor { old, new, filler: 1 }, old_owners, new_owners)
+    fn describe(&self) -> String {
+        let (report, mut truth) = (self.report(), self.world.true_moves());
+        let mut text = format!("{}\n", self.save().display());
+        self.world.files().for_each(|(name, code)| write!(text, "\n# {name}\n{code}").unwrap());
+        writeln!(text, "\nIn doubt: {}. Ambiguous groups: {}.", report.is_in_doubt(), report.ambiguous().len())
+            .unwrap();
+        for found in report.moves() {
+            let (from, to) = (found.from.to_string(), found.to.to_string());
+            let is_right = truth.get(&from).is_some_and(|truth| truth.to == to);
+            truth.retain(|source, _| !is_right || *source != from);
+            let verdict = if is_right { "right " } else { "WRONG " };
+            writeln!(text, "{verdict} {from} -> {to}  {:?}: {}", found.confidence, found.because).unwrap();
+        }
+        for (from, truth) in truth {
+            writeln!(text, "MISSED {from} -> {}{}", truth.to, if truth.needs_hint { "  (needs a hint)" } else { "" })
+                .unwrap();
+        }
+        text
     }
 }
 
-fn report(refactor: &Refactor, arrange: impl FnOnce(&mut Vec<&String>)) -> Report {
-    let (mut plan, mut state) = (Vec::new(), Vec::new());
-    refactor.write_plan(&mut plan, arrange).unwrap();
-    refactor.write_state(&mut state).unwrap();
-    find_moves(&Plan::from_json(plan).unwrap(), Some(&State::from_json(state).unwrap())).unwrap()
+/// How the matcher did on one world.
+struct Score {
+    number: u64,
+    story: Story,
+    objects: usize,
+    moves: usize,
+    wrong_and_sure: usize,
+    wrong_and_likely: usize,
+    /// The true moves that need no hint, and how many of them were not found.
+    findable: usize,
+    missed: usize,
+    is_exact: bool,
+    is_in_doubt: bool,
+    is_refactor: bool,
+    is_plain: bool,
+    can_files_tell: bool,
 }
 
-proptest! {
-    #![proptest_config(crate::seeded(200))]
-
-    #[test]
-    fn no_certain_move_is_wrong(story in stories()) {
-        let (refactor, old_owners, new_owners) = story.refactor();
-        for found in report(&refactor, |_| {}).moves().iter().filter(|found| found.confidence == Confidence::Certain) {
-            let (from, to) = (&old_owners[&found.from.to_string()], &new_owners[&found.to.to_string()]);
-            // On count, the plan itself puts a twin in its twin's place, and neither is more right there.
-            let is_alike = story.members[from.0].1 == story.members[to.0].1 || story.wiring == Wiring::CrossedInLocal;
-            let is_twin = story.keys == NewKeys::Indexes && story.has_twins() && is_alike && from.1 == to.1;
-            prop_assert!(from == to || is_twin, "{} -> {}: {}", found.from, found.to, found.because);
-        }
+fn score(number: u64) -> Score {
+    let trial = Trial::new(number);
+    if env::var_os("TFREKEY_TEST_SAVE").is_some() {
+        trial.save();
     }
-
-    #[test]
-    fn every_move_is_found_where_the_files_decide(story in stories()) {
-        let (refactor, old_owners, new_owners) = story.refactor();
-        let lasting = story.members.iter().filter(|(fate, _)| matches!(fate, Fate::Kept | Fate::Edited)).count();
-        if !story.has_twins() && story.wiring != Wiring::CrossedInLocal && lasting * 2 > story.members.len() {
-            let destination = |owner| new_owners.iter().find(|(_, other)| *other == owner).map(|(to, _)| to.clone());
-            let truth: BTreeSet<_> = old_owners.iter().filter_map(|(from, owner)| Some((from.clone(), destination(owner)?))).filter(|(from, to)| from != to).collect();
-            let found: BTreeSet<_> = report(&refactor, |_| {}).moves().iter().map(|found| (found.from.to_string(), found.to.to_string())).collect();
-            prop_assert_eq!(found, truth);
-        }
+    let (world, report, truth) = (&trial.world, trial.report(), trial.world.true_moves());
+    let found: BTreeMap<_, _> =
+        report.moves().iter().map(|found| (found.from.to_string(), (found.to.to_string(), found.confidence))).collect();
+    let is_true = |from: &str, to: &str| truth.get(from).is_some_and(|truth| truth.to == to);
+    let is_found = |from: &str| found.get(from).is_some_and(|(to, _)| is_true(from, to));
+    let (likely, sure): (Vec<_>, Vec<_>) = found
+        .iter()
+        .filter(|(from, (to, _))| !is_true(from, to) && !world.is_as_good(from, to))
+        .partition(|(_, (_, confidence))| *confidence == Confidence::Likely);
+    let findable: Vec<&String> = truth.iter().filter(|(_, truth)| !truth.needs_hint).map(|(from, _)| from).collect();
+    Score {
+        number,
+        story: world.story,
+        objects: world.before.instances().count() + world.after.instances().count(),
+        moves: report.moves().len(),
+        wrong_and_sure: sure.len(),
+        wrong_and_likely: likely.len(),
+        findable: findable.len(),
+        missed: findable.iter().filter(|from| !is_found(from)).count(),
+        is_exact: report.moves().len() == truth.len() && truth.keys().all(|from| is_found(from)),
+        is_in_doubt: report.is_in_doubt(),
+        is_refactor: world.is_refactor(),
+        is_plain: world.is_plain(),
+        can_files_tell: world.can_files_tell(),
     }
+}
 
-    #[test]
-    fn the_order_of_the_input_does_not_matter(story in stories(), turn in 1..50usize) {
-        let (mut refactor, ..) = story.refactor();
-        let plain = serde_json::to_string(&report(&refactor, |_| {})).unwrap();
-        refactor.old.reverse();
-        let shuffled = report(&refactor, |addresses| addresses.sort_by_key(|address| address.bytes().fold(0, |sum, byte| (sum * turn + usize::from(byte)) % 101)));
-        prop_assert_eq!(serde_json::to_string(&shuffled).unwrap(), plain);
+static SCORES: LazyLock<Vec<Score>> = LazyLock::new(|| (0..world_count()).map(score).collect());
+
+/// Fails if the faults, summed over all worlds, are more than `percent` of the chances to make one.
+#[track_caller]
+fn assert_at_most(percent: usize, what: &str, faults_and_chances: impl Fn(&Score) -> (usize, usize)) {
+    let (faults, chances) =
+        SCORES.iter().map(&faults_and_chances).fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
+    let mut failed: Vec<&Score> = SCORES.iter().filter(|score| faults_and_chances(score).0 > 0).collect();
+    failed.sort_by_key(|score| score.objects);
+    let mut stories = BTreeMap::<Story, Vec<u64>>::new();
+    failed.iter().for_each(|score| stories.entry(score.story).or_default().push(score.number));
+    let mut summary = format!("{what}: {faults} of {chances}, and {percent}% may be\n");
+    for (story, numbers) in stories {
+        writeln!(summary, "  {story:?}: in {} worlds, such as {:?}", numbers.len(), &numbers[..numbers.len().min(6)])
+            .unwrap();
+    }
+    assert!(chances > 0, "no world tests this: {summary}");
+    assert!(
+        faults * 100 <= chances * percent,
+        "{summary}\nThe smallest is {}",
+        Trial::new(failed[0].number).describe()
+    );
+    print!("{summary}");
+}
+
+/// As `assert_at_most`, counting worlds.
+#[track_caller]
+fn assert_worlds(percent: usize, what: &str, counts: impl Fn(&Score) -> bool, fails: impl Fn(&Score) -> bool) {
+    assert_at_most(percent, what, |score| ((counts(score) && fails(score)).into(), counts(score).into()));
+}
+
+#[test]
+fn only_a_likely_move_is_ever_wrong() {
+    assert_at_most(0, "moves that are wrong and more than likely", |score| (score.wrong_and_sure, score.moves));
+}
+
+#[test]
+fn few_likely_moves_are_wrong() {
+    assert_at_most(2, "moves that are wrong and likely", |score| (score.wrong_and_likely, score.moves));
+}
+
+#[test]
+fn a_report_without_doubt_has_exactly_the_true_moves() {
+    let is_trusted = |score: &Score| !score.is_in_doubt && score.can_files_tell;
+    assert_worlds(0, "reports without doubt that are wrong", is_trusted, |score| !score.is_exact);
+}
+
+#[test]
+fn nearly_every_move_that_needs_no_hint_is_found() {
+    assert_at_most(5, "true moves that are missed", |score| (score.missed, score.findable));
+}
+
+#[test]
+fn every_move_is_found_where_nothing_misleads() {
+    assert_worlds(
+        0,
+        "plain refactors with other moves than the true ones",
+        |score| score.is_plain,
+        |score| !score.is_exact,
+    );
+}
+
+#[test]
+fn most_changes_that_are_no_refactor_raise_no_doubt() {
+    assert_worlds(25, "doubts where nothing moves", |score| !score.is_refactor, |score| score.is_in_doubt);
+}
+
+#[test]
+fn the_order_of_the_input_does_not_matter() {
+    for number in 0..world_count() / 4 {
+        let (mut trial, mut rng) = (Trial::new(number), Rng::with_seed(number));
+        let plain = serde_json::to_string_pretty(&trial.report()).unwrap();
+        let mut shuffle = |list: &mut Value| rng.shuffle(list.as_array_mut().unwrap());
+        shuffle(&mut trial.recording.plan["resource_changes"]);
+        let resources = &mut trial.recording.state["resources"];
+        shuffle(resources);
+        resources.as_array_mut().unwrap().iter_mut().for_each(|resource| shuffle(&mut resource["instances"]));
+        let shuffled = serde_json::to_string_pretty(&trial.report()).unwrap();
+        assert!(shuffled == plain, "{}\nIn Terraform's order:\n{plain}\nShuffled:\n{shuffled}", trial.describe());
     }
 }
