@@ -1,4 +1,4 @@
-//! The library's one error type.
+//! The one error type. The layers that do I/O wrap it in `anyhow`, to add which file or state it is about.
 
 use std::fmt;
 
@@ -7,13 +7,44 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 /// What went wrong and what to do next. It never quotes an attribute value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
+    kind: ErrorKind,
     problem: String,
     advice: String,
 }
 
+/// What a caller may act on. The wording of an error is for people only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ErrorKind {
+    /// A state that only OpenTofu can read.
+    Encrypted,
+    /// A command failed, and the problem ends with what it printed.
+    CommandFailed,
+    /// The same, because Terraform does not accept the data directory that it was given.
+    DataDirectoryRejected,
+    Other,
+}
+
 impl Error {
     pub(crate) fn new(problem: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self { problem: problem.into(), advice: advice.into() }
+        Self { kind: ErrorKind::Other, problem: problem.into(), advice: advice.into() }
+    }
+
+    /// An error without advice so far.
+    pub(crate) fn of_kind(kind: ErrorKind, problem: impl fmt::Display) -> Self {
+        Self { kind, problem: problem.to_string(), advice: String::new() }
+    }
+
+    /// Adds a line of advice, unless it is empty.
+    pub(crate) fn advise(mut self, line: impl AsRef<str>) -> Self {
+        if !self.advice.is_empty() && !line.as_ref().is_empty() {
+            self.advice.push('\n');
+        }
+        self.advice.push_str(line.as_ref());
+        self
+    }
+
+    pub(crate) fn kind(&self) -> ErrorKind {
+        self.kind
     }
 
     /// The cause, as one clause.
@@ -29,7 +60,13 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n{}", self.problem, self.advice)
+        let separator = match self.kind {
+            _ if self.advice.is_empty() => "",
+            // A blank line sets the advice off from the command's own output.
+            ErrorKind::CommandFailed | ErrorKind::DataDirectoryRejected => "\n\n",
+            _ => "\n",
+        };
+        write!(f, "{}{separator}{}", self.problem, self.advice)
     }
 }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::args::{PlanArgs, PlanFormat};
+use crate::error::Error;
 use crate::platform;
 use crate::read::identify::holds_state_or_plan;
 use crate::store::files::{folder_of, read_file, replace};
@@ -44,10 +45,16 @@ pub fn check_output(path: &Path, args: &PlanArgs) -> Result<()> {
         let ends_in = |endings: &[&str]| endings.iter().any(|ending| text.ends_with(ending));
         let subject = if name == path { "it".into() } else { format!("it is also {}, which", name.display()) };
         if ends_in(HCL_CODE) && !is_blocks {
-            bail!("{subject} is a name for Terraform code\nOnly --format moved writes that. Name another file.");
+            bail!(Error::new(
+                format!("{subject} is a name for Terraform code"),
+                "Only --format moved writes that. Name another file."
+            ));
         }
         if ends_in(READ_BY_NAME) || (ends_in(INCLUDED) && path.is_file() && !(is_blocks && holds_blocks())) {
-            bail!("{subject} is a name for code, variables, settings or a state\nName another file.");
+            bail!(Error::new(
+                format!("{subject} is a name for code, variables, settings or a state"),
+                "Name another file."
+            ));
         }
     }
     let plan_options = options::of_plan(&args.search.plan_arguments);
@@ -55,10 +62,10 @@ pub fn check_output(path: &Path, args: &PlanArgs) -> Result<()> {
     let mut inputs = variable_files.map(|(_, file)| folder.join(file)).chain(args.search.hints.config.clone());
     ensure!(
         !inputs.any(|input| is_same(&input, path)),
-        "-o would write over this run's variables or settings\nName another file."
+        Error::new("-o would write over this run's variables or settings", "Name another file.")
     );
     let is_precious = !is_blocks && path.is_file() && holds_state_or_plan(read_file(path)?);
-    ensure!(!is_precious, "-o would write over a state or a plan\nName another file.");
+    ensure!(!is_precious, Error::new("-o would write over a state or a plan", "Name another file."));
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::error::Category;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::value::raw::RawObject;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,7 +45,7 @@ pub fn is_encrypted(bytes: &[u8]) -> bool {
 
 /// Whether a file is one that a report must never be written over.
 pub fn holds_state_or_plan(bytes: Vec<u8>) -> bool {
-    let is_precious = |text: String| kind_of_object(&text).is_some_and(|(kind, _)| kind != Some(Wanted::Moves));
+    let is_precious = |text: String| kind_of_object(&text).is_some_and(|found| found != Found::Known(Wanted::Moves));
     is_saved_plan(&bytes) || super::encoding::decode(bytes).is_ok_and(is_precious)
 }
 
@@ -59,7 +59,7 @@ pub(super) fn refuse_binary(bytes: &[u8], wanted: Wanted) -> Result<()> {
 
 pub(super) fn several(first: &str, wanted: Wanted) -> Error {
     match kind_of_object(first) {
-        Some((kind, found)) if kind != Some(wanted) => wanted.instead(found),
+        Some(found) if found != Found::Known(wanted) => wanted.instead(found.noun()),
         _ => Error::new(
             "it holds more than one JSON document",
             format!("Write each to a file of its own, with `>` and not `>>`. {}", wanted.recipe()),
@@ -69,19 +69,19 @@ pub(super) fn several(first: &str, wanted: Wanted) -> Error {
 
 pub(super) fn wrong_file(text: &str, wanted: Wanted, cause: Option<&serde_json::Error>) -> Error {
     let start = text.trim_start();
-    let kind = kind_of_object(text);
     if start.is_empty() {
         return Error::new("it is empty; the command that wrote it may have failed", wanted.recipe());
     }
-    if let Some((kind, found)) = kind
-        && kind != Some(wanted)
-    {
+    if let Some(found) = kind_of_object(text).filter(|found| *found != Found::Known(wanted)) {
         return match found {
-            ENCRYPTED if wanted == Wanted::State => Error::new(
+            Found::Encrypted if wanted == Wanted::State => Error::of_kind(
+                ErrorKind::Encrypted,
                 "it is encrypted by OpenTofu",
+            )
+            .advise(
                 "Run tfrekey in the configuration's directory, without --plan and --state: OpenTofu then decrypts it.",
             ),
-            _ => wanted.instead(found),
+            _ => wanted.instead(found.noun()),
         };
     }
     if !start.starts_with('{') {
@@ -103,22 +103,40 @@ pub(super) fn wrong_file(text: &str, wanted: Wanted, cause: Option<&serde_json::
     Error::new(problem, wanted.recipe())
 }
 
-const ENCRYPTED: &str = "a file encrypted by OpenTofu";
+/// What a JSON object turns out to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Found {
+    Known(Wanted),
+    Encrypted,
+    Other(&'static str),
+}
 
-fn kind_of_object(text: &str) -> Option<(Option<Wanted>, &'static str)> {
+impl Found {
+    fn noun(self) -> &'static str {
+        match self {
+            Self::Known(Wanted::Plan) => "a plan",
+            Self::Known(Wanted::State) => "a state file",
+            Self::Known(Wanted::Moves) => "a tfrekey moves file",
+            Self::Encrypted => "a file encrypted by OpenTofu",
+            Self::Other(noun) => noun,
+        }
+    }
+}
+
+fn kind_of_object(text: &str) -> Option<Found> {
     let object: RawObject<'_> = serde_json::from_str(text).ok()?;
     let has = |key| object.get(key).is_some();
     Some(match () {
-        () if has("encrypted_data") => (None, ENCRYPTED),
-        () if has("@level") => (None, "the log that `terraform plan -json` streams"),
+        () if has("encrypted_data") => Found::Encrypted,
+        () if has("@level") => Found::Other("the log that `terraform plan -json` streams"),
         () if has("backend") && has("version") => {
-            (None, "the backend record that `terraform init` keeps in .terraform")
+            Found::Other("the backend record that `terraform init` keeps in .terraform")
         }
-        () if has("planned_values") || has("resource_changes") => (Some(Wanted::Plan), "a plan"),
-        () if has("moves") => (Some(Wanted::Moves), "a tfrekey moves file"),
-        () if has("version") && has("serial") => (Some(Wanted::State), "a state file"),
+        () if has("planned_values") || has("resource_changes") => Found::Known(Wanted::Plan),
+        () if has("moves") => Found::Known(Wanted::Moves),
+        () if has("version") && has("serial") => Found::Known(Wanted::State),
         () if has("format_version") && (has("values") || object.0.len() == 1) => {
-            (None, "what `terraform show -json` prints for a state when it is given no plan file")
+            Found::Other("what `terraform show -json` prints for a state when it is given no plan file")
         }
         () => return None,
     })

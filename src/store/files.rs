@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::address::ModulePath;
 use crate::code::Code;
+use crate::error::Error;
 use crate::platform;
 use crate::read::encoding::decode;
 
@@ -32,9 +33,9 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>> {
         if is_stdin(path) {
             return read_all(io::stdin().lock(), 0);
         }
-        ensure!(!path.is_dir(), "it is a directory\nName a file in it.");
-        let file =
-            File::open(path).map_err(|error| anyhow!("{error}\nCheck the path, and that you may read the file."))?;
+        ensure!(!path.is_dir(), Error::new("it is a directory", "Name a file in it."));
+        let file = File::open(path)
+            .map_err(|error| Error::new(error.to_string(), "Check the path, and that you may read the file."))?;
         read_all(&file, file.metadata()?.len())
     };
     read().with_context(|| input_name(path))
@@ -43,23 +44,23 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>> {
 pub fn read_all(mut reader: impl Read, expected: u64) -> Result<Vec<u8>> {
     const SAMPLE: u64 = 4096;
     let too_large = || {
-        anyhow!(
-            "it is larger than {} GiB, the most that tfrekey reads\nCheck that it is the right file.",
-            LARGEST >> 30
+        Error::new(
+            format!("it is larger than {} GiB, the most that tfrekey reads", LARGEST >> 30),
+            "Check that it is the right file.",
         )
     };
-    let no_memory = || anyhow!("it does not fit into memory\ntfrekey needs about twice the size of its input.");
+    let no_memory = || Error::new("it does not fit into memory", "tfrekey needs about twice the size of its input.");
     ensure!(expected <= LARGEST, too_large());
     let mut bytes = Vec::new();
     reader.by_ref().take(SAMPLE).read_to_end(&mut bytes)?;
     // A device or a sparse file would otherwise be read up to the limit.
     ensure!(
         bytes.len() < 4 || bytes.iter().any(|&byte| byte != 0),
-        "it holds only zero bytes\nCheck that it is the right file."
+        Error::new("it holds only zero bytes", "Check that it is the right file.")
     );
     bytes.try_reserve_exact(usize::try_from(expected).map_err(|_| too_large())?).map_err(|_| no_memory())?;
     let rest = reader.take(LARGEST + 1 - SAMPLE).read_to_end(&mut bytes);
-    rest.map_err(|error| if error.kind() == io::ErrorKind::OutOfMemory { no_memory() } else { error.into() })?;
+    rest.map_err(|error| if error.kind() == io::ErrorKind::OutOfMemory { anyhow!(no_memory()) } else { error.into() })?;
     ensure!(bytes.len() as u64 <= LARGEST, too_large());
     Ok(bytes)
 }

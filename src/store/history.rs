@@ -4,9 +4,10 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 
 use super::files::{read_file, replace};
+use crate::error::Error;
 use crate::platform::{create_private_folders, sync_folder};
 use crate::rekey::reverse::UndoRecord;
 
@@ -60,12 +61,12 @@ impl History {
             files.iter().try_for_each(|(path, bytes)| replace(path, bytes, |_| Ok(())).map(drop))?;
             self.folder.ancestors().take(4).try_for_each(|folder| sync_folder(&Path::new(".").join(folder)))
         };
-        write().map_err(|error| {
-            anyhow!(
-                "cannot save a backup in {}: {error}\nNothing was changed. The folder must be writable, and have room.",
-                self.root.display()
+        Ok(write().map_err(|error| {
+            Error::new(
+                format!("cannot save a backup in {}: {error}", self.root.display()),
+                "Nothing was changed. The folder must be writable, and have room.",
             )
-        })
+        })?)
     }
 
     /// The last apply that is not undone. One from `serial` or later never took effect.

@@ -5,10 +5,11 @@ use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use super::files::{folder_of, read_all, replace};
+use crate::error::Error;
 use crate::interrupt::{self, Deferral};
 use crate::platform;
 use crate::text::escape::printable;
@@ -30,8 +31,9 @@ impl LockedState {
     pub fn acquire(path: &Path, timeout: Duration) -> Result<Self> {
         let deferral = Deferral::begin();
         let started = Instant::now();
-        let unwritable =
-            |error| anyhow!("cannot open it for writing: {error}\nNothing was changed. Check its permissions.");
+        let unwritable = |error| {
+            Error::new(format!("cannot open it for writing: {error}"), "Nothing was changed. Check its permissions.")
+        };
         let real_path = path.canonicalize().map_err(unwritable)?;
         let file = loop {
             let file = OpenOptions::new().read(true).write(true).open(&real_path).map_err(unwritable)?;
@@ -41,10 +43,10 @@ impl LockedState {
                     break file;
                 }
             } else if started.elapsed() >= timeout {
-                bail!(
-                    "it is locked by {}\nNothing was changed. Wait for that to finish, or give --lock-timeout 60s.",
-                    holder(&[path, &real_path])
-                );
+                bail!(Error::new(
+                    format!("it is locked by {}", holder(&[path, &real_path])),
+                    "Nothing was changed. Wait for that to finish, or give --lock-timeout 60s."
+                ));
             } else {
                 std::thread::sleep(Duration::from_millis(50));
             }
@@ -55,7 +57,12 @@ impl LockedState {
         for info in [info_file(path), info_file(&locked.real_path)] {
             let written = fs::write(&info, lock_info(path).to_string());
             locked.info_files.push(info);
-            written.map_err(|error| anyhow!("cannot write the lock's info file beside it: {error}\nNothing was changed. The folder must be writable, and have room."))?;
+            written.map_err(|error| {
+                Error::new(
+                    format!("cannot write the lock's info file beside it: {error}"),
+                    "Nothing was changed. The folder must be writable, and have room.",
+                )
+            })?;
         }
         Ok(locked)
     }
@@ -75,7 +82,10 @@ impl LockedState {
         };
         let written = replace(&self.real_path, text.as_bytes(), prepare);
         self.successor = Some(written.map_err(|error| {
-            anyhow!("cannot write the new state with the old one's owner and mode: {error}\nNothing was changed.")
+            Error::new(
+                format!("cannot write the new state with the old one's owner and mode: {error}"),
+                "Nothing was changed.",
+            )
         })?);
 
         // The new state is in place, so what follows can only warn.

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::error::Error;
 use crate::interrupt::{self, Deferral};
 use crate::read::identify::is_encrypted;
 use crate::read::state::State;
@@ -20,9 +21,6 @@ use crate::terraform::workspace::Workspace;
 use files::{folder_of, read_file};
 pub use history::{Entry, History};
 use lock::LockedState;
-
-const CHANGED_MEANWHILE: &str =
-    "the state has changed since it was read\nNothing was changed by this run. Run it again.";
 
 pub enum Store<'w> {
     /// A plain file that tfrekey locks and rewrites itself.
@@ -104,7 +102,7 @@ impl<'w> Store<'w> {
     fn write_file(&self, path: &Path, write: &Write<'_>) -> Result<Written> {
         let mut locked = LockedState::acquire(path, write.lock_timeout)?;
         let bytes = locked.read()?;
-        ensure!(holds(&bytes, write.base), CHANGED_MEANWHILE);
+        ensure!(holds(&bytes, write.base), changed_meanwhile());
         let (backup, entry) = self.back_up(write, &bytes)?;
         let written = interrupt::check().and_then(|()| locked.write(write.text));
         let warning = written.inspect_err(|_| entry.iter().for_each(Entry::discard))?;
@@ -136,7 +134,7 @@ impl<'w> Store<'w> {
                 workspace.pull()?.is_some_and(|now| now.stamp == base.stamp && now.has_objects_of(base))
             }
         };
-        ensure!(is_unchanged, CHANGED_MEANWHILE);
+        ensure!(is_unchanged, changed_meanwhile());
         Ok(())
     }
 }
@@ -144,4 +142,8 @@ impl<'w> Store<'w> {
 /// Whether a file's bytes are `state`, perhaps in another encoding or inside a wrapper's lines.
 fn holds(bytes: &[u8], state: &State) -> bool {
     bytes == state.text.as_bytes() || State::from_json(bytes).is_ok_and(|now| now.text == state.text)
+}
+
+fn changed_meanwhile() -> Error {
+    Error::new("the state has changed since it was read", "Nothing was changed by this run. Run it again.")
 }

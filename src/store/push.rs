@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::{Entry, Store, Write, Written};
+use crate::error::{Error, ErrorKind};
 use crate::read::state::State;
 use crate::terraform::options::check_environment;
 use crate::terraform::program::Outcome;
@@ -26,36 +27,40 @@ impl Store<'_> {
         let outcome = workspace.push(write.text, write.lock_timeout);
         let is_refused = outcome.as_ref().is_ok_and(was_refused);
         let warning = outcome.as_ref().ok().and_then(failed_unlock);
-        let locked = warning.as_ref().map(|warning| format!("\nAlso, {warning}")).unwrap_or_default();
+        let locked = also(warning.as_deref());
         let is_stored = workspace.pull().map(|stored| stored.is_some_and(|stored| stored.has_objects_of(&expected)));
-        let problem = match (outcome.and_then(Outcome::succeeded), is_stored) {
+        let failed = |error: anyhow::Error| Error::of_kind(ErrorKind::CommandFailed, error);
+        let error = match (outcome.and_then(Outcome::succeeded), is_stored) {
             (Ok(_), Ok(true)) => return Ok(Written { backup, warning }),
             (Err(error), Ok(true)) => {
-                let warning = Some(format!("the new state is stored, although {error}{locked}"));
-                return Ok(Written { backup, warning });
+                let warning = format!("the new state is stored, although {error}\n{locked}");
+                return Ok(Written { backup, warning: Some(warning.trim_end().to_owned()) });
             }
             (Err(error), _) if is_refused => {
                 entry.iter().for_each(Entry::discard);
-                bail!(
-                    "{error}\n\nThe state was not changed by this run. If someone else wrote it meanwhile, their write is kept: run tfrekey again.{locked}"
-                )
+                let advice = "The state was not changed by this run. If someone else wrote it meanwhile, their write is kept: run tfrekey again.";
+                bail!(failed(error).advise(advice).advise(locked))
             }
             (Err(error), Ok(false)) => {
-                format!("{error}\n\nThe new state is not stored now, but a write that failed may still land.")
+                failed(error).advise("The new state is not stored now, but a write that failed may still land.")
             }
-            (Ok(_), Ok(false)) => {
-                "the push succeeded, but the state now has other objects: someone else may have written it too".into()
-            }
+            (Ok(_), Ok(false)) => Error::of_kind(
+                ErrorKind::Other,
+                "the push succeeded, but the state now has other objects: someone else may have written it too",
+            ),
             (Err(error), Err(_)) | (Ok(_), Err(error)) => {
-                format!("{error}\n\nIt is not known whether the new state is stored.")
+                failed(error).advise("It is not known whether the new state is stored.")
             }
         };
-        bail!(
-            "{problem}{locked}\nRun `tfrekey plan` to see where things stand. The state from before is in {}.\n{}",
-            backup.display(),
-            write.way_back
-        )
+        let look =
+            format!("Run `tfrekey plan` to see where things stand. The state from before is in {}.", backup.display());
+        bail!(error.advise(locked).advise(look).advise(write.way_back))
     }
+}
+
+/// A warning as a line of advice, which is empty without one.
+pub(super) fn also(warning: Option<&str>) -> String {
+    warning.map(|warning| format!("Also, {warning}")).unwrap_or_default()
 }
 
 /// Whether a failed command is known to have written nothing. Terragrunt retries, so it may have failed twice.

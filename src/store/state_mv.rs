@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
 
-use super::push::{failed_unlock, was_refused};
+use super::push::{also, failed_unlock, was_refused};
 use super::{Store, Written};
 use crate::emit::Page;
 use crate::emit::shell::Shell;
+use crate::error::{Error, ErrorKind};
 use crate::interrupt::{self, Deferral};
 use crate::order::Step;
 use crate::read::state::State;
@@ -44,8 +45,8 @@ impl Store<'_> {
             // A lock that one step has left is what stops the next.
             warning = outcome.as_ref().ok().and_then(failed_unlock).or(warning);
             if let Err(error) = outcome.and_then(Outcome::succeeded) {
-                let locked = warning.map(|warning| format!("Also, {warning}\n")).unwrap_or_default();
-                return Err(anyhow!("{error}\n\n{locked}{}{way_back}", recovery(steps, done, may_land)));
+                let error = Error::of_kind(ErrorKind::CommandFailed, error).advise(also(warning.as_deref()));
+                bail!(error.advise(recovery(steps, done, may_land).trim_end()).advise(way_back));
             }
         }
         Ok(Written { backup: entry.backup, warning })

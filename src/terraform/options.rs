@@ -1,6 +1,6 @@
 //! The options that the user gives Terraform, typed after `--` or set in `TF_CLI_ARGS*`.
 
-use anyhow::{Result, bail};
+use crate::error::{Error, Result};
 
 /// Options that would plan something else, or write where tfrekey must not.
 const REFUSED_IN_PLAN: &[&str] = &[
@@ -28,9 +28,10 @@ fn refused(command: &str) -> &'static [&'static str] {
 
 pub fn check_typed(plan_arguments: &[String]) -> Result<()> {
     if let Some(option) = first_refused("plan", plan_arguments) {
-        bail!(
-            "-{option} cannot be passed to tfrekey's plans\nLeave it out. -var, -var-file, -target and -refresh=false are fine."
-        );
+        return Err(Error::new(
+            format!("-{option} cannot be passed to tfrekey's plans"),
+            "Leave it out. -var, -var-file, -target and -refresh=false are fine.",
+        ));
     }
     Ok(())
 }
@@ -38,9 +39,10 @@ pub fn check_typed(plan_arguments: &[String]) -> Result<()> {
 pub fn check_environment(command: &str) -> Result<()> {
     for (variable, words) in from_environment(command) {
         if let Some(option) = first_refused(command, &words) {
-            bail!(
-                "{variable} has -{option}, which cannot be passed to tfrekey's `{command}`\nTake it out for this run."
-            );
+            return Err(Error::new(
+                format!("{variable} has -{option}, which cannot be passed to tfrekey's `{command}`"),
+                "Take it out for this run.",
+            ));
         }
     }
     Ok(())

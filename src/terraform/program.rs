@@ -7,10 +7,11 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::options;
+use super::{options, relay};
+use crate::error::{Error, ErrorKind};
 use crate::interrupt::{self, Deferral};
 use crate::platform;
 
@@ -35,7 +36,7 @@ impl Program {
         let words = if Path::new(typed).is_file() { Some(vec![typed.to_owned()]) } else { shlex::split(typed) };
         let words = words
             .filter(|words| !words.is_empty())
-            .context("--terraform has an open quote\nName a program, as in --terraform tofu.")?;
+            .ok_or_else(|| Error::new("--terraform has an open quote", "Name a program, as in --terraform tofu."))?;
         let mut program = Self { words, variables: Vec::new() };
         if (program.words.len() == 1 && program.is_terragrunt()) || program.words.ends_with(&["terragrunt".into()]) {
             program.words.extend(["run", "--"].map(String::from));
@@ -181,7 +182,7 @@ impl Call {
         let program = self.command.get_program().to_string_lossy().into_owned();
         let spawned = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut child = spawned.map_err(|error| {
-            anyhow!("cannot run {program}: {error}\nInstall it, or name the program with --terraform.")
+            Error::new(format!("cannot run {program}: {error}"), "Install it, or name the program with --terraform.")
         })?;
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (status, stdout, stderr) = std::thread::scope(|scope| {
@@ -206,7 +207,7 @@ impl Call {
 
 impl Outcome {
     pub fn succeeded(self) -> Result<Self> {
-        if self.status.success() { Ok(self) } else { Err(self.into_error()) }
+        if self.status.success() { Ok(self) } else { Err(self.into_error().into()) }
     }
 
     /// Releases and wrappers differ in which stream they print a message on.
@@ -215,9 +216,12 @@ impl Outcome {
     }
 
     /// Standard output is left out: it may be a state.
-    pub fn into_error(self) -> anyhow::Error {
+    pub fn into_error(self) -> Error {
         let message = anstream::adapter::strip_str(&self.stderr).to_string();
-        anyhow!("`{}` failed ({}):\n{}", self.label, self.status, message.trim())
+        let is_rejected =
+            message.contains("initialization required") || message.contains(&format!("not defined: {}", relay::OPTION));
+        let kind = if is_rejected { ErrorKind::DataDirectoryRejected } else { ErrorKind::CommandFailed };
+        Error::of_kind(kind, format_args!("`{}` failed ({}):\n{}", self.label, self.status, message.trim()))
     }
 }
 

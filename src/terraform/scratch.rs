@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use super::program::{Call, Program, is_named};
 use super::relay;
 use super::workspace::{Workspace, path_option};
+use crate::error::{Error, ErrorKind};
 use crate::interrupt::Deferral;
 use crate::platform::{create_private, create_private_folders, symlink};
 use crate::read::plan::Plan;
@@ -28,8 +29,9 @@ pub struct PrivateFolder {
 impl PrivateFolder {
     pub fn new() -> Result<Self> {
         let deferral = Deferral::begin();
-        let outer = TempDir::with_prefix("tfrekey-")
-            .context("cannot make a temporary folder\nPoint TMPDIR at one that can be written.")?;
+        let outer = TempDir::with_prefix("tfrekey-").map_err(|error| {
+            Error::new(format!("cannot make a temporary folder: {error}"), "Point TMPDIR at one that can be written.")
+        })?;
         let path = std::path::absolute(outer.path().join("private"))?;
         create_private_folders(&path)?;
         Ok(Self { _outer: outer, path, _deferral: deferral })
@@ -58,9 +60,6 @@ impl Workspace {
                 "this backend runs plans remotely, where they cannot use a scratch state".into(),
             ));
         }
-        let is_refusal = |error: &str| {
-            error.contains("initialization required") || error.contains(&format!("not defined: {}", relay::OPTION))
-        };
         let plan = || {
             let scratch = Scratch::new(self)?;
             scratch.store(state)?;
@@ -73,11 +72,11 @@ impl Workspace {
                 option,
             )
         };
-        plan().map_err(|error| match is_refusal(&error.to_string()) {
-            true => Unplanned::Impossible(format!("{} does not accept a scratch backend here", self.program)),
-            false => {
-                Unplanned::Failed(error.context("the plan that verifies the moves failed, so nothing was changed"))
+        plan().map_err(|error| match error.downcast_ref().map(Error::kind) {
+            Some(ErrorKind::DataDirectoryRejected) => {
+                Unplanned::Impossible(format!("{} does not accept a scratch backend here", self.program))
             }
+            _ => Unplanned::Failed(error.context("the plan that verifies the moves failed, so nothing was changed")),
         })
     }
 

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Deserialize;
 
 use super::program::Program;
+use crate::error::Error;
 
 #[derive(Deserialize)]
 struct Info {
@@ -21,8 +22,12 @@ struct Configuration {
 /// Terraform's working directory, and Terraform or OpenTofu itself.
 pub fn ask(program: &Program, folder: &Path) -> Result<(PathBuf, Program)> {
     let json = program.instead_of_run(&["info", "print"]).call(folder, &[]).stdout("Asking Terragrunt")?;
-    let info: Info = serde_json::from_slice(&json)
-        .context("`terragrunt info print` does not name its working directory\nUse Terragrunt 1.0 or later.")?;
+    let info: Info = serde_json::from_slice(&json).map_err(|error| {
+        Error::new(
+            format!("`terragrunt info print` does not name its working directory: {error}"),
+            "Use Terragrunt 1.0 or later.",
+        )
+    })?;
     // `info print` overlooks the unit's own choice, which counts unless the user has made one.
     let configured = if program.has_tf_path() { None } else { configured_binary(program, folder)? };
     let engine = Program::at(configured.unwrap_or(info.terraform_binary));

@@ -4,13 +4,14 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::program::{Call, Outcome, Program, is_named};
 use super::scratch::PrivateFolder;
 use super::{options, terragrunt};
 use crate::code::Code;
+use crate::error::Error;
 use crate::read::identify::is_encrypted;
 use crate::read::plan::Plan;
 use crate::read::state::State;
@@ -37,8 +38,10 @@ impl Workspace {
     pub fn open(program: Program, folder: &Path, plan_arguments: &[String]) -> Result<Self> {
         ensure!(
             folder.is_dir(),
-            "{} is not a directory\nGive a configuration's directory, or a plan file with --plan.",
-            folder.display()
+            Error::new(
+                format!("{} is not a directory", folder.display()),
+                "Give a configuration's directory, or a plan file with --plan."
+            )
         );
         options::check_typed(plan_arguments)?;
         let (working_folder, engine) = if program.is_terragrunt() {
@@ -80,9 +83,10 @@ impl Workspace {
         let listed = anstream::adapter::strip_str(&String::from_utf8_lossy(&listed)).to_string();
         ensure!(
             listed.lines().any(|line| line.split_whitespace().last() == Some(name)),
-            "{} has no workspace {name}\n`{} workspace list` names those that it has.",
-            self.folder.display(),
-            self.program
+            Error::new(
+                format!("{} has no workspace {name}", self.folder.display()),
+                format!("`{} workspace list` names those that it has.", self.program)
+            )
         );
         let [program, engine] = [self.program, self.engine].map(|program| program.with_variable("TF_WORKSPACE", name));
         Ok(Self { name: name.into(), program, engine, ..self }.noting_encryption())
@@ -202,9 +206,9 @@ impl Workspace {
         let needs_init = signs.iter().any(|sign| outcome.stderr.contains(sign));
         let error = outcome.into_error();
         if needs_init {
-            anyhow!("{error}\n\nRun `{} init` in {} first.", self.program, self.folder.display())
+            error.advise(format!("Run `{} init` in {} first.", self.program, self.folder.display())).into()
         } else {
-            error
+            error.into()
         }
     }
 }
