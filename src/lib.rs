@@ -34,11 +34,15 @@ mod platform;
 mod read;
 mod rekey;
 mod report;
+mod sources;
+mod splice;
 mod store;
+mod temp;
 mod terraform;
 mod text;
 mod value;
 mod verify;
+mod workflow;
 
 pub use address::Address;
 #[doc(hidden)]

@@ -7,7 +7,6 @@ use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 
 use crate::address::pattern::Pattern;
 use crate::address::{Address, Target};
-use crate::emit::shell::Shell;
 use crate::guard::allow::Allowance;
 use crate::hints::{Attributes, Keys};
 
@@ -89,7 +88,7 @@ pub struct PlanArgs {
     pub format: PlanFormat,
     /// The shell that --format script is for
     #[arg(long, value_enum, default_value_t)]
-    pub shell: Shell,
+    pub shell: ScriptShell,
     /// Write to this file; moved blocks are added to it
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -113,6 +112,18 @@ pub enum PlanFormat {
     Json,
     /// The report for a pull request
     Markdown,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum ScriptShell {
+    /// dash, bash or zsh
+    #[default]
+    #[value(alias = "bash", alias = "zsh")]
+    Sh,
+    Fish,
+    /// PowerShell 7.3 or later
+    #[value(alias = "pwsh")]
+    Powershell,
 }
 
 #[derive(Args)]

@@ -2,16 +2,16 @@
 
 use anyhow::Result;
 
+use super::Exit;
 use super::args::ExplainArgs;
-use super::search::Search;
-use super::{Exit, ui};
+use super::terminal::{self, Terminal};
 use crate::emit::explain::explain;
+use crate::workflow::search::Search;
 
 pub fn run(args: &ExplainArgs) -> Result<Exit> {
-    let workspace = args.search.workspace()?;
-    let search = Search::begin(&args.search, workspace.as_ref())?;
+    let search = Search::begin(args.search.resolve(), &Terminal::ui(false))?;
     let (matching, report) = search.run()?;
     let explanation = explain(&matching, &report, &args.address)?;
-    ui::print(&explanation.text)?;
+    terminal::print(&explanation.text)?;
     Ok(Exit::unless(explanation.is_in_doubt))
 }

@@ -3,21 +3,19 @@
 mod apply;
 mod args;
 mod explain;
-mod go_back;
 mod guard;
-mod input;
 mod man;
 mod next_step;
 mod output;
 mod plan;
-mod search;
-mod ui;
+mod resolve;
+mod terminal;
 mod undo;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::terraform::relay;
 use crate::text::escape::printable_lines;
@@ -38,28 +36,30 @@ impl Exit {
 /// Runs the command line. This is the binary's entry point, and no part of the library's interface.
 pub fn main() -> ExitCode {
     relay::run().unwrap_or_else(run_typed).unwrap_or_else(|error| {
-        ui::error(&error);
+        terminal::error(&error);
         ExitCode::FAILURE
     })
 }
 
 fn run_typed() -> Result<ExitCode> {
-    let result = match Cli::try_parse() {
-        Ok(cli) => run(cli.command),
+    let result = match Cli::command().try_get_matches() {
+        Ok(matches) => run(&matches),
         // clap's own status for a usage error is 2, which here means that a person is needed.
         Err(error) if error.use_stderr() => {
-            ui::remark(&printable_lines(&error.to_string()));
+            terminal::remark(&printable_lines(&error.to_string()));
             return Ok(ExitCode::FAILURE);
         }
-        Err(help) => ui::print(&help.render().ansi().to_string()).map(|()| Exit::Done),
+        Err(help) => terminal::print(&help.render().ansi().to_string()).map(|()| Exit::Done),
     };
     result.map(|exit| ExitCode::from(exit as u8))
 }
 
-fn run(command: Command) -> Result<Exit> {
+fn run(matches: &ArgMatches) -> Result<Exit> {
     let mut generated = Vec::new();
-    match command {
-        Command::Plan(args) => return plan::run(&args),
+    match Cli::from_arg_matches(matches)?.command {
+        Command::Plan(args) => {
+            return plan::run(&args, &matches.subcommand_matches("plan").map(resolve::typed_input).unwrap_or_default());
+        }
         Command::Apply(args) => return apply::run(&args),
         Command::Undo(args) => return undo::run(&args),
         Command::Explain(args) => return explain::run(&args),
@@ -69,5 +69,5 @@ fn run(command: Command) -> Result<Exit> {
         }
         Command::Man => man::write_man_page(&mut generated)?,
     }
-    ui::print_plain(&generated).map(|()| Exit::Done)
+    terminal::print_plain(&generated).map(|()| Exit::Done)
 }

@@ -1,22 +1,29 @@
 //! The commands to type after `tfrekey plan`.
 
-use super::args::PlanArgs;
-use super::search::Search;
+use std::path::Path;
+
 use crate::emit::blocks;
-use crate::emit::shell::Shell;
 use crate::emit::state_mv::check_addressable;
 use crate::report::Report;
 use crate::text::escape::printable;
+use crate::workflow::search::Search;
 
-pub fn next_step(args: &PlanArgs, search: &Search<'_>, report: &Report) -> String {
+pub fn next_step(search: &Search, report: &Report, typed_input: &[String]) -> String {
     if report.moves.is_empty() {
         return String::new();
     }
-    let again =
-        |command: &str, more: &[&str]| format!("  {}\n", printable(&Shell::Sh.command(same_input(command, more))));
-    let beside_code =
-        |name: &str| args.search.dir.clone().unwrap_or_default().join(name).to_string_lossy().into_owned();
-    let is_files = args.search.plan.is_some();
+    let options = &search.options;
+    // They may hold a secret, as `-var password=…` does.
+    let has_arguments = options.environment().is_some_and(|environment| !environment.arguments.is_empty());
+    let plan_arguments: &[&str] = if has_arguments { &["--", "PLAN_ARGS"] } else { &[] };
+    let typed_input: Vec<&str> = typed_input.iter().map(String::as_str).collect();
+    let again = |command: &str, more: &[&str]| {
+        let words = [&["tfrekey", command], &*typed_input, more, plan_arguments].concat();
+        format!("  {}\n", printable(&options.shell.command(words)))
+    };
+    let directory = Some(options.directory()).filter(|directory| *directory != Path::new("."));
+    let beside_code = |name: &str| directory.unwrap_or(Path::new("")).join(name).to_string_lossy().into_owned();
+    let is_files = options.environment().is_none();
     let mut text = String::from(match () {
         () if report.unsettled() > 0 => {
             "\nNext, add the hints above and run this again. To make only the moves that were found:\n"
@@ -37,25 +44,4 @@ pub fn next_step(args: &PlanArgs, search: &Search<'_>, report: &Report) -> Strin
         text += &again("plan", &["--format", "script", "-o", &beside_code("moves.sh")]);
     }
     text
-}
-
-/// This run's command line with another command and other output options.
-fn same_input(command: &str, more: &[&str]) -> Vec<String> {
-    let mut typed = std::env::args_os().skip(2).map(|word| word.to_string_lossy().into_owned());
-    let mut words = vec!["tfrekey".to_owned(), command.to_owned()];
-    while let Some(word) = typed.next() {
-        match word.split('=').next().unwrap_or_default() {
-            // What follows may hold a secret, as `-var password=…` does.
-            "--" => {
-                return [words, more.iter().map(|&word| word.into()).collect(), vec![word, "PLAN_ARGS".into()]]
-                    .concat();
-            }
-            "--format" | "--shell" | "--output" | "-o" if !word.contains('=') => drop(typed.next()),
-            "--format" | "--shell" | "--output" | "--all" => {}
-            short if short.starts_with("-o") => {}
-            _ => words.push(word),
-        }
-    }
-    words.extend(more.iter().map(|&word| word.into()));
-    words
 }

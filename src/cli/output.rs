@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::args::{PlanArgs, PlanFormat};
+use super::args::PlanFormat;
 use crate::error::Error;
 use crate::platform;
 use crate::read::identify::holds_state_or_plan;
 use crate::store::files::{folder_of, read_file, replace};
-use crate::terraform::options;
+use crate::terraform::options::{of_plan, variables};
+use crate::workflow::options::Options;
 
 /// The endings of code that blocks can be added to.
 const HCL_CODE: &[&str] = &[".tf", ".tofu"];
@@ -37,8 +38,8 @@ const INCLUDED: &[&str] = &[".hcl", ".hcl.json", ".tfbackend", ".tftpl", ".tfrc"
 const MOST_LINKS: usize = 40;
 
 /// A slip in `-o` must not cost a state, the code or its variables.
-pub fn check_output(path: &Path, args: &PlanArgs) -> Result<()> {
-    let (is_blocks, folder) = (args.format == PlanFormat::Moved, args.search.dir.as_deref().unwrap_or(Path::new(".")));
+pub fn check_output(path: &Path, format: PlanFormat, options: &Options) -> Result<()> {
+    let (is_blocks, folder) = (format == PlanFormat::Moved, options.directory());
     let holds_blocks = || fs::read_to_string(path).is_ok_and(|text| text.lines().any(|line| line == "moved {"));
     for name in names(path, folder) {
         let text = name.to_string_lossy().to_lowercase();
@@ -57,9 +58,9 @@ pub fn check_output(path: &Path, args: &PlanArgs) -> Result<()> {
             ));
         }
     }
-    let plan_options = options::of_plan(&args.search.plan_arguments);
-    let variable_files = options::variables(&plan_options).filter(|(name, _)| *name == "var-file");
-    let mut inputs = variable_files.map(|(_, file)| folder.join(file)).chain(args.search.hints.config.clone());
+    let plan_options = of_plan(options.environment().map_or(&[], |environment| &environment.arguments));
+    let variable_files = variables(&plan_options).filter(|(name, _)| *name == "var-file");
+    let mut inputs = variable_files.map(|(_, file)| folder.join(file)).chain(options.settings.clone());
     ensure!(
         !inputs.any(|input| is_same(&input, path)),
         Error::new("-o would write over this run's variables or settings", "Name another file.")

@@ -1,14 +1,12 @@
 //! Quotes words so that a shell passes them on unchanged.
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Shell {
     /// dash, bash or zsh
     #[default]
-    #[value(alias = "bash", alias = "zsh")]
     Sh,
     Fish,
     /// PowerShell 7.3 or later
-    #[value(alias = "pwsh")]
     Powershell,
 }
 
@@ -40,5 +38,14 @@ impl Shell {
         };
         let line = words.into_iter().map(word).collect::<Vec<_>>().join(" ");
         if self == Self::Powershell && line.starts_with('\'') { format!("& {line}") } else { line }
+    }
+}
+
+/// The words that give a flag its value, which must not look like another flag.
+pub fn flag(name: &str, value: &str) -> Vec<String> {
+    if value.starts_with('-') && value != "-" {
+        vec![format!("{name}={value}")]
+    } else {
+        vec![name.into(), value.into()]
     }
 }

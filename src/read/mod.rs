@@ -3,6 +3,7 @@
 pub mod change;
 pub mod configuration;
 pub mod encoding;
+pub mod hcl;
 pub mod identify;
 pub mod moves_file;
 pub mod plan;

@@ -4,17 +4,16 @@ mod layout;
 pub mod reverse;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use crate::address::{Address, Key, module_text};
 use crate::error::{Error, Result};
 use crate::moves::MoveSet;
 use crate::read::Reader;
 use crate::read::state::{State, span};
+use crate::splice::{Edit, splice};
 use crate::value::raw::{RawObject, Str};
 use layout::{Layout, Members, string};
 
@@ -31,14 +30,14 @@ pub fn rekey_at(state: &State, moves: &MoveSet, serial: u64) -> Result<String> {
     if let Some(resources) = top.get("resources") {
         let writes_each = top.get("terraform_version").is_some_and(|version| version.get().starts_with("\"0.12."));
         let rewriter = Rewriter { layout, moves, renames: renames(state, moves), writes_each };
-        edits.push((span(&state.text, resources), rewriter.resources(resources.get())?));
+        edits.push(Edit { range: span(&state.text, resources), text: rewriter.resources(resources.get())? });
     }
-    Ok(splice(&state.text, edits))
+    splice(&state.text, edits)
 }
 
 /// The text of `state` with another serial.
 pub fn with_serial(state: &State, serial: u64) -> Result<String> {
-    Ok(splice(&state.text, vec![serial_edit(state, &parse(&state.text)?, serial)?]))
+    splice(&state.text, vec![serial_edit(state, &parse(&state.text)?, serial)?])
 }
 
 fn next_serial(state: &State) -> Result<u64> {
@@ -76,18 +75,8 @@ fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
     serde_json::from_str(json).map_err(|_| malformed())
 }
 
-fn serial_edit(state: &State, top: &RawObject<'_>, serial: u64) -> Result<(Range<usize>, String)> {
-    Ok((span(&state.text, top.get("serial").ok_or_else(malformed)?), serial.to_string()))
-}
-
-fn splice(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
-    edits.sort_by_key(|(range, _)| range.start);
-    let (mut spliced, mut done) = (String::new(), 0);
-    for (range, new) in &edits {
-        spliced.extend([&text[done..range.start], new]);
-        done = range.end;
-    }
-    spliced + &text[done..]
+fn serial_edit(state: &State, top: &RawObject<'_>, serial: u64) -> Result<Edit> {
+    Ok(Edit { range: span(&state.text, top.get("serial").ok_or_else(malformed)?), text: serial.to_string() })
 }
 
 /// For each block that objects leave, the blocks that hold its objects afterwards, spelled as `dependencies` are.
@@ -121,29 +110,19 @@ struct Entry<'a> {
     instances: Vec<(Key, Members<'a>)>,
 }
 
-#[derive(Deserialize)]
-struct Header<'a> {
-    #[serde(borrow, default)]
-    module: Str<'a>,
-    mode: Str<'a>,
-    #[serde(rename = "type")]
-    type_name: Str<'a>,
-    name: Str<'a>,
-    instances: Vec<RawObject<'a>>,
-}
-
 impl<'a> Rewriter<'a> {
     fn resources(&self, json: &'a str) -> Result<String> {
         let mut reader = Reader::default();
         let mut entries = BTreeMap::<Address, Entry<'a>>::new();
         let mut arrivals = Vec::new();
         let mut templates = Vec::new();
-        for raw in parse::<Vec<&RawValue>>(json)? {
-            let header: Header<'a> = parse(raw.get())?;
-            let resource = reader.resource(&header.module.0, &header.mode.0, &header.type_name.0, &header.name.0)?;
-            let template = members(parse(raw.get())?);
-            let (was_empty, mut staying) = (header.instances.is_empty(), Vec::new());
-            for instance in header.instances {
+        for raw in parse::<Vec<RawObject<'a>>>(json)? {
+            let label = |name| raw.get(name).map_or(Ok(Str::default()), |json| parse(json.get())).map(|Str(text)| text);
+            let resource = reader.resource(&label("module")?, &label("mode")?, &label("type")?, &label("name")?)?;
+            let instances: Vec<RawObject<'a>> = parse(raw.get("instances").ok_or_else(malformed)?.get())?;
+            let template = members(raw);
+            let (was_empty, mut staying) = (instances.is_empty(), Vec::new());
+            for instance in instances {
                 let address = reader.instance(resource.clone(), instance.get("index_key"))?;
                 match self.moves.destination(&address) {
                     Some(to) => arrivals.push((to, templates.len(), members(instance))),

@@ -2,21 +2,15 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::address::ModulePath;
-use crate::code::Code;
 use crate::error::Error;
 use crate::platform;
-use crate::read::encoding::decode;
 
 /// The largest input that is read.
 const LARGEST: u64 = 4 << 30;
-/// Local modules are followed this deep, which also ends a module that calls itself.
-const DEEPEST_MODULE: usize = 16;
-const MOST_MODULES: usize = 2_000;
 
 pub fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
@@ -85,48 +79,4 @@ pub fn replace(path: &Path, bytes: &[u8], prepare: impl FnOnce(&File) -> io::Res
         Ok(file)
     };
     write().inspect_err(|_| drop(fs::remove_file(&temporary)))
-}
-
-/// The configuration in `folder` and its local modules. What cannot be read is left out: Terraform judges the code.
-pub fn read_code(folder: &Path) -> Code {
-    let mut code = Code::default();
-    let mut modules = vec![(ModulePath::default(), folder.to_owned())];
-    for _ in 0..MOST_MODULES {
-        let Some((module, folder)) = modules.pop() else { break };
-        for file in code_files(&folder) {
-            let text = fs::read(&file).ok().and_then(|bytes| decode(bytes).ok()).unwrap_or_default();
-            let calls = code.add_file(&module, &tidy(&file).to_string_lossy(), &text).unwrap_or_default();
-            let local =
-                calls.into_iter().filter(|(path, source)| path.len() <= DEEPEST_MODULE && source.starts_with('.'));
-            modules.extend(local.map(|(path, source)| (path, folder.join(source))));
-        }
-    }
-    code
-}
-
-fn code_files(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_hidden = |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    let mut files: Vec<_> = paths.filter(|path| is_code(path) && path.is_file() && !is_hidden(path)).collect();
-    files.sort();
-    files
-}
-
-pub fn is_code(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "tf" || extension == "tofu")
-}
-
-/// Without `.` and `a/..`, and from the current directory where possible, as CI services want paths.
-fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir if tidy.file_name().is_some() => {
-                tidy.pop();
-            }
-            _ => tidy.push(part),
-        }
-    }
-    std::env::current_dir().ok().and_then(|current| Some(tidy.strip_prefix(current).ok()?.to_owned())).unwrap_or(tidy)
 }

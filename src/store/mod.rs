@@ -4,9 +4,11 @@ pub mod files;
 mod history;
 mod lock;
 mod push;
+pub mod sources;
 mod state_mv;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -22,11 +24,11 @@ use files::{folder_of, read_file};
 pub use history::{Entry, History};
 use lock::LockedState;
 
-pub enum Store<'w> {
+pub enum Store {
     /// A plain file that tfrekey locks and rewrites itself.
     File(PathBuf),
     /// Whatever `state pull` and `state push` reach.
-    Backend(&'w Workspace),
+    Backend(Arc<Workspace>),
 }
 
 /// One new version of a state.
@@ -46,12 +48,12 @@ pub struct Written {
     pub warning: Option<String>,
 }
 
-impl<'w> Store<'w> {
+impl Store {
     /// The workspace's state and where it lives, or `None` if it has none.
-    pub fn of(workspace: &'w Workspace) -> Result<Option<(Self, State)>> {
+    pub fn of(workspace: &Arc<Workspace>) -> Result<Option<(Self, State)>> {
         Ok(match workspace.plain_local_state()? {
             Some((path, state)) => Some((Self::File(path), state)),
-            None => workspace.pull()?.map(|state| (Self::Backend(workspace), state)),
+            None => workspace.pull()?.map(|state| (Self::Backend(workspace.clone()), state)),
         })
     }
 
@@ -121,7 +123,7 @@ impl<'w> Store<'w> {
     fn backup_bytes(&self, base: &State) -> Result<Vec<u8>> {
         match self {
             Self::File(path) => read_file(path),
-            Self::Backend(workspace) if workspace.is_encrypted => workspace.seal(&base.text),
+            Self::Backend(workspace) if workspace.is_encrypted() => workspace.seal(&base.text),
             Self::Backend(_) => Ok(base.text.clone().into_bytes()),
         }
     }

@@ -17,7 +17,7 @@ const REFUSALS: [&str; 4] = [
     "Error locking state",
 ];
 
-impl Store<'_> {
+impl Store {
     pub(super) fn push(&self, workspace: &Workspace, write: &Write<'_>) -> Result<Written> {
         check_environment("state push")?;
         let expected = State::from_json(write.text)?;

@@ -20,7 +20,7 @@ use crate::terraform::workspace::lock_timeout_option;
 /// How many of the remaining commands an error lists.
 const MOST_LISTED: usize = 20;
 
-impl Store<'_> {
+impl Store {
     /// `state_mv` begins one command for this store, from its arguments.
     pub fn move_stepwise(
         &self,

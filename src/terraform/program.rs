@@ -1,14 +1,15 @@
 //! Runs the program with argument lists, never through a shell.
 
+use std::any::Any;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
-use std::io::{IsTerminal, Read, Write};
+use std::io::{Read, Write};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{options, relay};
 use crate::error::{Error, ErrorKind};
@@ -19,33 +20,43 @@ use crate::platform;
 /// on only if the child is still running after this long.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// Shows that a command is running.
+pub trait Progress: Send + Sync {
+    /// The activity lasts until the result is dropped.
+    fn begin(&self, activity: &str) -> Box<dyn Any>;
+}
+
 #[derive(Clone)]
 pub struct Program {
     /// As the user would type it: `tofu`, or `terragrunt run --`.
     words: Vec<String>,
+    /// Set for each command, over those of this process.
     variables: Vec<(&'static str, OsString)>,
+    progress: Arc<dyn Progress>,
 }
 
 impl Program {
     /// The default is `terraform`, else `tofu`.
-    pub fn new(typed: Option<&str>) -> Result<Self> {
+    pub fn new(typed: Option<&str>, progress: Arc<dyn Progress>) -> Result<Self> {
         let Some(typed) = typed.filter(|typed| !typed.trim().is_empty()) else {
             let has_only_tofu = which::which("terraform").is_err() && which::which("tofu").is_ok();
-            return Ok(Self::at(if has_only_tofu { "tofu" } else { "terraform" }.into()));
+            let words = vec![if has_only_tofu { "tofu" } else { "terraform" }.into()];
+            return Ok(Self { words, variables: Vec::new(), progress });
         };
         let words = if Path::new(typed).is_file() { Some(vec![typed.to_owned()]) } else { shlex::split(typed) };
         let words = words
             .filter(|words| !words.is_empty())
             .ok_or_else(|| Error::new("--terraform has an open quote", "Name a program, as in --terraform tofu."))?;
-        let mut program = Self { words, variables: Vec::new() };
+        let mut program = Self { words, variables: Vec::new(), progress };
         if (program.words.len() == 1 && program.is_terragrunt()) || program.words.ends_with(&["terragrunt".into()]) {
             program.words.extend(["run", "--"].map(String::from));
         }
         Ok(program)
     }
 
-    pub fn at(path: String) -> Self {
-        Self { words: vec![path], variables: Vec::new() }
+    /// Another program, with the same variables.
+    pub fn at(&self, path: String) -> Self {
+        Self { words: vec![path], ..self.clone() }
     }
 
     pub fn words(&self) -> &[String] {
@@ -66,6 +77,12 @@ impl Program {
     pub fn with_variable(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
         self.variables.push((name, value.as_ref().to_owned()));
         self
+    }
+
+    /// A variable as the program will see it, unless it is empty.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let own = self.variables.iter().rfind(|(own, _)| *own == name).map(|(_, value)| value.clone());
+        own.or_else(|| std::env::var_os(name))?.into_string().ok().filter(|value| !value.is_empty())
     }
 
     /// It need not come first, as in `aws-vault exec prod -- terragrunt run --`.
@@ -121,7 +138,7 @@ impl Program {
         let subcommand: Vec<_> = arguments.iter().copied().take_while(|word| !word.starts_with('-')).collect();
         let subcommand = subcommand.join(" ");
         let label = format!("{self} {subcommand}").trim_end().to_owned();
-        Call { command, subcommand, label, input: Vec::new(), must_finish: false }
+        Call { command, subcommand, label, input: Vec::new(), must_finish: false, progress: self.progress.clone() }
     }
 }
 
@@ -141,6 +158,7 @@ pub struct Call {
     label: String,
     input: Vec<u8>,
     must_finish: bool,
+    progress: Arc<dyn Progress>,
 }
 
 pub struct Outcome {
@@ -170,7 +188,7 @@ impl Call {
         Self { must_finish: true, ..self }
     }
 
-    /// Runs it under a progress line, and returns what it printed if it succeeds.
+    /// Runs it, and returns what it printed if it succeeds. An empty `activity` shows no progress.
     pub fn stdout(self, activity: &str) -> Result<Vec<u8>> {
         self.run(activity)?.succeeded().map(|outcome| outcome.stdout)
     }
@@ -178,7 +196,7 @@ impl Call {
     pub fn run(mut self, activity: &str) -> Result<Outcome> {
         options::check_environment(&self.subcommand)?;
         let _deferral = Deferral::begin();
-        let _progress = Progress::begin(activity);
+        let _progress = (!activity.is_empty()).then(|| self.progress.begin(activity));
         let program = self.command.get_program().to_string_lossy().into_owned();
         let spawned = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut child = spawned.map_err(|error| {
@@ -246,33 +264,5 @@ fn wait(child: &mut Child, must_finish: bool) -> std::io::Result<ExitStatus> {
             platform::interrupt(child)?;
         }
         std::thread::sleep(Duration::from_millis(5));
-    }
-}
-
-/// A spinner on a terminal, and one line in a log.
-struct Progress(Option<ProgressBar>);
-
-impl Progress {
-    fn begin(activity: &str) -> Self {
-        if activity.is_empty() {
-            return Self(None);
-        }
-        if !std::io::stderr().is_terminal() {
-            let _ = writeln!(std::io::stderr(), "{activity}...");
-            return Self(None);
-        }
-        let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})")
-            .unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let bar = ProgressBar::new_spinner().with_style(style).with_message(activity.to_owned());
-        bar.enable_steady_tick(Duration::from_millis(120));
-        Self(Some(bar))
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if let Some(bar) = &self.0 {
-            bar.finish_and_clear();
-        }
     }
 }

@@ -6,41 +6,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use tempfile::TempDir;
 
 use super::program::{Call, Program, is_named};
 use super::relay;
 use super::workspace::{Workspace, path_option};
 use crate::error::{Error, ErrorKind};
-use crate::interrupt::Deferral;
 use crate::platform::{create_private, create_private_folders, symlink};
 use crate::read::plan::Plan;
 use crate::read::state::State;
+use crate::temp::PrivateFolder;
 use crate::verify::Unplanned;
-
-/// A temporary folder for plans and states. It is removed on every exit that can be caught.
-pub struct PrivateFolder {
-    // Fields drop in this order: the folder is gone before signals are let through again.
-    _outer: TempDir,
-    path: PathBuf,
-    _deferral: Deferral,
-}
-
-impl PrivateFolder {
-    pub fn new() -> Result<Self> {
-        let deferral = Deferral::begin();
-        let outer = TempDir::with_prefix("tfrekey-").map_err(|error| {
-            Error::new(format!("cannot make a temporary folder: {error}"), "Point TMPDIR at one that can be written.")
-        })?;
-        let path = std::path::absolute(outer.path().join("private"))?;
-        create_private_folders(&path)?;
-        Ok(Self { _outer: outer, path, _deferral: deferral })
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-}
 
 /// A local backend in a private folder that stands in for the workspace's own.
 struct Scratch<'w> {
@@ -146,7 +121,7 @@ impl<'w> Scratch<'w> {
     }
 
     fn store(&self, state: &str) -> Result<()> {
-        if self.workspace.is_encrypted {
+        if self.workspace.is_encrypted() {
             return self.call(&["state", "push"])?.args(["-"]).input(state).stdout("").map(drop);
         }
         create_private(&self.state_file)

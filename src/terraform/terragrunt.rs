@@ -30,7 +30,7 @@ pub fn ask(program: &Program, folder: &Path) -> Result<(PathBuf, Program)> {
     })?;
     // `info print` overlooks the unit's own choice, which counts unless the user has made one.
     let configured = if program.has_tf_path() { None } else { configured_binary(program, folder)? };
-    let engine = Program::at(configured.unwrap_or(info.terraform_binary));
+    let engine = program.at(configured.unwrap_or(info.terraform_binary));
     Ok((std::path::absolute(folder.join(info.working_dir))?, engine))
 }
 

@@ -2,20 +2,23 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use super::environment::Environment;
 use super::program::{Call, Outcome, Program, is_named};
-use super::scratch::PrivateFolder;
 use super::{options, terragrunt};
-use crate::code::Code;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::read::identify::is_encrypted;
 use crate::read::plan::Plan;
 use crate::read::state::State;
-use crate::store::files::{read_code, read_file};
+use crate::sources::Sources;
+use crate::store::files::read_file;
+use crate::store::sources::read_sources;
+use crate::temp::PrivateFolder;
 
 pub struct Workspace {
     pub program: Program,
@@ -29,13 +32,15 @@ pub struct Workspace {
     pub name: String,
     /// `terraform init`'s record, if the code has a backend.
     pub(super) record: Option<Value>,
-    pub code: Code,
-    pub is_encrypted: bool,
+    pub sources: Sources,
+    /// Known once the local state has been read.
+    has_encrypted_file: OnceLock<bool>,
     plan_arguments: Vec<String>,
 }
 
 impl Workspace {
-    pub fn open(program: Program, folder: &Path, plan_arguments: &[String]) -> Result<Self> {
+    pub fn open(environment: &Environment, program: Program) -> Result<Self> {
+        let folder = &environment.directory;
         ensure!(
             folder.is_dir(),
             Error::new(
@@ -43,38 +48,42 @@ impl Workspace {
                 "Give a configuration's directory, or a plan file with --plan."
             )
         );
-        options::check_typed(plan_arguments)?;
+        options::check_typed(&environment.arguments)?;
         let (working_folder, engine) = if program.is_terragrunt() {
             terragrunt::ask(&program, folder)?
         } else {
             (std::path::absolute(folder)?, program.clone())
         };
-        let data_folder = working_folder.join(variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()));
+        let data_folder = working_folder.join(program.variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()));
         let selected = || std::fs::read_to_string(data_folder.join("environment")).ok();
-        let name = variable("TF_WORKSPACE")
+        let name = program
+            .variable("TF_WORKSPACE")
             .or_else(selected)
             .map(|name| name.trim().to_owned())
             .filter(|name| !name.is_empty());
         let record = std::fs::read(data_folder.join("terraform.tfstate"))
             .ok()
             .and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
-        Ok(Self {
-            code: read_code(if program.is_terragrunt() { &working_folder } else { folder }),
+        let selected = Self {
+            sources: read_sources(if program.is_terragrunt() { &working_folder } else { folder }),
             folder: folder.to_owned(),
             name: name.unwrap_or_else(|| "default".into()),
             record: record.filter(|record| record["backend"].is_object()),
-            is_encrypted: false,
-            plan_arguments: plan_arguments.to_vec(),
+            has_encrypted_file: OnceLock::new(),
+            plan_arguments: environment.arguments.clone(),
             program,
             working_folder,
             engine,
             data_folder,
+        };
+        match &environment.workspace {
+            Some(name) => selected.switch_to(name),
+            None => Ok(selected),
         }
-        .noting_encryption())
     }
 
     /// Another workspace of the same directory. The selected one stays selected.
-    pub fn switch_to(self, name: &str) -> Result<Self> {
+    fn switch_to(self, name: &str) -> Result<Self> {
         if name == self.name {
             return Ok(self);
         }
@@ -89,14 +98,17 @@ impl Workspace {
             )
         );
         let [program, engine] = [self.program, self.engine].map(|program| program.with_variable("TF_WORKSPACE", name));
-        Ok(Self { name: name.into(), program, engine, ..self }.noting_encryption())
+        Ok(Self { name: name.into(), program, engine, ..self })
     }
 
-    fn noting_encryption(self) -> Self {
-        let is_encrypted = self.code.has_encryption
-            || (variable("TF_ENCRYPTION").is_some() && self.is_tofu())
+    pub fn is_encrypted(&self) -> bool {
+        let look =
             || self.local_state().and_then(|path| std::fs::read(path).ok()).is_some_and(|bytes| is_encrypted(&bytes));
-        Self { is_encrypted, ..self }
+        self.is_told_to_encrypt() || *self.has_encrypted_file.get_or_init(look)
+    }
+
+    fn is_told_to_encrypt(&self) -> bool {
+        self.sources.has_encryption() || (self.program.variable("TF_ENCRYPTION").is_some() && self.is_tofu())
     }
 
     fn is_tofu(&self) -> bool {
@@ -124,12 +136,20 @@ impl Workspace {
 
     /// The local state file and its content, if tfrekey can rewrite it itself.
     pub fn plain_local_state(&self) -> Result<Option<(PathBuf, State)>> {
-        let Some(path) =
-            self.local_state().filter(|path| !self.is_encrypted && path.metadata().is_ok_and(|file| file.len() > 0))
+        let Some(path) = self
+            .local_state()
+            .filter(|path| !self.is_told_to_encrypt() && path.metadata().is_ok_and(|file| file.len() > 0))
         else {
             return Ok(None);
         };
-        let state = State::from_json(read_file(&path)?).with_context(|| path.display().to_string())?;
+        let state = State::from_json(read_file(&path)?);
+        if *self
+            .has_encrypted_file
+            .get_or_init(|| state.as_ref().is_err_and(|error| error.kind() == ErrorKind::Encrypted))
+        {
+            return Ok(None);
+        }
+        let state = state.with_context(|| path.display().to_string())?;
         Ok((state.format == 4).then_some((path, state)))
     }
 
@@ -219,10 +239,6 @@ pub fn lock_timeout_option(timeout: Duration) -> String {
 
 pub fn path_option(option: &str, path: &Path) -> OsString {
     [option.as_ref(), path.as_os_str()].into_iter().collect()
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// Such a plan still holds the pairs of the protected resource. Terragrunt repeats the errors, and adds none in this form.

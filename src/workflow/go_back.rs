@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::emit::shell::Shell;
+use crate::emit::shell::{Shell, flag};
 use crate::terraform::workspace::Workspace;
 
 /// Variables that lead to the state, and hold no secret. Any other may.
@@ -13,7 +13,7 @@ const LOCATING: [&str; 7] =
     ["TF_DATA_DIR", "TG_TF_PATH", "TG_CONFIG", "TG_WORKING_DIR", "TG_DOWNLOAD_DIR", "AWS_PROFILE", "TF_WORKSPACE"];
 
 /// Lines whose last is `To go back: COMMAND`. The command has no `--`, so that flags can be added at its end.
-pub fn in_workspace(workspace: &Workspace, serial: u64) -> Result<String> {
+pub fn in_workspace(workspace: &Workspace, serial: u64, shell: Shell) -> Result<String> {
     let (mut lines, mut program, mut withheld) = (String::new(), Vec::new(), Vec::new());
     for word in workspace.program.absolute_words() {
         match assigned_name(&word) {
@@ -29,7 +29,7 @@ pub fn in_workspace(workspace: &Workspace, serial: u64) -> Result<String> {
     {
         path.clone()
     } else {
-        Shell::Sh.command(program)
+        shell.command(program)
     };
     let mut words = vec![absolute(&workspace.folder)?, "--terraform".into(), program];
     words.extend(flag("--workspace", &workspace.name));
@@ -40,23 +40,19 @@ pub fn in_workspace(workspace: &Workspace, serial: u64) -> Result<String> {
         lines += "If OpenTofu needs your -var options to reach its state, add them to the next command, after `--`.\n";
     }
     let assignment = |name: &&str| {
-        let value = env::var(name).ok().filter(|value| !value.is_empty())?;
-        Some(format!("{name}={} ", Shell::Sh.command([value])))
+        let value = workspace.program.variable(name)?;
+        Some(format!("{name}={} ", shell.command([value])))
     };
     let assignments: String = LOCATING.iter().filter(|name| **name != "TF_WORKSPACE").filter_map(assignment).collect();
-    Ok(format!("{lines}To go back: {assignments}{}", undo(words, serial)))
+    Ok(format!("{lines}To go back: {assignments}{}", undo(words, serial, shell)))
 }
 
-pub fn in_file(path: &Path, serial: u64) -> Result<String> {
-    Ok(format!("To go back: {}", undo(vec!["--state".into(), absolute(path)?], serial)))
+pub fn in_file(path: &Path, serial: u64, shell: Shell) -> Result<String> {
+    Ok(format!("To go back: {}", undo(vec!["--state".into(), absolute(path)?], serial, shell)))
 }
 
-fn undo(words: Vec<String>, serial: u64) -> String {
-    Shell::Sh.command([vec![own_name(), "undo".into()], words, flag("--serial", &serial.to_string())].concat())
-}
-
-fn flag(name: &str, value: &str) -> Vec<String> {
-    if value.starts_with('-') { vec![format!("{name}={value}")] } else { vec![name.into(), value.into()] }
+fn undo(words: Vec<String>, serial: u64, shell: Shell) -> String {
+    shell.command([vec![own_name(), "undo".into()], words, flag("--serial", &serial.to_string())].concat())
 }
 
 /// `NAME`, in a word such as those of `env NAME=VALUE tofu`.

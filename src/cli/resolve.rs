@@ -1,0 +1,150 @@
+//! Turns parsed flags into the options that `workflow` takes.
+
+use std::path::PathBuf;
+
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args, Command};
+
+use super::args::{GuardArgs, HintArgs, RunArgs, ScriptShell, SearchArgs, UndoArgs, Via};
+use crate::emit::shell::{Shell, flag};
+use crate::guard::allow::Policy;
+use crate::hints::{Hint, Hints};
+use crate::terraform::environment::Environment;
+use crate::workflow::apply::Method;
+use crate::workflow::guard::GuardOptions;
+use crate::workflow::options::{Mode, Options};
+
+impl SearchArgs {
+    pub fn resolve(&self) -> Options {
+        let mode = if self.plan.is_some() || self.state.is_some() {
+            Mode::Files { plan: self.plan.clone(), state: self.state.clone() }
+        } else {
+            in_directory(self.dir.clone(), None, self.plan_arguments.clone())
+        };
+        Options {
+            settings: self.hints.config.clone(),
+            hints: self.hints.resolve(),
+            verifies: !self.no_verify,
+            ..self.run.resolve(mode)
+        }
+    }
+}
+
+impl UndoArgs {
+    pub fn resolve(&self) -> Options {
+        if self.state.is_some() {
+            return self.run.resolve(Mode::Files { plan: None, state: self.state.clone() });
+        }
+        let files = self.var_file.iter().map(|file| format!("-var-file={file}"));
+        let variables = files.chain(self.variables.iter().cloned()).collect();
+        self.run.resolve(in_directory(self.dir.clone(), self.workspace.clone(), variables))
+    }
+}
+
+impl GuardArgs {
+    pub fn resolve(&self) -> GuardOptions {
+        GuardOptions {
+            plans: self.plans.clone(),
+            state: self.state.clone(),
+            settings: self.config.clone(),
+            policy: Policy { allowances: self.allow.clone(), max_destroy: self.max_destroy },
+            program: self.terraform.clone(),
+        }
+    }
+}
+
+impl RunArgs {
+    fn resolve(&self, mode: Mode) -> Options {
+        Options {
+            mode,
+            program: self.terraform.clone(),
+            lock_timeout: self.lock_timeout,
+            settings: None,
+            hints: Hints::default(),
+            verifies: true,
+            shell: Shell::default(),
+        }
+    }
+}
+
+impl HintArgs {
+    fn resolve(&self) -> Hints {
+        fn typed<T: Clone>(values: &[T]) -> Vec<Hint<T>> {
+            values.iter().map(|value| Hint { value: value.clone(), is_stored: false }).collect()
+        }
+        let pairs: Vec<_> = self.pair.as_chunks().0.iter().map(|[from, to]| (from.clone(), to.clone())).collect();
+        Hints {
+            matches: typed(&self.matches),
+            ignores: typed(&self.ignore),
+            keys: typed(&self.keys),
+            pairs: typed(&pairs),
+            removed: typed(&self.removed),
+            only: typed(&self.only),
+        }
+    }
+}
+
+fn in_directory(directory: Option<PathBuf>, workspace: Option<String>, arguments: Vec<String>) -> Mode {
+    Mode::Directory(Environment { directory: directory.unwrap_or_else(|| ".".into()), workspace, arguments })
+}
+
+/// The words that gave [`SearchArgs`], up to `--` and in their order. Values from variables, which may be secret, are left out.
+pub fn typed_input(matches: &ArgMatches) -> Vec<String> {
+    let mut typed = Vec::new();
+    for arg in SearchArgs::augment_args(Command::new("")).get_arguments().filter(|arg| !arg.is_last_set()) {
+        let id = arg.get_id().as_str();
+        if matches.value_source(id) != Some(ValueSource::CommandLine) {
+            continue;
+        }
+        let mut positions = matches.indices_of(id).into_iter().flatten();
+        for values in matches.get_raw_occurrences(id).into_iter().flatten() {
+            let values: Vec<String> = values.map(|value| value.to_string_lossy().into_owned()).collect();
+            let position = positions.nth(values.len().saturating_sub(1));
+            let words = match (arg.get_long().map(|name| format!("--{name}")), values.as_slice()) {
+                (None, _) => values,
+                (Some(name), _) if !arg.get_action().takes_values() => vec![name],
+                (Some(name), [value]) => flag(&name, value),
+                (Some(name), _) => [vec![name], values].concat(),
+            };
+            typed.push((position, words));
+        }
+    }
+    typed.sort();
+    typed.into_iter().flat_map(|(_, words)| words).collect()
+}
+
+impl From<Via> for Method {
+    fn from(via: Via) -> Self {
+        match via {
+            Via::Rewrite => Self::Rewrite,
+            Via::StateMv => Self::StateMv,
+        }
+    }
+}
+
+impl From<ScriptShell> for Shell {
+    fn from(shell: ScriptShell) -> Self {
+        match shell {
+            ScriptShell::Sh => Self::Sh,
+            ScriptShell::Fish => Self::Fish,
+            ScriptShell::Powershell => Self::Powershell,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+    use crate::cli::args::Cli;
+
+    #[test]
+    fn the_next_command_repeats_the_input_and_nothing_else() {
+        let typed =
+            "tfrekey plan --only a.b -ofile --pair a.b a.c dir --format=json --no-verify --all --only=-x -- -var a=b";
+        let matches = Cli::command().get_matches_from(typed.split(' '));
+        let repeated = typed_input(matches.subcommand_matches("plan").unwrap());
+        assert_eq!(repeated.join(" "), "--only a.b --pair a.b a.c dir --no-verify --only=-x");
+    }
+}

@@ -1,0 +1,95 @@
+//! The terminal: results on standard output, everything else on standard error.
+
+use std::any::Any;
+use std::io::{self, BufRead, IsTerminal, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::emit::style::{BAD, DOUBT, paint};
+use crate::terraform::program::Progress;
+use crate::text::escape::printable_lines;
+use crate::workflow::Ui;
+
+/// Colours are stripped unless a terminal wants them.
+pub fn print(text: &str) -> Result<()> {
+    finish(anstream::stdout().write_all(text.as_bytes()))
+}
+
+/// For formats that have no colours, and may be large.
+pub fn print_plain(bytes: &[u8]) -> Result<()> {
+    finish(io::stdout().write_all(bytes))
+}
+
+/// A reader that has seen enough is no error, and must not change the exit status.
+fn finish(written: io::Result<()>) -> Result<()> {
+    match written.and_then(|()| io::stdout().flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(error).context("cannot write to standard output")
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn remark(text: &str) {
+    // There is nowhere left to report a failure to.
+    let _ = writeln!(anstream::stderr(), "{}", text.trim_end());
+}
+
+pub fn warn(text: &str) {
+    remark(&format!("{} {}", paint(DOUBT, "warning:"), printable_lines(text)));
+}
+
+pub fn error(error: &anyhow::Error) {
+    remark(&format!("{} {}", paint(BAD, "error:"), printable_lines(&format!("{error:#}"))));
+}
+
+pub struct Terminal {
+    /// `--yes`
+    is_approved: bool,
+}
+
+impl Terminal {
+    pub fn ui(is_approved: bool) -> Arc<dyn Ui> {
+        Arc::new(Self { is_approved })
+    }
+}
+
+impl Ui for Terminal {
+    /// Without `--yes` and without a terminal, the answer is no.
+    fn confirm(&self, question: &str) -> Result<bool> {
+        if self.is_approved {
+            return Ok(true);
+        }
+        if !io::stdin().is_terminal() {
+            remark("Nothing was changed: there is no terminal to ask on. Add --yes to go ahead.");
+            return Ok(false);
+        }
+        let _ = write!(io::stderr(), "\n{} Only 'yes' goes ahead: ", printable_lines(question));
+        let mut answer = String::new();
+        io::stdin().lock().read_line(&mut answer).context("cannot read the answer")?;
+        let is_yes = answer.trim().eq_ignore_ascii_case("yes");
+        if !is_yes {
+            remark("Nothing was changed.");
+        }
+        Ok(is_yes)
+    }
+}
+
+impl Progress for Terminal {
+    /// A spinner on a terminal, and one line in a log.
+    fn begin(&self, activity: &str) -> Box<dyn Any> {
+        if !io::stderr().is_terminal() {
+            remark(&format!("{activity}..."));
+            return Box::new(());
+        }
+        let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})")
+            .unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let spinner = ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear);
+        spinner.set_message(activity.to_owned());
+        spinner.enable_steady_tick(Duration::from_millis(120));
+        Box::new(spinner)
+    }
+}

@@ -1,0 +1,145 @@
+//! Makes moves in a state. Everything is found and checked before anything is written.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::options::Options;
+use super::search::Search;
+use super::{Ui, go_back, input};
+use crate::emit::state_mv::{check_addressable, lost_order};
+use crate::error::Error;
+use crate::order;
+use crate::read::moves_file::MovesFile;
+use crate::read::state::State;
+use crate::rekey::reverse::UndoRecord;
+use crate::rekey::{check_format, check_moves, rekey};
+use crate::report::{Purpose, Report};
+use crate::store::files::{input_name, is_stdin, read_file};
+use crate::store::{Store, Write, Written};
+use crate::terraform::program::Program;
+use crate::terraform::workspace::{Workspace, path_option};
+use crate::text::words::counted;
+
+/// How the state is changed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    Rewrite,
+    StateMv,
+}
+
+/// One state, and the moves that are proposed for it.
+pub struct Migration {
+    options: Options,
+    method: Method,
+    workspace: Option<Arc<Workspace>>,
+    pub store: Store,
+    pub state: State,
+    pub proposal: MovesFile,
+    /// How many moves the user is told of.
+    pub count: usize,
+}
+
+pub struct Applied {
+    pub written: Written,
+    /// Lines whose last is `To go back: COMMAND`.
+    pub way_back: String,
+    /// For a state file, which may be a pulled copy.
+    pub push_command: Option<String>,
+}
+
+/// Refuses files that leave nothing to change, before any is read.
+pub fn check_files(options: &Options, moves_file: Option<&Path>, is_dry_run: bool) -> Result<()> {
+    input::check_stdin([options.plan_file(), options.state_file(), moves_file].into_iter().flatten())?;
+    ensure!(options.plan_file().is_none() || options.state_file().is_some(), no_state());
+    ensure!(
+        is_dry_run || !options.state_file().is_some_and(is_stdin),
+        Error::new("a state on standard input cannot be changed", "Save it to a file, and give that to --state.")
+    );
+    Ok(())
+}
+
+impl Migration {
+    pub fn find(options: Options, method: Method, ui: &Arc<dyn Ui>) -> Result<(Self, Report)> {
+        let search = Search::begin(options, ui)?;
+        let (store, state) = search.stored.as_ref().ok_or_else(no_state)?;
+        check_format(state).with_context(|| store.name())?;
+        let (_, mut report) = search.run()?;
+        if method == Method::StateMv {
+            check_addressable(&report.steps, &search.plan, Some(state))?;
+            report.warnings.extend(lost_order(&report, &search.plan, Some(state)));
+        }
+        let set_aside = report.supporting_moves.iter().filter(|found| found.purpose == Purpose::SetAside);
+        let proposal = MovesFile {
+            moves: report.move_set()?,
+            set_aside: set_aside.map(|found| found.from.clone()).collect(),
+            likely: report.likely(),
+            ambiguous: report.unsettled(),
+        };
+        let Search { options, workspace, stored, .. } = search;
+        let (store, state) = stored.ok_or_else(no_state)?;
+        Ok((Self { options, method, workspace, store, state, proposal, count: report.moves.len() }, report))
+    }
+
+    pub fn from_moves_file(options: Options, method: Method, path: &Path, ui: &Arc<dyn Ui>) -> Result<Self> {
+        let workspace = options.open_workspace(ui)?;
+        let (store, state) = options.read_state(workspace.as_ref())?.ok_or_else(no_state)?;
+        check_format(&state).with_context(|| store.name())?;
+        let proposal = MovesFile::from_json(read_file(path)?, &state).with_context(|| input_name(path))?;
+        let count = proposal.moves.len() - proposal.set_aside.len();
+        Ok(Self { options, method, workspace, store, state, proposal, count })
+    }
+
+    pub fn check(&self) -> Result<()> {
+        check_moves(&self.state, &self.proposal.moves).with_context(|| self.store.name())
+    }
+
+    /// The text of the state after the moves.
+    pub fn rewritten(&self) -> Result<String> {
+        rekey(&self.state, &self.proposal.moves).with_context(|| self.store.name())
+    }
+
+    /// Asks, and makes the moves. `None` if the user declines.
+    pub fn apply(&self, ui: &Arc<dyn Ui>) -> Result<Option<Applied>> {
+        if !ui.confirm(&format!("Make {} in {}?", counted(self.count, "move"), self.store.name()))? {
+            return Ok(None);
+        }
+        let (serial, shell, file) = (self.state.stamp.serial, self.options.shell, self.options.state_file());
+        let way_back = match &self.workspace {
+            Some(workspace) => go_back::in_workspace(workspace, serial, shell)?,
+            None => go_back::in_file(file.ok_or_else(no_state)?, serial, shell)?,
+        };
+        let program = self.options.program(ui)?;
+        let push_command = file.map(|file| {
+            shell.command(program.words().iter().map(String::as_str).chain(["state", "push", &file.to_string_lossy()]))
+        });
+        Ok(Some(Applied { written: self.write(&program, &way_back)?, way_back, push_command }))
+    }
+
+    fn write(&self, program: &Program, way_back: &str) -> Result<Written> {
+        let (base, proposal) = (&self.state, &self.proposal);
+        let lock_timeout = self.options.lock_timeout.unwrap_or_default();
+        let record = |steps| UndoRecord::new(base, &proposal.moves, |from| proposal.set_aside.contains(from), steps);
+        if self.method == Method::Rewrite {
+            let text = &self.rewritten()?;
+            return self.store.write(&Write { base, text, record: Some(&record(&[])), lock_timeout, way_back });
+        }
+        let steps = order::steps(&proposal.moves, &base.objects.keys().collect::<Vec<_>>());
+        self.store.move_stepwise((base, &record(&steps)), &steps, lock_timeout, way_back, |arguments| {
+            match &self.workspace {
+                Some(workspace) => workspace.call(arguments),
+                None => program
+                    .call(Path::new("."), arguments)
+                    .args(self.options.state_file().map(|path| path_option("-state=", path))),
+            }
+        })
+    }
+}
+
+fn no_state() -> Error {
+    Error::new(
+        "there is no state to change",
+        "Give the state file with --state, or run tfrekey in a directory that has been applied.",
+    )
+}

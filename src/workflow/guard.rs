@@ -1,0 +1,64 @@
+//! Loads what the guard needs to judge each plan.
+
+use std::cell::LazyCell;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Ui, input};
+use crate::error::Error;
+use crate::guard::allow::Policy;
+use crate::guard::{self, Review, Subject};
+use crate::read::settings::Settings;
+use crate::sources::Sources;
+use crate::store::files::{folder_of, input_name};
+use crate::store::sources::read_sources;
+
+pub struct GuardOptions {
+    pub plans: Vec<PathBuf>,
+    pub state: Option<PathBuf>,
+    /// The settings file, in place of each `.tfrekey.toml`.
+    pub settings: Option<PathBuf>,
+    /// The one that was typed, which comes on top of the settings'.
+    pub policy: Policy,
+    /// The command that runs Terraform, as it was typed.
+    pub program: Option<String>,
+}
+
+pub fn review_all(options: &GuardOptions, ui: &Arc<dyn Ui>) -> Result<Vec<Review>> {
+    ensure!(
+        options.state.is_none() || options.plans.len() == 1,
+        Error::new("--state goes with one plan", "Run the guard once for each plan, or leave it out.")
+    );
+    input::check_stdin(options.plans.iter().chain(&options.state).chain(&options.settings).map(PathBuf::as_path))?;
+    let here = Path::new(".");
+    let common_settings = input::settings(options.settings.as_deref(), here)?;
+    let (sources_here, no_sources) = (LazyCell::new(|| read_sources(here)), Sources::default());
+    let review = |path: &PathBuf| {
+        let folder = folder_of(path);
+        let settings = settings_for(folder, common_settings.clone(), options)?;
+        let plan = input::plan(path, options.program.as_deref(), ui)?;
+        let state = options.state.as_deref().map(input::state).transpose()?;
+        // A plan does not say where it was made, so its code is that beside it or here, if it has the plan's blocks.
+        let beside = (folder != here).then(|| read_sources(folder));
+        let fits = |sources: &&Sources| sources.is_source_of(&plan);
+        let code = beside.as_ref().filter(fits).or_else(|| Some(&*sources_here).filter(fits)).unwrap_or(&no_sources);
+        let subject = Subject { name: &path.to_string_lossy(), plan: &plan, state: state.as_ref(), code };
+        guard::review(&subject, &settings.hints, &settings.policy).with_context(|| input_name(path))
+    };
+    options.plans.iter().map(review).collect()
+}
+
+/// Adds the settings beside a plan, and then the flags.
+fn settings_for(folder: &Path, mut settings: Settings, options: &GuardOptions) -> Result<Settings> {
+    let real = |path: &PathBuf| path.canonicalize().ok();
+    if let Some(path) = input::settings_file(folder).filter(|_| options.settings.is_none())
+        && real(&path) != input::settings_file(Path::new(".")).as_ref().and_then(real)
+    {
+        input::add_settings(&mut settings, &path)?;
+    }
+    settings.policy.allowances.extend(options.policy.allowances.iter().cloned());
+    settings.policy.max_destroy = options.policy.max_destroy.or(settings.policy.max_destroy);
+    Ok(settings)
+}

@@ -1,0 +1,20 @@
+//! The work of each command, from resolved options to a result. It reaches the user only through [`Ui`].
+
+pub mod apply;
+mod go_back;
+pub mod guard;
+mod input;
+pub mod options;
+pub mod plan;
+pub mod search;
+pub mod undo;
+
+use anyhow::Result;
+
+use crate::terraform::program::Progress;
+
+/// The user, as far as the work needs one before it has a result.
+pub trait Ui: Progress {
+    /// Whether to go ahead. If not, the user has been told that nothing was changed.
+    fn confirm(&self, question: &str) -> Result<bool>;
+}

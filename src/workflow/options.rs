@@ -1,0 +1,76 @@
+//! What the user asked for, whichever flags said it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Ui, input};
+use crate::emit::shell::Shell;
+use crate::hints::Hints;
+use crate::read::state::State;
+use crate::store::Store;
+use crate::terraform::environment::Environment;
+use crate::terraform::program::Program;
+use crate::terraform::workspace::Workspace;
+
+#[derive(Clone)]
+pub struct Options {
+    pub mode: Mode,
+    /// The command that runs Terraform, as it was typed.
+    pub program: Option<String>,
+    pub lock_timeout: Option<Duration>,
+    /// The settings file, in place of `.tfrekey.toml`.
+    pub settings: Option<PathBuf>,
+    /// Those that were typed. The settings add theirs.
+    pub hints: Hints,
+    /// Whether to try the moves out, which takes a directory.
+    pub verifies: bool,
+    /// The one that suggested commands are quoted for.
+    pub shell: Shell,
+}
+
+/// Where the plan and the state come from.
+#[derive(Clone)]
+pub enum Mode {
+    Directory(Environment),
+    Files { plan: Option<PathBuf>, state: Option<PathBuf> },
+}
+
+impl Options {
+    pub fn environment(&self) -> Option<&Environment> {
+        if let Mode::Directory(environment) = &self.mode { Some(environment) } else { None }
+    }
+
+    pub fn plan_file(&self) -> Option<&Path> {
+        if let Mode::Files { plan, .. } = &self.mode { plan.as_deref() } else { None }
+    }
+
+    pub fn state_file(&self) -> Option<&Path> {
+        if let Mode::Files { state, .. } = &self.mode { state.as_deref() } else { None }
+    }
+
+    /// Where the code and the settings are looked for.
+    pub fn directory(&self) -> &Path {
+        self.environment().map_or(Path::new("."), |environment| &environment.directory)
+    }
+
+    pub(super) fn program(&self, ui: &Arc<dyn Ui>) -> Result<Program> {
+        Program::new(self.program.as_deref(), ui.clone())
+    }
+
+    /// `None` in files mode.
+    pub(super) fn open_workspace(&self, ui: &Arc<dyn Ui>) -> Result<Option<Arc<Workspace>>> {
+        self.environment().map(|environment| Workspace::open(environment, self.program(ui)?).map(Arc::new)).transpose()
+    }
+
+    /// `None` with only a plan file, or in a workspace that has no state yet.
+    pub(super) fn read_state(&self, workspace: Option<&Arc<Workspace>>) -> Result<Option<(Store, State)>> {
+        match (workspace, self.state_file()) {
+            (Some(workspace), _) => Store::of(workspace),
+            (None, Some(path)) => Ok(Some((Store::File(path.to_owned()), input::state(path)?))),
+            (None, None) => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Finding the moves, from files or in a directory: the part that `plan`, `apply` and `explain` share.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+
+use super::options::Options;
+use super::{Ui, input};
+use crate::error::Error;
+use crate::hints::Hints;
+use crate::matching::Matching;
+use crate::read::plan::Plan;
+use crate::read::state::State;
+use crate::report::{self, Report};
+use crate::store::Store;
+use crate::store::files::input_name;
+use crate::terraform::workspace::Workspace;
+use crate::verify::verify;
+
+/// The inputs of one environment. It owns them all, so it can be made on any thread.
+pub struct Search {
+    pub options: Options,
+    /// `None` in files mode.
+    pub workspace: Option<Arc<Workspace>>,
+    pub plan: Plan,
+    /// `None` with only a plan file, or in a workspace that has no state yet.
+    pub stored: Option<(Store, State)>,
+    hints: Hints,
+}
+
+impl Search {
+    pub fn begin(options: Options, ui: &Arc<dyn Ui>) -> Result<Self> {
+        let workspace = options.open_workspace(ui)?;
+        input::check_stdin(
+            [options.plan_file(), options.state_file(), options.settings.as_deref()].into_iter().flatten(),
+        )?;
+        let mut hints = input::settings(options.settings.as_deref(), options.directory())?.hints;
+        let typed = options.hints.clone();
+        hints.matches.extend(typed.matches);
+        hints.ignores.extend(typed.ignores);
+        hints.keys.extend(typed.keys);
+        hints.pairs.extend(typed.pairs);
+        hints.removed.extend(typed.removed);
+        hints.only.extend(typed.only);
+        let (plan, stored) = match (&workspace, options.plan_file()) {
+            (Some(workspace), _) => (workspace.plan()?, Store::of(workspace)?),
+            (None, Some(path)) => std::thread::scope(|scope| {
+                let stored = scope.spawn(|| options.read_state(None));
+                let plan = input::plan(path, options.program.as_deref(), ui);
+                anyhow::Ok((plan?, stored.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
+            })?,
+            (None, None) => bail!(Error::new(
+                "--state needs --plan",
+                "Give both files, or neither: tfrekey then plans in the directory."
+            )),
+        };
+        Ok(Self { options, workspace, plan, stored, hints })
+    }
+
+    pub fn state(&self) -> Option<&State> {
+        self.stored.as_ref().map(|(_, state)| state)
+    }
+
+    /// The first plan's matching, and the report, verified where that is possible.
+    pub fn run(&self) -> Result<(Matching<'_>, Report)> {
+        let (plan, state) = (&self.plan, self.state());
+        let files = [self.options.plan_file(), self.options.state_file()];
+        let inputs = || files.into_iter().flatten().map(input_name).collect::<Vec<_>>().join(" with ");
+        let found = report::find(plan, state, &self.hints);
+        let (matching, mut report) = if self.workspace.is_some() { found? } else { found.with_context(inputs)? };
+        if let Some((workspace, state)) = self.workspace.as_ref().zip(state) {
+            if self.options.verifies {
+                report = verify((plan, state), report, &self.hints, |scratch| workspace.plan_against(scratch))?;
+            }
+            report.warnings.extend(workspace.sources.faults(plan, &report));
+        }
+        Ok((matching, report))
+    }
+}

@@ -1,0 +1,104 @@
+//! Moves the objects of the last apply back.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Ui;
+use super::options::Options;
+use crate::address::Address;
+use crate::error::Error;
+use crate::read::state::State;
+use crate::rekey::reverse::{Reversal, UndoRecord};
+use crate::store::files::is_stdin;
+use crate::store::{Entry, History, Store, Write, Written};
+use crate::text::words::counted;
+
+/// One state, and the moves that reverse its last apply.
+pub struct Undo {
+    pub store: Store,
+    pub reversal: Reversal,
+    state: State,
+    backup: State,
+    entry: Entry,
+    lock_timeout: Duration,
+}
+
+impl Undo {
+    /// `began_at` is the serial that the apply must have begun at. `None` if that apply is undone already.
+    pub fn find(options: &Options, began_at: Option<u64>, ui: &Arc<dyn Ui>) -> Result<Option<Self>> {
+        ensure!(
+            !options.state_file().is_some_and(is_stdin),
+            Error::new(
+                "a state on standard input cannot be changed",
+                "Give --state the file that `tfrekey apply` changed."
+            )
+        );
+        let (store, state) = options.read_state(options.open_workspace(ui)?.as_ref())?.ok_or_else(|| {
+            Error::new("there is no state here", "Run undo where you ran `tfrekey apply`, in the same workspace.")
+        })?;
+        let history = store.history(&state);
+        if began_at.is_some_and(|serial| history.is_undone(serial)) {
+            return Ok(None);
+        }
+        let (entry, record) = last_apply(&history, &store.name(), state.stamp.serial, began_at)?;
+        let backup = store.read_backup(&entry, &record)?;
+        let reversal = record.reverse(&backup, &state).with_context(|| store.name())?;
+        let lock_timeout = options.lock_timeout.unwrap_or_default();
+        Ok(Some(Self { store, reversal, state, backup, entry, lock_timeout }))
+    }
+
+    /// What moving objects back cannot reverse.
+    pub fn gone_and_new(&self) -> [Vec<&Address>; 2] {
+        self.reversal.gone_and_new(&self.backup, &self.state)
+    }
+
+    /// Lets the next undo reach the apply before this one.
+    pub fn mark_undone(&self) -> Result<()> {
+        Ok(self.entry.mark_undone()?)
+    }
+
+    /// Asks, and moves the objects back. `None` if the user declines.
+    pub fn apply(&self, ui: &Arc<dyn Ui>) -> Result<Option<Written>> {
+        let count = counted(self.reversal.moves.len(), "object");
+        if !ui.confirm(&format!("Move {count} back in {}?", self.store.name()))? {
+            return Ok(None);
+        }
+        let written = self.store.write(&Write {
+            base: &self.state,
+            text: &self.reversal.text,
+            record: None,
+            lock_timeout: self.lock_timeout,
+            way_back: "The same undo can be run again: it moves back only what is not back yet.",
+        })?;
+        // If this fails, the next undo finds the objects at their old addresses, and says so.
+        let _ = self.mark_undone();
+        Ok(Some(written))
+    }
+}
+
+fn last_apply(history: &History, name: &str, serial: u64, began_at: Option<u64>) -> Result<(Entry, UndoRecord)> {
+    ensure!(
+        began_at.is_none_or(|began_at| began_at < serial),
+        Error::new(
+            format!("{name}: it has serial {serial}, so that apply has not taken effect"),
+            "Nothing was changed. If its write failed, it may yet land."
+        )
+    );
+    let (entry, record) = history.last_before(serial)?.ok_or_else(|| {
+        Error::new(
+            format!("{name}: there is no apply to undo"),
+            format!("Undo needs the record that `tfrekey apply` leaves in {}.", history.folder().display()),
+        )
+    })?;
+    let last = record.state.serial;
+    ensure!(
+        began_at.is_none_or(|began_at| began_at == last),
+        Error::new(
+            format!("{name}: the last apply is another, which began at serial {last}"),
+            format!("Nothing was changed. Undo that one first, with --serial {last}.")
+        )
+    );
+    Ok((entry, record))
+}
