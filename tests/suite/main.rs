@@ -18,6 +18,7 @@ mod manual;
 mod output;
 mod random_refactors;
 mod recorded;
+mod released;
 mod rewrite;
 mod undo;
 mod values;
