@@ -17,47 +17,33 @@
 //!
 //! The items here do no I/O. Hints, verification, locking and the guard are offered by the command line only.
 
-mod address;
+mod base;
 mod cli;
-mod code;
-mod consistency;
-mod emit;
-mod error;
 mod guard;
-mod hints;
-mod interrupt;
 mod matching;
-mod moves;
-mod order;
-mod parallel;
-mod platform;
+mod model;
 mod read;
-mod rekey;
+mod render;
 mod report;
-mod sources;
-mod splice;
-mod store;
-mod temp;
-mod terraform;
-mod text;
-mod value;
-mod verify;
+mod rewrite;
+mod system;
 mod workflow;
 
-pub use address::Address;
+pub use base::error::Error;
 #[doc(hidden)]
 pub use cli::main as run_command_line;
-pub use error::Error;
-pub use read::plan::Plan;
-pub use read::state::State;
-pub use report::{Ambiguity, Confidence, Move, Report};
+pub use model::address::Address;
+pub use model::confidence::Confidence;
+pub use model::plan::Plan;
+pub use model::state::State;
+pub use report::{Ambiguity, Move, Report};
 
 /// Pairs the plan's old objects with its new addresses. Without a state, the plan's own prior state serves.
 ///
 /// # Errors
 /// If the plan was not made from `state`, or is so old that only a state can say where an object is.
 pub fn find_moves(plan: &Plan, state: Option<&State>) -> Result<Report, Error> {
-    report::find(plan, state, &hints::Hints::default()).map(|(_, report)| report)
+    report::find(plan, state, &model::hints::Hints::default()).map(|(_, report)| report)
 }
 
 #[cfg(test)]

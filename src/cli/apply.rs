@@ -5,9 +5,9 @@ use anyhow::Result;
 use super::Exit;
 use super::args::ApplyArgs;
 use super::terminal::{self, Terminal};
-use crate::emit::{MERGE_FIRST, diff, text};
-use crate::text::escape::printable_lines;
-use crate::text::words::counted;
+use crate::base::text::escape::printable_lines;
+use crate::base::text::words::counted;
+use crate::render::{MERGE_FIRST, diff, text};
 use crate::workflow::apply::{Applied, Migration, check_files};
 
 pub fn run(args: &ApplyArgs) -> Result<Exit> {

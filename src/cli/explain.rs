@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Exit;
 use super::args::ExplainArgs;
 use super::terminal::{self, Terminal};
-use crate::emit::explain::explain;
+use crate::render::explain::explain;
 use crate::workflow::search::Search;
 
 pub fn run(args: &ExplainArgs) -> Result<Exit> {

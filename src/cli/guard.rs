@@ -8,15 +8,19 @@ use anyhow::Result;
 use super::Exit;
 use super::args::{GuardArgs, GuardFormat};
 use super::terminal::{self, Terminal};
-use crate::guard::formats::{self, github::github, junit::junit, markdown::markdown, text::text};
 use crate::guard::{self, Review};
+use crate::render::guard::github::github;
+use crate::render::guard::junit::junit;
+use crate::render::guard::markdown::markdown;
+use crate::render::guard::text::text;
+use crate::render::guard::{headline, json};
 use crate::workflow::guard::review_all;
 
 pub fn run(args: &GuardArgs) -> Result<Exit> {
     let reviews = review_all(&args.resolve(), &Terminal::ui(false))?;
     match args.format {
         GuardFormat::Text => terminal::print(&text(&reviews))?,
-        GuardFormat::Json => terminal::print_plain(formats::json(&reviews)?.as_bytes())?,
+        GuardFormat::Json => terminal::print_plain(json(&reviews)?.as_bytes())?,
         GuardFormat::Markdown => terminal::print_plain(markdown(&reviews).as_bytes())?,
         GuardFormat::Junit => terminal::print_plain(junit(&reviews)?.as_bytes())?,
         GuardFormat::Github => {
@@ -25,7 +29,7 @@ pub fn run(args: &GuardArgs) -> Result<Exit> {
         }
     }
     if !matches!(args.format, GuardFormat::Text | GuardFormat::Github) {
-        terminal::remark(&formats::headline(&reviews));
+        terminal::remark(&headline(&reviews));
     }
     Ok(Exit::unless(!guard::passes(&reviews)))
 }

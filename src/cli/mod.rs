@@ -17,8 +17,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
-use crate::terraform::relay;
-use crate::text::escape::printable_lines;
+use crate::base::text::escape::printable_lines;
+use crate::system::terraform::relay;
 use args::{Cli, Command};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

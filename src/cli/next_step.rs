@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use crate::emit::blocks;
-use crate::emit::state_mv::check_addressable;
+use crate::base::text::escape::printable;
 use crate::report::Report;
-use crate::text::escape::printable;
+use crate::rewrite::blocks;
+use crate::rewrite::state_mv::check_addressable;
 use crate::workflow::search::Search;
 
 pub fn next_step(search: &Search, report: &Report, typed_input: &[String]) -> String {

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::args::PlanFormat;
-use crate::error::Error;
-use crate::platform;
+use crate::base::error::Error;
 use crate::read::identify::holds_state_or_plan;
-use crate::store::files::{folder_of, read_file, replace};
-use crate::terraform::options::{of_plan, variables};
+use crate::system::files::{folder_of, read_file, replace};
+use crate::system::platform;
+use crate::system::terraform::options::{of_plan, variables};
 use crate::workflow::options::Options;
 
 /// The endings of code that blocks can be added to.

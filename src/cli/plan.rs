@@ -9,9 +9,9 @@ use super::args::{PlanArgs, PlanFormat};
 use super::next_step::next_step;
 use super::output::{check_output, write};
 use super::terminal::{self, Terminal};
-use crate::emit::{markdown, text};
-use crate::store::files::is_stdin;
-use crate::text::escape::printable;
+use crate::base::text::escape::printable;
+use crate::render::{markdown, text};
+use crate::system::files::is_stdin;
 use crate::workflow::plan::{moved_blocks, script};
 use crate::workflow::search::Search;
 

@@ -6,10 +6,10 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command};
 
 use super::args::{GuardArgs, HintArgs, RunArgs, ScriptShell, SearchArgs, UndoArgs, Via};
-use crate::emit::shell::{Shell, flag};
+use crate::base::shell::{Shell, flag};
 use crate::guard::allow::Policy;
-use crate::hints::{Hint, Hints};
-use crate::terraform::environment::Environment;
+use crate::model::hints::{Hint, Hints};
+use crate::system::terraform::environment::Environment;
 use crate::workflow::apply::Method;
 use crate::workflow::guard::GuardOptions;
 use crate::workflow::options::{Mode, Options};

@@ -8,9 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::emit::style::{BAD, DOUBT, paint};
-use crate::terraform::program::Progress;
-use crate::text::escape::printable_lines;
+use crate::base::text::escape::printable_lines;
+use crate::render::style::{BAD, DOUBT, paint};
+use crate::system::terraform::program::Progress;
 use crate::workflow::Ui;
 
 /// Colours are stripped unless a terminal wants them.

@@ -5,10 +5,11 @@ use anyhow::Result;
 use super::Exit;
 use super::args::UndoArgs;
 use super::terminal::{self, Terminal};
-use crate::address::Address;
-use crate::emit::{Page, text};
-use crate::text::escape::printable;
-use crate::text::words::counted;
+use crate::base::page::Page;
+use crate::base::text::escape::printable;
+use crate::base::text::words::counted;
+use crate::model::address::Address;
+use crate::render::text;
 use crate::workflow::undo::Undo;
 
 const MOST_LISTED: usize = 20;

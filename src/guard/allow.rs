@@ -3,10 +3,10 @@
 use std::str::FromStr;
 
 use super::{Finding, Kind};
-use crate::address::pattern::Pattern;
-use crate::error::{Error, Result};
-use crate::text::escape::printable;
-use crate::text::words::{did_you_mean, listed};
+use crate::base::error::{Error, Result};
+use crate::base::text::escape::printable;
+use crate::base::text::words::{did_you_mean, listed};
+use crate::model::address::pattern::Pattern;
 
 /// `[KIND:]PATTERN`
 #[derive(Clone, Debug)]

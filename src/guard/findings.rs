@@ -3,13 +3,14 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Finding, Fix, Kind, Subject};
-use crate::address::Address;
-use crate::code::Position;
-use crate::emit::text::forget_command;
+use crate::base::text::words::listed;
 use crate::matching::{Block, BlockId, Instances, Matching, Pair, PriorId, Suspicion};
-use crate::read::change::Action;
-use crate::report::{Confidence, Move, Report, Suspect};
-use crate::text::words::listed;
+use crate::model::address::Address;
+use crate::model::change::Action;
+use crate::model::confidence::Confidence;
+use crate::model::sources::Position;
+use crate::render::text::forget_command;
+use crate::report::{Move, Report, Suspect};
 
 pub fn find(subject: &Subject<'_>, matching: &Matching<'_>, report: &Report) -> Vec<Finding> {
     let instances = &matching.instances;

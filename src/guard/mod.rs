@@ -2,24 +2,24 @@
 
 pub mod allow;
 mod findings;
-pub mod formats;
 
 use std::fmt;
 
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use crate::address::Address;
-use crate::code::Code;
-use crate::consistency;
-use crate::emit::blocks::{CANNOT, blocks};
-use crate::error::Result;
-use crate::hints::Hints;
+use crate::base::error::Result;
 use crate::matching::{Matching, Trial};
-use crate::read::change::{Action, Change};
-use crate::read::plan::Plan;
-use crate::read::state::State;
-use crate::report::{Confidence, Report};
+use crate::model::address::Address;
+use crate::model::change::{Action, Change};
+use crate::model::confidence::Confidence;
+use crate::model::hints::Hints;
+use crate::model::plan::Plan;
+use crate::model::sources::Sources;
+use crate::model::state::State;
+use crate::report::Report;
+use crate::report::consistency;
+use crate::rewrite::blocks::{CANNOT, blocks};
 use allow::Policy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -78,7 +78,7 @@ pub struct Finding {
     pub line: Option<usize>,
     /// The object, and the address that the new code has for it.
     #[serde(skip)]
-    subjects: Vec<Address>,
+    pub subjects: Vec<Address>,
 }
 
 #[derive(Serialize)]
@@ -107,7 +107,7 @@ pub struct Subject<'a> {
     pub name: &'a str,
     pub plan: &'a Plan,
     pub state: Option<&'a State>,
-    pub code: &'a Code,
+    pub code: &'a Sources,
 }
 
 pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<Review> {

@@ -1,9 +1,9 @@
 //! Why a pair was made, what is open about it, and the confidence that follows. `report/` puts these into words.
 
 use super::instances::PriorId;
-use crate::address::Address;
-use crate::report::Confidence;
-use crate::text::Text;
+use crate::base::text::Text;
+use crate::model::address::Address;
+use crate::model::confidence::Confidence;
 
 /// What tells a pair from its rivals.
 #[derive(Clone, PartialEq, Eq)]

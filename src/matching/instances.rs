@@ -7,13 +7,13 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::Trial;
 use super::mask::ComparisonMask;
 use super::provider::ProviderConfiguration;
-use crate::address::{Address, Key, Target};
-use crate::read::change::{Action, Change};
-use crate::read::configuration::Resource;
-use crate::read::plan::Plan;
-use crate::read::state::State;
-use crate::value::compare::agrees;
-use crate::value::{Mask, Path, Value};
+use crate::model::address::{Address, Key, Target};
+use crate::model::change::{Action, Change};
+use crate::model::configuration::Resource;
+use crate::model::plan::Plan;
+use crate::model::state::State;
+use crate::model::value::compare::agrees;
+use crate::model::value::{Mask, Path, Value};
 
 define_index_type! { pub struct PriorId = u32; }
 define_index_type! { pub struct PlannedId = u32; }

@@ -5,9 +5,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::instances::{Instances, PlannedId, PriorId};
 use super::limits::{MOST_MASKS, MOST_PAIRS};
-use crate::parallel;
-use crate::value::Mask;
-use crate::value::compare::{fingerprint, same_order};
+use crate::base::parallel;
+use crate::model::value::Mask;
+use crate::model::value::compare::{fingerprint, same_order};
 
 /// Planned instances with equal known values, and the objects that have those values too.
 #[derive(Default)]

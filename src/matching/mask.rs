@@ -3,10 +3,10 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::instances::{Block, Instances, PlannedId};
-use crate::read::configuration::Resource;
-use crate::text::Text;
-use crate::value::compare::each_difference;
-use crate::value::{Mask, Path, Trail, Value};
+use crate::base::text::Text;
+use crate::model::configuration::Resource;
+use crate::model::value::compare::each_difference;
+use crate::model::value::{Mask, Path, Trail, Value};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct ComparisonMask {

@@ -6,8 +6,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::instances::{BlockId, ByPlanned, ByPrior, Instances, PriorId};
 use super::references::References;
-use crate::address::{Address, Key, Target};
-use crate::text::mix;
+use crate::base::text::mix;
+use crate::model::address::{Address, Key, Target};
 
 /// Which item of which `count` or `for_each` an instance belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]

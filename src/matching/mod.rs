@@ -21,12 +21,12 @@ mod unpaired;
 
 use rustc_hash::FxHashSet;
 
-use crate::address::Address;
-use crate::error::Result;
-use crate::hints::Hints;
-use crate::moves::MoveSet;
-use crate::read::plan::Plan;
-use crate::read::state::State;
+use crate::base::error::Result;
+use crate::model::address::Address;
+use crate::model::hints::Hints;
+use crate::model::moves::MoveSet;
+use crate::model::plan::Plan;
+use crate::model::state::State;
 use assignment::{Assignment, Facts};
 use hints::{ResolvedHints, contradictions};
 use identity::Identities;

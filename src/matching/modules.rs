@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::assignment::{Assignment, Pair};
 use super::doubt::Evidence;
 use super::instances::{Instances, PriorId};
-use crate::address::{Key, ModulePath, Step, prefixes};
+use crate::model::address::{Key, ModulePath, Step, prefixes};
 
 /// The module instances on each side of the plan.
 pub struct Modules<'a> {

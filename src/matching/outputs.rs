@@ -6,9 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::instances::{Block, BlockId, Instances, PriorId};
 use super::references::owners::Owners;
-use crate::text::escape::printable;
-use crate::text::mix;
-use crate::value::{Mask, Path, Value};
+use crate::base::text::escape::printable;
+use crate::base::text::mix;
+use crate::model::value::{Mask, Path, Value};
 
 /// The objects whose values stand under each label: a path of map keys, and in a list, the values beside them.
 type Labels = FxHashMap<(u64, BlockId), BTreeSet<PriorId>>;

@@ -1,7 +1,7 @@
 //! Provider configurations. Two of them may be two regions or accounts, which hold different objects.
 
-use crate::read::configuration::{Configuration, Resource};
-use crate::text::Text;
+use crate::base::text::Text;
+use crate::model::configuration::{Configuration, Resource};
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum ProviderConfiguration {

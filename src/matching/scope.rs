@@ -10,9 +10,9 @@ use super::assignment::{Assignment, Pair};
 use super::instances::{Instances, PlannedId, PriorId};
 use super::lookalikes::{Bucket, sole_matches};
 use super::modules::{ModuleMapping, Origin};
-use crate::address::{Address, Step};
+use crate::model::address::{Address, Step};
 
-use crate::text::mix;
+use crate::base::text::mix;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Breadth {

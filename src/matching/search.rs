@@ -10,9 +10,9 @@ use super::instances::{Planned, PlannedId, PriorId};
 use super::modules::{ModuleMapping, Modules};
 use super::passes::{PASSES, Pass, chosen_digest};
 use super::scope::groups;
-use crate::read::change::Action;
-use crate::value::Mask;
-use crate::value::compare::differing_paths;
+use crate::model::change::Action;
+use crate::model::value::Mask;
+use crate::model::value::compare::differing_paths;
 
 /// Returns the module mapping that holds at the end.
 pub fn search<'a>(assignment: &mut Assignment<'a>, modules: &Modules<'a>, hints: &ResolvedHints) -> ModuleMapping<'a> {

@@ -1,92 +1,16 @@
-//! The `configuration` part of a plan: which arguments each block sets, and what they refer to.
+//! Reads the `configuration` part of a plan.
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::reference::{Reference, parse_references};
-use crate::address::{Address, Step, Target};
-use crate::error::Result;
-use crate::text::Text;
-use crate::value::parse::Parser;
-use crate::value::{Path, Value};
-
-#[derive(Default)]
-pub struct Configuration {
-    pub root: Module,
-    /// By `provider_config_key`.
-    pub providers: BTreeMap<String, ProviderBlock>,
-}
-
-pub struct ProviderBlock {
-    pub name: String,
-    /// False for the entry of a module that only inherits its provider.
-    pub has_arguments: bool,
-}
-
-#[derive(Default)]
-pub struct Module {
-    /// Managed resources, by type and name.
-    pub resources: FxHashMap<(Text, Text), Resource>,
-    pub calls: BTreeMap<Text, Call>,
-    pub outputs: BTreeMap<Text, Vec<Reference>>,
-    pub sensitive_variables: Vec<String>,
-}
-
-pub struct Resource {
-    pub provider_key: String,
-    /// What `count` or `for_each` refers to, if there is one.
-    pub repetition: Option<Vec<Reference>>,
-    /// `dynamic` blocks are missing: the plan leaves them out.
-    pub arguments: Vec<Argument>,
-}
-
-pub struct Call {
-    pub repetition: Option<Vec<Reference>>,
-    pub arguments: Vec<Argument>,
-    pub module: Module,
-}
-
-/// One expression, directly in a block or in one nested in it.
-pub struct Argument {
-    /// The outermost name.
-    pub attribute: Text,
-    pub path: Path,
-    /// The nested blocks around it.
-    pub within: Vec<Path>,
-    pub references: Vec<Reference>,
-    pub constant: Option<Value>,
-}
-
-impl Configuration {
-    pub fn module(&self, path: &[Step]) -> Option<&Module> {
-        path.iter().try_fold(&self.root, |module, step| Some(&module.calls.get(&step.name)?.module))
-    }
-
-    /// What the `count` or `for_each` of a resource or module call refers to. For `length(a.b)`, that of `a.b`.
-    pub fn counted(&self, list: &Target) -> Option<&[Reference]> {
-        let module = self.module(list.parent())?;
-        let of_resource = |type_name: &Text, name: &Text| {
-            module.resources.get(&(type_name.clone(), name.clone()))?.repetition.as_deref()
-        };
-        let of_call = |name: &Text| module.calls.get(name)?.repetition.as_deref();
-        let own = match list {
-            Target::Resource(address) => of_resource(&address.type_name, &address.name)?,
-            Target::Module(path) => of_call(&path.last()?.name)?,
-        };
-        match own {
-            [Reference::Resource { type_name, name, .. }] => of_resource(type_name, name),
-            [Reference::Module { name, output: None, .. }] => of_call(name),
-            _ => Some(own),
-        }
-    }
-
-    pub fn resource(&self, address: &Address) -> Option<&Resource> {
-        self.module(&address.module)?.resources.get(&(address.type_name.clone(), address.name.clone()))
-    }
-}
+use crate::base::error::Result;
+use crate::base::text::Text;
+use crate::model::configuration::{Argument, Call, Configuration, Module, ProviderBlock, Resource};
+use crate::model::reference::{Reference, parse_references};
+use crate::model::value::parse::Parser;
+use crate::model::value::{Path, Value};
 
 #[derive(Deserialize, Default)]
 #[serde(default)]

@@ -1,6 +1,6 @@
 //! Decodes text as shells and editors save it.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// UTF-8 or UTF-16, with or without a byte-order mark.
 pub fn decode(mut bytes: Vec<u8>) -> Result<String> {

@@ -1,7 +1,7 @@
 //! Parses one `.tf` file.
 
-use crate::address::ModulePath;
-use crate::sources::SourceFile;
+use crate::model::address::ModulePath;
+use crate::model::sources::SourceFile;
 
 /// The parser recurses, so files nested more deeply than any real one are not given to it.
 const DEEPEST: usize = 64;

@@ -2,8 +2,8 @@
 
 use serde_json::error::Category;
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::value::raw::RawObject;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::model::value::raw::RawObject;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wanted {

@@ -1,26 +1,22 @@
 //! Turns the bytes of plans and states into values.
 
-pub mod change;
-pub mod configuration;
+mod configuration;
 pub mod encoding;
 pub mod hcl;
 pub mod identify;
-pub mod moves_file;
-pub mod plan;
+mod plan;
 mod plan_json;
-pub mod reference;
-pub mod settings;
-pub mod state;
+mod state;
 mod state_v3;
 mod unwrap;
 
 use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 
-use crate::address::{Address, Key, ModulePath, identifier, parse_module};
-use crate::error::{Error, Result};
-use crate::value::parse::Parser;
-use crate::value::raw::Str;
+use crate::base::error::{Error, Result};
+use crate::model::address::{Address, Key, ModulePath, identifier, parse_module};
+use crate::model::value::parse::Parser;
+use crate::model::value::raw::Str;
 use identify::Wanted;
 
 /// Why a text could not be read as the wanted document.

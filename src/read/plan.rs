@@ -1,58 +1,24 @@
 //! Reads the JSON of `terraform show -json PLAN`.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 
-use super::change::{Action, Change};
-use super::configuration::Configuration;
 use super::identify::Wanted;
 use super::plan_json::{RawChange, RawInstance, RawPlan, RawPriorModule};
-use super::reference::Reference;
 use super::{Reader, Unreadable, document, edited};
-use crate::address::{Address, Step, Target};
-use crate::error::{Error, Result};
-use crate::parallel::in_parts;
-use crate::text::Text;
-use crate::text::escape::printable;
-use crate::value::Value;
-use crate::value::raw::Str;
-use crate::value::secrets::Secrets;
-
-/// A plan of Terraform 0.12 or later, or of OpenTofu.
-pub struct Plan {
-    /// Managed objects only, sorted by address.
-    pub(crate) changes: Vec<Change>,
-    /// What the state held for each object that the refresh found changed or gone.
-    pub(crate) drifted: FxHashMap<Address, Value>,
-    pub(crate) configuration: Configuration,
-    pub(crate) variables: BTreeMap<String, Value>,
-    pub(crate) outputs: BTreeMap<String, Output>,
-    pub(crate) secrets: Secrets,
-    /// Before 1.1 there are no `moved` blocks, and index 0 comes and goes unannounced.
-    pub(crate) predates_moved: bool,
-    pub(crate) is_by_0_12: bool,
-    pub(crate) errored: bool,
-    /// Targeted, or with deferred changes.
-    pub(crate) is_partial: bool,
-}
-
-/// A root module's output.
-pub(crate) struct Output {
-    pub before: Value,
-    pub after: Value,
-    pub is_changed: bool,
-}
-
-/// Shows no content, which may be secret.
-impl fmt::Debug for Plan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Plan").finish_non_exhaustive()
-    }
-}
+use crate::base::error::{Error, Result};
+use crate::base::parallel::in_parts;
+use crate::base::text::Text;
+use crate::base::text::escape::printable;
+use crate::model::address::Address;
+use crate::model::change::{Action, Change};
+use crate::model::plan::{Output, Plan};
+use crate::model::value::Value;
+use crate::model::value::raw::Str;
+use crate::model::value::secrets::Secrets;
 
 impl Plan {
     /// Reads a plan, in any of the encodings and wrappers that the command line accepts.
@@ -61,39 +27,6 @@ impl Plan {
     /// If the bytes are not a plan, or one with a format or an action that this release does not know.
     pub fn from_json(bytes: impl Into<Vec<u8>>) -> Result<Self> {
         document(bytes.into(), Wanted::Plan, read).map(|(plan, _)| plan)
-    }
-
-    /// The change of the current object at this address, or of the one that is created there.
-    pub(crate) fn change_at(&self, address: &Address) -> Option<&Change> {
-        let found = self.changes.binary_search_by(|change| (&change.address, change.is_deposed).cmp(&(address, false)));
-        Some(&self.changes[found.ok()?])
-    }
-
-    /// Whether a `count` may be the length of a list. A number that the code or a variable gives is none.
-    pub(crate) fn may_count_a_list(&self, list: &Target) -> bool {
-        let names = self.configuration.counted(list).unwrap_or_default();
-        names.iter().any(|name| !self.is_number(list.parent(), name))
-    }
-
-    fn is_number(&self, module: &[Step], reference: &Reference) -> bool {
-        let Reference::Variable(name) = reference else { return false };
-        let Some((last, parent)) = module.split_last() else {
-            return self.variables.get(&**name).is_some_and(|value| !matches!(value, Value::List(_) | Value::Map(_)));
-        };
-        let call = self.configuration.module(parent).and_then(|module| module.calls.get(&last.name));
-        let argument = call.and_then(|call| call.arguments.iter().find(|argument| argument.attribute == *name));
-        argument.is_some_and(|argument| match &argument.constant {
-            Some(value) => !matches!(value, Value::List(_) | Value::Map(_)),
-            None => {
-                !argument.references.is_empty() && argument.references.iter().all(|own| self.is_number(parent, own))
-            }
-        })
-    }
-
-    /// A later plan of the same objects may mark less, once a value is no longer planned from its sensitive source.
-    pub(crate) fn keeping_secrets_of(mut self, earlier: &Self) -> Self {
-        self.secrets.absorb(&earlier.secrets);
-        self
     }
 }
 

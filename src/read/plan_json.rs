@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::configuration::RawConfiguration;
-use crate::value::raw::Str;
+use crate::model::value::raw::Str;
 
 #[derive(Deserialize)]
 pub struct RawPlan<'a> {

@@ -6,11 +6,12 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::state::{Object, span};
 use super::{Reader, edited};
-use crate::address::{Address, Key};
-use crate::error::Result;
-use crate::text::escape::printable;
+use crate::base::error::Result;
+use crate::base::splice::span;
+use crate::base::text::escape::printable;
+use crate::model::address::{Address, Key};
+use crate::model::state::Object;
 
 #[derive(Deserialize)]
 pub(super) struct RawModule<'a> {

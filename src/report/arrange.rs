@@ -3,14 +3,14 @@
 use rustc_hash::FxHashSet;
 
 use super::{Move, Purpose, Report, SupportingMove};
-use crate::address::{Address, Key};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::matching::source;
-use crate::moves::{MoveSet, SpareAddresses};
-use crate::order;
-use crate::read::change::Action;
-use crate::read::plan::Plan;
-use crate::read::state::State;
+use crate::model::address::{Address, Key};
+use crate::model::change::Action;
+use crate::model::moves::{MoveSet, SpareAddresses};
+use crate::model::order;
+use crate::model::plan::Plan;
+use crate::model::state::State;
 
 impl Report {
     /// Works out the supporting moves and the steps for `self.moves`.

@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
+use super::consistency;
 use super::describe::{describe, label};
 use super::{Ambiguity, Counts, FORMAT_VERSION, Move, Report, Suspect, suggest};
-use crate::address::Address;
-use crate::consistency;
-use crate::error::{Error, Result};
-use crate::hints::Hints;
+use crate::base::error::{Error, Result};
+use crate::base::parallel;
 use crate::matching::{Matching, Pair, PlannedId, PriorId, Trial};
-use crate::parallel;
-use crate::read::change::{Action, Change};
-use crate::read::plan::Plan;
-use crate::read::state::State;
-use crate::value::Mask;
-use crate::value::compare::{agrees, same_order};
+use crate::model::address::Address;
+use crate::model::change::{Action, Change};
+use crate::model::hints::Hints;
+use crate::model::plan::Plan;
+use crate::model::state::State;
+use crate::model::value::Mask;
+use crate::model::value::compare::{agrees, same_order};
 
 /// Matches, applies `--only`, and checks the plan against the state.
 pub fn find<'a>(plan: &'a Plan, state: Option<&State>, hints: &Hints) -> Result<(Matching<'a>, Report)> {

@@ -4,12 +4,13 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use super::{Confidence, Grounds, Move, Refutation};
-use crate::address::Address;
+use super::{Grounds, Move, Refutation};
+use crate::base::text::escape::printable;
 use crate::matching::{Doubt, Evidence, Instances, Pair, PlannedId, PriorId, Role, Suspicion, confidence};
-use crate::text::escape::printable;
-use crate::value::compare::each_difference;
-use crate::value::{Mask, Path, Value};
+use crate::model::address::Address;
+use crate::model::confidence::Confidence;
+use crate::model::value::compare::each_difference;
+use crate::model::value::{Mask, Path, Value};
 
 /// Longer values are named, not shown.
 const LONGEST_SHOWN: usize = 120;

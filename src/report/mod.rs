@@ -2,7 +2,10 @@
 
 mod arrange;
 mod assemble;
+pub(crate) mod consistency;
 mod describe;
+mod moved_faults;
+pub(crate) mod saved;
 mod suggest;
 
 use std::collections::BTreeMap;
@@ -11,35 +14,21 @@ use std::fmt;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use crate::address::{Address, Target};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::matching::{Doubt, Role, Suspicion};
-use crate::moves::MoveSet;
-use crate::order::Step;
-use crate::read::change::Action;
-use crate::read::plan::Plan;
-use crate::read::state::Stamp;
+use crate::model::address::{Address, Target};
+use crate::model::change::Action;
+use crate::model::confidence::Confidence;
+use crate::model::moves::MoveSet;
+use crate::model::order::Step;
+use crate::model::plan::Plan;
+use crate::model::state::Stamp;
 
 pub(crate) use assemble::{find, narrow};
 pub(crate) use describe::changes;
 
 /// The version of the JSON report, which is also the moves file.
 pub(crate) const FORMAT_VERSION: u64 = 1;
-
-/// How far a move can be trusted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Confidence {
-    /// Something identifies the object, and a second plan, with the move made, keeps it and contradicts nothing.
-    Verified,
-    /// Something that identifies the object agrees, and nothing in its member speaks against it.
-    Certain,
-    /// It follows from a hint.
-    Told,
-    /// The best reading of state and plan, which a person or a second plan must settle.
-    Likely,
-}
 
 /// One object, and the new address that it belongs at.
 #[derive(Clone, Debug, Serialize)]
@@ -290,16 +279,5 @@ impl fmt::Display for Counts {
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} is not moved to {}: {}", self.from, self.to, self.cause)
-    }
-}
-
-impl fmt::Display for Confidence {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Verified => "verified",
-            Self::Certain => "certain",
-            Self::Told => "told",
-            Self::Likely => "likely",
-        })
     }
 }

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Suggestion;
-use crate::address::{Address, Key, Target};
-use crate::hints::{Hint, Hints, Keys, LEAVER};
+use crate::base::text::Text;
+use crate::base::text::escape::printable;
 use crate::matching::{Bucket, Matching, PlannedId, PriorId, Suspicion};
-use crate::read::configuration::Module;
-use crate::read::plan::Plan;
-use crate::text::Text;
-use crate::text::escape::printable;
-use crate::value::Value;
+use crate::model::address::{Address, Key, Target};
+use crate::model::configuration::Module;
+use crate::model::hints::{Hint, Hints, Keys, LEAVER};
+use crate::model::plan::Plan;
+use crate::model::value::Value;
 
 /// A longer list is not typed on a command line.
 const MOST_KEYS: u64 = 200;

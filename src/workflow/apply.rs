@@ -8,19 +8,19 @@ use anyhow::{Context, Result, ensure};
 use super::options::Options;
 use super::search::Search;
 use super::{Ui, go_back, input};
-use crate::emit::state_mv::{check_addressable, lost_order};
-use crate::error::Error;
-use crate::order;
-use crate::read::moves_file::MovesFile;
-use crate::read::state::State;
-use crate::rekey::reverse::UndoRecord;
-use crate::rekey::{check_format, check_moves, rekey};
+use crate::base::error::Error;
+use crate::base::text::words::counted;
+use crate::model::order;
+use crate::model::state::State;
+use crate::report::saved::MovesFile;
 use crate::report::{Purpose, Report};
-use crate::store::files::{input_name, is_stdin, read_file};
-use crate::store::{Store, Write, Written};
-use crate::terraform::program::Program;
-use crate::terraform::workspace::{Workspace, path_option};
-use crate::text::words::counted;
+use crate::rewrite::state::reverse::UndoRecord;
+use crate::rewrite::state::{check_format, check_moves, rekey};
+use crate::rewrite::state_mv::{check_addressable, lost_order};
+use crate::system::files::{input_name, is_stdin, read_file};
+use crate::system::store::{Store, Write, Written};
+use crate::system::terraform::program::Program;
+use crate::system::terraform::workspace::{Workspace, path_option};
 
 /// How the state is changed.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::emit::shell::{Shell, flag};
-use crate::terraform::workspace::Workspace;
+use crate::base::shell::{Shell, flag};
+use crate::system::terraform::workspace::Workspace;
 
 /// Variables that lead to the state, and hold no secret. Any other may.
 const LOCATING: [&str; 7] =

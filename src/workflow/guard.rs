@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
+use super::settings::Settings;
 use super::{Ui, input};
-use crate::error::Error;
+use crate::base::error::Error;
 use crate::guard::allow::Policy;
 use crate::guard::{self, Review, Subject};
-use crate::read::settings::Settings;
-use crate::sources::Sources;
-use crate::store::files::{folder_of, input_name};
-use crate::store::sources::read_sources;
+use crate::model::sources::Sources;
+use crate::system::files::{folder_of, input_name};
+use crate::system::sources::read_sources;
 
 pub struct GuardOptions {
     pub plans: Vec<PathBuf>,

@@ -7,15 +7,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::Ui;
-use crate::error::Error;
-use crate::platform::create_private;
+use super::settings::Settings;
+use crate::base::error::Error;
+use crate::model::plan::Plan;
+use crate::model::state::State;
 use crate::read::identify::is_saved_plan;
-use crate::read::plan::Plan;
-use crate::read::settings::Settings;
-use crate::read::state::State;
-use crate::store::files::{folder_of, input_name, is_stdin, read_file};
-use crate::temp::PrivateFolder;
-use crate::terraform::program::Program;
+use crate::system::files::{folder_of, input_name, is_stdin, read_file};
+use crate::system::platform::create_private;
+use crate::system::temp::PrivateFolder;
+use crate::system::terraform::program::Program;
 
 const SETTINGS_FILE: &str = ".tfrekey.toml";
 

@@ -7,11 +7,13 @@ mod input;
 pub mod options;
 pub mod plan;
 pub mod search;
+mod settings;
 pub mod undo;
+mod verify;
 
 use anyhow::Result;
 
-use crate::terraform::program::Progress;
+use crate::system::terraform::program::Progress;
 
 /// The user, as far as the work needs one before it has a result.
 pub trait Ui: Progress {

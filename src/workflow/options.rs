@@ -7,13 +7,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Ui, input};
-use crate::emit::shell::Shell;
-use crate::hints::Hints;
-use crate::read::state::State;
-use crate::store::Store;
-use crate::terraform::environment::Environment;
-use crate::terraform::program::Program;
-use crate::terraform::workspace::Workspace;
+use crate::base::shell::Shell;
+use crate::model::hints::Hints;
+use crate::model::state::State;
+use crate::system::store::Store;
+use crate::system::terraform::environment::Environment;
+use crate::system::terraform::program::Program;
+use crate::system::terraform::workspace::Workspace;
 
 #[derive(Clone)]
 pub struct Options {

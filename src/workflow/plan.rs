@@ -7,17 +7,17 @@ use anyhow::{Context, Result};
 
 use super::Ui;
 use super::search::Search;
-use crate::address::ModulePath;
-use crate::emit::blocks::blocks;
-use crate::emit::script::Script;
-use crate::emit::shell::Shell;
-use crate::emit::state_mv::lost_order;
-use crate::error::Error;
+use crate::base::error::Error;
+use crate::base::shell::Shell;
+use crate::model::address::ModulePath;
 use crate::read::hcl;
+use crate::render::script::Script;
 use crate::report::Report;
-use crate::store::files::{folder_of, read_file};
-use crate::store::sources::{is_code, read_sources};
-use crate::terraform::workspace::lock_timeout_option;
+use crate::rewrite::blocks::blocks;
+use crate::rewrite::state_mv::lost_order;
+use crate::system::files::{folder_of, read_file};
+use crate::system::sources::{is_code, read_sources};
+use crate::system::terraform::workspace::lock_timeout_option;
 
 /// Adds the script's own warnings to `report`.
 pub fn script(search: &Search, report: &mut Report, shell: Shell, ui: &Arc<dyn Ui>) -> Result<String> {

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::options::Options;
+use super::verify::verify;
 use super::{Ui, input};
-use crate::error::Error;
-use crate::hints::Hints;
+use crate::base::error::Error;
 use crate::matching::Matching;
-use crate::read::plan::Plan;
-use crate::read::state::State;
+use crate::model::hints::Hints;
+use crate::model::plan::Plan;
+use crate::model::state::State;
 use crate::report::{self, Report};
-use crate::store::Store;
-use crate::store::files::input_name;
-use crate::terraform::workspace::Workspace;
-use crate::verify::verify;
+use crate::system::files::input_name;
+use crate::system::store::Store;
+use crate::system::terraform::workspace::Workspace;
 
 /// The inputs of one environment. It owns them all, so it can be made on any thread.
 pub struct Search {

@@ -7,13 +7,13 @@ use anyhow::{Context, Result, ensure};
 
 use super::Ui;
 use super::options::Options;
-use crate::address::Address;
-use crate::error::Error;
-use crate::read::state::State;
-use crate::rekey::reverse::{Reversal, UndoRecord};
-use crate::store::files::is_stdin;
-use crate::store::{Entry, History, Store, Write, Written};
-use crate::text::words::counted;
+use crate::base::error::Error;
+use crate::base::text::words::counted;
+use crate::model::address::Address;
+use crate::model::state::State;
+use crate::rewrite::state::reverse::{Reversal, UndoRecord};
+use crate::system::files::is_stdin;
+use crate::system::store::{Entry, History, Store, Write, Written};
 
 /// One state, and the moves that reverse its last apply.
 pub struct Undo {

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::address::Address;
-use crate::error::{Error, Result};
-use crate::hints::Attributes;
+use crate::base::error::{Error, Result};
+use crate::base::text::Text;
+use crate::base::text::escape::printable;
+use crate::base::text::words::did_you_mean;
 use crate::matching::instances::Instances;
-use crate::text::Text;
-use crate::text::escape::printable;
-use crate::text::words::did_you_mean;
-use crate::value::name::Name;
-use crate::value::{Mask, Value};
+use crate::model::address::Address;
+use crate::model::hints::Attributes;
+use crate::model::value::name::Name;
+use crate::model::value::{Mask, Value};
 
 /// The named attributes, for each type that has them: all of them if `needs_all`, else any.
 pub fn attribute_paths(instances: &Instances<'_>, wanted: &Attributes, needs_all: bool) -> Result<Vec<(Text, Mask)>> {

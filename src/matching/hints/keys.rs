@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{ResolvedHints, all_addresses};
-use crate::address::unknown;
-use crate::address::{Address, Key, Step, Target};
-use crate::error::{Error, Result};
-use crate::hints::{Keys, LEAVER};
+use crate::base::error::{Error, Result};
+use crate::base::text::Text;
+use crate::base::text::escape::quoted;
+use crate::base::text::words::counted;
 use crate::matching::instances::{Instances, Planned, PlannedId, Prior, PriorId};
 use crate::matching::lookalikes::only;
-use crate::text::Text;
-use crate::text::escape::quoted;
-use crate::text::words::counted;
+use crate::model::address::unknown;
+use crate::model::address::{Address, Key, Step, Target};
+use crate::model::hints::{Keys, LEAVER};
 
 impl ResolvedHints {
     /// The target may be the old name or the new one. The other side is found by its keys.

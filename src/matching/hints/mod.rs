@@ -5,15 +5,15 @@ mod keys;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::address::unknown;
-use crate::address::{Address, Key, ModulePath, Target, module_text};
-use crate::error::{Error, Result};
-use crate::hints::{Hint, Hints};
+use crate::base::error::{Error, Result};
+use crate::base::text::Text;
+use crate::base::text::words::did_you_mean;
 use crate::matching::instances::{Instances, PlannedId, PriorId};
 use crate::matching::lookalikes::sole_matches;
-use crate::text::Text;
-use crate::text::words::did_you_mean;
-use crate::value::Mask;
+use crate::model::address::unknown;
+use crate::model::address::{Address, Key, ModulePath, Target, module_text};
+use crate::model::hints::{Hint, Hints};
+use crate::model::value::Mask;
 use attributes::attribute_paths;
 
 #[derive(Default)]

@@ -7,12 +7,12 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::key_contains;
 use super::words::{Meaning, meaning};
-use crate::address::{Address, Key};
+use crate::base::parallel;
+use crate::base::text::{Text, digest, mix};
 use crate::matching::instances::{Block, ByPlanned, ByPrior, Instances, PlannedId, PriorId};
-use crate::parallel;
-use crate::text::{Text, digest, mix};
-use crate::value::compare::{equal_paths, loose_digest};
-use crate::value::{Mask, Path, Value};
+use crate::model::address::{Address, Key};
+use crate::model::value::compare::{equal_paths, loose_digest};
+use crate::model::value::{Mask, Path, Value};
 
 /// One value of one attribute.
 #[derive(Clone, Copy)]

@@ -8,10 +8,10 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashSet;
 
 use super::instances::{Instances, PlannedId, PriorId};
-use crate::address::Address;
-use crate::text::words::contains_words;
-use crate::value::compare::loose_digest;
-use crate::value::{Path, Value};
+use crate::base::text::words::contains_words;
+use crate::model::address::Address;
+use crate::model::value::compare::loose_digest;
+use crate::model::value::{Path, Value};
 pub use features::Feature;
 use features::Features;
 use words::Meaning;

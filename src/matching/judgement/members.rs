@@ -4,14 +4,14 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::base::parallel;
+use crate::base::text::mix;
 use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::doubt::{Doubt, Evidence};
 use crate::matching::identity::{Conflict, Role};
 use crate::matching::instances::{ByPrior, PlannedId, PriorId};
 use crate::matching::members::{alike, join};
 use crate::matching::references::Strength;
-use crate::parallel;
-use crate::text::mix;
 
 pub enum Ruling {
     Holds,

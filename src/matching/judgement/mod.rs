@@ -10,11 +10,11 @@ use super::doubt::{Doubt, Evidence};
 use super::instances::{ByPrior, PlannedId, PriorId};
 use super::modules::Modules;
 use super::references::Link;
-use crate::parallel;
-use crate::read::change::Action;
-use crate::text::Text;
-use crate::value::Mask;
-use crate::value::compare::agrees;
+use crate::base::parallel;
+use crate::base::text::Text;
+use crate::model::change::Action;
+use crate::model::value::Mask;
+use crate::model::value::compare::agrees;
 use members::{MemberJudge, Ruling};
 use replacement::ReplacementJudge;
 

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::address::Step;
+use crate::base::text::Text;
+use crate::base::text::words::contains_words;
 use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::doubt::{Doubt, Evidence};
 use crate::matching::instances::{BlockId, PlannedId, PriorId};
@@ -11,11 +12,10 @@ use crate::matching::modules::Modules;
 use crate::matching::provider::{ProviderConfiguration, has_several};
 use crate::matching::references::Strength;
 use crate::matching::references::verdict::{Check, Outcome, Verdict};
-use crate::read::change::Action;
-use crate::text::Text;
-use crate::text::words::contains_words;
-use crate::value::Mask;
-use crate::value::compare::same_order;
+use crate::model::address::Step;
+use crate::model::change::Action;
+use crate::model::value::Mask;
+use crate::model::value::compare::same_order;
 
 pub struct ReplacementJudge<'j, 'a> {
     assignment: &'j Assignment<'a>,

@@ -1,12 +1,12 @@
 //! `--match`: the user names the attributes that identify an object.
 
 use super::identity::Sole;
+use crate::base::text::{Text, mix};
 use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::doubt::Evidence;
 use crate::matching::scope::Group;
-use crate::text::{Text, mix};
-use crate::value::compare::fingerprint;
-use crate::value::{Mask, Value};
+use crate::model::value::compare::fingerprint;
+use crate::model::value::{Mask, Value};
 
 /// `chosen` has the attributes of each resource type.
 pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>, chosen: &[(Text, Mask)]) -> Vec<Pair> {

@@ -1,10 +1,10 @@
 //! Every value that the plan knows equals the old one, in one old object only.
 
+use crate::base::parallel;
 use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::doubt::Evidence;
 use crate::matching::instances::{PlannedId, PriorId};
 use crate::matching::scope::Group;
-use crate::parallel;
 
 pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
     let instances = assignment.instances;

@@ -4,13 +4,13 @@ use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::base::parallel;
 use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::doubt::Evidence;
 use crate::matching::identity::{Feature, Role};
 use crate::matching::instances::{PlannedId, PriorId};
 use crate::matching::scope::Group;
-use crate::parallel;
-use crate::value::compare::loose_digest;
+use crate::model::value::compare::loose_digest;
 
 pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>, weakest: Role) -> Vec<Pair> {
     let identities = assignment.identities;

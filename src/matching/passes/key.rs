@@ -4,13 +4,13 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::identity::Sole;
+use crate::base::text::words::spans;
+use crate::base::text::{Text, digest};
 use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::doubt::{Doubt, Evidence};
 use crate::matching::identity::{Identity, Role, is_word};
 use crate::matching::instances::{PlannedId, PriorId};
 use crate::matching::scope::Group;
-use crate::text::words::spans;
-use crate::text::{Text, digest};
 
 pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
     let (instances, identities) = (assignment.instances, assignment.identities);

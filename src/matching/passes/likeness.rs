@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::identity::mutual_favourites;
+use crate::base::parallel;
 use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::doubt::Evidence;
 use crate::matching::identity::{Feature, Role};
@@ -11,8 +12,7 @@ use crate::matching::limits::MOST_SHARING_A_VALUE;
 use crate::matching::lookalikes::Bucket;
 use crate::matching::references::Strength;
 use crate::matching::scope::Group;
-use crate::parallel;
-use crate::value::Value;
+use crate::model::value::Value;
 
 /// A value counts for this much, divided by the number of instances that have it.
 const VALUE: f64 = 1.0;

@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 use super::routes::{Route, Routes, Selector};
 use super::targets::Targets;
 use super::{Link, Strength};
-use crate::address::Address;
+use crate::base::text::Text;
 use crate::matching::instances::{Block, BlockId, ByPlanned, ByPrior, Instances, PriorId};
 use crate::matching::limits::{MOST_INHERITED, MOST_SUCCESSORS};
-use crate::text::Text;
+use crate::model::address::Address;
 
 pub fn add_configured_links<'a>(
     instances: &Instances<'a>,

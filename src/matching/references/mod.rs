@@ -11,7 +11,7 @@ pub mod verdict;
 use rustc_hash::FxHashSet;
 
 use super::instances::{BlockId, ByPlanned, ByPrior, Instances, PlannedId, PriorId};
-use crate::text::Text;
+use crate::base::text::Text;
 use configured::add_configured_links;
 use routes::Routes;
 use stored::{TypeDependencies, holdings};

@@ -7,10 +7,10 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::base::text::Text;
+use crate::base::text::words::is_whole_words;
 use crate::matching::instances::{Block, Instances, PriorId};
-use crate::text::Text;
-use crate::text::words::is_whole_words;
-use crate::value::{Mask, Value};
+use crate::model::value::{Mask, Value};
 
 /// Shorter values turn up inside others by chance, and smaller numbers are ports and sizes.
 const SHORTEST_EMBEDDED: usize = 4;

@@ -1,12 +1,12 @@
 //! Follows a block's expressions, through variables and outputs, to the blocks that they refer to.
 
-use crate::address::{Address, Key, Step};
+use crate::base::text::Text;
 use crate::matching::limits::MOST_STEPS;
-use crate::read::configuration::{Argument, Module, Resource};
-use crate::read::plan::Plan;
-use crate::read::reference::Reference;
-use crate::text::Text;
-use crate::value::Value;
+use crate::model::address::{Address, Key, Step};
+use crate::model::configuration::{Argument, Module, Resource};
+use crate::model::plan::Plan;
+use crate::model::reference::Reference;
+use crate::model::value::Value;
 
 /// How one key of the target follows from the referrer's address. A level indexes [`Address::keys`].
 #[derive(Clone)]

@@ -7,11 +7,11 @@ use rustc_hash::FxHashSet;
 use super::owners::Owners;
 use super::stored::TypeDependencies;
 use super::{Link, Strength};
+use crate::base::text::Text;
 use crate::matching::instances::{Block, Instances, PlannedId, PriorId};
 use crate::matching::lookalikes::sole_matches;
 use crate::matching::mask::unknown_attribute;
-use crate::text::Text;
-use crate::value::{Trail, Value};
+use crate::model::value::{Trail, Value};
 
 /// Hides each such value, and returns the link that it reveals.
 pub fn reveal(instances: &mut Instances<'_>, dependencies: &TypeDependencies) -> Vec<(PlannedId, Link)> {

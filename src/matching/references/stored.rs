@@ -4,11 +4,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::owners::Owners;
 use super::routes::Routes;
-use crate::address::Address;
+use crate::base::text::Text;
 use crate::matching::instances::{ByPrior, Instances, PriorId};
 use crate::matching::mask::UnknownAttribute;
-use crate::text::Text;
-use crate::value::{Mask, Value};
+use crate::model::address::Address;
+use crate::model::value::{Mask, Value};
 
 /// Which resource types refer to which, by the old state or the new code. Without it, equal values are chance.
 pub struct TypeDependencies {

@@ -6,12 +6,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Strength;
 use super::routes::Selector;
-use crate::address::{Address, Key};
+use crate::base::text::words::spans;
+use crate::base::text::{digest, mix};
 use crate::matching::instances::{BlockId, Instances, PlannedId};
 use crate::matching::limits::MOST_TARGETS;
-use crate::text::words::spans;
-use crate::text::{digest, mix};
-use crate::value::{Mask, Value};
+use crate::model::address::{Address, Key};
+use crate::model::value::{Mask, Value};
 
 /// The planned instances of one block, by the digests of their keys.
 struct Directory {

@@ -1,12 +1,12 @@
 //! Whether an object's references are the ones that a planned instance will have, given the pairs so far.
 
 use super::{Link, Strength};
-use crate::address::Key;
 use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::doubt::{Doubt, Evidence};
 use crate::matching::instances::{PlannedId, PriorId};
+use crate::model::address::Key;
 
-use crate::text::{Text, mix};
+use crate::base::text::{Text, mix};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {

@@ -12,7 +12,7 @@ use super::instances::{PlannedId, PriorId};
 use super::lookalikes::{Bucket, buckets, only};
 use super::modules::ModuleMapping;
 use super::scope::{Group, groups};
-use crate::value::Path;
+use crate::model::value::Path;
 
 #[derive(Default)]
 pub struct Unpaired {

@@ -7,8 +7,8 @@ use crate::matching::doubt::Suspicion;
 use crate::matching::identity::{Feature, Role};
 use crate::matching::instances::{PlannedId, PriorId};
 use crate::matching::limits::MOST_SUCCESSORS;
-use crate::value::Value;
-use crate::value::compare::loose_digest;
+use crate::model::value::Value;
+use crate::model::value::compare::loose_digest;
 
 pub fn find(assignment: &Assignment<'_>, removed: &FxHashSet<PriorId>) -> Vec<(PriorId, Suspicion)> {
     let (instances, identities) = (assignment.instances, assignment.identities);

@@ -2,16 +2,16 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::address::Key;
 use crate::matching::assignment::Assignment;
 use crate::matching::doubt::Suspicion;
 use crate::matching::identity::Role;
 use crate::matching::instances::{Prior, PriorId};
 use crate::matching::lookalikes::Bucket;
 use crate::matching::outputs::Outputs;
-use crate::read::change::Action;
-use crate::value::Mask;
-use crate::value::compare::fingerprint;
+use crate::model::address::Key;
+use crate::model::change::Action;
+use crate::model::value::Mask;
+use crate::model::value::compare::fingerprint;
 
 /// Destroying the spare instance would delete the object that the other still manages.
 pub fn same_objects(assignment: &Assignment<'_>, ambiguous: &[Bucket]) -> Vec<(PriorId, Suspicion)> {

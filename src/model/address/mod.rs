@@ -1,0 +1,285 @@
+//! Addresses as values. Releases of Terraform spell the same key differently, so strings are never compared.
+
+mod nearest;
+mod parse;
+pub mod pattern;
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::base::error::Error;
+use crate::base::text::Text;
+use crate::base::text::escape::quoted;
+
+pub(crate) use nearest::unknown;
+pub(crate) use parse::{identifier, parse_module, parse_steps};
+
+/// An instance key. Indexes sort by number, and before names.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Key {
+    None,
+    Index(u64),
+    Name(Text),
+}
+
+impl Key {
+    pub fn name(&self) -> Option<&Text> {
+        match self {
+            Self::Name(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn index(&self) -> Option<u64> {
+        match self {
+            Self::Index(index) => Some(*index),
+            _ => None,
+        }
+    }
+
+    /// Whether the key is a position in a list, as `[1]` and `["1"]` are.
+    pub fn is_position(&self) -> bool {
+        match self {
+            Self::None => false,
+            Self::Index(_) => true,
+            Self::Name(name) => !name.is_empty() && name.bytes().all(|b| b.is_ascii_digit()),
+        }
+    }
+}
+
+/// A name with its key: one module instance in a path, or one part of a reference.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Step {
+    pub name: Text,
+    pub key: Key,
+}
+
+pub(crate) type ModulePath = Arc<[Step]>;
+
+/// The address of one resource instance, such as `module.pool.bigip_ltm_node.web["a"]`.
+///
+/// It prints as Terraform accepts it, with every control character escaped.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Address {
+    pub(crate) module: ModulePath,
+    pub(crate) is_data: bool,
+    pub(crate) type_name: Text,
+    pub(crate) name: Text,
+    pub(crate) key: Key,
+}
+
+impl Address {
+    pub(crate) fn of_block(module: ModulePath, type_name: Text, name: Text) -> Self {
+        Self { module, is_data: false, type_name, name, key: Key::None }
+    }
+
+    pub(crate) fn with_key(&self, key: Key) -> Self {
+        Self { key, ..self.clone() }
+    }
+
+    /// With another key at one level of [`Self::keys`].
+    pub(crate) fn with_key_at(&self, level: usize, key: Key) -> Self {
+        let mut module = self.module.to_vec();
+        let Some(step) = module.get_mut(level) else { return self.with_key(key) };
+        step.key = key;
+        Self { module: module.into(), ..self.clone() }
+    }
+
+    /// The resource or module call that the key at `level` belongs to.
+    pub(crate) fn list_at(&self, level: usize) -> Target {
+        let Some(module) = self.module.get(..=level) else { return Target::Resource(self.resource()) };
+        let mut call = module.to_vec();
+        call[level].key = Key::None;
+        Target::Module(call.into())
+    }
+
+    /// The resource that this is an instance of.
+    pub(crate) fn resource(&self) -> Self {
+        self.with_key(Key::None)
+    }
+
+    /// The `resource` block in the configuration: the address without any key.
+    pub(crate) fn block(&self) -> Self {
+        if self.module.iter().all(|step| step.key == Key::None) {
+            return self.resource();
+        }
+        let module = self.module.iter().map(|step| Step { name: step.name.clone(), key: Key::None }).collect();
+        Self { module, ..self.resource() }
+    }
+
+    /// One key for each module in the path, then the instance's own.
+    pub(crate) fn keys(&self) -> impl DoubleEndedIterator<Item = &Key> {
+        self.module.iter().map(|step| &step.key).chain([&self.key])
+    }
+
+    pub(crate) fn key_names(&self) -> impl DoubleEndedIterator<Item = &Text> {
+        self.keys().filter_map(Key::name)
+    }
+
+    /// The module instances around it, outermost first.
+    pub(crate) fn module_prefixes(&self) -> impl DoubleEndedIterator<Item = &[Step]> {
+        prefixes(&self.module)
+    }
+
+    /// The same object after the first `depth` modules of its path have become `module`.
+    pub(crate) fn in_module(&self, depth: usize, module: &[Step]) -> Self {
+        Self { module: module.iter().chain(&self.module[depth..]).cloned().collect(), ..self.clone() }
+    }
+}
+
+/// What a move or a hint names: a module, or a resource or one of its instances.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Target {
+    Module(ModulePath),
+    Resource(Address),
+}
+
+impl Target {
+    /// The last key. Without one, the target stands for all its instances.
+    pub fn key(&self) -> &Key {
+        match self {
+            Self::Module(path) => path.last().map_or(&Key::None, |step| &step.key),
+            Self::Resource(address) => &address.key,
+        }
+    }
+
+    /// The module instance whose code declares it.
+    pub fn parent(&self) -> &[Step] {
+        match self {
+            Self::Module(path) => path.split_last().map_or(&[], |(_, parent)| parent),
+            Self::Resource(address) => &address.module,
+        }
+    }
+
+    pub fn covers(&self, address: &Address) -> bool {
+        let fits = |key: &Key| *self.key() == Key::None || self.key() == key;
+        match self {
+            Self::Resource(own) => own.resource() == address.resource() && fits(&address.key),
+            Self::Module(path) => path.split_last().is_none_or(|(last, parents)| {
+                address.module.starts_with(parents)
+                    && address.module.get(parents.len()).is_some_and(|step| step.name == last.name && fits(&step.key))
+            }),
+        }
+    }
+
+    /// As the code of `module`, a path without keys, names it. `None` if it lies elsewhere.
+    pub fn within(&self, module: &[Step]) -> Option<Self> {
+        let path = match self {
+            Self::Module(path) => path,
+            Self::Resource(address) => &address.module,
+        };
+        let (outer, inner) = path.split_at_checked(module.len())?;
+        outer.iter().zip(module).all(|(own, call)| own.name == call.name).then(|| match self {
+            Self::Module(_) => Self::Module(inner.into()),
+            Self::Resource(address) => Self::Resource(address.in_module(module.len(), &[])),
+        })
+    }
+
+    /// Where a `moved` block from `self` to `to` takes `address`, if it applies to it.
+    pub fn carry(&self, to: &Self, address: &Address) -> Option<Address> {
+        let keeps_keys = *self.key() == Key::None && *to.key() == Key::None;
+        match (self, to) {
+            _ if !self.covers(address) => None,
+            (Self::Resource(_), Self::Resource(to)) if keeps_keys => Some(to.with_key(address.key.clone())),
+            (Self::Resource(from), Self::Resource(to)) => (from == address).then(|| to.clone()),
+            (Self::Module(from), Self::Module(to)) if keeps_keys => {
+                let mut module = to.to_vec();
+                module.last_mut()?.key = address.module.get(from.len().checked_sub(1)?)?.key.clone();
+                Some(address.in_module(from.len(), &module))
+            }
+            (Self::Module(from), Self::Module(to)) => {
+                address.module.starts_with(from).then(|| address.in_module(from.len(), to))
+            }
+            _ => None,
+        }
+    }
+}
+
+pub(crate) fn prefixes(path: &[Step]) -> impl DoubleEndedIterator<Item = &[Step]> {
+    (1..=path.len()).map(move |depth| &path[..depth])
+}
+
+pub(crate) fn module_text(path: &[Step]) -> impl fmt::Display + '_ {
+    fmt::from_fn(move |f| {
+        path.iter().enumerate().try_for_each(|(depth, step)| {
+            write!(f, "{}module.{}{}", if depth == 0 { "" } else { "." }, step.name, step.key)
+        })
+    })
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::None => Ok(()),
+            Self::Index(index) => write!(f, "[{index}]"),
+            Self::Name(name) => write!(f, "[{}]", quoted(name)),
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.module.is_empty() {
+            write!(f, "{}.", module_text(&self.module))?;
+        }
+        write!(f, "{}{}.{}{}", if self.is_data { "data." } else { "" }, self.type_name, self.name, self.key)
+    }
+}
+
+impl fmt::Debug for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Module(path) => module_text(path).fmt(f),
+            Self::Resource(address) => address.fmt(f),
+        }
+    }
+}
+
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        parse::parse_target(text)
+    }
+}
+
+impl FromStr for Address {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match text.parse()? {
+            Target::Resource(address) => Ok(address),
+            module @ Target::Module(_) => Err(Error::new(
+                format!("{module} is a module, not a resource instance"),
+                format!("Name one instance in it, as in {module}.TYPE.NAME."),
+            )),
+        }
+    }
+}
+
+impl Serialize for Address {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Address {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+impl Serialize for Target {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,87 @@
+//! What a plan does to one object.
+
+use std::sync::Arc;
+
+use super::address::Address;
+use super::value::compare::each_difference;
+use super::value::{Mask, Value};
+use crate::base::text::Text;
+use crate::base::text::escape::printable;
+use crate::base::text::words::listed;
+
+pub struct Change {
+    pub address: Address,
+    /// The address in the state, where a `moved` block changed it.
+    pub previous: Option<Address>,
+    pub action: Action,
+    pub is_deposed: bool,
+    pub is_import: bool,
+    pub is_tainted: bool,
+    pub before: Value,
+    pub after: Value,
+    pub provider: Text,
+    pub reason: Option<Text>,
+    /// The attributes that force a replacement.
+    pub forced_by: Vec<Text>,
+    /// The type and name of each resource that the object needed when it was last applied.
+    pub dependencies: Arc<[(Text, Text)]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    NoOp,
+    Create,
+    Update,
+    Replace,
+    Delete,
+    /// Leaves the state without being destroyed.
+    Forget,
+    CreateAndForget,
+}
+
+impl Action {
+    pub fn parse(actions: &[&str]) -> Option<Self> {
+        Some(match actions {
+            ["no-op"] => Self::NoOp,
+            ["create"] => Self::Create,
+            ["update"] => Self::Update,
+            ["delete", "create"] | ["create", "delete"] => Self::Replace,
+            ["delete"] => Self::Delete,
+            ["forget"] => Self::Forget,
+            ["create", "forget"] | ["forget", "create"] => Self::CreateAndForget,
+            _ => return None,
+        })
+    }
+}
+
+impl Change {
+    /// Without its registry and namespace, which differ between Terraform, OpenTofu and upgraded states.
+    pub fn provider_name(&self) -> &str {
+        self.provider.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Why the plan replaces the object, as a clause.
+    pub fn replacement_cause(&self) -> String {
+        match self.reason.as_deref() {
+            _ if self.is_tainted => "it is tainted".into(),
+            Some("replace_because_tainted") => "it is tainted".into(),
+            Some("replace_by_request") => "-replace asks for it".into(),
+            Some("replace_by_triggers") => "replace_triggered_by asks for it".into(),
+            _ if !self.forced_by.is_empty() => {
+                format!("{} forces replacement", listed(self.forced_by.iter().map(|name| printable(name)), 5))
+            }
+            _ => {
+                let mut names = Vec::new();
+                each_difference(&self.before, &self.after, Mask::NONE, |trail| names.extend(trail.attribute()));
+                names.dedup();
+                match names.as_slice() {
+                    [] => "a value that is unknown until apply forces replacement".into(),
+                    names => format!(
+                        "a change forces replacement, among {}",
+                        listed(names.iter().map(|name| printable(name)), 5)
+                    ),
+                }
+            }
+        }
+    }
+}

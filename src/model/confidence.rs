@@ -1,0 +1,31 @@
+//! How far a move can be trusted.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// How far a move can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Confidence {
+    /// Something identifies the object, and a second plan, with the move made, keeps it and contradicts nothing.
+    Verified,
+    /// Something that identifies the object agrees, and nothing in its member speaks against it.
+    Certain,
+    /// It follows from a hint.
+    Told,
+    /// The best reading of state and plan, which a person or a second plan must settle.
+    Likely,
+}
+
+impl fmt::Display for Confidence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Verified => "verified",
+            Self::Certain => "certain",
+            Self::Told => "told",
+            Self::Likely => "likely",
+        })
+    }
+}

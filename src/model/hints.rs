@@ -1,0 +1,164 @@
+//! What the user knows and the files do not.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::address::pattern::Pattern;
+use super::address::{Address, Target};
+use super::plan::Plan;
+use super::value::name::Name;
+use crate::base::error::{Error, Result};
+use crate::base::text::Text;
+use crate::base::text::escape::{printable, printable_json};
+
+/// In `--keys`, stands for a member that has left.
+pub const LEAVER: &str = "-";
+
+#[derive(Clone, Default)]
+pub struct Hints {
+    pub matches: Vec<Hint<Attributes>>,
+    pub ignores: Vec<Hint<Attributes>>,
+    pub keys: Vec<Hint<Keys>>,
+    pub pairs: Vec<Hint<(Target, Target)>>,
+    pub removed: Vec<Hint<Target>>,
+    pub only: Vec<Hint<Pattern>>,
+}
+
+impl Hints {
+    /// Whether none of them bears on the matching.
+    pub fn is_empty(&self) -> bool {
+        self.matches.is_empty()
+            && self.ignores.is_empty()
+            && self.keys.is_empty()
+            && self.pairs.is_empty()
+            && self.removed.is_empty()
+    }
+
+    /// The addresses that `--only` asks for. A stored pattern that matches nothing in the plan is left out.
+    pub fn filter(&self, plan: &Plan) -> impl Fn(&Address) -> bool {
+        let addresses = || plan.changes.iter().flat_map(|change| change.previous.iter().chain([&change.address]));
+        let usable =
+            self.only.iter().filter(|hint| !hint.is_stored || addresses().any(|address| hint.value.matches(address)));
+        let patterns: Vec<&Pattern> = usable.map(|hint| &hint.value).collect();
+        move |address| patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(address))
+    }
+
+    /// The hints that still hold once objects have moved: those about attributes.
+    pub fn after_moves(&self) -> Self {
+        let lenient =
+            |hints: &[Hint<Attributes>]| hints.iter().map(|hint| Hint { is_stored: true, ..hint.clone() }).collect();
+        Self { matches: lenient(&self.matches), ignores: lenient(&self.ignores), ..Self::default() }
+    }
+}
+
+#[derive(Clone)]
+pub struct Hint<T> {
+    pub value: T,
+    /// From the settings file, which outlives the migration: matching nothing is then no error.
+    pub is_stored: bool,
+}
+
+/// `[TYPE:]ATTR[,ATTR]`
+#[derive(Clone, Debug)]
+pub struct Attributes {
+    pub type_name: Option<String>,
+    pub names: Vec<Name>,
+}
+
+/// `ADDRESS=KEY,KEY`
+#[derive(Clone, Debug)]
+pub struct Keys {
+    pub target: Target,
+    pub keys: Vec<Text>,
+}
+
+impl FromStr for Attributes {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        // The colon in `tags.team:name` belongs to the tag.
+        let (type_name, names) = match text.split_once(':') {
+            Some((type_name, names)) if !type_name.contains(['.', ',', '[']) => {
+                (Some(type_name.trim().to_owned()), names)
+            }
+            _ => (None, text),
+        };
+        let names = Name::parse_list(names).ok_or_else(|| {
+            Error::new(
+                "an attribute's name is empty, or has an open quote",
+                "Write [TYPE:]ATTR[,ATTR], as in aws_instance:tags.Name.",
+            )
+        })?;
+        Ok(Self { type_name, names })
+    }
+}
+
+impl FromStr for Keys {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let usage = r#"Write ADDRESS=KEY,KEY, or with a JSON array: ADDRESS=["a,b","c"]."#;
+        // A module's key may hold `=` too, so the address ends at the first one that completes it.
+        let mut splits = text.match_indices('=').map(|(at, _)| (text[..at].parse::<Target>(), &text[at + 1..]));
+        let first = splits.next().ok_or_else(|| Error::new("there is no `=`", usage))?;
+        let (target, list) =
+            if first.0.is_ok() { first } else { splits.find(|split| split.0.is_ok()).unwrap_or(first) };
+        let keys: Vec<String> = if list.trim_start().starts_with('[') {
+            serde_json::from_str(list).map_err(|_| Error::new("the keys are not a JSON array of strings", usage))?
+        } else {
+            list.split(',').map(|key| key.trim().to_owned()).collect()
+        };
+        Self::new(target?, &keys)
+    }
+}
+
+impl Keys {
+    pub fn new(target: Target, keys: &[String]) -> Result<Self> {
+        if keys.is_empty() {
+            return Err(Error::new("the list of keys is empty", "Give one key for each index of the old list."));
+        }
+        let mut seen = std::collections::BTreeSet::new();
+        if let Some(twice) = keys.iter().find(|key| *key != LEAVER && !seen.insert(*key)) {
+            let advice = format!("Give each old index its own key, and `{LEAVER}` for a member that has left.");
+            return Err(Error::new(format!("the key `{}` is given twice", printable(twice)), advice));
+        }
+        Ok(Self { target, keys: keys.iter().map(|key| key.as_str().into()).collect() })
+    }
+}
+
+/// Spelled as `--keys` takes it.
+impl fmt::Display for Keys {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let keys: Vec<&str> = self.keys.iter().map(|key| &**key).collect();
+        let is_plain = |key: &&str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "-_./:@".contains(c));
+        if keys.iter().all(is_plain) {
+            write!(f, "{}={}", self.target, keys.join(","))
+        } else {
+            write!(f, "{}={}", self.target, printable_json(&serde_json::to_string(&keys).map_err(|_| fmt::Error)?))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn attributes_take_a_type_and_any_spelling_of_a_path() {
+        let parsed: Attributes = r#"aws_instance:tags["a:b"], disk[0].size"#.parse().unwrap();
+        assert_eq!(parsed.type_name.as_deref(), Some("aws_instance"));
+        assert_eq!(parsed.names.iter().map(Name::to_string).collect::<Vec<_>>(), ["tags.a:b", "disk.0.size"]);
+        for text in ["tags.a:b", r#"tags["a:b"]"#] {
+            assert_eq!(text.parse::<Attributes>().unwrap().type_name, None);
+        }
+    }
+
+    #[test]
+    fn keys_print_as_they_parse() {
+        for text in ["a.b=x,-,-,y", r#"a.b=["\ud83f\udc80"]"#, r#"module.m["k=v"].a.b=["x,y","=",""]"#] {
+            assert_eq!(text.parse::<Keys>().unwrap().to_string(), text);
+        }
+        assert!("a.b=[]".parse::<Keys>().unwrap_err().problem().contains("empty"));
+        assert!("a.b=x,x".parse::<Keys>().unwrap_err().problem().contains("twice"));
+    }
+}

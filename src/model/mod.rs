@@ -1,0 +1,14 @@
+//! The values that the rest works on: addresses, plans, states, code, hints and moves.
+
+pub mod address;
+pub mod change;
+pub mod confidence;
+pub mod configuration;
+pub mod hints;
+pub mod moves;
+pub mod order;
+pub mod plan;
+pub mod reference;
+pub mod sources;
+pub mod state;
+pub mod value;

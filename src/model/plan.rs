@@ -1,0 +1,80 @@
+//! What a plan does, and what it shows of the code.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use rustc_hash::FxHashMap;
+
+use super::address::{Address, Step, Target};
+use super::change::Change;
+use super::configuration::Configuration;
+use super::reference::Reference;
+use super::value::Value;
+use super::value::secrets::Secrets;
+
+/// A plan of Terraform 0.12 or later, or of OpenTofu.
+pub struct Plan {
+    /// Managed objects only, sorted by address.
+    pub(crate) changes: Vec<Change>,
+    /// What the state held for each object that the refresh found changed or gone.
+    pub(crate) drifted: FxHashMap<Address, Value>,
+    pub(crate) configuration: Configuration,
+    pub(crate) variables: BTreeMap<String, Value>,
+    pub(crate) outputs: BTreeMap<String, Output>,
+    pub(crate) secrets: Secrets,
+    /// Before 1.1 there are no `moved` blocks, and index 0 comes and goes unannounced.
+    pub(crate) predates_moved: bool,
+    pub(crate) is_by_0_12: bool,
+    pub(crate) errored: bool,
+    /// Targeted, or with deferred changes.
+    pub(crate) is_partial: bool,
+}
+
+/// A root module's output.
+pub(crate) struct Output {
+    pub before: Value,
+    pub after: Value,
+    pub is_changed: bool,
+}
+
+/// Shows no content, which may be secret.
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plan").finish_non_exhaustive()
+    }
+}
+
+impl Plan {
+    /// The change of the current object at this address, or of the one that is created there.
+    pub(crate) fn change_at(&self, address: &Address) -> Option<&Change> {
+        let found = self.changes.binary_search_by(|change| (&change.address, change.is_deposed).cmp(&(address, false)));
+        Some(&self.changes[found.ok()?])
+    }
+
+    /// Whether a `count` may be the length of a list. A number that the code or a variable gives is none.
+    pub(crate) fn may_count_a_list(&self, list: &Target) -> bool {
+        let names = self.configuration.counted(list).unwrap_or_default();
+        names.iter().any(|name| !self.is_number(list.parent(), name))
+    }
+
+    fn is_number(&self, module: &[Step], reference: &Reference) -> bool {
+        let Reference::Variable(name) = reference else { return false };
+        let Some((last, parent)) = module.split_last() else {
+            return self.variables.get(&**name).is_some_and(|value| !matches!(value, Value::List(_) | Value::Map(_)));
+        };
+        let call = self.configuration.module(parent).and_then(|module| module.calls.get(&last.name));
+        let argument = call.and_then(|call| call.arguments.iter().find(|argument| argument.attribute == *name));
+        argument.is_some_and(|argument| match &argument.constant {
+            Some(value) => !matches!(value, Value::List(_) | Value::Map(_)),
+            None => {
+                !argument.references.is_empty() && argument.references.iter().all(|own| self.is_number(parent, own))
+            }
+        })
+    }
+
+    /// A later plan of the same objects may mark less, once a value is no longer planned from its sensitive source.
+    pub(crate) fn keeping_secrets_of(mut self, earlier: &Self) -> Self {
+        self.secrets.absorb(&earlier.secrets);
+        self
+    }
+}

@@ -1,0 +1,58 @@
+//! What the names in a configuration's `references` lists mean.
+
+use super::address::{Key, Step, parse_steps};
+use crate::base::text::Text;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Reference {
+    /// `key` is set where the expression spells a constant one.
+    Resource {
+        type_name: Text,
+        name: Text,
+        key: Key,
+    },
+    Module {
+        name: Text,
+        key: Key,
+        output: Option<Text>,
+    },
+    Variable(Text),
+    /// `each.key` or `count.index`.
+    OwnKey,
+    /// `each.value`, or one field of it.
+    OwnValue(Option<Text>),
+    /// A local value or a data source: the plan does not say what lies behind it.
+    Hidden(Text),
+}
+
+/// Parses one expression's list, in the order in which the names stand in the expression.
+pub fn parse_references<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<Reference> {
+    let mut references = Vec::new();
+    let mut previous = "";
+    for name in names {
+        // Terraform follows `a.b[0].id` with `a.b[0]` and `a.b`.
+        let repeats = previous.strip_prefix(name).is_some_and(|rest| rest.starts_with(['.', '[']));
+        previous = name;
+        if !repeats {
+            references.extend(parse_steps(name).map_or(Some(Reference::Hidden(name.into())), |steps| classify(&steps)));
+        }
+    }
+    references
+}
+
+fn classify(steps: &[Step]) -> Option<Reference> {
+    let [first, second, rest @ ..] = steps else { return None };
+    let field = rest.first().map(|step| step.name.clone());
+    Some(match (&*first.name, &*second.name) {
+        ("each", "key") | ("count", "index") => Reference::OwnKey,
+        ("each", _) => Reference::OwnValue(field.or_else(|| second.key.name().cloned())),
+        ("var", _) => Reference::Variable(second.name.clone()),
+        ("module", _) => Reference::Module { name: second.name.clone(), key: second.key.clone(), output: field },
+        ("local", name) => Reference::Hidden(format!("local.{name}").as_str().into()),
+        (mode @ ("data" | "ephemeral"), type_name) => {
+            Reference::Hidden(format!("{mode}.{type_name}.{}", field?).as_str().into())
+        }
+        ("path" | "terraform" | "tofu" | "self", _) => return None,
+        _ => Reference::Resource { type_name: first.name.clone(), name: second.name.clone(), key: second.key.clone() },
+    })
+}

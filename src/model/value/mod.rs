@@ -1,0 +1,181 @@
+//! Attribute values, and walks over their leaves.
+
+pub mod compare;
+pub mod name;
+pub mod parse;
+pub mod raw;
+pub mod secrets;
+mod spellings;
+
+use std::fmt;
+
+use crate::base::text::Text;
+use crate::base::text::escape::printable;
+use crate::base::text::words::contains_words;
+
+/// A value from a plan or a state. JSON text is held as the structure that it spells.
+///
+/// There is no `Debug` or `Display`: a value reaches the user only through [`secrets::Secrets`].
+#[derive(Clone, PartialEq, Eq)]
+pub enum Value {
+    Null,
+    /// Known only after apply.
+    Unknown,
+    Bool(bool),
+    /// Normalised digits, so that big numbers compare exactly.
+    Number(Text),
+    Text(Text),
+    List(Box<[Value]>),
+    /// Sorted by key.
+    Map(Box<[(Text, Value)]>),
+}
+
+impl Value {
+    pub fn entries(&self) -> &[(Text, Self)] {
+        match self {
+            Self::Map(entries) => entries,
+            _ => &[],
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        let entries = self.entries();
+        entries.binary_search_by(|(name, _)| (**name).cmp(key)).ok().map(|at| &entries[at].1)
+    }
+
+    /// The `id` attribute, which nearly every provider gives its objects. It need not be unique.
+    pub fn id(&self) -> Option<&Text> {
+        self.get("id")?.scalar()
+    }
+
+    /// Whether `leaf` is a part of the `id`, and so a part of what the object is.
+    pub fn has_in_id(&self, leaf: &Self) -> bool {
+        self.id().zip(leaf.scalar()).is_some_and(|(id, part)| contains_words(id, part))
+    }
+
+    /// The characters of a string or a number.
+    pub fn scalar(&self) -> Option<&Text> {
+        match self {
+            Self::Text(text) | Self::Number(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Whether this is one of the ways in which providers write "not set".
+    pub fn is_blank(&self) -> bool {
+        match self {
+            Self::Null | Self::Bool(false) => true,
+            Self::Unknown | Self::Bool(true) => false,
+            Self::Number(digits) => &**digits == "0",
+            Self::Text(text) => text.is_empty(),
+            Self::List(items) => items.iter().all(Self::is_blank),
+            Self::Map(entries) => entries.iter().all(|(_, value)| value.is_blank()),
+        }
+    }
+
+    /// Visits every leaf that is not blank and not under `mask`.
+    pub fn each_leaf<'a>(&'a self, mask: &Mask, mut visit: impl FnMut(&Trail<'a, '_>, &'a Self)) {
+        self.walk(&Trail::ROOT, mask, &mut visit);
+    }
+
+    fn walk<'a>(&'a self, trail: &Trail<'a, '_>, mask: &Mask, visit: &mut impl FnMut(&Trail<'a, '_>, &'a Self)) {
+        match self {
+            Self::List(items) => items.iter().for_each(|item| item.walk(trail, mask, visit)),
+            Self::Map(entries) => {
+                for (name, value) in entries {
+                    let child = trail.child(name);
+                    if !mask.contains(child.path) {
+                        value.walk(&child, mask, visit);
+                    }
+                }
+            }
+            leaf if leaf.is_blank() => {}
+            leaf => visit(trail, leaf),
+        }
+    }
+}
+
+/// The digest of an attribute's names. List positions are left out, since sets come in any order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Path(pub u64);
+
+impl Path {
+    pub const ROOT: Self = Self(7);
+
+    pub fn child(self, name: &Text) -> Self {
+        // Every walk does this for every entry, and a name's digest is well mixed already.
+        Self((self.0.rotate_left(23) ^ name.digest()).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+    }
+}
+
+/// The names that lead to a value, during a walk.
+pub struct Trail<'value, 'walk> {
+    pub path: Path,
+    last: Option<(&'value Text, &'walk Self)>,
+}
+
+impl<'value> Trail<'value, '_> {
+    pub const ROOT: Self = Self { path: Path::ROOT, last: None };
+
+    pub fn child<'walk>(&'walk self, name: &'value Text) -> Trail<'value, 'walk> {
+        Trail { path: self.path.child(name), last: Some((name, self)) }
+    }
+
+    /// This trail and each shorter one.
+    pub fn ancestors(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |trail| trail.last.map(|(_, parent)| parent))
+    }
+
+    /// Each name with the path that it ends, innermost first.
+    pub fn upwards(&self) -> impl Iterator<Item = (&'value Text, Path)> {
+        self.ancestors().filter_map(|trail| trail.last.map(|(name, _)| (name, trail.path)))
+    }
+
+    /// The resource's own attribute that this lies in.
+    pub fn attribute(&self) -> Option<&'value Text> {
+        self.upwards().last().map(|(name, _)| name)
+    }
+
+    pub fn is_under(&self, mask: &Mask) -> bool {
+        self.upwards().any(|(_, path)| mask.contains(path))
+    }
+}
+
+impl fmt::Display for Trail<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.last {
+            None => Ok(()),
+            Some((name, parent)) if parent.last.is_none() => printable(name).fmt(f),
+            Some((name, parent)) => write!(f, "{parent}.{}", printable(name)),
+        }
+    }
+}
+
+/// A set of paths.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Mask(Vec<Path>);
+
+impl Mask {
+    pub const NONE: &Self = &Self(Vec::new());
+
+    pub fn contains(&self, path: Path) -> bool {
+        self.0.binary_search(&path).is_ok()
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = Path> {
+        self.0.iter().copied()
+    }
+
+    pub fn with(&self, more: impl IntoIterator<Item = Path>) -> Self {
+        self.paths().chain(more).collect()
+    }
+}
+
+impl FromIterator<Path> for Mask {
+    fn from_iter<I: IntoIterator<Item = Path>>(paths: I) -> Self {
+        let mut paths: Vec<Path> = paths.into_iter().collect();
+        paths.sort_unstable();
+        paths.dedup();
+        Self(paths)
+    }
+}

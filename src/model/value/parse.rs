@@ -1,0 +1,253 @@
+//! Builds a [`Value`] from JSON without ever rounding a number.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::Value;
+use super::raw::{RawObject, Str};
+use crate::base::error::{Error, Result};
+use crate::base::text::{Interner, Text};
+
+/// The deepest nesting that is read. It bounds every recursion over values.
+pub const DEEPEST: usize = 128;
+
+#[derive(Default)]
+pub struct Parser {
+    pub interner: Interner,
+    entries: Vec<(Text, Value)>,
+}
+
+impl Parser {
+    pub fn parse(&mut self, json: &str) -> Result<Value> {
+        self.value(json, Nesting::default()).ok_or_else(|| {
+            Error::new(
+                format!("a value is nested more than {DEEPEST} levels deep, or has a broken \\u escape"),
+                "Terraform writes neither. Make the file again, and do not edit it.",
+            )
+        })
+    }
+
+    /// One pass serves unless there is a number that serde would round. Then each level is read raw.
+    fn value(&mut self, json: &str, nesting: Nesting) -> Option<Value> {
+        let (mut input, pending) = (serde_json::Deserializer::from_str(json), self.entries.len());
+        if let Ok(value) = (OnePass { parser: self, nesting }).deserialize(&mut input) {
+            return input.end().ok().map(|()| value);
+        }
+        self.entries.truncate(pending);
+        let inner = nesting.inner()?;
+        Some(match json.as_bytes().first()? {
+            b'[' => {
+                let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
+                nesting.list(items.iter().map(|item| self.value(item.get(), inner)).collect::<Option<_>>()?)
+            }
+            b'{' => {
+                let RawObject(members) = serde_json::from_str(json).ok()?;
+                let entry = |(name, value): &(Cow<'_, str>, &RawValue)| {
+                    Some((self.interner.intern(name), self.value(value.get(), inner)?))
+                };
+                map(members.iter().map(entry).collect::<Option<_>>()?)
+            }
+            b'"' => return None,
+            _ => self.number(&normal_number(json)),
+        })
+    }
+
+    fn number(&mut self, digits: &str) -> Value {
+        Value::Number(self.interner.intern(digits))
+    }
+
+    fn string(&mut self, text: &str, nesting: Nesting) -> Value {
+        let trimmed = text.trim_ascii();
+        let inside = nesting.inner().filter(|_| trimmed.starts_with(['{', '[']));
+        let structure = inside.and_then(|inside| self.value(trimmed, Nesting { is_in_text: true, ..inside }));
+        structure.unwrap_or_else(|| Value::Text(self.interner.intern(text)))
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Nesting {
+    depth: usize,
+    is_in_text: bool,
+}
+
+impl Nesting {
+    fn inner(self) -> Option<Self> {
+        (self.depth <= DEEPEST).then_some(Self { depth: self.depth + 1, ..self })
+    }
+
+    /// APIs return a policy with one item in or out of its list.
+    fn list(self, mut items: Vec<Value>) -> Value {
+        if self.is_in_text && items.len() == 1 { items.swap_remove(0) } else { Value::List(items.into()) }
+    }
+}
+
+fn map(mut entries: Vec<(Text, Value)>) -> Value {
+    entries.sort_by(|a, b| a.0.cmp(&b.0));
+    Value::Map(entries.into())
+}
+
+/// Fails on fractions and huge numbers, for which it has no visitor method.
+struct OnePass<'p> {
+    parser: &'p mut Parser,
+    nesting: Nesting,
+}
+
+type Visited<E> = std::result::Result<Value, E>;
+
+impl OnePass<'_> {
+    fn inner<E: de::Error>(&mut self) -> std::result::Result<OnePass<'_>, E> {
+        Ok(OnePass { nesting: self.nesting.inner().ok_or_else(|| E::custom("too deep"))?, parser: self.parser })
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for OnePass<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Visited<D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for OnePass<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value")
+    }
+
+    fn visit_unit<E>(self) -> Visited<E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Visited<E> {
+        Ok(Value::Bool(value))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Visited<E> {
+        Ok(self.parser.number(&value.to_string()))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Visited<E> {
+        Ok(self.parser.number(&value.to_string()))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Visited<E> {
+        Ok(self.parser.string(text, self.nesting))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Visited<A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = list.next_element_seed(self.inner()?)? {
+            items.push(item);
+        }
+        Ok(self.nesting.list(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut members: A) -> Visited<A::Error> {
+        // Nested maps share one stack, so each is allocated once, at its final size.
+        let start = self.parser.entries.len();
+        while let Some(Str(name)) = members.next_key()? {
+            let entry = (self.parser.interner.intern(&name), members.next_value_seed(self.inner()?)?);
+            self.parser.entries.push(entry);
+        }
+        Ok(map(self.parser.entries.drain(start..).collect()))
+    }
+}
+
+/// One spelling for each number: `1.10`, `1.1` and `11e-1` are all `1.1`.
+fn normal_number(json: &str) -> Cow<'_, str> {
+    const LONGEST: i64 = 400;
+    if json != "-0" && !json.contains(['.', 'e', 'E']) {
+        return json.into();
+    }
+    let (sign, unsigned) = json.strip_prefix('-').map_or(("", json), |rest| ("-", rest));
+    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+    let Ok(exponent) = exponent.parse::<i32>() else { return json.into() };
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let all = format!("{whole}{fraction}");
+    let significant = all.trim_start_matches('0');
+    let point = i64::from(exponent) + significant.len() as i64 - fraction.len() as i64;
+    let digits = significant.trim_end_matches('0');
+    let width = point.unsigned_abs() as usize;
+    match point {
+        _ if digits.is_empty() => "0".to_owned(),
+        _ if point.abs() > LONGEST => format!("{sign}0.{digits}e{point}"),
+        ..=0 => format!("{sign}0.{}{digits}", "0".repeat(width)),
+        _ if width >= digits.len() => format!("{sign}{digits:0<width$}"),
+        _ => format!("{sign}{}.{}", &digits[..width], &digits[width..]),
+    }
+    .into()
+}
+
+impl Value {
+    /// Puts [`Value::Unknown`] wherever a plan's `after_unknown` tree has `true`.
+    pub fn mark_unknown(&mut self, marks: &Self) {
+        match (&mut *self, marks) {
+            (_, marks) if marks.is_blank() => {}
+            (Self::List(items), Self::List(marks)) => {
+                let mut all = std::mem::take(items).into_vec();
+                all.resize(all.len().max(marks.len()), Self::Null);
+                all.iter_mut().zip(marks).for_each(|(item, mark)| item.mark_unknown(mark));
+                *items = all.into();
+            }
+            (Self::Map(entries), Self::Map(marks)) => {
+                let mut all = std::mem::take(entries).into_vec();
+                for (name, mark) in marks.iter().filter(|(_, mark)| !mark.is_blank()) {
+                    let at = all.binary_search_by(|(own, _)| own.cmp(name)).unwrap_or_else(|at| {
+                        all.reserve_exact(1);
+                        all.insert(at, (name.clone(), Self::Null));
+                        at
+                    });
+                    all[at].1.mark_unknown(mark);
+                }
+                *entries = all.into();
+            }
+            (Self::Null, Self::Map(_)) => {
+                *self = Self::Map(Box::default());
+                self.mark_unknown(marks);
+            }
+            _ => *self = Self::Unknown,
+        }
+    }
+}
+
+#[cfg(test)]
+pub fn value(json: &str) -> Value {
+    Parser::default().parse(json).unwrap()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_have_one_exact_spelling() {
+        for (json, normal) in [
+            ("1.10", "1.1"),
+            ("1E3", "1000"),
+            ("-0.0", "0"),
+            ("25e-3", "0.025"),
+            ("12.5e1", "125"),
+            ("1e999", "0.1e1000"),
+        ] {
+            assert_eq!(normal_number(json), normal);
+        }
+        assert!(value("123456789012345678901234567890") != value("123456789012345678901234567891"));
+    }
+
+    #[test]
+    fn json_text_is_its_structure() {
+        assert!(value(r#""{\"b\": [\"x\"], \"a\": 1}\n""#) == value(r#""{\"a\":1,\"b\":\"x\"}""#));
+        assert!(matches!(value(r#""[not json""#), Value::Text(_)));
+    }
+
+    #[test]
+    fn nesting_is_limited() {
+        let nested = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+        assert!(Parser::default().parse(&nested(DEEPEST)).is_ok());
+        assert!(Parser::default().parse(&nested(DEEPEST + 2)).is_err());
+    }
+}

@@ -1,0 +1,35 @@
+//! What a rewrite does to a state's addresses. No attribute is shown.
+
+use similar::{Algorithm, TextDiff};
+
+use super::style::{BAD, FAINT, GOOD, paint};
+use crate::base::page::Page;
+use crate::base::text::escape::printable;
+use crate::model::moves::MoveSet;
+use crate::model::state::State;
+
+/// A unified diff with one line for each object, in the order of the old addresses.
+pub fn addresses(name: &str, state: &State, moves: &MoveSet) -> String {
+    let mut sources: Vec<_> = state.objects.keys().collect();
+    sources.sort_unstable();
+    let (mut before, mut after) =
+        (format!("serial {}\n", state.stamp.serial), format!("serial {}\n", state.stamp.serial.saturating_add(1)));
+    for source in sources {
+        before += &format!("{source}\n");
+        // Naming the origin keeps a swap from looking like no change.
+        after +=
+            &moves.destination(source).map_or_else(|| format!("{source}\n"), |to| format!("{to}  (was {source})\n"));
+    }
+    let name = printable(name).to_string();
+    let diff = TextDiff::configure().algorithm(Algorithm::Patience).diff_lines(&before, &after);
+    let mut page = Page::default();
+    for line in diff.unified_diff().header(&name, &format!("{name} (after the moves)")).to_string().lines() {
+        match line.as_bytes().first() {
+            Some(b'-') => page.line(paint(BAD, line)),
+            Some(b'+') => page.line(paint(GOOD, line)),
+            Some(b'@') => page.line(paint(FAINT, line)),
+            _ => page.line(line),
+        }
+    }
+    page.finish()
+}

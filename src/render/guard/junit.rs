@@ -1,0 +1,49 @@
+//! The verdict as JUnit XML: one suite for each plan, one case for each finding.
+
+use quick_junit::{NonSuccessKind, Report, SerializeError, TestCase, TestCaseStatus, TestSuite};
+
+use super::{COMMAND, caveat};
+use crate::base::text::escape::printable;
+use crate::guard::{Finding, Remedy, Review};
+
+pub fn junit(reviews: &[Review]) -> Result<String, SerializeError> {
+    let mut report = Report::new("tfrekey guard");
+    for review in reviews {
+        let name = printable(&review.plan).to_string();
+        let mut suite = TestSuite::new(name.as_str());
+        let mut cases: Vec<TestCase> = review.findings.iter().map(|finding| case(review, finding)).collect();
+        if cases.is_empty() {
+            cases.push(TestCase::new("nothing is destroyed or replaced", TestCaseStatus::success()));
+        }
+        for mut case in cases {
+            case.set_classname(name.as_str());
+            suite.add_test_case(case);
+        }
+        let blocks = if let Some(Remedy::Blocks(blocks)) = &review.remedy { Some(blocks) } else { None };
+        let output: Vec<&str> = review.notes.iter().chain(blocks).map(String::as_str).collect();
+        if !output.is_empty() {
+            suite.set_system_out(output.join("\n"));
+        }
+        report.add_test_suite(suite);
+    }
+    report.to_string()
+}
+
+fn case(review: &Review, finding: &Finding) -> TestCase {
+    let mut status =
+        if finding.allowed { TestCaseStatus::skipped() } else { TestCaseStatus::non_success(NonSuccessKind::Failure) };
+    let fix = match (&review.remedy, finding.fix.first()) {
+        (Some(Remedy::Blocks(_)), Some(fix)) => {
+            format!("\nFix: a moved block from {} to {}. {}", fix.from, fix.to, caveat(review))
+        }
+        (Some(Remedy::Command(_)), Some(_)) => format!("\nFix: run `{COMMAND}` in the configuration's directory."),
+        _ => String::new(),
+    };
+    status.set_type(finding.kind.name()).set_message(finding.status()).set_description(finding.sentence() + &fix);
+    let mut case = TestCase::new(format!("{} {}", finding.kind, finding.address).trim_end(), status);
+    if let Some((file, line)) = finding.file.as_ref().zip(finding.line) {
+        case.extra.insert("file".into(), printable(file).to_string().into());
+        case.extra.insert("line".into(), line.to_string().into());
+    }
+    case
+}

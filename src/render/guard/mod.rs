@@ -1,0 +1,80 @@
+//! The guard's verdict in each format.
+
+pub mod github;
+pub mod junit;
+pub mod markdown;
+pub mod text;
+
+use serde::Serialize;
+
+use crate::base::text::words::counted;
+use crate::guard::{Finding, Review, passes};
+use crate::model::sources::Position;
+
+/// The command that makes any moves, whatever the backend.
+const COMMAND: &str = "tfrekey apply";
+
+pub fn json(reviews: &[Review]) -> serde_json::Result<String> {
+    #[derive(Serialize)]
+    struct Verdict<'a> {
+        format_version: u64,
+        verdict: &'a str,
+        findings: Vec<&'a Finding>,
+        notes: Vec<Note<'a>>,
+    }
+    #[derive(Serialize)]
+    struct Note<'a> {
+        plan: &'a str,
+        message: &'a str,
+    }
+    let notes =
+        reviews.iter().flat_map(|review| review.notes.iter().map(|message| Note { plan: &review.plan, message }));
+    let verdict = Verdict {
+        format_version: 1,
+        verdict: if passes(reviews) { "pass" } else { "fail" },
+        findings: reviews.iter().flat_map(|review| &review.findings).collect(),
+        notes: notes.collect(),
+    };
+    serde_json::to_string_pretty(&verdict).map(|json| json + "\n")
+}
+
+/// Begins with `PASS` or `FAIL`: Atlantis reads the verdict from the text.
+pub fn headline(reviews: &[Review]) -> String {
+    let all: usize = reviews.iter().map(|review| review.findings.len()).sum();
+    let rejected: usize = reviews.iter().map(|review| review.rejected().count()).sum();
+    let plans = counted(reviews.len(), "plan");
+    match (rejected, all - rejected) {
+        (0, 0) => format!("PASS - nothing is destroyed or replaced in {plans}"),
+        (0, allowed) => format!("PASS - {} in {plans}, all allowed", counted(allowed, "finding")),
+        (_, 0) => format!("FAIL - {} in {plans}", counted(rejected, "finding")),
+        (_, allowed) => format!("FAIL - {} in {plans}, and {allowed} allowed", counted(rejected, "finding")),
+    }
+}
+
+/// What to say of a fix, which the guard never tries out.
+fn caveat(review: &Review) -> &'static str {
+    if review.has_likely_fix() {
+        "This fix is unverified, and some of its moves are only likely: plan again and read the result."
+    } else {
+        "This fix is unverified: plan again to confirm it."
+    }
+}
+
+impl Finding {
+    /// The address and the message as one sentence.
+    fn sentence(&self) -> String {
+        format!("{} {}", self.address, self.message).trim_start().to_owned()
+    }
+
+    fn status(&self) -> String {
+        match (self.allowed, &self.reason) {
+            (false, _) => self.kind.to_string(),
+            (true, None) => format!("{}, allowed", self.kind),
+            (true, Some(reason)) => format!("{}, allowed: {reason}", self.kind),
+        }
+    }
+
+    fn position(&self) -> Option<String> {
+        Some(Position { file: self.file.clone()?, line: self.line? }.to_string())
+    }
+}

@@ -1,0 +1,107 @@
+//! The report as Markdown. Users' text goes into code spans and lists, never tables, where `|` would need escapes.
+
+use std::fmt::Display;
+
+use super::text::{basis_of_counts, by_resource, forget_command, headline, hint_lead, remains, warnings};
+use crate::base::page::Page;
+use crate::base::shell::Shell;
+use crate::base::text::words::listed;
+use crate::report::{Report, Suggestion};
+
+const FOLD: usize = 50;
+
+pub fn report(report: &Report, shows_all: bool) -> String {
+    let most = if shows_all { usize::MAX } else { FOLD };
+    let mut page = Page::default();
+    page.line(format_args!("## tfrekey: {}\n", headline(report)));
+    page.line(format_args!("- Plan now: {}", report.before));
+    if !report.moves.is_empty() {
+        page.line(format_args!("- After the moves: {} ({})", report.after, basis_of_counts(report)));
+    }
+    warnings(report).for_each(|warning| page.line(format_args!("- **Warning:** {}", prose(&warning))));
+    for group in &report.ambiguous {
+        page.line("\n### Ambiguous\n");
+        page.line(format_args!("- Old: {}", listed(group.from.iter().map(code), most)));
+        page.line(format_args!("- New: {}", listed(group.to.iter().map(code), most)));
+        page.line(format_args!("- {}", hint(&group.hint)));
+    }
+    if !report.doubts.is_empty() {
+        page.line("\n### In doubt\n");
+        page.folded(&report.doubts, most, "- ", |page, doubt| {
+            let advice = doubt
+                .hint
+                .as_ref()
+                .map_or_else(|| format!("Forget it instead: {}", code(forget_command(&doubt.address))), hint);
+            page.line(format_args!("- {} {}. {advice}", code(&doubt.address), prose(&doubt.reason)));
+        });
+    }
+    for (heading, moves) in by_resource(&report.moves) {
+        page.line(format_args!("\n### {}\n", code(heading)));
+        page.folded(&moves, most, "- ", |page, found| {
+            page.line(format_args!(
+                "- {} to {}, **{}**: {}",
+                code(&found.from),
+                code(&found.to),
+                found.confidence,
+                code(&found.because)
+            ));
+            if !found.changes.is_empty() {
+                page.line(format_args!("  - then changes {}", listed(found.changes.iter().map(code), most)));
+            }
+        });
+    }
+    for (heading, _, items) in remains(report).into_iter().filter(|(.., items)| !items.is_empty()) {
+        page.line(format_args!("\n### {heading}\n"));
+        page.folded(&items, most, "- ", |page, item| page.line(format_args!("- {}", code(item))));
+    }
+    page.finish()
+}
+
+fn hint(hint: &Suggestion) -> String {
+    format!("{}: {} ({})", hint_lead(hint), code(Shell::Sh.command(&hint.arguments)), prose(&hint.note))
+}
+
+fn backticks(text: &str, least: usize) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(least.max(longest + 1))
+}
+
+/// One line of text as a code span that it cannot end.
+pub fn code(text: impl Display) -> String {
+    let text = text.to_string();
+    let (ticks, pad) = (backticks(&text, 1), if text.contains('`') { " " } else { "" });
+    format!("{ticks}{pad}{text}{pad}{ticks}")
+}
+
+pub fn code_block(language: &str, text: &str) -> String {
+    let fence = backticks(text, 3);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
+}
+
+/// One line of text in which nothing is markup, a link or a mention.
+pub fn prose(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in text.chars() {
+        match c {
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '&' => escaped.push_str("&amp;"),
+            '@' => escaped.push_str("@<!---->"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' | '!' => escaped.extend(['\\', c]),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_cannot_end_its_span_or_block() {
+        assert_eq!(code("a``b"), "``` a``b ```");
+        assert_eq!(code_block("hcl", "x```y\n"), "````hcl\nx```y\n````");
+        assert_eq!(prose("<b>[a](b)|`"), r"&lt;b&gt;\[a\](b)\|\`");
+    }
+}

@@ -1,0 +1,13 @@
+//! Writes reports in each format. Everything here returns text; printing is the command line's job.
+
+pub mod diff;
+pub mod explain;
+pub mod guard;
+pub mod markdown;
+pub mod script;
+pub mod style;
+pub mod text;
+
+/// The warning that follows every change of state.
+pub const MERGE_FIRST: &str =
+    "The old code would now recreate everything that moved. Merge the new code before anyone applies another branch.";

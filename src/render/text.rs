@@ -1,0 +1,192 @@
+//! The report for people.
+
+use std::fmt::Display;
+
+use anstyle::Style;
+
+use super::style::{BAD, DOUBT, FAINT, GOOD, HEADING, paint};
+use crate::base::page::Page;
+use crate::base::shell::Shell;
+use crate::base::text::escape::printable;
+use crate::base::text::words::{counted, listed};
+use crate::model::address::{Address, Key};
+use crate::model::confidence::Confidence;
+use crate::model::moves::MoveSet;
+use crate::report::{Ambiguity, Move, Purpose, Refutation, Report, Suggestion, Suspect};
+
+/// How many items of a list are shown before it is folded.
+const FOLD: usize = 10;
+
+pub fn report(report: &Report, shows_all: bool) -> String {
+    let most = if shows_all { usize::MAX } else { FOLD };
+    let mut page = Page::default();
+    for (heading, moves) in by_resource(&report.moves) {
+        page.line(paint(HEADING, heading));
+        page.folded(&moves, most, "  ", |page, found| write_move(page, found));
+        page.gap();
+    }
+    let set_aside = report.supporting_moves.iter().filter(|found| found.purpose == Purpose::SetAside);
+    let set_aside = set_aside.map(|found| format!("{} -> {}", found.from, found.to.key));
+    list(&mut page, paint(HEADING, "Set aside, to be destroyed there:"), &set_aside.collect::<Vec<_>>(), most);
+    for (heading, style, items) in remains(report) {
+        list(&mut page, paint(style, format_args!("{heading}:")), &items, most);
+    }
+    write_summary(&mut page, report, most);
+    if !shows_all && is_folded(report) {
+        page.line(paint(FAINT, "Long lists are folded; --all shows them whole."));
+    }
+    page.finish()
+}
+
+/// What a plan still does after the moves, under headings.
+pub fn remains(report: &Report) -> [(&'static str, Style, Vec<String>); 5] {
+    let named = |addresses: &[Address]| addresses.iter().map(Address::to_string).collect();
+    [
+        ("Still destroyed", BAD, report.destroyed.iter().map(|address| report.labelled(address)).collect()),
+        ("Still replaced", BAD, named(&report.replaced)),
+        ("Still created", GOOD, named(&report.created)),
+        ("Still updated in place", DOUBT, named(&report.updated)),
+        (
+            "Outputs that still change",
+            DOUBT,
+            report.changed_outputs.iter().map(|name| printable(name).to_string()).collect(),
+        ),
+    ]
+}
+
+/// What goes to standard error beside a machine format.
+pub fn summary(report: &Report) -> String {
+    let mut page = Page::default();
+    write_summary(&mut page, report, FOLD);
+    page.finish()
+}
+
+/// Moves that come without evidence: from a file, or from an undo record.
+pub fn moves(moves: &MoveSet, shows_all: bool) -> String {
+    let mut page = Page::default();
+    let most = if shows_all { usize::MAX } else { 5 * FOLD };
+    page.folded(&moves.iter().collect::<Vec<_>>(), most, "", |page, (from, to)| {
+        page.line(format_args!("{from} -> {to}"))
+    });
+    page.finish()
+}
+
+fn is_folded(report: &Report) -> bool {
+    let lists = remains(report).map(|(.., items)| items.len());
+    let groups = by_resource(&report.moves).into_iter().map(|(_, moves)| moves.len());
+    groups.chain(lists).any(|length| length > FOLD + 1)
+}
+
+/// The moves under a heading for each block. Those in doubt come first, so that folding never hides them all.
+pub fn by_resource(moves: &[Move]) -> Vec<(String, Vec<&Move>)> {
+    let mut groups = std::collections::BTreeMap::<_, Vec<&Move>>::new();
+    moves.iter().for_each(|found| groups.entry((found.from.block(), found.to.block())).or_default().push(found));
+    let headed = |((from, to), mut moves): ((Address, Address), Vec<_>)| {
+        moves.sort_by_key(|found: &&Move| found.confidence != Confidence::Likely);
+        (if from == to { from.to_string() } else { format!("{from} -> {to}") }, moves)
+    };
+    groups.into_iter().map(headed).collect()
+}
+
+/// Just the keys, which is all that the heading leaves open.
+fn keys(address: &Address) -> String {
+    let keyed = address.module.iter().filter(|step| step.key != Key::None);
+    let mut parts: Vec<String> = keyed.map(|step| format!("module.{}{}", step.name, step.key)).collect();
+    parts.push(address.key.to_string());
+    Some(parts.join(" ").trim_end().to_owned())
+        .filter(|text| !text.is_empty())
+        .unwrap_or_else(|| address.name.to_string())
+}
+
+fn write_move(page: &mut Page, found: &Move) {
+    let style = if found.confidence == Confidence::Likely { DOUBT } else { GOOD };
+    let (from, to, confidence) = (keys(&found.from), keys(&found.to), paint(style, found.confidence));
+    page.line(format_args!("  {from} -> {to}  {confidence}: {}", paint(FAINT, &found.because)));
+    if !found.changes.is_empty() {
+        page.line(format_args!("      then changes {}", listed(&found.changes, FOLD)));
+    }
+}
+
+fn list(page: &mut Page, heading: impl Display, items: &[impl Display], most: usize) {
+    if !items.is_empty() {
+        page.line(heading);
+        page.folded(items, most, "  ", |page, item| page.line(format_args!("  {item}")));
+        page.gap();
+    }
+}
+
+fn write_summary(page: &mut Page, report: &Report, most: usize) {
+    page.folded(&report.ambiguous, most, "", |page, group| write_ambiguity(page, group, most));
+    page.gap();
+    page.folded(&report.doubts, most, "", write_doubt);
+    page.gap();
+    let warnings: Vec<String> = warnings(report).collect();
+    page.folded(&warnings, most, "", |page, warning| page.line(format_args!("{} {warning}", paint(DOUBT, "warning:"))));
+    page.gap();
+    page.line(paint(HEADING, headline(report)));
+    page.line(format_args!("  Plan now:        {}", report.before));
+    if !report.moves.is_empty() {
+        page.line(format_args!("  After the moves: {} ({})", report.after, basis_of_counts(report)));
+    }
+}
+
+fn write_ambiguity(page: &mut Page, group: &Ambiguity, most: usize) {
+    let question =
+        if group.from.len() + group.to.len() == 2 { "whether these are one object" } else { "which of these is which" };
+    page.line(paint(DOUBT, format_args!("Ambiguous: nothing says {question}.")));
+    page.line(format_args!("  old: {}", listed(&group.from, most)));
+    page.line(format_args!("  new: {}", listed(&group.to, most)));
+    write_hint(page, &group.hint);
+    page.gap();
+}
+
+pub fn write_doubt(page: &mut Page, doubt: &Suspect) {
+    page.line(format_args!("{} {} {}.", paint(DOUBT, "In doubt:"), doubt.address, doubt.reason));
+    match &doubt.hint {
+        Some(hint) => write_hint(page, hint),
+        None => page.line(format_args!("  Forget it instead: {}", forget_command(&doubt.address))),
+    }
+    page.gap();
+}
+
+pub fn write_hint(page: &mut Page, hint: &Suggestion) {
+    page.line(format_args!("  {}: {}\n  ({})", hint_lead(hint), Shell::Sh.command(&hint.arguments), hint.note));
+}
+
+pub fn hint_lead(hint: &Suggestion) -> &'static str {
+    if hint.is_example { "The hint has this form" } else { "Say so with" }
+}
+
+pub fn forget_command(address: &Address) -> String {
+    Shell::Sh.command(["terraform", "state", "rm", &address.to_string()])
+}
+
+pub fn warnings(report: &Report) -> impl Iterator<Item = String> {
+    let incomplete =
+        report.is_incomplete.then_some("the plan failed part of the way, so resources may be missing from it");
+
+    let refusals = report.refusals.iter().filter(|refusal| refusal.cause != Refutation::Overturned);
+
+    report.warnings.iter().cloned().chain(incomplete.map(str::to_owned)).chain(refusals.map(ToString::to_string))
+}
+
+pub fn basis_of_counts(report: &Report) -> &'static str {
+    if report.replanned { "from a second plan" } else { "estimated; only a second plan can confirm it" }
+}
+
+/// "8 moves: 6 certain, 2 likely. 1 ambiguous group."
+pub fn headline(report: &Report) -> String {
+    let tally = |confidence| {
+        let count = report.moves.iter().filter(|found| found.confidence == confidence).count();
+        (count > 0).then(|| format!("{count} {confidence}"))
+    };
+    let all = [Confidence::Verified, Confidence::Certain, Confidence::Told, Confidence::Likely];
+    let moves = match report.moves.len() {
+        0 => "No moves found.".to_owned(),
+        count => format!("{}: {}.", counted(count, "move"), listed(all.into_iter().filter_map(tally), all.len())),
+    };
+    let open = [(report.ambiguous.len(), "ambiguous group"), (report.doubts.len(), "other doubt")];
+    open.into_iter()
+        .filter(|(count, _)| *count > 0)
+        .fold(moves, |text, (count, noun)| format!("{text} {}.", counted(count, noun)))
+}

@@ -1,0 +1,127 @@
+//! Checks that a plan was made from this state. A plan holds no serial or lineage, so only the objects can tell.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::base::error::{Error, Result};
+use crate::base::parallel::in_parts;
+use crate::base::text::escape::printable;
+use crate::matching::{Instances, Matching, Pair, Planned, Prior, Trial, source};
+use crate::model::address::Address;
+use crate::model::change::Action;
+use crate::model::moves::MoveSet;
+use crate::model::plan::Plan;
+use crate::model::state::State;
+use crate::model::value::compare::loose_digest;
+use crate::model::value::parse::Parser;
+use crate::model::value::{Mask, Path, Value};
+
+pub fn check(matching: &Matching<'_>, state: Option<&State>) -> Result<()> {
+    let instances = &matching.instances;
+    let Some(state) = state else { return check_sources_are_known(matching) };
+    if let Some(prior) = instances.priors.iter().find(|prior| !state.has_current_object(&prior.source)) {
+        return Err(mismatch(format!("the state has no object at {}", prior.source)));
+    }
+    let mut id_counts = FxHashMap::<_, usize>::default();
+    instances.priors.iter().for_each(|prior| *id_counts.entry((prior.block, prior.value().id())).or_default() += 1);
+    let seen = instances.plan.changes.iter().filter(|change| change.action != Action::Create);
+    let seen: FxHashSet<Address> = seen.map(|change| source(instances.plan, Some(state), change)).collect();
+
+    let check_part = |pairs: &[&Pair]| {
+        let mut checker = Checker { plan: instances.plan, state, parser: Parser::default() };
+        for pair in pairs {
+            let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
+            let id = prior.value().id();
+            // Where neither an id nor deciding values identify the object, all its text must.
+            let is_anonymous = pair.identity.deciding.is_empty() && (id.is_none() || id_counts[&(prior.block, id)] > 1);
+            checker.compare(prior, |path, leaf| {
+                pair.identity.deciding.contains(&path) || (is_anonymous && matches!(leaf, Value::Text(_)))
+            })?;
+            if let Some(evicted) = planned.occupant.filter(|&occupant| matching.pairs[occupant].is_none()) {
+                checker.compare(&instances.priors[evicted], |_, _| false)?;
+            }
+            let to = planned.address();
+            if state.has_current_object(to) && !seen.contains(to) && !instances.plan.drifted.contains_key(to) {
+                return Err(mismatch(format!("the state has an object at {to}, which the plan creates")));
+            }
+        }
+        Ok(())
+    };
+    in_parts(&matching.moves().collect::<Vec<_>>(), check_part).into_iter().collect()
+}
+
+/// Whether a plan of `scratch` has the moved objects where `moves` put them. Terraform ignores some ways of naming a
+/// scratch state, and takes a missing one for empty, both without a word.
+pub fn saw_moves(plan: &Plan, scratch: &State, moves: &MoveSet) -> bool {
+    let instances = Instances::new(plan, Some(scratch), &Trial::default());
+    let destinations = moves.reversed();
+    let mut checker = Checker { plan, state: scratch, parser: Parser::default() };
+    let is_stored = |prior: &Prior<'_>| {
+        scratch.has_current_object(&prior.source)
+            && (destinations.destination(&prior.source).is_none() || checker.compare(prior, |_, _| false).is_ok())
+    };
+    let is_missing =
+        |planned: &Planned<'_>| planned.occupant.is_none() && scratch.has_current_object(planned.address());
+    let is_empty = instances.priors.is_empty() && plan.drifted.is_empty() && instances.planned.iter().any(is_missing);
+    !is_empty && instances.priors.iter().all(is_stored)
+}
+
+fn mismatch(evidence: String) -> Error {
+    Error::new(
+        format!("the plan was not made from this state: {evidence}"),
+        "The plan is stale, or from another workspace. If the moves were made already, nothing is left to do; otherwise plan again.",
+    )
+}
+
+fn check_sources_are_known(matching: &Matching<'_>) -> Result<()> {
+    let instances = &matching.instances;
+    match matching.moves().find(|pair| instances.is_source_uncertain(pair.prior)) {
+        None => Ok(()),
+        Some(pair) => {
+            let resource = instances.priors[pair.prior].source.resource();
+            Err(Error::new(
+                format!(
+                    "a plan by Terraform before 1.1 does not say whether the state has {resource} or {resource}[0]"
+                ),
+                "Give the state too: terraform state pull > pulled.tfstate, then add --state pulled.tfstate.",
+            ))
+        }
+    }
+}
+
+struct Checker<'c> {
+    plan: &'c Plan,
+    state: &'c State,
+    parser: Parser,
+}
+
+impl Checker<'_> {
+    /// Compares the id, and the leaves that `is_witness` picks.
+    fn compare(&mut self, prior: &Prior<'_>, is_witness: impl Fn(Path, &Value) -> bool) -> Result<()> {
+        let Some(stored) = self.state.attributes(&prior.source) else { return Ok(()) };
+        // After drift, the plan also records what the state had before the refresh.
+        let seen = self.plan.drifted.get(prior.address()).unwrap_or(prior.value());
+        let differs = |attribute: &str| {
+            Err(mismatch(format!("the object at {} has another {}", prior.source, printable(attribute))))
+        };
+        if seen.id().zip(stored.id()).is_some_and(|(seen, stored)| **seen != *stored) {
+            return differs("id");
+        }
+        let mut witnesses = Vec::new();
+        seen.each_leaf(Mask::NONE, |trail, leaf| {
+            if is_witness(trail.path, leaf) {
+                witnesses.extend(trail.attribute().map(|attribute| (attribute, leaf)));
+            }
+        });
+        for witnesses in witnesses.chunk_by(|a, b| a.0 == b.0) {
+            let attribute = witnesses[0].0;
+            if witnesses.iter().all(|(_, leaf)| leaf.scalar().is_some_and(|text| stored.quotes(attribute, text))) {
+                continue;
+            }
+            let stored = stored.digests(attribute, &mut self.parser);
+            if stored.is_some_and(|stored| witnesses.iter().any(|(_, leaf)| !stored.contains(&loose_digest(leaf)))) {
+                return differs(attribute);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+//! Reads a saved, perhaps edited, JSON report for `apply --moves`.
+
+use rustc_hash::FxHashSet;
+use serde::Deserialize;
+
+use super::{FORMAT_VERSION, Purpose};
+use crate::base::error::{Error, Result};
+use crate::base::text::escape::printable;
+use crate::model::address::unknown;
+use crate::model::address::{Address, Target};
+use crate::model::confidence::Confidence;
+use crate::model::moves::{MoveSet, SpareAddresses};
+use crate::model::state::{Stamp, State};
+use crate::read::identify::Wanted;
+use crate::read::{Unreadable, document};
+
+/// Only `state` and `moves` are needed. `steps` are never read, since an edit would leave them behind.
+#[derive(Deserialize)]
+struct RawFile {
+    format_version: Option<u64>,
+    state: Option<Stamp>,
+    moves: Option<Vec<RawMove>>,
+    #[serde(default)]
+    supporting_moves: Vec<RawMove>,
+    #[serde(default)]
+    ambiguous: Vec<RawGroup>,
+    #[serde(default)]
+    doubts: Vec<RawDoubt>,
+    #[serde(default)]
+    destroyed: Vec<String>,
+    #[serde(default)]
+    created: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct RawMove {
+    from: String,
+    to: String,
+    confidence: Option<Confidence>,
+    purpose: Option<Purpose>,
+}
+
+#[derive(Deserialize)]
+struct RawGroup {
+    from: Vec<String>,
+    to: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct RawDoubt {
+    address: String,
+}
+
+pub struct MovesFile {
+    pub moves: MoveSet,
+    /// The sources that move only to be destroyed.
+    pub set_aside: FxHashSet<Address>,
+    pub likely: usize,
+    /// The groups and doubts that the file's moves leave unsettled.
+    pub ambiguous: usize,
+}
+
+impl MovesFile {
+    pub fn from_json(bytes: Vec<u8>, state: &State) -> Result<Self> {
+        let (raw, _) = document(bytes, Wanted::Moves, |text| {
+            let raw: RawFile = serde_json::from_str(text)?;
+            if raw.moves.is_some() { Ok(raw) } else { Err(Unreadable::OtherKind) }
+        })?;
+        if let Some(newer) = raw.format_version.filter(|&version| version != FORMAT_VERSION) {
+            return Err(Error::new(
+                format!("it has format {newer}, and tfrekey knows {FORMAT_VERSION}"),
+                "Upgrade tfrekey.",
+            ));
+        }
+        check_stamp(raw.state.as_ref(), &state.stamp)?;
+        let listed = raw.moves.unwrap_or_default();
+        let mut moves = listed.iter().map(RawMove::parse).collect::<Result<Vec<_>>>()?;
+        if let Some((from, _)) = moves.iter().find(|(from, _)| !state.objects.contains_key(from)) {
+            return Err(unknown(
+                &Target::Resource(from.clone()),
+                true,
+                "the state has no object at",
+                state.objects.keys(),
+            ));
+        }
+        let (sources, destinations): (FxHashSet<Address>, FxHashSet<Address>) = moves.iter().cloned().unzip();
+        for supporting in
+            raw.supporting_moves.iter().filter(|found| found.purpose == Some(Purpose::MovedBlock) && !listed.is_empty())
+        {
+            moves.extend(
+                Some(supporting.parse()?).filter(|(from, to)| !sources.contains(from) && !destinations.contains(to)),
+            );
+        }
+        let mut ambiguous = 0;
+        for group in &raw.ambiguous {
+            let (from, to) = (addresses(&group.from)?, addresses(&group.to)?);
+            ambiguous += usize::from(!from.is_subset(&sources) && !to.is_subset(&destinations));
+        }
+
+        for doubt in &raw.doubts {
+            ambiguous += usize::from(!sources.contains(&doubt.address.parse::<Address>()?));
+        }
+
+        // An object gives up its address only if the file says that it is to be destroyed.
+        let mut doomed = addresses(&raw.destroyed)?;
+        for supporting in raw.supporting_moves.iter().filter(|found| found.purpose == Some(Purpose::SetAside)) {
+            doomed.insert(supporting.parse()?.0);
+        }
+        let (wanted, created) = (MoveSet::new(moves.iter().cloned())?, addresses(&raw.created)?);
+        let set_aside: Vec<Address> =
+            wanted.blocked(|to| state.objects.contains_key(to) && doomed.contains(to)).cloned().collect();
+        let mut spare = SpareAddresses::beyond(state.objects.keys().chain(&destinations).chain(&created));
+        moves.extend(set_aside.iter().map(|from| (from.clone(), spare.beside(from))));
+        let likely = listed.iter().filter(|found| found.confidence == Some(Confidence::Likely)).count();
+        Ok(Self { moves: MoveSet::new(moves)?, set_aside: set_aside.into_iter().collect(), likely, ambiguous })
+    }
+}
+
+impl RawMove {
+    fn parse(&self) -> Result<(Address, Address)> {
+        Ok((self.from.parse()?, self.to.parse()?))
+    }
+}
+
+fn addresses(texts: &[String]) -> Result<FxHashSet<Address>> {
+    texts.iter().map(|text| text.parse()).collect()
+}
+
+fn check_stamp(saved: Option<&Stamp>, found: &Stamp) -> Result<()> {
+    let problem = match saved {
+        None => "it does not say which state it is for".to_owned(),
+        Some(saved) if saved.lineage != found.lineage => {
+            format!("it is for another state: lineage {}, not {}", printable(&saved.lineage), printable(&found.lineage))
+        }
+        Some(saved) if saved.serial != found.serial => {
+            format!("it is for serial {}, but the state is at serial {}", saved.serial, found.serial)
+        }
+        Some(_) => return Ok(()),
+    };
+    Err(Error::new(
+        problem,
+        "Nothing was changed. Unless its moves were made already, make it again with `tfrekey plan --state STATE --format json`.",
+    ))
+}

@@ -1,0 +1,119 @@
+//! `moved` blocks. Terraform follows them as chains and checks them against the code, so they cannot say everything.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use unicode_normalization::is_nfc;
+
+use crate::base::error::{Error, Result};
+use crate::base::page::Page;
+use crate::model::address::{Address, Key, Target};
+use crate::model::change::Action;
+use crate::model::moves::MoveSet;
+use crate::model::order::{Step, whole_modules};
+use crate::model::plan::Plan;
+use crate::model::sources::Sources;
+use crate::report::{Move, Purpose, Report};
+
+pub const CANNOT: &str = "moved blocks cannot make these moves: ";
+const OTHER_WAYS: &str = "Use `tfrekey apply`, or --format script: both change the state instead.";
+
+/// The blocks that `code` lacks. There are none, with the reason, if any move cannot be a block.
+pub fn blocks(report: &Report, plan: &Plan, code: &Sources) -> Result<String> {
+    let refuse = |cause: String| Error::new(format!("{CANNOT}{cause}"), OTHER_WAYS);
+    if plan.predates_moved && !report.moves.is_empty() {
+        return Err(refuse("they need Terraform 1.1, and this plan is older".into()));
+    }
+    let declared = plan.changes.iter().filter(|change| !matches!(change.action, Action::Delete | Action::Forget));
+    let declared: FxHashSet<&Address> = declared.map(|change| &change.address).collect();
+    let mut occupied: Vec<&Address> =
+        plan.changes.iter().filter(|change| change.action != Action::Create).map(|change| &change.address).collect();
+    occupied.extend(
+        report.supporting_moves.iter().filter(|found| found.purpose == Purpose::SetAside).map(|found| &found.from),
+    );
+    let taken: FxHashSet<&Address> = occupied.iter().copied().collect();
+    for found in &report.moves {
+        let from = planned_at(found);
+        match () {
+            () if found.redirected_to.is_some() && declared.contains(from) => {
+                let problem =
+                    format!("an existing moved block sends {} to {from}, but it belongs at {}", found.from, found.to);
+                return Err(Error::new(
+                    problem,
+                    "Delete the wrong blocks, plan again, and ask for new ones. Or use `tfrekey apply`.",
+                ));
+            }
+            () if declared.contains(from) => return Err(refuse(format!("the code still declares {from}"))),
+            () if taken.contains(&found.to) => return Err(refuse(format!("another object is at {}", found.to))),
+            () if !is_nfc(&from.to_string()) => return Err(refuse(format!("HCL cannot spell the key of {from}"))),
+            () => {}
+        }
+    }
+    // Any block that names a resource turns off Terraform's own move between `a` and `a[0]`.
+    let implicit = report
+        .supporting_moves
+        .iter()
+        .filter(|found| found.purpose == Purpose::MovedBlock && found.from.resource() == found.to.resource());
+    let moves = report.moves.iter().map(|found| (planned_at(found).clone(), found.to.clone()));
+    let moves = MoveSet::new(moves.chain(implicit.map(|found| (found.from.clone(), found.to.clone()))))?;
+    let lasting: FxHashSet<_> = declared.iter().flat_map(|address| address.module_prefixes()).collect();
+    let (mut steps, rest) = whole_modules(&moves, &occupied, |module| !lasting.contains(module));
+    steps.extend(rest.into_iter().map(|(from, to)| Step::of(from, to)));
+
+    let keyed: FxHashSet<Address> = plan
+        .changes
+        .iter()
+        .map(|change| &change.address)
+        .filter(|address| address.key != Key::None)
+        .map(Address::resource)
+        .collect();
+    let is_whole_resource = |step: &&Step| matches!(&step.from, Target::Resource(from) if keyed.contains(from) && *step.to.key() == Key::None);
+    if let Some(step) = steps.iter().find(is_whole_resource) {
+        return Err(refuse(format!("a block from {} to {} would take its other instances along", step.from, step.to)));
+    }
+    drop_existing(&mut steps, code)?;
+    Ok(write(&steps, report))
+}
+
+/// After an existing block, a new one must start where that one ends.
+fn planned_at(found: &Move) -> &Address {
+    found.redirected_to.as_ref().unwrap_or(&found.from)
+}
+
+/// Terraform rejects two blocks that share one end but not the other.
+fn drop_existing(steps: &mut Vec<Step>, code: &Sources) -> Result<()> {
+    let mut known = FxHashSet::default();
+    let by_end = |end: fn(&Step) -> &Target| -> FxHashMap<_, _> {
+        code.moved.iter().map(|block| ((&block.module, end(&block.step)), block)).collect()
+    };
+    let (by_from, by_to) = (by_end(|step| &step.from), by_end(|step| &step.to));
+    let modules: FxHashSet<_> = code.moved.iter().map(|block| &block.module).collect();
+    for (position, step) in steps.iter().enumerate() {
+        for &module in &modules {
+            let (from, to) = (step.from.within(module), step.to.within(module));
+            let same_from = from.as_ref().and_then(|from| by_from.get(&(module, from)));
+            let Some(block) = same_from.or_else(|| by_to.get(&(module, to.as_ref()?))) else { continue };
+            if from.as_ref() != Some(&block.step.from) || to.as_ref() != Some(&block.step.to) {
+                let problem = format!(
+                    "{}: this moved block conflicts with the move from {} to {}",
+                    block.position, step.from, step.to
+                );
+                return Err(Error::new(problem, "Delete or correct it and plan again. Or use `tfrekey apply`."));
+            }
+            known.insert(position);
+        }
+    }
+    let mut positions = 0..;
+    steps.retain(|_| positions.next().is_some_and(|position| !known.contains(&position)));
+    Ok(())
+}
+
+fn write(steps: &[Step], report: &Report) -> String {
+    let doubted = report.doubted_targets();
+    let mut page = Page::default();
+    for step in steps {
+        if doubted.contains(&step.to) {
+            page.line("# Only likely: check that the next plan keeps this object.");
+        }
+        page.line(format_args!("moved {{\n  from = {}\n  to   = {}\n}}\n", step.from, step.to));
+    }
+    page.finish()
+}

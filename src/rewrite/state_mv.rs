@@ -1,0 +1,60 @@
+//! What `terraform state mv` cannot do, or does badly.
+
+use rustc_hash::FxHashSet;
+use unicode_normalization::is_nfc;
+
+use crate::base::error::{Error, Result};
+use crate::base::text::words::listed;
+use crate::matching::source;
+use crate::model::address::{Address, Key, Target};
+use crate::model::order::Step;
+use crate::model::plan::Plan;
+use crate::model::state::State;
+use crate::report::Report;
+
+/// Refuses the sources that `state mv` has no spelling for.
+pub fn check_addressable(steps: &[Step], plan: &Plan, state: Option<&State>) -> Result<()> {
+    let keyed_resources = std::cell::LazyCell::new(|| -> FxHashSet<Address> {
+        state
+            .iter()
+            .flat_map(|state| state.objects.keys())
+            .filter(|address| address.key != Key::None)
+            .map(Address::resource)
+            .collect()
+    });
+    for step in steps {
+        let cause = match &step.from {
+            from if !is_nfc(&from.to_string()) => {
+                "its key is not in Unicode's composed form, which Terraform turns addresses into"
+            }
+            Target::Resource(from) if plan.is_by_0_12 && keyed_resources.contains(from) => {
+                "Terraform 0.12 cannot address an instance without a key beside others that have one"
+            }
+            _ => continue,
+        };
+        return Err(Error::new(
+            format!("`state mv` cannot move {}: {cause}", step.from),
+            "Use `tfrekey apply`, which rewrites the state itself.",
+        ));
+    }
+    Ok(())
+}
+
+/// A warning, if objects that are still to be destroyed depend on a resource that `state mv` touches.
+pub fn lost_order(report: &Report, plan: &Plan, state: Option<&State>) -> Option<String> {
+    let resource = |step: &Step| {
+        if let Target::Resource(from) = &step.from { Some((from.type_name.clone(), from.name.clone())) } else { None }
+    };
+    let touched: FxHashSet<_> = report.steps.iter().filter_map(resource).collect();
+    let dependents =
+        plan.changes.iter().filter(|change| change.dependencies.iter().any(|needed| touched.contains(needed)));
+    let dependents = dependents.map(|change| source(plan, state, change));
+    let destroyed: Vec<Address> =
+        dependents.filter(|address| report.destroyed.binary_search(address).is_ok()).collect();
+    (!destroyed.is_empty()).then(|| {
+        format!(
+            "`state mv` erases the dependencies of {}, so the destroy order is lost; `tfrekey apply` and --format moved keep it",
+            listed(destroyed, 3)
+        )
+    })
+}

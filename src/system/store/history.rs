@@ -1,0 +1,129 @@
+//! The backups and undo records in `.tfrekey/`.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::base::error::Error;
+use crate::rewrite::state::reverse::UndoRecord;
+use crate::system::files::{read_file, replace};
+use crate::system::platform::{create_private_folders, sync_folder};
+
+/// The applies to one state, named by the serial that each began from.
+pub struct History {
+    root: PathBuf,
+    folder: PathBuf,
+}
+
+pub struct Entry {
+    pub backup: PathBuf,
+    record: PathBuf,
+    /// The record of an earlier try from the same serial, whose write may still land.
+    earlier: Option<Vec<u8>>,
+}
+
+impl History {
+    /// `name` tells apart the workspaces or files that share a lineage.
+    pub fn new(beside: &Path, lineage: &str, name: &str) -> Self {
+        let root = beside.strip_prefix(".").unwrap_or(beside).join(".tfrekey");
+        Self { folder: root.join(file_name(lineage)).join(file_name(name)), root }
+    }
+
+    fn entry(&self, serial: u64) -> Entry {
+        Entry {
+            backup: self.folder.join(format!("{serial}.tfstate")),
+            record: self.folder.join(format!("{serial}.undo.json")),
+            earlier: None,
+        }
+    }
+
+    /// Both files are on disk when this returns.
+    pub fn save(&self, backup: &[u8], record: &UndoRecord) -> Result<Entry> {
+        let mut entry = self.entry(record.state.serial);
+        entry.earlier = fs::read(&entry.record).ok();
+        let json = serde_json::to_vec_pretty(record)?;
+        let saved = self.write(&[(&entry.backup, backup), (&entry.record, &json)]);
+        saved.inspect_err(|_| entry.discard()).map(|()| entry)
+    }
+
+    /// Keeps the state that an undo is about to replace.
+    pub fn save_before_undo(&self, serial: u64, backup: &[u8]) -> Result<PathBuf> {
+        let path = self.folder.join(format!("{serial}.before-undo.tfstate"));
+        self.write(&[(&path, backup)]).map(|()| path)
+    }
+
+    fn write(&self, files: &[(&Path, &[u8])]) -> Result<()> {
+        let write = || -> io::Result<()> {
+            create_private_folders(&self.folder)?;
+            replace(&self.root.join(".gitignore"), b"*\n", |_| Ok(()))?;
+            files.iter().try_for_each(|(path, bytes)| replace(path, bytes, |_| Ok(())).map(drop))?;
+            self.folder.ancestors().take(4).try_for_each(|folder| sync_folder(&Path::new(".").join(folder)))
+        };
+        Ok(write().map_err(|error| {
+            Error::new(
+                format!("cannot save a backup in {}: {error}", self.root.display()),
+                "Nothing was changed. The folder must be writable, and have room.",
+            )
+        })?)
+    }
+
+    /// The last apply that is not undone. One from `serial` or later never took effect.
+    pub fn last_before(&self, serial: u64) -> Result<Option<(Entry, UndoRecord)>> {
+        let names = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let serials = names.filter_map(|name| name.to_str()?.strip_suffix(".undo.json")?.parse::<u64>().ok());
+        let Some(entry) = serials.filter(|&begun| begun < serial).max().map(|begun| self.entry(begun)) else {
+            return Ok(None);
+        };
+        let record =
+            UndoRecord::from_json(&read_file(&entry.record)?).with_context(|| entry.record.display().to_string())?;
+        Ok(Some((entry, record)))
+    }
+
+    pub fn is_undone(&self, serial: u64) -> bool {
+        let record = self.entry(serial).record;
+        record.with_extension("done").exists() && !record.exists()
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+}
+
+impl Entry {
+    /// For an apply that changed nothing. Files that stay are harmless: undo sees that no object has moved.
+    pub fn discard(&self) {
+        if let Some(earlier) = &self.earlier {
+            let _ = replace(&self.record, earlier, |_| Ok(()));
+            return;
+        }
+        let _ = fs::remove_file(&self.record);
+        let _ = fs::remove_file(&self.backup);
+    }
+
+    pub fn mark_undone(&self) -> io::Result<()> {
+        fs::rename(&self.record, self.record.with_extension("done"))
+    }
+}
+
+/// One path component for any text, and a different one for each.
+fn file_name(text: &str) -> String {
+    let spell = |(at, byte): (usize, u8)| match byte {
+        b'.' if at > 0 => ".".to_owned(),
+        _ if byte.is_ascii_alphanumeric() || b"-_".contains(&byte) => char::from(byte).into(),
+        _ => format!("%{byte:02X}"),
+    };
+    if text.is_empty() { "%".into() } else { text.bytes().enumerate().map(spell).collect() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lineage_cannot_leave_the_folder() {
+        assert_eq!(file_name("../x"), "%2E.%2Fx");
+        assert_eq!(file_name("terraform.tfstate"), "terraform.tfstate");
+    }
+}

@@ -1,0 +1,149 @@
+//! Where states live, and the only ways in which tfrekey changes one.
+
+mod history;
+mod lock;
+mod push;
+mod state_mv;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::files::{folder_of, input_name, read_file};
+use super::interrupt::{self, Deferral};
+use super::terraform::workspace::Workspace;
+use crate::base::error::Error;
+use crate::model::state::State;
+use crate::read::identify::is_encrypted;
+use crate::rewrite::state::reverse::UndoRecord;
+use crate::rewrite::state::with_serial;
+pub use history::{Entry, History};
+use lock::LockedState;
+
+pub enum Store {
+    /// A plain file that tfrekey locks and rewrites itself.
+    File(PathBuf),
+    /// Whatever `state pull` and `state push` reach.
+    Backend(Arc<Workspace>),
+}
+
+/// One new version of a state.
+pub struct Write<'a> {
+    /// The state that it was made from, which must still be the stored one.
+    pub base: &'a State,
+    pub text: &'a str,
+    /// `None` for an undo.
+    pub record: Option<&'a UndoRecord>,
+    pub lock_timeout: Duration,
+    /// Ends an error after which the write may have landed.
+    pub way_back: &'a str,
+}
+
+pub struct Written {
+    pub backup: PathBuf,
+    pub warning: Option<String>,
+}
+
+impl Store {
+    /// The workspace's state and where it lives, or `None` if it has none.
+    pub fn of(workspace: &Arc<Workspace>) -> Result<Option<(Self, State)>> {
+        Ok(match workspace.plain_local_state()? {
+            Some((path, state)) => Some((Self::File(path), state)),
+            None => workspace.pull()?.map(|state| (Self::Backend(workspace.clone()), state)),
+        })
+    }
+
+    pub fn name(&self) -> String {
+        match self {
+            Self::File(path) => input_name(path),
+            Self::Backend(workspace) => format!("the {} backend's workspace {}", workspace.backend(), workspace.name),
+        }
+    }
+
+    pub fn history(&self, state: &State) -> History {
+        let beside_file = |path: &Path| {
+            History::new(folder_of(path), &state.stamp.lineage, &path.file_name().unwrap_or_default().to_string_lossy())
+        };
+        match self {
+            Self::File(path) => beside_file(path),
+            // A local state that went through a push is a plain file afterwards, if it was only too old to rewrite.
+            Self::Backend(workspace) => workspace.local_state().map_or_else(
+                || History::new(&workspace.folder, &state.stamp.lineage, &format!("workspace-{}", workspace.name)),
+                |path| beside_file(&path),
+            ),
+        }
+    }
+
+    pub fn read_backup(&self, entry: &Entry, record: &UndoRecord) -> Result<State> {
+        let bytes = read_file(&entry.backup)?;
+        let state = match self {
+            Self::Backend(workspace) if is_encrypted(&bytes) => {
+                // Sealing is a push, which raised the serial.
+                let sealed = workspace.unseal(&bytes)?;
+                State::from_json(with_serial(&sealed, record.state.serial)?)
+            }
+            _ => State::from_json(bytes),
+        };
+        state.with_context(|| entry.backup.display().to_string())
+    }
+
+    /// Backs the state up and replaces it. An error says whether the state may have changed.
+    pub fn write(&self, write: &Write<'_>) -> Result<Written> {
+        let _deferral = Deferral::begin();
+        match self {
+            Self::File(path) => self.write_file(path, write),
+            Self::Backend(workspace) => self.push(workspace, write),
+        }
+        .with_context(|| self.name())
+    }
+
+    fn write_file(&self, path: &Path, write: &Write<'_>) -> Result<Written> {
+        let mut locked = LockedState::acquire(path, write.lock_timeout)?;
+        let bytes = locked.read()?;
+        ensure!(holds(&bytes, write.base), changed_meanwhile());
+        let (backup, entry) = self.back_up(write, &bytes)?;
+        let written = interrupt::check().and_then(|()| locked.write(write.text));
+        let warning = written.inspect_err(|_| entry.iter().for_each(Entry::discard))?;
+        Ok(Written { backup, warning })
+    }
+
+    fn back_up(&self, write: &Write<'_>, bytes: &[u8]) -> Result<(PathBuf, Option<Entry>)> {
+        let history = self.history(write.base);
+        match write.record {
+            Some(record) => history.save(bytes, record).map(|entry| (entry.backup.clone(), Some(entry))),
+            None => history.save_before_undo(write.base.stamp.serial, bytes).map(|path| (path, None)),
+        }
+    }
+
+    /// For writes that Terraform makes: the state as it is stored, or as it was pulled.
+    fn backup_bytes(&self, base: &State) -> Result<Vec<u8>> {
+        match self {
+            Self::File(path) => read_file(path),
+            Self::Backend(workspace) if workspace.is_encrypted() => workspace.seal(&base.text),
+            Self::Backend(_) => Ok(base.text.clone().into_bytes()),
+        }
+    }
+
+    fn check_unchanged(&self, base: &State) -> Result<()> {
+        let is_unchanged = match self {
+            Self::File(path) => holds(&read_file(path)?, base),
+            // Two pulls of one state may list `check_results` in different orders.
+            Self::Backend(workspace) => {
+                workspace.pull()?.is_some_and(|now| now.stamp == base.stamp && now.has_objects_of(base))
+            }
+        };
+        ensure!(is_unchanged, changed_meanwhile());
+        Ok(())
+    }
+}
+
+/// Whether a file's bytes are `state`, perhaps in another encoding or inside a wrapper's lines.
+fn holds(bytes: &[u8], state: &State) -> bool {
+    bytes == state.text.as_bytes() || State::from_json(bytes).is_ok_and(|now| now.text == state.text)
+}
+
+fn changed_meanwhile() -> Error {
+    Error::new("the state has changed since it was read", "Nothing was changed by this run. Run it again.")
+}

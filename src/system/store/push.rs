@@ -1,0 +1,79 @@
+//! Writes a state through its backend, and works out what became of the write.
+
+use anyhow::{Result, bail};
+
+use super::{Entry, Store, Write, Written};
+use crate::base::error::{Error, ErrorKind};
+use crate::model::state::State;
+use crate::system::terraform::options::check_environment;
+use crate::system::terraform::program::Outcome;
+use crate::system::terraform::workspace::Workspace;
+
+/// What Terraform says when it stops before it sends anything.
+const REFUSALS: [&str; 4] = [
+    "cannot import state with",
+    "cannot overwrite existing state with",
+    "Error acquiring the state lock",
+    "Error locking state",
+];
+
+impl Store {
+    pub(super) fn push(&self, workspace: &Workspace, write: &Write<'_>) -> Result<Written> {
+        check_environment("state push")?;
+        let expected = State::from_json(write.text)?;
+        let (backup, entry) = self.back_up(write, &self.backup_bytes(write.base)?)?;
+        // No lock spans a pull and a push, so look once more, as late as possible.
+        self.check_unchanged(write.base).inspect_err(|_| entry.iter().for_each(Entry::discard))?;
+        let outcome = workspace.push(write.text, write.lock_timeout);
+        let is_refused = outcome.as_ref().is_ok_and(was_refused);
+        let warning = outcome.as_ref().ok().and_then(failed_unlock);
+        let locked = also(warning.as_deref());
+        let is_stored = workspace.pull().map(|stored| stored.is_some_and(|stored| stored.has_objects_of(&expected)));
+        let failed = |error: anyhow::Error| Error::of_kind(ErrorKind::CommandFailed, error);
+        let error = match (outcome.and_then(Outcome::succeeded), is_stored) {
+            (Ok(_), Ok(true)) => return Ok(Written { backup, warning }),
+            (Err(error), Ok(true)) => {
+                let warning = format!("the new state is stored, although {error}\n{locked}");
+                return Ok(Written { backup, warning: Some(warning.trim_end().to_owned()) });
+            }
+            (Err(error), _) if is_refused => {
+                entry.iter().for_each(Entry::discard);
+                let advice = "The state was not changed by this run. If someone else wrote it meanwhile, their write is kept: run tfrekey again.";
+                bail!(failed(error).advise(advice).advise(locked))
+            }
+            (Err(error), Ok(false)) => {
+                failed(error).advise("The new state is not stored now, but a write that failed may still land.")
+            }
+            (Ok(_), Ok(false)) => Error::of_kind(
+                ErrorKind::Other,
+                "the push succeeded, but the state now has other objects: someone else may have written it too",
+            ),
+            (Err(error), Err(_)) | (Ok(_), Err(error)) => {
+                failed(error).advise("It is not known whether the new state is stored.")
+            }
+        };
+        let look =
+            format!("Run `tfrekey plan` to see where things stand. The state from before is in {}.", backup.display());
+        bail!(error.advise(locked).advise(look).advise(write.way_back))
+    }
+}
+
+/// A warning as a line of advice, which is empty without one.
+pub(super) fn also(warning: Option<&str>) -> String {
+    warning.map(|warning| format!("Also, {warning}")).unwrap_or_default()
+}
+
+/// Whether a failed command is known to have written nothing. Terragrunt retries, so it may have failed twice.
+pub(super) fn was_refused(outcome: &Outcome) -> bool {
+    REFUSALS.iter().any(|refusal| outcome.says(refusal))
+        && !outcome.says("Retrying")
+        && !outcome.says("Failed to persist")
+}
+
+/// Terraform still exits 0 after this.
+pub(super) fn failed_unlock(outcome: &Outcome) -> Option<String> {
+    outcome.says("Error releasing the state lock").then(|| {
+        "the state's lock could not be released, so it may still be locked. If so, the next plan names the lock's ID, for `force-unlock ID`."
+            .into()
+    })
+}

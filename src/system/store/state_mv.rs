@@ -1,0 +1,71 @@
+//! `--via state-mv`: Terraform makes the moves, one command each.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use super::push::{also, failed_unlock, was_refused};
+use super::{Store, Written};
+use crate::base::error::{Error, ErrorKind};
+use crate::base::page::Page;
+use crate::base::shell::Shell;
+use crate::model::order::Step;
+use crate::model::state::State;
+use crate::rewrite::state::reverse::UndoRecord;
+use crate::system::interrupt::{self, Deferral};
+use crate::system::terraform::options::check_environment;
+use crate::system::terraform::program::{Call, Outcome};
+use crate::system::terraform::workspace::lock_timeout_option;
+
+/// How many of the remaining commands an error lists.
+const MOST_LISTED: usize = 20;
+
+impl Store {
+    /// `state_mv` begins one command for this store, from its arguments.
+    pub fn move_stepwise(
+        &self,
+        (base, record): (&State, &UndoRecord),
+        steps: &[Step],
+        lock_timeout: Duration,
+        way_back: &str,
+        state_mv: impl Fn(&[&str]) -> Call,
+    ) -> Result<Written> {
+        let _deferral = Deferral::begin();
+        check_environment("state mv")?;
+        let bytes = self.backup_bytes(base)?;
+        self.check_unchanged(base).with_context(|| self.name())?;
+        let entry = self.history(base).save(&bytes, record)?;
+        let mut warning = None;
+        for (done, step) in steps.iter().enumerate() {
+            let call = state_mv(&["state", "mv", &lock_timeout_option(lock_timeout)])
+                .args([step.from.to_string(), step.to.to_string()]);
+            let activity = format!("Moving {} of {}", done + 1, steps.len());
+            let outcome = interrupt::check().and_then(|()| call.uninterruptible().run(&activity));
+            let may_land = outcome.as_ref().is_ok_and(|outcome| !was_refused(outcome));
+            // A lock that one step has left is what stops the next.
+            warning = outcome.as_ref().ok().and_then(failed_unlock).or(warning);
+            if let Err(error) = outcome.and_then(Outcome::succeeded) {
+                let error = Error::of_kind(ErrorKind::CommandFailed, error).advise(also(warning.as_deref()));
+                bail!(error.advise(recovery(steps, done, may_land).trim_end()).advise(way_back));
+            }
+        }
+        Ok(Written { backup: entry.backup, warning })
+    }
+}
+
+fn recovery(steps: &[Step], done: usize, may_land: bool) -> String {
+    let mut page = Page::default();
+    page.line(format_args!("Stopped at step {} of {}; those before it are done.", done + 1, steps.len()));
+    if may_land {
+        page.line("A write that failed may still land, so look in `state list` whether this step did.");
+    }
+    page.line("To go on, fix the cause and run `tfrekey apply` on a new plan, or these:");
+    page.folded(&steps[done..], MOST_LISTED, "  ", |page, step| {
+        page.line(format_args!(
+            "  state mv {} {}",
+            Shell::Sh.quote(&step.from.to_string()),
+            Shell::Sh.quote(&step.to.to_string())
+        ));
+    });
+    page.finish()
+}

@@ -1,0 +1,268 @@
+//! Runs the program with argument lists, never through a shell.
+
+use std::any::Any;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::io::{Read, Write};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+
+use super::{options, relay};
+use crate::base::error::{Error, ErrorKind};
+use crate::system::interrupt::{self, Deferral};
+use crate::system::platform;
+
+/// Ctrl-C reaches the child by itself, and a second one makes Terraform abandon its providers. So a signal is passed
+/// on only if the child is still running after this long.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// Shows that a command is running.
+pub trait Progress: Send + Sync {
+    /// The activity lasts until the result is dropped.
+    fn begin(&self, activity: &str) -> Box<dyn Any>;
+}
+
+#[derive(Clone)]
+pub struct Program {
+    /// As the user would type it: `tofu`, or `terragrunt run --`.
+    words: Vec<String>,
+    /// Set for each command, over those of this process.
+    variables: Vec<(&'static str, OsString)>,
+    progress: Arc<dyn Progress>,
+}
+
+impl Program {
+    /// The default is `terraform`, else `tofu`.
+    pub fn new(typed: Option<&str>, progress: Arc<dyn Progress>) -> Result<Self> {
+        let Some(typed) = typed.filter(|typed| !typed.trim().is_empty()) else {
+            let has_only_tofu = which::which("terraform").is_err() && which::which("tofu").is_ok();
+            let words = vec![if has_only_tofu { "tofu" } else { "terraform" }.into()];
+            return Ok(Self { words, variables: Vec::new(), progress });
+        };
+        let words = if Path::new(typed).is_file() { Some(vec![typed.to_owned()]) } else { shlex::split(typed) };
+        let words = words
+            .filter(|words| !words.is_empty())
+            .ok_or_else(|| Error::new("--terraform has an open quote", "Name a program, as in --terraform tofu."))?;
+        let mut program = Self { words, variables: Vec::new(), progress };
+        if (program.words.len() == 1 && program.is_terragrunt()) || program.words.ends_with(&["terragrunt".into()]) {
+            program.words.extend(["run", "--"].map(String::from));
+        }
+        Ok(program)
+    }
+
+    /// Another program, with the same variables.
+    pub fn at(&self, path: String) -> Self {
+        Self { words: vec![path], ..self.clone() }
+    }
+
+    pub fn words(&self) -> &[String] {
+        &self.words
+    }
+
+    /// A relative path to the program is meant from where tfrekey was started.
+    pub fn absolute_words(&self) -> Vec<String> {
+        let mut words = self.words.clone();
+        if Path::new(&words[0]).components().count() > 1
+            && let Ok(path) = std::path::absolute(&words[0])
+        {
+            words[0] = path.to_string_lossy().into_owned();
+        }
+        words
+    }
+
+    pub fn with_variable(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name, value.as_ref().to_owned()));
+        self
+    }
+
+    /// A variable as the program will see it, unless it is empty.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let own = self.variables.iter().rfind(|(own, _)| *own == name).map(|(_, value)| value.clone());
+        own.or_else(|| std::env::var_os(name))?.into_string().ok().filter(|value| !value.is_empty())
+    }
+
+    /// It need not come first, as in `aws-vault exec prod -- terragrunt run --`.
+    fn terragrunt_at(&self) -> Option<usize> {
+        // A profile or a folder may have that name too.
+        self.words
+            .array_windows()
+            .position(|[word, next]| Path::new(word).file_stem() == Some("terragrunt".as_ref()) && next == "run")
+            .or_else(|| is_named(&self.words[0], "terragrunt").then_some(0))
+    }
+
+    pub fn is_terragrunt(&self) -> bool {
+        self.terragrunt_at().is_some()
+    }
+
+    /// One of Terragrunt's own commands, with the flags that `run` has.
+    pub fn instead_of_run(&self, command: &[&str]) -> Self {
+        let (start, rest) = self.words.split_at(self.terragrunt_at().map_or(0, |at| at + 1));
+        let flags = rest.iter().map(String::as_str).filter(|word| !matches!(*word, "run" | "--"));
+        let words = start.iter().map(String::as_str).chain(command.iter().copied()).chain(flags);
+        Self { words: words.map(String::from).collect(), ..self.clone() }
+    }
+
+    /// Whether the user has told Terragrunt which program to run.
+    pub fn has_tf_path(&self) -> bool {
+        std::env::var_os("TG_TF_PATH").is_some_and(|path| !path.is_empty())
+            || self.words.iter().any(|word| matches!(word.split('=').next(), Some("--tf-path" | "TG_TF_PATH")))
+    }
+
+    /// Makes Terragrunt run `path`, in every place where the user may have named another.
+    pub fn with_tf_path(mut self, path: &Path) -> Self {
+        for at in 1..self.words.len() {
+            if self.words[at - 1] == "--tf-path" {
+                self.words[at] = path.to_string_lossy().into_owned();
+            } else if let Some((name @ ("--tf-path" | "TG_TF_PATH"), _)) = self.words[at].split_once('=') {
+                self.words[at] = format!("{name}={}", path.display());
+            }
+        }
+        self.with_variable("TG_TF_PATH", path)
+    }
+
+    pub fn call(&self, folder: &Path, arguments: &[&str]) -> Call {
+        let words = self.absolute_words();
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).args(arguments).current_dir(folder).envs(self.variables.iter().cloned());
+        // Terragrunt's automatic init would point a scratch backend back at the real one.
+        command.envs([
+            ("TF_IN_AUTOMATION", "1"),
+            ("TF_INPUT", "0"),
+            ("TG_NO_AUTO_INIT", "true"),
+            ("TG_NON_INTERACTIVE", "true"),
+        ]);
+        let subcommand: Vec<_> = arguments.iter().copied().take_while(|word| !word.starts_with('-')).collect();
+        let subcommand = subcommand.join(" ");
+        let label = format!("{self} {subcommand}").trim_end().to_owned();
+        Call { command, subcommand, label, input: Vec::new(), must_finish: false, progress: self.progress.clone() }
+    }
+}
+
+pub fn is_named(program: &str, name: &str) -> bool {
+    Path::new(program).file_name().and_then(OsStr::to_str).is_some_and(|file| file.starts_with(name))
+}
+
+impl fmt::Display for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.words.join(" "))
+    }
+}
+
+pub struct Call {
+    command: Command,
+    subcommand: String,
+    label: String,
+    input: Vec<u8>,
+    must_finish: bool,
+    progress: Arc<dyn Progress>,
+}
+
+pub struct Outcome {
+    label: String,
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl Call {
+    pub fn args<T: Into<OsString>>(mut self, arguments: impl IntoIterator<Item = T>) -> Self {
+        self.command.args(arguments.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn input(self, input: &str) -> Self {
+        Self { input: input.into(), ..self }
+    }
+
+    /// It writes a state, so a signal to tfrekey must not cut it short.
+    pub fn uninterruptible(self) -> Self {
+        Self { must_finish: true, ..self }
+    }
+
+    /// Runs it, and returns what it printed if it succeeds. An empty `activity` shows no progress.
+    pub fn stdout(self, activity: &str) -> Result<Vec<u8>> {
+        self.run(activity)?.succeeded().map(|outcome| outcome.stdout)
+    }
+
+    pub fn run(mut self, activity: &str) -> Result<Outcome> {
+        options::check_environment(&self.subcommand)?;
+        let _deferral = Deferral::begin();
+        let _progress = (!activity.is_empty()).then(|| self.progress.begin(activity));
+        let program = self.command.get_program().to_string_lossy().into_owned();
+        let spawned = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let mut child = spawned.map_err(|error| {
+            Error::new(format!("cannot run {program}: {error}"), "Install it, or name the program with --terraform.")
+        })?;
+        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (status, stdout, stderr) = std::thread::scope(|scope| {
+            // A child that exits without reading says why on its own.
+            scope.spawn(|| stdin.map(|mut pipe| pipe.write_all(&self.input)));
+            let (stdout, stderr) = (scope.spawn(|| drain(stdout)), scope.spawn(|| drain(stderr)));
+            (wait(&mut child, self.must_finish), stdout.join(), stderr.join())
+        });
+        if !self.must_finish {
+            interrupt::check()?;
+        }
+        let lost = || anyhow!("cannot read the output of {}", self.label);
+        let (stdout, stderr) = (stdout.map_err(|_| lost())??, stderr.map_err(|_| lost())??);
+        Ok(Outcome {
+            label: self.label,
+            status: status?,
+            stdout,
+            stderr: String::from_utf8_lossy(&stderr).into_owned(),
+        })
+    }
+}
+
+impl Outcome {
+    pub fn succeeded(self) -> Result<Self> {
+        if self.status.success() { Ok(self) } else { Err(self.into_error().into()) }
+    }
+
+    /// Releases and wrappers differ in which stream they print a message on.
+    pub fn says(&self, text: &str) -> bool {
+        self.stderr.contains(text) || String::from_utf8_lossy(&self.stdout).contains(text)
+    }
+
+    /// Standard output is left out: it may be a state.
+    pub fn into_error(self) -> Error {
+        let message = anstream::adapter::strip_str(&self.stderr).to_string();
+        let is_rejected =
+            message.contains("initialization required") || message.contains(&format!("not defined: {}", relay::OPTION));
+        let kind = if is_rejected { ErrorKind::DataDirectoryRejected } else { ErrorKind::CommandFailed };
+        Error::of_kind(kind, format_args!("`{}` failed ({}):\n{}", self.label, self.status, message.trim()))
+    }
+}
+
+fn drain(pipe: Option<impl Read>) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    pipe.map_or(Ok(0), |mut pipe| pipe.read_to_end(&mut bytes))?;
+    Ok(bytes)
+}
+
+fn wait(child: &mut Child, must_finish: bool) -> std::io::Result<ExitStatus> {
+    let mut deadline = None;
+    let mut is_passed_on = must_finish;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        if !is_passed_on
+            && interrupt::was_interrupted()
+            && Instant::now() >= *deadline.get_or_insert_with(|| Instant::now() + GRACE)
+        {
+            is_passed_on = true;
+            platform::interrupt(child)?;
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}

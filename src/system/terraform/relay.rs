@@ -1,0 +1,77 @@
+//! Gets a scratch data directory past Terragrunt, to the unit's own Terraform alone.
+//!
+//! Terragrunt hands `TF_DATA_DIR` on to hooks and to the commands that read a dependency's outputs, which may then
+//! copy the scratch state over the dependency's. An option reaches only the command that it was given to. So
+//! Terragrunt runs tfrekey under Terraform's name, and tfrekey turns that option into the variable. If Terragrunt
+//! finds the real Terraform instead, that rejects the option, and so never works on the real state.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+
+use super::program::Program;
+use super::workspace::path_option;
+use crate::system::platform::{self, create_private_folders, symlink};
+
+pub const OPTION: &str = "-tfrekey-data-dir";
+/// The folder that holds tfrekey under other names.
+const LINKS: &str = "TFREKEY_RELAY";
+/// The real program, if it is not found on `PATH`.
+const ENGINE: &str = "TFREKEY_RELAY_TO";
+
+/// `program`, made to start `engines` through links that are put in `links`.
+pub fn install(program: &Program, engines: &[&str], links: &Path) -> Result<Program> {
+    let link = |name: &Path| -> Result<PathBuf> {
+        let mut link = links.join(name.file_name().unwrap_or_default());
+        if !link.to_string_lossy().ends_with(env::consts::EXE_SUFFIX) {
+            link.as_mut_os_string().push(env::consts::EXE_SUFFIX);
+        }
+        create_private_folders(links)?;
+        symlink(env::current_exe()?, &link).context("cannot make a link in the temporary folder")?;
+        Ok(link)
+    };
+    let program = program.clone().with_variable(LINKS, links);
+    if let [engine] = engines
+        && Path::new(engine).components().count() > 1
+    {
+        return Ok(program.with_tf_path(&link(engine.as_ref())?).with_variable(ENGINE, engine));
+    }
+    // Unlike --tf-path, this leaves each dependency the program that it names.
+    engines.iter().try_for_each(|engine| link(engine.as_ref()).map(drop))?;
+    Ok(program.with_variable("PATH", env::join_paths([links.to_owned()].into_iter().chain(search_path()))?))
+}
+
+pub fn option(data_folder: &Path) -> OsString {
+    path_option(&format!("{OPTION}="), data_folder)
+}
+
+/// Runs the real program, if this process was started through one of the links.
+pub fn run() -> Option<Result<ExitCode>> {
+    let links = PathBuf::from(env::var_os(LINKS)?);
+    let mut arguments = env::args_os();
+    let name = PathBuf::from(arguments.next()?).file_name()?.to_owned();
+    // A hook may run tfrekey as itself.
+    which::which_in(&name, Some(&links), ".").ok()?;
+    let run = || {
+        let engine = env::var_os(ENGINE).unwrap_or(name);
+        let mut command = Command::new(&engine);
+        // A version manager's `terraform` may look for the next one on PATH.
+        command.env("PATH", env::join_paths(search_path().into_iter().filter(|folder| *folder != links))?);
+        command.env_remove(LINKS).env_remove(ENGINE);
+        for argument in arguments {
+            match argument.to_str().and_then(|word| word.strip_prefix(OPTION)?.strip_prefix('=')) {
+                Some(data_folder) => command.env("TF_DATA_DIR", data_folder),
+                None => command.arg(argument),
+            };
+        }
+        platform::hand_over(&mut command).with_context(|| format!("cannot run {}", engine.display()))
+    };
+    Some(run())
+}
+
+fn search_path() -> Vec<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
+}

@@ -1,0 +1,164 @@
+//! Plans against a state of our own, in the user's directory, without touching that directory or its backend.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::program::{Call, Program, is_named};
+use super::relay;
+use super::workspace::{Workspace, path_option};
+use crate::base::error::{Error, ErrorKind};
+use crate::model::plan::Plan;
+use crate::model::state::State;
+use crate::system::platform::{create_private, create_private_folders, symlink};
+use crate::system::temp::PrivateFolder;
+
+/// Why a second plan could not be had.
+pub enum Unplanned<E> {
+    /// The moves stay unverified, for this reason.
+    Impossible(String),
+    Failed(E),
+}
+
+/// A local backend in a private folder that stands in for the workspace's own.
+struct Scratch<'w> {
+    workspace: &'w Workspace,
+    folder: PrivateFolder,
+    state_file: PathBuf,
+    /// With a backend in the code: a copy of the data folder whose record names `state_file`.
+    data_folder: Option<PathBuf>,
+    /// The program that takes `data_folder` as an option, where Terragrunt must not see it as a variable.
+    relayed: Option<Program>,
+}
+
+impl Workspace {
+    pub fn plan_against(&self, state: &str) -> Result<Plan, Unplanned<anyhow::Error>> {
+        if matches!(self.backend(), "cloud" | "remote") {
+            return Err(Unplanned::Impossible(
+                "this backend runs plans remotely, where they cannot use a scratch state".into(),
+            ));
+        }
+        let plan = || {
+            let scratch = Scratch::new(self)?;
+            scratch.store(state)?;
+            // With any other backend, `-state` is silently ignored.
+            let option = scratch.data_folder.is_none().then(|| path_option("-state=", &scratch.state_file));
+            self.plan_with(
+                &scratch.folder,
+                "Verifying: planning with the moves made on a scratch state",
+                |arguments| scratch.begin(arguments),
+                option,
+            )
+        };
+        plan().map_err(|error| match error.downcast_ref().map(Error::kind) {
+            Some(ErrorKind::DataDirectoryRejected) => {
+                Unplanned::Impossible(format!("{} does not accept a scratch backend here", self.program))
+            }
+            _ => Unplanned::Failed(error.context("the plan that verifies the moves failed, so nothing was changed")),
+        })
+    }
+
+    /// The programs that Terragrunt may start, if Terragrunt may be in between. A script in a unit may well run it.
+    fn run_by_terragrunt(&self) -> Option<Vec<&str>> {
+        if self.program.is_terragrunt() {
+            return Some(vec![&self.engine.words()[0]]);
+        }
+        let is_engine = |word: &String| is_named(word, "terraform") || is_named(word, "tofu");
+        let is_unknown = self.folder.join("terragrunt.hcl").exists() && !self.program.words().iter().any(is_engine);
+        is_unknown.then(|| ["terraform", "tofu"].into_iter().filter(|name| which::which(name).is_ok()).collect())
+    }
+
+    /// The state as OpenTofu would store it, encrypted.
+    pub fn seal(&self, state: &str) -> Result<Vec<u8>> {
+        let scratch = Scratch::new(self)?;
+        scratch.store(state)?;
+        Ok(fs::read(&scratch.state_file)?)
+    }
+
+    pub fn unseal(&self, sealed: &[u8]) -> Result<State> {
+        let scratch = Scratch::new(self)?;
+        create_private(&scratch.state_file)?.write_all(sealed)?;
+        Ok(State::from_json(scratch.call(&["state", "pull"])?.stdout("Decrypting the backup")?)?)
+    }
+}
+
+impl<'w> Scratch<'w> {
+    fn new(workspace: &'w Workspace) -> Result<Self> {
+        let folder = PrivateFolder::new()?;
+        // The local backend's own layout, so that it also fits a directory without a backend block.
+        let states = folder.path().join("states");
+        let (default_file, others) = (states.join("terraform.tfstate"), states.join("terraform.tfstate.d"));
+        let state_file = if workspace.name == "default" {
+            default_file.clone()
+        } else {
+            others.join(&workspace.name).join("terraform.tfstate")
+        };
+        create_private_folders(state_file.parent().unwrap_or(&states))?;
+
+        let (mut data_folder, mut relayed) = (None, None);
+        if let Some(mut record) = workspace.record.clone() {
+            // Terraform trusts the record for as long as its hash, which stays, matches the backend block.
+            record["backend"]["type"] = "local".into();
+            record["backend"]["config"] =
+                json!({ "path": default_file.to_string_lossy(), "workspace_dir": others.to_string_lossy() });
+            let data = data_folder.insert(folder.path().join("data"));
+            mirror(&workspace.data_folder, data)?;
+            create_private(&data.join("terraform.tfstate"))?.write_all(record.to_string().as_bytes())?;
+            let links = folder.path().join("bin");
+            relayed = workspace
+                .run_by_terragrunt()
+                .map(|engines| relay::install(&workspace.program, &engines, &links))
+                .transpose()?;
+        }
+        Ok(Self { workspace, folder, state_file, data_folder, relayed })
+    }
+
+    /// A command in the user's directory, with the scratch data folder if there is one.
+    fn begin(&self, arguments: &[&str]) -> Call {
+        let call = self.relayed.as_ref().unwrap_or(&self.workspace.program).call(&self.workspace.folder, arguments);
+        match &self.data_folder {
+            Some(folder) if self.relayed.is_some() => call.args([relay::option(folder)]),
+            Some(folder) => call.env("TF_DATA_DIR", folder),
+            None => call,
+        }
+    }
+
+    fn store(&self, state: &str) -> Result<()> {
+        if self.workspace.is_encrypted() {
+            return self.call(&["state", "push"])?.args(["-"]).input(state).stdout("").map(drop);
+        }
+        create_private(&self.state_file)
+            .and_then(|mut file| file.write_all(state.as_bytes()))
+            .context("cannot write the scratch state")
+    }
+
+    /// A `state` command on the scratch state.
+    fn call(&self, arguments: &[&str]) -> Result<Call> {
+        let workspace = self.workspace;
+        if self.data_folder.is_some() {
+            return Ok(workspace.with_variables(self.begin(arguments)));
+        }
+        // These commands take no `-state`, so without a backend block they must run in another directory.
+        let states = self.folder.path().join("states");
+        mirror(&workspace.working_folder, &states)?;
+        Ok(workspace
+            .with_variables(workspace.engine.call(&states, arguments))
+            .env("TF_DATA_DIR", &workspace.data_folder))
+    }
+}
+
+/// Links every entry of `from` into `to`, but for states and for what would lead Terragrunt to one.
+fn mirror(from: &Path, to: &Path) -> Result<()> {
+    create_private_folders(to)?;
+    for entry in fs::read_dir(from).with_context(|| format!("cannot read {}", from.display()))? {
+        let name = entry?.file_name();
+        let text = name.to_string_lossy();
+        if !text.trim_start_matches('.').starts_with("terraform.tfstate") && text != "terragrunt.hcl" {
+            symlink(from.join(&name), to.join(&name)).context("cannot make a link in the temporary folder")?;
+        }
+    }
+    Ok(())
+}
