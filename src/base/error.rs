@@ -19,7 +19,7 @@ pub(crate) enum ErrorKind {
     Encrypted,
     /// A command failed, and the problem ends with what it printed.
     CommandFailed,
-    /// The same, because Terraform does not accept the data directory that it was given.
+    /// A command failed because Terraform does not accept the data directory that it was given.
     DataDirectoryRejected,
     Other,
 }

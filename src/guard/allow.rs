@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::{Finding, Kind};
+use super::{Finding, FindingKind};
 use crate::base::error::{Error, Result};
 use crate::base::text::escape::printable;
 use crate::base::text::words::{did_you_mean, listed};
@@ -12,7 +12,7 @@ use crate::model::address::pattern::Pattern;
 #[derive(Clone, Debug)]
 pub struct Allowance {
     /// Without one, it covers `destroy` and `replace` only.
-    pub kind: Option<Kind>,
+    pub kind: Option<FindingKind>,
     pub pattern: Pattern,
     pub reason: Option<String>,
 }
@@ -24,7 +24,7 @@ pub struct Policy {
     pub max_destroy: Option<usize>,
 }
 
-impl FromStr for Kind {
+impl FromStr for FindingKind {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -47,7 +47,7 @@ impl FromStr for Allowance {
             Some((kind, pattern)) if !kind.contains(['.', '[', '*']) => (Some(kind.trim().parse()?), pattern),
             _ => (None, text),
         };
-        if kind.is_none() && text.parse::<Kind>().is_ok() {
+        if kind.is_none() && text.parse::<FindingKind>().is_ok() {
             return Err(Error::new(
                 format!("`{text}` is a kind without a pattern"),
                 format!("Write '{text}:*' to allow all of them."),
@@ -59,7 +59,8 @@ impl FromStr for Allowance {
 
 impl Allowance {
     fn covers(&self, finding: &Finding) -> bool {
-        self.kind.map_or(matches!(finding.kind, Kind::Destroy | Kind::Replace), |kind| kind == finding.kind)
+        self.kind
+            .map_or(matches!(finding.kind, FindingKind::Destroy | FindingKind::Replace), |kind| kind == finding.kind)
             && (self.pattern.matches_text(&finding.address)
                 || finding.subjects.iter().any(|address| self.pattern.matches(address))
                 || (finding.subjects.is_empty() && self.pattern.matches_text(&finding.plan)))
@@ -68,10 +69,10 @@ impl Allowance {
 
 impl Policy {
     pub fn apply(&self, findings: &mut [Finding]) {
-        let destroys = findings.iter().filter(|finding| finding.kind == Kind::Destroy).count();
+        let destroys = findings.iter().filter(|finding| finding.kind == FindingKind::Destroy).count();
         let exceeded = self.max_destroy.filter(|&most| destroys > most);
         for finding in findings {
-            if let Some(most) = exceeded.filter(|_| finding.kind == Kind::Destroy) {
+            if let Some(most) = exceeded.filter(|_| finding.kind == FindingKind::Destroy) {
                 finding.message += &format!(". The plan destroys {destroys}, and the limit is {most}");
             } else if let Some(allowance) = self.allowances.iter().find(|allowance| allowance.covers(finding)) {
                 finding.allowed = true;

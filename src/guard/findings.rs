@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Finding, Fix, Kind, Subject};
+use super::{Finding, FindingKind, Fix, Subject};
 use crate::base::text::words::listed;
 use crate::matching::{Block, BlockId, Instances, Matching, Pair, PriorId, Suspicion};
 use crate::model::address::Address;
@@ -31,7 +31,7 @@ pub fn find(subject: &Subject<'_>, matching: &Matching<'_>, report: &Report) -> 
         let (kind, message) = if let Some(doubt) = doubts.get(source) {
             doubted(doubt)
         } else if let Some(group) = groups.get(source) {
-            let kind = if prior.planned_at.is_some() { Kind::IndexShift } else { Kind::MissingMove };
+            let kind = if prior.planned_at.is_some() { FindingKind::IndexShift } else { FindingKind::MissingMove };
             let planned = listed(&group.to, 3);
             (
                 kind,
@@ -42,10 +42,10 @@ pub fn find(subject: &Subject<'_>, matching: &Matching<'_>, report: &Report) -> 
             )
         } else if removed.contains(&id) && change.action != Action::Forget {
             let member = report.labels.get(source).map(|label| format!(" ({label})")).unwrap_or_default();
-            (Kind::Destroy, format!("is really leaving{member}: the new code has no place for it"))
+            (FindingKind::Destroy, format!("is really leaving{member}: the new code has no place for it"))
         } else if change.action == Action::Replace {
             let remedy = if matching.spared.contains(&id) { ". The moves should prevent that" } else { "" };
-            (Kind::Replace, format!("is replaced: {}{remedy}", change.replacement_cause()))
+            (FindingKind::Replace, format!("is replaced: {}{remedy}", change.replacement_cause()))
         } else {
             continue;
         };
@@ -53,19 +53,19 @@ pub fn find(subject: &Subject<'_>, matching: &Matching<'_>, report: &Report) -> 
     }
     for change in instances.plan.changes.iter().filter(|change| change.is_import && change.action == Action::Replace) {
         let message = format!("is imported and replaced: {}", change.replacement_cause());
-        findings.push(finder.finding(Kind::Replace, vec![change.address.clone()], message));
+        findings.push(finder.finding(FindingKind::Replace, vec![change.address.clone()], message));
     }
     findings
 }
 
-fn doubted(doubt: &Suspect) -> (Kind, String) {
+fn doubted(doubt: &Suspect) -> (FindingKind, String) {
     let (kind, advice) = match doubt.suspicion {
         Suspicion::SameObject(_) => {
-            (Kind::MissingMove, format!("Forget it instead: {}", forget_command(&doubt.address)))
+            (FindingKind::MissingMove, format!("Forget it instead: {}", forget_command(&doubt.address)))
         }
-        Suspicion::Successor { .. } => (Kind::MissingMove, "If it really leaves, allow this finding".into()),
+        Suspicion::Successor { .. } => (FindingKind::MissingMove, "If it really leaves, allow this finding".into()),
         Suspicion::AlikeList | Suspicion::Traded(_) => {
-            (Kind::IndexShift, "If nothing shifts, allow this finding".into())
+            (FindingKind::IndexShift, "If nothing shifts, allow this finding".into())
         }
     };
     (kind, format!("{}. {advice}", doubt.reason))
@@ -79,7 +79,7 @@ fn incompleteness(subject: &Subject<'_>) -> Option<Finding> {
     };
     Some(Finding::new(
         subject,
-        Kind::IncompletePlan,
+        FindingKind::IncompletePlan,
         Vec::new(),
         format!("{cause}, so it does not show all that an apply would do"),
     ))
@@ -104,7 +104,7 @@ fn leaving_by_block(
 }
 
 impl Finding {
-    fn new(subject: &Subject<'_>, kind: Kind, subjects: Vec<Address>, message: String) -> Self {
+    fn new(subject: &Subject<'_>, kind: FindingKind, subjects: Vec<Address>, message: String) -> Self {
         let address = subjects.first().map(ToString::to_string).unwrap_or_default();
         let plan = subject.name.to_owned();
         Self {
@@ -136,8 +136,8 @@ struct Finder<'f> {
 }
 
 impl Finder<'_> {
-    fn finding(&self, kind: Kind, subjects: Vec<Address>, message: String) -> Finding {
-        let position = subjects.iter().rev().find_map(|address| self.subject.code.position(address));
+    fn finding(&self, kind: FindingKind, subjects: Vec<Address>, message: String) -> Finding {
+        let position = subjects.iter().rev().find_map(|address| self.subject.sources.position(address));
         Finding::new(self.subject, kind, subjects, message).at(position)
     }
 
@@ -152,11 +152,11 @@ impl Finder<'_> {
         };
         let (kind, what) = if is_misdirected(pair.prior) {
             (
-                Kind::IdentitySwap,
+                FindingKind::IdentitySwap,
                 format!("is sent to {} by a moved block, but belongs at {}", prior.address(), found.to),
             )
         } else if planned.occupant.is_some_and(is_misdirected) {
-            (Kind::IdentitySwap, format!("belongs at {}, where a moved block sends another object", found.to))
+            (FindingKind::IdentitySwap, format!("belongs at {}, where a moved block sends another object", found.to))
         } else if prior.planned_at.is_some() || planned.occupant.is_some() {
             let fate = match prior.change.action {
                 Action::Delete => "is destroyed",
@@ -164,13 +164,14 @@ impl Finder<'_> {
                 Action::Replace => "is replaced",
                 _ => "is given another member's role",
             };
-            (Kind::IndexShift, format!("{fate} only because its list changed; it belongs at {}", found.to))
+            (FindingKind::IndexShift, format!("{fate} only because its list changed; it belongs at {}", found.to))
         } else {
             let fate = if prior.change.action == Action::Forget { "forgotten" } else { "destroyed" };
-            (Kind::MissingMove, format!("is {fate}, and created again as {}", found.to))
+            (FindingKind::MissingMove, format!("is {fate}, and created again as {}", found.to))
         };
         let trust = if found.confidence == Confidence::Likely { "only likely, and unverified: " } else { "" };
-        let leaving = self.leaving.get(&prior.block).filter(|_| kind == Kind::IndexShift).map_or("", String::as_str);
+        let leaving =
+            self.leaving.get(&prior.block).filter(|_| kind == FindingKind::IndexShift).map_or("", String::as_str);
         let mut finding = self.finding(
             kind,
             vec![found.from.clone(), found.to.clone()],
@@ -181,7 +182,7 @@ impl Finder<'_> {
         } else {
             finding.fix.push(Fix { from: found.from.clone(), to: found.to.clone(), confidence: found.confidence });
         }
-        let block = self.subject.code.block_moving(&found.from).filter(|_| kind == Kind::IdentitySwap);
+        let block = self.subject.sources.block_moving(&found.from).filter(|_| kind == FindingKind::IdentitySwap);
         finding.at(block.map(|block| &block.position))
     }
 }

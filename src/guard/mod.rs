@@ -24,7 +24,7 @@ use allow::Policy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
+pub enum FindingKind {
     IncompletePlan,
     IdentitySwap,
     IndexShift,
@@ -33,7 +33,7 @@ pub enum Kind {
     Destroy,
 }
 
-impl Kind {
+impl FindingKind {
     pub const ALL: [Self; 6] =
         [Self::IncompletePlan, Self::IdentitySwap, Self::IndexShift, Self::MissingMove, Self::Replace, Self::Destroy];
 
@@ -54,7 +54,7 @@ impl Kind {
     }
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for FindingKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
     }
@@ -62,7 +62,7 @@ impl fmt::Display for Kind {
 
 #[derive(Serialize)]
 pub struct Finding {
-    pub kind: Kind,
+    pub kind: FindingKind,
     pub plan: String,
     /// The object's address in the state. Empty for a finding about the whole plan.
     pub address: String,
@@ -107,11 +107,11 @@ pub struct Subject<'a> {
     pub name: &'a str,
     pub plan: &'a Plan,
     pub state: Option<&'a State>,
-    pub code: &'a Sources,
+    pub sources: &'a Sources,
 }
 
 pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<Review> {
-    let Subject { name, plan, state, code } = *subject;
+    let Subject { name, plan, state, sources } = *subject;
     let matching = Matching::new(plan, state, &Hints { only: Vec::new(), ..hints.clone() }, &Trial::default())?;
     if state.is_some() {
         consistency::check(&matching, state)?;
@@ -137,12 +137,12 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<R
 
     let is_needed =
         findings.iter().any(|found| !found.allowed && found.kind.is_avoidable()) && !report.moves.is_empty();
-    let remedy = is_needed.then(|| match blocks(&report, plan, code) {
+    let remedy = is_needed.then(|| match blocks(&report, plan, sources) {
         Ok(text) if !text.is_empty() => Remedy::Blocks(text),
         Ok(_) => Remedy::Command("the moved blocks exist, but this plan was made without them".into()),
         Err(refusal) => Remedy::Command(refusal.problem().trim_start_matches(CANNOT).to_owned()),
     });
-    let notes = [report.warnings.clone(), code.faults(plan, &report), notes(plan)].concat();
+    let notes = [report.warnings.clone(), sources.faults(plan, &report), notes(plan)].concat();
     Ok(Review { plan: name.to_owned(), findings, remedy, notes })
 }
 

@@ -7,14 +7,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::assignment::{Assignment, Pair};
 use super::doubt::Evidence;
 use super::instances::{Instances, PriorId};
-use crate::model::address::{Key, ModulePath, Step, prefixes};
+use crate::model::address::{Key, ModulePath, Segment, prefixes};
 
 /// The module instances on each side of the plan.
 pub struct Modules<'a> {
-    prior: FxHashSet<&'a [Step]>,
-    new: FxHashSet<&'a [Step]>,
+    prior: FxHashSet<&'a [Segment]>,
+    new: FxHashSet<&'a [Segment]>,
     /// Instances whose key does not identify them, since a list may have shifted or a move may be wrong.
-    loose: FxHashSet<&'a [Step]>,
+    loose: FxHashSet<&'a [Segment]>,
     hints: &'a [(ModulePath, ModulePath)],
 }
 
@@ -23,9 +23,9 @@ impl<'a> Modules<'a> {
         let prior: FxHashSet<_> = instances.priors.iter().flat_map(|prior| prefixes(&prior.address().module)).collect();
         let new: FxHashSet<_> =
             instances.planned.iter().flat_map(|planned| prefixes(&planned.address().module)).collect();
-        let call = |path: &'a [Step]| path.split_last().map(|(last, parent)| (parent, &last.name));
+        let call = |path: &'a [Segment]| path.split_last().map(|(last, parent)| (parent, &last.name));
         let is_later_item =
-            |path: &&[Step]| path.last().is_some_and(|last| last.key.is_position() && last.key != Key::Index(0));
+            |path: &&[Segment]| path.last().is_some_and(|last| last.key.is_position() && last.key != Key::Index(0));
         let lists: FxHashSet<_> = prior.union(&new).copied().filter(is_later_item).filter_map(call).collect();
         let mut loose: FxHashSet<_> =
             prior.iter().copied().filter(|path| call(path).is_some_and(|call| lists.contains(&call))).collect();
@@ -42,19 +42,19 @@ impl<'a> Modules<'a> {
     }
 
     /// Whether the instance is there before and after, under a key that identifies it.
-    pub fn persists(&self, path: &[Step]) -> bool {
+    pub fn persists(&self, path: &[Segment]) -> bool {
         prefixes(path).all(|path| self.prior.contains(path) && self.new.contains(path) && !self.loose.contains(path))
     }
 
     /// Whether a pair would leave one lasting module instance for another. Two calls of one module hold twins.
-    pub fn is_crossing(&self, from: &[Step], to: &[Step]) -> bool {
+    pub fn is_crossing(&self, from: &[Segment], to: &[Segment]) -> bool {
         !from.starts_with(to) && !to.starts_with(from) && self.persists(from) && self.persists(to)
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct Destination<'a> {
-    pub module: &'a [Step],
+    pub module: &'a [Segment],
     pub origin: Origin,
 }
 
@@ -66,7 +66,7 @@ pub enum Origin {
     Pair(PriorId),
 }
 
-pub struct ModuleMapping<'a>(FxHashMap<&'a [Step], Destination<'a>>);
+pub struct ModuleMapping<'a>(FxHashMap<&'a [Segment], Destination<'a>>);
 
 impl<'a> ModuleMapping<'a> {
     pub fn new(assignment: &Assignment<'a>, modules: &Modules<'a>, trusts_indexes: bool) -> Self {
@@ -82,7 +82,8 @@ impl<'a> ModuleMapping<'a> {
             }
         }
         // What is left follows its parent under the same name and key.
-        let mut rest: Vec<&[Step]> = modules.prior.iter().copied().filter(|path| !mapping.contains_key(path)).collect();
+        let mut rest: Vec<&[Segment]> =
+            modules.prior.iter().copied().filter(|path| !mapping.contains_key(path)).collect();
         rest.sort_unstable();
         let mut mapping = Self(mapping);
         for path in rest.into_iter().filter(|path| trusts_indexes || !modules.loose.contains(path)) {
@@ -98,7 +99,7 @@ impl<'a> ModuleMapping<'a> {
         mapping
     }
 
-    pub fn get(&self, prior: &[Step]) -> Option<Destination<'a>> {
+    pub fn get(&self, prior: &[Segment]) -> Option<Destination<'a>> {
         if prior.is_empty() {
             Some(Destination { module: &[], origin: Origin::SameAddress })
         } else {
@@ -108,9 +109,9 @@ impl<'a> ModuleMapping<'a> {
 }
 
 /// The instances whose paired resources all went to one instance, which took none from elsewhere.
-fn learn<'a>(assignment: &Assignment<'a>) -> Vec<(&'a [Step], Destination<'a>)> {
-    let mut targets = FxHashMap::<&[Step], Option<(&[Step], PriorId)>>::default();
-    let mut origins = FxHashMap::<&[Step], Option<&[Step]>>::default();
+fn learn<'a>(assignment: &Assignment<'a>) -> Vec<(&'a [Segment], Destination<'a>)> {
+    let mut targets = FxHashMap::<&[Segment], Option<(&[Segment], PriorId)>>::default();
+    let mut origins = FxHashMap::<&[Segment], Option<&[Segment]>>::default();
     // The supporting pair should be the one that is best identified, and depends least on the mapping itself.
     let rank = |prior: PriorId| {
         assignment.pair(prior).map(|pair| (std::cmp::Reverse(pair.identity.role), pair.rests_on.len()))

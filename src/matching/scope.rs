@@ -10,7 +10,7 @@ use super::assignment::{Assignment, Pair};
 use super::instances::{Instances, PlannedId, PriorId};
 use super::lookalikes::{Bucket, sole_matches};
 use super::modules::{ModuleMapping, Origin};
-use crate::model::address::{Address, Step};
+use crate::model::address::{Address, Segment};
 
 use crate::base::text::mix;
 
@@ -28,7 +28,7 @@ pub struct Group<'a> {
     pub planned: Vec<PlannedId>,
     pub breadth: Breadth,
     /// The new module instance that it lies in, and how the objects are known to belong there.
-    pub module: &'a [Step],
+    pub module: &'a [Segment],
     pub origin: Origin,
     /// How many modules of the objects' own paths that instance stands for.
     pub depth: usize,

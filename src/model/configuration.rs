@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::address::{Address, Step, Target};
+use super::address::{Address, Segment, Target};
 use super::reference::Reference;
 use super::value::{Path, Value};
 use crate::base::text::Text;
@@ -57,8 +57,8 @@ pub struct Argument {
 }
 
 impl Configuration {
-    pub fn module(&self, path: &[Step]) -> Option<&Module> {
-        path.iter().try_fold(&self.root, |module, step| Some(&module.calls.get(&step.name)?.module))
+    pub fn module(&self, path: &[Segment]) -> Option<&Module> {
+        path.iter().try_fold(&self.root, |module, segment| Some(&module.calls.get(&segment.name)?.module))
     }
 
     /// What the `count` or `for_each` of a resource or module call refers to. For `length(a.b)`, that of `a.b`.

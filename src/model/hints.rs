@@ -11,8 +11,8 @@ use crate::base::error::{Error, Result};
 use crate::base::text::Text;
 use crate::base::text::escape::{printable, printable_json};
 
-/// In `--keys`, stands for a member that has left.
-pub const LEAVER: &str = "-";
+/// In `--keys`, stands for a member that has been removed.
+pub const REMOVED_KEY: &str = "-";
 
 #[derive(Clone, Default)]
 pub struct Hints {
@@ -118,8 +118,8 @@ impl Keys {
             return Err(Error::new("the list of keys is empty", "Give one key for each index of the old list."));
         }
         let mut seen = std::collections::BTreeSet::new();
-        if let Some(twice) = keys.iter().find(|key| *key != LEAVER && !seen.insert(*key)) {
-            let advice = format!("Give each old index its own key, and `{LEAVER}` for a member that has left.");
+        if let Some(twice) = keys.iter().find(|key| *key != REMOVED_KEY && !seen.insert(*key)) {
+            let advice = format!("Give each old index its own key, and `{REMOVED_KEY}` for a member that has left.");
             return Err(Error::new(format!("the key `{}` is given twice", printable(twice)), advice));
         }
         Ok(Self { target, keys: keys.iter().map(|key| key.as_str().into()).collect() })

@@ -5,7 +5,7 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 
-use super::address::{Address, Step, Target};
+use super::address::{Address, Segment, Target};
 use super::change::Change;
 use super::configuration::Configuration;
 use super::reference::Reference;
@@ -22,7 +22,7 @@ pub struct Plan {
     pub(crate) variables: BTreeMap<String, Value>,
     pub(crate) outputs: BTreeMap<String, Output>,
     pub(crate) secrets: Secrets,
-    /// Before 1.1 there are no `moved` blocks, and index 0 comes and goes unannounced.
+    /// Before 1.1 there are no `moved` blocks, and a plan does not say when it turns `a` into `a[0]`, or back.
     pub(crate) predates_moved: bool,
     pub(crate) is_by_0_12: bool,
     pub(crate) errored: bool,
@@ -57,7 +57,7 @@ impl Plan {
         names.iter().any(|name| !self.is_number(list.parent(), name))
     }
 
-    fn is_number(&self, module: &[Step], reference: &Reference) -> bool {
+    fn is_number(&self, module: &[Segment], reference: &Reference) -> bool {
         let Reference::Variable(name) = reference else { return false };
         let Some((last, parent)) = module.split_last() else {
             return self.variables.get(&**name).is_some_and(|value| !matches!(value, Value::List(_) | Value::Map(_)));

@@ -1,6 +1,6 @@
 //! What the names in a configuration's `references` lists mean.
 
-use super::address::{Key, Step, parse_steps};
+use super::address::{Key, Segment, parse_segments};
 use crate::base::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,15 +34,17 @@ pub fn parse_references<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<Ref
         let repeats = previous.strip_prefix(name).is_some_and(|rest| rest.starts_with(['.', '[']));
         previous = name;
         if !repeats {
-            references.extend(parse_steps(name).map_or(Some(Reference::Hidden(name.into())), |steps| classify(&steps)));
+            references.extend(
+                parse_segments(name).map_or(Some(Reference::Hidden(name.into())), |segments| classify(&segments)),
+            );
         }
     }
     references
 }
 
-fn classify(steps: &[Step]) -> Option<Reference> {
-    let [first, second, rest @ ..] = steps else { return None };
-    let field = rest.first().map(|step| step.name.clone());
+fn classify(segments: &[Segment]) -> Option<Reference> {
+    let [first, second, rest @ ..] = segments else { return None };
+    let field = rest.first().map(|segment| segment.name.clone());
     Some(match (&*first.name, &*second.name) {
         ("each", "key") | ("count", "index") => Reference::OwnKey,
         ("each", _) => Reference::OwnValue(field.or_else(|| second.key.name().cloned())),

@@ -6,7 +6,7 @@ use hcl_edit::Span;
 use hcl_edit::structure::{Block, Body};
 use rustc_hash::FxHashMap;
 
-use super::address::{Address, Key, ModulePath, Step, Target};
+use super::address::{Address, Key, ModulePath, Segment, Target};
 use super::order;
 use super::plan::Plan;
 use crate::base::text::escape::printable;
@@ -67,7 +67,8 @@ impl Sources {
             .keys()
             .cloned()
             .map(|(type_name, name)| Target::Resource(Address::of_block(ModulePath::default(), type_name, name)));
-        let calls = root.calls.keys().map(|name| Target::Module([Step { name: name.clone(), key: Key::None }].into()));
+        let calls =
+            root.calls.keys().map(|name| Target::Module([Segment { name: name.clone(), key: Key::None }].into()));
         !self.positions.is_empty() && resources.chain(calls).all(|block| self.positions.contains_key(&block))
     }
 
@@ -116,7 +117,7 @@ impl SourceFile {
                 name.as_str().into(),
             ))),
             ("module", [name]) => {
-                let call = Step { name: name.as_str().into(), key: Key::None };
+                let call = Segment { name: name.as_str().into(), key: Key::None };
                 Some(Target::Module(self.module.iter().cloned().chain([call]).collect()))
             }
             _ => None,

@@ -18,13 +18,13 @@ use crate::base::text::Text;
 pub struct State {
     pub(crate) text: String,
     pub(crate) format: u64,
-    pub(crate) stamp: Stamp,
+    pub(crate) version: StateVersion,
     pub(crate) objects: FxHashMap<Address, Object>,
 }
 
 /// Which state this is, and which write of it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Stamp {
+pub(crate) struct StateVersion {
     pub lineage: String,
     pub serial: u64,
 }
@@ -62,20 +62,20 @@ impl State {
             && self.objects.keys().all(|address| other.objects.contains_key(address) && is_same(address))
     }
 
-    pub(crate) fn attributes(&self, address: &Address) -> Option<Attributes<'_>> {
+    pub(crate) fn attributes(&self, address: &Address) -> Option<StoredAttributes<'_>> {
         let object = self.objects.get(address)?;
         let json = self.text.get(object.attributes.clone()?)?;
-        Some(Attributes { json, members: serde_json::from_str(json).ok()?, is_flat: object.is_flat })
+        Some(StoredAttributes { json, members: serde_json::from_str(json).ok()?, is_flat: object.is_flat })
     }
 }
 
-pub(crate) struct Attributes<'a> {
+pub(crate) struct StoredAttributes<'a> {
     json: &'a str,
     members: RawObject<'a>,
     is_flat: bool,
 }
 
-impl Attributes<'_> {
+impl StoredAttributes<'_> {
     pub fn id(&self) -> Option<String> {
         let json = self.members.get("id").map(RawValue::get).filter(|json| *json != "null")?;
         Some(serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()))

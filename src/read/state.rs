@@ -9,7 +9,7 @@ use super::{Reader, Unreadable, document, edited, state_v3};
 use crate::base::error::{Error, Result};
 use crate::base::splice::span;
 use crate::model::address::Address;
-use crate::model::state::{Object, Stamp, State};
+use crate::model::state::{Object, State, StateVersion};
 use crate::model::value::raw::Str;
 
 impl State {
@@ -75,7 +75,7 @@ fn read(text: &str) -> std::result::Result<State, Unreadable> {
     Ok(State {
         text: String::new(),
         format,
-        stamp: Stamp { lineage: raw.lineage.unwrap_or_default(), serial },
+        version: StateVersion { lineage: raw.lineage.unwrap_or_default(), serial },
         objects,
     })
 }

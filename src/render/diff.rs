@@ -13,7 +13,7 @@ pub fn addresses(name: &str, state: &State, moves: &MoveSet) -> String {
     let mut sources: Vec<_> = state.objects.keys().collect();
     sources.sort_unstable();
     let (mut before, mut after) =
-        (format!("serial {}\n", state.stamp.serial), format!("serial {}\n", state.stamp.serial.saturating_add(1)));
+        (format!("serial {}\n", state.version.serial), format!("serial {}\n", state.version.serial.saturating_add(1)));
     for source in sources {
         before += &format!("{source}\n");
         // Naming the origin keeps a swap from looking like no change.

@@ -20,7 +20,7 @@ use crate::model::state::State;
 use crate::report::Report;
 use crate::rewrite::state_mv::{check_addressable, lost_order};
 
-/// Without a state to name its serial, the script looks for this many objects by id.
+/// Without a state there is no serial to check, so the script checks the ids of this many objects.
 const WITNESSES: usize = 3;
 
 pub struct Script<'a> {
@@ -34,7 +34,7 @@ pub struct Script<'a> {
 /// How the script knows that it has the right state, and that it has not run before.
 enum Check {
     /// What the pulled state holds once its white space is removed.
-    Stamp(String),
+    StateVersion(String),
     Objects(Vec<(String, Text)>),
 }
 
@@ -97,7 +97,9 @@ impl Script<'_> {
     /// For sh and fish: a command that succeeds on the right state only.
     fn piped_check(&self, check: &Check) -> String {
         match check {
-            Check::Stamp(stamp) => format!("tr -d ' \\r\\n' <\"$backup\" | grep -qF {}", self.shell.quote(stamp)),
+            Check::StateVersion(version) => {
+                format!("tr -d ' \\r\\n' <\"$backup\" | grep -qF {}", self.shell.quote(version))
+            }
             Check::Objects(objects) => {
                 let has = |(address, id): &(String, Text)| format!("{} | grep -q .", self.list(address, id));
                 objects.iter().map(has).collect::<Vec<_>>().join(" &&\n  ")
@@ -174,7 +176,7 @@ end"#,
 
     fn begin_powershell(&self, page: &mut Page, check: &Check) {
         let check = match check {
-            Check::Stamp(stamp) => format!(r"($state -replace '\s').Contains({})", self.shell.quote(stamp)),
+            Check::StateVersion(version) => format!(r"($state -replace '\s').Contains({})", self.shell.quote(version)),
             Check::Objects(objects) => objects
                 .iter()
                 .map(|(address, id)| format!("({})", self.list(address, id)))
@@ -212,9 +214,11 @@ function Stop-IfFailed($step) {{
 }
 
 fn check(report: &Report, plan: &Plan) -> Result<Check> {
-    if let Some(stamp) = &report.state {
-        let lineage = serde_json::Value::from(stamp.lineage.as_str());
-        return Ok(Check::Stamp(printable(&format!("\"serial\":{},\"lineage\":{lineage}", stamp.serial)).to_string()));
+    if let Some(version) = &report.state {
+        let lineage = serde_json::Value::from(version.lineage.as_str());
+        return Ok(Check::StateVersion(
+            printable(&format!("\"serial\":{},\"lineage\":{lineage}", version.serial)).to_string(),
+        ));
     }
     let mut id_counts = rustc_hash::FxHashMap::<_, usize>::default();
     let key = |change: &Change| (change.address.type_name.clone(), change.before.id().cloned());

@@ -69,7 +69,7 @@ impl Report {
             .map(|(prior, suspicion)| Suspect::new(source(prior), suspicion.clone()));
         let mut report = Self {
             format_version: FORMAT_VERSION,
-            state: state.map(|state| state.stamp.clone()),
+            state: state.map(|state| state.version.clone()),
             ambiguous: ambiguities(matching),
             moves,
             supporting_moves: Vec::new(),

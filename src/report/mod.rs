@@ -22,7 +22,7 @@ use crate::model::confidence::Confidence;
 use crate::model::moves::MoveSet;
 use crate::model::order::Step;
 use crate::model::plan::Plan;
-use crate::model::state::Stamp;
+use crate::model::state::StateVersion;
 
 pub(crate) use assemble::{find, narrow};
 pub(crate) use describe::changes;
@@ -156,7 +156,7 @@ pub(crate) struct Counts {
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
     format_version: u64,
-    pub(crate) state: Option<Stamp>,
+    pub(crate) state: Option<StateVersion>,
     pub(crate) moves: Vec<Move>,
     pub(crate) supporting_moves: Vec<SupportingMove>,
     pub(crate) steps: Vec<Step>,

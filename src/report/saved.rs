@@ -10,7 +10,7 @@ use crate::model::address::unknown;
 use crate::model::address::{Address, Target};
 use crate::model::confidence::Confidence;
 use crate::model::moves::{MoveSet, SpareAddresses};
-use crate::model::state::{Stamp, State};
+use crate::model::state::{State, StateVersion};
 use crate::read::identify::Wanted;
 use crate::read::{Unreadable, document};
 
@@ -18,7 +18,7 @@ use crate::read::{Unreadable, document};
 #[derive(Deserialize)]
 struct RawFile {
     format_version: Option<u64>,
-    state: Option<Stamp>,
+    state: Option<StateVersion>,
     moves: Option<Vec<RawMove>>,
     #[serde(default)]
     supporting_moves: Vec<RawMove>,
@@ -72,7 +72,7 @@ impl MovesFile {
                 "Upgrade tfrekey.",
             ));
         }
-        check_stamp(raw.state.as_ref(), &state.stamp)?;
+        check_version(raw.state.as_ref(), &state.version)?;
         let listed = raw.moves.unwrap_or_default();
         let mut moves = listed.iter().map(RawMove::parse).collect::<Result<Vec<_>>>()?;
         if let Some((from, _)) = moves.iter().find(|(from, _)| !state.objects.contains_key(from)) {
@@ -126,7 +126,7 @@ fn addresses(texts: &[String]) -> Result<FxHashSet<Address>> {
     texts.iter().map(|text| text.parse()).collect()
 }
 
-fn check_stamp(saved: Option<&Stamp>, found: &Stamp) -> Result<()> {
+fn check_version(saved: Option<&StateVersion>, found: &StateVersion) -> Result<()> {
     let problem = match saved {
         None => "it does not say which state it is for".to_owned(),
         Some(saved) if saved.lineage != found.lineage => {

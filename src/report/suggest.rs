@@ -8,7 +8,7 @@ use crate::base::text::escape::printable;
 use crate::matching::{Bucket, Matching, PlannedId, PriorId, Suspicion};
 use crate::model::address::{Address, Key, Target};
 use crate::model::configuration::Module;
-use crate::model::hints::{Hint, Hints, Keys, LEAVER};
+use crate::model::hints::{Hint, Hints, Keys, REMOVED_KEY};
 use crate::model::plan::Plan;
 use crate::model::value::Value;
 
@@ -105,7 +105,7 @@ fn keys_flag(matching: &Matching<'_>, target: &Target, known: &BTreeMap<u64, &Te
     let index = |prior: PriorId| instances.priors[prior].source.keys().nth(target.parent().len())?.index();
     let last = instances.priors_in(target).into_iter().filter_map(index).max().filter(|&last| last < MOST_KEYS)?;
     let keys: Vec<Text> =
-        (0..=last).map(|index| known.get(&index).map_or_else(|| LEAVER.into(), |&key| key.clone())).collect();
+        (0..=last).map(|index| known.get(&index).map_or_else(|| REMOVED_KEY.into(), |&key| key.clone())).collect();
     let is_moved = |index: usize| {
         matching.moves().any(|pair| {
             let from = &instances.priors[pair.prior].source;

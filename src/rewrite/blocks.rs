@@ -16,8 +16,8 @@ use crate::report::{Move, Purpose, Report};
 pub const CANNOT: &str = "moved blocks cannot make these moves: ";
 const OTHER_WAYS: &str = "Use `tfrekey apply`, or --format script: both change the state instead.";
 
-/// The blocks that `code` lacks. There are none, with the reason, if any move cannot be a block.
-pub fn blocks(report: &Report, plan: &Plan, code: &Sources) -> Result<String> {
+/// The blocks that `sources` lacks. There are none, with the reason, if any move cannot be a block.
+pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<String> {
     let refuse = |cause: String| Error::new(format!("{CANNOT}{cause}"), OTHER_WAYS);
     if plan.predates_moved && !report.moves.is_empty() {
         return Err(refuse("they need Terraform 1.1, and this plan is older".into()));
@@ -69,7 +69,7 @@ pub fn blocks(report: &Report, plan: &Plan, code: &Sources) -> Result<String> {
     if let Some(step) = steps.iter().find(is_whole_resource) {
         return Err(refuse(format!("a block from {} to {} would take its other instances along", step.from, step.to)));
     }
-    drop_existing(&mut steps, code)?;
+    drop_existing(&mut steps, sources)?;
     Ok(write(&steps, report))
 }
 
@@ -79,13 +79,13 @@ fn planned_at(found: &Move) -> &Address {
 }
 
 /// Terraform rejects two blocks that share one end but not the other.
-fn drop_existing(steps: &mut Vec<Step>, code: &Sources) -> Result<()> {
+fn drop_existing(steps: &mut Vec<Step>, sources: &Sources) -> Result<()> {
     let mut known = FxHashSet::default();
     let by_end = |end: fn(&Step) -> &Target| -> FxHashMap<_, _> {
-        code.moved.iter().map(|block| ((&block.module, end(&block.step)), block)).collect()
+        sources.moved.iter().map(|block| ((&block.module, end(&block.step)), block)).collect()
     };
     let (by_from, by_to) = (by_end(|step| &step.from), by_end(|step| &step.to));
-    let modules: FxHashSet<_> = code.moved.iter().map(|block| &block.module).collect();
+    let modules: FxHashSet<_> = sources.moved.iter().map(|block| &block.module).collect();
     for (position, step) in steps.iter().enumerate() {
         for &module in &modules {
             let (from, to) = (step.from.within(module), step.to.within(module));

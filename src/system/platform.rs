@@ -113,7 +113,7 @@ mod imp {
         (a.len(), a.modified().ok()) == (b.len(), b.modified().ok())
     }
 
-    /// A file that Terraform has open cannot be replaced here, so there is never a waiter to warn off.
+    /// Windows cannot replace a file that Terraform has open, so no waiting Terraform can be left with the old one.
     pub fn link_count(_: &Metadata) -> u64 {
         1
     }

@@ -105,7 +105,7 @@ impl Migration {
         if !ui.confirm(&format!("Make {} in {}?", counted(self.count, "move"), self.store.name()))? {
             return Ok(None);
         }
-        let (serial, shell, file) = (self.state.stamp.serial, self.options.shell, self.options.state_file());
+        let (serial, shell, file) = (self.state.version.serial, self.options.shell, self.options.state_file());
         let way_back = match &self.workspace {
             Some(workspace) => go_back::in_workspace(workspace, serial, shell)?,
             None => go_back::in_file(file.ok_or_else(no_state)?, serial, shell)?,

@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::base::shell::{Shell, flag};
 use crate::system::terraform::workspace::Workspace;
 
-/// Variables that lead to the state, and hold no secret. Any other may.
+/// Variables that say where the state is, and hold no secret. Any other variable may hold one.
 const LOCATING: [&str; 7] =
     ["TF_DATA_DIR", "TG_TF_PATH", "TG_CONFIG", "TG_WORKING_DIR", "TG_DOWNLOAD_DIR", "AWS_PROFILE", "TF_WORKSPACE"];
 

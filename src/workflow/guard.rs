@@ -43,8 +43,8 @@ pub fn review_all(options: &GuardOptions, ui: &Arc<dyn Ui>) -> Result<Vec<Review
         // A plan does not say where it was made, so its code is that beside it or here, if it has the plan's blocks.
         let beside = (folder != here).then(|| read_sources(folder));
         let fits = |sources: &&Sources| sources.is_source_of(&plan);
-        let code = beside.as_ref().filter(fits).or_else(|| Some(&*sources_here).filter(fits)).unwrap_or(&no_sources);
-        let subject = Subject { name: &path.to_string_lossy(), plan: &plan, state: state.as_ref(), code };
+        let sources = beside.as_ref().filter(fits).or_else(|| Some(&*sources_here).filter(fits)).unwrap_or(&no_sources);
+        let subject = Subject { name: &path.to_string_lossy(), plan: &plan, state: state.as_ref(), sources };
         guard::review(&subject, &settings.hints, &settings.policy).with_context(|| input_name(path))
     };
     options.plans.iter().map(review).collect()

@@ -13,7 +13,7 @@ use crate::model::address::Address;
 use crate::model::state::State;
 use crate::rewrite::state::reverse::{Reversal, UndoRecord};
 use crate::system::files::is_stdin;
-use crate::system::store::{Entry, History, Store, Write, Written};
+use crate::system::store::{History, HistoryEntry, Store, Write, Written};
 
 /// One state, and the moves that reverse its last apply.
 pub struct Undo {
@@ -21,7 +21,7 @@ pub struct Undo {
     pub reversal: Reversal,
     state: State,
     backup: State,
-    entry: Entry,
+    entry: HistoryEntry,
     lock_timeout: Duration,
 }
 
@@ -42,7 +42,7 @@ impl Undo {
         if began_at.is_some_and(|serial| history.is_undone(serial)) {
             return Ok(None);
         }
-        let (entry, record) = last_apply(&history, &store.name(), state.stamp.serial, began_at)?;
+        let (entry, record) = last_apply(&history, &store.name(), state.version.serial, began_at)?;
         let backup = store.read_backup(&entry, &record)?;
         let reversal = record.reverse(&backup, &state).with_context(|| store.name())?;
         let lock_timeout = options.lock_timeout.unwrap_or_default();
@@ -78,7 +78,7 @@ impl Undo {
     }
 }
 
-fn last_apply(history: &History, name: &str, serial: u64, began_at: Option<u64>) -> Result<(Entry, UndoRecord)> {
+fn last_apply(history: &History, name: &str, serial: u64, began_at: Option<u64>) -> Result<(HistoryEntry, UndoRecord)> {
     ensure!(
         began_at.is_none_or(|began_at| began_at < serial),
         Error::new(

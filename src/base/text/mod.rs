@@ -28,7 +28,7 @@ impl Text {
         self.0.digest
     }
 
-    /// A digest across the rewrites that providers make: of case, and of a name into its URL.
+    /// A digest that stays the same when a provider changes the case, or turns a name into its URL.
     pub fn loose_digest(&self) -> u64 {
         self.0.loose_digest
     }

@@ -10,8 +10,8 @@ use crate::base::text::words::counted;
 use crate::matching::instances::{Instances, Planned, PlannedId, Prior, PriorId};
 use crate::matching::lookalikes::only;
 use crate::model::address::unknown;
-use crate::model::address::{Address, Key, Step, Target};
-use crate::model::hints::{Keys, LEAVER};
+use crate::model::address::{Address, Key, Segment, Target};
+use crate::model::hints::{Keys, REMOVED_KEY};
 
 impl ResolvedHints {
     /// The target may be the old name or the new one. The other side is found by its keys.
@@ -50,7 +50,7 @@ impl ResolvedHints {
         if listed > 0 {
             let note = |key: &Text| {
                 format!(
-                    "--keys: {target} has no new key {}, so that object is not moved. Write `{LEAVER}` if it has left",
+                    "--keys: {target} has no new key {}, so that object is not moved. Write `{REMOVED_KEY}` if it has left",
                     quoted(key)
                 )
             };
@@ -86,7 +86,7 @@ impl ResolvedHints {
             );
             return Err(Error::new(
                 problem,
-                format!("Give the whole old list in order, with `{LEAVER}` for a member that has left."),
+                format!("Give the whole old list in order, with `{REMOVED_KEY}` for a member that has left."),
             ));
         }
         let (mut listed, mut missing) = (0, Vec::new());
@@ -95,7 +95,7 @@ impl ResolvedHints {
             let new = news.get(key).copied();
             listed += usize::from(new.is_some());
             // A key that the new code lacks may be a slip, so only `-` settles that a member has left.
-            if new.is_some() || &**key == LEAVER { add(self, prior, new) } else { missing.push(key.clone()) }
+            if new.is_some() || &**key == REMOVED_KEY { add(self, prior, new) } else { missing.push(key.clone()) }
         }
         Ok((listed, missing))
     }
@@ -144,15 +144,15 @@ fn new_instances<'a>(instances: &Instances<'a>, resource: &Address) -> BTreeMap<
 fn module_instances<'a>(
     own: Vec<&'a Address>,
     other: Vec<&Address>,
-    call: &[Step],
+    call: &[Segment],
     is_kind: fn(&Key) -> bool,
-) -> Vec<&'a [Step]> {
+) -> Vec<&'a [Segment]> {
     let Some((last, parent)) = call.split_last() else { return Vec::new() };
     let instance = |address: &&'a Address| {
         address.module.get(..call.len()).filter(|path| path.starts_with(parent) && is_kind(&path[parent.len()].key))
     };
-    let instances: BTreeSet<&[Step]> = own.iter().filter_map(instance).collect();
-    let name = |path: &&[Step]| path[parent.len()].name.clone();
+    let instances: BTreeSet<&[Segment]> = own.iter().filter_map(instance).collect();
+    let name = |path: &&[Segment]| path[parent.len()].name.clone();
     let others: BTreeSet<Text> =
         other.iter().filter_map(|address| Some(address.module.get(parent.len())?.name.clone())).collect();
     let named = instances.iter().copied().filter(|path| name(path) == last.name).collect();
@@ -166,14 +166,14 @@ fn sides<'a>(instances: &Instances<'a>) -> (Vec<&'a Address>, Vec<&'a Address>) 
     )
 }
 
-fn prior_modules<'a>(instances: &Instances<'a>, call: &[Step]) -> Vec<(u64, &'a [Step])> {
+fn prior_modules<'a>(instances: &Instances<'a>, call: &[Segment]) -> Vec<(u64, &'a [Segment])> {
     let (prior, new) = sides(instances);
-    let index = |path: &'a [Step]| Some((path.last()?.key.index()?, path));
+    let index = |path: &'a [Segment]| Some((path.last()?.key.index()?, path));
     module_instances(prior, new, call, |key| matches!(key, Key::Index(_))).into_iter().filter_map(index).collect()
 }
 
-fn new_modules<'a>(instances: &Instances<'a>, call: &[Step]) -> BTreeMap<&'a Text, &'a [Step]> {
+fn new_modules<'a>(instances: &Instances<'a>, call: &[Segment]) -> BTreeMap<&'a Text, &'a [Segment]> {
     let (prior, new) = sides(instances);
-    let named = |path: &'a [Step]| Some((path.last()?.key.name()?, path));
+    let named = |path: &'a [Segment]| Some((path.last()?.key.name()?, path));
     module_instances(new, prior, call, |key| key.name().is_some()).into_iter().filter_map(named).collect()
 }

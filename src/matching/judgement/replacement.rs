@@ -12,7 +12,7 @@ use crate::matching::modules::Modules;
 use crate::matching::provider::{ProviderConfiguration, has_several};
 use crate::matching::references::Strength;
 use crate::matching::references::verdict::{Check, Outcome, Verdict};
-use crate::model::address::Step;
+use crate::model::address::Segment;
 use crate::model::change::Action;
 use crate::model::value::Mask;
 use crate::model::value::compare::same_order;
@@ -63,7 +63,7 @@ impl<'j, 'a> ReplacementJudge<'j, 'a> {
     fn is_provider_unclear(&self, pair: &Pair) -> bool {
         let instances = self.assignment.instances;
         let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
-        let first_call = |module: &[Step]| module.first().map(|step| step.name.clone());
+        let first_call = |module: &[Segment]| module.first().map(|step| step.name.clone());
         let call = first_call(&prior.address().module);
         match (&prior.provider, &planned.provider) {
             (ProviderConfiguration::Instance { key, .. }, _) => {

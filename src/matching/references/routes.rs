@@ -2,7 +2,7 @@
 
 use crate::base::text::Text;
 use crate::matching::limits::MOST_STEPS;
-use crate::model::address::{Address, Key, Step};
+use crate::model::address::{Address, Key, Segment};
 use crate::model::configuration::{Argument, Module, Resource};
 use crate::model::plan::Plan;
 use crate::model::reference::Reference;
@@ -51,7 +51,7 @@ pub fn routes<'a>(plan: &'a Plan, block: &Address, code: &'a Resource) -> Routes
 /// Where an expression stands.
 #[derive(Clone)]
 struct Frame<'a> {
-    module: Vec<Step>,
+    module: Vec<Segment>,
     selectors: Vec<Selector<'a>>,
     /// What the block around the expression repeats over.
     repetition: Option<&'a [Reference]>,
@@ -60,7 +60,7 @@ struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    fn around(module: &[Step], repetition: Option<&'a [Reference]>) -> Self {
+    fn around(module: &[Segment], repetition: Option<&'a [Reference]>) -> Self {
         let selectors = (0..module.len()).map(Selector::Enclosing).collect();
         Self { module: module.to_vec(), selectors, repetition, encloses_referrer: true }
     }
@@ -98,7 +98,7 @@ impl<'a> Walk<'a, '_> {
                     let Some(call) = module.calls.get(name) else { continue };
                     let mut inner = Frame { repetition: None, encloses_referrer: false, ..frame.clone() };
                     inner.selectors.push(self.selector(frame, key, following));
-                    inner.module.push(Step { name: name.clone(), key: Key::None });
+                    inner.module.push(Segment { name: name.clone(), key: Key::None });
                     self.follow_outputs(&inner, &call.module, output.as_ref());
                 }
                 Reference::Variable(name) => {

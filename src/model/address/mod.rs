@@ -15,7 +15,7 @@ use crate::base::text::Text;
 use crate::base::text::escape::quoted;
 
 pub(crate) use nearest::unknown;
-pub(crate) use parse::{identifier, parse_module, parse_steps};
+pub(crate) use parse::{identifier, parse_module, parse_segments};
 
 /// An instance key. Indexes sort by number, and before names.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -52,12 +52,12 @@ impl Key {
 
 /// A name with its key: one module instance in a path, or one part of a reference.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Step {
+pub(crate) struct Segment {
     pub name: Text,
     pub key: Key,
 }
 
-pub(crate) type ModulePath = Arc<[Step]>;
+pub(crate) type ModulePath = Arc<[Segment]>;
 
 /// The address of one resource instance, such as `module.pool.bigip_ltm_node.web["a"]`.
 ///
@@ -83,8 +83,8 @@ impl Address {
     /// With another key at one level of [`Self::keys`].
     pub(crate) fn with_key_at(&self, level: usize, key: Key) -> Self {
         let mut module = self.module.to_vec();
-        let Some(step) = module.get_mut(level) else { return self.with_key(key) };
-        step.key = key;
+        let Some(segment) = module.get_mut(level) else { return self.with_key(key) };
+        segment.key = key;
         Self { module: module.into(), ..self.clone() }
     }
 
@@ -103,16 +103,16 @@ impl Address {
 
     /// The `resource` block in the configuration: the address without any key.
     pub(crate) fn block(&self) -> Self {
-        if self.module.iter().all(|step| step.key == Key::None) {
+        if self.module.iter().all(|segment| segment.key == Key::None) {
             return self.resource();
         }
-        let module = self.module.iter().map(|step| Step { name: step.name.clone(), key: Key::None }).collect();
+        let module = self.module.iter().map(|segment| Segment { name: segment.name.clone(), key: Key::None }).collect();
         Self { module, ..self.resource() }
     }
 
     /// One key for each module in the path, then the instance's own.
     pub(crate) fn keys(&self) -> impl DoubleEndedIterator<Item = &Key> {
-        self.module.iter().map(|step| &step.key).chain([&self.key])
+        self.module.iter().map(|segment| &segment.key).chain([&self.key])
     }
 
     pub(crate) fn key_names(&self) -> impl DoubleEndedIterator<Item = &Text> {
@@ -120,12 +120,12 @@ impl Address {
     }
 
     /// The module instances around it, outermost first.
-    pub(crate) fn module_prefixes(&self) -> impl DoubleEndedIterator<Item = &[Step]> {
+    pub(crate) fn module_prefixes(&self) -> impl DoubleEndedIterator<Item = &[Segment]> {
         prefixes(&self.module)
     }
 
     /// The same object after the first `depth` modules of its path have become `module`.
-    pub(crate) fn in_module(&self, depth: usize, module: &[Step]) -> Self {
+    pub(crate) fn in_module(&self, depth: usize, module: &[Segment]) -> Self {
         Self { module: module.iter().chain(&self.module[depth..]).cloned().collect(), ..self.clone() }
     }
 }
@@ -141,13 +141,13 @@ impl Target {
     /// The last key. Without one, the target stands for all its instances.
     pub fn key(&self) -> &Key {
         match self {
-            Self::Module(path) => path.last().map_or(&Key::None, |step| &step.key),
+            Self::Module(path) => path.last().map_or(&Key::None, |segment| &segment.key),
             Self::Resource(address) => &address.key,
         }
     }
 
     /// The module instance whose code declares it.
-    pub fn parent(&self) -> &[Step] {
+    pub fn parent(&self) -> &[Segment] {
         match self {
             Self::Module(path) => path.split_last().map_or(&[], |(_, parent)| parent),
             Self::Resource(address) => &address.module,
@@ -160,13 +160,16 @@ impl Target {
             Self::Resource(own) => own.resource() == address.resource() && fits(&address.key),
             Self::Module(path) => path.split_last().is_none_or(|(last, parents)| {
                 address.module.starts_with(parents)
-                    && address.module.get(parents.len()).is_some_and(|step| step.name == last.name && fits(&step.key))
+                    && address
+                        .module
+                        .get(parents.len())
+                        .is_some_and(|segment| segment.name == last.name && fits(&segment.key))
             }),
         }
     }
 
-    /// As the code of `module`, a path without keys, names it. `None` if it lies elsewhere.
-    pub fn within(&self, module: &[Step]) -> Option<Self> {
+    /// Relative to `module`, a path without keys: `module.m[0].a.b` within `module.m` is `a.b`. `None` if it is outside.
+    pub fn within(&self, module: &[Segment]) -> Option<Self> {
         let path = match self {
             Self::Module(path) => path,
             Self::Resource(address) => &address.module,
@@ -198,14 +201,14 @@ impl Target {
     }
 }
 
-pub(crate) fn prefixes(path: &[Step]) -> impl DoubleEndedIterator<Item = &[Step]> {
+pub(crate) fn prefixes(path: &[Segment]) -> impl DoubleEndedIterator<Item = &[Segment]> {
     (1..=path.len()).map(move |depth| &path[..depth])
 }
 
-pub(crate) fn module_text(path: &[Step]) -> impl fmt::Display + '_ {
+pub(crate) fn module_text(path: &[Segment]) -> impl fmt::Display + '_ {
     fmt::from_fn(move |f| {
-        path.iter().enumerate().try_for_each(|(depth, step)| {
-            write!(f, "{}module.{}{}", if depth == 0 { "" } else { "." }, step.name, step.key)
+        path.iter().enumerate().try_for_each(|(depth, segment)| {
+            write!(f, "{}module.{}{}", if depth == 0 { "" } else { "." }, segment.name, segment.key)
         })
     })
 }

@@ -1,6 +1,6 @@
 //! Reads addresses in every spelling that Terraform 0.12 and later print.
 
-use super::{Address, Key, ModulePath, Step, Target};
+use super::{Address, Key, ModulePath, Segment, Target};
 use crate::base::error::{Error, Result};
 use crate::base::text::Text;
 use crate::base::text::escape::printable;
@@ -8,9 +8,9 @@ use crate::base::text::escape::printable;
 type Parsed<'a, T> = std::result::Result<(T, &'a str), &'static str>;
 
 pub fn parse_target(text: &str) -> Result<Target> {
-    let steps = parse_steps(text.trim()).map_err(|cause| malformed(text, cause))?;
+    let segments = parse_segments(text.trim()).map_err(|cause| malformed(text, cause))?;
     let mut module = Vec::new();
-    let mut rest = steps.as_slice();
+    let mut rest = segments.as_slice();
     while let [keyword, call, tail @ ..] = rest
         && is_keyword(keyword, "module")
     {
@@ -26,7 +26,7 @@ pub fn parse_target(text: &str) -> Result<Target> {
     if type_name.key != Key::None {
         return Err(malformed(text, "a key follows the name, not the type"));
     }
-    let (type_name, Step { name, key }) = (type_name.name.clone(), name.clone());
+    let (type_name, Segment { name, key }) = (type_name.name.clone(), name.clone());
     Ok(Target::Resource(Address { module: module.into(), is_data, type_name, name, key }))
 }
 
@@ -50,22 +50,22 @@ pub fn identifier(text: &str) -> Result<&str> {
 }
 
 /// Splits `a.b[0].c` into its dotted parts.
-pub fn parse_steps(text: &str) -> std::result::Result<Vec<Step>, &'static str> {
-    let mut steps = Vec::new();
+pub fn parse_segments(text: &str) -> std::result::Result<Vec<Segment>, &'static str> {
+    let mut segments = Vec::new();
     let mut rest = text;
     loop {
         let (name, tail) = name(rest)?;
         let (key, tail) = key(tail)?;
-        steps.push(Step { name: name.into(), key });
+        segments.push(Segment { name: name.into(), key });
         if tail.is_empty() {
-            return Ok(steps);
+            return Ok(segments);
         }
         rest = tail.strip_prefix('.').ok_or("its parts must be joined by dots")?;
     }
 }
 
-fn is_keyword(step: &Step, keyword: &str) -> bool {
-    &*step.name == keyword && step.key == Key::None
+fn is_keyword(segment: &Segment, keyword: &str) -> bool {
+    &*segment.name == keyword && segment.key == Key::None
 }
 
 fn malformed(text: &str, cause: &str) -> Error {

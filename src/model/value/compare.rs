@@ -208,7 +208,7 @@ fn unknown_paths_at(planned: &Value, path: Path) -> Vec<Path> {
     paths
 }
 
-/// A leaf's digest across the rewrites that providers make, of its type too.
+/// A leaf's digest, which stays the same when a provider changes its case or type, as from `80` to `"80"`.
 pub fn loose_digest(leaf: &Value) -> u64 {
     leaf.scalar().map_or_else(|| digest("true"), Text::loose_digest)
 }

@@ -13,7 +13,7 @@ use crate::base::text::Text;
 use crate::base::text::escape::printable;
 use crate::base::text::words::contains_words;
 
-/// A value from a plan or a state. JSON text is held as the structure that it spells.
+/// A value from a plan or a state. A string of JSON, such as a policy, is held parsed.
 ///
 /// There is no `Debug` or `Display`: a value reaches the user only through [`secrets::Secrets`].
 #[derive(Clone, PartialEq, Eq)]

@@ -61,7 +61,7 @@ fn find(parts: &[Part], value: &Value, path: Path) -> Option<Path> {
     by_key.or_else(|| find(rest, value, path).filter(|_| is_spare))
 }
 
-/// The parts that are left once they have spelled `key`, which may have dots of its own.
+/// The parts after those that make up `key`, which may hold dots: of `a.b.c`, the key `a.b` leaves `c`.
 fn after_key<'p>(parts: &'p [Part], key: &str) -> Option<&'p [Part]> {
     let (first, rest) = parts.split_first()?;
     match key.strip_prefix(&first.text)? {

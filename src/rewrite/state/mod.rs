@@ -42,7 +42,7 @@ pub fn with_serial(state: &State, serial: u64) -> Result<String> {
 }
 
 fn next_serial(state: &State) -> Result<u64> {
-    state.stamp.serial.checked_add(1).ok_or_else(malformed)
+    state.version.serial.checked_add(1).ok_or_else(malformed)
 }
 
 /// Refuses what cannot be rewritten.

@@ -10,7 +10,7 @@ use crate::base::error::{Error, Result};
 use crate::model::address::{Address, Target};
 use crate::model::moves::MoveSet;
 use crate::model::order::Step;
-use crate::model::state::{Stamp, State};
+use crate::model::state::{State, StateVersion};
 use crate::model::value::parse::Parser;
 
 const FORMAT_VERSION: u64 = 1;
@@ -20,7 +20,7 @@ const FORMAT_VERSION: u64 = 1;
 pub struct UndoRecord {
     format_version: u64,
     /// The state before the moves.
-    pub state: Stamp,
+    pub state: StateVersion,
     moves: Vec<RecordedMove>,
     /// Where `state mv` parks objects on the way, and where a failed run may have left one.
     waypoints: Vec<Address>,
@@ -58,7 +58,7 @@ impl UndoRecord {
         };
         Self {
             format_version: FORMAT_VERSION,
-            state: state.stamp.clone(),
+            state: state.version.clone(),
             moves: moves
                 .iter()
                 .map(|(from, to)| RecordedMove { from: from.clone(), to: to.clone(), set_aside: is_set_aside(from) })
@@ -84,7 +84,7 @@ impl UndoRecord {
     /// The state that follows `current` once the moves are undone. Attributes are never older than `current`'s.
     pub fn reverse(&self, backup: &State, current: &State) -> Result<Reversal> {
         let made = MoveSet::new(self.moves.iter().map(|found| (found.from.clone(), found.to.clone())))?;
-        if backup.stamp != self.state {
+        if backup.version != self.state {
             return Err(Error::new(
                 "the backup is not the one that the undo record was written with",
                 "Nothing was changed. Move the objects back with `terraform state mv`.",

@@ -17,7 +17,8 @@ pub struct History {
     folder: PathBuf,
 }
 
-pub struct Entry {
+/// The files of one apply: the state from before it, and its undo record.
+pub struct HistoryEntry {
     pub backup: PathBuf,
     record: PathBuf,
     /// The record of an earlier try from the same serial, whose write may still land.
@@ -31,8 +32,8 @@ impl History {
         Self { folder: root.join(file_name(lineage)).join(file_name(name)), root }
     }
 
-    fn entry(&self, serial: u64) -> Entry {
-        Entry {
+    fn entry(&self, serial: u64) -> HistoryEntry {
+        HistoryEntry {
             backup: self.folder.join(format!("{serial}.tfstate")),
             record: self.folder.join(format!("{serial}.undo.json")),
             earlier: None,
@@ -40,7 +41,7 @@ impl History {
     }
 
     /// Both files are on disk when this returns.
-    pub fn save(&self, backup: &[u8], record: &UndoRecord) -> Result<Entry> {
+    pub fn save(&self, backup: &[u8], record: &UndoRecord) -> Result<HistoryEntry> {
         let mut entry = self.entry(record.state.serial);
         entry.earlier = fs::read(&entry.record).ok();
         let json = serde_json::to_vec_pretty(record)?;
@@ -70,7 +71,7 @@ impl History {
     }
 
     /// The last apply that is not undone. One from `serial` or later never took effect.
-    pub fn last_before(&self, serial: u64) -> Result<Option<(Entry, UndoRecord)>> {
+    pub fn last_before(&self, serial: u64) -> Result<Option<(HistoryEntry, UndoRecord)>> {
         let names = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
         let serials = names.filter_map(|name| name.to_str()?.strip_suffix(".undo.json")?.parse::<u64>().ok());
         let Some(entry) = serials.filter(|&begun| begun < serial).max().map(|begun| self.entry(begun)) else {
@@ -91,7 +92,7 @@ impl History {
     }
 }
 
-impl Entry {
+impl HistoryEntry {
     /// For an apply that changed nothing. Files that stay are harmless: undo sees that no object has moved.
     pub fn discard(&self) {
         if let Some(earlier) = &self.earlier {

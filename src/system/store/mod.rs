@@ -19,7 +19,7 @@ use crate::model::state::State;
 use crate::read::identify::is_encrypted;
 use crate::rewrite::state::reverse::UndoRecord;
 use crate::rewrite::state::with_serial;
-pub use history::{Entry, History};
+pub use history::{History, HistoryEntry};
 use lock::LockedState;
 
 pub enum Store {
@@ -64,25 +64,29 @@ impl Store {
 
     pub fn history(&self, state: &State) -> History {
         let beside_file = |path: &Path| {
-            History::new(folder_of(path), &state.stamp.lineage, &path.file_name().unwrap_or_default().to_string_lossy())
+            History::new(
+                folder_of(path),
+                &state.version.lineage,
+                &path.file_name().unwrap_or_default().to_string_lossy(),
+            )
         };
         match self {
             Self::File(path) => beside_file(path),
-            // A local state that went through a push is a plain file afterwards, if it was only too old to rewrite.
+            // A push upgrades a local 0.11 state, so the undo sees a `File`, and must find the same history.
             Self::Backend(workspace) => workspace.local_state().map_or_else(
-                || History::new(&workspace.folder, &state.stamp.lineage, &format!("workspace-{}", workspace.name)),
+                || History::new(&workspace.folder, &state.version.lineage, &format!("workspace-{}", workspace.name)),
                 |path| beside_file(&path),
             ),
         }
     }
 
-    pub fn read_backup(&self, entry: &Entry, record: &UndoRecord) -> Result<State> {
+    pub fn read_backup(&self, entry: &HistoryEntry, record: &UndoRecord) -> Result<State> {
         let bytes = read_file(&entry.backup)?;
         let state = match self {
             Self::Backend(workspace) if is_encrypted(&bytes) => {
-                // Sealing is a push, which raised the serial.
-                let sealed = workspace.unseal(&bytes)?;
-                State::from_json(with_serial(&sealed, record.state.serial)?)
+                // Encrypting is a push, which raised the serial.
+                let decrypted = workspace.decrypt(&bytes)?;
+                State::from_json(with_serial(&decrypted, record.state.serial)?)
             }
             _ => State::from_json(bytes),
         };
@@ -105,15 +109,15 @@ impl Store {
         ensure!(holds(&bytes, write.base), changed_meanwhile());
         let (backup, entry) = self.back_up(write, &bytes)?;
         let written = interrupt::check().and_then(|()| locked.write(write.text));
-        let warning = written.inspect_err(|_| entry.iter().for_each(Entry::discard))?;
+        let warning = written.inspect_err(|_| entry.iter().for_each(HistoryEntry::discard))?;
         Ok(Written { backup, warning })
     }
 
-    fn back_up(&self, write: &Write<'_>, bytes: &[u8]) -> Result<(PathBuf, Option<Entry>)> {
+    fn back_up(&self, write: &Write<'_>, bytes: &[u8]) -> Result<(PathBuf, Option<HistoryEntry>)> {
         let history = self.history(write.base);
         match write.record {
             Some(record) => history.save(bytes, record).map(|entry| (entry.backup.clone(), Some(entry))),
-            None => history.save_before_undo(write.base.stamp.serial, bytes).map(|path| (path, None)),
+            None => history.save_before_undo(write.base.version.serial, bytes).map(|path| (path, None)),
         }
     }
 
@@ -121,7 +125,7 @@ impl Store {
     fn backup_bytes(&self, base: &State) -> Result<Vec<u8>> {
         match self {
             Self::File(path) => read_file(path),
-            Self::Backend(workspace) if workspace.is_encrypted() => workspace.seal(&base.text),
+            Self::Backend(workspace) if workspace.is_encrypted() => workspace.encrypt(&base.text),
             Self::Backend(_) => Ok(base.text.clone().into_bytes()),
         }
     }
@@ -131,7 +135,7 @@ impl Store {
             Self::File(path) => holds(&read_file(path)?, base),
             // Two pulls of one state may list `check_results` in different orders.
             Self::Backend(workspace) => {
-                workspace.pull()?.is_some_and(|now| now.stamp == base.stamp && now.has_objects_of(base))
+                workspace.pull()?.is_some_and(|now| now.version == base.version && now.has_objects_of(base))
             }
         };
         ensure!(is_unchanged, changed_meanwhile());

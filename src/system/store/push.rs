@@ -2,11 +2,11 @@
 
 use anyhow::{Result, bail};
 
-use super::{Entry, Store, Write, Written};
+use super::{HistoryEntry, Store, Write, Written};
 use crate::base::error::{Error, ErrorKind};
 use crate::model::state::State;
 use crate::system::terraform::options::check_environment;
-use crate::system::terraform::program::Outcome;
+use crate::system::terraform::program::Finished;
 use crate::system::terraform::workspace::Workspace;
 
 /// What Terraform says when it stops before it sends anything.
@@ -23,21 +23,21 @@ impl Store {
         let expected = State::from_json(write.text)?;
         let (backup, entry) = self.back_up(write, &self.backup_bytes(write.base)?)?;
         // No lock spans a pull and a push, so look once more, as late as possible.
-        self.check_unchanged(write.base).inspect_err(|_| entry.iter().for_each(Entry::discard))?;
-        let outcome = workspace.push(write.text, write.lock_timeout);
-        let is_refused = outcome.as_ref().is_ok_and(was_refused);
-        let warning = outcome.as_ref().ok().and_then(failed_unlock);
+        self.check_unchanged(write.base).inspect_err(|_| entry.iter().for_each(HistoryEntry::discard))?;
+        let finished = workspace.push(write.text, write.lock_timeout);
+        let is_refused = finished.as_ref().is_ok_and(was_refused);
+        let warning = finished.as_ref().ok().and_then(failed_unlock);
         let locked = also(warning.as_deref());
         let is_stored = workspace.pull().map(|stored| stored.is_some_and(|stored| stored.has_objects_of(&expected)));
         let failed = |error: anyhow::Error| Error::of_kind(ErrorKind::CommandFailed, error);
-        let error = match (outcome.and_then(Outcome::succeeded), is_stored) {
+        let error = match (finished.and_then(Finished::succeeded), is_stored) {
             (Ok(_), Ok(true)) => return Ok(Written { backup, warning }),
             (Err(error), Ok(true)) => {
                 let warning = format!("the new state is stored, although {error}\n{locked}");
                 return Ok(Written { backup, warning: Some(warning.trim_end().to_owned()) });
             }
             (Err(error), _) if is_refused => {
-                entry.iter().for_each(Entry::discard);
+                entry.iter().for_each(HistoryEntry::discard);
                 let advice = "The state was not changed by this run. If someone else wrote it meanwhile, their write is kept: run tfrekey again.";
                 bail!(failed(error).advise(advice).advise(locked))
             }
@@ -64,15 +64,15 @@ pub(super) fn also(warning: Option<&str>) -> String {
 }
 
 /// Whether a failed command is known to have written nothing. Terragrunt retries, so it may have failed twice.
-pub(super) fn was_refused(outcome: &Outcome) -> bool {
-    REFUSALS.iter().any(|refusal| outcome.says(refusal))
-        && !outcome.says("Retrying")
-        && !outcome.says("Failed to persist")
+pub(super) fn was_refused(finished: &Finished) -> bool {
+    REFUSALS.iter().any(|refusal| finished.says(refusal))
+        && !finished.says("Retrying")
+        && !finished.says("Failed to persist")
 }
 
 /// Terraform still exits 0 after this.
-pub(super) fn failed_unlock(outcome: &Outcome) -> Option<String> {
-    outcome.says("Error releasing the state lock").then(|| {
+pub(super) fn failed_unlock(finished: &Finished) -> Option<String> {
+    finished.says("Error releasing the state lock").then(|| {
         "the state's lock could not be released, so it may still be locked. If so, the next plan names the lock's ID, for `force-unlock ID`."
             .into()
     })

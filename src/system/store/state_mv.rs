@@ -14,7 +14,7 @@ use crate::model::state::State;
 use crate::rewrite::state::reverse::UndoRecord;
 use crate::system::interrupt::{self, Deferral};
 use crate::system::terraform::options::check_environment;
-use crate::system::terraform::program::{Call, Outcome};
+use crate::system::terraform::program::{Finished, Invocation};
 use crate::system::terraform::workspace::lock_timeout_option;
 
 /// How many of the remaining commands an error lists.
@@ -28,7 +28,7 @@ impl Store {
         steps: &[Step],
         lock_timeout: Duration,
         way_back: &str,
-        state_mv: impl Fn(&[&str]) -> Call,
+        state_mv: impl Fn(&[&str]) -> Invocation,
     ) -> Result<Written> {
         let _deferral = Deferral::begin();
         check_environment("state mv")?;
@@ -40,11 +40,11 @@ impl Store {
             let call = state_mv(&["state", "mv", &lock_timeout_option(lock_timeout)])
                 .args([step.from.to_string(), step.to.to_string()]);
             let activity = format!("Moving {} of {}", done + 1, steps.len());
-            let outcome = interrupt::check().and_then(|()| call.uninterruptible().run(&activity));
-            let may_land = outcome.as_ref().is_ok_and(|outcome| !was_refused(outcome));
-            // A lock that one step has left is what stops the next.
-            warning = outcome.as_ref().ok().and_then(failed_unlock).or(warning);
-            if let Err(error) = outcome.and_then(Outcome::succeeded) {
+            let finished = interrupt::check().and_then(|()| call.uninterruptible().run(&activity));
+            let may_land = finished.as_ref().is_ok_and(|finished| !was_refused(finished));
+            // A step that could not unlock makes the next one fail, so its warning is kept.
+            warning = finished.as_ref().ok().and_then(failed_unlock).or(warning);
+            if let Err(error) = finished.and_then(Finished::succeeded) {
                 let error = Error::of_kind(ErrorKind::CommandFailed, error).advise(also(warning.as_deref()));
                 bail!(error.advise(recovery(steps, done, may_land).trim_end()).advise(way_back));
             }

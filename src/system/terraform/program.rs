@@ -87,7 +87,7 @@ impl Program {
 
     /// It need not come first, as in `aws-vault exec prod -- terragrunt run --`.
     fn terragrunt_at(&self) -> Option<usize> {
-        // A profile or a folder may have that name too.
+        // A profile or a folder may be called `terragrunt` too, so `run` must follow.
         self.words
             .array_windows()
             .position(|[word, next]| Path::new(word).file_stem() == Some("terragrunt".as_ref()) && next == "run")
@@ -124,7 +124,7 @@ impl Program {
         self.with_variable("TG_TF_PATH", path)
     }
 
-    pub fn call(&self, folder: &Path, arguments: &[&str]) -> Call {
+    pub fn call(&self, folder: &Path, arguments: &[&str]) -> Invocation {
         let words = self.absolute_words();
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).args(arguments).current_dir(folder).envs(self.variables.iter().cloned());
@@ -138,7 +138,14 @@ impl Program {
         let subcommand: Vec<_> = arguments.iter().copied().take_while(|word| !word.starts_with('-')).collect();
         let subcommand = subcommand.join(" ");
         let label = format!("{self} {subcommand}").trim_end().to_owned();
-        Call { command, subcommand, label, input: Vec::new(), must_finish: false, progress: self.progress.clone() }
+        Invocation {
+            command,
+            subcommand,
+            label,
+            input: Vec::new(),
+            must_finish: false,
+            progress: self.progress.clone(),
+        }
     }
 }
 
@@ -152,7 +159,7 @@ impl fmt::Display for Program {
     }
 }
 
-pub struct Call {
+pub struct Invocation {
     command: Command,
     subcommand: String,
     label: String,
@@ -161,14 +168,14 @@ pub struct Call {
     progress: Arc<dyn Progress>,
 }
 
-pub struct Outcome {
+pub struct Finished {
     label: String,
     pub status: ExitStatus,
     pub stdout: Vec<u8>,
     pub stderr: String,
 }
 
-impl Call {
+impl Invocation {
     pub fn args<T: Into<OsString>>(mut self, arguments: impl IntoIterator<Item = T>) -> Self {
         self.command.args(arguments.into_iter().map(Into::into));
         self
@@ -190,10 +197,10 @@ impl Call {
 
     /// Runs it, and returns what it printed if it succeeds. An empty `activity` shows no progress.
     pub fn stdout(self, activity: &str) -> Result<Vec<u8>> {
-        self.run(activity)?.succeeded().map(|outcome| outcome.stdout)
+        self.run(activity)?.succeeded().map(|finished| finished.stdout)
     }
 
-    pub fn run(mut self, activity: &str) -> Result<Outcome> {
+    pub fn run(mut self, activity: &str) -> Result<Finished> {
         options::check_environment(&self.subcommand)?;
         let _deferral = Deferral::begin();
         let _progress = (!activity.is_empty()).then(|| self.progress.begin(activity));
@@ -214,7 +221,7 @@ impl Call {
         }
         let lost = || anyhow!("cannot read the output of {}", self.label);
         let (stdout, stderr) = (stdout.map_err(|_| lost())??, stderr.map_err(|_| lost())??);
-        Ok(Outcome {
+        Ok(Finished {
             label: self.label,
             status: status?,
             stdout,
@@ -223,7 +230,7 @@ impl Call {
     }
 }
 
-impl Outcome {
+impl Finished {
     pub fn succeeded(self) -> Result<Self> {
         if self.status.success() { Ok(self) } else { Err(self.into_error().into()) }
     }

@@ -53,7 +53,7 @@ pub fn run() -> Option<Result<ExitCode>> {
     let links = PathBuf::from(env::var_os(LINKS)?);
     let mut arguments = env::args_os();
     let name = PathBuf::from(arguments.next()?).file_name()?.to_owned();
-    // A hook may run tfrekey as itself.
+    // A hook may run tfrekey under its own name, which is none of the links.
     which::which_in(&name, Some(&links), ".").ok()?;
     let run = || {
         let engine = env::var_os(ENGINE).unwrap_or(name);

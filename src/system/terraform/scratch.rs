@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::program::{Call, Program, is_named};
+use super::program::{Invocation, Program, is_named};
 use super::relay;
 use super::workspace::{Workspace, path_option};
 use crate::base::error::{Error, ErrorKind};
@@ -61,7 +61,8 @@ impl Workspace {
         })
     }
 
-    /// The programs that Terragrunt may start, if Terragrunt may be in between. A script in a unit may well run it.
+    /// The programs that Terragrunt may start, or `None` if it is not involved. An unknown wrapper script in a
+    /// directory with a `terragrunt.hcl` is taken to run Terragrunt.
     fn run_by_terragrunt(&self) -> Option<Vec<&str>> {
         if self.program.is_terragrunt() {
             return Some(vec![&self.engine.words()[0]]);
@@ -72,15 +73,15 @@ impl Workspace {
     }
 
     /// The state as OpenTofu would store it, encrypted.
-    pub fn seal(&self, state: &str) -> Result<Vec<u8>> {
+    pub fn encrypt(&self, state: &str) -> Result<Vec<u8>> {
         let scratch = Scratch::new(self)?;
         scratch.store(state)?;
         Ok(fs::read(&scratch.state_file)?)
     }
 
-    pub fn unseal(&self, sealed: &[u8]) -> Result<State> {
+    pub fn decrypt(&self, encrypted: &[u8]) -> Result<State> {
         let scratch = Scratch::new(self)?;
-        create_private(&scratch.state_file)?.write_all(sealed)?;
+        create_private(&scratch.state_file)?.write_all(encrypted)?;
         Ok(State::from_json(scratch.call(&["state", "pull"])?.stdout("Decrypting the backup")?)?)
     }
 }
@@ -117,7 +118,7 @@ impl<'w> Scratch<'w> {
     }
 
     /// A command in the user's directory, with the scratch data folder if there is one.
-    fn begin(&self, arguments: &[&str]) -> Call {
+    fn begin(&self, arguments: &[&str]) -> Invocation {
         let call = self.relayed.as_ref().unwrap_or(&self.workspace.program).call(&self.workspace.folder, arguments);
         match &self.data_folder {
             Some(folder) if self.relayed.is_some() => call.args([relay::option(folder)]),
@@ -136,7 +137,7 @@ impl<'w> Scratch<'w> {
     }
 
     /// A `state` command on the scratch state.
-    fn call(&self, arguments: &[&str]) -> Result<Call> {
+    fn call(&self, arguments: &[&str]) -> Result<Invocation> {
         let workspace = self.workspace;
         if self.data_folder.is_some() {
             return Ok(workspace.with_variables(self.begin(arguments)));

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::environment::Environment;
-use super::program::{Call, Outcome, Program, is_named};
+use super::program::{Finished, Invocation, Program, is_named};
 use super::{options, terragrunt};
 use crate::base::error::{Error, ErrorKind};
 use crate::model::plan::Plan;
@@ -158,30 +158,30 @@ impl Workspace {
         options::variables(&self.plan_arguments).filter(|_| self.is_tofu())
     }
 
-    pub(super) fn with_variables(&self, call: Call) -> Call {
+    pub(super) fn with_variables(&self, call: Invocation) -> Invocation {
         call.args(self.variables().map(|(name, value)| format!("-{name}={value}")))
     }
 
-    pub fn call(&self, arguments: &[&str]) -> Call {
+    pub fn call(&self, arguments: &[&str]) -> Invocation {
         self.with_variables(self.program.call(&self.folder, arguments))
     }
 
     /// `None` if the backend has no state yet.
     pub fn pull(&self) -> Result<Option<State>> {
-        let outcome = self.call(&["state", "pull"]).run("Reading the state")?;
-        if !outcome.status.success() {
-            return Err(self.explain(outcome));
+        let finished = self.call(&["state", "pull"]).run("Reading the state")?;
+        if !finished.status.success() {
+            return Err(self.explain(finished));
         }
-        if outcome.stdout.trim_ascii().is_empty() {
+        if finished.stdout.trim_ascii().is_empty() {
             return Ok(None);
         }
-        let state =
-            State::from_json(outcome.stdout).with_context(|| format!("the output of `{} state pull`", self.program))?;
-        Ok(Some(state).filter(|state| !state.stamp.lineage.is_empty() || !state.objects.is_empty()))
+        let state = State::from_json(finished.stdout)
+            .with_context(|| format!("the output of `{} state pull`", self.program))?;
+        Ok(Some(state).filter(|state| !state.version.lineage.is_empty() || !state.objects.is_empty()))
     }
 
     /// Never with `-force`: Terraform's check of the serial is what keeps another's write.
-    pub fn push(&self, text: &str, lock_timeout: Duration) -> Result<Outcome> {
+    pub fn push(&self, text: &str, lock_timeout: Duration) -> Result<Finished> {
         let call = self.call(&["state", "push", &lock_timeout_option(lock_timeout)]).args(["-"]);
         call.input(text).uninterruptible().run("Writing the state")
     }
@@ -195,26 +195,27 @@ impl Workspace {
         &self,
         scratch: &PrivateFolder,
         activity: &str,
-        call: impl Fn(&[&str]) -> Call,
+        call: impl Fn(&[&str]) -> Invocation,
         option: Option<OsString>,
     ) -> Result<Plan> {
         let file = scratch.path().join("plan");
         let plan = call(&["plan", "-input=false", "-lock=false", "-no-color"]);
-        let outcome = plan.args([path_option("-out=", &file)]).args(option).args(&self.plan_arguments).run(activity)?;
-        if !(outcome.status.success() || (is_only_prevent_destroy(&outcome.stderr) && file.exists())) {
-            return Err(self.explain(outcome));
+        let finished =
+            plan.args([path_option("-out=", &file)]).args(option).args(&self.plan_arguments).run(activity)?;
+        if !(finished.status.success() || (is_only_prevent_destroy(&finished.stderr) && file.exists())) {
+            return Err(self.explain(finished));
         }
         let json = self.with_variables(call(&["show", "-json"])).args([file]).stdout("")?;
         let mut plan = Plan::from_json(json).with_context(|| format!("the output of `{} show -json`", self.program))?;
-        // Older releases do not say so in the JSON.
-        plan.errored |= !outcome.status.success();
-        // Nor does OpenTofu. The warning also gives away targets that a wrapper has added.
+        // The JSON of older releases does not say that the plan failed.
+        plan.errored |= !finished.status.success();
+        // OpenTofu's JSON does not say that a plan is targeted. The warning also shows targets that a wrapper has added.
         plan.is_partial |= options::has_targets(&options::of_plan(&self.plan_arguments))
-            || outcome.says("Warning: Resource targeting is in effect");
+            || finished.says("Warning: Resource targeting is in effect");
         Ok(plan)
     }
 
-    fn explain(&self, outcome: Outcome) -> anyhow::Error {
+    fn explain(&self, finished: Finished) -> anyhow::Error {
         let signs = [
             "terraform init",
             "tofu init",
@@ -223,8 +224,8 @@ impl Workspace {
             "init is needed",
             "not installed",
         ];
-        let needs_init = signs.iter().any(|sign| outcome.stderr.contains(sign));
-        let error = outcome.into_error();
+        let needs_init = signs.iter().any(|sign| finished.stderr.contains(sign));
+        let error = finished.into_error();
         if needs_init {
             error.advise(format!("Run `{} init` in {} first.", self.program, self.folder.display())).into()
         } else {
@@ -241,7 +242,8 @@ pub fn path_option(option: &str, path: &Path) -> OsString {
     [option.as_ref(), path.as_os_str()].into_iter().collect()
 }
 
-/// Such a plan still holds the pairs of the protected resource. Terragrunt repeats the errors, and adds none in this form.
+/// A plan that fails only on `prevent_destroy` still lists the protected resource's changes.
+/// Terragrunt repeats Terraform's `Error: ` lines, and adds none of its own.
 fn is_only_prevent_destroy(stderr: &str) -> bool {
     let mut errors = stderr.lines().filter_map(|line| Some(line.split_once("Error: ")?.1)).peekable();
     errors.peek().is_some() && errors.all(|summary| summary.contains("cannot be destroyed"))

@@ -61,7 +61,7 @@ impl<E: From<Error>> Verifier<'_, E> {
     /// The state with the moves made, and its plan; `None` if nothing moves, so that the first plan serves.
     fn plan_with(&mut self, moves: &MoveSet) -> Result<(State, Option<Plan>), Unplanned<E>> {
         // Terraform 0.12 refuses to show a plan whose serial is not the backend's.
-        let scratch = State::from_json(rekey_at(self.state, moves, self.state.stamp.serial)?)?;
+        let scratch = State::from_json(rekey_at(self.state, moves, self.state.version.serial)?)?;
         let plan = (!moves.is_empty()).then(|| (self.replan)(&scratch.text)).transpose()?;
         if plan.as_ref().is_some_and(|plan| !consistency::saw_moves(plan, &scratch, moves)) {
             return Err(Unplanned::Impossible("the second plan did not read the scratch state".into()));
