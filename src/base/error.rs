@@ -21,6 +21,8 @@ pub(crate) enum ErrorKind {
     CommandFailed,
     /// A command failed because Terraform does not accept the data directory that it was given.
     DataDirectoryRejected,
+    /// `moved` blocks cannot express the moves, and the problem says why.
+    NotExpressibleAsBlocks,
     Other,
 }
 

@@ -3,18 +3,21 @@
 use std::fmt::{Display, Write};
 
 #[derive(Default)]
-pub struct Page(String);
+pub struct Page {
+    text: String,
+    has_folded: bool,
+}
 
 impl Page {
     pub fn line(&mut self, line: impl Display) {
         // Writing to a string cannot fail.
-        let _ = writeln!(self.0, "{line}");
+        let _ = writeln!(self.text, "{line}");
     }
 
     /// Ends a paragraph, if one is open.
     pub fn gap(&mut self) {
-        if !self.0.is_empty() && !self.0.ends_with("\n\n") {
-            self.0.push('\n');
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
         }
     }
 
@@ -24,16 +27,21 @@ impl Page {
         let shown = if items.len() > most.saturating_add(1) { most } else { items.len() };
         items[..shown].iter().for_each(|item| write(self, item));
         if shown < items.len() {
+            self.has_folded = true;
             self.line(format_args!("{indent}... and {} more", items.len() - shown));
         }
     }
 
+    pub fn has_folded(&self) -> bool {
+        self.has_folded
+    }
+
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.text.len()
     }
 
     pub fn finish(mut self) -> String {
-        self.0.truncate(self.0.len() - usize::from(self.0.ends_with("\n\n")));
-        self.0
+        self.text.truncate(self.text.len() - usize::from(self.text.ends_with("\n\n")));
+        self.text
     }
 }

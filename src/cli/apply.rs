@@ -48,8 +48,11 @@ pub fn run(args: &ApplyArgs) -> Result<Exit> {
 
 fn print_applied(migration: &Migration, Applied { written, way_back, push_command }: &Applied) {
     written.warning.iter().for_each(|warning| terminal::warn(warning));
-    let mut done =
-        format!("\nMade {} in {}.\n\n{MERGE_FIRST}\n", counted(migration.count, "move"), migration.store.name());
+    let mut done = format!(
+        "\nMade {} in {}.\n\n{MERGE_FIRST}\n",
+        counted(migration.proposal.pairings, "move"),
+        migration.store.name()
+    );
     if let Some(push) = push_command {
         done += &format!("If this file is a pulled copy, it still has to be pushed: {push}\n");
     }

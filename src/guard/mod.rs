@@ -19,7 +19,7 @@ use crate::model::sources::Sources;
 use crate::model::state::State;
 use crate::report::Report;
 use crate::report::consistency;
-use crate::rewrite::blocks::{CANNOT, blocks};
+use crate::rewrite::blocks::blocks;
 use allow::Policy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -140,7 +140,7 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<R
     let remedy = is_needed.then(|| match blocks(&report, plan, sources) {
         Ok(text) if !text.is_empty() => Remedy::Blocks(text),
         Ok(_) => Remedy::Command("the moved blocks exist, but this plan was made without them".into()),
-        Err(refusal) => Remedy::Command(refusal.problem().trim_start_matches(CANNOT).to_owned()),
+        Err(refusal) => Remedy::Command(refusal.problem().to_owned()),
     });
     let notes = [report.warnings.clone(), sources.faults(plan, &report), notes(plan)].concat();
     Ok(Review { plan: name.to_owned(), findings, remedy, notes })

@@ -12,7 +12,7 @@ use crate::base::text::words::{counted, listed};
 use crate::model::address::{Address, Key};
 use crate::model::confidence::Confidence;
 use crate::model::moves::MoveSet;
-use crate::report::{Ambiguity, Move, Purpose, Refutation, Report, Suggestion, Suspect};
+use crate::report::{Ambiguity, Move, Refutation, Report, Suggestion, Suspect};
 
 /// How many items of a list are shown before it is folded.
 const FOLD: usize = 10;
@@ -25,14 +25,13 @@ pub fn report(report: &Report, shows_all: bool) -> String {
         page.folded(&moves, most, "  ", |page, found| write_move(page, found));
         page.gap();
     }
-    let set_aside = report.supporting_moves.iter().filter(|found| found.purpose == Purpose::SetAside);
-    let set_aside = set_aside.map(|found| format!("{} -> {}", found.from, found.to.key));
+    let set_aside = report.set_aside().map(|found| format!("{} -> {}", found.from, found.to.key));
     list(&mut page, paint(HEADING, "Set aside, to be destroyed there:"), &set_aside.collect::<Vec<_>>(), most);
     for (heading, style, items) in remains(report) {
         list(&mut page, paint(style, format_args!("{heading}:")), &items, most);
     }
     write_summary(&mut page, report, most);
-    if !shows_all && is_folded(report) {
+    if page.has_folded() {
         page.line(paint(FAINT, "Long lists are folded; --all shows them whole."));
     }
     page.finish()
@@ -69,12 +68,6 @@ pub fn moves(moves: &MoveSet, shows_all: bool) -> String {
         page.line(format_args!("{from} -> {to}"))
     });
     page.finish()
-}
-
-fn is_folded(report: &Report) -> bool {
-    let lists = remains(report).map(|(.., items)| items.len());
-    let groups = by_resource(&report.moves).into_iter().map(|(_, moves)| moves.len());
-    groups.chain(lists).any(|length| length > FOLD + 1)
 }
 
 /// The moves under a heading for each block. Those in doubt come first, so that folding never hides them all.

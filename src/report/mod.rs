@@ -224,6 +224,11 @@ impl Report {
         self.labels.get(address).map_or_else(|| address.to_string(), |label| format!("{address} ({label})"))
     }
 
+    /// The moves of objects that give up their addresses, to be destroyed elsewhere.
+    pub(crate) fn set_aside(&self) -> impl Iterator<Item = &SupportingMove> {
+        self.supporting_moves.iter().filter(|found| found.purpose == Purpose::SetAside)
+    }
+
     pub(crate) fn likely(&self) -> usize {
         self.moves.iter().filter(|found| found.confidence == Confidence::Likely).count()
     }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
-use super::{FORMAT_VERSION, Purpose};
+use super::{FORMAT_VERSION, Purpose, Report};
 use crate::base::error::{Error, Result};
 use crate::base::text::escape::printable;
 use crate::model::address::unknown;
@@ -51,8 +51,11 @@ struct RawDoubt {
     address: String,
 }
 
-pub struct MovesFile {
+/// The moves that `apply` is to make, whether they were just found or were saved.
+pub struct Proposal {
     pub moves: MoveSet,
+    /// How many of `moves` are pairings, and not there to support them.
+    pub pairings: usize,
     /// The sources that move only to be destroyed.
     pub set_aside: FxHashSet<Address>,
     pub likely: usize,
@@ -60,8 +63,18 @@ pub struct MovesFile {
     pub ambiguous: usize,
 }
 
-impl MovesFile {
-    pub fn from_json(bytes: Vec<u8>, state: &State) -> Result<Self> {
+impl Proposal {
+    pub fn of(report: &Report) -> Result<Self> {
+        Ok(Self {
+            moves: report.move_set()?,
+            pairings: report.moves.len(),
+            set_aside: report.set_aside().map(|found| found.from.clone()).collect(),
+            likely: report.likely(),
+            ambiguous: report.unsettled(),
+        })
+    }
+
+    pub fn from_moves_file(bytes: Vec<u8>, state: &State) -> Result<Self> {
         let (raw, _) = document(bytes, Wanted::Moves, |text| {
             let raw: RawFile = serde_json::from_str(text)?;
             if raw.moves.is_some() { Ok(raw) } else { Err(Unreadable::OtherKind) }
@@ -83,6 +96,7 @@ impl MovesFile {
                 state.objects.keys(),
             ));
         }
+        let pairings = moves.iter().filter(|(from, to)| from != to).count();
         let (sources, destinations): (FxHashSet<Address>, FxHashSet<Address>) = moves.iter().cloned().unzip();
         for supporting in
             raw.supporting_moves.iter().filter(|found| found.purpose == Some(Purpose::MovedBlock) && !listed.is_empty())
@@ -112,7 +126,13 @@ impl MovesFile {
         let mut spare = SpareAddresses::beyond(state.objects.keys().chain(&destinations).chain(&created));
         moves.extend(set_aside.iter().map(|from| (from.clone(), spare.beside(from))));
         let likely = listed.iter().filter(|found| found.confidence == Some(Confidence::Likely)).count();
-        Ok(Self { moves: MoveSet::new(moves)?, set_aside: set_aside.into_iter().collect(), likely, ambiguous })
+        Ok(Self {
+            moves: MoveSet::new(moves)?,
+            pairings,
+            set_aside: set_aside.into_iter().collect(),
+            likely,
+            ambiguous,
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_normalization::is_nfc;
 
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::page::Page;
 use crate::model::address::{Address, Key, Target};
 use crate::model::change::Action;
@@ -13,12 +13,11 @@ use crate::model::plan::Plan;
 use crate::model::sources::Sources;
 use crate::report::{Move, Purpose, Report};
 
-pub const CANNOT: &str = "moved blocks cannot make these moves: ";
 const OTHER_WAYS: &str = "Use `tfrekey apply`, or --format script: both change the state instead.";
 
 /// The blocks that `sources` lacks. There are none, with the reason, if any move cannot be a block.
 pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<String> {
-    let refuse = |cause: String| Error::new(format!("{CANNOT}{cause}"), OTHER_WAYS);
+    let refuse = |cause: String| Error::of_kind(ErrorKind::NotExpressibleAsBlocks, cause).advise(OTHER_WAYS);
     if plan.predates_moved && !report.moves.is_empty() {
         return Err(refuse("they need Terraform 1.1, and this plan is older".into()));
     }
@@ -26,9 +25,7 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<String>
     let declared: FxHashSet<&Address> = declared.map(|change| &change.address).collect();
     let mut occupied: Vec<&Address> =
         plan.changes.iter().filter(|change| change.action != Action::Create).map(|change| &change.address).collect();
-    occupied.extend(
-        report.supporting_moves.iter().filter(|found| found.purpose == Purpose::SetAside).map(|found| &found.from),
-    );
+    occupied.extend(report.set_aside().map(|found| &found.from));
     let taken: FxHashSet<&Address> = occupied.iter().copied().collect();
     for found in &report.moves {
         let from = planned_at(found);

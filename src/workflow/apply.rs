@@ -12,8 +12,8 @@ use crate::base::error::Error;
 use crate::base::text::words::counted;
 use crate::model::order;
 use crate::model::state::State;
-use crate::report::saved::MovesFile;
-use crate::report::{Purpose, Report};
+use crate::report::Report;
+use crate::report::saved::Proposal;
 use crate::rewrite::state::reverse::UndoRecord;
 use crate::rewrite::state::{check_format, check_moves, rekey};
 use crate::rewrite::state_mv::{check_addressable, lost_order};
@@ -36,9 +36,7 @@ pub struct Migration {
     workspace: Option<Arc<Workspace>>,
     pub store: Store,
     pub state: State,
-    pub proposal: MovesFile,
-    /// How many moves the user is told of.
-    pub count: usize,
+    pub proposal: Proposal,
 }
 
 pub struct Applied {
@@ -70,25 +68,18 @@ impl Migration {
             check_addressable(&report.steps, &search.plan, Some(state))?;
             report.warnings.extend(lost_order(&report, &search.plan, Some(state)));
         }
-        let set_aside = report.supporting_moves.iter().filter(|found| found.purpose == Purpose::SetAside);
-        let proposal = MovesFile {
-            moves: report.move_set()?,
-            set_aside: set_aside.map(|found| found.from.clone()).collect(),
-            likely: report.likely(),
-            ambiguous: report.unsettled(),
-        };
+        let proposal = Proposal::of(&report)?;
         let Search { options, workspace, stored, .. } = search;
         let (store, state) = stored.ok_or_else(no_state)?;
-        Ok((Self { options, method, workspace, store, state, proposal, count: report.moves.len() }, report))
+        Ok((Self { options, method, workspace, store, state, proposal }, report))
     }
 
     pub fn from_moves_file(options: Options, method: Method, path: &Path, ui: &Arc<dyn Ui>) -> Result<Self> {
         let workspace = options.open_workspace(ui)?;
         let (store, state) = options.read_state(workspace.as_ref())?.ok_or_else(no_state)?;
         check_format(&state).with_context(|| store.name())?;
-        let proposal = MovesFile::from_json(read_file(path)?, &state).with_context(|| input_name(path))?;
-        let count = proposal.moves.len() - proposal.set_aside.len();
-        Ok(Self { options, method, workspace, store, state, proposal, count })
+        let proposal = Proposal::from_moves_file(read_file(path)?, &state).with_context(|| input_name(path))?;
+        Ok(Self { options, method, workspace, store, state, proposal })
     }
 
     pub fn check(&self) -> Result<()> {
@@ -102,7 +93,7 @@ impl Migration {
 
     /// Asks, and makes the moves. `None` if the user declines.
     pub fn apply(&self, ui: &Arc<dyn Ui>) -> Result<Option<Applied>> {
-        if !ui.confirm(&format!("Make {} in {}?", counted(self.count, "move"), self.store.name()))? {
+        if !ui.confirm(&format!("Make {} in {}?", counted(self.proposal.pairings, "move"), self.store.name()))? {
             return Ok(None);
         }
         let (serial, shell, file) = (self.state.version.serial, self.options.shell, self.options.state_file());

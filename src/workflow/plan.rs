@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
 use super::Ui;
 use super::search::Search;
-use crate::base::error::Error;
+use crate::base::error::{Error, ErrorKind};
 use crate::base::shell::Shell;
 use crate::model::address::ModulePath;
 use crate::read::hcl;
@@ -44,5 +44,8 @@ pub fn moved_blocks(search: &Search, report: &Report, output: Option<&Path>) -> 
         let not_hcl = || Error::new("it is not HCL in UTF-8, so nothing was added", "Mend it, or name a new file.");
         sources.add(file.ok_or_else(not_hcl).context(name)?);
     }
-    Ok(blocks(report, &search.plan, &sources)?)
+    blocks(report, &search.plan, &sources).map_err(|error| match error.kind() {
+        ErrorKind::NotExpressibleAsBlocks => anyhow!(error).context("moved blocks cannot make these moves"),
+        _ => error.into(),
+    })
 }

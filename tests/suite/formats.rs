@@ -172,3 +172,12 @@ fn a_plan_without_marks_shows_only_what_the_key_spells() {
         assert!(sandbox.read("plan.json").contains(value) && !output.contains(value), "{value}: {output}");
     }
 }
+
+#[test]
+fn a_folded_list_of_warnings_points_to_all() {
+    let sandbox = Sandbox::of("shift-in-place");
+    let unused: Vec<String> = (0..12).map(|n| format!("absent_{n}:name")).collect();
+    sandbox.write(".tfrekey.toml", format!("match = {unused:?}"));
+    sandbox.on_files("plan", &[]).says("... and 2 more").says("--all shows them whole");
+    assert!(!sandbox.on_files("plan", &["--all"]).stdout.contains("--all shows"));
+}
