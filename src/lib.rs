@@ -16,20 +16,31 @@
 //! ```
 //!
 //! The items here do no I/O. Hints, verification, locking and the guard are offered by the command line only.
+//! `default-features = false` leaves that out, with its dependencies.
+
+// The lower layers have parts that only the command line uses.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod base;
+#[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
 mod guard;
 mod matching;
 mod model;
 mod read;
+#[cfg(feature = "cli")]
 mod render;
 mod report;
+#[cfg(feature = "cli")]
 mod rewrite;
+#[cfg(feature = "cli")]
 mod system;
+#[cfg(feature = "cli")]
 mod workflow;
 
 pub use base::error::Error;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as run_command_line;
 pub use model::address::Address;
