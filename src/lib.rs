@@ -43,7 +43,7 @@ pub use base::error::Error;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as run_command_line;
-pub use model::address::Address;
+pub use model::address::{Address, InstanceKey};
 pub use model::confidence::Confidence;
 pub use model::plan::Plan;
 pub use model::state::State;

@@ -9,8 +9,8 @@ use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::confidence::Confidence;
 use crate::model::sources::Position;
-use crate::render::text::forget_command;
 use crate::report::{Move, Report, Suspect};
+use crate::rewrite::state_mv::forget_command;
 
 pub fn find(subject: &Subject<'_>, matching: &Matching<'_>, report: &Report) -> Vec<Finding> {
     let instances = &matching.instances;

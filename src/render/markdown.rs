@@ -2,11 +2,12 @@
 
 use std::fmt::Display;
 
-use super::text::{basis_of_counts, by_resource, forget_command, headline, hint_lead, remains, warnings};
+use super::text::{basis_of_counts, by_resource, headline, hint_lead, remains};
 use crate::base::page::Page;
 use crate::base::shell::Shell;
 use crate::base::text::words::listed;
 use crate::report::{Report, Suggestion};
+use crate::rewrite::state_mv::forget_command;
 
 const FOLD: usize = 50;
 
@@ -18,7 +19,7 @@ pub fn report(report: &Report, shows_all: bool) -> String {
     if !report.moves.is_empty() {
         page.line(format_args!("- After the moves: {} ({})", report.after, basis_of_counts(report)));
     }
-    warnings(report).for_each(|warning| page.line(format_args!("- **Warning:** {}", prose(&warning))));
+    report.warnings().for_each(|warning| page.line(format_args!("- **Warning:** {}", prose(&warning))));
     for group in &report.ambiguous {
         page.line("\n### Ambiguous\n");
         page.line(format_args!("- Old: {}", listed(group.from.iter().map(code), most)));

@@ -12,7 +12,8 @@ use crate::base::text::words::{counted, listed};
 use crate::model::address::{Address, Key};
 use crate::model::confidence::Confidence;
 use crate::model::moves::MoveSet;
-use crate::report::{Ambiguity, Move, Refutation, Report, Suggestion, Suspect};
+use crate::report::{Ambiguity, Move, Report, Suggestion, Suspect};
+use crate::rewrite::state_mv::forget_command;
 
 /// How many items of a list are shown before it is folded.
 const FOLD: usize = 10;
@@ -113,7 +114,7 @@ fn write_summary(page: &mut Page, report: &Report, most: usize) {
     page.gap();
     page.folded(&report.doubts, most, "", write_doubt);
     page.gap();
-    let warnings: Vec<String> = warnings(report).collect();
+    let warnings: Vec<String> = report.warnings().collect();
     page.folded(&warnings, most, "", |page, warning| page.line(format_args!("{} {warning}", paint(DOUBT, "warning:"))));
     page.gap();
     page.line(paint(HEADING, headline(report)));
@@ -148,19 +149,6 @@ pub fn write_hint(page: &mut Page, hint: &Suggestion) {
 
 pub fn hint_lead(hint: &Suggestion) -> &'static str {
     if hint.is_example { "The hint has this form" } else { "Say so with" }
-}
-
-pub fn forget_command(address: &Address) -> String {
-    Shell::Sh.command(["terraform", "state", "rm", &address.to_string()])
-}
-
-pub fn warnings(report: &Report) -> impl Iterator<Item = String> {
-    let incomplete =
-        report.is_incomplete.then_some("the plan failed part of the way, so resources may be missing from it");
-
-    let refusals = report.refusals.iter().filter(|refusal| refusal.cause != Refutation::Overturned);
-
-    report.warnings.iter().cloned().chain(incomplete.map(str::to_owned)).chain(refusals.map(ToString::to_string))
 }
 
 pub fn basis_of_counts(report: &Report) -> &'static str {

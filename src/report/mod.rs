@@ -190,8 +190,20 @@ pub struct Report {
 
 impl Report {
     /// The moves, sorted by source. They are simultaneous: one's destination may be another's source.
+    /// Make them together with [`Self::supporting_moves`], or follow [`Self::steps`].
     pub fn moves(&self) -> &[Move] {
         &self.moves
+    }
+
+    /// The source and destination of each further move that [`Self::moves`] need: of an object that is to be
+    /// destroyed and must make room, or one that an existing `moved` block would no longer make.
+    pub fn supporting_moves(&self) -> impl Iterator<Item = (&Address, &Address)> {
+        self.supporting_moves.iter().map(|found| (&found.from, &found.to))
+    }
+
+    /// All the moves, as the two arguments of one `terraform state mv` after another. A step may move a whole module.
+    pub fn steps(&self) -> impl Iterator<Item = (String, String)> {
+        self.steps.iter().map(|step| (step.from.to_string(), step.to.to_string()))
     }
 
     /// The groups that only a hint can settle.
@@ -207,6 +219,34 @@ impl Report {
     /// The addresses at which a plan still creates an object after the moves.
     pub fn created(&self) -> &[Address] {
         &self.created
+    }
+
+    /// The addresses at which a plan still replaces the object after the moves.
+    pub fn replaced(&self) -> &[Address] {
+        &self.replaced
+    }
+
+    /// The addresses at which a plan still updates the object in place after the moves.
+    pub fn updated(&self) -> &[Address] {
+        &self.updated
+    }
+
+    /// The names of the root module's outputs that still change after the moves.
+    pub fn changed_outputs(&self) -> &[String] {
+        &self.changed_outputs
+    }
+
+    /// The objects that are not moved but perhaps should be, each with the reason, for people.
+    pub fn doubts(&self) -> impl Iterator<Item = (&Address, &str)> {
+        self.doubts.iter().map(|doubt| (&doubt.address, &*doubt.reason))
+    }
+
+    /// What else a person should know, such as that the plan failed part of the way.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let incomplete =
+            self.is_incomplete.then_some("the plan failed part of the way, so resources may be missing from it");
+        let refusals = self.refusals.iter().filter(|refusal| refusal.cause != Refutation::Overturned);
+        self.warnings.iter().cloned().chain(incomplete.map(str::to_owned)).chain(refusals.map(ToString::to_string))
     }
 
     /// Whether a person must look: a move is only likely, or an object that is not moved perhaps should be.

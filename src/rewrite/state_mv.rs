@@ -1,9 +1,10 @@
-//! What `terraform state mv` cannot do, or does badly.
+//! What `terraform state mv` cannot do, or does badly, and the `state rm` that is sometimes needed instead.
 
 use rustc_hash::FxHashSet;
 use unicode_normalization::is_nfc;
 
 use crate::base::error::{Error, Result};
+use crate::base::shell::Shell;
 use crate::base::text::words::listed;
 use crate::matching::source;
 use crate::model::address::{Address, Key, Target};
@@ -57,4 +58,9 @@ pub fn lost_order(report: &Report, plan: &Plan, state: Option<&State>) -> Option
             listed(destroyed, 3)
         )
     })
+}
+
+/// Takes an object out of the state without destroying it.
+pub fn forget_command(address: &Address) -> String {
+    Shell::Sh.command(["terraform", "state", "rm", &address.to_string()])
 }

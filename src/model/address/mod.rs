@@ -2,6 +2,7 @@
 
 mod nearest;
 mod parse;
+mod parts;
 pub mod pattern;
 
 use std::fmt;
@@ -16,6 +17,7 @@ use crate::base::text::escape::quoted;
 
 pub(crate) use nearest::unknown;
 pub(crate) use parse::{identifier, parse_module, parse_segments};
+pub use parts::InstanceKey;
 
 /// An instance key. Indexes sort by number, and before names.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
