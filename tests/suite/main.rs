@@ -11,6 +11,7 @@ mod formats;
 mod guard;
 mod hints;
 mod inputs;
+mod layers;
 mod library;
 #[cfg(unix)]
 mod locking;
