@@ -61,6 +61,8 @@ impl Attribute {
 pub struct Features<'a> {
     pub priors: ByPrior<Vec<Feature<'a>>>,
     pub planned: ByPlanned<Vec<Feature<'a>>>,
+    /// The objects that differ from another in their block only in settings and position.
+    pub twins: FxHashSet<PriorId>,
 }
 
 /// One side of one type: how often it has each value, and which attributes it knows.
@@ -72,13 +74,33 @@ struct Frequencies {
 
 impl<'a> Features<'a> {
     pub fn new(instances: &Instances<'a>) -> Self {
-        let mut all = Self { priors: instances.by_prior(Vec::new()), planned: instances.by_planned(Vec::new()) };
+        let mut all = Self {
+            priors: instances.by_prior(Vec::new()),
+            planned: instances.by_planned(Vec::new()),
+            twins: FxHashSet::default(),
+        };
         let mut types = IndexMap::<_, Vec<&Block<'a>>, FxBuildHasher>::default();
         instances.blocks.iter().for_each(|block| types.entry(&block.address.type_name).or_default().push(block));
         for blocks in types.values().filter(|blocks| blocks.iter().any(|block| instances.is_changing(block))) {
             all.add_type(instances, blocks);
         }
         all
+    }
+
+    fn add_twins(&mut self, instances: &Instances<'_>, block: &Block<'_>) {
+        let is_telling = |own: &&Feature<'_>| {
+            own.attribute.is_compared && !own.attribute.is_numbered() && own.attribute.meaning != Meaning::Setting
+        };
+        let mut firsts = FxHashMap::default();
+        for &prior in &block.priors {
+            let origin = &instances.priors[prior].origin;
+            let module = (origin.key != Key::None).then_some(&origin.module);
+            let values = self.priors[prior].iter().filter(is_telling).fold(0, |sum, own| own.digest.wrapping_add(sum));
+            let first = *firsts.entry((module, values)).or_insert(prior);
+            if first != prior {
+                self.twins.extend([first, prior]);
+            }
+        }
     }
 
     fn add_type(&mut self, instances: &Instances<'a>, blocks: &[&Block<'a>]) {
@@ -108,6 +130,7 @@ impl<'a> Features<'a> {
             });
             let described = describe(rows.collect(), &before, &after);
             described.zip(&block.priors).for_each(|(features, &id)| self.priors[id] = features);
+            self.add_twins(instances, block);
             let rows = block.planned.iter();
             let rows = rows.map(|&id| (instances.planned[id].address(), None, std::mem::take(&mut self.planned[id])));
             let described = describe(rows.collect(), &after, &before);

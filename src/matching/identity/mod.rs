@@ -165,7 +165,11 @@ impl<'a> Identities<'a> {
         deciding.dedup();
         deciding.truncate(if best.is_unique && best.is_unique_everywhere { 1 } else { MOST_DECIDING });
         Identity {
-            role: if is_composite { Role::Key } else { role },
+            role: match role {
+                _ if is_composite => Role::Key,
+                Role::Detail if self.features.twins.contains(&prior) => Role::Index,
+                _ => role,
+            },
             deciding,
             is_one_number: role == Role::Detail && telling == 1 && best.is_short_number(),
         }
