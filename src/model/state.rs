@@ -65,19 +65,19 @@ impl State {
     pub(crate) fn attributes(&self, address: &Address) -> Option<StoredAttributes<'_>> {
         let object = self.objects.get(address)?;
         let json = self.text.get(object.attributes.clone()?)?;
-        Some(StoredAttributes { json, members: serde_json::from_str(json).ok()?, is_flat: object.is_flat })
+        Some(StoredAttributes { json, fields: serde_json::from_str(json).ok()?, is_flat: object.is_flat })
     }
 }
 
 pub(crate) struct StoredAttributes<'a> {
     json: &'a str,
-    members: RawObject<'a>,
+    fields: RawObject<'a>,
     is_flat: bool,
 }
 
 impl StoredAttributes<'_> {
     pub fn id(&self) -> Option<String> {
-        let json = self.members.get("id").map(RawValue::get).filter(|json| *json != "null")?;
+        let json = self.fields.get("id").map(RawValue::get).filter(|json| *json != "null")?;
         Some(serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()))
     }
 
@@ -88,7 +88,7 @@ impl StoredAttributes<'_> {
     /// Whether the attribute has this very string somewhere in it, which is far quicker to see than its [`Self::digests`].
     pub fn quotes(&self, attribute: &str, text: &str) -> bool {
         let is_plain = !text.contains(['"', '\\']);
-        is_plain && self.members.get(attribute).is_some_and(|json| json.get().contains(&format!(": \"{text}\"")))
+        is_plain && self.fields.get(attribute).is_some_and(|json| json.get().contains(&format!(": \"{text}\"")))
     }
 
     /// The loose digest of every leaf in one attribute, or `None` if the state lacks it. The layout is dropped,
@@ -98,7 +98,7 @@ impl StoredAttributes<'_> {
             name.strip_prefix(attribute).is_some_and(|rest| rest.is_empty() || (self.is_flat && rest.starts_with('.')))
         };
         let mut digests = None;
-        for (_, json) in self.members.0.iter().filter(|(name, _)| is_within(name)) {
+        for (_, json) in self.fields.0.iter().filter(|(name, _)| is_within(name)) {
             let digests: &mut FxHashSet<u64> = digests.get_or_insert_default();
             parser.parse(json.get()).ok()?.each_leaf(Mask::NONE, |_, leaf| digests.extend([loose_digest(leaf)]));
         }

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-/// An object's members in their order, with the values unparsed.
+/// An object's fields in their order, with the values unparsed.
 pub struct RawObject<'a>(pub Vec<(Cow<'a, str>, &'a RawValue)>);
 
 impl<'a> RawObject<'a> {
@@ -21,8 +21,8 @@ pub struct Str<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 impl<'de: 'a, 'a> Deserialize<'de> for RawObject<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Members;
-        impl<'de> Visitor<'de> for Members {
+        struct Fields;
+        impl<'de> Visitor<'de> for Fields {
             type Value = RawObject<'de>;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -30,13 +30,13 @@ impl<'de: 'a, 'a> Deserialize<'de> for RawObject<'a> {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut members = Vec::with_capacity(8);
+                let mut fields = Vec::with_capacity(8);
                 while let Some((Str(name), value)) = map.next_entry()? {
-                    members.push((name, value));
+                    fields.push((name, value));
                 }
-                Ok(RawObject(members))
+                Ok(RawObject(fields))
             }
         }
-        deserializer.deserialize_map(Members)
+        deserializer.deserialize_map(Fields)
     }
 }

@@ -21,9 +21,9 @@ impl<'a> Layout<'a> {
         self.container(['[', ']'], depth, items, |text, item| text.push_str(item.as_ref()))
     }
 
-    pub fn object(&self, depth: usize, members: &Members<'_>) -> String {
+    pub fn object(&self, depth: usize, fields: &Fields<'_>) -> String {
         let colon = if self.newline.is_empty() { ":" } else { ": " };
-        self.container(['{', '}'], depth, &members.0, |text, (name, value)| text.extend([&string(name), colon, value]))
+        self.container(['{', '}'], depth, &fields.0, |text, (name, value)| text.extend([&string(name), colon, value]))
     }
 
     fn container<T>(
@@ -52,16 +52,16 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// An object's members in their order. Values are JSON, and stay the file's own bytes until they are set.
+/// An object's fields in their order. Values are JSON, and stay the file's own bytes until they are set.
 #[derive(Clone)]
-pub struct Members<'a>(pub Vec<(Cow<'a, str>, Cow<'a, str>)>);
+pub struct Fields<'a>(pub Vec<(Cow<'a, str>, Cow<'a, str>)>);
 
-impl<'a> Members<'a> {
+impl<'a> Fields<'a> {
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.iter().find(|(own, _)| own == name).map(|(_, value)| &**value)
     }
 
-    /// Replaces or removes the member. A new one goes after `previous`, or else first.
+    /// Replaces or removes the field. A new one goes after `previous`, or else first.
     pub fn set(&mut self, name: &'a str, value: Option<String>, previous: Option<&str>) {
         let position = |wanted: &str| self.0.iter().position(|(own, _)| own == wanted);
         match (position(name), value) {

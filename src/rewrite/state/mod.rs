@@ -16,7 +16,7 @@ use crate::model::moves::MoveSet;
 use crate::model::state::State;
 use crate::model::value::raw::{RawObject, Str};
 use crate::read::Reader;
-use layout::{Layout, Members, string};
+use layout::{Fields, Layout, string};
 
 /// The text of the state after the moves, with the next serial.
 pub fn rekey(state: &State, moves: &MoveSet) -> Result<String> {
@@ -107,8 +107,8 @@ struct Rewriter<'a> {
 /// One entry of the new `resources`.
 struct Entry<'a> {
     /// The entry that its other fields come from.
-    template: Members<'a>,
-    instances: Vec<(Key, Members<'a>)>,
+    template: Fields<'a>,
+    instances: Vec<(Key, Fields<'a>)>,
 }
 
 impl<'a> Rewriter<'a> {
@@ -121,13 +121,13 @@ impl<'a> Rewriter<'a> {
             let label = |name| raw.get(name).map_or(Ok(Str::default()), |json| parse(json.get())).map(|Str(text)| text);
             let resource = reader.resource(&label("module")?, &label("mode")?, &label("type")?, &label("name")?)?;
             let instances: Vec<RawObject<'a>> = parse(raw.get("instances").ok_or_else(malformed)?.get())?;
-            let template = members(raw);
+            let template = fields(raw);
             let (was_empty, mut staying) = (instances.is_empty(), Vec::new());
             for instance in instances {
                 let address = reader.instance(resource.clone(), instance.get("index_key"))?;
                 match self.moves.destination(&address) {
-                    Some(to) => arrivals.push((to, templates.len(), members(instance))),
-                    None => staying.push((address.key, members(instance))),
+                    Some(to) => arrivals.push((to, templates.len(), fields(instance))),
+                    None => staying.push((address.key, fields(instance))),
                 }
             }
             if was_empty || !staying.is_empty() {
@@ -183,7 +183,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Terraform orders destroys by these names.
-    fn follow_renames(&self, resource: &Address, instance: &mut Members<'a>) -> Result<()> {
+    fn follow_renames(&self, resource: &Address, instance: &mut Fields<'a>) -> Result<()> {
         let old: Vec<String> =
             instance.get("dependencies").map(parse::<Option<_>>).transpose()?.flatten().unwrap_or_default();
         if old.iter().any(|name| self.renames.contains_key(name)) {
@@ -200,11 +200,11 @@ impl<'a> Rewriter<'a> {
     }
 }
 
-fn members(object: RawObject<'_>) -> Members<'_> {
-    Members(object.0.into_iter().map(|(name, value)| (name, value.get().into())).collect())
+fn fields(object: RawObject<'_>) -> Fields<'_> {
+    Fields(object.0.into_iter().map(|(name, value)| (name, value.get().into())).collect())
 }
 
-fn relabelled<'a>(template: &Members<'a>, from: &Address, to: &Address) -> Members<'a> {
+fn relabelled<'a>(template: &Fields<'a>, from: &Address, to: &Address) -> Fields<'a> {
     let mut template = template.clone();
     if from.module != to.module {
         template.set("module", (!to.module.is_empty()).then(|| string(&module_text(&to.module).to_string())), None);
