@@ -142,7 +142,8 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<R
         Ok(_) => Remedy::Command("the moved blocks exist, but this plan was made without them".into()),
         Err(refusal) => Remedy::Command(refusal.problem().to_owned()),
     });
-    let notes = [report.warnings.clone(), sources.faults(plan, &report), notes(plan)].concat();
+    let notes =
+        [report.warnings.clone(), sources.warnings.clone(), sources.faults(plan, &report), notes(plan)].concat();
     Ok(Review { plan: name.to_owned(), findings, remedy, notes })
 }
 

@@ -9,6 +9,7 @@ use super::address::{Address, Segment, Target};
 use super::change::Change;
 use super::configuration::Configuration;
 use super::reference::Reference;
+use super::sources::Engine;
 use super::value::Value;
 use super::value::secrets::Secrets;
 
@@ -24,6 +25,7 @@ pub struct Plan {
     pub(crate) secrets: Secrets,
     /// Before 1.1 there are no `moved` blocks, and a plan does not say when it turns `a` into `a[0]`, or back.
     pub(crate) predates_moved: bool,
+    pub(crate) engine: Engine,
     pub(crate) is_by_0_12: bool,
     pub(crate) errored: bool,
     /// Targeted, or with deferred changes.

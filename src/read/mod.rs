@@ -3,6 +3,7 @@
 mod configuration;
 pub mod encoding;
 pub mod hcl;
+mod hcl_json;
 pub mod identify;
 mod plan;
 mod plan_json;

@@ -16,6 +16,7 @@ use crate::base::text::escape::printable;
 use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::plan::{Output, Plan};
+use crate::model::sources::Engine;
 use crate::model::value::Value;
 use crate::model::value::raw::Str;
 use crate::model::value::secrets::Secrets;
@@ -89,6 +90,7 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
     }
 
     Ok(Plan {
+        engine: engine(&version, raw.complete.is_some(), &changes),
         changes,
         drifted,
         configuration,
@@ -100,6 +102,18 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
         errored: raw.errored == Some(true),
         is_partial: raw.complete == Some(false) || raw.deferred_changes.is_some_and(|deferred| !deferred.is_empty()),
     })
+}
+
+/// A plan does not name its engine. Each has a registry of its own, and from 1.8, when `.tofu` files came, only
+/// Terraform says whether a plan is complete.
+fn engine(version: &str, says_if_complete: bool, changes: &[Change]) -> Engine {
+    let uses = |registry| changes.iter().any(|change| change.provider.starts_with(registry));
+    let release: Vec<u32> = version.split('.').take(2).map_while(|number| number.parse().ok()).collect();
+    let is_tofu = match (uses("registry.opentofu.org/"), uses("registry.terraform.io/")) {
+        (true, false) => true,
+        _ => release[..] >= [1, 8][..] && !says_if_complete,
+    };
+    if is_tofu { Engine::OpenTofu } else { Engine::Terraform }
 }
 
 #[derive(Default)]

@@ -31,7 +31,7 @@ impl Sources {
         let created: Vec<&Address> =
             with_action(Action::Create).filter(|address| losing_types.contains(&address.type_name)).collect();
         let sources: Vec<&Address> = plan.changes.iter().filter_map(|change| change.previous.as_ref()).collect();
-        for block in self.moved.iter().filter(|_| !created.is_empty()) {
+        for block in self.moved.iter().filter(|block| !created.is_empty() && !block.is_downloaded) {
             if let Some(target) = created.iter().find(|address| block.covers(&block.step.to, address))
                 && !sources.iter().any(|source| block.covers(&block.step.from, source))
             {

@@ -1,19 +1,17 @@
 //! Loads what the guard needs to judge each plan.
 
-use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
+use super::code::CodeFinder;
 use super::settings::Settings;
 use super::{Ui, input};
 use crate::base::error::Error;
 use crate::guard::allow::Policy;
 use crate::guard::{self, Review, Subject};
-use crate::model::sources::Sources;
 use crate::system::files::{folder_of, input_name};
-use crate::system::sources::read_sources;
 
 pub struct GuardOptions {
     pub plans: Vec<PathBuf>,
@@ -34,16 +32,13 @@ pub fn review_all(options: &GuardOptions, ui: &Arc<dyn Ui>) -> Result<Vec<Review
     input::check_stdin(options.plans.iter().chain(&options.state).chain(&options.settings).map(PathBuf::as_path))?;
     let here = Path::new(".");
     let common_settings = input::settings(options.settings.as_deref(), here)?;
-    let (sources_here, no_sources) = (LazyCell::new(|| read_sources(here)), Sources::default());
+    let mut code = CodeFinder::default();
     let review = |path: &PathBuf| {
         let folder = folder_of(path);
         let settings = settings_for(folder, common_settings.clone(), options)?;
         let plan = input::plan(path, options.program.as_deref(), ui)?;
         let state = options.state.as_deref().map(input::state).transpose()?;
-        // A plan does not say where it was made, so its code is that beside it or here, if it has the plan's blocks.
-        let beside = (folder != here).then(|| read_sources(folder));
-        let fits = |sources: &&Sources| sources.is_source_of(&plan);
-        let sources = beside.as_ref().filter(fits).or_else(|| Some(&*sources_here).filter(fits)).unwrap_or(&no_sources);
+        let sources = &code.find(&plan, path);
         let subject = Subject { name: &path.to_string_lossy(), plan: &plan, state: state.as_ref(), sources };
         guard::review(&subject, &settings.hints, &settings.policy).with_context(|| input_name(path))
     };

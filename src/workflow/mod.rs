@@ -1,6 +1,7 @@
 //! The work of each command, from resolved options to a result. It reaches the user only through [`Ui`].
 
 pub mod apply;
+mod code;
 mod go_back;
 pub mod guard;
 mod input;

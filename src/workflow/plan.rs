@@ -9,14 +9,14 @@ use super::Ui;
 use super::search::Search;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::shell::Shell;
-use crate::model::address::ModulePath;
+use crate::model::sources::FileKind;
 use crate::read::hcl;
 use crate::render::script::Script;
 use crate::report::Report;
 use crate::rewrite::blocks::blocks;
 use crate::rewrite::state_mv::lost_order;
 use crate::system::files::{folder_of, read_file};
-use crate::system::sources::{is_code, read_sources};
+use crate::system::sources::{data_folder, is_code, read_sources};
 use crate::system::terraform::workspace::lock_timeout_option;
 
 /// Adds the script's own warnings to `report`.
@@ -35,14 +35,15 @@ pub fn script(search: &Search, report: &mut Report, shell: Shell, ui: &Arc<dyn U
 pub fn moved_blocks(search: &Search, report: &Report, output: Option<&Path>) -> Result<String> {
     let directory = search.workspace.as_ref().map(|workspace| workspace.folder.as_path());
     let folder = directory.or(output.filter(|path| is_code(path)).map(folder_of));
-    let mut sources = folder.map(read_sources).unwrap_or_default();
+    let mut sources =
+        folder.map(|folder| read_sources(folder, &data_folder(folder), search.plan.engine)).unwrap_or_default();
     if let Some(path) = output.filter(|path| path.is_file()) {
         let name = path.display().to_string();
         let file = String::from_utf8(read_file(path)?).ok().and_then(|text| {
-            hcl::parse(ModulePath::default(), name.clone(), text.trim_start_matches('\u{feff}').to_owned())
+            hcl::parse(name.clone(), FileKind::default(), text.trim_start_matches('\u{feff}').to_owned()).ok()
         });
         let not_hcl = || Error::new("it is not HCL in UTF-8, so nothing was added", "Mend it, or name a new file.");
-        sources.add(file.ok_or_else(not_hcl).context(name)?);
+        sources.add_moved(&file.ok_or_else(not_hcl).context(name)?);
     }
     blocks(report, &search.plan, &sources).map_err(|error| match error.kind() {
         ErrorKind::NotExpressibleAsBlocks => anyhow!(error).context("moved blocks cannot make these moves"),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
+use super::code::CodeFinder;
 use super::options::Options;
 use super::verify::verify;
 use super::{Ui, input};
@@ -11,6 +12,7 @@ use crate::base::error::Error;
 use crate::matching::Matching;
 use crate::model::hints::Hints;
 use crate::model::plan::Plan;
+use crate::model::sources::Sources;
 use crate::model::state::State;
 use crate::report::{self, Report};
 use crate::system::files::input_name;
@@ -25,6 +27,8 @@ pub struct Search {
     pub plan: Plan,
     /// `None` with only a plan file, or in a workspace that has no state yet.
     pub stored: Option<(Store, State)>,
+    /// Empty if the plan's code is not at hand.
+    pub sources: Sources,
     hints: Hints,
 }
 
@@ -54,7 +58,11 @@ impl Search {
                 "Give both files, or neither: tfrekey then plans in the directory."
             )),
         };
-        Ok(Self { options, workspace, plan, stored, hints })
+        let sources = match (&workspace, options.plan_file()) {
+            (Some(workspace), _) => workspace.sources.clone(),
+            (None, path) => path.map(|path| CodeFinder::default().find(&plan, path)).unwrap_or_default(),
+        };
+        Ok(Self { options, workspace, plan, stored, sources, hints })
     }
 
     pub fn state(&self) -> Option<&State> {
@@ -74,6 +82,7 @@ impl Search {
             }
             report.warnings.extend(workspace.sources.faults(plan, &report));
         }
+        report.warnings.extend(self.sources.warnings.iter().cloned());
         Ok((matching, report))
     }
 }

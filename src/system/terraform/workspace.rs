@@ -13,7 +13,7 @@ use super::program::{Finished, Invocation, Program, is_named};
 use super::{options, terragrunt};
 use crate::base::error::{Error, ErrorKind};
 use crate::model::plan::Plan;
-use crate::model::sources::Sources;
+use crate::model::sources::{Engine, Sources};
 use crate::model::state::State;
 use crate::read::identify::is_encrypted;
 use crate::system::files::read_file;
@@ -64,8 +64,9 @@ impl Workspace {
         let record = std::fs::read(data_folder.join("terraform.tfstate"))
             .ok()
             .and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+        let kind = if is_tofu(&engine) { Engine::OpenTofu } else { Engine::Terraform };
         let selected = Self {
-            sources: read_sources(if program.is_terragrunt() { &working_folder } else { folder }),
+            sources: read_sources(if program.is_terragrunt() { &working_folder } else { folder }, &data_folder, kind),
             folder: folder.to_owned(),
             name: name.unwrap_or_else(|| "default".into()),
             record: record.filter(|record| record["backend"].is_object()),
@@ -112,7 +113,7 @@ impl Workspace {
     }
 
     fn is_tofu(&self) -> bool {
-        self.engine.words().iter().any(|word| !word.contains('=') && is_named(word, "tofu"))
+        is_tofu(&self.engine)
     }
 
     pub fn backend(&self) -> &str {
@@ -232,6 +233,10 @@ impl Workspace {
             error.into()
         }
     }
+}
+
+fn is_tofu(engine: &Program) -> bool {
+    engine.words().iter().any(|word| !word.contains('=') && is_named(word, "tofu"))
 }
 
 pub fn lock_timeout_option(timeout: Duration) -> String {

@@ -1,0 +1,148 @@
+//! The code of a configuration: its modules' files, their blocks and expressions, and where each of those is.
+
+mod file;
+mod folder;
+mod overrides;
+
+use std::fmt;
+use std::sync::Arc;
+
+use hcl_edit::expr::Expression;
+use hcl_edit::structure::Body;
+use rustc_hash::FxHashMap;
+
+use super::address::{Address, Key, ModulePath, Segment, Target};
+use super::change::Action;
+use super::configuration::Module;
+use super::order;
+use super::plan::Plan;
+use crate::base::text::escape::printable;
+
+pub use file::{Engine, FileKind, SourceFile};
+use folder::Declared;
+pub use folder::Folder;
+
+#[derive(Clone, Default)]
+pub struct Sources {
+    /// By path, without keys. Calls with the same source share a folder.
+    modules: FxHashMap<ModulePath, Arc<Folder>>,
+    pub moved: Vec<MovedBlock>,
+    /// One for each file that cannot be read.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Position {
+    pub file: String,
+    pub line: usize,
+}
+
+#[derive(Clone)]
+pub struct MovedBlock {
+    /// The module that holds the block, without keys. Its addresses are relative to that.
+    pub module: ModulePath,
+    pub step: order::Step,
+    pub position: Position,
+    pub is_downloaded: bool,
+}
+
+impl Sources {
+    pub fn add_module(&mut self, module: ModulePath, folder: Arc<Folder>) {
+        self.moved.extend(folder.moved.iter().map(|block| MovedBlock { module: module.clone(), ..block.clone() }));
+        self.modules.insert(module, folder);
+    }
+
+    /// Takes the `moved` blocks of one more file of the root module.
+    pub fn add_moved(&mut self, file: &SourceFile) {
+        self.moved.extend(file.moved_blocks());
+    }
+
+    /// The body of a resource, data source or module call, with its overrides. `target` has no keys.
+    #[allow(dead_code)]
+    pub fn block(&self, target: &Target) -> Option<&Body> {
+        self.exact(target.parent())?.body(&Declared::of(target)?)
+    }
+
+    /// `module` has no keys.
+    #[allow(dead_code)]
+    pub fn local(&self, module: &[Segment], name: &str) -> Option<&Expression> {
+        self.exact(module)?.local(name)
+    }
+
+    /// The output's `value`. `module` has no keys.
+    #[allow(dead_code)]
+    pub fn output(&self, module: &[Segment], name: &str) -> Option<&Expression> {
+        Some(&self.exact(module)?.body(&Declared::Output(name.into()))?.get_attribute("value")?.value)
+    }
+
+    /// An override that cannot be read may replace any expression of its module.
+    fn exact(&self, module: &[Segment]) -> Option<&Folder> {
+        self.modules.get(module).map(Arc::as_ref).filter(|folder| !folder.lacks_override)
+    }
+
+    /// Whether OpenTofu is told to encrypt.
+    pub fn has_encryption(&self) -> bool {
+        let files = self.modules.get(&[][..]).into_iter().flat_map(|root| &root.files);
+        files.flat_map(|file| file.body.get_blocks("terraform")).any(|block| block.body.has_blocks("encryption"))
+    }
+
+    /// Whether the plan may have been made from it: each module at hand declares the plan's blocks, and repeats them as
+    /// the plan does. The code from before a refactor has the same blocks.
+    pub fn is_source_of(&self, plan: &Plan) -> bool {
+        let declares = |folder: &Folder, module: &Module| {
+            let resources = module.resources.keys().cloned().map(|(kind, name)| Declared::Resource(kind, name));
+            resources.chain(module.calls.keys().cloned().map(Declared::Call)).all(|name| folder.body(&name).is_some())
+        };
+        let fits = |(path, folder): (&ModulePath, &Arc<Folder>)| {
+            plan.configuration.module(path).is_none_or(|module| folder.lacks_file || declares(folder, module))
+        };
+        let root = self.modules.get(&[][..]);
+        let mut planned =
+            plan.changes.iter().filter(|change| !matches!(change.action, Action::Delete | Action::Forget));
+        root.is_some_and(|root| root.has_blocks() && declares(root, &plan.configuration.root))
+            && self.modules.iter().all(fits)
+            && planned.all(|change| self.repeats(&change.address))
+    }
+
+    /// Whether the blocks at hand have the `count` and `for_each` that the keys of an instance need.
+    fn repeats(&self, address: &Address) -> bool {
+        let block = address.block();
+        let fits = |target: Target, key: &Key| {
+            self.block(&target).is_none_or(|body| {
+                body.has_attribute("count") == key.index().is_some()
+                    && body.has_attribute("for_each") == key.name().is_some()
+            })
+        };
+        (0..address.module.len()).all(|at| fits(Target::Module(block.module[..=at].into()), &address.module[at].key))
+            && fits(Target::Resource(block), &address.key)
+    }
+
+    /// The instance's `resource` block, or else the innermost module call around it that is the user's own.
+    pub fn position(&self, address: &Address) -> Option<&Position> {
+        let block = address.block();
+        let calls = block.module_prefixes().rev().map(|path| Target::Module(path.into()));
+        let find = |target: Target| self.modules.get(target.parent())?.own_position(&Declared::of(&target)?);
+        [Target::Resource(block.clone())].into_iter().chain(calls).find_map(find)
+    }
+
+    /// The block that brought the object at `from` to where the plan has it.
+    pub fn block_moving(&self, from: &Address) -> Option<&MovedBlock> {
+        self.moved.iter().find(|block| block.covers(&block.step.from, from))
+    }
+}
+
+impl MovedBlock {
+    /// Whether `end`, which is the block's `from` or `to`, names `address`.
+    pub fn covers(&self, end: &Target, address: &Address) -> bool {
+        match Target::Resource(address.clone()).within(&self.module) {
+            Some(Target::Resource(relative)) => end.covers(&relative),
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", printable(&self.file), self.line)
+    }
+}

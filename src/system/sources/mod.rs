@@ -1,0 +1,170 @@
+//! Loads the files that the engine reads: those of a directory, and of the modules that it calls.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+
+use crate::base::text::escape::printable;
+use crate::model::address::{Key, ModulePath, Segment};
+use crate::model::sources::{Engine, FileKind, Folder, SourceFile, Sources};
+use crate::read::encoding::decode;
+use crate::read::hcl;
+
+/// These end a module that calls itself.
+const DEEPEST_MODULE: usize = 64;
+const MOST_MODULES: usize = 50_000;
+
+/// `init`'s record of where each module is.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Manifest {
+    modules: Option<Vec<Installed>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Installed {
+    /// The names of the calls, joined by dots.
+    key: String,
+    source: String,
+    dir: PathBuf,
+}
+
+/// The data directory of a configuration, where no wrapper chooses another.
+pub fn data_folder(root: &Path) -> PathBuf {
+    root.join(std::env::var_os("TF_DATA_DIR").filter(|name| !name.is_empty()).unwrap_or_else(|| ".terraform".into()))
+}
+
+/// The configuration in `root`. A module that has not been downloaded is left out.
+pub fn read_sources(root: &Path, data_folder: &Path, engine: Engine) -> Sources {
+    let mut loader = Loader { engine, folders: FxHashMap::default(), warnings: Vec::new() };
+    let installed = loader.manifest(&data_folder.join("modules").join("modules.json"));
+    let mut sources = Sources::default();
+    let mut waiting = VecDeque::from([(ModulePath::default(), root.to_owned(), false)]);
+    let mut count = 0;
+    while let Some((module, path, is_downloaded)) = waiting.pop_front() {
+        let Some(folder) = loader.folder(&path, is_downloaded) else { continue };
+        for (name, source) in folder.calls() {
+            let call: ModulePath =
+                module.iter().cloned().chain([Segment { name: name.clone(), key: Key::None }]).collect();
+            let key = || call.iter().map(|segment| &*segment.name).collect::<Vec<_>>().join(".");
+            if let Some(source) = source.filter(|source| is_local(source)) {
+                waiting.push_back((call, tidy(&path.join(source.replace('\\', "/"))), is_downloaded));
+            } else if let Some(found) = installed.get(&key()) {
+                waiting.push_back((call, root.join(&found.dir), is_downloaded || !is_local(&found.source)));
+            }
+            count += 1;
+        }
+        if module.len() > DEEPEST_MODULE || count > MOST_MODULES {
+            loader.warn(&path, "its module calls have no end");
+            break;
+        }
+        sources.add_module(module, folder);
+    }
+    sources.warnings = loader.warnings;
+    sources
+}
+
+fn is_local(source: &str) -> bool {
+    ["./", "../", ".\\", "..\\"].iter().any(|start| source.starts_with(start))
+}
+
+struct Loader {
+    engine: Engine,
+    /// By path, and whether that is in a downloaded module.
+    folders: FxHashMap<(PathBuf, bool), Option<Arc<Folder>>>,
+    warnings: Vec<String>,
+}
+
+impl Loader {
+    fn warn(&mut self, path: &Path, cause: &str) {
+        let warning = format!("cannot read {} ({cause}), so what it declares is not considered", tidy(path).display());
+        self.warnings.push(printable(&warning).to_string());
+    }
+
+    fn manifest(&mut self, path: &Path) -> FxHashMap<String, Installed> {
+        let read = || anyhow::Ok(serde_json::from_slice::<Manifest>(&fs::read(path)?)?);
+        let manifest = path.exists().then(read).transpose().unwrap_or_else(|error| {
+            self.warn(path, &error.to_string());
+            None
+        });
+        let modules = manifest.unwrap_or_default().modules.unwrap_or_default();
+        modules.into_iter().map(|module| (module.key.clone(), module)).collect()
+    }
+
+    fn folder(&mut self, path: &Path, is_downloaded: bool) -> Option<Arc<Folder>> {
+        // An empty path is what `tidy` leaves of the current directory.
+        let path = &Path::new(".").join(path);
+        let key = (path.canonicalize().unwrap_or_else(|_| path.clone()), is_downloaded);
+        if let Some(known) = self.folders.get(&key) {
+            return known.clone();
+        }
+        let listed = code_files(path, self.engine).inspect_err(|error| self.warn(path, &error.to_string()));
+        let folder = listed.ok().map(|listed| {
+            let (mut files, mut unread) = (Vec::new(), Vec::new());
+            for (path, kind) in listed {
+                match read_code(&path, FileKind { is_downloaded, ..kind }) {
+                    Ok(file) => files.push(file),
+                    Err(cause) => {
+                        self.warn(&path, &cause);
+                        unread.push(kind);
+                    }
+                }
+            }
+            Arc::new(Folder::new(files, &unread))
+        });
+        self.folders.insert(key, folder.clone());
+        folder
+    }
+}
+
+fn read_code(path: &Path, kind: FileKind) -> Result<SourceFile, String> {
+    let text =
+        decode(fs::read(path).map_err(|error| error.to_string())?).map_err(|error| error.problem().to_owned())?;
+    hcl::parse(tidy(path).to_string_lossy().into_owned(), kind, text)
+}
+
+/// In order. OpenTofu reads `a.tofu` in place of `a.tf`, and `a.tofu.json` in place of `a.tf.json`.
+fn code_files(folder: &Path, engine: Engine) -> std::io::Result<Vec<(PathBuf, FileKind)>> {
+    let mut files = FxHashMap::default();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let Some((stem, kind)) = FileKind::of(&name) else { continue };
+        let key = (stem.to_owned(), kind.is_json);
+        let is_read = if kind.is_tofu { engine == Engine::OpenTofu } else { !files.contains_key(&key) };
+        // A link to nothing is an error to report, but a folder or a pipe is no code.
+        if is_read && path.metadata().map_or(true, |file| file.is_file()) {
+            files.insert(key, (path, kind));
+        }
+    }
+    let mut files: Vec<_> = files.into_values().collect();
+    files.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(files)
+}
+
+pub fn is_code(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "tf" || extension == "tofu")
+}
+
+/// Without `.` and `a/..`, and from the current directory where possible, as CI services want paths.
+fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if tidy.file_name().is_some() => {
+                tidy.pop();
+            }
+            _ => tidy.push(part),
+        }
+    }
+    std::env::current_dir().ok().and_then(|current| Some(tidy.strip_prefix(current).ok()?.to_owned())).unwrap_or(tidy)
+}

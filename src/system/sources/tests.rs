@@ -1,0 +1,192 @@
+use std::fs;
+
+use hcl_edit::structure::Body;
+
+use super::read_sources;
+use crate::model::address::{Address, parse_module};
+use crate::model::sources::{Engine, Sources};
+
+fn read_as(engine: Engine, files: &[(&str, &str)]) -> Sources {
+    let root = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = root.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    read_sources(root.path(), &root.path().join("data"), engine)
+}
+
+fn read(files: &[(&str, &str)]) -> Sources {
+    read_as(Engine::Terraform, files)
+}
+
+fn squeezed(code: &impl ToString) -> String {
+    code.to_string().split_whitespace().collect()
+}
+
+fn block<'a>(sources: &'a Sources, address: &str) -> Option<&'a Body> {
+    sources.block(&address.parse().unwrap())
+}
+
+fn local(sources: &Sources, name: &str) -> Option<String> {
+    sources.local(&[], name).map(squeezed)
+}
+
+fn place(sources: &Sources, address: &str) -> String {
+    let position = sources.position(&address.parse::<Address>().unwrap()).unwrap();
+    format!("{}:{}", position.file.rsplit(['/', '\\']).next().unwrap(), position.line)
+}
+
+#[test]
+fn json_reads_as_the_same_code_in_native_syntax() {
+    let json = r#"{
+      "//": "a comment",
+      "resource": {"a_b": [{
+        "c": {
+          "//": "another",
+          "for_each": "${var.m}",
+          "id": "${a_b.d[each.key].id}",
+          "name": "x-${each.key}",
+          "tags": {"${each.key}": [1, -2.5, true, null]},
+          "depends_on": ["a_b.d"],
+          "outer": {"dynamic": {"rule": {"for_each": "${var.r}", "iterator": "r", "content": {"port": "${r.value}"}}}},
+          "lifecycle": {"ignore_changes": ["tags[\"k\"]"], "replace_triggered_by": ["a_b.d[each.key]"]}
+        }}]},
+      "locals": {"plain": "$${a} \\n"},
+      "locals": [{"again": 1}],
+      "output": {"o": {"value": "${a_b.c}"}},
+      "moved": [
+        {"from": "a_b.c[0]", "to": "a_b.c[\"k\"]"}]
+    }"#;
+    let native = r#"
+      for_each = var.m
+      id = a_b.d[each.key].id
+      name = "x-${each.key}"
+      tags = { each.key = [1, -2.5, true, null], }
+      depends_on = [a_b.d]
+      outer {
+        dynamic "rule" {
+          for_each = var.r
+          iterator = r
+          content { port = r.value }
+        }
+      }
+      lifecycle {
+        ignore_changes = [tags["k"]]
+        replace_triggered_by = [a_b.d[each.key]]
+      }"#;
+    let sources = read(&[("main.tf.json", json)]);
+    assert_eq!(sources.warnings, [""; 0]);
+    assert_eq!(squeezed(block(&sources, "a_b.c").unwrap()), squeezed(&native));
+    assert_eq!(sources.local(&[], "plain").unwrap().as_str(), Some(r"${a} \n"));
+    assert_eq!(local(&sources, "again").unwrap(), "1");
+    assert_eq!(squeezed(sources.output(&[], "o").unwrap()), "a_b.c");
+    assert_eq!(place(&sources, "a_b.c[0]"), "main.tf.json:4");
+    let moved = &sources.moved[0];
+    assert_eq!((moved.step.to.to_string().as_str(), moved.position.line), ("a_b.c[\"k\"]", 18));
+}
+
+#[test]
+fn overrides_apply_last_and_in_order() {
+    let main = r#"
+      resource "a_b" "c" {
+        kept = 1
+        x = 1
+        rule { n = 1 }
+        dynamic "rule" { for_each = [] }
+        lifecycle {
+          ignore_changes = [x]
+          prevent_destroy = true
+        }
+      }
+      locals { l = 1 }
+      output "o" { value = 1 }"#;
+    let first = r#"{"resource": {"a_b": {"c": {"x": 2, "rule": {"n": 2}}}}, "output": {"o": {"value": 2}}}"#;
+    let second = r#"
+      resource "a_b" "c" {
+        x = 3
+        lifecycle {
+          ignore_changes = [kept]
+          replace_triggered_by = [a_b.d]
+        }
+      }
+      locals { l = 3 }"#;
+    let sources = read(&[("z.tf", main), ("a_override.tf.json", first), ("override.tf", second)]);
+    let merged = r#"kept = 1 lifecycle { prevent_destroy = true ignore_changes = [kept] } rule = { "n" = 2, } x = 3"#;
+    assert_eq!(squeezed(block(&sources, "a_b.c").unwrap()), squeezed(&merged));
+    assert_eq!(local(&sources, "l").unwrap(), "3");
+    assert_eq!(squeezed(sources.output(&[], "o").unwrap()), "2");
+    assert_eq!(place(&sources, "a_b.c"), "z.tf:2");
+
+    let sources = read(&[("z.tf", main), ("override.tf", "{")]);
+    assert!(block(&sources, "a_b.c").is_none() && local(&sources, "l").is_none());
+}
+
+#[test]
+fn only_opentofu_reads_tofu_files_and_they_hide_their_namesakes() {
+    let files = [
+        ("a.tf", "locals {\n a = 1\n hidden = 1\n}"),
+        ("a.tofu", "locals { a = 2 }"),
+        ("a.tf.json", r#"{"locals": {"b": 1}}"#),
+        ("c.tf.json", r#"{"locals": {"c": 1}}"#),
+        ("c.tofu.json", r#"{"locals": {"c": 2}}"#),
+        (".d.tf", "locals { d = 1 }"),
+    ];
+    let values = |engine| {
+        let sources = read_as(engine, &files);
+        ["a", "hidden", "b", "c", "d"].map(|name| local(&sources, name).unwrap_or_default())
+    };
+    assert_eq!(values(Engine::Terraform), ["1", "1", "1", "1", ""]);
+    assert_eq!(values(Engine::OpenTofu), ["2", "", "1", "2", ""]);
+}
+
+#[test]
+fn downloaded_modules_are_read_but_positions_stay_in_the_users_code() {
+    let sources = read(&[
+        ("main.tf", "module \"far\" { source = \"x/y/z\" }\nmodule \"absent\" { source = \"x/y/z\" }"),
+        ("data/modules/modules.json", r#"{"Modules": [{"Key": "far", "Source": "x/y/z", "Dir": "data/modules/far"}]}"#),
+        ("data/modules/far/main.tf", "module \"a\" { source = \"./in\" }\nmodule \"b\" { source = \"./in/../in\" }"),
+        ("data/modules/far/in/main.tf", "resource \"a_b\" \"c\" {}\nlocals { l = 1 }"),
+    ]);
+    assert_eq!(sources.warnings, [""; 0]);
+    let [a, b] = ["a", "b"].map(|call| block(&sources, &format!("module.far.module.{call}.a_b.c")).unwrap());
+    assert!(std::ptr::eq(a, b), "the folder is parsed once");
+    assert!(sources.local(&parse_module("module.far.module.a").unwrap(), "l").is_some());
+    assert_eq!(place(&sources, "module.far.module.a.a_b.c"), "main.tf:1");
+}
+
+#[test]
+fn moved_blocks_are_read_in_every_spelling() {
+    let code = "moved {\n from = module.m.0.resource.a_b.c[ 0 ]\n to = a_b.c[ /* k */ \"$${a}\\\"\\u00e9\" ]\n}";
+    let step = &read(&[("main.tf", code)]).moved[0].step;
+    assert_eq!(step.from.to_string(), "module.m[0].a_b.c[0]");
+    assert_eq!(step.to.key().name().map(|name| &**name), Some("${a}\"é"));
+}
+
+#[test]
+fn only_real_nesting_makes_a_file_unreadable() {
+    let open = "([{".repeat(100);
+    let code = format!("# {open}\n/* {open} */\nlocals {{\n a = \"{open}\"\n b = <<E\n{open}\nE\n}}");
+    assert!(local(&read(&[("main.tf", &code)]), "b").is_some());
+
+    for start in ["(", "[", "{a=", "\"${", "!", "f(", "a?b:", "1+", "a[", "[for a in ", "\"%{if "] {
+        let deep = start.repeat(20_000);
+        let json = serde_json::json!({"locals": {"a": format!("${{{deep}")}}).to_string();
+        let sources = read(&[("a.tf", &format!("a = {deep}")), ("b.tf.json", &json)]);
+        assert_eq!(sources.warnings.len(), 2, "{start}");
+    }
+    let json = format!("{}1{}", "{\"a\":".repeat(20_000), "}".repeat(20_000));
+    assert_eq!(read(&[("a.tf", &"a {\n".repeat(20_000)), ("b.tf.json", &json)]).warnings.len(), 2);
+}
+
+#[test]
+fn whatever_cannot_be_read_is_named() {
+    let warnings = |files: &[(&str, &str)]| read(files).warnings.join("\n");
+    assert!(warnings(&[("bad.tf", "\na = = \"hunter2\"")]).contains("bad.tf (line 2: "));
+    assert!(!warnings(&[("bad.tf", "a = = \"hunter2\"")]).contains("hunter2"));
+    assert!(warnings(&[("bad.tf.json", "{\n\"locals\": 1}")]).contains("bad.tf.json (line 2: "));
+    assert!(warnings(&[("data/modules/modules.json", "{")]).contains("modules.json ("));
+    assert!(warnings(&[("main.tf", "module \"m\" { source = \"./gone\" }")]).contains("gone ("));
+    let endless = "module \"a\" { source = \"./\" }\nmodule \"b\" { source = \"./\" }";
+    assert!(warnings(&[("main.tf", endless)]).contains("no end"));
+}
