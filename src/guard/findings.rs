@@ -137,7 +137,7 @@ struct Finder<'f> {
 
 impl Finder<'_> {
     fn finding(&self, kind: FindingKind, subjects: Vec<Address>, message: String) -> Finding {
-        let position = subjects.iter().rev().find_map(|address| self.subject.sources.position(address));
+        let position = subjects.iter().rev().find_map(|address| self.subject.plan.sources.position(address));
         Finding::new(self.subject, kind, subjects, message).at(position)
     }
 
@@ -182,7 +182,7 @@ impl Finder<'_> {
         } else {
             finding.fix.push(Fix { from: found.from.clone(), to: found.to.clone(), confidence: found.confidence });
         }
-        let block = self.subject.sources.block_moving(&found.from).filter(|_| kind == FindingKind::IdentitySwap);
+        let block = self.subject.plan.sources.block_moving(&found.from).filter(|_| kind == FindingKind::IdentitySwap);
         finding.at(block.map(|block| &block.position))
     }
 }

@@ -15,7 +15,7 @@ use crate::model::change::{Action, Change};
 use crate::model::confidence::Confidence;
 use crate::model::hints::Hints;
 use crate::model::plan::Plan;
-use crate::model::sources::Sources;
+
 use crate::model::state::State;
 use crate::report::Report;
 use crate::report::consistency;
@@ -107,11 +107,11 @@ pub struct Subject<'a> {
     pub name: &'a str,
     pub plan: &'a Plan,
     pub state: Option<&'a State>,
-    pub sources: &'a Sources,
 }
 
 pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<Review> {
-    let Subject { name, plan, state, sources } = *subject;
+    let Subject { name, plan, state } = *subject;
+    let sources = &plan.sources;
     let matching = Matching::new(plan, state, &Hints { only: Vec::new(), ..hints.clone() }, &Trial::default())?;
     if state.is_some() {
         consistency::check(&matching, state)?;

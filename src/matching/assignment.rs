@@ -1,11 +1,14 @@
 //! The pairs found so far.
 
+use std::sync::OnceLock;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::doubt::{Doubt, Evidence};
 use super::identity::{Identities, Identity};
 use super::instances::{ByPlanned, ByPrior, Instances, PlannedId, PriorId};
 use super::members::Members;
+use super::outputs::OutputNames;
 use super::references::References;
 
 #[derive(Clone)]
@@ -27,6 +30,8 @@ pub struct Facts<'a> {
     pub references: &'a References,
     pub identities: Identities<'a>,
     pub members: Members,
+    /// Found only once stronger evidence has left something open.
+    pub output_names: OnceLock<OutputNames>,
 }
 
 pub struct Assignment<'a> {
@@ -34,6 +39,7 @@ pub struct Assignment<'a> {
     pub references: &'a References,
     pub identities: &'a Identities<'a>,
     pub members: &'a Members,
+    output_names: &'a OnceLock<OutputNames>,
     pub forbidden: &'a FxHashSet<(PriorId, PlannedId)>,
     pub by_prior: ByPrior<Option<Pair>>,
     by_planned: ByPlanned<Option<PriorId>>,
@@ -43,18 +49,23 @@ pub struct Assignment<'a> {
 
 impl<'a> Assignment<'a> {
     pub fn new(facts: &'a Facts<'a>, forbidden: &'a FxHashSet<(PriorId, PlannedId)>) -> Self {
-        let Facts { instances, references, identities, members } = facts;
+        let Facts { instances, references, identities, members, output_names } = facts;
         let (by_prior, by_planned) = (instances.by_prior(None), instances.by_planned(None));
         Self {
             instances,
             references,
             identities,
             members,
+            output_names,
             forbidden,
             by_prior,
             by_planned,
             leaders: FxHashMap::default(),
         }
+    }
+
+    pub fn output_names(&self) -> &'a OutputNames {
+        self.output_names.get_or_init(|| OutputNames::new(self.instances))
     }
 
     /// A pair to propose.

@@ -21,6 +21,8 @@ pub enum Evidence {
     ModuleInstance,
     /// It has the same index as this object, in a block that is counted in step.
     InStep(PriorId),
+    /// This output of the state has one of its values under the name that the instance has now.
+    Output(String),
     /// The new key contains one of its values.
     Key,
     /// It has no rivals.

@@ -5,6 +5,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Trial;
+use super::code::BlockCode;
 use super::mask::ComparisonMask;
 use super::provider::ProviderConfiguration;
 use crate::model::address::{Address, Key, Target};
@@ -50,6 +51,8 @@ pub struct Block<'a> {
     pub address: Address,
     /// `None` if the new code no longer has it.
     pub code: Option<&'a Resource>,
+    /// What its `.tf` file adds to that, if it is at hand.
+    pub written: BlockCode,
     pub priors: Vec<PriorId>,
     pub planned: Vec<PlannedId>,
     /// Whether the plan keeps every object, and creates none.
@@ -124,6 +127,7 @@ impl<'a> Instances<'a> {
                 instances.blocks.push(Block {
                     address: address.clone(),
                     code,
+                    written: BlockCode::new(&plan.sources, address),
                     priors: Vec::new(),
                     planned: Vec::new(),
                     is_kept_whole: true,
@@ -203,6 +207,7 @@ impl<'a> Instances<'a> {
     pub fn is_untouched_in_resized_list(&self, planned: PlannedId) -> bool {
         let (planned, block) = (&self.planned[planned], &self.blocks[self.planned[planned].block]);
         planned.is_untouched()
+            && !block.written.is_read
             && block.priors.len() != block.planned.len()
             && planned.address().keys().any(|key| key.index().is_some())
     }
@@ -236,6 +241,19 @@ impl<'a> Instances<'a> {
     /// Whether every value that the plan knows for `planned` is what `prior` has.
     pub fn agree(&self, prior: PriorId, planned: PlannedId) -> bool {
         agrees(self.priors[prior].value(), self.planned[planned].value(), self.skipped(planned))
+    }
+
+    /// Whether the object would need no change there, as far as the plan knows. `ignore_changes` applies once it has moved.
+    pub fn is_kept_as_is(&self, prior: PriorId, planned: PlannedId) -> bool {
+        let ignored = &self.blocks[self.planned[planned].block].written.ignored;
+        let is_ignored = || {
+            agrees(
+                self.priors[prior].value(),
+                self.planned[planned].value(),
+                &ignored.with(self.skipped(planned).paths()),
+            )
+        };
+        self.agree(prior, planned) || (ignored != Mask::NONE && is_ignored())
     }
 
     /// Never across types or provider configurations.

@@ -18,3 +18,7 @@ pub const MOST_SUCCESSORS: usize = 8;
 pub const MOST_INHERITED: usize = 64;
 /// An argument may fan out through every output of nested modules; past this many steps it counts as hidden.
 pub const MOST_STEPS: usize = 2_000;
+/// Following the code may take this many steps for each planned instance. After that, the plan's names serve.
+pub const MOST_TRACE_STEPS: usize = 400;
+/// Expressions are followed this deep, through locals and modules too.
+pub const DEEPEST_TRACE: usize = 96;

@@ -27,12 +27,12 @@ pub struct UnknownAttribute {
 }
 
 impl Instances<'_> {
-    /// Gives every planned instance its shape. `ignored` is by resource type.
+    /// Gives every planned instance its mask. `ignored` is by resource type.
     pub fn assign_masks(&mut self, ignored: &FxHashMap<Text, Mask>) {
         for block in 0..self.blocks.len() {
             let block = &self.blocks[block];
             let ignored = ignored.get(&block.address.type_name).unwrap_or(Mask::NONE);
-            let carried = ignored.with(self.computed_paths(block));
+            let carried = ignored.with(self.computed_paths(block).into_iter().chain(block.written.ignored.paths()));
             for &id in &block.planned {
                 let planned = &mut self.planned[id];
                 let skipped = if planned.keeps_occupant() { carried.clone() } else { ignored.clone() };

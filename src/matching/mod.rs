@@ -1,6 +1,7 @@
 //! Works out which prior object belongs at which planned address. `docs/matching.md` describes the method.
 
 mod assignment;
+mod code;
 mod doubt;
 mod hints;
 mod identity;
@@ -18,6 +19,8 @@ mod references;
 mod scope;
 mod search;
 mod unpaired;
+
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashSet;
 
@@ -80,6 +83,7 @@ impl<'a> Matching<'a> {
         let mut hints = ResolvedHints::new(&instances, hints)?;
         let mut warnings = std::mem::take(&mut hints.warnings);
         instances.assign_masks(&hints.ignored);
+        instances.may_shift |= !hints.pairs.is_empty() || !hints.modules.is_empty();
         warnings.extend(contradictions(&instances, &hints));
         let find = |address| instances.find_planned_prior(address);
         let told = trial.told.iter().filter_map(|at| Some((find(at)?, instances.find_planned(at)?, "a hint")));
@@ -92,7 +96,13 @@ impl<'a> Matching<'a> {
         let references = References::new(&mut instances);
         let modules = Modules::new(&instances, &hints.modules);
         let (identities, members) = (Identities::new(&instances), Members::new(&instances, &references));
-        let facts = Facts { instances: &instances, references: &references, identities, members };
+        let facts = Facts {
+            instances: &instances,
+            references: &references,
+            identities,
+            members,
+            output_names: OnceLock::new(),
+        };
         let (mut restarts, mut refuted) = (0..MOST_RESTARTS, Vec::new());
         let (mut assignment, mapping) = loop {
             let mut assignment = Assignment::new(&facts, &forbidden);

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::instances::{Block, BlockId, Instances, PriorId};
+use super::instances::{Block, BlockId, Instances, PlannedId, PriorId};
 use super::references::owners::Owners;
 use crate::base::text::escape::printable;
-use crate::base::text::mix;
-use crate::model::value::{Mask, Path, Value};
+use crate::base::text::{Text, mix};
+use crate::model::plan::Output;
+use crate::model::value::{Mask, Value};
 
 /// The objects whose values stand under each label: a path of map keys, and in a list, the values beside them.
 type Labels = FxHashMap<(u64, BlockId), BTreeSet<PriorId>>;
@@ -92,21 +93,84 @@ fn has_unknown(value: &Value) -> bool {
 }
 
 fn labels(instances: &Instances<'_>, owners: &Owners<'_>, value: &Value) -> Labels {
-    fn walk(value: &Value, label: Path, owners: &Owners<'_>, add: &mut impl FnMut(u64, PriorId)) {
-        match value {
-            Value::Map(entries) => entries.iter().for_each(|(name, own)| walk(own, label.child(name), owners, add)),
-            Value::List(items) => items.iter().for_each(|item| {
-                let beside = item.entries().iter().filter(|(_, own)| owners.of(own, |_| true).is_empty());
-                let label =
-                    beside.filter_map(|(_, own)| own.scalar()).fold(label.0, |sum, text| mix(sum, text.digest()));
-                walk(item, Path(label), owners, add);
-            }),
-            leaf => owners.of(leaf, |_| true).into_iter().for_each(|prior| add(label.0, prior)),
-        }
-    }
     let mut labels = Labels::default();
-    walk(value, Path::ROOT, owners, &mut |label, prior| {
-        labels.entry((label, instances.priors[prior].block)).or_default().insert(prior);
+    each_owner(value, &mut Vec::new(), owners, &mut |words, prior| {
+        labels.entry((digest_of(words), instances.priors[prior].block)).or_default().insert(prior);
     });
     labels
+}
+
+fn digest_of(words: &[&Text]) -> u64 {
+    words.iter().fold(0, |sum, word| mix(sum, word.digest()))
+}
+
+/// Visits each object whose value is in `value`, with the words of its label.
+fn each_owner<'v>(
+    value: &'v Value,
+    words: &mut Vec<&'v Text>,
+    owners: &Owners<'_>,
+    visit: &mut impl FnMut(&[&'v Text], PriorId),
+) {
+    let outer = words.len();
+    match value {
+        Value::Map(entries) => {
+            for (name, own) in entries {
+                words.push(name);
+                each_owner(own, words, owners, visit);
+                words.truncate(outer);
+            }
+        }
+        Value::List(items) => {
+            for item in items {
+                let beside = item.entries().iter().filter(|(_, own)| owners.of(own, |_| true).is_empty());
+                words.extend(beside.filter_map(|(_, own)| own.scalar()));
+                each_owner(item, words, owners, visit);
+                words.truncate(outer);
+            }
+        }
+        leaf => owners.of(leaf, |_| true).into_iter().for_each(|prior| visit(words, prior)),
+    }
+}
+
+/// The labels that the state's outputs give to one object of a block alone, as `zipmap(names, ids)` does.
+pub struct OutputNames(FxHashMap<PriorId, Vec<OutputName>>);
+
+pub struct OutputName {
+    pub output: String,
+    pub words: Vec<Text>,
+    /// The instance whose present occupant has this label in the new output.
+    pub now_at: Option<PlannedId>,
+    /// The new output is known to have no such label, though it keeps others.
+    pub is_dropped: bool,
+}
+
+impl OutputNames {
+    pub fn new(instances: &Instances<'_>) -> Self {
+        let is_named = |(_, own): &(&String, &Output)| matches!(own.before, Value::Map(_) | Value::List(_));
+        let blocks: Vec<_> =
+            instances.blocks.iter().filter(|block| instances.is_changing(block) || instances.may_shift).collect();
+        let owners = std::cell::LazyCell::new(|| Owners::unchanged(instances, &blocks));
+        let mut names = FxHashMap::<_, Vec<_>>::default();
+        for (output, own) in instances.plan.outputs.iter().filter(is_named) {
+            let [before, after] = [&own.before, &own.after].map(|value| labels(instances, &owners, value));
+            let has_key = |key: &Text| own.after.get(key).is_some();
+            let keeps_others = own.before.entries().iter().any(|(key, _)| has_key(key));
+            each_owner(&own.before, &mut Vec::new(), &owners, &mut |words, prior| {
+                let label = (digest_of(words), instances.priors[prior].block);
+                if !words.is_empty() && sole(&before[&label]).is_some() {
+                    names.entry(prior).or_default().push(OutputName {
+                        output: output.clone(),
+                        words: words.iter().map(|&word| word.clone()).collect(),
+                        now_at: after.get(&label).and_then(sole).and_then(|other| instances.priors[other].planned_at),
+                        is_dropped: keeps_others && !has_key(words[0]),
+                    });
+                }
+            });
+        }
+        Self(names)
+    }
+
+    pub fn of(&self, prior: PriorId) -> &[OutputName] {
+        self.0.get(&prior).map_or(&[], Vec::as_slice)
+    }
 }

@@ -9,7 +9,7 @@ use super::address::{Address, Segment, Target};
 use super::change::Change;
 use super::configuration::Configuration;
 use super::reference::Reference;
-use super::sources::Engine;
+use super::sources::{Engine, Sources};
 use super::value::Value;
 use super::value::secrets::Secrets;
 
@@ -23,6 +23,8 @@ pub struct Plan {
     pub(crate) variables: BTreeMap<String, Value>,
     pub(crate) outputs: BTreeMap<String, Output>,
     pub(crate) secrets: Secrets,
+    /// The code that it was made from. Empty where that is not at hand.
+    pub(crate) sources: Sources,
     /// Before 1.1 there are no `moved` blocks, and a plan does not say when it turns `a` into `a[0]`, or back.
     pub(crate) predates_moved: bool,
     pub(crate) engine: Engine,
@@ -74,9 +76,10 @@ impl Plan {
         })
     }
 
-    /// A later plan of the same objects may mark less, once a value is no longer planned from its sensitive source.
-    pub(crate) fn keeping_secrets_of(mut self, earlier: &Self) -> Self {
+    /// A later plan has the same code. It may mark less, once a value is no longer planned from its sensitive source.
+    pub(crate) fn following(mut self, earlier: &Self) -> Self {
         self.secrets.absorb(&earlier.secrets);
+        self.sources.clone_from(&earlier.sources);
         self
     }
 }

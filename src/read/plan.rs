@@ -16,7 +16,7 @@ use crate::base::text::escape::printable;
 use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::plan::{Output, Plan};
-use crate::model::sources::Engine;
+use crate::model::sources::{Engine, Sources};
 use crate::model::value::Value;
 use crate::model::value::raw::Str;
 use crate::model::value::secrets::Secrets;
@@ -96,6 +96,7 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
         configuration,
         variables,
         secrets: reader.secrets,
+        sources: Sources::default(),
         predates_moved: version.starts_with("0.") || version.starts_with("1.0."),
         is_by_0_12,
         outputs,

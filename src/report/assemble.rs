@@ -118,7 +118,7 @@ impl Report {
                 Some(prior) if instances.priors[prior].change.is_tainted => Action::Replace,
                 Some(prior) if matching.spared.contains(&prior) => Action::NoOp,
                 Some(prior) if planned.occupant == Some(prior) => planned.change.action,
-                Some(prior) if instances.agree(prior, id) => Action::NoOp,
+                Some(prior) if instances.is_kept_as_is(prior, id) => Action::NoOp,
                 Some(_) => Action::Update,
             };
             self.add_remaining(planned.change, action);

@@ -59,6 +59,7 @@ fn evidence(instances: &Instances<'_>, pair: &Pair) -> String {
         }
         Evidence::ModuleInstance => Some("moves with its module instance".into()),
         Evidence::InStep(other) => Some(format!("counted in step with {}", name(other))),
+        Evidence::Output(output) => Some(format!("output {} has its value under this name", printable(output))),
         Evidence::Key => Some("the new key contains it".into()),
         Evidence::OnlyCandidate => Some("the only candidate".into()),
         Evidence::Address => Some("it is at this address already".into()),
@@ -105,15 +106,16 @@ pub fn label(instances: &Instances<'_>, prior: PriorId, path: Path) -> Option<St
     shown
 }
 
-/// The attributes that differ, ignored ones too.
+/// The attributes that differ, also those that a hint ignores.
 pub fn changes(instances: &Instances<'_>, prior: PriorId, planned: PlannedId) -> Vec<String> {
     let new = &instances.planned[planned];
     // Another occupant's computed values say nothing about this object.
     let skipped =
         if new.keeps_occupant() && new.occupant != Some(prior) { instances.skipped(planned) } else { Mask::NONE };
     let mut names = Vec::new();
+    let ignored = &instances.blocks[new.block].written.ignored;
     each_difference(instances.priors[prior].value(), new.value(), skipped, |trail| {
-        names.push(instances.plan.secrets.name(new.address(), trail))
+        names.extend((!trail.is_under(ignored)).then(|| instances.plan.secrets.name(new.address(), trail)))
     });
     names.dedup();
     names

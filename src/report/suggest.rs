@@ -131,18 +131,8 @@ fn list_of(plan: &Plan, keys: &[Text]) -> Option<(String, Vec<Text>)> {
         plan.variables.iter().map(|(name, value)| (format!("var.{}", printable(name)), value)).collect();
     add_constants(&plan.configuration.root, &mut lists);
     let wanted: BTreeSet<&Text> = keys.iter().collect();
-    lists.into_iter().find_map(|(name, value)| {
-        let Value::List(items) = value else { return None };
-        let fields = items.first()?.entries().iter().map(|(field, _)| Some(field));
-        let column = |field: Option<&Text>| -> Option<Vec<Text>> {
-            items.iter().map(|item| field.map_or(Some(item), |field| item.get(field))?.scalar().cloned()).collect()
-        };
-        let mut columns = std::iter::once(None).chain(fields).filter_map(column);
-        Some((
-            name,
-            columns.find(|column| column.len() == keys.len() && column.iter().collect::<BTreeSet<_>>() == wanted)?,
-        ))
-    })
+    let fits = |column: &Vec<Text>| column.len() == keys.len() && column.iter().collect::<BTreeSet<_>>() == wanted;
+    lists.into_iter().find_map(|(name, value)| Some((name, value.columns().into_iter().find(fits)?)))
 }
 
 fn add_constants<'a>(module: &'a Module, lists: &mut Vec<(String, &'a Value)>) {

@@ -36,10 +36,10 @@ pub fn review_all(options: &GuardOptions, ui: &Arc<dyn Ui>) -> Result<Vec<Review
     let review = |path: &PathBuf| {
         let folder = folder_of(path);
         let settings = settings_for(folder, common_settings.clone(), options)?;
-        let plan = input::plan(path, options.program.as_deref(), ui)?;
+        let mut plan = input::plan(path, options.program.as_deref(), ui)?;
         let state = options.state.as_deref().map(input::state).transpose()?;
-        let sources = &code.find(&plan, path);
-        let subject = Subject { name: &path.to_string_lossy(), plan: &plan, state: state.as_ref(), sources };
+        plan.sources = code.find(&plan, path);
+        let subject = Subject { name: &path.to_string_lossy(), plan: &plan, state: state.as_ref() };
         guard::review(&subject, &settings.hints, &settings.policy).with_context(|| input_name(path))
     };
     options.plans.iter().map(review).collect()

@@ -12,7 +12,7 @@ use crate::base::error::Error;
 use crate::matching::Matching;
 use crate::model::hints::Hints;
 use crate::model::plan::Plan;
-use crate::model::sources::Sources;
+
 use crate::model::state::State;
 use crate::report::{self, Report};
 use crate::system::files::input_name;
@@ -27,8 +27,6 @@ pub struct Search {
     pub plan: Plan,
     /// `None` with only a plan file, or in a workspace that has no state yet.
     pub stored: Option<(Store, State)>,
-    /// Empty if the plan's code is not at hand.
-    pub sources: Sources,
     hints: Hints,
 }
 
@@ -46,7 +44,7 @@ impl Search {
         hints.pairs.extend(typed.pairs);
         hints.removed.extend(typed.removed);
         hints.only.extend(typed.only);
-        let (plan, stored) = match (&workspace, options.plan_file()) {
+        let (mut plan, stored) = match (&workspace, options.plan_file()) {
             (Some(workspace), _) => (workspace.plan()?, Store::of(workspace)?),
             (None, Some(path)) => std::thread::scope(|scope| {
                 let stored = scope.spawn(|| options.read_state(None));
@@ -58,11 +56,11 @@ impl Search {
                 "Give both files, or neither: tfrekey then plans in the directory."
             )),
         };
-        let sources = match (&workspace, options.plan_file()) {
+        plan.sources = match (&workspace, options.plan_file()) {
             (Some(workspace), _) => workspace.sources.clone(),
             (None, path) => path.map(|path| CodeFinder::default().find(&plan, path)).unwrap_or_default(),
         };
-        Ok(Self { options, workspace, plan, stored, sources, hints })
+        Ok(Self { options, workspace, plan, stored, hints })
     }
 
     pub fn state(&self) -> Option<&State> {
@@ -82,7 +80,7 @@ impl Search {
             }
             report.warnings.extend(workspace.sources.faults(plan, &report));
         }
-        report.warnings.extend(self.sources.warnings.iter().cloned());
+        report.warnings.extend(plan.sources.warnings.iter().cloned());
         Ok((matching, report))
     }
 }

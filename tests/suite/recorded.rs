@@ -5,13 +5,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 use tfrekey::{Confidence, Plan};
 
-use crate::sandbox::{Case, STATE, Sandbox, items};
+use crate::sandbox::{Case, Run, STATE, Sandbox, items};
 use crate::states::{address, mapping};
+
+fn plan(case: &Case, has_code: bool) -> Run {
+    let sandbox = Sandbox::new();
+    if has_code {
+        sandbox.copy(&case.folder.join("after"), "");
+    }
+    ["plan.json", STATE].iter().for_each(|file| sandbox.copy(&case.folder.join(file), file));
+    sandbox.on_files("plan", &["--format", "json"])
+}
 
 #[test]
 fn every_move_is_found_and_none_is_wrong() {
-    for case in Case::all() {
-        let run = Sandbox::of(&case.name).on_files("plan", &["--format", "json"]);
+    for (case, has_code) in Case::all().iter().flat_map(|case| [(case, false), (case, true)]) {
+        let run = plan(case, has_code);
         let (report, name) = (run.json(), &case.name);
         let (found, truth) = (mapping(&report["moves"]), mapping(&case.expected["moves"]));
         let tolerated = case.expected.get("replaced_anyway").map(mapping).unwrap_or_default();
@@ -25,7 +34,7 @@ fn every_move_is_found_and_none_is_wrong() {
         }
         for proposed in items(&report["moves"]) {
             let (from, to) = (address(&proposed["from"]), address(&proposed["to"]));
-            let is_fair_guess = tolerated.get(&from) == Some(&to) || needs_hint.contains(&from);
+            let is_fair_guess = tolerated.get(&from) == Some(&to) || (needs_hint.contains(&from) && !has_code);
             assert!(
                 truth.get(&from) == Some(&to) || (is_fair_guess && proposed["confidence"] == "likely"),
                 "{name}: {proposed}"
@@ -48,9 +57,14 @@ fn every_move_is_found_and_none_is_wrong() {
 
 #[test]
 fn no_confidence_or_doubt_changes_unseen() {
+    crate::snapshot("confidences", &confidences(false));
+    crate::snapshot("confidences-with-code", &confidences(true));
+}
+
+fn confidences(has_code: bool) -> String {
     let mut lines = Vec::new();
     for case in Case::all() {
-        let report = Sandbox::of(&case.name).on_files("plan", &["--format", "json"]).json();
+        let report = plan(&case, has_code).json();
         let mut tally = BTreeMap::<String, usize>::new();
         let mut count = |from: &Value, grade: &str| {
             let block = from.as_str().unwrap().split('[').next().unwrap();
@@ -62,7 +76,7 @@ fn no_confidence_or_doubt_changes_unseen() {
         lines.push(format!("{}:", case.name));
         lines.extend(tally.into_iter().map(|(what, count)| format!("  {count} {what}")));
     }
-    crate::snapshot("confidences", &lines.join("\n"));
+    lines.join("\n")
 }
 
 #[test]

@@ -7,15 +7,19 @@ use crate::base::error::{Error, Result};
 use crate::base::text::Text;
 use crate::base::text::escape::quoted;
 use crate::base::text::words::counted;
+use crate::matching::code::{Tracer, counted_list};
 use crate::matching::instances::{Instances, Planned, PlannedId, Prior, PriorId};
 use crate::matching::lookalikes::only;
 use crate::model::address::unknown;
 use crate::model::address::{Address, Key, Segment, Target};
-use crate::model::hints::{Keys, REMOVED_KEY};
+use crate::model::hints::{Hint, Keys, REMOVED_KEY};
+use crate::model::reference::Reference;
+use crate::model::value::Value;
 
 impl ResolvedHints {
     /// The target may be the old name or the new one. The other side is found by its keys.
-    pub(super) fn add_keys(&mut self, instances: &Instances<'_>, Keys { target, keys }: &Keys) -> Result<()> {
+    pub(super) fn add_keys(&mut self, instances: &Instances<'_>, hint: &Hint<Keys>) -> Result<()> {
+        let Keys { target, keys } = &hint.value;
         if *target.key() != Key::None {
             return Err(Error::new(
                 format!("{target} is one instance"),
@@ -25,27 +29,34 @@ impl ResolvedHints {
         if !all_addresses(instances).any(|address| target.covers(address)) {
             return Err(unknown(target, false, "the plan has no", all_addresses(instances)));
         }
+        // After the shift, the same keys would shift the list again.
+        let shifted = (!hint.is_stored).then(|| shifted_list(instances, target, keys)).unwrap_or_default();
         let (listed, missing) = match target {
-            Target::Resource(resource) => self.add_listed(
-                prior_instances(instances, resource),
-                new_instances(instances, resource),
-                target,
-                keys,
-                |hints, prior, planned| match planned {
+            Target::Resource(resource) => {
+                let at = |index| instances.find_planned(&resource.with_key(Key::Index(index)));
+                let mut news = new_instances(instances, resource);
+                news.extend(shifted.into_iter().filter_map(|(key, index)| Some((key, at(index)?))));
+                self.add_listed(prior_instances(instances, resource), news, target, keys, |hints, prior, new| match new
+                {
                     Some(planned) => hints.pairs.push((prior, planned, "--keys")),
                     None => drop(hints.removed.insert(prior)),
-                },
-            ),
-            Target::Module(call) => self.add_listed(
-                prior_modules(instances, call),
-                new_modules(instances, call),
-                target,
-                keys,
-                |hints, prior, new| match new {
+                })
+            }
+            Target::Module(call) => {
+                let priors = prior_modules(instances, call);
+                let (_, planned) = sides(instances);
+                let counted: BTreeMap<u64, _> = planned
+                    .iter()
+                    .filter(|own| target.covers(own))
+                    .filter_map(|own| Some((own.module[call.len() - 1].key.index()?, &own.module[..call.len()])))
+                    .collect();
+                let mut news = new_modules(instances, call);
+                news.extend(shifted.into_iter().filter_map(|(key, index)| Some((key, *counted.get(&index)?))));
+                self.add_listed(priors, news, target, keys, |hints, prior, new| match new {
                     Some(new) => hints.modules.push((prior.into(), new.into())),
                     None => hints.removed.extend(instances.priors_in(&Target::Module(prior.into()))),
-                },
-            ),
+                })
+            }
         }?;
         if listed > 0 {
             let note = |key: &Text| {
@@ -59,7 +70,7 @@ impl ResolvedHints {
         }
         Err(Error::new(
             format!("the new code has none of these keys for {target}"),
-            "List the new keys in the order of the old list.",
+            "List the new keys in the order of the old list. On count, list its items, or their new indexes.",
         ))
     }
 
@@ -98,6 +109,24 @@ impl ResolvedHints {
             if new.is_some() || &**key == REMOVED_KEY { add(self, prior, new) } else { missing.push(key.clone()) }
         }
         Ok((listed, missing))
+    }
+}
+
+/// For a list that stays on `count`: the new index of each key. The keys are items of the new list, or else indexes.
+fn shifted_list<'k>(instances: &Instances<'_>, target: &Target, keys: &'k [Text]) -> Vec<(&'k Text, u64)> {
+    let (plan, kept) = (instances.plan, keys.iter().filter(|key| &***key != REMOVED_KEY));
+    let mut columns: Vec<Vec<Text>> = Vec::new();
+    if let Some(list) = counted_list(&plan.sources, target) {
+        columns = Tracer::new(instances).columns(target, list);
+    } else if let (Some([Reference::Variable(name)]), []) = (plan.configuration.counted(target), target.parent()) {
+        columns.extend(plan.variables.get(&**name).into_iter().flat_map(Value::columns));
+    }
+    let found = |column: &Vec<Text>| kept.clone().filter(|key| column.contains(key)).count();
+    match columns.into_iter().filter(|column| found(column) > 0).max_by_key(found) {
+        Some(column) => {
+            kept.filter_map(|key| Some((key, column.iter().position(|item| item == key)? as u64))).collect()
+        }
+        None => kept.filter_map(|key| Some((key, key.parse().ok()?))).collect(),
     }
 }
 

@@ -43,7 +43,7 @@ impl ResolvedHints {
             Ok(())
         })?;
         resolved.each(&hints.pairs, "pair", |resolved, hint| resolved.add_pair(instances, hint))?;
-        resolved.each(&hints.keys, "keys", |resolved, hint| resolved.add_keys(instances, &hint.value))?;
+        resolved.each(&hints.keys, "keys", |resolved, hint| resolved.add_keys(instances, hint))?;
         resolved.each(&hints.removed, "removed", |resolved, Hint { value: target, .. }| {
             let covered = instances.priors_in(target);
             if covered.is_empty() {

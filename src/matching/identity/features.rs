@@ -9,6 +9,7 @@ use super::key_contains;
 use super::words::{Meaning, meaning};
 use crate::base::parallel;
 use crate::base::text::{Text, digest, mix};
+use crate::matching::code::BlockCode;
 use crate::matching::instances::{Block, ByPlanned, ByPrior, Instances, PlannedId, PriorId};
 use crate::model::address::{Address, Key};
 use crate::model::value::compare::{equal_paths, loose_digest};
@@ -45,6 +46,10 @@ pub struct Attribute {
     pub numbering: Option<bool>,
     /// The other side knows a value for it, so it is not computed.
     pub is_compared: bool,
+    /// Under `ignore_changes`, so the object may have drifted from the code.
+    pub is_ignored: bool,
+    /// The code builds it from the index.
+    pub is_from_index: bool,
     pub keeps_some: bool,
     pub keeps_all: bool,
     /// The block has no other instance to show any of this.
@@ -114,12 +119,17 @@ impl<'a> Features<'a> {
         let of_planned = |&id: &PlannedId| {
             let skipped: Vec<Path> = instances.skipped(id).paths().chain(fixed_paths(instances, id)).collect();
             let joined = (!skipped.is_empty()).then(|| common.with(skipped));
-            read(instances.planned[id].value(), joined.as_ref().unwrap_or(&common), None)
+            read(
+                instances.planned[id].value(),
+                joined.as_ref().unwrap_or(&common),
+                None,
+                &instances.blocks[instances.planned[id].block].written,
+            )
         };
         for (features, &id) in parallel::map(&planned, of_planned).zip(&planned) {
             self.planned[id] = after.add(features);
         }
-        let of_prior = |&id: &PriorId| read(instances.priors[id].value(), &common, Some(&after));
+        let of_prior = |&id: &PriorId| read(instances.priors[id].value(), &common, Some(&after), &BlockCode::default());
         for (features, &id) in parallel::map(&priors, of_prior).zip(&priors) {
             self.priors[id] = before.add(features);
         }
@@ -163,7 +173,7 @@ fn fixed_paths(instances: &Instances<'_>, planned: PlannedId) -> Vec<Path> {
 }
 
 /// A provider may store a name as a URL, so a prior URL counts as its last part where `planned` has just that.
-fn read<'a>(value: &'a Value, skipped: &Mask, planned: Option<&Frequencies>) -> Vec<Feature<'a>> {
+fn read<'a>(value: &'a Value, skipped: &Mask, planned: Option<&Frequencies>, code: &BlockCode) -> Vec<Feature<'a>> {
     let mut features = Vec::new();
     value.each_leaf(skipped, |trail, leaf| {
         let Some((name, path)) = trail.upwards().next().filter(|_| *leaf != Value::Unknown) else { return };
@@ -173,7 +183,15 @@ fn read<'a>(value: &'a Value, skipped: &Mask, planned: Option<&Frequencies>) -> 
         {
             digest = mix(path.0, url.digest());
         }
-        let (position, attribute) = (u16::try_from(features.len()).unwrap_or(u16::MAX), Attribute::default());
+        let position = u16::try_from(features.len()).unwrap_or(u16::MAX);
+        let is_under = |mask| code.is_read && trail.is_under(mask);
+        // An expression for a whole map may use the index for any one of its keys.
+        let attribute = Attribute {
+            is_ignored: is_under(&code.ignored),
+            is_from_index: code.from_index.contains(path),
+            numbering: code.from_item.contains(path).then_some(false),
+            ..Attribute::default()
+        };
         features.push(Feature {
             digest,
             path,
@@ -256,6 +274,7 @@ fn describe<'a>(
                 is_in_key: tally.in_key * 2 > tally.values,
                 is_distinct: tally.unique * 5 > tally.values * 4,
                 numbering: match &tally.templates {
+                    _ if feature.attribute.numbering.is_some() => feature.attribute.numbering,
                     Some(left) if !left.is_empty() && !has_hole && (is_alone || indexes.len() > 1) => Some(true),
                     Some(_) if has_gap => None,
                     None if object.is_none() => None,
@@ -265,6 +284,7 @@ fn describe<'a>(
                 keeps_some: tally.kept > 0,
                 keeps_all: tally.kept == tally.values,
                 is_alone,
+                ..feature.attribute
             };
         }
         features

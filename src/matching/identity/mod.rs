@@ -107,7 +107,7 @@ impl Feature<'_> {
         match before.meaning {
             _ if (before.is_in_key || after.is_in_key) && self.is_unique && planned.is_unique => Role::Key,
             Meaning::Setting => Role::Setting,
-            _ if is_numbered && !is_alone => Role::Index,
+            _ if (is_numbered || after.is_from_index) && !is_alone => Role::Index,
             Meaning::Prose => Role::Detail,
             _ if !(before.is_distinct && after.is_distinct && self.is_unique && planned.is_unique) => Role::Detail,
             _ if self.is_short_number() && keeps_all => Role::Number,
@@ -195,6 +195,7 @@ impl<'a> Identities<'a> {
             let (was, now) = (before.attribute, after.attribute);
             let role = match before.role_with(after) {
                 role if role < Role::Number || (was.is_numbered() && was.is_alone) => return None,
+                role if now.is_ignored && role < Role::Key => return None,
                 role if was.is_alone && now.is_alone => role,
                 _ if !was.keeps_some && !now.keeps_some && was.is_numbered() => return None,
                 _ if !was.keeps_some && !now.keeps_some => Role::Detail,
@@ -231,7 +232,7 @@ impl<'a> Identities<'a> {
         let rank = |own: &&Feature<'_>| {
             let attribute = own.attribute;
             let is_named = attribute.meaning == Meaning::Name && &**own.name != "id";
-            (attribute.is_compared, is_named, own.role_with(own), Reverse(own.position))
+            (attribute.is_compared, !own.is_kept, is_named, own.role_with(own), Reverse(own.position))
         };
         let best = self.of_prior(prior).iter().filter(|own| own.role_with(own) >= Role::Index).max_by_key(rank)?;
         Some((if best.attribute.is_compared { best.role_with(best) } else { Role::Setting }, best.path))

@@ -47,11 +47,13 @@ impl<'j, 'a> ReplacementJudge<'j, 'a> {
     pub fn doubt(&self, pair: &Pair) -> Option<Doubt> {
         let instances = self.assignment.instances;
         let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
-        match instances.agree(pair.prior, pair.planned) {
+        match instances.is_kept_as_is(pair.prior, pair.planned) {
             // The user has said that these are one object, whatever becomes of it.
             false if !pair.is_told => Some(Doubt::ValuesDiffer),
             // Terraform writes a set in one fixed order, so another order means a list that really changes.
-            true if !same_order(prior.value(), planned.value(), instances.skipped(pair.planned)) => {
+            true if instances.agree(pair.prior, pair.planned)
+                && !same_order(prior.value(), planned.value(), instances.skipped(pair.planned)) =>
+            {
                 Some(Doubt::ListOrder)
             }
             _ if self.is_provider_unclear(pair) => Some(Doubt::Provider),
@@ -128,7 +130,7 @@ impl<'j, 'a> ReplacementJudge<'j, 'a> {
                 && self.changing.iter().any(|&other| other != block)
         };
         references.held_at(pair.prior, &unknown.attribute).any(is_unsettled)
-            || (references.reaches_resources(block, &unknown.attribute) && may_hide_change())
+            || (references.reaches_resources(pair.planned, block, &unknown.attribute) && may_hide_change())
     }
 
     /// Whether a staying object is changed only because the plan expects its neighbours to be recreated.

@@ -8,6 +8,7 @@ mod key;
 mod last_resorts;
 mod likeness;
 mod module;
+mod output;
 mod references;
 
 use super::assignment::{Assignment, Pair};
@@ -37,6 +38,8 @@ pub enum Pass {
     /// Every known value agrees, and so it does for all of the shorter side.
     ExactThroughout,
     InStep,
+    /// An output of the state says whose its value is.
+    Output,
     /// Every known value agrees.
     Exact,
     /// No other candidate shares as much with either.
@@ -51,7 +54,7 @@ pub enum Pass {
 
 /// Strongest first. A pass runs only when those before it have nothing more to say, so a member that one of its
 /// objects identifies takes the others along before their settings are looked at.
-pub const PASSES: [Pass; 20] = [
+pub const PASSES: [Pass; 21] = [
     Pass::Chosen,
     Pass::Identity(Role::Key),
     Pass::References(Strength::SameKey, Values::Equal),
@@ -59,6 +62,7 @@ pub const PASSES: [Pass; 20] = [
     Pass::Identity(Role::Name),
     Pass::References(Strength::SameKey, Values::MayDiffer),
     Pass::Module(Values::MayDiffer),
+    Pass::Output,
     Pass::References(Strength::Guess, Values::Equal),
     Pass::References(Strength::Guess, Values::MayDiffer),
     Pass::Identity(Role::Text),
@@ -83,6 +87,7 @@ impl Pass {
             Self::References(weakest, values) => references::propose(assignment, group, weakest, values),
             Self::Module(values) => module::propose(assignment, group, values),
             Self::ExactThroughout => exact::throughout(assignment, group),
+            Self::Output => output::propose(assignment, group),
             Self::InStep => in_step::propose(assignment, group),
             Self::Exact => exact::propose(assignment, group),
             Self::Likeness => likeness::propose(assignment, group),

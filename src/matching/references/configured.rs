@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::routes::{Route, Routes, Selector};
 use super::targets::Targets;
 use super::{Link, Strength};
 use crate::base::text::Text;
-use crate::matching::instances::{Block, BlockId, ByPlanned, ByPrior, Instances, PriorId};
+use crate::matching::instances::{Block, BlockId, ByPlanned, ByPrior, Instances, PlannedId, PriorId};
 use crate::matching::limits::{MOST_INHERITED, MOST_SUCCESSORS};
 use crate::model::address::Address;
 
@@ -16,6 +16,7 @@ pub fn add_configured_links<'a>(
     instances: &Instances<'a>,
     routes: &[Routes<'a>],
     held: &ByPrior<Vec<(Text, PriorId)>>,
+    traced: &FxHashSet<(PlannedId, Text)>,
     outgoing: &mut ByPlanned<Vec<Link>>,
 ) {
     let block_ids: FxHashMap<&Address, BlockId> =
@@ -65,12 +66,8 @@ pub fn add_configured_links<'a>(
         for &planned in &block.planned {
             let revealed = outgoing[planned].len();
             for &(route, limit, target) in &resolved {
-                if instances
-                    .mask(planned)
-                    .unknowns
-                    .iter()
-                    .any(|unknown_attribute| unknown_attribute.attribute == route.attribute)
-                {
+                let is_unknown = instances.mask(planned).unknowns.iter().any(|own| own.attribute == route.attribute);
+                if is_unknown && !traced.contains(&(planned, route.attribute.clone())) {
                     let (found, strength) =
                         targets.resolve(instances.planned[planned].address(), target, &route.selectors);
                     let link =

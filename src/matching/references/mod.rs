@@ -6,6 +6,7 @@ mod routes;
 mod stale;
 mod stored;
 mod targets;
+mod traced;
 pub mod verdict;
 
 use rustc_hash::FxHashSet;
@@ -44,6 +45,8 @@ pub struct References {
     pub holders: ByPrior<Vec<(Text, PriorId)>>,
     /// The arguments whose expressions reach a managed resource, or may.
     reaching: FxHashSet<(BlockId, Text)>,
+    /// The attributes whose links are all known from the `.tf` files.
+    traced: FxHashSet<(PlannedId, Text)>,
 }
 
 impl References {
@@ -59,7 +62,8 @@ impl References {
             outgoing[planned].push(link);
         }
         let held = holdings(instances, &dependencies);
-        add_configured_links(instances, &routes, &held, &mut outgoing);
+        let traced = traced::add_traced_links(instances, &mut outgoing);
+        add_configured_links(instances, &routes, &held, &traced, &mut outgoing);
 
         let mut referrers = instances.by_planned(Vec::new());
         for (planned, links) in outgoing.iter_enumerated() {
@@ -78,11 +82,12 @@ impl References {
             .iter()
             .enumerate()
             .flat_map(|(block, own)| attributes(own).into_iter().map(move |name| (block, name)));
-        Self { outgoing, referrers, held, holders, reaching: reaching.collect() }
+        Self { outgoing, referrers, held, holders, reaching: reaching.collect(), traced }
     }
 
-    pub fn reaches_resources(&self, block: BlockId, attribute: &Text) -> bool {
-        self.reaching.contains(&(block, attribute.clone()))
+    /// Whether the attribute may take a value from a resource that its links do not show.
+    pub fn reaches_resources(&self, planned: PlannedId, block: BlockId, attribute: &Text) -> bool {
+        self.reaching.contains(&(block, attribute.clone())) && !self.traced.contains(&(planned, attribute.clone()))
     }
 
     pub fn held_at<'s>(&'s self, prior: PriorId, attribute: &'s Text) -> impl Iterator<Item = PriorId> + Clone + 's {

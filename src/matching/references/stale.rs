@@ -10,7 +10,7 @@ use super::{Link, Strength};
 use crate::base::text::Text;
 use crate::matching::instances::{Block, Instances, PlannedId, PriorId};
 use crate::matching::mask::{UnknownAttribute, unknown_attribute};
-use crate::model::value::{Trail, Value};
+use crate::model::value::{Mask, Trail, Value};
 
 /// Hides each such value, and returns the link that it reveals.
 pub fn reveal(instances: &mut Instances<'_>, dependencies: &TypeDependencies) -> Vec<(PlannedId, Link)> {
@@ -60,8 +60,10 @@ fn occupants_by_position(instances: &Instances<'_>, block: &Block<'_>) -> FxHash
 fn is_configured(instances: &Instances<'_>, prior: PriorId, text: &Text) -> bool {
     let mut found = false;
     if let Some(planned) = instances.priors[prior].planned_at {
+        let ignored = &instances.blocks[instances.planned[planned].block].written.ignored;
+        let computed: Mask = instances.mask(planned).hidden.paths().filter(|&path| !ignored.contains(path)).collect();
         let mut look = |_: &Trail<'_, '_>, leaf: &Value| found |= leaf.scalar() == Some(text);
-        instances.priors[prior].value().each_leaf(&instances.mask(planned).hidden, &mut look);
+        instances.priors[prior].value().each_leaf(&computed, &mut look);
     }
     found
 }

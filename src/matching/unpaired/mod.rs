@@ -48,7 +48,10 @@ fn removed(assignment: &Assignment<'_>, told: &FxHashSet<PriorId>) -> FxHashSet<
     let (members, references) = (assignment.members, assignment.references);
     let open = || assignment.instances.priors.indices().filter(|&prior| assignment.is_open(prior));
     let is_gone = |&prior: &PriorId| {
-        told.contains(&prior) || assignment.identities.lost(prior).is_some() || is_unlike_all(assignment, prior)
+        told.contains(&prior)
+            || is_dropped_by_name(assignment, prior)
+            || assignment.identities.lost(prior).is_some()
+            || is_unlike_all(assignment, prior)
     };
     let mut gone: FxHashSet<PriorId> = open().filter(is_gone).map(|own| members.of[own]).collect();
     for pair in assignment.pairs() {
@@ -65,6 +68,12 @@ fn removed(assignment: &Assignment<'_>, told: &FxHashSet<PriorId>) -> FxHashSet<
         }
     }
     removed
+}
+
+/// Whether the outputs that had the object under a name drop that name, and keep others.
+fn is_dropped_by_name(assignment: &Assignment<'_>, prior: PriorId) -> bool {
+    let names = assignment.output_names().of(prior);
+    !names.is_empty() && names.iter().all(|name| name.is_dropped)
 }
 
 /// Whether a lone object's block has gone, and no new instance of its type has any of the names that it had.

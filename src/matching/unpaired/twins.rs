@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::matching::assignment::Assignment;
+use crate::matching::code::may_count_a_list;
 use crate::matching::doubt::Suspicion;
 use crate::matching::identity::Role;
 use crate::matching::instances::{Prior, PriorId};
@@ -111,7 +112,7 @@ fn ends_alike_list(assignment: &Assignment<'_>, prior: PriorId) -> bool {
         key.index().and_then(|index| index.checked_sub(1)).is_some_and(|before| {
             instances.find_planned(&sibling(0)).is_some()
                 && instances.find_planned_prior(&sibling(before)).is_some()
-                && instances.plan.may_count_a_list(&address.list_at(level))
+                && may_count_a_list(instances.plan, &address.list_at(level))
         })
     };
     !instances.plan.is_partial

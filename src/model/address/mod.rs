@@ -108,8 +108,7 @@ impl Address {
         if self.module.iter().all(|segment| segment.key == Key::None) {
             return self.resource();
         }
-        let module = self.module.iter().map(|segment| Segment { name: segment.name.clone(), key: Key::None }).collect();
-        Self { module, ..self.resource() }
+        Self { module: without_keys(&self.module), ..self.resource() }
     }
 
     /// One key for each module in the path, then the instance's own.
@@ -145,6 +144,14 @@ impl Target {
         match self {
             Self::Module(path) => path.last().map_or(&Key::None, |segment| &segment.key),
             Self::Resource(address) => &address.key,
+        }
+    }
+
+    /// Its block in the configuration: the target without any key.
+    pub fn block(&self) -> Self {
+        match self {
+            Self::Module(path) => Self::Module(without_keys(path)),
+            Self::Resource(address) => Self::Resource(address.block()),
         }
     }
 
@@ -201,6 +208,10 @@ impl Target {
             _ => None,
         }
     }
+}
+
+pub(crate) fn without_keys(path: &[Segment]) -> ModulePath {
+    path.iter().map(|segment| Segment { name: segment.name.clone(), key: Key::None }).collect()
 }
 
 pub(crate) fn prefixes(path: &[Segment]) -> impl DoubleEndedIterator<Item = &[Segment]> {

@@ -61,6 +61,16 @@ impl Value {
         }
     }
 
+    /// The texts of a list's items: one column for plain items, or one for each field that all have.
+    pub fn columns(&self) -> Vec<Vec<Text>> {
+        let Self::List(items) = self else { return Vec::new() };
+        let fields = items.first().map_or(&[][..], Self::entries).iter().map(|(field, _)| Some(field));
+        let column = |field: Option<&Text>| {
+            items.iter().map(|item| field.map_or(Some(item), |field| item.get(field))?.scalar().cloned()).collect()
+        };
+        std::iter::once(None).chain(fields).filter_map(column).collect()
+    }
+
     /// Whether this is one of the ways in which providers write "not set".
     pub fn is_blank(&self) -> bool {
         match self {

@@ -66,7 +66,7 @@ impl<E: From<Error>> Verifier<'_, E> {
         if plan.as_ref().is_some_and(|plan| !consistency::saw_moves(plan, &scratch, moves)) {
             return Err(Unplanned::Impossible("the second plan did not read the scratch state".into()));
         }
-        Ok((scratch, plan.map(|plan| plan.keeping_secrets_of(self.first))))
+        Ok((scratch, plan.map(|plan| plan.following(self.first))))
     }
 
     fn settle(&mut self, report: &mut Report) -> Result<(), Unplanned<E>> {

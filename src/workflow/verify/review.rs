@@ -167,8 +167,9 @@ impl<'r> Reviewer<'r> {
     /// Where the second matching finds the pair again by evidence, its doubts replace the first one's.
     fn open_doubts(&self, prior: PriorId, earlier: &[Doubt]) -> Vec<Doubt> {
         let pair = self.matching.pairs[prior].as_ref();
-        let is_found = pair
-            .is_some_and(|pair| matches!(pair.evidence, Evidence::Values | Evidence::Reference { .. } | Evidence::Key));
+        let is_found = pair.is_some_and(|pair| {
+            matches!(pair.evidence, Evidence::Values | Evidence::Reference { .. } | Evidence::Output(_) | Evidence::Key)
+        });
         let carried = earlier.iter().filter_map(|doubt| match doubt {
             Doubt::MayBeEdit | Doubt::Traded(_) => Some(doubt.clone()),
             _ if is_found => None,

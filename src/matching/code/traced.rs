@@ -1,0 +1,140 @@
+//! What is known of an expression's value: enough to follow keys, and which instances the rest comes from.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use crate::base::text::Text;
+use crate::matching::instances::PlannedId;
+use crate::matching::limits::MOST_TARGETS;
+use crate::model::address::{Key, ModulePath};
+use crate::model::value::Value;
+
+#[derive(Clone)]
+pub enum Traced {
+    Null,
+    Bool(bool),
+    Number(f64),
+    Text(Text),
+    List(Rc<[Self]>),
+    /// A set of strings is the map from each to itself, which is how `for` and `for_each` see it.
+    Map(Rc<BTreeMap<Text, Self>>),
+    Instance(PlannedId),
+    Module(ModulePath),
+    /// Made from the values of exactly these instances.
+    From(Rc<[PlannedId]>),
+    /// It may come from any instance.
+    Lost,
+}
+
+impl Traced {
+    /// Not known, but no resource has a part in it.
+    pub fn plain() -> Self {
+        Self::From(Rc::new([]))
+    }
+
+    pub fn map(entries: impl IntoIterator<Item = (Text, Self)>) -> Self {
+        Self::Map(Rc::new(entries.into_iter().collect()))
+    }
+
+    pub fn of_key(key: &Key) -> Self {
+        match key {
+            Key::None => Self::Null,
+            Key::Index(index) => Self::Number(*index as f64),
+            Key::Name(name) => Self::Text(name.clone()),
+        }
+    }
+
+    pub fn of_value(value: &Value) -> Self {
+        match value {
+            Value::Null => Self::Null,
+            Value::Unknown => Self::Lost,
+            Value::Bool(flag) => Self::Bool(*flag),
+            // Longer numbers are not exact as floats, and serve only as keys.
+            Value::Number(digits) if digits.len() < 16 => digits.parse().map_or_else(|_| Self::plain(), Self::Number),
+            Value::Number(text) | Value::Text(text) => Self::Text(text.clone()),
+            Value::List(items) => Self::List(items.iter().map(Self::of_value).collect()),
+            Value::Map(entries) => Self::map(entries.iter().map(|(name, own)| (name.clone(), Self::of_value(own)))),
+        }
+    }
+
+    /// Some function of all of these.
+    pub fn mixing<'t>(parts: impl IntoIterator<Item = &'t Self>) -> Self {
+        let mut found = Vec::new();
+        if parts.into_iter().all(|part| part.add_sources(&mut found)) { Self::From(found.into()) } else { Self::Lost }
+    }
+
+    /// One of these, and nothing shows which.
+    pub fn choosing<'t>(parts: impl IntoIterator<Item = &'t Self>) -> Self {
+        match Self::mixing(parts) {
+            Self::From(sources) if sources.is_empty() => Self::plain(),
+            _ => Self::Lost,
+        }
+    }
+
+    /// Returns false if they are not all known, or too many to say anything.
+    fn add_sources(&self, found: &mut Vec<PlannedId>) -> bool {
+        let mut add = |&source: &PlannedId| {
+            if !found.contains(&source) {
+                found.push(source);
+            }
+            found.len() <= MOST_TARGETS
+        };
+        match self {
+            Self::Null | Self::Bool(_) | Self::Number(_) | Self::Text(_) => true,
+            Self::Instance(planned) => add(planned),
+            Self::From(sources) => sources.iter().all(add),
+            Self::List(items) => items.len() <= MOST_SEARCHED && items.iter().all(|item| item.add_sources(found)),
+            Self::Map(entries) => entries.len() <= MOST_SEARCHED && entries.values().all(|own| own.add_sources(found)),
+            Self::Module(_) | Self::Lost => false,
+        }
+    }
+
+    pub fn text(&self) -> Option<Text> {
+        match self {
+            Self::Text(text) => Some(text.clone()),
+            Self::Number(number) => Some(number.to_string().as_str().into()),
+            Self::Bool(flag) => Some(flag.to_string().as_str().into()),
+            _ => None,
+        }
+    }
+
+    pub fn number(&self) -> Option<f64> {
+        match self {
+            Self::Number(number) => Some(*number),
+            Self::Text(text) => text.parse().ok(),
+            _ => None,
+        }
+    }
+
+    pub fn position(&self) -> Option<usize> {
+        self.number().filter(|number| *number >= 0.0 && number.fract() == 0.0).map(|number| number as usize)
+    }
+
+    /// The keys and values that `for` would see.
+    pub fn entries(&self) -> Option<Vec<(Self, Self)>> {
+        match self {
+            Self::List(items) => {
+                Some((0..).map(|index| Self::Number(f64::from(index))).zip(items.iter().cloned()).collect())
+            }
+            Self::Map(entries) => {
+                Some(entries.iter().map(|(key, own)| (Self::Text(key.clone()), own.clone())).collect())
+            }
+            _ => None,
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        match self {
+            Self::List(items) => items.len(),
+            Self::Map(entries) => entries.len(),
+            _ => 0,
+        }
+    }
+
+    pub fn items(&self) -> Option<Vec<Self>> {
+        Some(self.entries()?.into_iter().map(|(_, item)| item).collect())
+    }
+}
+
+/// A longer collection is not searched for every instance that passes it to a function.
+const MOST_SEARCHED: usize = 256;
