@@ -10,6 +10,7 @@ mod states;
 mod worlds;
 
 mod backends;
+mod code;
 mod code_formats;
 mod directory;
 mod faults;
