@@ -1,5 +1,7 @@
 //! `tfrekey apply`
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use super::Exit;
@@ -8,7 +10,10 @@ use super::terminal::{self, Terminal};
 use crate::base::text::escape::printable_lines;
 use crate::base::text::words::counted;
 use crate::render::{MERGE_FIRST, diff, text};
+use crate::workflow::Ui;
 use crate::workflow::apply::{Applied, Migration, check_files};
+use crate::workflow::options::Options;
+use crate::workflow::questions::Answers;
 
 pub fn run(args: &ApplyArgs) -> Result<Exit> {
     let (options, ui) = (args.search.resolve(), Terminal::ui(args.yes));
@@ -19,12 +24,7 @@ pub fn run(args: &ApplyArgs) -> Result<Exit> {
         terminal::print(&text::moves(&migration.proposal.moves, args.all))?;
         migration
     } else {
-        let (migration, report) = Migration::find(options, args.via.into(), &ui)?;
-        if args.dry_run {
-            terminal::remark(&text::summary(&report));
-        } else {
-            terminal::print(&text::report(&report, args.all))?;
-        }
+        let Some(migration) = find(args, options, &ui)? else { return Ok(Exit::NeedsPerson) };
         migration
     };
     migration.check()?;
@@ -44,6 +44,28 @@ pub fn run(args: &ApplyArgs) -> Result<Exit> {
         print_applied(&migration, &applied);
     }
     Ok(Exit::unless(is_blocked || proposal.ambiguous > 0))
+}
+
+/// Finds the moves and reports them. `None` if the user cancels a question.
+fn find(args: &ApplyArgs, options: Options, ui: &Arc<dyn Ui>) -> Result<Option<Migration>> {
+    let asks = !(args.yes || args.dry_run || args.accept_doubt) && terminal::has_menus();
+    let (mut answers, shell) = (Answers::default(), options.shell);
+    let found = Migration::find(options, args.via.into(), asks.then_some(&mut answers), ui);
+    match &found {
+        Ok(Some((_, report))) if args.dry_run => terminal::remark(&text::summary(report)),
+        Ok(Some((_, report))) => {
+            let gap = if answers.is_empty() { "" } else { "\n" };
+            terminal::print(&format!("{gap}{}", text::report(report, args.all)))?;
+        }
+        Ok(None) => terminal::remark("\nNothing was changed."),
+        Err(_) => {}
+    }
+    // Also after a failure, so that nobody has to answer twice.
+    if !answers.is_empty() {
+        let flags = printable_lines(&answers.flags(shell).join("\n  "));
+        terminal::remark(&format!("\nThese flags repeat your answers:\n  {flags}"));
+    }
+    Ok(found?.map(|(migration, _)| migration))
 }
 
 fn print_applied(migration: &Migration, Applied { written, way_back, push_command }: &Applied) {

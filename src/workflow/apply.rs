@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::options::Options;
+use super::questions::{Answers, settle};
 use super::search::Search;
 use super::{Ui, go_back, input};
 use crate::base::error::Error;
@@ -59,19 +60,30 @@ pub fn check_files(options: &Options, moves_file: Option<&Path>, is_dry_run: boo
 }
 
 impl Migration {
-    pub fn find(options: Options, method: Method, ui: &Arc<dyn Ui>) -> Result<(Self, Report)> {
-        let search = Search::begin(options, ui)?;
+    /// With `answers`, it asks about what is in doubt, and keeps them there. `None` if the user cancels.
+    pub fn find(
+        options: Options,
+        method: Method,
+        answers: Option<&mut Answers>,
+        ui: &Arc<dyn Ui>,
+    ) -> Result<Option<(Self, Report)>> {
+        let mut search = Search::begin(options, ui)?;
         let (store, state) = search.stored.as_ref().ok_or_else(no_state)?;
         check_format(state).with_context(|| store.name())?;
         let (_, mut report) = search.run()?;
+        if let Some(answers) = answers {
+            let Some(settled) = settle(&mut search, report, answers, ui)? else { return Ok(None) };
+            report = settled;
+        }
         if method == Method::StateMv {
+            let state = search.state().ok_or_else(no_state)?;
             check_addressable(&report.steps, &search.plan, Some(state))?;
             report.warnings.extend(lost_order(&report, &search.plan, Some(state)));
         }
         let proposal = Proposal::of(&report)?;
         let Search { options, workspace, stored, .. } = search;
         let (store, state) = stored.ok_or_else(no_state)?;
-        Ok((Self { options, method, workspace, store, state, proposal }, report))
+        Ok(Some((Self { options, method, workspace, store, state, proposal }, report)))
     }
 
     pub fn from_moves_file(options: Options, method: Method, path: &Path, ui: &Arc<dyn Ui>) -> Result<Self> {

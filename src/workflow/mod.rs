@@ -7,6 +7,7 @@ pub mod guard;
 mod input;
 pub mod options;
 pub mod plan;
+pub mod questions;
 pub mod search;
 mod settings;
 pub mod undo;
@@ -20,4 +21,10 @@ use crate::system::terraform::program::Progress;
 pub trait Ui: Progress {
     /// Whether to go ahead. If not, the user has been told that nothing was changed.
     fn confirm(&self, question: &str) -> Result<bool>;
+
+    /// The position of the answer in `choices`, or `None` if the user cancels.
+    fn choose(&self, question: &str, choices: &[String]) -> Result<Option<usize>>;
+
+    /// Shows what the next questions are about.
+    fn tell(&self, text: &str);
 }

@@ -27,7 +27,7 @@ pub struct Search {
     pub plan: Plan,
     /// `None` with only a plan file, or in a workspace that has no state yet.
     pub stored: Option<(Store, State)>,
-    hints: Hints,
+    pub(super) hints: Hints,
 }
 
 impl Search {

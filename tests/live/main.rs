@@ -5,6 +5,8 @@
 mod sandbox;
 #[path = "../support/states.rs"]
 mod states;
+#[path = "../support/terminal.rs"]
+mod terminal;
 #[path = "../support/worlds/mod.rs"]
 #[expect(dead_code, reason = "the other test binary uses the rest")]
 mod worlds;
@@ -16,6 +18,7 @@ mod directory;
 mod faults;
 mod pool;
 mod project;
+mod questions;
 mod random_refactors;
 mod recovery;
 mod servers;

@@ -14,7 +14,7 @@ const LAYERS_WITH_IO: usize = 3;
 
 const IO: &str = r"\bstd::(\{|(fs|io|env|process|net|os)\b)|\b(anyhow|tempfile|which|nix|signal_hook)::";
 const TERMINAL: &str =
-    r"\b(clap\w*|indicatif)::|\bIsTerminal\b|\b(io|anstream)::(\{[^}]*)?std(out|err)\b|\b(e?print(ln)?|dbg)!";
+    r"\b(clap\w*|dialoguer|indicatif)::|\bIsTerminal\b|\b(io|anstream)::(\{[^}]*)?std(out|err)\b|\b(e?print(ln)?|dbg)!";
 
 /// What a file's text uses and must not. `path` is relative to `src/`.
 fn faults(path: &Path, text: &str) -> Vec<String> {

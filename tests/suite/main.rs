@@ -4,6 +4,9 @@
 mod sandbox;
 #[path = "../support/states.rs"]
 mod states;
+#[cfg(unix)]
+#[path = "../support/terminal.rs"]
+mod terminal;
 #[path = "../support/worlds/mod.rs"]
 mod worlds;
 
@@ -18,6 +21,8 @@ mod locking;
 mod manual;
 #[cfg(unix)]
 mod output;
+#[cfg(unix)]
+mod questions;
 mod random_refactors;
 mod recorded;
 mod released;

@@ -1,0 +1,103 @@
+//! What the user has said, as hints and as flags.
+
+use std::collections::BTreeMap;
+
+use super::objects::Objects;
+use crate::base::shell::{Shell, flag};
+use crate::base::text::Text;
+use crate::model::address::{Address, Key, Target};
+use crate::model::confidence::Confidence;
+use crate::model::hints::{Hint, Hints, Keys, REMOVED_KEY};
+use crate::report::Report;
+
+#[derive(Default)]
+pub struct Answers {
+    keys: Vec<Keys>,
+    pairs: Vec<(Target, Target)>,
+    removed: Vec<Target>,
+}
+
+impl Answers {
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty() && self.pairs.is_empty() && self.removed.is_empty()
+    }
+
+    /// Each flag that says the same, quoted for `shell`.
+    pub fn flags(&self, shell: Shell) -> Vec<String> {
+        let keys = self.keys.iter().map(|keys| flag("--keys", &keys.to_string()));
+        let pairs = self.pairs.iter().map(|(from, to)| vec!["--pair".into(), from.to_string(), to.to_string()]);
+        let removed = self.removed.iter().map(|target| flag("--removed", &target.to_string()));
+        keys.chain(pairs).chain(removed).map(|words| shell.command(words)).collect()
+    }
+
+    pub(super) fn pair(&mut self, from: Target, to: Target) {
+        self.pairs.push((from, to));
+    }
+
+    pub(super) fn remove(&mut self, target: Target) {
+        self.removed.push(target);
+    }
+
+    pub(super) fn extend(&mut self, more: &Self) {
+        self.keys.extend_from_slice(&more.keys);
+        self.pairs.extend_from_slice(&more.pairs);
+        self.removed.extend_from_slice(&more.removed);
+    }
+
+    pub(super) fn added_to(&self, hints: &Hints) -> Hints {
+        fn typed<T: Clone>(values: &[T]) -> impl Iterator<Item = Hint<T>> {
+            values.iter().map(|value| Hint { value: value.clone(), is_stored: false })
+        }
+        let mut hints = hints.clone();
+        hints.keys.extend(typed(&self.keys));
+        hints.pairs.extend(typed(&self.pairs));
+        hints.removed.extend(typed(&self.removed));
+        hints
+    }
+
+    /// The objects that a pair or a removal names.
+    pub(super) fn objects(&self) -> impl Iterator<Item = &Address> {
+        self.pairs.iter().map(|(from, _)| from).chain(&self.removed).filter_map(instance)
+    }
+
+    pub(super) fn takes(&self, address: &Address) -> bool {
+        self.pairs.iter().any(|(_, to)| instance(to) == Some(address))
+    }
+
+    fn instance_pairs(&self) -> impl Iterator<Item = (&Address, &Address)> {
+        self.pairs.iter().filter_map(|(from, to)| instance(from).zip(instance(to)))
+    }
+
+    /// One `--keys` in place of all, if they complete a list. `found` has the rest of it, and must have no doubt of that.
+    pub(super) fn as_keys(&self, found: &Report, objects: &Objects<'_>) -> Option<Self> {
+        let (first, to) = self.instance_pairs().next()?;
+        let is_converted = |(old, new): (&Key, &Key)| old.index().is_some() && new.name().is_some();
+        let level = first.keys().zip(to.keys()).position(is_converted)?;
+        let target = first.list_at(level);
+        let index = |object: &Address| object.keys().nth(level)?.index().filter(|_| target.covers(object));
+        let sure = found.moves.iter().filter(|own| own.confidence != Confidence::Likely);
+        let mut keys: BTreeMap<u64, Text> =
+            sure.filter_map(|own| Some((index(&own.from)?, own.to.keys().nth(level)?.name()?.clone()))).collect();
+        // That one object has left does not say that its module instance has.
+        if let Target::Resource(_) = target {
+            keys.extend(found.told_removed.iter().filter_map(|object| Some((index(object)?, REMOVED_KEY.into()))));
+        }
+        let last = objects.existing().filter_map(index).max()?;
+        let keys = (0..=last).map(|index| keys.remove(&index)).collect::<Option<_>>()?;
+        // It must also work when it is typed.
+        let keys = Keys { target, keys }.to_string().parse().ok()?;
+        Some(Self { keys: vec![keys], ..Self::default() })
+    }
+
+    /// Whether a report that came of other hints does all that these say.
+    pub(super) fn hold_in(&self, report: &Report) -> bool {
+        let sure = report.moves.iter().filter(|found| found.confidence != Confidence::Likely);
+        let moves: BTreeMap<_, _> = sure.map(|found| (&found.from, &found.to)).collect();
+        self.instance_pairs().all(|(from, to)| moves.get(from) == Some(&to))
+            && self.removed.iter().all(|target| report.told_removed.iter().any(|object| target.covers(object)))
+    }
+}
+
+fn instance(target: &Target) -> Option<&Address> {
+    if let Target::Resource(address) = target { Some(address) } else { None }
+}

@@ -1,0 +1,137 @@
+//! Settles what the evidence leaves open by asking. The answers become hints, and the first plan is matched again.
+
+mod answers;
+mod interview;
+mod objects;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Ui;
+use super::search::Search;
+use crate::model::address::Address;
+use crate::model::confidence::Confidence;
+use crate::model::hints::Hints;
+use crate::render::text::{by_resource, headline};
+use crate::report::{self, Ambiguity, Move, Report, Suspect};
+use interview::{Cancelled, Interview};
+use objects::Objects;
+
+pub use answers::Answers;
+
+/// What one or more questions are about.
+enum Topic<'r> {
+    Group(&'r Ambiguity),
+    Doubt(&'r Suspect),
+    /// The likely moves of one block.
+    Likely(Vec<&'r Move>),
+}
+
+/// The report with the answers taken in and verified, or `None` if the user cancels. `answers` has those that were
+/// given, however it ends.
+pub fn settle(
+    search: &mut Search,
+    mut report: Report,
+    answers: &mut Answers,
+    ui: &Arc<dyn Ui>,
+) -> Result<Option<Report>> {
+    let mut asked = FxHashSet::default();
+    // A second plan may show more doubt. No object is asked about twice, so this ends.
+    while report.is_in_doubt() {
+        let Ok(round) = ask_round(search, &report, &mut asked, answers, &**ui)? else { return Ok(None) };
+        if round.is_empty() {
+            break;
+        }
+        search.hints = round.added_to(&search.hints);
+        report = search.run()?.1;
+    }
+    Ok(Some(report))
+}
+
+/// Plans take long, so all that is open is asked before the next one. Matching is quick, and follows each topic.
+fn ask_round(
+    search: &Search,
+    report: &Report,
+    asked: &mut FxHashSet<Address>,
+    all: &mut Answers,
+    ui: &dyn Ui,
+) -> Result<Result<Answers, Cancelled>> {
+    let find = |hints: &Hints| report::find(&search.plan, search.state(), hints).map(|(_, found)| found);
+    let objects = Objects::new(&search.plan, search.state());
+    let (mut round, mut has_begun) = (Answers::default(), false);
+    let before = standings(&find(&search.hints)?);
+    let mut now = before.clone();
+    for topic in topics(report) {
+        // What an answer has changed waits for the plan, which may well settle it.
+        let is_open = |object: &Address| !asked.contains(object) && now.get(object) == before.get(object);
+        let Some(topic) = topic.narrowed(is_open) else { continue };
+        if !std::mem::replace(&mut has_begun, true) {
+            ui.tell(&format!("\n{} Your answers can settle the rest.", headline(report)));
+        }
+        let hints = round.added_to(&search.hints);
+        let mut interview = Interview { ui, objects: &objects, report, earlier: all, answers: Answers::default() };
+        let outcome = interview.ask(&topic);
+        let given = interview.answers;
+        asked.extend(topic.objects().into_iter().chain(given.objects()).cloned());
+        if !given.is_empty() {
+            match find(&given.added_to(&hints)) {
+                Ok(found) => {
+                    let shorter = given.as_keys(&found, &objects).and_then(|keys| {
+                        let with_keys = find(&keys.added_to(&hints)).ok()?;
+                        given.hold_in(&with_keys).then_some((keys, with_keys))
+                    });
+                    let (given, found) = shorter.unwrap_or((given, found));
+                    now = standings(&found);
+                    round.extend(&given);
+                    all.extend(&given);
+                }
+                Err(error) => ui.tell(&format!("These answers are not used: {}.", error.problem())),
+            }
+        }
+        if let Err(stop) = outcome {
+            return stop.downcast::<Cancelled>().map(Err);
+        }
+    }
+    Ok(Ok(round))
+}
+
+/// Whether each object is in doubt, and where it goes. One that is missing stays or leaves, and is in no doubt.
+fn standings(report: &Report) -> FxHashMap<Address, (bool, Option<Address>)> {
+    let moves = report.moves.iter().map(|found| (&found.from, found.confidence == Confidence::Likely, Some(&found.to)));
+    let open =
+        report.ambiguous.iter().flat_map(|group| &group.from).chain(report.doubts.iter().map(|own| &own.address));
+    let all = moves.chain(open.map(|object| (object, true, None)));
+    all.map(|(object, is_in_doubt, to)| (object.clone(), (is_in_doubt, to.cloned()))).collect()
+}
+
+/// Likely moves come last, and those that rest on others last of all, since earlier answers may settle them.
+fn topics(report: &Report) -> Vec<Topic<'_>> {
+    let mut likely: Vec<Vec<&Move>> = by_resource(&report.moves).into_iter().map(|(_, moves)| moves).collect();
+    likely.iter_mut().for_each(|moves| moves.retain(|found| found.confidence == Confidence::Likely));
+    likely.sort_by_key(|moves| moves.iter().map(|found| found.grounds.rests_on.len()).max());
+    let (groups, doubts) = (report.ambiguous.iter().map(Topic::Group), report.doubts.iter().map(Topic::Doubt));
+    groups.chain(doubts).chain(likely.into_iter().map(Topic::Likely)).collect()
+}
+
+impl Topic<'_> {
+    fn objects(&self) -> Vec<&Address> {
+        match self {
+            Self::Group(group) => group.from.iter().collect(),
+            Self::Doubt(doubt) => vec![&doubt.address],
+            Self::Likely(moves) => moves.iter().map(|found| &found.from).collect(),
+        }
+    }
+
+    /// `None` if nothing is left to ask, or if no hint would help.
+    fn narrowed(mut self, is_open: impl Fn(&Address) -> bool) -> Option<Self> {
+        match &mut self {
+            Self::Doubt(doubt) if doubt.hint.is_none() => return None,
+            Self::Likely(moves) => moves.retain(|found| is_open(&found.from)),
+            _ => {}
+        }
+        let objects = self.objects();
+        (!objects.is_empty() && objects.into_iter().all(is_open)).then_some(self)
+    }
+}

@@ -1,0 +1,82 @@
+//! What is known of each object and each new address, as far as it may be shown.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use crate::matching::source;
+use crate::model::address::Address;
+use crate::model::change::Action;
+use crate::model::plan::Plan;
+use crate::model::state::State;
+use crate::model::value::{Mask, Value};
+
+const MOST_VALUES: usize = 4;
+const LONGEST_VALUE: usize = 120;
+
+pub struct Objects<'a> {
+    plan: &'a Plan,
+    /// By their addresses in the state.
+    existing: BTreeMap<Address, &'a Value>,
+}
+
+impl<'a> Objects<'a> {
+    pub fn new(plan: &'a Plan, state: Option<&State>) -> Self {
+        let existing = plan.changes.iter().filter(|change| !change.is_deposed && change.before != Value::Null);
+        Self { plan, existing: existing.map(|change| (source(plan, state, change), &change.before)).collect() }
+    }
+
+    pub fn existing(&self) -> impl Iterator<Item = &Address> {
+        self.existing.keys()
+    }
+
+    pub fn declared(&self) -> impl Iterator<Item = &'a Address> {
+        let changes =
+            self.plan.changes.iter().filter(|change| !matches!(change.action, Action::Delete | Action::Forget));
+        changes.map(|change| &change.address)
+    }
+
+    /// For each object, the values that tell it from the others.
+    pub fn of_existing(&self, objects: &[&Address]) -> Vec<Vec<String>> {
+        self.telling(objects, |object| self.existing.get(object).copied())
+    }
+
+    /// For each new address, the planned values that tell it from the others. Those of an occupied one may be the
+    /// occupant's, and would mislead.
+    pub fn of_declared(&self, addresses: &[&Address]) -> Vec<Vec<String>> {
+        let created = |address: &Address| self.plan.change_at(address).filter(|change| change.action == Action::Create);
+        self.telling(addresses, |address| created(address).map(|change| &change.after))
+    }
+
+    fn telling(&self, addresses: &[&Address], value: impl Fn(&Address) -> Option<&'a Value>) -> Vec<Vec<String>> {
+        let mut all: Vec<_> =
+            addresses.iter().map(|own| value(own).map(|value| self.shown(own, value)).unwrap_or_default()).collect();
+        let mut holders = FxHashMap::<(String, String), usize>::default();
+        all.iter().flatten().for_each(|leaf| *holders.entry(leaf.clone()).or_default() += 1);
+        let clauses = |leaves: &mut Vec<(String, String)>| {
+            leaves.retain(|leaf| holders[leaf] < addresses.len() || addresses.len() == 1);
+            leaves.sort_by_key(|leaf| (holders[leaf], leaf.0 != "id", leaf.1.len()));
+            // A copy of a value says nothing more.
+            let mut seen = Vec::new();
+            let fresh = leaves.iter().filter(|(_, value)| {
+                !seen.contains(&value) && {
+                    seen.push(value);
+                    true
+                }
+            });
+            fresh.take(MOST_VALUES).map(|(name, value)| format!("{name} = {value}")).collect()
+        };
+        all.iter_mut().map(clauses).collect()
+    }
+
+    fn shown(&self, owner: &Address, value: &Value) -> Vec<(String, String)> {
+        let (secrets, mut leaves) = (&self.plan.secrets, Vec::new());
+        value.each_leaf(Mask::NONE, |trail, leaf| {
+            let text = secrets.reveal(owner, trail, leaf).filter(|text| text.len() <= LONGEST_VALUE);
+            leaves.extend(text.map(|text| (secrets.name(owner, trail), text)));
+        });
+        leaves.sort();
+        leaves.dedup();
+        leaves
+    }
+}
