@@ -27,6 +27,7 @@ mod random_refactors;
 mod recorded;
 mod released;
 mod rewrite;
+mod sources;
 mod undo;
 mod values;
 
