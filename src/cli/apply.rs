@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::Exit;
 use super::args::ApplyArgs;
+use super::menu;
 use super::terminal::{self, Terminal};
 use crate::base::text::escape::printable_lines;
 use crate::base::text::words::counted;
@@ -48,7 +49,7 @@ pub fn run(args: &ApplyArgs) -> Result<Exit> {
 
 /// Finds the moves and reports them. `None` if the user cancels a question.
 fn find(args: &ApplyArgs, options: Options, ui: &Arc<dyn Ui>) -> Result<Option<Migration>> {
-    let asks = !(args.yes || args.dry_run || args.accept_doubt) && terminal::has_menus();
+    let asks = !(args.yes || args.dry_run || args.accept_doubt) && menu::is_possible();
     let (mut answers, shell) = (Answers::default(), options.shell);
     let found = Migration::find(options, args.via.into(), asks.then_some(&mut answers), ui);
     match &found {

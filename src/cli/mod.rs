@@ -5,6 +5,7 @@ mod args;
 mod explain;
 mod guard;
 mod man;
+mod menu;
 mod next_step;
 mod output;
 mod plan;

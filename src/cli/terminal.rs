@@ -6,13 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use dialoguer::Select;
-use dialoguer::console::Term;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use super::menu;
 use crate::base::text::escape::printable_lines;
-use crate::render::style::{BAD, DOUBT, HEADING, paint};
-use crate::system::interrupt::{self, Deferral};
+use crate::render::style::{BAD, DOUBT, paint};
 use crate::system::terraform::program::Progress;
 use crate::workflow::Ui;
 
@@ -49,12 +47,6 @@ pub fn error(error: &anyhow::Error) {
     remark(&format!("{} {}", paint(BAD, "error:"), printable_lines(&format!("{error:#}"))));
 }
 
-/// Whether someone can see a menu and choose from it. It needs a few rows, and a cursor that can move.
-pub fn has_menus() -> bool {
-    let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
-    io::stdin().is_terminal() && io::stderr().is_terminal() && !is_dumb && Term::stderr().size().0 > 3
-}
-
 pub struct Terminal {
     /// `--yes`
     is_approved: bool,
@@ -86,18 +78,8 @@ impl Ui for Terminal {
         Ok(is_yes)
     }
 
-    /// Nothing is selected at first, so an Enter that was pressed during the plan answers nothing.
     fn choose(&self, question: &str, choices: &[String]) -> Result<Option<usize>> {
-        remark(&format!("\n{}", paint(HEADING, printable_lines(question))));
-        // A signal must not end the process while the cursor is hidden.
-        let _deferral = Deferral::begin();
-        let menu = Select::new().with_prompt("Arrow keys select, Enter answers, Esc cancels").report(false);
-        let chosen = menu.items(choices.iter().map(|choice| printable_lines(choice))).interact_opt();
-        Term::stderr().show_cursor()?;
-        interrupt::check()?;
-        let chosen = chosen.context("cannot read the answer")?;
-        chosen.inspect(|&at| remark(&format!("  {}", printable_lines(&choices[at]))));
-        Ok(chosen)
+        menu::choose(question, choices)
     }
 
     fn tell(&self, text: &str) {
