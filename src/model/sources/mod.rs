@@ -58,19 +58,16 @@ impl Sources {
     }
 
     /// The body of a resource, data source or module call, with its overrides. `target` has no keys.
-    #[allow(dead_code)]
     pub fn block(&self, target: &Target) -> Option<&Body> {
         self.exact(target.parent())?.body(&Declared::of(target)?)
     }
 
     /// `module` has no keys.
-    #[allow(dead_code)]
     pub fn local(&self, module: &[Segment], name: &str) -> Option<&Expression> {
         self.exact(module)?.local(name)
     }
 
     /// The output's `value`. `module` has no keys.
-    #[allow(dead_code)]
     pub fn output(&self, module: &[Segment], name: &str) -> Option<&Expression> {
         Some(&self.exact(module)?.body(&Declared::Output(name.into()))?.get_attribute("value")?.value)
     }
