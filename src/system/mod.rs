@@ -1,7 +1,9 @@
 //! The outside world: files, signals, Terraform, and the states that it stores.
 
 pub mod files;
+pub mod git;
 pub mod interrupt;
+mod overlay;
 pub mod platform;
 pub mod sources;
 pub mod store;

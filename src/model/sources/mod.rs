@@ -72,6 +72,11 @@ impl Sources {
         Some(&self.exact(module)?.body(&Declared::Output(name.into()))?.get_attribute("value")?.value)
     }
 
+    /// Each module's path, without keys, and its files.
+    pub fn folders(&self) -> impl Iterator<Item = (&ModulePath, &Folder)> {
+        self.modules.iter().map(|(module, folder)| (module, &**folder))
+    }
+
     /// An override that cannot be read may replace any expression of its module.
     fn exact(&self, module: &[Segment]) -> Option<&Folder> {
         self.modules.get(module).map(Arc::as_ref).filter(|folder| !folder.lacks_override)
@@ -102,7 +107,7 @@ impl Sources {
     }
 
     /// Whether the blocks at hand have the `count` and `for_each` that the keys of an instance need.
-    fn repeats(&self, address: &Address) -> bool {
+    pub fn repeats(&self, address: &Address) -> bool {
         let block = address.block();
         let fits = |target: Target, key: &Key| {
             self.block(&target).is_none_or(|body| {

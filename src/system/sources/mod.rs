@@ -72,7 +72,7 @@ pub fn read_sources(root: &Path, data_folder: &Path, engine: Engine) -> Sources 
     sources
 }
 
-fn is_local(source: &str) -> bool {
+pub fn is_local(source: &str) -> bool {
     ["./", "../", ".\\", "..\\"].iter().any(|start| source.starts_with(start))
 }
 
@@ -154,17 +154,23 @@ pub fn is_code(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "tf" || extension == "tofu")
 }
 
-/// Without `.` and `a/..`, and from the current directory where possible, as CI services want paths.
-fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
+/// Without `.` and `a/..`.
+pub fn normalise(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
     for part in path.components() {
         match part {
             Component::CurDir => {}
-            Component::ParentDir if tidy.file_name().is_some() => {
-                tidy.pop();
+            Component::ParentDir if normal.file_name().is_some() => {
+                normal.pop();
             }
-            _ => tidy.push(part),
+            _ => normal.push(part),
         }
     }
+    normal
+}
+
+/// From the current directory where possible, as CI services want paths.
+fn tidy(path: &Path) -> PathBuf {
+    let tidy = normalise(path);
     std::env::current_dir().ok().and_then(|current| Some(tidy.strip_prefix(current).ok()?.to_owned())).unwrap_or(tidy)
 }

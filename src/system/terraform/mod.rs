@@ -1,5 +1,6 @@
 //! Everything that runs Terraform, OpenTofu or Terragrunt.
 
+pub mod copy;
 pub mod environment;
 pub mod options;
 pub mod program;

@@ -35,7 +35,7 @@ pub struct Workspace {
     pub sources: Sources,
     /// Known once the local state has been read.
     has_encrypted_file: OnceLock<bool>,
-    plan_arguments: Vec<String>,
+    pub(super) plan_arguments: Vec<String>,
 }
 
 impl Workspace {
@@ -64,7 +64,7 @@ impl Workspace {
         let record = std::fs::read(data_folder.join("terraform.tfstate"))
             .ok()
             .and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
-        let kind = if is_tofu(&engine) { Engine::OpenTofu } else { Engine::Terraform };
+        let kind = kind_of(&engine);
         let selected = Self {
             sources: read_sources(if program.is_terragrunt() { &working_folder } else { folder }, &data_folder, kind),
             folder: folder.to_owned(),
@@ -113,7 +113,7 @@ impl Workspace {
     }
 
     fn is_tofu(&self) -> bool {
-        is_tofu(&self.engine)
+        kind_of(&self.engine) == Engine::OpenTofu
     }
 
     pub fn backend(&self) -> &str {
@@ -235,8 +235,9 @@ impl Workspace {
     }
 }
 
-fn is_tofu(engine: &Program) -> bool {
-    engine.words().iter().any(|word| !word.contains('=') && is_named(word, "tofu"))
+pub(super) fn kind_of(engine: &Program) -> Engine {
+    let is_tofu = engine.words().iter().any(|word| !word.contains('=') && is_named(word, "tofu"));
+    if is_tofu { Engine::OpenTofu } else { Engine::Terraform }
 }
 
 pub fn lock_timeout_option(timeout: Duration) -> String {
@@ -249,7 +250,7 @@ pub fn path_option(option: &str, path: &Path) -> OsString {
 
 /// A plan that fails only on `prevent_destroy` still lists the protected resource's changes.
 /// Terragrunt repeats Terraform's `Error: ` lines, and adds none of its own.
-fn is_only_prevent_destroy(stderr: &str) -> bool {
+pub(super) fn is_only_prevent_destroy(stderr: &str) -> bool {
     let mut errors = stderr.lines().filter_map(|line| Some(line.split_once("Error: ")?.1)).peekable();
     errors.peek().is_some() && errors.all(|summary| summary.contains("cannot be destroyed"))
 }

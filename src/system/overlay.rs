@@ -1,0 +1,147 @@
+//! A private view of the file system, in which files can be replaced. What is not replaced is a link to the real thing,
+//! so every relative path leads where it did.
+
+use std::collections::VecDeque;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Component, Path, PathBuf};
+
+use super::platform::{create_private, create_private_folders, symlink};
+
+/// [`Overlay::detach`] stops at either.
+const MOST_COPIED_FILES: usize = 5_000;
+const MOST_COPIED_BYTES: u64 = 256 << 20;
+
+/// Its methods take the real, absolute paths. None of them writes through a link.
+pub struct Overlay {
+    /// Stands for the root of the file system.
+    root: PathBuf,
+}
+
+impl Overlay {
+    /// `root` must not exist yet. `real` is any path of the file system to show.
+    pub fn new(root: PathBuf, real: &Path) -> io::Result<Self> {
+        let overlay = Self { root };
+        overlay.link_entries(real.ancestors().last().unwrap_or(real), &overlay.root)?;
+        Ok(overlay)
+    }
+
+    /// Where `real` is in the view.
+    pub fn path(&self, real: &Path) -> PathBuf {
+        let parts = real.components().filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir));
+        self.root.join(parts.collect::<PathBuf>())
+    }
+
+    pub fn write(&self, real: &Path, content: &[u8]) -> io::Result<()> {
+        create_private(&self.remove(real)?)?.write_all(content)
+    }
+
+    pub fn link(&self, real: &Path, target: &Path) -> io::Result<()> {
+        symlink(target, self.remove(real)?)
+    }
+
+    /// Returns the path in the view, which is now free.
+    pub fn remove(&self, real: &Path) -> io::Result<PathBuf> {
+        let (folder, name) = real.parent().zip(real.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        let path = self.open(folder)?.join(name);
+        match path.symlink_metadata() {
+            Ok(entry) if entry.is_file() => fs::remove_file(&path)?,
+            // This removes a link, and not what it leads to.
+            Ok(_) => fs::remove_dir_all(&path)?,
+            Err(_) => {}
+        }
+        Ok(path)
+    }
+
+    /// Turns the links in a folder into copies, nearest first, since a data source may write an archive during a plan.
+    /// Hidden folders, such as `.git` and `.terraform`, stay links.
+    pub fn detach(&self, real: &Path) -> io::Result<()> {
+        let (mut waiting, mut files, mut bytes) = (VecDeque::from([real.to_owned()]), 0, 0);
+        while let Some(folder) = waiting.pop_front().filter(|_| files < MOST_COPIED_FILES) {
+            for entry in fs::read_dir(self.open(&folder)?)?.collect::<io::Result<Vec<_>>>()? {
+                let (path, original) = (entry.path(), folder.join(entry.file_name()));
+                let Ok(kind) = original.symlink_metadata() else { continue };
+                files += 1;
+                if kind.is_dir() && path.is_dir() && !entry.file_name().as_encoded_bytes().starts_with(b".") {
+                    waiting.push_back(original);
+                } else if kind.is_file()
+                    && bytes + kind.len() <= MOST_COPIED_BYTES
+                    && path.read_link().is_ok_and(|target| target == original)
+                    && fs::File::open(&original).is_ok()
+                {
+                    bytes += kind.len();
+                    fs::remove_file(&path)?;
+                    fs::copy(&original, &path)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes every folder on the way the view's own.
+    fn open(&self, real: &Path) -> io::Result<PathBuf> {
+        let mut path = self.root.clone();
+        for part in real.components() {
+            match part {
+                Component::Normal(name) => path.push(name),
+                Component::ParentDir if path != self.root => drop(path.pop()),
+                _ => continue,
+            }
+            if path.symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
+                continue;
+            }
+            let target = path.canonicalize();
+            if path.is_symlink() {
+                fs::remove_dir_all(&path)?;
+            } else if path.exists() {
+                fs::remove_file(&path)?;
+            }
+            match target {
+                Ok(target) => self.link_entries(&target, &path)?,
+                Err(_) => create_private_folders(&path)?,
+            }
+        }
+        Ok(path)
+    }
+
+    fn link_entries(&self, from: &Path, to: &Path) -> io::Result<()> {
+        create_private_folders(to)?;
+        let seen_at = if from.starts_with(&self.root) { from.to_owned() } else { self.path(from) };
+        // A folder above the user's own may not be listed.
+        for entry in fs::read_dir(from).into_iter().flatten().flatten() {
+            // A relative link, as to a file that several directories share, must lead to the view's version.
+            let relative = entry.path().read_link().ok().filter(|target| target.is_relative());
+            symlink(relative.map_or_else(|| entry.path(), |target| seen_at.join(target)), to.join(entry.file_name()))?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changes_show_in_the_view_and_nowhere_else() {
+        let temporary = tempfile::tempdir().unwrap();
+        let real = temporary.path().canonicalize().unwrap().join("real");
+        fs::create_dir_all(real.join("live/build")).unwrap();
+        for name in ["shared.tf", "live/gone.tf", "live/build/a.zip"] {
+            fs::write(real.join(name), "today").unwrap();
+        }
+        symlink("../shared.tf", real.join("live/main.tf")).unwrap();
+
+        let overlay = Overlay::new(real.with_file_name("view"), &real).unwrap();
+        overlay.write(&real.join("live/../shared.tf"), b"old").unwrap();
+        overlay.remove(&real.join("live/gone.tf")).unwrap();
+        overlay.detach(&real.join("live")).unwrap();
+        let seen = overlay.path(&real.join("live"));
+        fs::write(seen.join("build/a.zip"), "old").unwrap();
+
+        assert_eq!(fs::read_to_string(seen.join("main.tf")).unwrap(), "old");
+        assert!(!seen.join("gone.tf").exists());
+        for name in ["shared.tf", "live/gone.tf", "live/build/a.zip"] {
+            assert_eq!(fs::read_to_string(real.join(name)).unwrap(), "today");
+        }
+    }
+}

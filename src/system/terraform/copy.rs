@@ -1,0 +1,228 @@
+//! A private copy of a configuration with other code in it. It has no backend, and uses the installed providers and
+//! modules, so it needs no `init`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use hcl_edit::Span;
+use serde_json::{Value, json};
+
+use super::options;
+use super::program::Invocation;
+use super::workspace::{Workspace, is_only_prevent_destroy, kind_of, path_option};
+use crate::base::splice::{Edit, splice};
+use crate::model::address::{ModulePath, Segment};
+use crate::model::plan::Plan;
+use crate::model::sources::{SourceFile, Sources};
+use crate::system::overlay::Overlay;
+use crate::system::platform::{create_private_folders, symlink};
+use crate::system::sources::{is_local, normalise, read_sources};
+use crate::system::temp::PrivateFolder;
+
+/// What the copy has in place of a file of today.
+#[derive(PartialEq, Eq)]
+pub enum Replacement {
+    File(Vec<u8>),
+    Link(PathBuf),
+    Nothing,
+}
+
+pub struct PrivateCopy<'w> {
+    workspace: &'w Workspace,
+    folder: PrivateFolder,
+    overlay: Overlay,
+    /// The real directory, without links in its path.
+    directory: PathBuf,
+    /// Each module's folder, as Terraform spells `path.module`.
+    modules: BTreeMap<ModulePath, PathBuf>,
+    pub sources: Sources,
+}
+
+impl Workspace {
+    /// Why a private copy would not plan as the directory does.
+    pub fn obstacle_to_copying(&self) -> Option<&'static str> {
+        if self.run_by_terragrunt().is_some() {
+            Some("Terragrunt supplies the code and its inputs")
+        } else {
+            matches!(self.backend(), "cloud" | "remote").then_some("this backend keeps the variables remotely")
+        }
+    }
+
+    /// The files that `-var-file` names.
+    pub fn variable_files(&self) -> Vec<PathBuf> {
+        let words = options::of_plan(&self.plan_arguments);
+        options::variables(&words).filter(|(option, _)| *option == "var-file").map(|(_, file)| file.into()).collect()
+    }
+
+    /// Whether `-var` or the environment sets a variable.
+    pub fn is_given(&self, variable: &str) -> bool {
+        let words = options::of_plan(&self.plan_arguments);
+        self.program.variable(&format!("TF_VAR_{variable}")).is_some()
+            || options::variables(&words).any(|(option, value)| option == "var" && name_in(value) == variable)
+    }
+}
+
+impl<'w> PrivateCopy<'w> {
+    /// `replaced` has absolute paths without links in them. The files may lie outside the directory.
+    pub fn new(workspace: &'w Workspace, replaced: &BTreeMap<PathBuf, Replacement>) -> Result<Self> {
+        if let Some(obstacle) = workspace.obstacle_to_copying() {
+            bail!(obstacle);
+        }
+        let (folder, directory) = (PrivateFolder::new()?, workspace.working_folder.canonicalize()?);
+        let overlay = Overlay::new(folder.path().canonicalize()?.join("code"), &directory)?;
+        // Only today's providers are installed.
+        for (path, replacement) in replaced.iter().filter(|(path, _)| !path.ends_with(".terraform.lock.hcl")) {
+            match replacement {
+                Replacement::File(content) => overlay.write(path, content)?,
+                Replacement::Link(target) => overlay.link(path, target)?,
+                Replacement::Nothing => drop(overlay.remove(path)?),
+            }
+        }
+        for state in ["terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.d"] {
+            overlay.remove(&directory.join(state))?;
+        }
+        let sources = read_sources(&overlay.path(&directory), &workspace.data_folder, kind_of(&workspace.engine));
+        let mut copy = Self { workspace, folder, overlay, directory, modules: BTreeMap::new(), sources };
+        copy.install_modules()?;
+        copy.remove_backend()?;
+        Ok(copy)
+    }
+
+    /// The real folder of a module, whose path has no keys. Calls with the same source share one.
+    pub fn folder_of(&self, module: &[Segment]) -> Option<PathBuf> {
+        Some(normalise(&self.directory.join(self.modules.get(module)?)))
+    }
+
+    /// Adds a file, by the path that it would really have.
+    pub fn add(&self, path: &Path, text: &str) -> Result<()> {
+        Ok(self.overlay.write(path, text.as_bytes())?)
+    }
+
+    /// Plans against `state`, without a refresh. Of the user's arguments, it takes only the variables.
+    pub fn plan(&self, state: &str, activity: &str) -> Result<Plan> {
+        self.store(state)?;
+        let file = self.folder.path().join("plan");
+        let call = self.call(&["plan", "-input=false", "-lock=false", "-no-color", "-refresh=false"]);
+        let finished = call.args([path_option("-out=", &file)]).args(self.variables()).run(activity)?;
+        let errored = !finished.status.success();
+        if errored && !(is_only_prevent_destroy(&finished.stderr) && file.exists()) {
+            bail!(finished.into_error());
+        }
+        let mut plan = Plan::from_json(self.call_with_keys(&["show", "-json"]).args([file]).stdout("")?)?;
+        plan.errored |= errored;
+        Ok(plan)
+    }
+
+    fn store(&self, state: &str) -> Result<()> {
+        let file = self.directory.join(match self.workspace.name.as_str() {
+            "default" => "terraform.tfstate".into(),
+            name => Path::new("terraform.tfstate.d").join(name).join("terraform.tfstate"),
+        });
+        if self.workspace.is_encrypted() {
+            self.overlay.remove(&file)?;
+            return self.call_with_keys(&["state", "push"]).args(["-"]).input(state).stdout("").map(drop);
+        }
+        self.add(&file, state).context("cannot write the scratch state")
+    }
+
+    fn call(&self, arguments: &[&str]) -> Invocation {
+        let call = self.workspace.program.call(&self.overlay.path(&self.directory), arguments);
+        call.env("TF_DATA_DIR", self.folder.path().join("data")).env("TF_WORKSPACE", &self.workspace.name)
+    }
+
+    /// OpenTofu needs the variables in every command.
+    fn call_with_keys(&self, arguments: &[&str]) -> Invocation {
+        let needs_variables = self.workspace.variables().next().is_some();
+        self.call(arguments).args(self.variables().filter(|_| needs_variables))
+    }
+
+    /// Without those that this code does not have, which Terraform would reject.
+    fn variables(&self) -> impl Iterator<Item = String> {
+        let applies = |(option, value): &(&str, &str)| match *option {
+            "var" => (self.root_files().flat_map(|file| file.body.get_blocks("variable")))
+                .any(|block| block.has_labels(&[name_in(value)])),
+            _ => self.overlay.path(&self.directory).join(value).exists(),
+        };
+        let variables = options::variables(&self.workspace.plan_arguments).filter(applies);
+        variables.map(|(option, value)| format!("-{option}={value}"))
+    }
+
+    fn root_files(&self) -> impl Iterator<Item = &SourceFile> {
+        self.sources.folders().filter(|(module, _)| module.is_empty()).flat_map(|(_, folder)| &folder.files)
+    }
+
+    /// Makes a data folder as `init` would: with this code's local modules, and without the record of a backend.
+    fn install_modules(&mut self) -> Result<()> {
+        let (real, data) = (&self.workspace.data_folder, self.folder.path().join("data"));
+        create_private_folders(&data.join("modules"))?;
+        for name in ["providers", "plugins", "plugin_path"].into_iter().filter(|name| real.join(name).exists()) {
+            symlink(real.join(name), data.join(name))?;
+        }
+        let manifest = fs::read(real.join("modules").join("modules.json")).unwrap_or_default();
+        let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();
+        let installed = manifest["Modules"].as_array().into_iter().flatten();
+        let installed: BTreeMap<_, _> = installed.map(|record| (record["Key"].as_str(), record)).collect();
+        let mut records = vec![json!({ "Key": "", "Source": "", "Dir": "." })];
+        let mut own = BTreeSet::from([self.directory.clone()]);
+        self.modules.insert(ModulePath::default(), PathBuf::new());
+        let folders: BTreeMap<_, _> = self.sources.folders().collect();
+        for &module in folders.keys() {
+            let Some((call, parent)) = module.split_last() else { continue };
+            let calls = folders.get(&ModulePath::from(parent)).map(|folder| folder.calls()).unwrap_or_default();
+            let source = calls.into_iter().find(|(name, _)| **name == call.name).and_then(|(_, source)| source);
+            let key = module.iter().map(|call| &*call.name).collect::<Vec<_>>().join(".");
+            let known = installed.get(&Some(&*key));
+            let (mut record, folder) = match (source.filter(|source| is_local(source)), self.modules.get(parent), known)
+            {
+                (Some(source), Some(parent), _) => {
+                    let folder = normalise(&parent.join(source.replace('\\', "/")));
+                    own.insert(normalise(&self.directory.join(&folder)));
+                    (json!({ "Key": key, "Source": source }), folder)
+                }
+                (.., Some(&record)) => (record.clone(), record["Dir"].as_str().unwrap_or_default().into()),
+                _ => continue,
+            };
+            let seen = if folder.is_absolute() { self.overlay.path(&folder) } else { folder.clone() };
+            record["Dir"] = if seen.as_os_str().is_empty() { ".".into() } else { seen.to_string_lossy().into() };
+            records.push(record);
+            self.modules.insert(module.clone(), folder);
+        }
+        fs::write(data.join("modules").join("modules.json"), json!({ "Modules": records }).to_string())?;
+        Ok(own.iter().try_for_each(|folder| self.overlay.detach(folder))?)
+    }
+
+    /// One that is missed stops the plan, since the data folder has no record of it.
+    fn remove_backend(&self) -> Result<()> {
+        for file in self.root_files() {
+            if let Some((name, text)) = Path::new(&file.name).file_name().zip(without_backend(file)?) {
+                self.add(&self.directory.join(name), &text)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `None` if the file has none.
+fn without_backend(file: &SourceFile) -> Result<Option<String>> {
+    const BACKENDS: [&str; 2] = ["backend", "cloud"];
+    if file.kind.is_json {
+        let mut code: Value = serde_json::from_str(&file.text)?;
+        let blocks = match code.get_mut("terraform") {
+            Some(Value::Array(blocks)) => blocks.iter_mut().collect(),
+            block => Vec::from_iter(block),
+        };
+        let blocks = blocks.into_iter().filter_map(Value::as_object_mut);
+        let removed = blocks.flat_map(|block| BACKENDS.map(|name| block.remove(name))).flatten().count();
+        return Ok((removed > 0).then(|| code.to_string()));
+    }
+    let blocks = file.body.get_blocks("terraform").flat_map(|block| block.body.blocks());
+    let spans = blocks.filter(|block| BACKENDS.contains(&block.ident.as_str())).filter_map(Span::span);
+    let edits: Vec<_> = spans.map(|range| Edit { range, text: String::new() }).collect();
+    Ok((!edits.is_empty()).then(|| splice(&file.text, edits)).transpose()?)
+}
+
+fn name_in(assignment: &str) -> &str {
+    assignment.split('=').next().unwrap_or_default().trim()
+}
