@@ -249,6 +249,12 @@ pub struct SearchArgs {
     /// In a directory, plan once and do not try the moves out
     #[arg(long, help_heading = "Input")]
     pub no_verify: bool,
+    /// The git revision of the code that the state was made by [default: look for one]
+    #[arg(long, value_name = "REF", conflicts_with_all = ["plan", "state"], help_heading = "Input")]
+    pub since: Option<String>,
+    /// Do not look in git for the old code
+    #[arg(long, conflicts_with = "since", help_heading = "Input")]
+    pub no_history: bool,
     #[command(flatten)]
     pub run: RunArgs,
     #[command(flatten)]

@@ -12,7 +12,7 @@ use crate::model::hints::{Hint, Hints};
 use crate::system::terraform::environment::Environment;
 use crate::workflow::apply::Method;
 use crate::workflow::guard::GuardOptions;
-use crate::workflow::options::{Mode, Options};
+use crate::workflow::options::{Mode, OldCode, Options};
 
 impl SearchArgs {
     pub fn resolve(&self) -> Options {
@@ -25,6 +25,11 @@ impl SearchArgs {
             settings: self.hints.config.clone(),
             hints: self.hints.resolve(),
             verifies: !self.no_verify,
+            old_code: match &self.since {
+                Some(revision) => OldCode::At(revision.clone()),
+                None if self.no_history || self.no_verify => OldCode::Ignored,
+                None => OldCode::Sought,
+            },
             ..self.run.resolve(mode)
         }
     }
@@ -62,6 +67,7 @@ impl RunArgs {
             settings: None,
             hints: Hints::default(),
             verifies: true,
+            old_code: OldCode::Ignored,
             shell: Shell::default(),
         }
     }
@@ -80,6 +86,7 @@ impl HintArgs {
             pairs: typed(&pairs),
             removed: typed(&self.removed),
             only: typed(&self.only),
+            ..Hints::default()
         }
     }
 }

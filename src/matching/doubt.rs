@@ -1,15 +1,20 @@
 //! Why a pair was made, what is open about it, and the confidence that follows. `report/` puts these into words.
 
+use std::sync::Arc;
+
 use super::instances::PriorId;
 use crate::base::text::Text;
 use crate::model::address::Address;
 use crate::model::confidence::Confidence;
+use crate::model::history::{Caveat, OldItem};
 
 /// What tells a pair from its rivals.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Evidence {
     /// With the flag that says so.
     Hint(&'static str),
+    /// The old code made it for the item that the new code has this instance for.
+    OldCode(Arc<OldItem>),
     /// The values that both have.
     Values,
     /// The object holds a value of `other`, or `other` one of the object's, as the new code has it too.
@@ -78,6 +83,10 @@ pub enum Doubt {
     Lookalikes,
     /// In a second plan, this output or attribute has another member's value in place of this one's.
     Traded(String),
+    /// The old code may not be as the state was made by it.
+    OldCode(Caveat),
+    /// Its values give this address, but the old code made it for an item that has another.
+    OtherItem(String),
     /// The plans did not agree on it.
     Unsettled,
 }

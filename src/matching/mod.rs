@@ -43,6 +43,7 @@ use unpaired::Unpaired;
 pub use assignment::Pair;
 pub use doubt::{Doubt, Evidence, Suspicion, confidence};
 pub use identity::Role;
+pub use identity::words::{Meaning, meaning};
 pub use instances::{Block, BlockId, Instances, Planned, PlannedId, Prior, PriorId, source};
 pub use lookalikes::Bucket;
 pub use outputs::Outputs;
@@ -83,7 +84,7 @@ impl<'a> Matching<'a> {
         let mut hints = ResolvedHints::new(&instances, hints)?;
         let mut warnings = std::mem::take(&mut hints.warnings);
         instances.assign_masks(&hints.ignored);
-        instances.may_shift |= !hints.pairs.is_empty() || !hints.modules.is_empty();
+        instances.may_shift |= !hints.pairs.is_empty() || !hints.modules.is_empty() || !hints.traced.is_empty();
         warnings.extend(contradictions(&instances, &hints));
         let find = |address| instances.find_planned_prior(address);
         let told = trial.told.iter().filter_map(|at| Some((find(at)?, instances.find_planned(at)?, "a hint")));

@@ -80,11 +80,16 @@ fn is_admissible(assignment: &Assignment<'_>, pair: &Pair, hints: &ResolvedHints
     !(hints.removed.contains(&pair.prior) || hints.chosen.iter().any(differs_in) || is_edit || is_toggle)
 }
 
-/// Pairs what the hints say, and the objects that no evidence may move.
+/// Pairs what the hints and the old code say, and the objects that no evidence may move.
 fn settle_given(assignment: &mut Assignment<'_>, hints: &ResolvedHints) {
     let instances = assignment.instances;
     for &(prior, planned, flag) in &hints.pairs {
         assignment.settle(assignment.candidate(prior, planned, Evidence::Hint(flag)));
+    }
+    for (prior, planned, item) in &hints.traced {
+        if assignment.allows(*prior, *planned) && !hints.removed.contains(prior) {
+            assignment.settle(assignment.candidate(*prior, *planned, Evidence::OldCode(item.clone())));
+        }
     }
     let remapped: FxHashSet<_> = hints.modules.iter().flat_map(|(from, to)| [&**from, &**to]).collect();
     for (id, planned) in instances.planned.iter_enumerated() {

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use super::address::pattern::Pattern;
 use super::address::{Address, Target};
+use super::history::History;
 use super::plan::Plan;
 use super::value::name::Name;
 use crate::base::error::{Error, Result};
@@ -22,6 +23,8 @@ pub struct Hints {
     pub pairs: Vec<Hint<(Target, Target)>>,
     pub removed: Vec<Hint<Target>>,
     pub only: Vec<Hint<Pattern>>,
+    /// What the old code says, which gives way to the rest.
+    pub history: History,
 }
 
 impl Hints {
@@ -43,11 +46,16 @@ impl Hints {
         move |address| patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(address))
     }
 
-    /// The hints that still hold once objects have moved: those about attributes.
+    /// The hints that still hold once objects have moved: those about attributes, and the history.
     pub fn after_moves(&self) -> Self {
         let lenient =
             |hints: &[Hint<Attributes>]| hints.iter().map(|hint| Hint { is_stored: true, ..hint.clone() }).collect();
-        Self { matches: lenient(&self.matches), ignores: lenient(&self.ignores), ..Self::default() }
+        Self {
+            matches: lenient(&self.matches),
+            ignores: lenient(&self.ignores),
+            history: self.history.clone(),
+            ..Self::default()
+        }
     }
 }
 

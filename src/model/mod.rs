@@ -5,6 +5,7 @@ pub mod change;
 pub mod confidence;
 pub mod configuration;
 pub mod hints;
+pub mod history;
 pub mod moves;
 pub mod order;
 pub mod plan;

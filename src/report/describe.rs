@@ -9,6 +9,7 @@ use crate::base::text::escape::printable;
 use crate::matching::{Doubt, Evidence, Instances, Pair, PlannedId, PriorId, Role, Suspicion, confidence};
 use crate::model::address::Address;
 use crate::model::confidence::Confidence;
+use crate::model::history::{Caveat, OldItem};
 use crate::model::value::compare::each_difference;
 use crate::model::value::{Mask, Path, Value};
 
@@ -50,6 +51,7 @@ fn evidence(instances: &Instances<'_>, pair: &Pair) -> String {
     let name = |prior: &PriorId| &instances.priors[*prior].origin;
     let remark = match &pair.evidence {
         Evidence::Hint(flag) => Some((*flag).to_owned()),
+        Evidence::OldCode(item) => Some(format!("it was {item}")),
         Evidence::Values => pair.identity.deciding.is_empty().then(|| "the only one with these values".to_owned()),
         Evidence::Reference { attribute, other, is_backwards: true } => {
             Some(format!("{} refers to it in {}", name(other), printable(attribute)))
@@ -151,7 +153,24 @@ impl fmt::Display for Doubt {
             Self::Traded(holder) => {
                 write!(f, "in a second plan, {holder} has another member's value in place of its own")
             }
+            Self::OldCode(Caveat::OutsideGit(input)) => {
+                write!(f, "{} comes from outside git, so the old order is only assumed", printable(input))
+            }
+            Self::OldCode(Caveat::OtherCommit(commit)) => {
+                write!(f, "commit {} fits the state too and has another order; --since chooses one", &**commit)
+            }
+            Self::OtherItem(item) => write!(f, "but it was {item}, which the new code does not have at this address"),
             Self::Unsettled => f.write_str("the plans did not settle it"),
+        }
+    }
+}
+
+impl fmt::Display for OldItem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let label = self.label.as_deref().filter(|label| label.len() <= LONGEST_SHOWN);
+        match label {
+            Some(label) => write!(f, "item {label} in commit {}", &*self.commit),
+            None => write!(f, "an item (not shown) in commit {}", &*self.commit),
         }
     }
 }

@@ -4,6 +4,7 @@ pub mod apply;
 mod code;
 mod go_back;
 pub mod guard;
+mod history;
 mod input;
 pub mod options;
 pub mod plan;

@@ -27,8 +27,17 @@ pub struct Options {
     pub hints: Hints,
     /// Whether to try the moves out, which takes a directory.
     pub verifies: bool,
+    pub old_code: OldCode,
     /// The one that suggested commands are quoted for.
     pub shell: Shell,
+}
+
+/// Where in git to find the code that the state was made by.
+#[derive(Clone, PartialEq, Eq)]
+pub enum OldCode {
+    Ignored,
+    Sought,
+    At(String),
 }
 
 /// Where the plan and the state come from.

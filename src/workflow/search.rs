@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::code::CodeFinder;
+use super::history::Question;
 use super::options::Options;
 use super::verify::verify;
 use super::{Ui, input};
@@ -73,11 +74,18 @@ impl Search {
         let files = [self.options.plan_file(), self.options.state_file()];
         let inputs = || files.into_iter().flatten().map(input_name).collect::<Vec<_>>().join(" with ");
         let found = report::find(plan, state, &self.hints);
-        let (matching, mut report) = if self.workspace.is_some() { found? } else { found.with_context(inputs)? };
+        let (mut matching, mut report) = if self.workspace.is_some() { found? } else { found.with_context(inputs)? };
         if let Some((workspace, state)) = self.workspace.as_ref().zip(state) {
-            if self.options.verifies {
-                report = verify((plan, state), report, &self.hints, |scratch| workspace.plan_against(scratch))?;
-            }
+            let verified = |report, hints: &Hints| match self.options.verifies {
+                true => verify((plan, state), report, hints, |scratch| workspace.plan_against(scratch)),
+                false => Ok(report),
+            };
+            report = verified(report, &self.hints)?;
+            let question = Question { workspace, plan, state, old_code: &self.options.old_code };
+            question.settle(&mut report, &self.hints, |hints| {
+                let (again, report) = report::find(plan, Some(state), hints)?;
+                verified(report, hints).inspect(|_| matching = again)
+            })?;
             report.warnings.extend(workspace.sources.faults(plan, &report));
         }
         report.warnings.extend(plan.sources.warnings.iter().cloned());

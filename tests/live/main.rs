@@ -16,6 +16,7 @@ mod code;
 mod code_formats;
 mod directory;
 mod faults;
+mod history;
 mod pool;
 mod project;
 mod questions;

@@ -1,7 +1,10 @@
 //! Finds the objects, modules and attributes that the hints name.
 
 mod attributes;
+mod history;
 mod keys;
+
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -13,6 +16,7 @@ use crate::matching::lookalikes::sole_matches;
 use crate::model::address::unknown;
 use crate::model::address::{Address, Key, ModulePath, Target, module_text};
 use crate::model::hints::{Hint, Hints};
+use crate::model::history::OldItem;
 use crate::model::value::Mask;
 use attributes::attribute_paths;
 
@@ -20,6 +24,8 @@ use attributes::attribute_paths;
 pub struct ResolvedHints {
     /// With the flag that says so.
     pub pairs: Vec<(PriorId, PlannedId, &'static str)>,
+    /// The pairs that the old code gives.
+    pub traced: Vec<(PriorId, PlannedId, Arc<OldItem>)>,
     pub modules: Vec<(ModulePath, ModulePath)>,
     pub removed: FxHashSet<PriorId>,
     /// By resource type.
@@ -66,6 +72,7 @@ impl ResolvedHints {
             Err(Error::new(format!("no address in the plan matches {pattern}"), advice))
         })?;
         resolved.check_pairs(instances)?;
+        resolved.add_history(instances, &hints.history);
         Ok(resolved)
     }
 

@@ -1,7 +1,7 @@
 //! What identifies an object. No other file decides that.
 
 mod features;
-mod words;
+pub mod words;
 
 use std::cmp::Reverse;
 

@@ -12,6 +12,7 @@ use crate::matching::identity::{Conflict, Role};
 use crate::matching::instances::{ByPrior, PlannedId, PriorId};
 use crate::matching::members::{alike, join};
 use crate::matching::references::Strength;
+use crate::model::history::OldItem;
 
 pub enum Ruling {
     Holds,
@@ -69,14 +70,35 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
             is_lone && referrers.any(|(_, other)| !assignment.is_moving(other))
         };
         let conflict = identities.conflicts(prior, pair.planned).into_iter().max();
-        conflict
-            .filter(|_| assignment.is_moving(prior) && !matches!(pair.evidence, Evidence::Hint(_)) && !is_vouched_for())
+        conflict.filter(|_| {
+            assignment.is_moving(prior)
+                && !matches!(pair.evidence, Evidence::Hint(_) | Evidence::OldCode(_))
+                && !is_vouched_for()
+        })
     }
 
     pub fn rule(&self, pair: &Pair) -> Ruling {
+        if let Evidence::OldCode(item) = &pair.evidence {
+            return self.old_code_doubt(pair, item).map_or(Ruling::Holds, Ruling::Doubted);
+        }
         let rules = [Self::other_identity, Self::split_member, Self::may_be_edit, Self::no_identity];
         let mut rulings = rules.iter().map(|rule| rule(self, pair));
         rulings.find(|ruling| !matches!(ruling, Ruling::Holds)).unwrap_or(Ruling::Holds)
+    }
+
+    /// The old code shows the item, and not that a block with another name is the same block. A value that changes was
+    /// edited, but one that goes to another member speaks against the pair.
+    fn old_code_doubt(&self, pair: &Pair, item: &OldItem) -> Option<Doubt> {
+        let instances = self.assignment.instances;
+        let (from, to) = (&instances.priors[pair.prior].origin, instances.planned[pair.planned].address());
+        let mut conflicts = self.assignment.identities.conflicts(pair.prior, pair.planned).into_iter();
+        if let Some(conflict) = conflicts.find(|conflict| conflict.is_traded && conflict.role >= Role::Text) {
+            let attribute = instances.attribute_name(pair.prior, conflict.path);
+            return Some(Doubt::OtherIdentity { address: from.clone(), attribute });
+        }
+        let is_renamed = from.name != to.name || (from.module.len() == to.module.len() && from.block() != to.block());
+        let may_be_rename = is_renamed && pair.identity.role < Role::Detail;
+        item.caveat.clone().map(Doubt::OldCode).or(may_be_rename.then_some(Doubt::MayBeRename))
     }
 
     /// A leaver takes its key along, however well that would suit the newcomer.
@@ -192,7 +214,11 @@ fn member_roles(assignment: &Assignment<'_>) -> ByPrior<Role> {
     let mut strongest = instances.by_prior(Role::Setting);
     for pair in assignment.pairs() {
         let is_named = !assignment.is_moving(pair.prior) && !instances.planned[pair.planned].is_held_by_position;
-        let role = if is_named || matches!(pair.evidence, Evidence::Hint(_)) { Role::Key } else { pair.identity.role };
+        let role = if is_named || matches!(pair.evidence, Evidence::Hint(_) | Evidence::OldCode(_)) {
+            Role::Key
+        } else {
+            pair.identity.role
+        };
         strongest[together[pair.prior]] = strongest[together[pair.prior]].max(role);
     }
     together.iter().map(|&first| strongest[first]).collect()
