@@ -107,7 +107,8 @@ fn lists_in_step<'l>(
     }
     let class = |(list, [before, after]): (&'l Target, [FxHashSet<&Key>; 2])| {
         let counted = match after.iter().next()? {
-            _ if before.len() < 2 => return None,
+            Key::Index(_) if before.len() < 2 => return None,
+            _ if before.is_empty() => return None,
             Key::Index(_) => Some(instances.plan.configuration.counted(list).filter(|names| !names.is_empty())?),
             _ => None,
         };

@@ -316,7 +316,7 @@ fn mark_unique(rows: &mut [Row<'_, '_>], own: &Frequencies) {
 }
 
 /// The text around each number that is the index, counted from 0 or from 1: `web-2` and `web03` at index 2.
-fn templates(leaf: &Value, index: u64) -> impl Iterator<Item = u64> {
+pub fn templates(leaf: &Value, index: u64) -> impl Iterator<Item = u64> {
     let text = leaf.scalar().map_or("", |text| text);
     text.split(|c: char| !c.is_ascii_digit()).filter_map(move |digits| {
         let offset = digits.parse::<u64>().ok()?.checked_sub(index).filter(|&offset| offset <= 1)?;

@@ -3,17 +3,18 @@
 mod features;
 pub mod words;
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
-use super::instances::{Instances, PlannedId, PriorId};
+use super::instances::{Block, Instances, PlannedId, PriorId};
 use crate::base::text::words::contains_words;
-use crate::model::address::Address;
+use crate::model::address::{Address, Key};
 use crate::model::value::compare::loose_digest;
 use crate::model::value::{Path, Value};
 pub use features::Feature;
-use features::Features;
+use features::{Features, templates};
 use words::Meaning;
 
 /// The most attributes named for a pair that no single one decides.
@@ -186,14 +187,17 @@ impl<'a> Identities<'a> {
         if changed.is_empty() {
             return Vec::new();
         }
+        let is_in_key = |own: &Feature<'_>| key_contains(self.instances.planned[planned].address(), own.leaf);
+        // A list may gain and lose items, but not the one that the key holds.
         let agreeing: FxHashSet<Path> = self.shared(prior, planned).map(|(_, own)| own.path).collect();
-        changed.retain(|after| !agreeing.contains(&after.path));
+        changed.retain(|after| !agreeing.contains(&after.path) || is_in_key(after));
         changed.sort_unstable_by_key(|after| after.path);
         let mut seen = FxHashSet::default();
         let conflict = |before: &Feature<'_>| {
             let after = changed[changed.binary_search_by_key(&before.path, |after| after.path).ok()?];
             let (was, now) = (before.attribute, after.attribute);
             let role = match before.role_with(after) {
+                _ if now.keeps_some && is_in_key(after) && !is_in_key(before) => Role::Key,
                 role if role < Role::Number || (was.is_numbered() && was.is_alone) => return None,
                 role if now.is_ignored && role < Role::Key => return None,
                 role if was.is_alone && now.is_alone => role,
@@ -208,7 +212,31 @@ impl<'a> Identities<'a> {
                 path: before.path,
             })
         };
-        befores.iter().filter_map(conflict).collect()
+        befores.iter().filter(|before| !has(afters, before)).filter_map(conflict).collect()
+    }
+
+    /// Whether the object has every value that the key holds.
+    pub fn fits_key(&self, prior: PriorId, planned: PlannedId) -> bool {
+        let mut in_key = self.of_planned(planned).iter().filter(|own| own.attribute.is_in_key && own.is_kept);
+        in_key.all(|own| has(self.of_prior(prior), own))
+    }
+
+    /// The objects with a value that turns up at another index with that index in it: `bob-1` becomes `bob-0`.
+    pub fn renumbered(&self, block: &Block<'_>) -> Vec<(PriorId, Path)> {
+        let stems = |address: &Address, features: &[Feature<'_>]| -> Vec<(Path, u64)> {
+            let Some(index) = address.keys().rev().find_map(Key::index) else { return Vec::new() };
+            let own = features.iter().filter(|own| own.attribute.meaning != Meaning::Setting && !own.is_short_number());
+            own.flat_map(|own| templates(own.leaf, index).map(|stem| (own.path, stem))).collect()
+        };
+        let of_planned = |own: PlannedId| stems(self.instances.planned[own].address(), self.of_planned(own));
+        let all = LazyCell::new(|| block.planned.iter().copied().flat_map(of_planned).collect::<FxHashSet<_>>());
+        let find = |&prior: &PriorId| {
+            let object = &self.instances.priors[prior];
+            let kept = of_planned(object.planned_at.filter(|_| !object.is_untouched())?);
+            let mut own = stems(object.address(), self.of_prior(prior)).into_iter();
+            Some((prior, own.find(|stem| !kept.contains(stem) && all.contains(stem))?.0))
+        };
+        block.priors.iter().filter_map(find).collect()
     }
 
     pub fn differ_only_in_settings(&self, prior: PriorId, planned: PlannedId) -> bool {

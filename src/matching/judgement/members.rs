@@ -2,14 +2,14 @@
 
 use std::hash::BuildHasher;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::base::parallel;
 use crate::base::text::mix;
 use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::doubt::{Doubt, Evidence};
 use crate::matching::identity::{Conflict, Role};
-use crate::matching::instances::{ByPrior, PlannedId, PriorId};
+use crate::matching::instances::{BlockId, ByPrior, PlannedId, PriorId};
 use crate::matching::members::{alike, join};
 use crate::matching::references::Strength;
 use crate::model::history::OldItem;
@@ -29,6 +29,8 @@ pub struct MemberJudge<'j, 'a> {
     conflicts: FxHashMap<PriorId, (Conflict, PriorId)>,
     /// For each block: whether one of its objects is left over, and one of its addresses.
     left_over: Vec<(bool, bool)>,
+    /// The blocks in which more than a setting or an index tells some instance from the others.
+    identified: FxHashSet<BlockId>,
 }
 
 impl<'j, 'a> MemberJudge<'j, 'a> {
@@ -39,7 +41,9 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
             (has_open, block.planned.iter().any(|&planned| assignment.is_free(planned)))
         });
         let (roles, left_over) = (member_roles(assignment), left_over.collect());
-        let mut judge = Self { assignment, roles, conflicts: FxHashMap::default(), left_over };
+        let identified = assignment.pairs().filter(|pair| pair.identity.role >= Role::Detail);
+        let identified = identified.map(|pair| instances.planned[pair.planned].block).collect();
+        let mut judge = Self { assignment, roles, conflicts: FxHashMap::default(), left_over, identified };
         let priors: Vec<PriorId> = instances.priors.indices().collect();
         let found: Vec<_> =
             parallel::map(&priors, |&prior| Some((judge.own_conflict(prior)?, prior))).flatten().collect();
@@ -177,6 +181,9 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
             prior.block == planned.block
         };
         let ((has_leaver, _), (_, has_newcomer)) = (self.left_over[prior.block], self.left_over[planned.block]);
+        let is_lone = instances.blocks[prior.block].priors.len() == 1
+            && instances.blocks[planned.block].planned.len() == 1
+            && prior.origin.key_names().next().is_none();
         let doubt = match (&pair.evidence, role) {
             _ if pair.is_told => None,
             (Evidence::InStep(_), _) if pair.identity.role < Role::Detail => Some(Doubt::InStep),
@@ -186,8 +193,13 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
                 None
             }
             (Evidence::OnlyCandidate, Role::Setting) => Some(Doubt::MayBeRename),
-            // With no deciding value, it is the one that has 0 or "" where the others have their numbers or names.
-            (Evidence::Values, Role::Setting) if !pair.identity.deciding.is_empty() => Some(Doubt::NoIdentity),
+            (Evidence::Values, Role::Setting) if is_same_block && is_lone => None,
+            // With no deciding value, it may be the one that has 0 or "" where the others have their numbers or names.
+            (Evidence::Values, Role::Setting)
+                if !pair.identity.deciding.is_empty() || !self.identified.contains(&planned.block) =>
+            {
+                Some(Doubt::NoIdentity)
+            }
             (Evidence::Values, Role::Setting | Role::Index) if has_leaver || has_newcomer => Some(Doubt::NoIdentity),
             (Evidence::Values, Role::Detail) if pair.identity.is_one_number && has_leaver && has_newcomer => {
                 Some(Doubt::NoIdentity)

@@ -57,7 +57,9 @@ impl<'j, 'a> ReplacementJudge<'j, 'a> {
                 Some(Doubt::ListOrder)
             }
             _ if self.is_provider_unclear(pair) => Some(Doubt::Provider),
-            _ if self.modules.is_crossing(&prior.address().module, &planned.address().module) => Some(Doubt::Twin),
+            _ if !pair.is_told && self.modules.is_crossing(&prior.address().module, &planned.address().module) => {
+                Some(Doubt::Twin)
+            }
             _ => self.reference_doubt(pair),
         }
     }

@@ -11,7 +11,7 @@ use crate::matching::scope::{Breadth, Group};
 pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
     let members = assignment.members;
     let in_step = |item: Option<Item>| item.filter(|item| item.in_step != item.own).map(|item| item.in_step);
-    if group.breadth != Breadth::Block {
+    if group.breadth != Breadth::Block || group.is_lone() {
         return Vec::new();
     }
     let by_item: FxHashMap<_, _> =

@@ -54,7 +54,9 @@ pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> 
             }
         }
     }
-    scores.retain(|&(prior, planned), _| !assignment.forward_verdict(prior, planned).refutes());
+    scores.retain(|&(prior, planned), _| {
+        assignment.identities.fits_key(prior, planned) && !assignment.forward_verdict(prior, planned).refutes()
+    });
     parallel::map(&mutual_favourites(&scores), |&(prior, planned)| holders.judge(prior, planned)).flatten().collect()
 }
 

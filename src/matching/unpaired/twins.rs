@@ -2,9 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::matching::assignment::Assignment;
+use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::code::may_count_a_list;
-use crate::matching::doubt::Suspicion;
+use crate::matching::doubt::{Evidence, Suspicion};
 use crate::matching::identity::Role;
 use crate::matching::instances::{Prior, PriorId};
 use crate::matching::lookalikes::Bucket;
@@ -69,13 +69,12 @@ pub fn same_objects(assignment: &Assignment<'_>, ambiguous: &[Bucket]) -> Vec<(P
 pub fn shifts(assignment: &Assignment<'_>, removed: &FxHashSet<PriorId>) -> Vec<(PriorId, Suspicion)> {
     let (instances, identities, members) = (assignment.instances, assignment.identities, assignment.members);
     let mut found = Vec::new();
+    // `--ignore` says nothing about who belongs at an address.
+    let is_told = |pair: &Pair| pair.is_told && pair.evidence != Evidence::Address;
     let still = instances.blocks.iter().filter(|block| {
         let is_list = block.planned.iter().any(|&own| instances.planned[own].is_held_by_position);
         is_list
-            && !block
-                .priors
-                .iter()
-                .any(|&own| assignment.is_moving(own) || assignment.pair(own).is_some_and(|pair| pair.is_told))
+            && !block.priors.iter().any(|&own| assignment.is_moving(own) || assignment.pair(own).is_some_and(is_told))
     });
     let still: Vec<_> = still.collect();
     let outputs = Outputs::new(instances, &still);
@@ -88,11 +87,13 @@ pub fn shifts(assignment: &Assignment<'_>, removed: &FxHashSet<PriorId>) -> Vec<
     let open = || instances.priors.indices().filter(|&prior| assignment.is_open(prior));
     let known: FxHashSet<PriorId> =
         open().filter(|own| is_unlike(own) || outputs.drops(*own)).map(|own| members.of[own]).collect();
+    let renumbered: FxHashMap<_, _> = still.iter().flat_map(|block| identities.renumbered(block)).collect();
     for prior in still.iter().flat_map(|block| &block.priors).copied() {
         let traded = |planned| {
             let mut conflicts = identities.conflicts(prior, planned).into_iter();
-            let conflict = conflicts.find(|conflict| conflict.is_traded && conflict.role >= Role::Name)?;
-            Some(instances.attribute_name(prior, conflict.path))
+            let conflict = conflicts.find(|conflict| conflict.is_traded && conflict.role >= Role::Name);
+            let path = conflict.map(|conflict| conflict.path).or(renumbered.get(&prior).copied())?;
+            Some(instances.attribute_name(prior, path))
         };
         let suspicion = match assignment.planned_for(prior) {
             Some(planned) => outputs.trade(prior).or_else(|| traded(planned)).map(Suspicion::Traded),
