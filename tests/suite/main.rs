@@ -2,6 +2,8 @@
 
 #[path = "../support/sandbox.rs"]
 mod sandbox;
+#[path = "../support/sketch.rs"]
+mod sketch;
 #[path = "../support/states.rs"]
 mod states;
 #[cfg(unix)]
@@ -27,6 +29,7 @@ mod random_refactors;
 mod recorded;
 mod released;
 mod rewrite;
+mod rules;
 mod sources;
 mod undo;
 mod values;
