@@ -1,6 +1,8 @@
 //! Makes the moves on a scratch state and plans again, until that teaches nothing new.
 
 mod review;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

@@ -1,0 +1,4 @@
+resource "terraform_data" "u" {
+  for_each         = toset(["dee"])
+  triggers_replace = { size = 2 }
+}

@@ -1,0 +1,4 @@
+resource "terraform_data" "u" {
+  for_each         = toset(["ann"])
+  triggers_replace = { size = 1 }
+}

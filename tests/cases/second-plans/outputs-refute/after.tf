@@ -1,0 +1,12 @@
+locals {
+  members = [{ name = "ann", v = 20 }, { name = "bob", v = 10 }]
+}
+
+resource "terraform_data" "d" {
+  for_each = { for m in local.members : m.name => m }
+  input    = { size = each.value.v }
+}
+
+output "ids" {
+  value = { for k, d in terraform_data.d : k => d.id }
+}

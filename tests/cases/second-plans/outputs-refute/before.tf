@@ -1,0 +1,12 @@
+locals {
+  members = [{ name = "ann", v = 10 }, { name = "bob", v = 20 }]
+}
+
+resource "terraform_data" "d" {
+  count = length(local.members)
+  input = { size = local.members[count.index].v }
+}
+
+output "ids" {
+  value = zipmap(local.members[*].name, terraform_data.d[*].id)
+}
