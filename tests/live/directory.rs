@@ -329,3 +329,14 @@ fn a_signal_during_verification_leaves_nothing_in_the_directory() {
         assert_eq!((project.files(), objects(&project.json(STATE))), (files, state));
     }
 }
+
+/// OpenTofu's plans do not say that they are targeted.
+#[test]
+fn a_targeted_plan_is_partial_with_opentofu_too() {
+    let project = Project::new("tofu");
+    project.refactor_pair();
+    let report = |more: &[&str]| project.tfrekey(&[&["plan", "--format", "json"], more].concat()).exits(0).json();
+    let targeted = report(&["--", "-target=terraform_data.n"]);
+    assert_eq!((&targeted["partial"], confidences(&targeted)), (&json!(true), vec!["verified"]));
+    assert_eq!(report(&[])["partial"], false);
+}
