@@ -31,9 +31,6 @@ impl<'a> Modules<'a> {
             prior.iter().copied().filter(|path| call(path).is_some_and(|call| lists.contains(&call))).collect();
         for prior in &instances.priors {
             let path = &prior.address().module;
-            let rekeyed =
-                |depth: &usize| prior.source.module.get(*depth).is_some_and(|step| step.key != path[*depth].key);
-            loose.extend((0..path.len()).filter(rekeyed).map(|depth| &path[..=depth]));
             if prior.planned_at.is_some_and(|planned| instances.planned[planned].is_held_by_position) {
                 loose.extend(prefixes(path).filter(|path| !prior.origin.module.starts_with(path)));
             }

@@ -1,7 +1,6 @@
 //! Makes a state and a plan from a few lines, one for each block. `tests/rules/README.md` gives the notation.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde_json::{Value, json};
 use tfrekey::{Address, InstanceKey};
@@ -64,7 +63,9 @@ fn module(address: &Address) -> String {
 }
 
 fn id(address: &Address) -> String {
-    format!("i-{:016x}", BuildHasherDefault::<DefaultHasher>::default().hash_one(address.to_string()))
+    let digest =
+        address.to_string().bytes().fold(7_u64, |sum, byte| (sum ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    format!("i-{digest:016x}")
 }
 
 fn block(address: &Address) -> String {
@@ -181,9 +182,13 @@ impl Sketch {
             ));
         }
         changes.iter_mut().for_each(|own| own["change"]["before_sensitive"] = json!({}));
+        let mut providers = json!({"p": {"name": "p"}});
+        for (.., alias) in self.marks.iter().filter(|mark| mark.1 == "alias") {
+            providers[format!("p.{alias}")] = json!({"name": "p", "alias": alias});
+        }
         json!({"format_version": "1.2", "terraform_version": "1.15.5", "resource_changes": changes,
             "prior_state": {"values": {"root_module": {"child_modules": self.dependencies()}}},
-            "configuration": {"provider_config": {"p": {"name": "p"}}, "root_module": self.code()}})
+            "configuration": {"provider_config": providers, "root_module": self.code()}})
     }
 
     /// What the plan's prior state says that each object depends on.
@@ -219,7 +224,7 @@ impl Sketch {
                 (name.trim_end_matches('!').to_owned(), json!({"references": references}))
             };
             let mut resource = json!({"mode": "managed", "type": address.resource_type(), "name": address.name(),
-                "provider_config_key": "p", "expressions": Value::from_iter(arguments.iter().map(expression))});
+                "provider_config_key": self.mark(address, "provider").unwrap_or("p"), "expressions": Value::from_iter(arguments.iter().map(expression))});
             repeat(&mut resource, address.key());
             module["resources"] =
                 module["resources"].as_array().into_iter().flatten().cloned().chain([resource]).collect();

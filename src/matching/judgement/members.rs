@@ -118,6 +118,8 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         let (is_name, is_named) = (conflict.role >= Role::Text, role >= Role::Text);
         let is_outweighed = match role {
             Role::Key => conflict.role < Role::Key || at != pair.prior,
+            // A number that every member keeps may be the identity, and the text a setting that goes up a ladder.
+            Role::Text => conflict.role < Role::Number,
             _ => is_named && !is_name,
         };
         match () {
@@ -184,8 +186,11 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         let is_lone = instances.blocks[prior.block].priors.len() == 1
             && instances.blocks[planned.block].planned.len() == 1
             && prior.origin.key_names().next().is_none();
+        let items = &self.assignment.members.prior_items;
         let doubt = match (&pair.evidence, role) {
             _ if pair.is_told => None,
+            // Within one module instance, there is only one list.
+            (&Evidence::InStep(leader), _) if items[leader] == items[pair.prior] => None,
             (Evidence::InStep(_), _) if pair.identity.role < Role::Detail => Some(Doubt::InStep),
             (Evidence::OnlyCandidate, Role::Setting)
                 if is_same_block || prior.origin.name == planned.address().name && !pair.rests_on.is_empty() =>

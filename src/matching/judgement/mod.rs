@@ -93,8 +93,7 @@ pub fn judge_replacements(
 /// The objects whose fate the pair shares: those that it was found by, and those that it takes values from.
 fn supports(assignment: &Assignment<'_>, judge: &ReplacementJudge<'_, '_>, pair: &Pair) -> Vec<PriorId> {
     let verdict = judge.verdict(pair);
-    // A referrer's doubts are a lone object's too, since nothing else speaks for it.
-    let ties = verdict.agreeing().filter(|(check, _)| !check.is_backwards || pair.evidence == Evidence::OnlyCandidate);
+    let ties = verdict.agreeing().filter(|(check, _)| !check.is_backwards);
     let is_unchecked = |link: &&Link| !verdict.confirms(&link.attribute);
     let targets =
         assignment.references.outgoing[pair.planned].iter().filter(is_unchecked).flat_map(|link| &link.targets);

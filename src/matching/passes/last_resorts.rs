@@ -24,10 +24,6 @@ pub fn only_candidate<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec
     if fits { vec![pair] } else { Vec::new() }
 }
 
-pub fn stay_untouched<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
-    staying(assignment, group, |prior, _| assignment.instances.priors[prior].is_untouched())
-}
-
 /// Where others fit the address better than its occupant does, the group is reported as ambiguous instead.
 pub fn stay<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
     let instances = assignment.instances;
@@ -37,21 +33,14 @@ pub fn stay<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
         let priors: FxHashSet<_> = lookalikes.iter().flat_map(|bucket| bucket.priors.clone()).collect();
         (priors, lookalikes.into_iter().flat_map(|bucket| bucket.planned).collect::<FxHashSet<_>>())
     });
-    staying(assignment, group, |prior, planned| {
+    let stays = |prior: PriorId, planned: PlannedId| {
         let is_contested = || contested.0.contains(&prior) || contested.1.contains(&planned);
         let is_edit =
             instances.is_edit_in_place(planned) && assignment.identities.differ_only_in_settings(prior, planned);
-        !assignment.forward_verdict(prior, planned).refutes()
-            && (is_edit || instances.agree(prior, planned) || !is_contested())
-    })
-}
-
-fn staying<'a>(
-    assignment: &Assignment<'a>,
-    group: &Group<'a>,
-    stays: impl Fn(PriorId, PlannedId) -> bool,
-) -> Vec<Pair> {
-    let own = group.priors.iter().filter_map(|&prior| Some((prior, assignment.instances.priors[prior].planned_at?)));
+        let fits = || is_edit || instances.agree(prior, planned) || !is_contested();
+        instances.priors[prior].is_untouched() || (!assignment.forward_verdict(prior, planned).refutes() && fits())
+    };
+    let own = group.priors.iter().filter_map(|&prior| Some((prior, instances.priors[prior].planned_at?)));
     own.filter(|&(prior, planned)| assignment.allows(prior, planned) && stays(prior, planned))
         .map(|(prior, planned)| assignment.candidate(prior, planned, Evidence::Address))
         .collect()

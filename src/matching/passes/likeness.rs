@@ -14,11 +14,6 @@ use crate::matching::references::Strength;
 use crate::matching::scope::Group;
 use crate::model::value::Value;
 
-/// A value counts for this much, divided by the number of instances that have it.
-const VALUE: f64 = 1.0;
-/// A tie to a paired neighbour counts for more: two rules with equal ports still belong to their own groups.
-const NEIGHBOUR: f64 = 4.0;
-
 /// Who has each value, each paired neighbour, and each combination of all kept values.
 struct Holders<'h, 'a> {
     assignment: &'h Assignment<'a>,
@@ -34,7 +29,7 @@ pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> 
     }
     let mut holders = Holders { assignment, by_digest: FxHashMap::default() };
     for &planned in &group.planned {
-        for (digest, _) in holders.of_planned(planned) {
+        for digest in holders.of_planned(planned) {
             holders.by_digest.entry(digest).or_default().planned.push(planned);
         }
     }
@@ -45,11 +40,11 @@ pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> 
     }
     let mut scores = FxHashMap::<_, f64>::default();
     for planned in group.planned.iter().copied().filter(is_wanted) {
-        for (digest, weight) in holders.of_planned(planned) {
+        for digest in holders.of_planned(planned) {
             let bucket = &holders.by_digest[&digest];
             for &prior in bucket.priors.iter().filter(|_| bucket.priors.len() <= MOST_SHARING_A_VALUE) {
                 if assignment.allows(prior, planned) && !instances.priors[prior].is_untouched() {
-                    *scores.entry((prior, planned)).or_default() += weight / bucket.size() as f64;
+                    *scores.entry((prior, planned)).or_default() += 1.0 / bucket.size() as f64;
                 }
             }
         }
@@ -61,12 +56,9 @@ pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> 
 }
 
 impl Holders<'_, '_> {
-    fn of_planned(&self, planned: PlannedId) -> Vec<(u64, f64)> {
-        let neighbours = self.assignment.anchors_of_planned(planned).into_iter().map(|own| (own.digest, NEIGHBOUR));
-        digests(self.assignment.identities.of_planned(planned))
-            .map(|digest| (digest, VALUE))
-            .chain(neighbours)
-            .collect()
+    fn of_planned(&self, planned: PlannedId) -> Vec<u64> {
+        let neighbours = self.assignment.anchors_of_planned(planned).into_iter().map(|own| own.digest);
+        digests(self.assignment.identities.of_planned(planned)).chain(neighbours).collect()
     }
 
     fn of_prior(&self, prior: PriorId) -> Vec<u64> {

@@ -34,7 +34,7 @@ pub enum Pass {
     Identity(Role),
     /// They are tied to the same paired neighbour, by references of at least this strength.
     References(Strength, Values),
-    Module(Values),
+    Module,
     /// Every known value agrees, and so it does for all of the shorter side.
     ExactThroughout,
     InStep,
@@ -47,21 +47,18 @@ pub enum Pass {
     Key,
     ModuleIndexes,
     OnlyCandidate,
-    /// Those that the plan changes wait, since the untouched ones may yet show that they have shifted.
-    StayUntouched,
     Stay,
 }
 
 /// Strongest first. A pass runs only when those before it have nothing more to say, so a member that one of its
 /// objects identifies takes the others along before their settings are looked at.
-pub const PASSES: [Pass; 21] = [
+pub const PASSES: [Pass; 19] = [
     Pass::Chosen,
     Pass::Identity(Role::Key),
     Pass::References(Strength::SameKey, Values::Equal),
-    Pass::Module(Values::Equal),
     Pass::Identity(Role::Name),
     Pass::References(Strength::SameKey, Values::MayDiffer),
-    Pass::Module(Values::MayDiffer),
+    Pass::Module,
     Pass::Output,
     Pass::References(Strength::Guess, Values::Equal),
     Pass::References(Strength::Guess, Values::MayDiffer),
@@ -74,7 +71,6 @@ pub const PASSES: [Pass; 21] = [
     Pass::Key,
     Pass::ModuleIndexes,
     Pass::OnlyCandidate,
-    Pass::StayUntouched,
     Pass::Stay,
 ];
 
@@ -85,7 +81,7 @@ impl Pass {
             Self::Chosen => chosen::propose(assignment, group, &hints.chosen),
             Self::Identity(weakest) => identity::propose(assignment, group, weakest),
             Self::References(weakest, values) => references::propose(assignment, group, weakest, values),
-            Self::Module(values) => module::propose(assignment, group, values),
+            Self::Module => module::propose(assignment, group),
             Self::ExactThroughout => exact::throughout(assignment, group),
             Self::Output => output::propose(assignment, group),
             Self::InStep => in_step::propose(assignment, group),
@@ -94,7 +90,6 @@ impl Pass {
             Self::Key => key::propose(assignment, group),
             Self::ModuleIndexes => module::by_index(assignment, group),
             Self::OnlyCandidate => last_resorts::only_candidate(assignment, group),
-            Self::StayUntouched => last_resorts::stay_untouched(assignment, group),
             Self::Stay => last_resorts::stay(assignment, group),
         }
     }

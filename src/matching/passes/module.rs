@@ -1,16 +1,15 @@
 //! A module instance that is known to have moved takes its other resources along.
 
-use super::Values;
 use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::doubt::Evidence;
 use crate::matching::instances::PriorId;
 use crate::matching::modules::Origin;
 use crate::matching::scope::{Breadth, Group};
 
-pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>, values: Values) -> Vec<Pair> {
+pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
     let is_in_list =
         |prior: PriorId| assignment.instances.priors[prior].address().key.is_position() && !group.is_lone();
-    carry(assignment, group, |prior, is_equal| !is_in_list(prior) && (is_equal || values == Values::MayDiffer))
+    carry(assignment, group, |prior, _| !is_in_list(prior))
 }
 
 /// A list inside the module may have shifted as well, so its indexes are trusted last.

@@ -4,7 +4,6 @@ use rustc_hash::FxHashMap;
 
 use super::Values;
 use crate::matching::assignment::{Assignment, Pair};
-use crate::matching::identity::Role;
 use crate::matching::instances::{PlannedId, PriorId};
 use crate::matching::limits::{MOST_SHARING_A_NEIGHBOUR, MOST_TARGETS};
 use crate::matching::lookalikes::{Bucket, buckets, only};
@@ -13,13 +12,12 @@ use crate::matching::scope::Group;
 
 struct Search<'s, 'a> {
     assignment: &'s Assignment<'a>,
-    group: &'s Group<'a>,
     weakest: Strength,
     values: Values,
 }
 
 pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>, weakest: Strength, values: Values) -> Vec<Pair> {
-    let search = Search { assignment, group, weakest, values };
+    let search = Search { assignment, weakest, values };
     let is_anchored = |&planned: &PlannedId| assignment.is_free(planned) && search.anchors(planned).next().is_some();
     match values {
         _ if !group.planned.iter().any(is_anchored) => Vec::new(),
@@ -77,13 +75,7 @@ impl Search<'_, '_> {
         // If no neighbour moves, the code now simply points at another object.
         let is_untouched = instances.priors[prior].is_untouched() || instances.planned[planned].is_untouched();
         let disturbs = instances.priors[prior].planned_at != Some(planned) && is_untouched;
-        // Two different rules for one group do not become the same by being its only ones.
-        let is_other = || {
-            self.group.is_across_names()
-                && assignment.verdict(prior, planned).agreeing().all(|(check, _)| !check.is_backwards)
-                && assignment.identities.conflicts(prior, planned).iter().any(|own| own.role >= Role::Text)
-        };
         let is_led = pair.rests_on.iter().any(|&other| assignment.is_moving(other));
-        ((is_led || !disturbs) && !is_other()).then_some(pair)
+        (is_led || !disturbs).then_some(pair)
     }
 }
