@@ -14,16 +14,17 @@ use crate::render::guard::junit::junit;
 use crate::render::guard::markdown::markdown;
 use crate::render::guard::text::text;
 use crate::render::guard::{headline, json};
-use crate::workflow::guard::review_all;
+use crate::workflow::guard::{name_files_from_root, review_all};
 
 pub fn run(args: &GuardArgs) -> Result<Exit> {
-    let reviews = review_all(&args.resolve(), &Terminal::ui(false))?;
+    let mut reviews = review_all(&args.resolve(), &Terminal::ui(false))?;
     match args.format {
         GuardFormat::Text => terminal::print(&text(&reviews))?,
         GuardFormat::Json => terminal::print_plain(json(&reviews)?.as_bytes())?,
         GuardFormat::Markdown => terminal::print_plain(markdown(&reviews).as_bytes())?,
         GuardFormat::Junit => terminal::print_plain(junit(&reviews)?.as_bytes())?,
         GuardFormat::Github => {
+            name_files_from_root(&mut reviews);
             terminal::print(&github(&reviews))?;
             add_step_summary(&reviews);
         }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use rustc_hash::FxHashMap;
 
 use super::code::CodeFinder;
 use super::settings::Settings;
@@ -43,6 +44,24 @@ pub fn review_all(options: &GuardOptions, ui: &Arc<dyn Ui>) -> Result<Vec<Review
         guard::review(&subject, &settings.hints, &settings.policy).with_context(|| input_name(path))
     };
     options.plans.iter().map(review).collect()
+}
+
+/// GitHub takes an annotation's path from the repository's root, whatever the step's directory.
+pub fn name_files_from_root(reviews: &mut [Review]) {
+    let checkout = std::env::var_os("GITHUB_WORKSPACE").and_then(|path| Path::new(&path).canonicalize().ok());
+    let from_root = |file: &str| {
+        let path = Path::new(file).canonicalize().ok()?;
+        // In a submodule or a linked worktree, `.git` is a file.
+        let root = (path.ancestors())
+            .find(|folder| folder.join(".git").is_dir() || Some(*folder) == checkout.as_deref())
+            .or_else(|| path.ancestors().find(|folder| folder.join(".git").exists()))?;
+        let parts: Vec<_> = path.strip_prefix(root).ok()?.iter().map(|part| part.to_string_lossy()).collect();
+        Some(parts.join("/"))
+    };
+    let mut known = FxHashMap::default();
+    for file in reviews.iter_mut().flat_map(|review| &mut review.findings).filter_map(|finding| finding.file.as_mut()) {
+        file.clone_from(known.entry(file.clone()).or_insert_with(|| from_root(file).unwrap_or_else(|| file.clone())));
+    }
 }
 
 /// Adds the settings beside a plan, and then the flags.

@@ -180,6 +180,37 @@ fn several_plans_each_have_their_own_code_and_settings() {
 }
 
 #[test]
+fn an_annotation_s_path_starts_at_the_repository_s_root() {
+    let mut sandbox = Sandbox::new();
+    sandbox.copy(&Sandbox::of("list-to-set").path(""), "clone/infra");
+    sandbox.variables.push(("GITHUB_WORKSPACE", sandbox.path("").to_str().unwrap().into()));
+    let annotate = || {
+        let mut command = sandbox.command(crate::sandbox::TFREKEY, &["guard", "--format", "github", "plan.json"]);
+        Run::of(command.current_dir(sandbox.path("clone/infra")).spawn().unwrap()).exits(2)
+    };
+    annotate().says("::error file=clone/infra/main.tf,");
+    sandbox.write("clone/.git/HEAD", "");
+    annotate().says("::error file=infra/main.tf,");
+}
+
+#[cfg(unix)]
+#[test]
+fn the_atlantis_recipe_leaves_no_rejected_plan_to_apply() {
+    let page = std::fs::read_to_string(crate::sandbox::repository().join("docs/ci.md")).unwrap();
+    let step = page.split("## Atlantis").nth(1).unwrap().split("- run: ").nth(1).unwrap().lines().next().unwrap();
+    let step = step.replace("tfrekey", "\"$0\"");
+    for (case, shown, passes) in
+        [("plain-destroy", "plan.json", true), ("list-to-set", "plan.json", false), ("plain-destroy", "main.tf", false)]
+    {
+        let mut sandbox = Sandbox::of(case);
+        sandbox.write("default.tfplan", "");
+        sandbox.variables.extend([("PLANFILE", "default.tfplan".into()), ("SHOWFILE", shown.into())]);
+        sandbox.run("sh", &["-c", &step, crate::sandbox::TFREKEY]).exits(i32::from(!passes));
+        assert_eq!(sandbox.path("default.tfplan").exists(), passes, "{case} {shown}");
+    }
+}
+
+#[test]
 fn every_format_keeps_hostile_keys_as_text() {
     let mut sandbox = Sandbox::of("hostile-keys");
     sandbox.variables.push(("GITHUB_STEP_SUMMARY", "summary.md".into()));

@@ -143,9 +143,15 @@ impl Sandbox {
     pub fn command(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(self.path("")).env("TMPDIR", self.temporary());
-        for inherited in
-            ["GITHUB_STEP_SUMMARY", "TFREKEY_TERRAFORM", "CLICOLOR_FORCE", "NO_COLOR", "TF_DATA_DIR", "TF_WORKSPACE"]
-        {
+        for inherited in [
+            "GITHUB_STEP_SUMMARY",
+            "GITHUB_WORKSPACE",
+            "TFREKEY_TERRAFORM",
+            "CLICOLOR_FORCE",
+            "NO_COLOR",
+            "TF_DATA_DIR",
+            "TF_WORKSPACE",
+        ] {
             command.env_remove(inherited);
         }
         command.envs(self.variables.iter().cloned()).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
