@@ -31,13 +31,13 @@ pub fn in_workspace(workspace: &Workspace, serial: u64, shell: Shell) -> Result<
     } else {
         shell.command(program)
     };
-    let mut words = vec![absolute(&workspace.folder)?, "--terraform".into(), program];
+    let mut words = vec![absolute(&workspace.start)?, "--terraform".into(), program];
     words.extend(flag("--workspace", &workspace.name));
     words.extend(
         workspace.variables().filter(|(name, _)| *name == "var-file").flat_map(|(_, file)| flag("--var-file", file)),
     );
     if workspace.variables().any(|(name, _)| name == "var") {
-        lines += "If OpenTofu needs your -var options to reach its state, add them to the next command, after `--`.\n";
+        lines += "If your -var options are needed to reach the state, add them to the next command, after `--`.\n";
     }
     let assignment = |name: &&str| {
         let value = workspace.program.variable(name)?;

@@ -14,6 +14,7 @@ use crate::model::state::State;
 use crate::read::identify::is_saved_plan;
 use crate::system::files::{folder_of, input_name, is_stdin, read_file};
 use crate::system::platform::create_private;
+use crate::system::sources::data_folder;
 use crate::system::temp::PrivateFolder;
 use crate::system::terraform::program::Program;
 
@@ -35,7 +36,8 @@ fn show(path: &Path, bytes: &[u8], program: &Program) -> Result<Vec<u8>> {
     let scratch = PrivateFolder::new()?;
     let copy = scratch.path().join("plan");
     create_private(&copy)?.write_all(bytes)?;
-    let folder = Some(folder_of(path)).filter(|folder| folder.join(".terraform").is_dir()).unwrap_or(Path::new("."));
+    let is_initialised = |folder: &&Path| program.chdir().is_none() && data_folder(folder).is_dir();
+    let folder = Some(folder_of(path)).filter(is_initialised).unwrap_or(Path::new("."));
     program.call(folder, &["show", "-json"]).args([copy]).stdout("Turning the plan into JSON")
 }
 

@@ -35,10 +35,19 @@ impl Undo {
                 "Give --state the file that `tfrekey apply` changed."
             )
         );
-        let (store, state) = options.read_state(options.open_workspace(ui)?.as_ref())?.ok_or_else(|| {
+        let workspace = options.open_workspace(ui)?;
+        let (store, state) = options.read_state(workspace.as_ref())?.ok_or_else(|| {
             Error::new("there is no state here", "Run undo where you ran `tfrekey apply`, in the same workspace.")
         })?;
-        let history = store.history(&state);
+        let mut history = store.history(&state);
+        // tfrekey 0.1 overlooked `-chdir`, and kept its records where it was started.
+        if let Some(workspace) = workspace.filter(|workspace| workspace.start != workspace.folder) {
+            let file = workspace.start.join("terraform.tfstate");
+            let earlier = Store::File(file.clone()).history(&state);
+            if !history.folder().exists() && !file.exists() && earlier.folder().exists() {
+                history = earlier;
+            }
+        }
         if began_at.is_some_and(|serial| history.is_undone(serial)) {
             return Ok(None);
         }

@@ -24,3 +24,4 @@ mod random_refactors;
 mod recovery;
 mod servers;
 mod terragrunt;
+mod toolchain;

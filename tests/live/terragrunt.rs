@@ -47,7 +47,7 @@ fn spares_the_dependency(project: &Project, arguments: &[&str]) -> String {
     run.stdout
 }
 
-fn script(project: &Project, name: &str, text: &str) -> String {
+pub fn script(project: &Project, name: &str, text: &str) -> String {
     project.write(name, format!("#!/bin/sh\n{text}\n"));
     std::fs::set_permissions(project.path(name), PermissionsExt::from_mode(0o755)).unwrap();
     project.path(name).to_str().unwrap().to_owned()
@@ -61,6 +61,21 @@ fn each_unit_keeps_the_program_that_it_names() {
     project.write("net/rejected.tofu", "");
     project.write("app/rejected.tofu", "not code\n");
     assert!(spares_the_dependency(&project, &["plan", "app"]).contains("2 verified"));
+}
+
+#[test]
+fn the_workspace_that_a_unit_sets_is_the_one_that_is_written() {
+    let project = Project::new("terragrunt run --");
+    let unit = |commands: &str| {
+        let block = format!("commands = [{commands}]\nenv_vars = {{ TF_WORKSPACE = \"prod\" }}");
+        project.write("terragrunt.hcl", format!("terraform {{\nextra_arguments \"own\" {{\n{block}\n}}\n}}\n"));
+    };
+    unit(r#""apply", "plan", "state""#);
+    project.refactor_pair();
+    project.tfrekey(&["apply", "--yes"]).exits(0).says("2 verified").says("terraform.tfstate.d/prod/");
+    project.tfrekey(&["undo", "--workspace", "default"]).exits(1).says("works in workspace prod");
+    unit(r#""apply", "plan""#);
+    project.tfrekey(&["plan"]).exits(1).says("the same TF_WORKSPACE");
 }
 
 #[test]

@@ -88,6 +88,14 @@ impl Sources {
         files.flat_map(|file| file.body.get_blocks("terraform")).any(|block| block.body.has_blocks("encryption"))
     }
 
+    /// Whether Terraform may need variables to load it.
+    pub fn may_have_const_variables(&self) -> bool {
+        self.modules.get(&[][..]).is_some_and(|root| {
+            let mut variables = root.files.iter().flat_map(|file| file.body.get_blocks("variable"));
+            root.lacks_file || variables.any(|block| block.body.has_attribute("const"))
+        })
+    }
+
     /// Whether the plan may have been made from it: each module at hand declares the plan's blocks, and repeats them as
     /// the plan does. The code from before a refactor has the same blocks.
     pub fn is_source_of(&self, plan: &Plan) -> bool {

@@ -58,7 +58,7 @@ impl Store {
     pub fn name(&self) -> String {
         match self {
             Self::File(path) => input_name(path),
-            Self::Backend(workspace) => format!("the {} backend's workspace {}", workspace.backend(), workspace.name),
+            Self::Backend(workspace) => workspace.title(),
         }
     }
 
@@ -135,6 +135,7 @@ impl Store {
             Self::File(path) => holds(&read_file(path)?, base),
             // Two pulls of one state may list `check_results` in different orders.
             Self::Backend(workspace) => {
+                workspace.check_still_selected()?;
                 workspace.pull()?.is_some_and(|now| now.version == base.version && now.has_objects_of(base))
             }
         };

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::options;
 use super::program::Invocation;
-use super::workspace::{Workspace, is_only_prevent_destroy, kind_of, path_option};
+use super::workspace::{Workspace, is_only_prevent_destroy, path_option};
 use crate::base::splice::{Edit, splice};
 use crate::model::address::{ModulePath, Segment};
 use crate::model::plan::Plan;
@@ -83,7 +83,7 @@ impl<'w> PrivateCopy<'w> {
         for state in ["terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.d"] {
             overlay.remove(&directory.join(state))?;
         }
-        let sources = read_sources(&overlay.path(&directory), &workspace.data_folder, kind_of(&workspace.engine));
+        let sources = read_sources(&overlay.path(&directory), &workspace.data_folder, workspace.release.engine);
         let mut copy = Self { workspace, folder, overlay, directory, modules: BTreeMap::new(), sources };
         copy.install_modules()?;
         copy.remove_backend()?;
@@ -122,13 +122,14 @@ impl<'w> PrivateCopy<'w> {
         });
         if self.workspace.is_encrypted() {
             self.overlay.remove(&file)?;
+            self.workspace.check_is_scratch(self.call_with_keys(&["state", "pull"]))?;
             return self.call_with_keys(&["state", "push"]).args(["-"]).input(state).stdout("").map(drop);
         }
         self.add(&file, state).context("cannot write the scratch state")
     }
 
     fn call(&self, arguments: &[&str]) -> Invocation {
-        let call = self.workspace.program.call(&self.overlay.path(&self.directory), arguments);
+        let call = self.workspace.engine.call(&self.overlay.path(&self.directory), arguments);
         call.env("TF_DATA_DIR", self.folder.path().join("data")).env("TF_WORKSPACE", &self.workspace.name)
     }
 

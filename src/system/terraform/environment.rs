@@ -8,6 +8,6 @@ pub struct Environment {
     pub directory: PathBuf,
     /// `None` for the one that is selected in the directory.
     pub workspace: Option<String>,
-    /// For every `terraform plan`. OpenTofu gets the variables among them in its other commands too.
+    /// For every `terraform plan`. Other commands get the variables among them where they need those.
     pub arguments: Vec<String>,
 }

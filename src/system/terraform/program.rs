@@ -3,8 +3,9 @@
 use std::any::Any;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
+use std::fs::File;
 use std::io::{Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -52,6 +53,39 @@ impl Program {
             program.words.extend(["run", "--"].map(String::from));
         }
         Ok(program)
+    }
+
+    /// The directory that `-chdir` names.
+    pub fn chdir(&self) -> Option<&Path> {
+        self.words.iter().rev().find_map(|word| word.strip_prefix("-chdir=")).map(Path::new)
+    }
+
+    pub fn without_chdir(mut self) -> Self {
+        self.words.retain(|word| !word.starts_with("-chdir="));
+        self
+    }
+
+    /// Turns the words of `env TF_DATA_DIR=x terraform` into variables, which a scratch plan can then replace.
+    pub fn lift_variables(mut self) -> Self {
+        // After another program, as in `docker run -e`, they may mean something else.
+        for name in ["TF_DATA_DIR", "TF_WORKSPACE"] {
+            let Some(env) = self.words.iter().position(|word| word == "env") else { break };
+            let start = format!("{name}=");
+            let assignments = self.words.extract_if(env.., |word| word.starts_with(&start));
+            self.variables.extend(assignments.map(|word| (name, word[start.len()..].into())));
+        }
+        self
+    }
+
+    /// Whether something runs before the engine, and may choose another directory or workspace.
+    pub fn is_wrapped(&self) -> bool {
+        let [path] = &self.clone().without_chdir().absolute_words()[..] else { return true };
+        let is_script = |path: PathBuf| {
+            let mut start = [0; 2];
+            path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("cmd") || kind.eq_ignore_ascii_case("bat"))
+                || (File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!")
+        };
+        !(is_named(path, "terraform") || is_named(path, "tofu")) || which::which(path).is_ok_and(is_script)
     }
 
     /// Another program, with the same variables.

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::program::{Invocation, Program, is_named};
@@ -41,6 +41,9 @@ impl Workspace {
                 "this backend runs plans remotely, where they cannot use a scratch state".into(),
             ));
         }
+        if self.record.has_state_store() {
+            return Err(Unplanned::Impossible("a state_store cannot be given a scratch state".into()));
+        }
         let plan = || {
             let scratch = Scratch::new(self)?;
             scratch.store(state)?;
@@ -72,6 +75,19 @@ impl Workspace {
         is_unknown.then(|| ["terraform", "tofu"].into_iter().filter(|name| which::which(name).is_ok()).collect())
     }
 
+    /// A wrapper that sets the directory or `TF_DATA_DIR` itself would take a scratch push to the real backend.
+    pub(super) fn check_is_scratch(&self, pull: Invocation) -> Result<()> {
+        ensure!(
+            !self.is_wrapped || !State::from_json(pull.stdout("")?).is_ok_and(|state| !state.objects.is_empty()),
+            Error::of_kind(
+                ErrorKind::DataDirectoryRejected,
+                format!("`{}` does not use the scratch backend that it is given", self.program)
+            )
+            .advise("Set its variables yourself, and name OpenTofu itself with --terraform.")
+        );
+        Ok(())
+    }
+
     /// The state as OpenTofu would store it, encrypted.
     pub fn encrypt(&self, state: &str) -> Result<Vec<u8>> {
         let scratch = Scratch::new(self)?;
@@ -100,14 +116,12 @@ impl<'w> Scratch<'w> {
         create_private_folders(state_file.parent().unwrap_or(&states))?;
 
         let (mut data_folder, mut relayed) = (None, None);
-        if let Some(mut record) = workspace.record.clone() {
-            // Terraform trusts the record for as long as its hash, which stays, matches the backend block.
-            record["backend"]["type"] = "local".into();
-            record["backend"]["config"] =
-                json!({ "path": default_file.to_string_lossy(), "workspace_dir": others.to_string_lossy() });
+        if workspace.record.has_backend() {
+            let settings = json!({ "path": default_file.to_string_lossy(), "workspace_dir": others.to_string_lossy() });
+            let record = workspace.record.redirected("local", settings);
             let data = data_folder.insert(folder.path().join("data"));
             mirror(&workspace.data_folder, data)?;
-            create_private(&data.join("terraform.tfstate"))?.write_all(record.to_string().as_bytes())?;
+            create_private(&data.join("terraform.tfstate"))?.write_all(record.as_bytes())?;
             let links = folder.path().join("bin");
             relayed = workspace
                 .run_by_terragrunt()
@@ -119,7 +133,7 @@ impl<'w> Scratch<'w> {
 
     /// A command in the user's directory, with the scratch data folder if there is one.
     fn begin(&self, arguments: &[&str]) -> Invocation {
-        let call = self.relayed.as_ref().unwrap_or(&self.workspace.program).call(&self.workspace.folder, arguments);
+        let call = self.relayed.as_ref().unwrap_or(&self.workspace.program).call(&self.workspace.start, arguments);
         match &self.data_folder {
             Some(folder) if self.relayed.is_some() => call.args([relay::option(folder)]),
             Some(folder) => call.env("TF_DATA_DIR", folder),
@@ -129,6 +143,7 @@ impl<'w> Scratch<'w> {
 
     fn store(&self, state: &str) -> Result<()> {
         if self.workspace.is_encrypted() {
+            self.workspace.check_is_scratch(self.call(&["state", "pull"])?)?;
             return self.call(&["state", "push"])?.args(["-"]).input(state).stdout("").map(drop);
         }
         create_private(&self.state_file)
@@ -157,7 +172,8 @@ fn mirror(from: &Path, to: &Path) -> Result<()> {
     for entry in fs::read_dir(from).with_context(|| format!("cannot read {}", from.display()))? {
         let name = entry?.file_name();
         let text = name.to_string_lossy();
-        if !text.trim_start_matches('.').starts_with("terraform.tfstate") && text != "terragrunt.hcl" {
+        let is_wanted = !text.trim_start_matches('.').starts_with("terraform.tfstate") && text != "terragrunt.hcl";
+        if is_wanted && !to.join(&name).is_symlink() {
             symlink(from.join(&name), to.join(&name)).context("cannot make a link in the temporary folder")?;
         }
     }

@@ -1,8 +1,9 @@
 //! Asks Terragrunt where, and with which program, it runs a unit.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::program::Program;
@@ -14,13 +15,33 @@ struct Info {
     terraform_binary: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Configuration {
-    terraform_binary: String,
+    terraform_binary: Option<String>,
+    terraform: Option<TerraformBlock>,
 }
 
-/// Terraform's working directory, and Terraform or OpenTofu itself.
-pub fn ask(program: &Program, folder: &Path) -> Result<(PathBuf, Program)> {
+#[derive(Deserialize)]
+struct TerraformBlock {
+    extra_arguments: Option<BTreeMap<String, ExtraArguments>>,
+}
+
+#[derive(Deserialize)]
+struct ExtraArguments {
+    commands: Option<Vec<String>>,
+    env_vars: Option<BTreeMap<String, String>>,
+}
+
+/// How Terragrunt runs a unit.
+pub struct Unit {
+    pub working_folder: PathBuf,
+    /// Terraform or OpenTofu itself, with the unit's data directory.
+    pub engine: Program,
+    /// The one that the unit sets, whichever is selected.
+    pub workspace: Option<String>,
+}
+
+pub fn ask(program: &Program, folder: &Path) -> Result<Unit> {
     let json = program.instead_of_run(&["info", "print"]).call(folder, &[]).stdout("Asking Terragrunt")?;
     let info: Info = serde_json::from_slice(&json).map_err(|error| {
         Error::new(
@@ -28,15 +49,38 @@ pub fn ask(program: &Program, folder: &Path) -> Result<(PathBuf, Program)> {
             "Use Terragrunt 1.0 or later.",
         )
     })?;
+    let configuration = render(program, folder)?;
     // `info print` overlooks the unit's own choice, which counts unless the user has made one.
-    let configured = if program.has_tf_path() { None } else { configured_binary(program, folder)? };
-    let engine = program.at(configured.unwrap_or(info.terraform_binary));
-    Ok((std::path::absolute(folder.join(info.working_dir))?, engine))
+    let configured = configuration.terraform_binary.clone().filter(|name| !name.is_empty() && !program.has_tf_path());
+    let mut engine = program.at(configured.unwrap_or(info.terraform_binary));
+    if let Some(data_folder) = configuration.variable("TF_DATA_DIR", folder)? {
+        engine = engine.with_variable("TF_DATA_DIR", data_folder);
+    }
+    let workspace = configuration.variable("TF_WORKSPACE", folder)?.map(String::from);
+    Ok(Unit { working_folder: std::path::absolute(folder.join(info.working_dir))?, engine, workspace })
+}
+
+impl Configuration {
+    /// What `extra_arguments` sets a variable to. It must agree for the plan and the write.
+    fn variable(&self, name: &str, folder: &Path) -> Result<Option<&str>> {
+        let blocks = self.terraform.iter().flat_map(|block| &block.extra_arguments).flat_map(BTreeMap::values);
+        let [plan, state] = ["plan", "state"].map(|command| {
+            let applying = blocks.clone().filter(|block| block.commands.iter().flatten().any(|own| own == command));
+            applying.filter_map(|block| Some(block.env_vars.as_ref()?.get(name)?.as_str())).collect::<BTreeSet<_>>()
+        });
+        ensure!(
+            plan == state && plan.len() < 2,
+            Error::new(
+                format!("the Terragrunt unit in {} does not give `plan` and `state` the same {name}", folder.display()),
+                "Set it in one extra_arguments block, and list both among that block's commands."
+            )
+        );
+        Ok(plan.first().copied())
+    }
 }
 
 /// A unit whose dependencies have no outputs yet may not render, and can still be planned with mock ones.
-fn configured_binary(program: &Program, folder: &Path) -> Result<Option<String>> {
+fn render(program: &Program, folder: &Path) -> Result<Configuration> {
     let rendered = program.instead_of_run(&["render", "--json"]).call(folder, &[]).run("")?;
-    let configuration = serde_json::from_slice::<Configuration>(&rendered.stdout).ok();
-    Ok(configuration.map(|unit| unit.terraform_binary).filter(|binary| !binary.is_empty()))
+    Ok(serde_json::from_slice(&rendered.stdout).unwrap_or_default())
 }

@@ -6,10 +6,11 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
 
 use super::environment::Environment;
-use super::program::{Finished, Invocation, Program, is_named};
+use super::program::{Finished, Invocation, Program};
+use super::record::{Record, selected_workspace};
+use super::release::Release;
 use super::{options, terragrunt};
 use crate::base::error::{Error, ErrorKind};
 use crate::model::plan::Plan;
@@ -23,24 +24,34 @@ use crate::system::temp::PrivateFolder;
 pub struct Workspace {
     pub program: Program,
     /// Where the program is started.
+    pub start: PathBuf,
+    /// The configuration's directory, which `-chdir` makes another than `start`.
     pub folder: PathBuf,
     /// Where Terraform itself runs. Under Terragrunt it is in the cache.
     pub(super) working_folder: PathBuf,
-    /// Terraform or OpenTofu, without a wrapper.
+    /// Terraform or OpenTofu, without Terragrunt or `-chdir`.
     pub(super) engine: Program,
+    pub(super) release: Release,
+    /// Whether an unknown program runs before the engine, so that the files here may not be those that it reads.
+    pub(super) is_wrapped: bool,
     pub(super) data_folder: PathBuf,
     pub name: String,
-    /// `terraform init`'s record, if the code has a backend.
-    pub(super) record: Option<Value>,
+    /// Whether only the data directory's selection gave `name`.
+    is_selected: bool,
+    pub(super) record: Record,
     pub sources: Sources,
     /// Known once the local state has been read.
     has_encrypted_file: OnceLock<bool>,
+    /// The plans' `-var` and `-var-file` options, if other commands need them too.
+    variables: Vec<(String, String)>,
     pub(super) plan_arguments: Vec<String>,
 }
 
 impl Workspace {
     pub fn open(environment: &Environment, program: Program) -> Result<Self> {
-        let folder = &environment.directory;
+        let (start, program) = (&environment.directory, program.lift_variables());
+        let chdir = program.chdir().filter(|_| !program.is_terragrunt());
+        let folder = &chdir.map_or_else(|| start.clone(), |chdir| start.strip_prefix(".").unwrap_or(start).join(chdir));
         ensure!(
             folder.is_dir(),
             Error::new(
@@ -49,38 +60,59 @@ impl Workspace {
             )
         );
         options::check_typed(&environment.arguments)?;
-        let (working_folder, engine) = if program.is_terragrunt() {
-            terragrunt::ask(&program, folder)?
+        let (mut working_folder, engine, told) = if program.is_terragrunt() {
+            let unit = terragrunt::ask(&program, folder)?;
+            (unit.working_folder, unit.engine, unit.workspace)
         } else {
-            (std::path::absolute(folder)?, program.clone())
+            (std::path::absolute(folder)?, program.clone().without_chdir(), None)
         };
-        let data_folder = working_folder.join(program.variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()));
-        let selected = || std::fs::read_to_string(data_folder.join("environment")).ok();
-        let name = program
-            .variable("TF_WORKSPACE")
-            .or_else(selected)
-            .map(|name| name.trim().to_owned())
-            .filter(|name| !name.is_empty());
-        let record = std::fs::read(data_folder.join("terraform.tfstate"))
-            .ok()
-            .and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
-        let kind = kind_of(&engine);
+        working_folder.extend(program.chdir().filter(|_| program.is_terragrunt()));
+        let is_wrapped = !program.is_terragrunt() && program.is_wrapped();
+        let release = match program.is_terragrunt() {
+            true => Release::ask(&engine, &working_folder),
+            false => Release::ask(&program, start),
+        };
+        let data_folder = working_folder.join(engine.variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()));
+        let is_fixed = told.is_some();
+        let told = told
+            .or_else(|| is_wrapped.then(|| shown_workspace(&program, start))?)
+            .or_else(|| program.variable("TF_WORKSPACE"));
+        let code = if program.is_terragrunt() { &working_folder } else { folder };
+        let sources = read_sources(code, &data_folder, release.engine);
+        let needs_variables = match release.engine {
+            Engine::OpenTofu => release.is_at_least([1, 8]),
+            Engine::Terraform => release.is_at_least([1, 15]) && sources.may_have_const_variables(),
+        };
+        let words = if needs_variables { options::of_plan(&environment.arguments) } else { Vec::new() };
         let selected = Self {
-            sources: read_sources(if program.is_terragrunt() { &working_folder } else { folder }, &data_folder, kind),
-            folder: folder.to_owned(),
-            name: name.unwrap_or_else(|| "default".into()),
-            record: record.filter(|record| record["backend"].is_object()),
+            start: start.clone(),
+            folder: folder.clone(),
+            is_selected: told.is_none(),
+            name: told.unwrap_or_else(|| selected_workspace(&data_folder)),
+            record: Record::read(&data_folder),
             has_encrypted_file: OnceLock::new(),
+            variables: options::variables(&words).map(|(option, value)| (option.into(), value.into())).collect(),
             plan_arguments: environment.arguments.clone(),
+            sources,
             program,
             working_folder,
             engine,
+            release,
+            is_wrapped,
             data_folder,
         };
         match &environment.workspace {
+            Some(name) if is_fixed && *name != selected.name => Err(selected.cannot_leave(name).into()),
             Some(name) => selected.switch_to(name),
             None => Ok(selected),
         }
+    }
+
+    fn cannot_leave(&self, wanted: &str) -> Error {
+        Error::new(
+            format!("`{}` works in workspace {}, even when it is told {wanted}", self.program, self.name),
+            "Choose the workspace in the way that it expects.",
+        )
     }
 
     /// Another workspace of the same directory. The selected one stays selected.
@@ -89,7 +121,9 @@ impl Workspace {
             return Ok(self);
         }
         // Most backends would create a workspace that is not there.
-        let listed = self.call(&["workspace", "list"]).stdout("")?;
+        let list = ["workspace", "list"];
+        let listed =
+            if self.is_tofu() { self.call(&list) } else { self.program.call(&self.start, &list) }.stdout("")?;
         let listed = anstream::adapter::strip_str(&String::from_utf8_lossy(&listed)).to_string();
         ensure!(
             listed.lines().any(|line| line.split_whitespace().last() == Some(name)),
@@ -98,8 +132,30 @@ impl Workspace {
                 format!("`{} workspace list` names those that it has.", self.program)
             )
         );
-        let [program, engine] = [self.program, self.engine].map(|program| program.with_variable("TF_WORKSPACE", name));
-        Ok(Self { name: name.into(), program, engine, ..self })
+        let [program, engine] =
+            [&self.program, &self.engine].map(|program| program.clone().with_variable("TF_WORKSPACE", name));
+        let shown = self.is_wrapped.then(|| shown_workspace(&program, &self.start)).flatten();
+        ensure!(shown.is_none_or(|shown| shown == name), self.cannot_leave(name));
+        Ok(Self { name: name.into(), is_selected: false, program, engine, ..self })
+    }
+
+    /// A hook, or someone in another terminal, may run `workspace select` meanwhile.
+    pub fn check_still_selected(&self) -> Result<()> {
+        let now = selected_workspace(&self.data_folder);
+        ensure!(
+            !self.is_selected || now == self.name,
+            Error::new(
+                format!("the selected workspace of {} changed from {} to {now}", self.folder.display(), self.name),
+                format!("Nothing was changed. If {now} is the one that you mean, run tfrekey again.")
+            )
+        );
+        Ok(())
+    }
+
+    /// How questions and results name it.
+    pub fn title(&self) -> String {
+        let folder = self.folder.canonicalize().unwrap_or_else(|_| self.folder.clone());
+        format!("the {} backend's workspace {} of {}", self.backend(), self.name, folder.display())
     }
 
     pub fn is_encrypted(&self) -> bool {
@@ -113,26 +169,18 @@ impl Workspace {
     }
 
     fn is_tofu(&self) -> bool {
-        kind_of(&self.engine) == Engine::OpenTofu
+        self.release.engine == Engine::OpenTofu
     }
 
     pub fn backend(&self) -> &str {
-        self.record.as_ref().and_then(|record| record["backend"]["type"].as_str()).unwrap_or("local")
+        self.record.backend()
     }
 
     /// The state file, if the backend is the local one.
     pub fn local_state(&self) -> Option<PathBuf> {
-        let setting =
-            |name: &str| self.record.as_ref()?["backend"]["config"][name].as_str().filter(|value| !value.is_empty());
-        let relative = match self.name.as_str() {
-            "default" => PathBuf::from(setting("path").unwrap_or("terraform.tfstate")),
-            name => Path::new(setting("workspace_dir").unwrap_or("terraform.tfstate.d"))
-                .join(name)
-                .join("terraform.tfstate"),
-        };
         let base = if self.program.is_terragrunt() { &self.working_folder } else { &self.folder };
-        let path = base.join(relative);
-        (self.backend() == "local").then(|| path.strip_prefix(".").map_or_else(|_| path.clone(), Path::to_owned))
+        let path = base.join(self.record.local_state(&self.name)?);
+        Some(path.strip_prefix(".").map_or_else(|_| path.clone(), Path::to_owned))
     }
 
     /// The local state file and its content, if tfrekey can rewrite it itself.
@@ -151,12 +199,14 @@ impl Workspace {
             return Ok(None);
         }
         let state = state.with_context(|| path.display().to_string())?;
-        Ok((state.format == 4).then_some((path, state)))
+        // A wrapper may lead to another state, of which this file is an old copy.
+        let is_real = !self.is_wrapped || self.pull()?.is_some_and(|pulled| pulled.version == state.version);
+        Ok((state.format == 4 && is_real).then_some((path, state)))
     }
 
-    /// OpenTofu needs variables to find its backend and its keys, in every command.
+    /// OpenTofu needs variables to find its backend and its keys, and Terraform its `const` ones, in every command.
     pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
-        options::variables(&self.plan_arguments).filter(|_| self.is_tofu())
+        self.variables.iter().map(|(option, value)| (option.as_str(), value.as_str()))
     }
 
     pub(super) fn with_variables(&self, call: Invocation) -> Invocation {
@@ -164,7 +214,7 @@ impl Workspace {
     }
 
     pub fn call(&self, arguments: &[&str]) -> Invocation {
-        self.with_variables(self.program.call(&self.folder, arguments))
+        self.with_variables(self.program.call(&self.start, arguments))
     }
 
     /// `None` if the backend has no state yet.
@@ -188,7 +238,9 @@ impl Workspace {
     }
 
     pub fn plan(&self) -> Result<Plan> {
-        self.plan_with(&PrivateFolder::new()?, "Planning", |arguments| self.program.call(&self.folder, arguments), None)
+        let call = |arguments: &[&str]| self.program.call(&self.start, arguments);
+        let plan = self.plan_with(&PrivateFolder::new()?, "Planning", call, None)?;
+        self.check_still_selected().map(|()| plan)
     }
 
     /// Takes no lock, so that nothing is left behind however it ends. `call` begins each command.
@@ -228,16 +280,20 @@ impl Workspace {
         let needs_init = signs.iter().any(|sign| finished.stderr.contains(sign));
         let error = finished.into_error();
         if needs_init {
-            error.advise(format!("Run `{} init` in {} first.", self.program, self.folder.display())).into()
+            error.advise(format!("Run `{} init` in {} first.", self.program, self.start.display())).into()
         } else {
             error.into()
         }
     }
 }
 
-pub(super) fn kind_of(engine: &Program) -> Engine {
-    let is_tofu = engine.words().iter().any(|word| !word.contains('=') && is_named(word, "tofu"));
-    if is_tofu { Engine::OpenTofu } else { Engine::Terraform }
+/// What `workspace show` says, if that can be told from the lines of the wrapper around it.
+fn shown_workspace(program: &Program, start: &Path) -> Option<String> {
+    let printed = String::from_utf8(program.call(start, &["workspace", "show"]).stdout("").ok()?).ok()?;
+    let printed = anstream::adapter::strip_str(&printed).to_string();
+    let is_name = |line: &&str| !line.is_empty() && !line.starts_with(':') && !line.contains([' ', '/']);
+    let mut names = printed.lines().map(str::trim).filter(is_name);
+    names.next().filter(|_| names.next().is_none()).map(String::from)
 }
 
 pub fn lock_timeout_option(timeout: Duration) -> String {
