@@ -34,9 +34,15 @@ impl Wanted {
     }
 }
 
-/// Whether `terraform show -json` can turn these bytes into a plan: a zip, or OpenTofu's encrypted form.
+/// Whether `terraform show -json` can turn these bytes into a plan: a zip, OpenTofu's encrypted form, or a bookmark.
 pub fn is_saved_plan(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"PK\x03\x04") || (bytes.starts_with(b"{\"meta\"") && is_encrypted(bytes))
+    bytes.starts_with(b"PK\x03\x04") || (bytes.starts_with(b"{\"meta\"") && is_encrypted(bytes)) || is_bookmark(bytes)
+}
+
+/// What `plan -out` writes for a remote run: its id and its host.
+pub fn is_bookmark(bytes: &[u8]) -> bool {
+    bytes.len() < 4096
+        && serde_json::from_slice::<RawObject<'_>>(bytes).is_ok_and(|object| object.get("remote_plan_format").is_some())
 }
 
 pub fn is_encrypted(bytes: &[u8]) -> bool {
@@ -128,6 +134,7 @@ fn kind_of_object(text: &str) -> Option<Found> {
     let has = |key| object.get(key).is_some();
     Some(match () {
         () if has("encrypted_data") => Found::Encrypted,
+        () if has("remote_plan_format") => Found::Other("the bookmark of a remote run"),
         () if has("@level") => Found::Other("the log that `terraform plan -json` streams"),
         () if has("backend") && has("version") => {
             Found::Other("the backend record that `terraform init` keeps in .terraform")

@@ -11,7 +11,7 @@ use super::settings::Settings;
 use crate::base::error::Error;
 use crate::model::plan::Plan;
 use crate::model::state::State;
-use crate::read::identify::is_saved_plan;
+use crate::read::identify::{is_bookmark, is_saved_plan};
 use crate::system::files::{folder_of, input_name, is_stdin, read_file};
 use crate::system::platform::create_private;
 use crate::system::sources::data_folder;
@@ -23,7 +23,11 @@ const SETTINGS_FILE: &str = ".tfrekey.toml";
 pub fn plan(path: &Path, program: Option<&str>, ui: &Arc<dyn Ui>) -> Result<Plan> {
     let mut bytes = read_file(path)?;
     if is_saved_plan(&bytes) {
-        let advice = "it is a binary plan, and turning it into JSON failed. In the directory where it was made, run `terraform show -json PLAN > plan.json`";
+        let kind = match is_bookmark(&bytes) {
+            true => "it names a remote run, and fetching that run's plan, which needs admin access, failed",
+            false => "it is a binary plan, and turning it into JSON failed",
+        };
+        let advice = format!("{kind}. In the directory where it was made, run `terraform show -json PLAN > plan.json`");
         bytes = show(path, &bytes, &Program::new(program, ui.clone())?)
             .context(advice)
             .with_context(|| input_name(path))?;

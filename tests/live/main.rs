@@ -16,6 +16,8 @@ mod code;
 mod code_formats;
 mod directory;
 mod faults;
+mod hcp;
+mod hcp_server;
 mod history;
 mod pool;
 mod project;

@@ -10,12 +10,15 @@ use crate::system::terraform::program::Finished;
 use crate::system::terraform::workspace::Workspace;
 
 /// What Terraform says when it stops before it sends anything.
-const REFUSALS: [&str; 4] = [
+const REFUSALS: [&str; 5] = [
     "cannot import state with",
     "cannot overwrite existing state with",
     "Error acquiring the state lock",
     "Error locking state",
+    OTHER_RELEASE,
 ];
+/// A workspace with remote execution takes a state only from a release like its own.
+const OTHER_RELEASE: &str = "-ignore-remote-version";
 
 impl Store {
     pub(super) fn push(&self, workspace: &Workspace, write: &Write<'_>) -> Result<Written> {
@@ -26,7 +29,8 @@ impl Store {
         self.check_unchanged(write.base).inspect_err(|_| entry.iter().for_each(HistoryEntry::discard))?;
         let finished = workspace.push(write.text, write.lock_timeout);
         let is_refused = finished.as_ref().is_ok_and(was_refused);
-        let warning = finished.as_ref().ok().and_then(failed_unlock);
+        let is_other_release = finished.as_ref().is_ok_and(|finished| finished.says(OTHER_RELEASE));
+        let warning = finished.as_ref().ok().and_then(|finished| self.left_locked(finished));
         let locked = also(warning.as_deref());
         let is_stored = workspace.pull().map(|stored| stored.is_some_and(|stored| stored.has_objects_of(&expected)));
         let failed = |error: anyhow::Error| Error::of_kind(ErrorKind::CommandFailed, error);
@@ -38,7 +42,11 @@ impl Store {
             }
             (Err(error), _) if is_refused => {
                 entry.iter().for_each(HistoryEntry::discard);
-                let advice = "The state was not changed by this run. If someone else wrote it meanwhile, their write is kept: run tfrekey again.";
+                let advice = if is_other_release {
+                    "The state was not changed by this run. Name the workspace's release with --terraform, or set TF_CLI_ARGS_state_push=-ignore-remote-version."
+                } else {
+                    "The state was not changed by this run. If someone else wrote it meanwhile, their write is kept: run tfrekey again."
+                };
                 bail!(failed(error).advise(advice).advise(locked))
             }
             (Err(error), Ok(false)) => {
@@ -56,6 +64,23 @@ impl Store {
             format!("Run `tfrekey plan` to see where things stand. The state from before is in {}.", backup.display());
         bail!(error.advise(locked).advise(look).advise(write.way_back))
     }
+
+    /// A warning, if a command that writes has not released its lock.
+    pub(super) fn left_locked(&self, finished: &Finished) -> Option<String> {
+        let hosted = if let Self::Backend(workspace) = self { workspace.hosted_name() } else { None };
+        // Terraform still exits 0 after this.
+        let failed_to_unlock = finished.says("Error releasing the state lock");
+        match hosted {
+            // After a failed upload it keeps the lock on purpose, and without a word.
+            Some(name) if failed_to_unlock || finished.says("error uploading state") => Some(format!(
+                "the workspace is left locked. Unlock it on its page, or with `force-unlock {name}`."
+            )),
+            _ => failed_to_unlock.then(|| {
+                "the state's lock could not be released, so it may still be locked. If so, the next plan names the lock's ID, for `force-unlock ID`."
+                    .into()
+            }),
+        }
+    }
 }
 
 /// A warning as a line of advice, which is empty without one.
@@ -68,12 +93,4 @@ pub(super) fn was_refused(finished: &Finished) -> bool {
     REFUSALS.iter().any(|refusal| finished.says(refusal))
         && !finished.says("Retrying")
         && !finished.says("Failed to persist")
-}
-
-/// Terraform still exits 0 after this.
-pub(super) fn failed_unlock(finished: &Finished) -> Option<String> {
-    finished.says("Error releasing the state lock").then(|| {
-        "the state's lock could not be released, so it may still be locked. If so, the next plan names the lock's ID, for `force-unlock ID`."
-            .into()
-    })
 }

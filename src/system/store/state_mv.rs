@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::push::{also, failed_unlock, was_refused};
+use super::push::{also, was_refused};
 use super::{Store, Written};
 use crate::base::error::{Error, ErrorKind};
 use crate::base::page::Page;
@@ -43,7 +43,7 @@ impl Store {
             let finished = interrupt::check().and_then(|()| call.uninterruptible().run(&activity));
             let may_land = finished.as_ref().is_ok_and(|finished| !was_refused(finished));
             // A step that could not unlock makes the next one fail, so its warning is kept.
-            warning = finished.as_ref().ok().and_then(failed_unlock).or(warning);
+            warning = finished.as_ref().ok().and_then(|finished| self.left_locked(finished)).or(warning);
             if let Err(error) = finished.and_then(Finished::succeeded) {
                 let error = Error::of_kind(ErrorKind::CommandFailed, error).advise(also(warning.as_deref()));
                 bail!(error.advise(recovery(steps, done, may_land).trim_end()).advise(way_back));

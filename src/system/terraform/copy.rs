@@ -46,7 +46,7 @@ impl Workspace {
         if self.run_by_terragrunt().is_some() {
             Some("Terragrunt supplies the code and its inputs")
         } else {
-            matches!(self.backend(), "cloud" | "remote").then_some("this backend keeps the variables remotely")
+            self.runs_remotely().then_some("this backend keeps the variables remotely")
         }
     }
 

@@ -2,11 +2,13 @@
 
 pub mod copy;
 pub mod environment;
+mod hosted;
 pub mod options;
 pub mod program;
 mod record;
 pub mod relay;
 mod release;
+mod remote_moves;
 pub mod scratch;
 mod terragrunt;
 pub mod workspace;

@@ -79,8 +79,19 @@ pub fn has_targets(words: &[String]) -> bool {
 
 /// The name and value of each `-var` and `-var-file`, in order.
 pub fn variables(words: &[String]) -> impl Iterator<Item = (&str, &str)> {
+    with_values(words, &["var", "var-file"])
+}
+
+/// An option for another parallelism than the default: the user's own, or else one near it.
+pub fn unusual_parallelism(typed: &[String]) -> String {
+    let words = of_plan(typed);
+    let own = with_values(&words, &["parallelism"]).last().and_then(|(_, value)| value.parse::<u32>().ok());
+    format!("-parallelism={}", own.filter(|&own| own != 10).unwrap_or(9))
+}
+
+fn with_values<'w>(words: &'w [String], names: &'static [&str]) -> impl Iterator<Item = (&'w str, &'w str)> {
     words.iter().enumerate().filter_map(|(at, word)| {
-        let (name, value) = parse(word).filter(|(name, _)| matches!(*name, "var" | "var-file"))?;
+        let (name, value) = parse(word).filter(|(name, _)| names.contains(name))?;
         Some((name, value.or(words.get(at + 1).map(String::as_str))?))
     })
 }

@@ -176,6 +176,7 @@ impl Program {
             command,
             subcommand,
             label,
+            last_argument: None,
             input: Vec::new(),
             must_finish: false,
             progress: self.progress.clone(),
@@ -197,6 +198,7 @@ pub struct Invocation {
     command: Command,
     subcommand: String,
     label: String,
+    last_argument: Option<String>,
     input: Vec<u8>,
     must_finish: bool,
     progress: Arc<dyn Progress>,
@@ -213,6 +215,11 @@ impl Invocation {
     pub fn args<T: Into<OsString>>(mut self, arguments: impl IntoIterator<Item = T>) -> Self {
         self.command.args(arguments.into_iter().map(Into::into));
         self
+    }
+
+    /// An option that must come after all others, and so win.
+    pub fn ending_with(self, option: &str) -> Self {
+        Self { last_argument: Some(option.into()), ..self }
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
@@ -236,6 +243,7 @@ impl Invocation {
 
     pub fn run(mut self, activity: &str) -> Result<Finished> {
         options::check_environment(&self.subcommand)?;
+        self.command.args(&self.last_argument);
         let _deferral = Deferral::begin();
         let _progress = (!activity.is_empty()).then(|| self.progress.begin(activity));
         let program = self.command.get_program().to_string_lossy().into_owned();

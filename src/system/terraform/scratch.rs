@@ -36,7 +36,7 @@ struct Scratch<'w> {
 
 impl Workspace {
     pub fn plan_against(&self, state: &str) -> Result<Plan, Unplanned<anyhow::Error>> {
-        if matches!(self.backend(), "cloud" | "remote") {
+        if self.runs_remotely() {
             return Err(Unplanned::Impossible(
                 "this backend runs plans remotely, where they cannot use a scratch state".into(),
             ));
@@ -167,7 +167,7 @@ impl<'w> Scratch<'w> {
 }
 
 /// Links every entry of `from` into `to`, but for states and for what would lead Terragrunt to one.
-fn mirror(from: &Path, to: &Path) -> Result<()> {
+pub(super) fn mirror(from: &Path, to: &Path) -> Result<()> {
     create_private_folders(to)?;
     for entry in fs::read_dir(from).with_context(|| format!("cannot read {}", from.display()))? {
         let name = entry?.file_name();

@@ -40,6 +40,8 @@ pub struct Workspace {
     is_selected: bool,
     pub(super) record: Record,
     pub sources: Sources,
+    /// What a remote run is sent, once a plan has turned out to be one.
+    pub(super) uploaded_folder: OnceLock<PathBuf>,
     /// Known once the local state has been read.
     has_encrypted_file: OnceLock<bool>,
     /// The plans' `-var` and `-var-file` options, if other commands need them too.
@@ -90,6 +92,7 @@ impl Workspace {
             is_selected: told.is_none(),
             name: told.unwrap_or_else(|| selected_workspace(&data_folder)),
             record: Record::read(&data_folder),
+            uploaded_folder: OnceLock::new(),
             has_encrypted_file: OnceLock::new(),
             variables: options::variables(&words).map(|(option, value)| (option.into(), value.into())).collect(),
             plan_arguments: environment.arguments.clone(),
@@ -155,7 +158,8 @@ impl Workspace {
     /// How questions and results name it.
     pub fn title(&self) -> String {
         let folder = self.folder.canonicalize().unwrap_or_else(|_| self.folder.clone());
-        format!("the {} backend's workspace {} of {}", self.backend(), self.name, folder.display())
+        let name = self.hosted_name().unwrap_or_else(|| self.name.clone());
+        format!("the {} backend's workspace {name} of {}", self.backend(), folder.display())
     }
 
     pub fn is_encrypted(&self) -> bool {
@@ -239,7 +243,10 @@ impl Workspace {
 
     pub fn plan(&self) -> Result<Plan> {
         let call = |arguments: &[&str]| self.program.call(&self.start, arguments);
-        let plan = self.plan_with(&PrivateFolder::new()?, "Planning", call, None)?;
+        let plan = match self.hosted_name() {
+            Some(_) => self.plan_hosted()?,
+            None => self.plan_with(&PrivateFolder::new()?, "Planning", call, None)?,
+        };
         self.check_still_selected().map(|()| plan)
     }
 

@@ -26,12 +26,12 @@ use crate::system::terraform::scratch::Unplanned;
 /// Each round reaches at least one link further down a chain that the first plan hid.
 const MOST_PLANS: usize = 12;
 
-/// `replan` plans the code against the state whose text it is given.
+/// `replan` plans the code against the state whose text it is given, which has the given moves made.
 pub fn verify<E: From<Error>>(
     (first, state): (&Plan, &State),
     found: Report,
     hints: &Hints,
-    mut replan: impl FnMut(&str) -> Result<Plan, Unplanned<E>>,
+    mut replan: impl FnMut(&str, &MoveSet) -> Result<Plan, Unplanned<E>>,
 ) -> Result<Report, E> {
     let mut verifier = Verifier { first, state, hints, replan: &mut replan };
     let mut report = found.clone();
@@ -56,7 +56,7 @@ struct Verifier<'v, E> {
     first: &'v Plan,
     state: &'v State,
     hints: &'v Hints,
-    replan: &'v mut dyn FnMut(&str) -> Result<Plan, Unplanned<E>>,
+    replan: &'v mut dyn FnMut(&str, &MoveSet) -> Result<Plan, Unplanned<E>>,
 }
 
 impl<E: From<Error>> Verifier<'_, E> {
@@ -64,7 +64,7 @@ impl<E: From<Error>> Verifier<'_, E> {
     fn plan_with(&mut self, moves: &MoveSet) -> Result<(State, Option<Plan>), Unplanned<E>> {
         // Terraform 0.12 refuses to show a plan whose serial is not the backend's.
         let scratch = State::from_json(rekey_at(self.state, moves, self.state.version.serial)?)?;
-        let plan = (!moves.is_empty()).then(|| (self.replan)(&scratch.text)).transpose()?;
+        let plan = (!moves.is_empty()).then(|| (self.replan)(&scratch.text, moves)).transpose()?;
         if plan.as_ref().is_some_and(|plan| !consistency::saw_moves(plan, &scratch, moves)) {
             return Err(Unplanned::Impossible("the second plan did not read the scratch state".into()));
         }

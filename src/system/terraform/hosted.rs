@@ -1,0 +1,195 @@
+//! HCP Terraform and Terraform Enterprise, whose workspaces may run their plans remotely.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
+use serde_json::json;
+
+use super::options;
+use super::program::{Finished, Invocation};
+use super::scratch::mirror;
+use super::workspace::{Workspace, is_only_prevent_destroy};
+use crate::base::error::{Error, ErrorKind};
+use crate::model::plan::Plan;
+use crate::read::identify::is_bookmark;
+use crate::system::temp::PrivateFolder;
+
+/// What Terraform says instead of queuing a remote run that has `-out` and `-parallelism`.
+const REMOTE_REFUSALS: [&str; 3] = [
+    "Custom parallelism values are currently not",
+    "Saved plans not allowed",
+    "Saving a generated plan is currently not",
+];
+
+/// A speculative run, as the output of `plan` names it.
+struct Run {
+    url: String,
+    host: String,
+    organization: String,
+    workspace: String,
+    id: String,
+}
+
+impl Workspace {
+    /// The organization and the workspace as the service knows them, if the backend is `cloud` or `remote`.
+    pub fn hosted_name(&self) -> Option<String> {
+        let setting = |name: &str| self.record.setting(name);
+        let workspace = match self.backend() {
+            "cloud" => self.name.clone(),
+            "remote" => match setting("/workspaces/name") {
+                Some(name) => name.into(),
+                None => format!("{}{}", setting("/workspaces/prefix").unwrap_or_default(), self.name),
+            },
+            _ => return None,
+        };
+        let organization =
+            setting("/organization").map(String::from).or_else(|| self.program.variable("TF_CLOUD_ORGANIZATION"));
+        Some(format!("{}/{workspace}", organization.as_deref().unwrap_or("ORGANIZATION")))
+    }
+
+    /// Known after the first plan.
+    pub fn runs_remotely(&self) -> bool {
+        self.uploaded_folder.get().is_some()
+    }
+
+    /// No command says where a workspace runs, and a remote `plan -out` leaves a run that someone could confirm. But
+    /// Terraform refuses `-parallelism` for a remote run before it queues one, and for a local plan it costs nothing.
+    pub(super) fn plan_hosted(&self) -> Result<Plan> {
+        let (folder, parallelism) = (PrivateFolder::new()?, options::unusual_parallelism(&self.plan_arguments));
+        let call = |arguments: &[&str]| self.program.call(&self.start, arguments);
+        let probe = |arguments: &[&str]| match arguments {
+            ["plan", ..] => call(arguments).ending_with(&parallelism),
+            _ => call(arguments),
+        };
+        let local = self.plan_with(&folder, "Planning", probe, None);
+        ensure!(
+            !fs::read(folder.path().join("plan")).is_ok_and(|saved| is_bookmark(&saved)),
+            Error::new(
+                format!("`{}` queued a saved run in {}, where tfrekey meant to queue none", self.program, self.title()),
+                "Discard that run, so that nobody confirms it. Then give tfrekey a plan's JSON with --plan."
+            )
+        );
+        if !local.as_ref().is_err_and(|error| REMOTE_REFUSALS.iter().any(|sign| format!("{error:#}").contains(sign))) {
+            return local;
+        }
+        let finished = self.speculate(call, "Planning remotely")?;
+        self.uploaded_folder.get_or_init(|| uploaded_folder(&printed(&finished), &self.working_folder));
+        self.fetch_plan(finished)
+    }
+
+    /// Without `-out`, a remote run can never be applied.
+    pub(super) fn speculate(&self, call: impl Fn(&[&str]) -> Invocation, activity: &str) -> Result<Finished> {
+        let plan = call(&["plan", "-input=false", "-lock=false", "-no-color"]);
+        plan.env("TG_TF_FORWARD_STDOUT", "true").args(&self.plan_arguments).run(activity)
+    }
+
+    pub(super) fn fetch_plan(&self, finished: Finished) -> Result<Plan> {
+        let log = printed(&finished);
+        let Some(run) = Run::named_in(&log) else {
+            finished.succeeded()?;
+            bail!(Error::new("the remote plan does not name its run", "Give tfrekey the plan's JSON with --plan."));
+        };
+        let errors = if finished.status.success() { "" } else { errors_in(&log) };
+        let failure = (!finished.status.success()).then(|| {
+            let printed = format!("{errors}\n{}", finished.stderr);
+            let problem = format!("the remote run failed:\n{}", anstream::adapter::strip_str(printed.trim()));
+            Error::of_kind(ErrorKind::CommandFailed, problem).advise(format!("Its log is at {}", run.url))
+        });
+        // A run with no error in its log has failed on a policy or a run task, which leaves its plan whole.
+        let shown = match failure {
+            Some(failure) if !errors.is_empty() && !is_only_prevent_destroy(errors) => bail!(failure),
+            Some(failure) => self.show_run(&run).map_err(|_| failure)?,
+            None => self.show_run(&run)?,
+        };
+        let mut plan = Plan::from_json(shown).with_context(|| format!("the plan of {}", run.url))?;
+        plan.errored |= !errors.is_empty();
+        plan.is_partial |= options::has_targets(&options::of_plan(&self.plan_arguments))
+            || log.contains("Warning: Resource targeting is in effect");
+        Ok(plan)
+    }
+
+    /// `show` downloads the JSON of any run that it is given a bookmark for.
+    fn show_run(&self, run: &Run) -> Result<Vec<u8>> {
+        let advice = format!("Or download the JSON plan of {}, and give it to --plan.", run.url);
+        ensure!(
+            self.release.is_at_least([1, 6]),
+            Error::new("only Terraform 1.6 or later can fetch a remote run's plan", "Name one with --terraform.")
+                .advise(&advice)
+        );
+        let folder = PrivateFolder::new()?;
+        let bookmark = folder.path().join("bookmark");
+        fs::write(&bookmark, json!({ "remote_plan_format": 1, "run_id": run.id, "hostname": run.host }).to_string())?;
+        let show = ["show", "-json"];
+        let call = if self.backend() == "cloud" {
+            self.call(&show)
+        } else {
+            // The `remote` backend reads no bookmark, but a record may call it `cloud`. Terragrunt must not see that.
+            ensure!(
+                self.program.is_terragrunt() || self.run_by_terragrunt().is_none(),
+                Error::new("a remote run's plan cannot be fetched through this wrapper", "Name Terragrunt itself.")
+                    .advise(&advice)
+            );
+            let settings = json!({
+                "hostname": run.host,
+                "organization": run.organization,
+                "token": self.record.setting("/token"),
+                "workspaces": { "name": run.workspace },
+            });
+            let data = folder.path().join("data");
+            mirror(&self.data_folder, &data)?;
+            fs::write(data.join("terraform.tfstate"), self.record.redirected("cloud", settings))?;
+            let call = self.with_variables(self.engine.call(&self.working_folder, &show));
+            call.env("TF_DATA_DIR", data).env("TF_WORKSPACE", &run.workspace)
+        };
+        let finished = call.args([bookmark]).run("")?;
+        if !finished.status.success() {
+            bail!(
+                finished.into_error().advise("A run's JSON plan needs admin access to its workspace.").advise(advice)
+            );
+        }
+        Ok(finished.stdout)
+    }
+}
+
+impl Run {
+    fn named_in(log: &str) -> Option<Self> {
+        let url = Regex::new(r"(?m)^https://([^/\s]+)/app/([^/\s]+)/([^/\s]+)/runs/(run-[\w-]+)").ok()?;
+        let (url, parts) = url.captures(log)?.extract();
+        let [host, organization, workspace, id] = parts.map(String::from);
+        Some(Self { url: url.into(), host, organization, workspace, id })
+    }
+}
+
+fn printed(finished: &Finished) -> String {
+    anstream::adapter::strip_str(&String::from_utf8_lossy(&finished.stdout)).to_string()
+}
+
+/// The end of a log, from its first error. What comes before is a plan, whose values may be secret.
+fn errors_in(log: &str) -> &str {
+    let first = Regex::new(r"(?m)^(│ )?Error: ").ok().and_then(|error| error.find(log));
+    first.map_or("", |first| log[first.start()..].trim_end())
+}
+
+/// A workspace with a working directory is sent a folder above this one.
+fn uploaded_folder(log: &str, here: &Path) -> PathBuf {
+    let here = here.canonicalize().unwrap_or_else(|_| here.to_owned());
+    let named = log.lines().skip_while(|line| !line.contains("context the remote workspace expects:")).nth(1);
+    let named = named.and_then(|line| Path::new(line.trim()).canonicalize().ok());
+    // Terraform does not name the folder if it is called the same as the working directory.
+    let namesake = here.parent().filter(|parent| parent.file_name() == here.file_name()).map(Path::to_owned);
+    named.filter(|named| here.starts_with(named)).or(namesake).unwrap_or(here)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_errors_of_a_log_are_shown() {
+        let plan = "  + input = <<-EOT\n        Error: secret\n    EOT\n";
+        assert_eq!(errors_in(plan), "");
+        assert_eq!(errors_in(&format!("{plan}╷\n│ Error: Bad\n│ why\n╵\n")), "│ Error: Bad\n│ why\n╵");
+    }
+}
