@@ -17,7 +17,8 @@ use crate::workflow::options::Options;
 use crate::workflow::questions::Answers;
 
 pub fn run(args: &ApplyArgs) -> Result<Exit> {
-    let (options, ui) = (args.search.resolve(), Terminal::ui(args.yes));
+    let ui = Terminal::ui(args.yes);
+    let options = args.search.resolve_one(&ui)?;
     let is_files = options.environment().is_none();
     check_files(&options, args.moves.as_deref(), args.dry_run)?;
     let migration = if let Some(path) = &args.moves {

@@ -237,9 +237,11 @@ pub enum GuardFormat {
 /// Where the moves are looked for.
 #[derive(Args)]
 pub struct SearchArgs {
-    /// The configuration's directory [default: .]
-    #[arg(value_hint = ValueHint::DirPath, conflicts_with_all = ["plan", "state"])]
-    pub dir: Option<PathBuf>,
+    /// Each configuration's directory [default: .]
+    #[arg(value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with_all = ["plan", "state"])]
+    pub dirs: Vec<PathBuf>,
+    #[command(flatten)]
+    pub select: SelectArgs,
     /// Read this plan instead of running Terraform; - is standard input
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     pub plan: Option<PathBuf>,
@@ -262,6 +264,20 @@ pub struct SearchArgs {
     /// Arguments for every `terraform plan`
     #[arg(last = true, value_name = "PLAN_ARGS", conflicts_with = "plan")]
     pub plan_arguments: Vec<String>,
+}
+
+/// Which environments a command is about, beside its directories.
+#[derive(Args)]
+pub struct SelectArgs {
+    /// Work in this workspace instead of the selected one; repeat it for several
+    #[arg(long = "workspace", value_name = "NAME", help_heading = ENVIRONMENTS)]
+    pub workspaces: Vec<String>,
+    /// Work in every workspace that has a state
+    #[arg(long, conflicts_with = "workspaces", help_heading = ENVIRONMENTS)]
+    pub all_workspaces: bool,
+    /// Work in this environment of .tfrekey.toml instead of all; repeat it for several
+    #[arg(long = "environment", value_name = "NAME", conflicts_with_all = ["workspaces", "all_workspaces"], help_heading = ENVIRONMENTS)]
+    pub environments: Vec<String>,
 }
 
 #[derive(Args)]
@@ -299,4 +315,5 @@ pub struct HintArgs {
     pub config: Option<PathBuf>,
 }
 
+const ENVIRONMENTS: &str = "Environments";
 const HINTS: &str = "Hints";

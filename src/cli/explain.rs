@@ -9,7 +9,8 @@ use crate::render::explain::explain;
 use crate::workflow::search::Search;
 
 pub fn run(args: &ExplainArgs) -> Result<Exit> {
-    let search = Search::begin(args.search.resolve(), &Terminal::ui(false))?;
+    let ui = Terminal::ui(false);
+    let search = Search::begin(args.search.resolve_one(&ui)?, &ui)?;
     let (matching, report) = search.run()?;
     let explanation = explain(&matching, &report, &args.address)?;
     terminal::print(&explanation.text)?;

@@ -17,7 +17,8 @@ use crate::workflow::search::Search;
 
 /// `typed_input` is the part of the command line that the next command repeats.
 pub fn run(args: &PlanArgs, typed_input: &[String]) -> Result<Exit> {
-    let (options, ui) = (args.search.resolve(), Terminal::ui(false));
+    let ui = Terminal::ui(false);
+    let options = args.search.resolve_one(&ui)?;
     let output = args.output.as_deref().filter(|path| !is_stdin(path));
     if let Some(path) = output {
         check_output(path, args.format, &options).with_context(|| path.display().to_string())?;

@@ -1,25 +1,55 @@
 //! Turns parsed flags into the options that `workflow` takes.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use anyhow::{Result, ensure};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command};
 
-use super::args::{GuardArgs, HintArgs, RunArgs, ScriptShell, SearchArgs, UndoArgs, Via};
+use super::args::{GuardArgs, HintArgs, RunArgs, ScriptShell, SearchArgs, SelectArgs, UndoArgs, Via};
+use crate::base::error::Error;
 use crate::base::shell::{Shell, flag};
 use crate::guard::allow::Policy;
 use crate::model::hints::{Hint, Hints};
 use crate::system::terraform::environment::Environment;
+use crate::workflow::Ui;
 use crate::workflow::apply::Method;
 use crate::workflow::guard::GuardOptions;
 use crate::workflow::options::{Mode, OldCode, Options};
+use crate::workflow::selection::Selection;
+
+impl SelectArgs {
+    pub fn resolve(&self, directories: &[PathBuf]) -> Selection {
+        Selection {
+            directories: directories.to_vec(),
+            workspaces: self.workspaces.clone(),
+            all_workspaces: self.all_workspaces,
+            names: self.environments.clone(),
+            ..Selection::default()
+        }
+    }
+}
 
 impl SearchArgs {
+    pub fn selection(&self) -> Selection {
+        self.select.resolve(&self.dirs)
+    }
+
+    /// For a command that works in one environment.
+    pub fn resolve_one(&self, ui: &Arc<dyn Ui>) -> Result<Options> {
+        let mut all = self.selection().resolve(&self.resolve(), ui)?;
+        let advice = "Choose one, with its directory, --workspace or --environment.";
+        ensure!(all.len() == 1, Error::new(format!("{} environments are selected", all.len()), advice));
+        Ok(all.remove(0))
+    }
+
+    /// What all the selected environments share.
     pub fn resolve(&self) -> Options {
         let mode = if self.plan.is_some() || self.state.is_some() {
             Mode::Files { plan: self.plan.clone(), state: self.state.clone() }
         } else {
-            in_directory(self.dir.clone(), None, self.plan_arguments.clone())
+            in_directory(None, None, self.plan_arguments.clone())
         };
         Options {
             settings: self.hints.config.clone(),
@@ -92,7 +122,12 @@ impl HintArgs {
 }
 
 fn in_directory(directory: Option<PathBuf>, workspace: Option<String>, arguments: Vec<String>) -> Mode {
-    Mode::Directory(Environment { directory: directory.unwrap_or_else(|| ".".into()), workspace, arguments })
+    Mode::Directory(Environment {
+        directory: directory.unwrap_or_else(|| ".".into()),
+        workspace,
+        arguments,
+        ..Environment::default()
+    })
 }
 
 /// The words that gave [`SearchArgs`], up to `--` and in their order. Values from variables, which may be secret, are left out.

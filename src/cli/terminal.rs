@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::menu;
 use crate::base::text::escape::printable_lines;
@@ -50,11 +50,13 @@ pub fn error(error: &anyhow::Error) {
 pub struct Terminal {
     /// `--yes`
     is_approved: bool,
+    /// One line for each environment that is at work.
+    spinners: MultiProgress,
 }
 
 impl Terminal {
     pub fn ui(is_approved: bool) -> Arc<dyn Ui> {
-        Arc::new(Self { is_approved })
+        Arc::new(Self { is_approved, spinners: MultiProgress::new() })
     }
 }
 
@@ -97,6 +99,7 @@ impl Progress for Terminal {
         let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})")
             .unwrap_or_else(|_| ProgressStyle::default_spinner());
         let spinner = ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear);
+        let spinner = self.spinners.add(spinner);
         spinner.set_message(activity.to_owned());
         spinner.enable_steady_tick(Duration::from_millis(120));
         Box::new(spinner)

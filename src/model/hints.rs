@@ -28,6 +28,15 @@ pub struct Hints {
 }
 
 impl Hints {
+    pub fn extend(&mut self, more: Self) {
+        self.matches.extend(more.matches);
+        self.ignores.extend(more.ignores);
+        self.keys.extend(more.keys);
+        self.pairs.extend(more.pairs);
+        self.removed.extend(more.removed);
+        self.only.extend(more.only);
+    }
+
     /// Whether none of them bears on the matching.
     pub fn is_empty(&self) -> bool {
         self.matches.is_empty()

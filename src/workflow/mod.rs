@@ -2,6 +2,7 @@
 
 pub mod apply;
 mod code;
+pub mod each;
 mod go_back;
 pub mod guard;
 mod history;
@@ -10,6 +11,7 @@ pub mod options;
 pub mod plan;
 pub mod questions;
 pub mod search;
+pub mod selection;
 mod settings;
 pub mod undo;
 mod verify;

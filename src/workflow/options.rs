@@ -66,7 +66,18 @@ impl Options {
     }
 
     pub(super) fn program(&self, ui: &Arc<dyn Ui>) -> Result<Program> {
-        Program::new(self.program.as_deref(), ui.clone())
+        let Some(environment) = self.environment() else { return Program::new(self.program.as_deref(), ui.clone()) };
+        let new = |typed| {
+            let program = Program::new(typed, ui.clone())?;
+            anyhow::Ok(environment.variables.iter().fold(program, |own, (name, value)| own.with_variable(name, value)))
+        };
+        let typed = self.program.as_deref().filter(|typed| !typed.trim().is_empty());
+        let program = new(typed)?;
+        if typed.is_none() && is_terragrunt_unit(&environment.directory, &program) {
+            new(Some("terragrunt"))
+        } else {
+            Ok(program)
+        }
     }
 
     /// `None` in files mode.
@@ -82,4 +93,12 @@ impl Options {
             (None, None) => Ok(None),
         }
     }
+}
+
+/// Terragrunt runs Terraform in its cache, so a data directory or a lone state beside the code is Terraform's own.
+fn is_terragrunt_unit(directory: &Path, program: &Program) -> bool {
+    let has = |name: &str| directory.join(name).exists();
+    let has_state = has("terraform.tfstate") || has("terraform.tfstate.d");
+    let is_initialised = has(&program.variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()));
+    (has("terragrunt.hcl") || has("terragrunt.hcl.json")) && !is_initialised && (has(".terragrunt-cache") || !has_state)
 }

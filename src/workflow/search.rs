@@ -38,13 +38,7 @@ impl Search {
             [options.plan_file(), options.state_file(), options.settings.as_deref()].into_iter().flatten(),
         )?;
         let mut hints = input::settings(options.settings.as_deref(), options.directory())?.hints;
-        let typed = options.hints.clone();
-        hints.matches.extend(typed.matches);
-        hints.ignores.extend(typed.ignores);
-        hints.keys.extend(typed.keys);
-        hints.pairs.extend(typed.pairs);
-        hints.removed.extend(typed.removed);
-        hints.only.extend(typed.only);
+        hints.extend(options.hints.clone());
         let (mut plan, stored) = match (&workspace, options.plan_file()) {
             (Some(workspace), _) => (workspace.plan()?, Store::of(workspace)?),
             (None, Some(path)) => std::thread::scope(|scope| {

@@ -10,14 +10,21 @@ use crate::base::text::words::{did_you_mean, listed};
 use crate::guard::allow::{Allowance, Policy};
 use crate::model::hints::{Hint, Hints, Keys};
 use crate::read::encoding::decode;
+use crate::system::terraform::environment::Environment;
+use crate::system::terraform::options::check_variable;
 
 const FORMAT_VERSION: i64 = 1;
-const SETTINGS: [&str; 8] = ["match", "ignore", "keys", "pair", "only", "allow", "max-destroy", "format-version"];
+const SETTINGS: [&str; 9] =
+    ["match", "ignore", "keys", "pair", "only", "allow", "max-destroy", "environment", "format-version"];
+const OF_ENVIRONMENT: [&str; 10] =
+    ["name", "directory", "workspace", "arguments", "env", "match", "ignore", "keys", "pair", "only"];
 
 #[derive(Clone, Default)]
 pub struct Settings {
     pub hints: Hints,
     pub policy: Policy,
+    /// Each with the hints that are for it alone. Directories are relative to the file.
+    pub environments: Vec<(Environment, Hints)>,
 }
 
 impl Settings {
@@ -64,11 +71,45 @@ impl Settings {
                 let most = value.as_integer().and_then(|most| usize::try_from(most).ok());
                 self.policy.max_destroy = Some(most.ok_or_else(|| expected("a whole number", "max-destroy = 3"))?);
             }
+            ("environment", _) => {
+                for value in items(value) {
+                    let (new, hints) = environment(value)?;
+                    if self.environments.iter().any(|(known, _)| known.name == new.name) {
+                        return Err(Error::new(format!("two are named {}", printable(&new.name)), "Rename one."));
+                    }
+                    self.environments.push((new, hints));
+                }
+            }
             ("format-version", _) => {}
             _ => return Err(no_such_key(key, &SETTINGS)),
         }
         Ok(())
     }
+}
+
+fn environment(value: &Value) -> Result<(Environment, Hints)> {
+    let example =
+        r#"environment = [{ name = "dev", arguments = ["-var-file=dev.tfvars"], env = { AWS_PROFILE = "dev" } }]"#;
+    let text = |value: &Value| value.as_str().map(str::to_owned).ok_or_else(|| expected("text in quotes", example));
+    let table = value.as_table().ok_or_else(|| expected("a table", example))?;
+    let (mut environment, mut own) = (Environment::default(), Settings::default());
+    for (key, value) in known_keys(table, &OF_ENVIRONMENT)? {
+        match key.as_str() {
+            "name" => environment.name = text(value)?,
+            "directory" => environment.directory = text(value)?.into(),
+            "workspace" => environment.workspace = Some(text(value)?),
+            "arguments" => environment.arguments = items(value).iter().map(text).collect::<Result<_>>()?,
+            "env" => {
+                for (name, value) in value.as_table().ok_or_else(|| expected("a table as `env`", example))? {
+                    let value = text(value)?;
+                    check_variable(name, &value)?;
+                    environment.variables.push((name.clone(), value));
+                }
+            }
+            hint => own.set(hint, value)?,
+        }
+    }
+    if environment.name.is_empty() { Err(expected("a `name`", example)) } else { Ok((environment, own.hints)) }
 }
 
 /// A list of one may be written without its brackets.

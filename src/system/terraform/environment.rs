@@ -1,13 +1,56 @@
 //! Which state a run is about.
 
-use std::path::PathBuf;
+use std::path::{Component, PathBuf};
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 
 /// One state, as the user selects it. [`super::workspace::Workspace::open`] finds out the rest.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Environment {
+    /// What tells it from the others of a run.
+    pub name: String,
     pub directory: PathBuf,
     /// `None` for the one that is selected in the directory.
     pub workspace: Option<String>,
     /// For every `terraform plan`. Other commands get the variables among them where they need those.
     pub arguments: Vec<String>,
+    /// Environment variables for every command.
+    pub variables: Vec<(String, String)>,
+}
+
+impl Environment {
+    /// Fills in `{name}`, `{directory}` and, if it is known, `{workspace}`. HCL's own `${name}` stays.
+    pub fn fill(&self, text: &str) -> String {
+        static PLACEHOLDER: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\$?\{(name|directory|workspace)\}").expect("the pattern is valid"));
+        let value = |found: &Captures<'_>| match (&found[0], &self.workspace) {
+            ("{name}", _) => self.name.clone(),
+            ("{directory}", _) => self.directory_name(),
+            ("{workspace}", Some(workspace)) => workspace.clone(),
+            (other, _) => other.to_owned(),
+        };
+        PLACEHOLDER.replace_all(text, value).into_owned()
+    }
+
+    /// Without a leading `./` or a last `/`.
+    pub fn directory_name(&self) -> String {
+        let plain: PathBuf = self.directory.components().filter(|part| *part != Component::CurDir).collect();
+        if plain.as_os_str().is_empty() { ".".into() } else { plain.to_string_lossy().into_owned() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn placeholders_are_filled_once() {
+        let (name, workspace) = ("{workspace}".into(), Some("dev".into()));
+        let environment = Environment { name, directory: "./envs/eu/".into(), workspace, ..Environment::default() };
+        assert_eq!(
+            environment.fill("{directory}/{workspace}-{name} ${name} {a}"),
+            "envs/eu/dev-{workspace} ${name} {a}"
+        );
+    }
 }

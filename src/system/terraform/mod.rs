@@ -10,5 +10,6 @@ pub mod relay;
 mod release;
 mod remote_moves;
 pub mod scratch;
+mod siblings;
 mod terragrunt;
 pub mod workspace;

@@ -37,7 +37,20 @@ pub fn check_typed(plan_arguments: &[String]) -> Result<()> {
 }
 
 pub fn check_environment(command: &str) -> Result<()> {
-    for (variable, words) in from_environment(command) {
+    check_variables(command, from_environment(command))
+}
+
+/// Checks a variable that is set for one environment, for every command that it adds options to.
+pub fn check_variable(name: &str, value: &str) -> Result<()> {
+    let mut commands = ["plan", "show", "state push", "state mv"].into_iter();
+    commands.try_for_each(|command| {
+        let words = shlex::split(value).filter(|_| variable_names(command).iter().any(|own| own == name));
+        check_variables(command, words.map(|words| (name.to_owned(), words)).into_iter())
+    })
+}
+
+fn check_variables(command: &str, variables: impl Iterator<Item = (String, Vec<String>)>) -> Result<()> {
+    for (variable, words) in variables {
         if let Some(option) = first_refused(command, &words) {
             return Err(Error::new(
                 format!("{variable} has -{option}, which cannot be passed to tfrekey's `{command}`"),
@@ -59,12 +72,14 @@ fn first_refused(command: &str, words: &[String]) -> Option<&'static str> {
 
 /// Each variable that adds options to `command`, with its words. Terraform itself rejects an open quote.
 fn from_environment(command: &str) -> impl Iterator<Item = (String, Vec<String>)> {
-    ["TF_CLI_ARGS".to_owned(), format!("TF_CLI_ARGS_{}", command.replace([' ', '-'], "_"))].into_iter().filter_map(
-        |variable| {
-            let words = shlex::split(&std::env::var(&variable).ok()?)?;
-            Some((variable, words))
-        },
-    )
+    variable_names(command).into_iter().filter_map(|variable| {
+        let words = shlex::split(&std::env::var(&variable).ok()?)?;
+        Some((variable, words))
+    })
+}
+
+fn variable_names(command: &str) -> [String; 2] {
+    ["TF_CLI_ARGS".to_owned(), format!("TF_CLI_ARGS_{}", command.replace([' ', '-'], "_"))]
 }
 
 /// All that a plan gets from the user, in Terraform's order.

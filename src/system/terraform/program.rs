@@ -32,7 +32,7 @@ pub struct Program {
     /// As the user would type it: `tofu`, or `terragrunt run --`.
     words: Vec<String>,
     /// Set for each command, over those of this process.
-    variables: Vec<(&'static str, OsString)>,
+    variables: Vec<(String, OsString)>,
     progress: Arc<dyn Progress>,
 }
 
@@ -72,7 +72,7 @@ impl Program {
             let Some(env) = self.words.iter().position(|word| word == "env") else { break };
             let start = format!("{name}=");
             let assignments = self.words.extract_if(env.., |word| word.starts_with(&start));
-            self.variables.extend(assignments.map(|word| (name, word[start.len()..].into())));
+            self.variables.extend(assignments.map(|word| (name.into(), word[start.len()..].into())));
         }
         self
     }
@@ -108,8 +108,8 @@ impl Program {
         words
     }
 
-    pub fn with_variable(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
-        self.variables.push((name, value.as_ref().to_owned()));
+    pub fn with_variable(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name.into(), value.as_ref().to_owned()));
         self
     }
 
@@ -142,7 +142,7 @@ impl Program {
 
     /// Whether the user has told Terragrunt which program to run.
     pub fn has_tf_path(&self) -> bool {
-        std::env::var_os("TG_TF_PATH").is_some_and(|path| !path.is_empty())
+        self.variable("TG_TF_PATH").is_some()
             || self.words.iter().any(|word| matches!(word.split('=').next(), Some("--tf-path" | "TG_TF_PATH")))
     }
 

@@ -124,12 +124,8 @@ impl Workspace {
             return Ok(self);
         }
         // Most backends would create a workspace that is not there.
-        let list = ["workspace", "list"];
-        let listed =
-            if self.is_tofu() { self.call(&list) } else { self.program.call(&self.start, &list) }.stdout("")?;
-        let listed = anstream::adapter::strip_str(&String::from_utf8_lossy(&listed)).to_string();
         ensure!(
-            listed.lines().any(|line| line.split_whitespace().last() == Some(name)),
+            self.list()?.lines().any(|line| line.split_whitespace().last() == Some(name)),
             Error::new(
                 format!("{} has no workspace {name}", self.folder.display()),
                 format!("`{} workspace list` names those that it has.", self.program)
@@ -140,6 +136,14 @@ impl Workspace {
         let shown = self.is_wrapped.then(|| shown_workspace(&program, &self.start)).flatten();
         ensure!(shown.is_none_or(|shown| shown == name), self.cannot_leave(name));
         Ok(Self { name: name.into(), is_selected: false, program, engine, ..self })
+    }
+
+    /// What `workspace list` prints.
+    pub(super) fn list(&self) -> Result<String> {
+        let list = ["workspace", "list"];
+        let listed =
+            if self.is_tofu() { self.call(&list) } else { self.program.call(&self.start, &list) }.stdout("")?;
+        Ok(anstream::adapter::strip_str(&String::from_utf8_lossy(&listed)).to_string())
     }
 
     /// A hook, or someone in another terminal, may run `workspace select` meanwhile.

@@ -1,0 +1,176 @@
+//! Which environments a run is about.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+
+use super::each::{a_few_at_a_time, in_each};
+use super::options::{Mode, Options};
+use super::{Ui, input};
+use crate::base::error::Error;
+use crate::base::text::escape::printable;
+use crate::base::text::words::{did_you_mean, listed};
+use crate::model::hints::Hints;
+use crate::system::files::{folder_of, is_stdin};
+use crate::system::sources::normalise;
+use crate::system::terraform::environment::Environment;
+use crate::system::terraform::options::variables;
+use crate::system::terraform::workspace::Workspace;
+
+#[derive(Clone, Default)]
+pub struct Selection {
+    pub directories: Vec<PathBuf>,
+    pub workspaces: Vec<String>,
+    pub all_workspaces: bool,
+    /// Environments of the settings file.
+    pub names: Vec<String>,
+    /// Whether objects may move between the states, so that an empty one can be a destination.
+    pub is_across: bool,
+}
+
+/// An environment, and the hints that are for it alone.
+type Selected = (Environment, Hints);
+
+impl Selection {
+    /// One `Options` for each environment, in the order of their names; at least one. `common` has what they share:
+    /// the typed plan arguments come after each environment's own.
+    pub fn resolve(&self, common: &Options, ui: &Arc<dyn Ui>) -> Result<Vec<Options>> {
+        let Some(typed) = common.environment() else {
+            ensure!(
+                !self.has_workspaces() && self.names.is_empty() && !self.is_across,
+                Error::new(
+                    "--plan and --state give one state, so no environments can be selected",
+                    "Leave out one or the other."
+                )
+            );
+            return Ok(vec![common.clone()]);
+        };
+        let mut selected = match self.in_settings(common)? {
+            Some(listed) => listed,
+            None => self.in_directories(common, ui)?,
+        };
+        selected.sort_by(|a, b| a.0.name.cmp(&b.0.name));
+        let resolve = |(mut environment, hints): Selected| {
+            environment.arguments.extend(typed.arguments.iter().cloned());
+            if environment.workspace.is_none() && environment.arguments.iter().any(|own| own.contains("{workspace}")) {
+                environment.workspace = Some(open(common, &environment, ui)?.name.clone());
+            }
+            environment.arguments = environment.arguments.iter().map(|own| environment.fill(own)).collect();
+            let mut options = Options { mode: Mode::Directory(environment), hints, ..common.clone() };
+            options.hints.extend(common.hints.clone());
+            Ok(options)
+        };
+        selected.into_iter().map(resolve).collect()
+    }
+
+    fn has_workspaces(&self) -> bool {
+        self.all_workspaces || !self.workspaces.is_empty()
+    }
+
+    /// `None` if the settings' environments do not apply.
+    fn in_settings(&self, common: &Options) -> Result<Option<Vec<Selected>>> {
+        if self.names.is_empty() && (self.has_workspaces() || !self.directories.is_empty()) {
+            return Ok(None);
+        }
+        ensure!(
+            self.directories.len() < 2,
+            Error::new("--environment goes with one directory at most", "Give the one that has the settings file.")
+        );
+        let here = self.directories.first().map_or(Path::new("."), PathBuf::as_path);
+        // Standard input can be read only once, which the search does.
+        let path = common.settings.clone().or_else(|| input::settings_file(here)).filter(|path| !is_stdin(path));
+        let settings = path.as_deref().map(|path| input::settings(Some(path), here)).transpose()?.unwrap_or_default();
+        let known: Vec<&str> = settings.environments.iter().map(|(own, _)| own.name.as_str()).collect();
+        if let Some(name) = self.names.iter().find(|name| !known.contains(&name.as_str())) {
+            let all = match known.len() {
+                0 => "Add an [[environment]] table to .tfrekey.toml, or select a directory or a --workspace.".into(),
+                count => format!("They have {}.", listed(known.iter().map(|name| printable(name)), count)),
+            };
+            bail!(Error::new(
+                format!("the settings have no environment {}", printable(name)),
+                did_you_mean(name, known, &all)
+            ));
+        }
+        let folder = path.as_deref().map_or(here, folder_of);
+        let locate = |(mut environment, mut hints): Selected| {
+            environment.directory = Path::new(".").join(normalise(&folder.join(&environment.directory)));
+            environment.directory = environment.directory_name().into();
+            // Each search reads the file in its own directory.
+            if common.settings.is_none() && environment.directory.canonicalize().ok() != folder.canonicalize().ok() {
+                hints.extend(settings.hints.clone());
+            }
+            (environment, hints)
+        };
+        let wanted =
+            settings.environments.iter().filter(|(own, _)| self.names.is_empty() || self.names.contains(&own.name));
+        Ok(Some(wanted.cloned().map(locate).collect::<Vec<_>>()).filter(|wanted| !wanted.is_empty()))
+    }
+
+    fn in_directories(&self, common: &Options, ui: &Arc<dyn Ui>) -> Result<Vec<Selected>> {
+        let (mut directories, mut seen) = (self.directories.clone(), BTreeSet::new());
+        directories.retain(|own| seen.insert(own.canonicalize().unwrap_or_else(|_| own.clone())));
+        directories.extend(directories.is_empty().then(|| ".".into()));
+        let (has_directories, workspace) = (directories.len() > 1, self.workspaces.first().cloned());
+        let at = |directory| Environment { directory, workspace: workspace.clone(), ..Environment::default() };
+        let mut all: Vec<Environment> = directories.into_iter().map(at).collect();
+        if self.all_workspaces || self.workspaces.len() > 1 {
+            all = self.with_state(all, common, ui)?;
+        }
+        let has_workspaces = all.iter().any(|own| own.workspace != all[0].workspace);
+        let name = |own: &Environment| match &own.workspace {
+            Some(workspace) if !has_directories => workspace.clone(),
+            Some(workspace) if has_workspaces => format!("{}/{workspace}", own.directory_name()),
+            _ => own.directory_name(),
+        };
+        Ok(all.iter().map(|own| (Environment { name: name(own), ..own.clone() }, Hints::default())).collect())
+    }
+
+    /// The selected workspaces of each directory, but for the empty ones.
+    fn with_state(
+        &self,
+        directories: Vec<Environment>,
+        common: &Options,
+        ui: &Arc<dyn Ui>,
+    ) -> Result<Vec<Environment>> {
+        let arguments = common.environment().map(|typed| typed.arguments.clone()).unwrap_or_default();
+        let found = in_each(directories.into_iter().map(|own| (own.directory_name(), own)), ui, |directory, ui| {
+            let in_workspace = |workspace| Environment { workspace, ..directory.clone() };
+            let opened = open(common, &Environment { arguments: arguments.clone(), ..in_workspace(None) }, ui)?;
+            let _progress = ui.begin("Listing the workspaces");
+            let mut names = opened.names()?;
+            if let Some(missing) = self.workspaces.iter().find(|name| !names.contains(name)) {
+                let all = format!("It has {}.", listed(&names, names.len()));
+                bail!(Error::new(
+                    format!("there is no workspace {}", printable(missing)),
+                    did_you_mean(missing, &names, &all)
+                ));
+            }
+            names.retain(|name| self.all_workspaces || self.workspaces.contains(name));
+            Ok(a_few_at_a_time(names, |name| (opened.is_empty(&name), in_workspace(Some(name)))))
+        })?;
+        let found = found.concat();
+        let used: BTreeSet<_> =
+            found.iter().filter(|(is_empty, _)| !is_empty).map(|(_, own)| own.workspace.clone()).collect();
+        ensure!(
+            !used.is_empty(),
+            Error::new(
+                "none of the selected workspaces has a state",
+                "Run tfrekey in a directory that has been applied."
+            )
+        );
+        let may_receive = |own: &Environment| self.is_across && (!self.all_workspaces || used.contains(&own.workspace));
+        Ok(found.into_iter().filter(|(is_empty, own)| !is_empty || may_receive(own)).map(|(_, own)| own).collect())
+    }
+}
+
+/// Opens a directory before its workspace is known, so with only those variables that do not depend on it.
+fn open(common: &Options, environment: &Environment, ui: &Arc<dyn Ui>) -> Result<Workspace> {
+    let usable = variables(&environment.arguments)
+        .filter(|(_, value)| !value.contains("{workspace}") && !value.contains("{name}"));
+    let arguments = usable.map(|(option, value)| environment.fill(&format!("-{option}={value}"))).collect();
+    let environment = Environment { arguments, ..environment.clone() };
+    let options = Options { mode: Mode::Directory(environment.clone()), ..common.clone() };
+    Workspace::open(&environment, options.program(ui)?)
+}
