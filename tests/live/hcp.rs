@@ -67,14 +67,29 @@ fn a_remote_run_refutes_moves_but_cannot_try_a_shift() {
 }
 
 #[test]
+fn terragrunt_plans_speculatively_in_a_workspace_with_a_prefix() {
+    let mut project = Project::new("terragrunt run --");
+    let server = HcpServer::start(&project);
+    project.sandbox.variables.push(("TF_WORKSPACE", "p".into()));
+    project.write("terragrunt.hcl", "");
+    project.write("backend.tf", backend(BLOCKS[1]).replace("name = \"app\"", "prefix = \"ap\""));
+    project.refactor_pair();
+    server.service().is_remote = true;
+    project.tfrekey(&["apply", "--yes"]).exits(0).says("not verified").says("workspace acme/app of");
+    assert!(is_keyed(&server));
+    assert_eq!(server.service().runs.iter().map(|run| run.is_confirmable).collect::<Vec<_>>(), [false]);
+}
+
+#[test]
 fn the_copy_is_uploaded_as_the_directory_is() {
     let (project, [old, _]) = (Project::new("terraform -chdir=live/app"), pair("0"));
     let server = HcpServer::start(&project);
     project.write("live/app/backend.tf", backend("cloud"));
-    project.write("live/app/main.tf", old);
+    project.write("live/app/main.tf", "module \"pair\" { source = \"../../pair\" }\n");
+    project.write("pair/main.tf", old);
     project.init();
     project.apply();
-    project.write("live/app/main.tf", &pair("tonumber(file(\"../../shared/zero\"))")[1]);
+    project.write("pair/main.tf", &pair("tonumber(file(\"../../shared/zero\"))")[1]);
     project.write(".terraformignore", "shared/private\n");
     ["shared/zero", "shared/private"].iter().for_each(|file| project.write(file, "0"));
     server.service().is_remote = true;
