@@ -76,6 +76,8 @@ fn the_workspace_that_a_unit_sets_is_the_one_that_is_written() {
     project.tfrekey(&["undo", "--workspace", "default"]).exits(1).says("works in workspace prod");
     unit(r#""apply", "plan""#);
     project.tfrekey(&["plan"]).exits(1).says("the same TF_WORKSPACE");
+    project.terraform(&["workspace", "select", "prod"]);
+    project.tfrekey(&["plan"]).exits(0);
 }
 
 #[test]

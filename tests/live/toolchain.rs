@@ -50,7 +50,20 @@ fn chdir_names_the_directory_and_the_workspace_that_are_written() {
     let title = format!("workspace prod of {}", project.path("infra").canonicalize().unwrap().display());
     project.tfrekey(&["apply", "--yes"]).exits(0).says("2 verified").says(&title);
     assert_eq!(project.counts(), only_destroys(0));
+    // This is where tfrekey 0.1 kept the record.
+    fs::rename(project.path("infra/terraform.tfstate.d/prod/.tfrekey"), project.path(".tfrekey")).unwrap();
     project.tfrekey(&["undo", "--yes"]).exits(0).says(&title);
+}
+
+#[test]
+fn a_workspace_that_is_selected_during_the_plan_stops_the_run() {
+    let project = Project::new("terraform");
+    project.refactor_pair();
+    let hook = "[ \"$1\" != plan ] || terraform workspace new other\nexec terraform \"$@\"";
+    let (program, before) = (script(&project, "../tf", hook), project.read(STATE));
+    let run = project.tfrekey(&["apply", "--yes", "--terraform", &program]);
+    run.exits(1).says("changed from default to other");
+    assert_eq!(project.read(STATE), before);
 }
 
 #[test]

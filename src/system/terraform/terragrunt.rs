@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::program::Program;
+use super::record::selected_workspace;
 use crate::base::error::Error;
 
 #[derive(Deserialize)]
@@ -53,23 +54,28 @@ pub fn ask(program: &Program, folder: &Path) -> Result<Unit> {
     // `info print` overlooks the unit's own choice, which counts unless the user has made one.
     let configured = configuration.terraform_binary.clone().filter(|name| !name.is_empty() && !program.has_tf_path());
     let mut engine = program.at(configured.unwrap_or(info.terraform_binary));
-    if let Some(data_folder) = configuration.variable("TF_DATA_DIR", folder)? {
+    let working_folder = std::path::absolute(folder.join(info.working_dir))?;
+    let inherited = program.variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into());
+    let data_folder = configuration.variable("TF_DATA_DIR", &inherited, folder)?;
+    if let Some(data_folder) = data_folder {
         engine = engine.with_variable("TF_DATA_DIR", data_folder);
     }
-    let workspace = configuration.variable("TF_WORKSPACE", folder)?.map(String::from);
-    Ok(Unit { working_folder: std::path::absolute(folder.join(info.working_dir))?, engine, workspace })
+    let selected = || selected_workspace(&working_folder.join(data_folder.unwrap_or(&inherited)));
+    let selected = program.variable("TF_WORKSPACE").unwrap_or_else(selected);
+    let workspace = configuration.variable("TF_WORKSPACE", &selected, folder)?.map(String::from);
+    Ok(Unit { working_folder, engine, workspace })
 }
 
 impl Configuration {
-    /// What `extra_arguments` sets a variable to. It must agree for the plan and the write.
-    fn variable(&self, name: &str, folder: &Path) -> Result<Option<&str>> {
+    /// What `extra_arguments` sets a variable to. The plan and the write must get the same, if only as `otherwise`.
+    fn variable(&self, name: &str, otherwise: &str, folder: &Path) -> Result<Option<&str>> {
         let blocks = self.terraform.iter().flat_map(|block| &block.extra_arguments).flat_map(BTreeMap::values);
         let [plan, state] = ["plan", "state"].map(|command| {
             let applying = blocks.clone().filter(|block| block.commands.iter().flatten().any(|own| own == command));
             applying.filter_map(|block| Some(block.env_vars.as_ref()?.get(name)?.as_str())).collect::<BTreeSet<_>>()
         });
         ensure!(
-            plan == state && plan.len() < 2,
+            (plan == state && plan.len() < 2) || plan.union(&state).all(|value| *value == otherwise),
             Error::new(
                 format!("the Terragrunt unit in {} does not give `plan` and `state` the same {name}", folder.display()),
                 "Set it in one extra_arguments block, and list both among that block's commands."

@@ -76,9 +76,8 @@ impl Workspace {
         };
         let data_folder = working_folder.join(engine.variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()));
         let is_fixed = told.is_some();
-        let told = told
-            .or_else(|| is_wrapped.then(|| shown_workspace(&program, start))?)
-            .or_else(|| program.variable("TF_WORKSPACE"));
+        let (inherited, in_file) = (program.variable("TF_WORKSPACE"), selected_workspace(&data_folder));
+        let told = told.or_else(|| is_wrapped.then(|| shown_workspace(&program, start))?).or_else(|| inherited.clone());
         let code = if program.is_terragrunt() { &working_folder } else { folder };
         let sources = read_sources(code, &data_folder, release.engine);
         let needs_variables = match release.engine {
@@ -89,8 +88,8 @@ impl Workspace {
         let selected = Self {
             start: start.clone(),
             folder: folder.clone(),
-            is_selected: told.is_none(),
-            name: told.unwrap_or_else(|| selected_workspace(&data_folder)),
+            is_selected: !is_fixed && inherited.is_none() && told.as_ref().is_none_or(|told| *told == in_file),
+            name: told.unwrap_or(in_file),
             record: Record::read(&data_folder),
             uploaded_folder: OnceLock::new(),
             has_encrypted_file: OnceLock::new(),
