@@ -52,11 +52,13 @@ impl<E: From<Error>> From<Error> for Unplanned<E> {
     }
 }
 
+type Replan<'v, E> = dyn FnMut(&str, &MoveSet) -> Result<Plan, Unplanned<E>> + 'v;
+
 struct Verifier<'v, E> {
     first: &'v Plan,
     state: &'v State,
     hints: &'v Hints,
-    replan: &'v mut dyn FnMut(&str, &MoveSet) -> Result<Plan, Unplanned<E>>,
+    replan: &'v mut Replan<'v, E>,
 }
 
 impl<E: From<Error>> Verifier<'_, E> {
