@@ -30,7 +30,7 @@ impl ResolvedHints {
             return Err(unknown(target, false, "the plan has no", all_addresses(instances)));
         }
         // After the shift, the same keys would shift the list again.
-        let shifted = (!hint.is_stored).then(|| shifted_list(instances, target, keys)).unwrap_or_default();
+        let shifted = if hint.is_stored { Default::default() } else { shifted_list(instances, target, keys) };
         let (listed, missing) = match target {
             Target::Resource(resource) => {
                 let at = |index| instances.find_planned(&resource.with_key(Key::Index(index)));
