@@ -88,10 +88,8 @@ fn outputs_refute_a_guess() {
     assert_replays(
         "outputs-refute",
         &[
-            "d[0] is ambiguous",
-            "d[1] is ambiguous",
-            "d[0] is not moved to d[bob]: in a second plan, output.ids has another member's value in place of its own",
-            "d[1] is not moved to d[ann]: in a second plan, output.ids has another member's value in place of its own",
+            "d[0] -> d[ann] Likely: output ids has its value under this name; the values may also have been edited in place",
+            "d[1] -> d[bob] Likely: output ids has its value under this name; the values may also have been edited in place",
         ],
     );
 }

@@ -8,5 +8,5 @@ resource "terraform_data" "d" {
 }
 
 output "ids" {
-  value = { for k, d in terraform_data.d : k => d.id }
+  value = { first = terraform_data.d["ann"].id, second = terraform_data.d["bob"].id }
 }

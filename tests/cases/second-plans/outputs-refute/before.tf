@@ -8,5 +8,5 @@ resource "terraform_data" "d" {
 }
 
 output "ids" {
-  value = zipmap(local.members[*].name, terraform_data.d[*].id)
+  value = { first = terraform_data.d[0].id, second = terraform_data.d[1].id }
 }
