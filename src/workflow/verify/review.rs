@@ -176,7 +176,11 @@ impl<'r> Reviewer<'r> {
             Doubt::Guess => Some(Doubt::Lookalikes),
             _ => doubt.is_about_identity().then(|| doubt.clone()),
         });
-        let later = pair.into_iter().flat_map(|pair| &pair.doubts).filter(|doubt| doubt.is_about_identity());
+        // That the second matching happens to find a pair by its index takes nothing from the first one's evidence.
+        let later = pair
+            .into_iter()
+            .flat_map(|pair| &pair.doubts)
+            .filter(|doubt| doubt.is_about_identity() && **doubt != Doubt::InStep);
         let mut doubts: Vec<Doubt> = carried.chain(later.cloned()).collect();
         if self.outputs.confirms(prior) {
             doubts.retain(|doubt| {
