@@ -76,8 +76,8 @@ fn malformed(text: &str, cause: &str) -> Error {
 }
 
 fn name(text: &str) -> Parsed<'_, &str> {
-    let is_part =
-        |c: char| c.is_alphanumeric() || matches!(c, '_' | '-') || unicode_normalization::char::is_combining_mark(c);
+    // HCL takes Unicode's ID_Continue, which has a few letters more than XID_Continue.
+    let is_part = |c: char| unicode_ident::is_xid_continue(c) || c.is_alphanumeric() || c == '-';
     match text.find(|c| !is_part(c)).unwrap_or(text.len()) {
         0 => Err("a name is missing"),
         end => Ok(text.split_at(end)),
@@ -147,6 +147,13 @@ mod tests {
         assert_ne!(parse("a.b[0]"), parse(r#"a.b["0"]"#));
         assert!(parse("a.b[2]") < parse("a.b[10]"));
         assert_eq!(parse(r#"module.m["x].y"].data.a.b"#).to_string(), r#"module.m["x].y"].data.a.b"#);
+    }
+
+    #[test]
+    fn a_name_may_have_every_character_that_hcl_allows() {
+        for text in ["a.col·lecció", "a.b‿c", "a.℘-1", "a.e\u{301}"] {
+            assert_eq!(parse_target(text).unwrap().to_string(), text);
+        }
     }
 
     #[test]
