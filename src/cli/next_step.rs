@@ -34,13 +34,14 @@ pub fn next_step(search: &Search, report: &Report, typed_input: &[String]) -> St
         () if report.likely() > 0 => "\nNext, check the likely moves with `tfrekey explain ADDRESS`. To accept them:\n",
         () => "\nNext, one of:\n",
     });
-    if !is_files || search.state().is_some_and(|state| state.format == 4) {
+    let keeps_types = report.check_types_stay().is_ok();
+    if keeps_types && (!is_files || search.state().is_some_and(|state| state.format == 4)) {
         text += &again("apply", if report.is_in_doubt() { &["--accept-doubt"] } else { &[] });
     }
     if blocks::blocks(report, &search.plan, &Default::default()).is_ok() {
         text += &again("plan", &["--format", "moved", "-o", &beside_code("moved.tf")]);
     }
-    if check_addressable(&report.steps, &search.plan, search.state()).is_ok() {
+    if keeps_types && check_addressable(&report.steps, &search.plan, search.state()).is_ok() {
         text += &again("plan", &["--format", "script", "-o", &beside_code("moves.sh")]);
     }
     text

@@ -15,11 +15,9 @@ use crate::system::terraform::options::{of_plan, variables};
 use crate::workflow::options::Options;
 
 /// The endings of code that blocks can be added to.
-const HCL_CODE: &[&str] = &[".tf", ".tofu"];
+const CODE: &[&str] = &[".tf", ".tofu", ".tf.json", ".tofu.json"];
 /// Those of other files that Terraform, Terragrunt or tfrekey read by their name, so that even a new one does harm.
 const READ_BY_NAME: &[&str] = &[
-    ".tf.json",
-    ".tofu.json",
     ".tfvars",
     ".tfvars.json",
     ".tfstate",
@@ -45,7 +43,7 @@ pub fn check_output(path: &Path, format: PlanFormat, options: &Options) -> Resul
         let text = name.to_string_lossy().to_lowercase();
         let ends_in = |endings: &[&str]| endings.iter().any(|ending| text.ends_with(ending));
         let subject = if name == path { "it".into() } else { format!("it is also {}, which", name.display()) };
-        if ends_in(HCL_CODE) && !is_blocks {
+        if ends_in(CODE) && !is_blocks {
             bail!(Error::new(
                 format!("{subject} is a name for Terraform code"),
                 "Only --format moved writes that. Name another file."
@@ -89,19 +87,14 @@ pub fn write(path: &Path, format: PlanFormat, text: &str) -> std::io::Result<()>
             fs::remove_file(path.canonicalize()?)?;
         }
         let mut file = File::create(path)?;
-        file.write_all(anstream::adapter::strip_str(text).to_string().as_bytes())?;
+        let plain =
+            if format == PlanFormat::Text { anstream::adapter::strip_str(text).to_string() } else { text.to_owned() };
+        file.write_all(plain.as_bytes())?;
         return if format == PlanFormat::Script && path.is_file() { platform::make_executable(&file) } else { Ok(()) };
     }
-    // The user's own bytes are kept as they are, and a full disk cannot leave half a block after them.
-    let (path, mut content) = (path.canonicalize()?, fs::read_to_string(path)?);
-    let newline = if content.contains("\r\n") { "\r\n" } else { "\n" };
-    while !text.is_empty() && !content.trim().is_empty() && !content.ends_with(&newline.repeat(2)) {
-        content += newline;
-    }
-    content += &text.replace('\n', newline);
+    // A full disk must not leave half of the user's own code.
+    let path = path.canonicalize()?;
     let old = path.metadata()?;
-    replace(&path, content.as_bytes(), |new| {
-        platform::copy_owner(&old, new).and(new.set_permissions(old.permissions()))
-    })
-    .map(drop)
+    replace(&path, text.as_bytes(), |new| platform::copy_owner(&old, new).and(new.set_permissions(old.permissions())))
+        .map(drop)
 }

@@ -12,7 +12,8 @@ use super::terminal::{self, Terminal};
 use crate::base::text::escape::printable;
 use crate::render::{markdown, text};
 use crate::system::files::is_stdin;
-use crate::workflow::plan::{moved_blocks, script};
+use crate::workflow::blocks_file::moved_blocks;
+use crate::workflow::plan::script;
 use crate::workflow::search::Search;
 
 /// `typed_input` is the part of the command line that the next command repeats.
@@ -26,12 +27,17 @@ pub fn run(args: &PlanArgs, typed_input: &[String]) -> Result<Exit> {
     // The process ends next, so a large plan need not be freed value by value.
     let search = ManuallyDrop::new(Search::begin(options, &ui)?);
     let (_, mut report) = search.run()?;
+    let mut is_empty = false;
     let text = match args.format {
         PlanFormat::Text => text::report(&report, args.all) + &next_step(&search, &report, typed_input),
         PlanFormat::Markdown => markdown::report(&report, args.all),
         PlanFormat::Json => serde_json::to_string_pretty(&report)? + "\n",
         PlanFormat::Script => script(&search, &mut report, args.shell.into(), &ui)?,
-        PlanFormat::Moved => moved_blocks(&search, &report, output)?,
+        PlanFormat::Moved => {
+            let (blocks, text) = moved_blocks(&search, &mut report, output)?;
+            is_empty = blocks.is_empty();
+            text
+        }
     };
     match (output, args.format) {
         (None, PlanFormat::Text) => terminal::print(&text)?,
@@ -44,7 +50,7 @@ pub fn run(args: &PlanArgs, typed_input: &[String]) -> Result<Exit> {
         terminal::remark(&text::summary(&report));
     }
     if let Some(path) = output {
-        let outcome = if text.is_empty() { "Nothing to add to" } else { "Wrote" };
+        let outcome = if is_empty { "Nothing to add to" } else { "Wrote" };
         terminal::remark(&format!("{outcome} {}.", printable(&path.to_string_lossy())));
     }
     Ok(Exit::unless(report.is_in_doubt()))

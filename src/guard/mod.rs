@@ -138,7 +138,7 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<R
     let is_needed =
         findings.iter().any(|found| !found.allowed && found.kind.is_avoidable()) && !report.moves.is_empty();
     let remedy = is_needed.then(|| match blocks(&report, plan, sources) {
-        Ok(text) if !text.is_empty() => Remedy::Blocks(text),
+        Ok(blocks) if !blocks.is_empty() => Remedy::Blocks(blocks.to_string()),
         Ok(_) => Remedy::Command("the moved blocks exist, but this plan was made without them".into()),
         Err(refusal) => Remedy::Command(refusal.problem().to_owned()),
     });

@@ -66,6 +66,8 @@ pub struct Instances<'a> {
     pub planned: ByPlanned<Planned<'a>>,
     /// Whether any object may be at another's index, even one that the plan leaves alone.
     pub may_shift: bool,
+    /// The provider configurations that have become others.
+    folded: Vec<(ProviderConfiguration, ProviderConfiguration)>,
     pub blocks: Vec<Block<'a>>,
     pub(super) masks: IndexSet<ComparisonMask, FxBuildHasher>,
 }
@@ -115,6 +117,7 @@ impl<'a> Instances<'a> {
             priors: IndexVec::new(),
             planned: IndexVec::new(),
             may_shift: false,
+            folded: Vec::new(),
             blocks: Vec::new(),
             masks: IndexSet::default(),
         };
@@ -256,14 +259,25 @@ impl<'a> Instances<'a> {
         self.agree(prior, planned) || (ignored != Mask::NONE && is_ignored())
     }
 
-    /// Never across types or provider configurations.
+    /// Where these objects change their provider configuration, the rest of their members may too.
+    pub fn fold_providers(&mut self, pairs: impl Iterator<Item = (PriorId, PlannedId)>) {
+        for (prior, planned) in pairs {
+            let fold = (self.priors[prior].provider.clone(), self.planned[planned].provider.clone());
+            if fold.0.differs_from(&fold.1) && !self.folded.contains(&fold) {
+                self.folded.push(fold);
+            }
+        }
+    }
+
+    /// Another type or provider configuration takes a hint, or a plan that accepts it.
     pub fn are_compatible(&self, prior: PriorId, planned: PlannedId) -> bool {
         let (planned_at, prior, new) = (self.priors[prior].planned_at, &self.priors[prior], &self.planned[planned]);
         planned_at == Some(planned)
             || (prior.address().type_name == new.address().type_name
                 && (prior.change.provider == new.change.provider
                     || prior.change.provider_name() == new.change.provider_name())
-                && !prior.provider.differs_from(&new.provider))
+                && (!prior.provider.differs_from(&new.provider)
+                    || self.folded.iter().any(|(from, to)| (from, to) == (&prior.provider, &new.provider))))
     }
 
     /// Finds an object by its address in the state, or else in the plan.

@@ -57,6 +57,8 @@ pub struct Trial {
     pub tentative: FxHashSet<Address>,
     /// Objects that were put here by a hint.
     pub told: Vec<Address>,
+    /// For a first plan: the moves to another type or provider configuration that a plan has accepted.
+    pub crossings: Vec<(Address, Address)>,
     pub refuted: Vec<(Address, Address)>,
     /// Objects that a hint says are leaving.
     pub removed: Vec<Address>,
@@ -94,6 +96,13 @@ impl<'a> Matching<'a> {
         hints.removed.extend(trial.removed.iter().filter_map(find));
         let replaced: Vec<_> = trial.replaced.iter().filter_map(find).collect();
 
+        hints.crossings = trial
+            .crossings
+            .iter()
+            .filter_map(|(from, to)| instances.find_prior(from).zip(instances.find_planned(to)))
+            .collect();
+        instances
+            .fold_providers(hints.pairs.iter().map(|pair| (pair.0, pair.1)).chain(hints.crossings.iter().copied()));
         let references = References::new(&mut instances);
         let modules = Modules::new(&instances, &hints.modules);
         let (identities, members) = (Identities::new(&instances), Members::new(&instances, &references));

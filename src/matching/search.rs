@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::assignment::{Assignment, Pair};
-use super::doubt::Evidence;
+use super::doubt::{Doubt, Evidence};
 use super::hints::ResolvedHints;
 use super::identity::{Role, key_contains};
 use super::instances::{Planned, PlannedId, PriorId};
@@ -89,6 +89,14 @@ fn settle_given(assignment: &mut Assignment<'_>, hints: &ResolvedHints) {
     for (prior, planned, item) in &hints.traced {
         if assignment.allows(*prior, *planned) && !hints.removed.contains(prior) {
             assignment.settle(assignment.candidate(*prior, *planned, Evidence::OldCode(item.clone())));
+        }
+    }
+    for &(prior, planned) in &hints.crossings {
+        if assignment.is_open(prior) && assignment.is_free(planned) {
+            let mut pair = assignment.candidate(prior, planned, Evidence::Values);
+            pair.identity = assignment.identities.identify_across_types(prior, planned);
+            pair.doubts.push(Doubt::Provider);
+            assignment.settle(pair);
         }
     }
     let remapped: FxHashSet<_> = hints.modules.iter().flat_map(|(from, to)| [&**from, &**to]).collect();

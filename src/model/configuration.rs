@@ -40,6 +40,8 @@ pub struct Resource {
 }
 
 pub struct Call {
+    /// Whether its source is anything but a local path.
+    pub is_downloaded: bool,
     pub repetition: Option<Vec<Reference>>,
     pub arguments: Vec<Argument>,
     pub module: Module,
@@ -77,6 +79,11 @@ impl Configuration {
             [Reference::Module { name, output: None, .. }] => of_call(name),
             _ => Some(own),
         }
+    }
+
+    pub fn is_downloaded(&self, path: &[Segment]) -> bool {
+        let call = path.split_last().and_then(|(last, parent)| self.module(parent)?.calls.get(&last.name));
+        call.is_some_and(|call| call.is_downloaded)
     }
 
     pub fn resource(&self, address: &Address) -> Option<&Resource> {

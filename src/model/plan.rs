@@ -28,6 +28,8 @@ pub struct Plan {
     /// Before 1.1 there are no `moved` blocks, and a plan does not say when it turns `a` into `a[0]`, or back.
     pub(crate) predates_moved: bool,
     pub(crate) engine: Engine,
+    /// The engine's major and minor version.
+    pub(crate) release: Option<(u32, u32)>,
     pub(crate) is_by_0_12: bool,
     pub(crate) errored: bool,
     /// Targeted, or with deferred changes.

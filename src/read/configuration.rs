@@ -46,6 +46,7 @@ struct RawBlock<'a> {
     type_name: String,
     name: String,
     provider_config_key: String,
+    source: String,
     #[serde(borrow)]
     expressions: Option<&'a RawValue>,
     count_expression: Option<RawExpression>,
@@ -99,9 +100,15 @@ impl RawModule<'_> {
         }
         for (name, block) in self.module_calls {
             let (repetition, arguments) = (block.repetition(), block.arguments(parser)?);
-            module
-                .calls
-                .insert(name.as_str().into(), Call { repetition, arguments, module: block.module.read(parser)? });
+            module.calls.insert(
+                name.as_str().into(),
+                Call {
+                    is_downloaded: !block.source.is_empty() && !block.source.starts_with('.'),
+                    repetition,
+                    arguments,
+                    module: block.module.read(parser)?,
+                },
+            );
         }
         module.outputs =
             self.outputs.iter().map(|(name, raw)| (name.as_str().into(), raw.expression.parse())).collect();

@@ -89,6 +89,7 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
         }
     }
 
+    let mut numbers = version.split('.').map(|number| number.parse().ok());
     Ok(Plan {
         engine: engine(&version, raw.complete.is_some(), &changes),
         changes,
@@ -100,6 +101,7 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
         predates_moved: version.starts_with("0.") || version.starts_with("1.0."),
         is_by_0_12,
         outputs,
+        release: numbers.next().flatten().zip(numbers.next().flatten()),
         errored: raw.errored == Some(true),
         is_partial: raw.complete == Some(false) || raw.deferred_changes.is_some_and(|deferred| !deferred.is_empty()),
     })

@@ -43,7 +43,9 @@ impl Report {
             purpose: Purpose::SetAside,
         }));
         let moves: MoveSet = if spare.is_some() { self.move_set()? } else { moves };
-        self.steps = order::steps(&moves, &occupied.into_iter().collect::<Vec<_>>());
+        let has_steps = self.type_changes().is_empty();
+        self.steps =
+            if has_steps { order::steps(&moves, &occupied.into_iter().collect::<Vec<_>>()) } else { Vec::new() };
         Ok(())
     }
 }

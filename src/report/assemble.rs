@@ -20,7 +20,16 @@ use crate::model::value::compare::{agrees, same_order};
 
 /// Matches, applies `--only`, and checks the plan against the state.
 pub fn find<'a>(plan: &'a Plan, state: Option<&State>, hints: &Hints) -> Result<(Matching<'a>, Report)> {
-    let mut matching = Matching::new(plan, state, hints, &Trial::default())?;
+    find_with(plan, state, hints, &Trial::default())
+}
+
+pub fn find_with<'a>(
+    plan: &'a Plan,
+    state: Option<&State>,
+    hints: &Hints,
+    trial: &Trial,
+) -> Result<(Matching<'a>, Report)> {
+    let mut matching = Matching::new(plan, state, hints, trial)?;
     let is_wanted = hints.filter(plan);
     narrow(&mut matching, &is_wanted)?;
     consistency::check(&matching, state)?;

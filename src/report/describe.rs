@@ -200,7 +200,8 @@ impl fmt::Display for Refutation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Replaced(cause) => f.write_str(cause),
-            Self::NotFound => f.write_str("the provider does not find the object there"),
+            Self::TypeRejected => f.write_str("the provider cannot change this type. Use an import block for the new address, and a removed block with destroy = false for the old"),
+Self::NotFound => f.write_str("the provider does not find the object there"),
             Self::Contradicted(doubt) => doubt.fmt(f),
             Self::RestsOn(support) => write!(f, "it rested on the move of {support}"),
             Self::Overturned => f.write_str("a second plan shows a better pairing"),

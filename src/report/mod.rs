@@ -8,13 +8,13 @@ mod moved_faults;
 pub(crate) mod saved;
 mod suggest;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::matching::{Doubt, Role, Suspicion};
 use crate::model::address::{Address, Target};
 use crate::model::change::Action;
@@ -24,7 +24,7 @@ use crate::model::order::Step;
 use crate::model::plan::Plan;
 use crate::model::state::StateVersion;
 
-pub(crate) use assemble::{find, narrow};
+pub(crate) use assemble::{find, find_with, narrow};
 pub(crate) use describe::changes;
 
 /// The version of the JSON report, which is also the moves file.
@@ -115,6 +115,8 @@ pub(crate) enum Refutation {
     /// With the cause of the replacement.
     Replaced(String),
     NotFound,
+    /// The provider cannot move it to the other type.
+    TypeRejected,
     Contradicted(Doubt),
     /// The move of this object was dropped.
     RestsOn(Address),
@@ -283,10 +285,37 @@ impl Report {
             .collect()
     }
 
+    /// The blocks for whole resources that change a type. Terraform rejects one that changes a key too.
+    pub(crate) fn type_changes(&self) -> Vec<Step> {
+        let moves = self.moves.iter().filter(|found| found.needs_type_block());
+        let resources: BTreeSet<_> = moves.map(|found| (found.from.resource(), found.to.resource())).collect();
+        resources.iter().map(|(from, to)| Step::of(from, to)).collect()
+    }
+
+    /// Refuses to change a state where only blocks can make the moves.
+    pub(crate) fn check_types_stay(&self) -> Result<()> {
+        self.type_changes().first().map_or(Ok(()), |Step { from, to }| {
+            Err(Error::new(
+                format!("{from} becomes {to}, and only its provider can change an object's type"),
+                "Nothing was changed. Write blocks instead: tfrekey plan --format moved -o moved.tf",
+            ))
+        })
+    }
+
     /// Every change of address, the supporting ones included.
     pub(crate) fn move_set(&self) -> Result<MoveSet> {
         let supporting = self.supporting_moves.iter().map(|found| (found.from.clone(), found.to.clone()));
-        MoveSet::new(self.moves.iter().map(|found| (found.from.clone(), found.to.clone())).chain(supporting))
+        MoveSet::new(
+            self.moves.iter().map(|found| (found.from.clone(), found.from.stored_for(&found.to))).chain(supporting),
+        )
+    }
+}
+
+impl Move {
+    /// Whether it changes the type, and no existing block does that for the whole resource.
+    pub(crate) fn needs_type_block(&self) -> bool {
+        let has_block = self.redirected_to.as_ref().is_some_and(|now| *now == self.to.with_key(self.from.key.clone()));
+        self.from.type_name != self.to.type_name && !has_block
     }
 }
 

@@ -65,6 +65,7 @@ pub struct Proposal {
 
 impl Proposal {
     pub fn of(report: &Report) -> Result<Self> {
+        report.check_types_stay()?;
         Ok(Self {
             moves: report.move_set()?,
             pairings: report.moves.len(),

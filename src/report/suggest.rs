@@ -39,10 +39,14 @@ impl Suggestion {
     /// `None` where no hint helps.
     pub fn for_suspicion(address: &Address, suspicion: &Suspicion) -> Option<Self> {
         Some(match suspicion {
-            Suspicion::Successor { successor, can_move: true, .. } => Self::pair(address, successor, true),
+            Suspicion::Successor { successor, can_move, .. }
+                if *can_move || address.type_name == successor.type_name =>
+            {
+                Self::pair(address, successor, true)
+            }
             Suspicion::Successor { .. } => Self::new(
                 [&"--removed", address],
-                "if it is meant to be destroyed; if not, import it at the new address",
+                "if it is meant to be destroyed. In the directory, `tfrekey plan` asks the provider whether it can move; if not, use import and removed blocks",
             ),
             Suspicion::SameObject(_) => return None,
             Suspicion::AlikeList => Self::new(
@@ -83,8 +87,7 @@ pub fn suggestions(matching: &Matching<'_>) -> Vec<Suggestion> {
                 flags.entry(target).or_insert_with_key(|target| keys_flag(matching, target, &lists[target])).clone()
             },
         );
-        let planned =
-            group.planned.iter().copied().find(|&own| instances.are_compatible(prior, own)).unwrap_or(planned);
+
         flag.unwrap_or_else(|| {
             Suggestion::pair(&instances.priors[prior].source, instances.planned[planned].address(), is_only_pair)
         })

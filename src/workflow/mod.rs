@@ -1,6 +1,7 @@
 //! The work of each command, from resolved options to a result. It reaches the user only through [`Ui`].
 
 pub mod apply;
+pub mod blocks_file;
 mod code;
 pub mod each;
 mod go_back;

@@ -71,9 +71,11 @@ impl Search {
         let (mut matching, mut report) = if self.workspace.is_some() { found? } else { found.with_context(inputs)? };
         if let Some((workspace, state)) = self.workspace.as_ref().zip(state) {
             let verified = |report, hints: &Hints| match self.options.verifies {
-                true => verify((plan, state), report, hints, |scratch, moves| match workspace.runs_remotely() {
-                    true => workspace.plan_remotely_moved(plan, moves),
-                    false => workspace.plan_against(scratch),
+                true => verify((plan, state), report, hints, |scratch, moves, blocks| {
+                    match workspace.runs_remotely() && blocks.is_empty() {
+                        true => workspace.plan_remotely_moved(plan, moves),
+                        false => workspace.plan_against(scratch, blocks),
+                    }
                 }),
                 false => Ok(report),
             };

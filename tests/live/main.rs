@@ -12,6 +12,7 @@ mod terminal;
 mod worlds;
 
 mod backends;
+mod blocks;
 mod code;
 mod code_formats;
 mod directory;
@@ -21,6 +22,7 @@ mod hcp_server;
 mod history;
 mod pool;
 mod project;
+mod providers;
 mod questions;
 mod random_refactors;
 mod recovery;

@@ -19,7 +19,9 @@ fn code_and_variables_are_spared_under_every_name() {
     hard_link(sandbox.path("root.hcl"), sandbox.path("twin")).unwrap();
     for file in files.iter().chain(&["link", "twin"]) {
         for format in ["json", "moved"] {
-            sandbox.on_files("plan", &["--format", format, "-o", file]).exits(1).says("Name another file");
+            let advice =
+                if (*file, format) == ("a.tf.json", "moved") { "name a new file" } else { "Name another file" };
+            sandbox.on_files("plan", &["--format", format, "-o", file]).exits(1).says(advice);
             assert_eq!(sandbox.read(file), CONTENT);
         }
     }

@@ -28,6 +28,7 @@ pub struct ResolvedHints {
     pub traced: Vec<(PriorId, PlannedId, Arc<OldItem>)>,
     pub modules: Vec<(ModulePath, ModulePath)>,
     pub removed: FxHashSet<PriorId>,
+    pub crossings: Vec<(PriorId, PlannedId)>,
     /// By resource type.
     pub chosen: Vec<(Text, Mask)>,
     pub ignored: FxHashMap<Text, Mask>,
@@ -162,11 +163,11 @@ impl ResolvedHints {
         let (mut priors, mut taken) = (self.removed.clone(), FxHashSet::default());
         for &(prior, planned, flag) in &self.pairs {
             let (from, to) = (&instances.priors[prior].source, instances.planned[planned].address());
-            if !instances.are_compatible(prior, planned) {
-                let problem = format!("{flag}: {from} and {to} have different types or provider configurations");
+            if from.type_name != to.type_name && !may_change_type(instances, prior, planned) {
+                let problem = format!("{flag}: {from} and {to} have different types");
                 return Err(Error::new(
                     problem,
-                    "A move cannot change either. Import the object at its new address instead.",
+                    "Few providers can move an object to another type. Import the object at its new address instead.",
                 ));
             }
             if !priors.insert(prior) {
@@ -180,6 +181,17 @@ impl ResolvedHints {
         let repeated = self.modules.iter().find(|(from, to)| !priors.insert(from) || !news.insert(to));
         repeated.map_or(Ok(()), |(from, to)| Err(twice(&format_args!("{} or {}", module_text(from), module_text(to)))))
     }
+}
+
+/// Whether it can be is the provider's to say. This only catches a slip of the hand.
+fn may_change_type(instances: &Instances<'_>, prior: PriorId, planned: PlannedId) -> bool {
+    let (prior, planned) = (&instances.priors[prior], &instances.planned[planned]);
+    let (mut texts, mut shares_text) = (FxHashSet::default(), false);
+    prior.value().each_leaf(Mask::NONE, |_, leaf| texts.extend(leaf.scalar()));
+    planned
+        .value()
+        .each_leaf(Mask::NONE, |_, leaf| shares_text |= leaf.scalar().is_some_and(|text| texts.contains(text)));
+    instances.blocks[prior.block].planned.is_empty() && (shares_text || texts.len() <= 1)
 }
 
 fn all_addresses<'c>(instances: &'c Instances<'_>) -> impl Iterator<Item = &'c Address> {

@@ -176,6 +176,14 @@ impl<'a> Identities<'a> {
         }
     }
 
+    /// Another type has other attributes, so a name counts wherever it stands.
+    pub fn identify_across_types(&self, prior: PriorId, planned: PlannedId) -> Identity {
+        let is_kept =
+            |own: &&Feature<'_>| own.may_name() && self.of_planned(planned).iter().any(|after| after.leaf == own.leaf);
+        let name = self.of_prior(prior).iter().filter(is_kept).min_by_key(|own| own.position);
+        Identity { role: Role::Text, deciding: name.map(|own| own.path).into_iter().collect(), ..Identity::default() }
+    }
+
     /// The differences that may mean that the two are different objects, one for each value.
     ///
     /// One that the refactor makes everywhere, as when every `Name` tag gets a prefix, counts only as a [`Role::Detail`].

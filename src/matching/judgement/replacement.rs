@@ -73,7 +73,7 @@ impl<'j, 'a> ReplacementJudge<'j, 'a> {
             (ProviderConfiguration::Instance { key, .. }, _) => {
                 !planned.address().key_names().any(|own| contains_words(own, key))
             }
-            (ProviderConfiguration::Root(_), ProviderConfiguration::Root(_)) => false,
+            (ProviderConfiguration::Root(from), ProviderConfiguration::Root(to)) => from != to,
             _ if prior.block == planned.block || (call.is_some() && call == first_call(&planned.address().module)) => {
                 false
             }

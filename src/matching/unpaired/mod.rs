@@ -114,7 +114,9 @@ fn ambiguous<'a>(assignment: &Assignment<'a>, groups: &[Group<'a>], removed: &Fx
 /// Splits a bucket where references, or anything else, already tell its instances apart.
 fn split(assignment: &Assignment<'_>, mut bucket: Bucket) -> Vec<Bucket> {
     let fits = |prior: PriorId, planned: PlannedId| {
-        assignment.instances.are_compatible(prior, planned)
+        // With another provider configuration, one that a value identifies has a successor instead.
+        (assignment.instances.are_compatible(prior, planned)
+            || assignment.identities.label(prior).is_none_or(|(role, _)| role < Role::Number))
             && !assignment.instances.is_toggle(prior, planned)
             && !assignment.verdict(prior, planned).refutes()
     };

@@ -82,6 +82,11 @@ impl Address {
         Self { key, ..self.clone() }
     }
 
+    /// Where a state has this object once it has moved to `to`. A state never changes a type, so a block must do the rest.
+    pub(crate) fn stored_for(&self, to: &Self) -> Self {
+        if self.type_name == to.type_name { to.clone() } else { self.with_key(to.key.clone()) }
+    }
+
     /// With another key at one level of [`Self::keys`].
     pub(crate) fn with_key_at(&self, level: usize, key: Key) -> Self {
         let mut module = self.module.to_vec();

@@ -146,7 +146,7 @@ impl<'a> Rewriter<'a> {
                 .or_insert_with(|| Entry { template: relabelled(template, from, to), instances: Vec::new() });
             if entry.instances.is_empty() {
                 entry.template.set("provider", template.get("provider").map(str::to_owned), Some("name"));
-            } else if entry.template.get("provider") != template.get("provider") {
+            } else if provider_source(&entry.template) != provider_source(template) {
                 let problem = format!("{from} and {} are recorded with different providers", to.resource());
                 return Err(Error::new(
                     problem,
@@ -198,6 +198,13 @@ impl<'a> Rewriter<'a> {
         }
         Ok(())
     }
+}
+
+/// Terraform takes the configuration of a declared instance from the code, so a folded alias needs no edit.
+fn provider_source<'f>(entry: &'f Fields<'_>) -> Option<&'f str> {
+    let recorded = entry.get("provider")?;
+    let quoted = recorded.split_once("provider[").and_then(|(_, rest)| rest.split(']').next());
+    quoted.or_else(|| recorded.split_once("provider.")?.1.split(['.', '"']).next())
 }
 
 fn fields(object: RawObject<'_>) -> Fields<'_> {

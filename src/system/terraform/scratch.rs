@@ -1,5 +1,6 @@
 //! Plans against a state of our own, in the user's directory, without touching that directory or its backend.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -7,19 +8,32 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
+use super::copy::PrivateCopy;
 use super::program::{Invocation, Program, is_named};
 use super::relay;
 use super::workspace::{Workspace, path_option};
 use crate::base::error::{Error, ErrorKind};
+use crate::model::order::Step;
 use crate::model::plan::Plan;
 use crate::model::state::State;
+use crate::rewrite::blocks::Blocks;
 use crate::system::platform::{create_private, create_private_folders, symlink};
 use crate::system::temp::PrivateFolder;
+
+/// How Terraform and OpenTofu begin the errors of a `moved` block across types.
+const TYPE_REJECTED: [&str; 4] = [
+    "Unable to Move Resource State",
+    "Resource type mismatch",
+    "Move Resource State Not Supported",
+    "Unsupported `moved` across resource types",
+];
 
 /// Why a second plan could not be had.
 pub enum Unplanned<E> {
     /// The moves stay unverified, for this reason.
     Impossible(String),
+    /// A provider cannot move an object to another type.
+    TypeRejected(E),
     Failed(E),
 }
 
@@ -35,7 +49,10 @@ struct Scratch<'w> {
 }
 
 impl Workspace {
-    pub fn plan_against(&self, state: &str) -> Result<Plan, Unplanned<anyhow::Error>> {
+    pub fn plan_against(&self, state: &str, blocks: &[Step]) -> Result<Plan, Unplanned<anyhow::Error>> {
+        if !blocks.is_empty() {
+            return self.plan_with_blocks(state, blocks);
+        }
         if self.runs_remotely() {
             return Err(Unplanned::Impossible(
                 "this backend runs plans remotely, where they cannot use a scratch state".into(),
@@ -61,6 +78,27 @@ impl Workspace {
                 Unplanned::Impossible(format!("{} does not accept a scratch backend here", self.program))
             }
             _ => Unplanned::Failed(error.context("the plan that verifies the moves failed, so nothing was changed")),
+        })
+    }
+
+    /// Blocks cannot go into the user's directory, where the next apply would obey them.
+    fn plan_with_blocks(&self, state: &str, blocks: &[Step]) -> Result<Plan, Unplanned<anyhow::Error>> {
+        if let Some(obstacle) = self.obstacle_to_copying() {
+            return Err(Unplanned::Impossible(format!("a change of type is tried in a private copy, but {obstacle}")));
+        }
+        let plan = || {
+            let copy = PrivateCopy::new(self, &BTreeMap::new())?;
+            let blocks = Blocks(blocks.iter().map(|step| (step.clone(), false)).collect());
+            copy.add(&self.working_folder.canonicalize()?.join("tfrekey_trial.tf"), &blocks.to_string())?;
+            copy.plan(state, "Verifying: asking the provider to change the type")
+        };
+        plan().map_err(|error| match TYPE_REJECTED.iter().any(|sign| format!("{error:#}").contains(sign)) {
+            true => Unplanned::TypeRejected(
+                error.context("the provider cannot change this type; use import and removed blocks instead"),
+            ),
+            false => {
+                Unplanned::Failed(error.context("the plan that verifies the moves failed, so nothing was changed"))
+            }
         })
     }
 

@@ -165,6 +165,10 @@ impl Workspace {
         format!("the {} backend's workspace {name} of {}", self.backend(), folder.display())
     }
 
+    pub fn working_folder(&self) -> &Path {
+        &self.working_folder
+    }
+
     pub fn is_encrypted(&self) -> bool {
         let look =
             || self.local_state().and_then(|path| std::fs::read(path).ok()).is_some_and(|bytes| is_encrypted(&bytes));

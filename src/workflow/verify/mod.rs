@@ -1,5 +1,6 @@
 //! Makes the moves on a scratch state and plans again, until that teaches nothing new.
 
+mod crossings;
 mod review;
 #[cfg(test)]
 mod tests;
@@ -15,29 +16,33 @@ use crate::model::change::Action;
 use crate::model::confidence::Confidence;
 use crate::model::hints::Hints;
 use crate::model::moves::MoveSet;
+use crate::model::order::Step;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::model::value::Value;
 use crate::report::consistency;
-use crate::report::{Move, Refusal, Refutation, Report, Suggestion, Suspect, narrow};
+use crate::report::{Move, Refusal, Refutation, Report, Suggestion, Suspect, find_with, narrow};
 use crate::rewrite::state::rekey_at;
 use crate::system::terraform::scratch::Unplanned;
+use crossings::Crossings;
 
 /// Each round reaches at least one link further down a chain that the first plan hid.
 const MOST_PLANS: usize = 12;
 
-/// `replan` plans the code against the state whose text it is given, which has the given moves made.
+/// Plans the code against a state's text, which has the given moves made, with `moved` blocks for any changes of type.
+type Replan<'r, E> = dyn FnMut(&str, &MoveSet, &[Step]) -> Result<Plan, Unplanned<E>> + 'r;
+
 pub fn verify<E: From<Error>>(
     (first, state): (&Plan, &State),
     found: Report,
     hints: &Hints,
-    mut replan: impl FnMut(&str, &MoveSet) -> Result<Plan, Unplanned<E>>,
+    mut replan: impl FnMut(&str, &MoveSet, &[Step]) -> Result<Plan, Unplanned<E>>,
 ) -> Result<Report, E> {
     let mut verifier = Verifier { first, state, hints, replan: &mut replan };
     let mut report = found.clone();
-    match verifier.settle(&mut report).and_then(|()| verifier.try_lone_candidates(&mut report)) {
+    match verifier.run(&mut report) {
         Ok(()) => Ok(report),
-        Err(Unplanned::Failed(error)) => Err(error),
+        Err(Unplanned::Failed(error) | Unplanned::TypeRejected(error)) => Err(error),
         Err(Unplanned::Impossible(cause)) => {
             let mut found = found;
             found.warnings.push(format!("the moves are not verified: {cause}"));
@@ -52,8 +57,6 @@ impl<E: From<Error>> From<Error> for Unplanned<E> {
     }
 }
 
-type Replan<'v, E> = dyn FnMut(&str, &MoveSet) -> Result<Plan, Unplanned<E>> + 'v;
-
 struct Verifier<'v, E> {
     first: &'v Plan,
     state: &'v State,
@@ -62,11 +65,32 @@ struct Verifier<'v, E> {
 }
 
 impl<E: From<Error>> Verifier<'_, E> {
+    fn run(&mut self, report: &mut Report) -> Result<(), Unplanned<E>> {
+        let Crossings { accepted, refusals } = self.try_crossings(report)?;
+        if !accepted.is_empty() {
+            *report = find_with(
+                self.first,
+                Some(self.state),
+                self.hints,
+                &Trial { crossings: accepted, ..Trial::default() },
+            )?
+            .1;
+        }
+        let replaced = refusals.iter().filter(|own| matches!(own.cause, Refutation::Replaced(_)));
+        let replaced: FxHashSet<&Address> = replaced.map(|own| &own.from).collect();
+        report.doubts.retain(|doubt| !replaced.contains(&doubt.address));
+        report.refusals.extend(refusals);
+        self.settle(report)?;
+        self.try_lone_candidates(report)
+    }
+
     /// The state with the moves made, and its plan; `None` if nothing moves, so that the first plan serves.
-    fn plan_with(&mut self, moves: &MoveSet) -> Result<(State, Option<Plan>), Unplanned<E>> {
+    fn plan_with(&mut self, moves: &MoveSet, blocks: &[Step]) -> Result<(State, Option<Plan>), Unplanned<E>> {
         // Terraform 0.12 refuses to show a plan whose serial is not the backend's.
         let scratch = State::from_json(rekey_at(self.state, moves, self.state.version.serial)?)?;
-        let plan = (!moves.is_empty()).then(|| (self.replan)(&scratch.text, moves)).transpose()?;
+        let plan = (!moves.is_empty() || !blocks.is_empty())
+            .then(|| (self.replan)(&scratch.text, moves, blocks))
+            .transpose()?;
         if plan.as_ref().is_some_and(|plan| !consistency::saw_moves(plan, &scratch, moves)) {
             return Err(Unplanned::Impossible("the second plan did not read the scratch state".into()));
         }
@@ -80,7 +104,7 @@ impl<E: From<Error>> Verifier<'_, E> {
         }
         for _ in 0..MOST_PLANS {
             let made = report.move_set()?;
-            let (scratch, second) = self.plan_with(&made)?;
+            let (scratch, second) = self.plan_with(&made, &report.type_changes())?;
             let (plan, trial) = (second.as_ref().unwrap_or(first), trial(report, &made));
             let mut matching = Matching::new(plan, Some(&scratch), &self.hints.after_moves(), &trial)?;
             narrow(&mut matching, |address| is_wanted(address) || is_wanted(trial.origins.after(address)))?;
@@ -137,7 +161,7 @@ impl<E: From<Error>> Verifier<'_, E> {
         if tried.is_empty() {
             return Ok(());
         }
-        let plan = match self.plan_with(&MoveSet::new(made.iter().chain(&tried).cloned())?) {
+        let plan = match self.plan_with(&MoveSet::new(made.iter().chain(&tried).cloned())?, &report.type_changes()) {
             Ok((_, Some(plan))) => plan,
             Err(Unplanned::Failed(error)) => return Err(Unplanned::Failed(error)),
             _ => return Ok(()),
@@ -163,6 +187,7 @@ fn trial(report: &Report, made: &MoveSet) -> Trial {
     let in_scratch = |address: &Address| made.after(address).clone();
     let replaced = report.refusals.iter().filter(|refusal| matches!(refusal.cause, Refutation::Replaced(_)));
     Trial {
+        crossings: Vec::new(),
         origins: made.reversed(),
         tentative: placed(|found| found.confidence == Confidence::Likely).collect(),
         told: placed(|found| found.confidence == Confidence::Told).collect(),

@@ -1,26 +1,31 @@
 //! `moved` blocks. Terraform follows them as chains and checks them against the code, so they cannot say everything.
 
+mod write;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_normalization::is_nfc;
 
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::page::Page;
+
 use crate::model::address::{Address, Key, Target};
 use crate::model::change::Action;
 use crate::model::moves::MoveSet;
 use crate::model::order::{Step, whole_modules};
 use crate::model::plan::Plan;
-use crate::model::sources::Sources;
+use crate::model::sources::{Engine, Sources};
 use crate::report::{Move, Purpose, Report};
+
+pub use write::Blocks;
 
 const OTHER_WAYS: &str = "Use `tfrekey apply`, or --format script: both change the state instead.";
 
 /// The blocks that `sources` lacks. There are none, with the reason, if any move cannot be a block.
-pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<String> {
+pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<Blocks> {
     let refuse = |cause: String| Error::of_kind(ErrorKind::NotExpressibleAsBlocks, cause).advise(OTHER_WAYS);
-    if plan.predates_moved && !report.moves.is_empty() {
-        return Err(refuse("they need Terraform 1.1, and this plan is older".into()));
+    if let Some(cause) = report.moves.iter().find_map(|found| too_old_for(plan, found)) {
+        return Err(refuse(cause));
     }
+    let planned_at = |found| planned_at(found, sources);
     let declared = plan.changes.iter().filter(|change| !matches!(change.action, Action::Delete | Action::Forget));
     let declared: FxHashSet<&Address> = declared.map(|change| &change.address).collect();
     let mut occupied: Vec<&Address> =
@@ -28,9 +33,10 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<String>
     occupied.extend(report.set_aside().map(|found| &found.from));
     let taken: FxHashSet<&Address> = occupied.iter().copied().collect();
     for found in &report.moves {
-        let from = planned_at(found);
+        let from = &planned_at(found);
         match () {
-            () if found.redirected_to.is_some() && declared.contains(from) => {
+            () if *from == found.to => {}
+            () if *from != found.from && found.redirected_to.is_some() && declared.contains(from) => {
                 let problem =
                     format!("an existing moved block sends {} to {from}, but it belongs at {}", found.from, found.to);
                 return Err(Error::new(
@@ -49,7 +55,7 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<String>
         .supporting_moves
         .iter()
         .filter(|found| found.purpose == Purpose::MovedBlock && found.from.resource() == found.to.resource());
-    let moves = report.moves.iter().map(|found| (planned_at(found).clone(), found.to.clone()));
+    let moves = report.moves.iter().map(|found| (planned_at(found), found.to.clone()));
     let moves = MoveSet::new(moves.chain(implicit.map(|found| (found.from.clone(), found.to.clone()))))?;
     let lasting: FxHashSet<_> = declared.iter().flat_map(|address| address.module_prefixes()).collect();
     let (mut steps, rest) = whole_modules(&moves, &occupied, |module| !lasting.contains(module));
@@ -66,13 +72,44 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<String>
     if let Some(step) = steps.iter().find(is_whole_resource) {
         return Err(refuse(format!("a block from {} to {} would take its other instances along", step.from, step.to)));
     }
+    steps.splice(..0, report.type_changes());
     drop_existing(&mut steps, sources)?;
-    Ok(write(&steps, report))
+    let doubted = report.doubted_targets();
+    let is_likely: Vec<bool> = steps.iter().map(|step| doubted.contains(&step.to)).collect();
+    Ok(Blocks(steps.into_iter().zip(is_likely).collect()))
 }
 
-/// After an existing block, a new one must start where that one ends.
-fn planned_at(found: &Move) -> &Address {
-    found.redirected_to.as_ref().unwrap_or(&found.from)
+/// After an existing block, or the one that changes its type, a new one must start where that one ends. Terraform's own
+/// move between `a[0]` and `a` is no block, and stops once a block names the resource.
+fn planned_at(found: &Move, sources: &Sources) -> Address {
+    let is_implicit = |to: &Address| {
+        let drops_index = [&found.from.key, &to.key] == [&Key::Index(0), &Key::None];
+        drops_index && to.resource() == found.from.resource() && sources.block_moving(&found.from).is_none()
+    };
+    match &found.redirected_to {
+        _ if found.needs_type_block() => found.to.with_key(found.from.key.clone()),
+        Some(to) if !is_implicit(to) => to.clone(),
+        _ => found.from.clone(),
+    }
+}
+
+/// Why the release that made the plan would reject a block for this move.
+fn too_old_for(plan: &Plan, found: &Move) -> Option<String> {
+    let is_terraform = plan.engine == Engine::Terraform;
+    let is_downloaded =
+        |address: &Address| address.module_prefixes().any(|path| plan.configuration.is_downloaded(path));
+    let (needed, what) = match () {
+        () if plan.predates_moved => ((1, 1), "they need"),
+        () if found.needs_type_block() => (if is_terraform { (1, 8) } else { (1, 10) }, "a change of type needs"),
+        () if is_terraform && (is_downloaded(&found.from) || is_downloaded(&found.to)) => {
+            ((1, 3), "a move in a downloaded module needs")
+        }
+        () => return None,
+    };
+    let engine = if is_terraform { "Terraform" } else { "OpenTofu" };
+    plan.release
+        .is_some_and(|release| release < needed)
+        .then(|| format!("{what} {engine} {}.{}, and this plan is older", needed.0, needed.1))
 }
 
 /// Terraform rejects two blocks that share one end but not the other.
@@ -101,16 +138,4 @@ fn drop_existing(steps: &mut Vec<Step>, sources: &Sources) -> Result<()> {
     let mut positions = 0..;
     steps.retain(|_| positions.next().is_some_and(|position| !known.contains(&position)));
     Ok(())
-}
-
-fn write(steps: &[Step], report: &Report) -> String {
-    let doubted = report.doubted_targets();
-    let mut page = Page::default();
-    for step in steps {
-        if doubted.contains(&step.to) {
-            page.line("# Only likely: check that the next plan keeps this object.");
-        }
-        page.line(format_args!("moved {{\n  from = {}\n  to   = {}\n}}\n", step.from, step.to));
-    }
-    page.finish()
 }

@@ -1,0 +1,88 @@
+//! The file that `moved` blocks are added to. It must be one that the engine obeys.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use crate::base::error::{Error, ErrorKind};
+use crate::model::plan::Plan;
+use crate::model::sources::{Engine, FileKind};
+use crate::read::hcl;
+use crate::report::Report;
+use crate::rewrite::blocks::{Blocks, blocks};
+use crate::system::files::{folder_of, read_file};
+use crate::system::sources::{data_folder, is_code, read_sources};
+use crate::system::terraform::workspace::Workspace;
+use crate::workflow::search::Search;
+
+/// The blocks that the code lacks, and with a file, all of its new text.
+pub fn moved_blocks(search: &Search, report: &mut Report, output: Option<&Path>) -> Result<(Blocks, String)> {
+    let (plan, workspace) = (&search.plan, search.workspace.as_deref());
+    let mut sources = match output.filter(|path| workspace.is_none() && is_code(path)).map(folder_of) {
+        Some(folder) => read_sources(folder, &data_folder(folder), plan.engine),
+        None => plan.sources.clone(),
+    };
+    let mut file = None;
+    if let Some(path) = output {
+        let name = path.display().to_string();
+        let kind = obeyed_kind(path, plan, workspace).context(name.clone())?;
+        if kind.is_none() {
+            report
+                .warnings
+                .push(format!("Terraform reads only .tf and .tf.json files, so it will not see the blocks in {name}"));
+        }
+        let not_code =
+            || Error::new("it is not Terraform code in UTF-8, so nothing was added", "Mend it, or name a new file.");
+        let text = if path.is_file() { String::from_utf8(read_file(path)?).ok() } else { Some(String::new()) };
+        let (text, kind) = (text.ok_or_else(not_code).context(name.clone())?, kind.unwrap_or_default());
+        if !text.trim().is_empty() {
+            let parsed = hcl::parse(name.clone(), kind, text.trim_start_matches('\u{feff}').to_owned());
+            sources.add_moved(&parsed.map_err(|_| not_code()).context(name.clone())?);
+        }
+        file = Some((name, kind, text));
+    }
+    let blocks = blocks(report, plan, &sources).map_err(|error| match error.kind() {
+        ErrorKind::NotExpressibleAsBlocks => anyhow!(error).context("moved blocks cannot make these moves"),
+        _ => error.into(),
+    })?;
+    let text = match file {
+        Some((name, kind, text)) if kind.is_json => blocks.added_to_json(&text).context(name)?,
+        Some((_, _, text)) => blocks.added_to_hcl(&text),
+        None => blocks.to_string(),
+    };
+    Ok((blocks, text))
+}
+
+/// `None` for a name that is plainly no code, such as `blocks.txt`.
+fn obeyed_kind(path: &Path, plan: &Plan, workspace: Option<&Workspace>) -> Result<Option<FileKind>> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let refuse = |cause: String| Error::new(cause, "Name another file, such as moved_by_tfrekey.tf.");
+    let Some((stem, kind)) = FileKind::of(&name) else {
+        if FileKind::of(name.trim_start_matches('.')).is_some() {
+            bail!(refuse("Terraform ignores a file whose name begins with a dot".into()));
+        }
+        return Ok(None);
+    };
+    let twin = |extension: &str| format!("{stem}.{extension}{}", if kind.is_json { ".json" } else { "" });
+    let has = |name: &str| folder_of(path).join(name).is_file();
+    let is_tofu = plan.engine == Engine::OpenTofu;
+    // Terragrunt copies the unit's files over those of its source module.
+    let is_in_source = |workspace: &Workspace| {
+        let is_in_unit = folder_of(path).canonicalize().ok() == workspace.folder.canonicalize().ok();
+        is_in_unit && !path.exists() && workspace.working_folder().join(&*name).is_file()
+    };
+    match () {
+        () if kind.is_override => bail!(refuse("an override file cannot hold moved blocks".into())),
+        () if kind.is_tofu && !is_tofu => bail!(refuse("Terraform ignores .tofu files".into())),
+        () if is_tofu && !kind.is_tofu && has(&twin("tofu")) => {
+            bail!(refuse(format!("OpenTofu reads {} in its place", twin("tofu"))))
+        }
+        () if kind.is_tofu && !path.exists() && has(&twin("tf")) => {
+            bail!(refuse(format!("it would hide {} from OpenTofu", twin("tf"))))
+        }
+        () if workspace.is_some_and(is_in_source) => {
+            bail!(refuse("it would hide the file of this name in the unit's source module".into()))
+        }
+        () => Ok(Some(kind)),
+    }
+}
