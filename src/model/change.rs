@@ -9,6 +9,7 @@ use crate::base::text::Text;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
 
+#[derive(Clone)]
 pub struct Change {
     pub address: Address,
     /// The address in the state, where a `moved` block changed it.

@@ -6,12 +6,14 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 
 use super::address::{Address, Segment, Target};
-use super::change::Change;
+use super::change::{Action, Change};
 use super::configuration::Configuration;
+use super::moves::MoveSet;
 use super::reference::Reference;
 use super::sources::{Engine, Sources};
 use super::value::Value;
 use super::value::secrets::Secrets;
+use crate::base::error::Error;
 
 /// A plan of Terraform 0.12 or later, or of OpenTofu.
 pub struct Plan {
@@ -32,6 +34,8 @@ pub struct Plan {
     pub(crate) release: Option<(u32, u32)>,
     pub(crate) is_by_0_12: bool,
     pub(crate) errored: bool,
+    /// The error that stopped it, if it was made here and that was not `prevent_destroy`.
+    pub(crate) failure: Option<Error>,
     /// Targeted, or with deferred changes.
     pub(crate) is_partial: bool,
 }
@@ -76,6 +80,29 @@ impl Plan {
                 !argument.references.is_empty() && argument.references.iter().all(|own| self.is_number(parent, own))
             }
         })
+    }
+
+    /// What this plan of a state with `moves` made would have been without them: each object destroyed and created again.
+    pub(crate) fn as_if_unmoved(mut self, moves: &MoveSet) -> Self {
+        let (origins, mut deleted) = (moves.reversed(), Vec::new());
+        self.changes.retain_mut(|change| {
+            let origin = origins.destination(change.previous.as_ref().unwrap_or(&change.address));
+            let Some(origin) = origin.filter(|_| change.action != Action::Create) else { return true };
+            deleted.push(Change {
+                address: origin.clone(),
+                previous: None,
+                action: Action::Delete,
+                after: Value::Null,
+                ..change.clone()
+            });
+            (change.previous, change.before) = (None, Value::Null);
+            std::mem::replace(&mut change.action, Action::Create) != Action::Delete
+        });
+        self.changes.extend(deleted);
+        self.changes.sort_by(|a, b| (&a.address, a.is_deposed).cmp(&(&b.address, b.is_deposed)));
+        self.drifted =
+            self.drifted.into_iter().map(|(address, value)| (origins.after(&address).clone(), value)).collect();
+        self
     }
 
     /// A later plan has the same code. It may mark less, once a value is no longer planned from its sensitive source.

@@ -102,6 +102,7 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
         is_by_0_12,
         outputs,
         release: numbers.next().flatten().zip(numbers.next().flatten()),
+        failure: None,
         errored: raw.errored == Some(true),
         is_partial: raw.complete == Some(false) || raw.deferred_changes.is_some_and(|deferred| !deferred.is_empty()),
     })

@@ -97,6 +97,7 @@ impl Report {
             is_incomplete: instances.plan.errored,
             warnings: matching.warnings.clone(),
             is_partial: instances.plan.is_partial && !instances.plan.errored,
+            failure: instances.plan.failure.clone(),
             told_removed: matching.told_removed.iter().map(source).collect(),
         };
         if report.is_partial {
@@ -164,6 +165,7 @@ impl Report {
         self.changed_outputs =
             plan.outputs.iter().filter(|(_, own)| own.is_changed).map(|(name, _)| name.clone()).collect();
         (self.replanned, self.is_incomplete) = (true, plan.errored);
+        self.failure.clone_from(&plan.failure);
     }
 
     fn add_remaining(&mut self, change: &Change, action: Action) {

@@ -188,6 +188,9 @@ pub struct Report {
     /// The objects that a hint says are leaving.
     #[serde(skip)]
     pub(crate) told_removed: Vec<Address>,
+    /// The error that stopped the last plan, but for `prevent_destroy`.
+    #[serde(skip)]
+    pub(crate) failure: Option<Error>,
 }
 
 impl Report {

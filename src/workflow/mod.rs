@@ -4,6 +4,7 @@ pub mod apply;
 pub mod blocks_file;
 mod code;
 pub mod each;
+mod first_plan;
 mod go_back;
 pub mod guard;
 mod history;

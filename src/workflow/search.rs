@@ -8,7 +8,7 @@ use super::code::CodeFinder;
 use super::history::Question;
 use super::options::Options;
 use super::verify::verify;
-use super::{Ui, input};
+use super::{Ui, first_plan, input};
 use crate::base::error::Error;
 use crate::matching::Matching;
 use crate::model::hints::Hints;
@@ -40,7 +40,7 @@ impl Search {
         let mut hints = input::settings(options.settings.as_deref(), options.directory())?.hints;
         hints.extend(options.hints.clone());
         let (mut plan, stored) = match (&workspace, options.plan_file()) {
-            (Some(workspace), _) => (workspace.plan()?, Store::of(workspace)?),
+            (Some(workspace), _) => first_plan::plan_and_state(workspace, &hints)?,
             (None, Some(path)) => std::thread::scope(|scope| {
                 let stored = scope.spawn(|| options.read_state(None));
                 let plan = input::plan(path, options.program.as_deref(), ui);
@@ -86,6 +86,9 @@ impl Search {
                 verified(report, hints).inspect(|_| matching = again)
             })?;
             report.warnings.extend(workspace.sources.faults(plan, &report));
+        }
+        if let Some(failure) = report.failure.take() {
+            bail!(first_plan::with_way_on(failure));
         }
         report.warnings.extend(plan.sources.warnings.iter().cloned());
         Ok((matching, report))

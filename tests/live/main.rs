@@ -17,6 +17,7 @@ mod code;
 mod code_formats;
 mod directory;
 mod faults;
+mod first_plan;
 mod hcp;
 mod hcp_server;
 mod history;

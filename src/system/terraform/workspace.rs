@@ -269,16 +269,21 @@ impl Workspace {
         let plan = call(&["plan", "-input=false", "-lock=false", "-no-color"]);
         let finished =
             plan.args([path_option("-out=", &file)]).args(option).args(&self.plan_arguments).run(activity)?;
-        if !(finished.status.success() || (is_only_prevent_destroy(&finished.stderr) && file.exists())) {
+        if !finished.status.success() && !file.exists() {
             return Err(self.explain(finished));
         }
-        let json = self.with_variables(call(&["show", "-json"])).args([file]).stdout("")?;
+        let json = match self.with_variables(call(&["show", "-json"])).args([file]).stdout("") {
+            Err(_) if !finished.status.success() => return Err(self.explain(finished)),
+            shown => shown?,
+        };
         let mut plan = Plan::from_json(json).with_context(|| format!("the output of `{} show -json`", self.program))?;
         // The JSON of older releases does not say that the plan failed.
         plan.errored |= !finished.status.success();
         // OpenTofu's JSON does not say that a plan is targeted. The warning also shows targets that a wrapper has added.
         plan.is_partial |= options::has_targets(&options::of_plan(&self.plan_arguments))
             || finished.says("Warning: Resource targeting is in effect");
+        let is_failure = !finished.status.success() && !is_only_prevent_destroy(&finished.stderr);
+        plan.failure = is_failure.then(|| finished.into_error());
         Ok(plan)
     }
 

@@ -1,0 +1,50 @@
+//! A first plan that fails for want of the moves, as when a module has lost its provider block.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::base::error::Error;
+use crate::model::hints::Hints;
+use crate::model::moves::MoveSet;
+use crate::model::plan::Plan;
+use crate::model::state::State;
+use crate::rewrite::state::rekey_at;
+use crate::system::store::Store;
+use crate::system::terraform::workspace::Workspace;
+
+/// Errors that objects at their old addresses can cause.
+const FOR_WANT_OF_MOVES: [&str; 3] =
+    ["Provider configuration not present", "Invalid for_each argument", "Invalid count argument"];
+
+/// Where Terraform saves no plan, the user's `--pair` hints are made on a scratch state, and that plan stands in.
+pub fn plan_and_state(workspace: &Arc<Workspace>, hints: &Hints) -> Result<(Plan, Option<(Store, State)>)> {
+    let failure = match workspace.plan() {
+        Ok(Plan { failure: Some(failure), .. }) if !hints.pairs.is_empty() => failure.into(),
+        Ok(plan) => return Ok((plan, Store::of(workspace)?)),
+        Err(error) if hints.pairs.is_empty() => {
+            return Err(error.downcast().map_or_else(|other| other, |own| with_way_on(own).into()));
+        }
+        Err(error) => error,
+    };
+    let Ok(Some((store, state))) = Store::of(workspace) else { return Err(failure) };
+    let carried = |from: &_| hints.pairs.iter().find_map(|hint| hint.value.0.carry(&hint.value.1, from));
+    let moves = MoveSet::new(
+        state.objects.keys().filter(|own| !own.is_data).filter_map(|from| Some((from.clone(), carried(from)?))),
+    )?;
+    if moves.is_empty() {
+        return Err(failure);
+    }
+    match workspace.plan_against(&rekey_at(&state, &moves, state.version.serial)?, &[]) {
+        Ok(plan) => Ok((plan.as_if_unmoved(&moves), Some((store, state)))),
+        Err(_) => Err(failure),
+    }
+}
+
+/// Adds how to get past an error that moves may cure.
+pub fn with_way_on(failure: Error) -> Error {
+    if !FOR_WANT_OF_MOVES.iter().any(|sign| failure.problem().contains(sign)) {
+        return failure;
+    }
+    failure.advise("Nothing was changed. If it fails only because objects have not moved yet, name them: --pair OLD NEW takes a module, a resource or an instance.")
+}
