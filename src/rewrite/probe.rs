@@ -27,6 +27,10 @@ impl Probe {
     }
 }
 
+pub fn is_probe(address: &Address) -> bool {
+    &*address.type_name == TYPE && address.name.starts_with(NAME)
+}
+
 /// Each probe's number, its address with the module instance and the index, and its value, which may be secret.
 pub fn results(plan: &Plan) -> impl Iterator<Item = (usize, &Address, &Value)> {
     plan.changes.iter().filter(|change| &*change.address.type_name == TYPE).filter_map(|change| {

@@ -55,6 +55,10 @@ impl Secrets {
         self.finder = OnceLock::new();
     }
 
+    pub fn has_mark(&self, type_name: &Text, path: Path) -> bool {
+        self.paths.contains(&(type_name.clone(), path))
+    }
+
     pub fn is_in(&self, text: &Text) -> bool {
         if self.values.is_empty() {
             return false;

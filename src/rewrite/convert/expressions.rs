@@ -1,0 +1,200 @@
+//! The new code of one expression.
+
+use std::collections::BTreeMap;
+
+use super::counts::block_named;
+use super::facts::Items;
+use super::members::Members;
+use super::syntax::{Kind, Node, Pick, Step};
+use crate::base::text::escape::quoted;
+
+/// What is wrong with an expression, and the way on.
+pub type Obstacle = (String, &'static str);
+
+/// The ways in which a value still depends on the order of a list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Dependence {
+    /// It is made from the member's position.
+    Position,
+    /// It is the item of another list at the member's position.
+    OtherList,
+    /// It is that of whichever member is at some position.
+    Member,
+}
+
+pub struct Rewriter<'r> {
+    pub converted: &'r BTreeMap<String, Members<'r>>,
+    /// The local value that lists a block's instances, where several expressions need that.
+    pub lists: &'r BTreeMap<String, String>,
+    /// The block that the expression is in, if that is converted.
+    pub own: Option<&'r Members<'r>>,
+    /// The variables of the loops around the expression, each with its new name.
+    pub bound: Vec<(String, String)>,
+    /// Each use of a block as a whole.
+    pub whole: Vec<String>,
+    pub dependence: Option<Dependence>,
+    pub obstacle: Option<Obstacle>,
+}
+
+impl<'r> Rewriter<'r> {
+    pub fn code(&mut self, node: &Node) -> String {
+        if let Some(code) = self.replacement(node) {
+            self.check_visible(node, &code);
+            return code;
+        }
+        let (depth, mut is_first) = (self.bound.len(), true);
+        let code = node.with(node.span.clone(), node.parts(), |part| {
+            let code = self.code(part);
+            if let (Kind::For(names), true) = (&node.kind, std::mem::take(&mut is_first)) {
+                self.bound.extend(names.iter().map(|name| (name.clone(), name.clone())));
+            }
+            code
+        });
+        self.bound.truncate(depth);
+        match node.kind {
+            Kind::Name => self.bound.iter().rfind(|(old, _)| *old == code).map_or(code, |(_, new)| new.clone()),
+            _ => code,
+        }
+    }
+
+    fn replacement(&mut self, node: &Node) -> Option<String> {
+        if let Some(members) = node.argument_of("length").and_then(|list| self.members(&list.as_list().list)) {
+            let is_whole = node.children[0].bare().splat().is_none();
+            return Some(if is_whole { node.code().into() } else { format!("length({})", members.block.name) });
+        }
+        if let Some(code) = node.picks().iter().find_map(|pick| self.picked(node, pick)) {
+            return Some(code);
+        }
+        if let Some((members, splat)) = node.splat().and_then(|splat| Some((self.members(&splat.list)?, splat))) {
+            return Some(members.in_order(&self.steps(node, splat.each)) + &self.steps(node, splat.rest));
+        }
+        if let Some(members) = self.members(node) {
+            let name = &members.block.name;
+            self.whole.push(name.clone());
+            return Some(self.lists.get(name).map_or_else(|| members.in_order(""), |list| format!("local.{list}")));
+        }
+        let own = self.own?;
+        if let Some([map, key]) = node.call("lookup") {
+            return self.is_own_entry(map, key).then(|| "each.value".into());
+        }
+        self.is_own_index(node).then(|| {
+            self.depends(Dependence::Position);
+            own.position()
+        })
+    }
+
+    fn picked(&mut self, node: &Node, pick: &Pick<'_>) -> Option<String> {
+        let (list, is_own_index) = (&pick.from.list, self.is_own_index(pick.index.bare()));
+        let item = match (self.members(list), self.own) {
+            (Some(members), Some(own)) if is_own_index && members.number == own.number => {
+                format!("{}[each.key]", members.block.name)
+            }
+            (Some(members), _) => {
+                self.depends(Dependence::Member);
+                format!("{}[{}]", members.block.name, members.key_at(&self.code(pick.index), pick.wraps))
+            }
+            (None, Some(_)) if !pick.wraps && pick.from.each.is_empty() && self.is_own_entry(list, pick.index) => {
+                "each.value".into()
+            }
+            (None, Some(own)) if is_own_index => match own.own_item(list).filter(|_| self.is_unbound(list)) {
+                Some(item) => item.into(),
+                None => {
+                    self.depends(Dependence::OtherList);
+                    return None;
+                }
+            },
+            _ => return None,
+        };
+        let item = item + &self.steps(node, pick.from.each);
+        // A splat would reach over whatever follows it.
+        let item = if pick.from.each.iter().any(Step::is_splat) { format!("({item})") } else { item };
+        Some(item + &self.steps(node, pick.from.rest))
+    }
+
+    /// Whether `map[key]` is the instance's own entry.
+    fn is_own_entry(&self, map: &Node, key: &Node) -> bool {
+        let Some(own) = self.own.filter(|own| own.items == Items::Entries) else { return false };
+        let is_own_key = |pick: &Pick<'_>| {
+            let is_whole = pick.from.each.is_empty() && pick.from.rest.is_empty();
+            is_whole && self.is_own_index(pick.index.bare()) && own.own_item(&pick.from.list) == Some("each.key")
+        };
+        own.group.list().is_some_and(|list| list.spelling() == map.spelling())
+            && self.is_unbound(map)
+            && key.bare().picks().iter().any(is_own_key)
+    }
+
+    /// The code of an entry of `depends_on` or `replace_triggered_by`, where a key is a constant or `each.key`.
+    pub fn reference(&mut self, node: &Node, is_dependency: bool) -> String {
+        if matches!(node.kind, Kind::List) {
+            return node.with(node.span.clone(), node.parts(), |entry| self.reference(entry, is_dependency));
+        }
+        let picks = node.picks();
+        let Some((members, pick)) = picks.iter().find_map(|pick| Some((self.members(&pick.from.list)?, pick))) else {
+            if self.own.is_some() && node.has_name("count") {
+                self.obstruct("it picks an instance by count.index from a block that keeps its count", TRIGGER);
+            }
+            return node.code().into();
+        };
+        let (name, rest) = (&members.block.name, self.steps(node, pick.from.rest));
+        match pick.index.number().and_then(|index| members.constant_key_at(index)) {
+            Some(key) => format!("{name}[{}]{rest}", quoted(key)),
+            // Terraform waits for all instances of a block in any case.
+            None if is_dependency => name.clone(),
+            None if self.is_own_index(pick.index) && self.own.is_some_and(|own| own.number == members.number) => {
+                format!("{name}[each.key]{rest}")
+            }
+            None => {
+                self.obstruct(
+                    &format!("it picks an instance of {name} by its position, and no one key stands for that"),
+                    TRIGGER,
+                );
+                node.code().into()
+            }
+        }
+    }
+
+    fn steps(&mut self, node: &Node, steps: &[Step]) -> String {
+        let Some((first, last)) = steps.first().zip(steps.last()) else { return String::new() };
+        node.with(first.span.start..last.span.end, steps.iter().filter_map(Step::index), |index| self.code(index))
+    }
+
+    fn members(&self, node: &Node) -> Option<&'r Members<'r>> {
+        self.converted.get(&block_named(node)?).filter(|_| self.is_unbound(node))
+    }
+
+    fn is_own_index(&self, node: &Node) -> bool {
+        self.own.is_some() && node.is_count_index() && self.is_unbound(node)
+    }
+
+    fn is_unbound(&self, node: &Node) -> bool {
+        !self.bound.iter().any(|(name, _)| node.has_name(name))
+    }
+
+    /// New code must not use a name, such as `each`, that a loop around it has taken.
+    fn check_visible(&mut self, old: &Node, code: &str) {
+        let is_hiding = |(name, new): &&(String, String)| {
+            let roots =
+                |code: &str| code.matches(&format!("{name}.")).count() + code.matches(&format!("{name}[")).count();
+            name == new
+                && matches!(name.as_str(), "each" | "local" | "var" | "data" | "module")
+                && roots(code) > roots(old.code())
+        };
+        if let Some((name, _)) = self.bound.iter().find(is_hiding) {
+            self.obstruct(
+                &format!("its loop variable hides `{name}`, which the new code needs"),
+                "Rename the variable, and convert again.",
+            );
+        }
+    }
+
+    /// The first cause counts: the index of another list is also a position.
+    fn depends(&mut self, cause: Dependence) {
+        self.dependence.get_or_insert(cause);
+    }
+
+    fn obstruct(&mut self, problem: &str, advice: &'static str) {
+        self.obstacle.get_or_insert((problem.into(), advice));
+    }
+}
+
+const TRIGGER: &str = "replace_triggered_by takes no key but a constant or each.key. Name the whole block there, or put the value into a terraform_data in step with this block.";

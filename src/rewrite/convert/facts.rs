@@ -1,0 +1,188 @@
+//! What Terraform is asked about a group in the old code, and what its answers mean.
+
+use std::collections::BTreeMap;
+
+use super::Refusal;
+use super::group::Group;
+use super::names::unused;
+use super::syntax::{Kind, Node};
+use crate::base::text::escape::quoted;
+use crate::model::address::Address;
+use crate::model::value::secrets::Secrets;
+use crate::model::value::{Path, Value};
+use crate::rewrite::probe::Probe;
+
+/// A group in one instance of its module.
+#[derive(Clone, Default)]
+pub struct Facts {
+    /// In the order of the indexes.
+    pub keys: Vec<String>,
+    /// For each block, whether its switch is on.
+    pub is_on: Vec<bool>,
+    /// `None` if there is no item to tell by.
+    pub items: Option<Items>,
+    pub is_set: bool,
+    pub is_null: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Items {
+    Strings,
+    /// Numbers too, which a set for `for_each` cannot hold.
+    Scalars,
+    /// Keyed by `name`, or by `--key`.
+    Objects,
+    /// Those of a map.
+    Entries,
+}
+
+impl Group<'_> {
+    /// The fields that may be secret have `number` in their names, since a plan's marks are kept by name.
+    pub fn probe(&self, number: usize) -> Probe {
+        let list = format!("({})", self.source_code(|node| node.code().into()));
+        let item = unused("item", &self.key_of("").unwrap_or_default());
+        // The sign makes each a string, and one that is not taken for JSON.
+        let each = |list: &str, key: &str| format!("[for {item} in {list} : \"=${{({key})}}\"]");
+        let keys = match self.key_of(&item) {
+            Some(key) => each(&list, &key),
+            None => [each(&format!("keys({list})"), &item), each(&list, &item), each(&list, &format!("{item}.name"))]
+                .join(", "),
+        };
+        let counts: Vec<_> =
+            self.blocks.iter().map(|block| format!("tonumber(({}))", block.count.value.bare().code())).collect();
+        let fields = [
+            format!("tfrekey_keys_{number} = try({keys}, null)"),
+            format!("tfrekey_counts_{number} = [{}]", counts.join(", ")),
+            format!("size = try(length({list}), null)"),
+            format!("is_map = can(keys({list}))"),
+            format!("is_set = try({list} == toset({list}), false)"),
+            format!("are_scalars = can({})", each(&list, &item)),
+            format!("are_strings = try(alltrue([for item in {list} : item == tostring(item)]), false)"),
+        ];
+        Probe { count: None, expression: format!("{{\n{}\n}}", fields.join("\n")) }
+    }
+
+    /// `answer` is the value of the probe at `address`, in a plan against the real state.
+    pub fn facts(&self, number: usize, address: &Address, answer: &Value, secrets: &Secrets) -> Result<Facts, Refusal> {
+        let [keys, counts] = ["keys", "counts"].map(|field| format!("tfrekey_{field}_{number}"));
+        let is_marked =
+            |field: &str| secrets.has_mark(&address.type_name, Path::ROOT.child(&"input".into()).child(&field.into()));
+        if is_marked(&keys) || is_marked(&counts) {
+            let advice = "Leave it, or count a list that is not secret. nonsensitive() on the keys would print them in every plan.";
+            return Err(
+                self.refuse("would get its keys from a sensitive value, and keys are shown in addresses", advice)
+            );
+        }
+        self.check_known(number, answer)?;
+        let list = |field: &str| if let Some(Value::List(items)) = answer.get(field) { Some(&items[..]) } else { None };
+        let number_in = |value: &Value| value.scalar()?.parse::<f64>().ok().map(|number| number as usize);
+        let counts: Vec<_> = list(&counts).unwrap_or_default().iter().filter_map(number_in).collect();
+        let size = answer.get("size").and_then(number_in);
+        let keys =
+            list(&keys).map(|keys| keys.iter().filter_map(|key| Some(key.scalar()?.strip_prefix('=')?.to_owned())));
+        let keys: Vec<_> = keys.into_iter().flatten().collect();
+        let fits = |count: &usize| *count == 0 || *count == keys.len();
+        if counts.len() != self.blocks.len() || !counts.iter().all(fits) || keys.len() != size.unwrap_or(0) {
+            return Err(self.lacks_keys("has an item that gives no key"));
+        }
+        let mut seen = BTreeMap::new();
+        if let Some((first, second)) = keys.iter().enumerate().find_map(|(at, key)| Some((seen.insert(key, at)?, at))) {
+            let key = &keys[first];
+            let key =
+                if secrets.is_in(&key.as_str().into()) { "one key".into() } else { format!("the key {}", quoted(key)) };
+            return Err(self.lacks_keys(&format!("would have {key} twice, for the indexes {first} and {second}")));
+        }
+        let holds = |field| answer.get(field) == Some(&Value::Bool(true));
+        let items = match () {
+            () if holds("is_map") && self.key_of("").is_some() => {
+                return Err(self.lacks_keys("counts a map, whose own keys serve without --key"));
+            }
+            () if holds("is_map") => Some(Items::Entries),
+            () if keys.is_empty() => None,
+            () if holds("are_strings") => Some(Items::Strings),
+            () if holds("are_scalars") => Some(Items::Scalars),
+            () => Some(Items::Objects),
+        };
+        let is_on = counts.iter().map(|count| *count > 0).collect();
+        Ok(Facts { keys, is_on, items, is_set: holds("is_set"), is_null: size.is_none() })
+    }
+
+    /// With the answer of a plan against an empty state, this finds keys that only an apply makes.
+    pub fn check_known(&self, number: usize, answer: &Value) -> Result<(), Refusal> {
+        match answer.get(&format!("tfrekey_keys_{number}")) {
+            Some(Value::Null) => Ok(()),
+            Some(Value::List(keys)) if !keys.contains(&Value::Unknown) => Ok(()),
+            _ => Err(self.refuse(
+                "would get keys that exist only after an apply, so the next new member would fail to plan",
+                "Key it by something that the code says, as in --key 'var.names[count.index]'. A module may need those names as a new variable.",
+            )),
+        }
+    }
+
+    pub fn refuse(&self, problem: &str, advice: &str) -> Refusal {
+        Refusal::at(self.named().position(), format!("{} {problem}", self.named().name), advice)
+    }
+
+    fn lacks_keys(&self, problem: &str) -> Refusal {
+        let list = self.list().and_then(Node::dotted).unwrap_or_else(|| "LIST".into());
+        let fields = self.named().fields();
+        let key = match &fields.iter().map(|field| format!("${{{list}[count.index].{field}}}")).collect::<Vec<_>>()[..]
+        {
+            [] | [_] => "var.names[count.index]".into(),
+            [first, second, ..] => format!("\"{first}/{second}\""),
+        };
+        self.refuse(
+            problem,
+            &format!(
+                "Each instance needs a string of its own. Mend the list, or say what is unique, as in --key '{key}'."
+            ),
+        )
+    }
+
+    /// What the items are in all instances of the module. Without any item, the code must tell.
+    pub(super) fn items(&self, facts: &[Facts]) -> Result<Items, Refusal> {
+        let seen = || facts.iter().filter_map(|facts| facts.items);
+        match seen().min().zip(seen().max()) {
+            _ if self.key_of("").is_some() => Ok(Items::Objects),
+            Some((least, most)) if least == most || most == Items::Scalars => Ok(most),
+            Some(_) => Err(self.lacks_keys("has items of different kinds in different calls or environments")),
+            None => Ok(self.items_by_code()?.unwrap_or(Items::Scalars)),
+        }
+    }
+
+    pub(super) fn items_by_code(&self) -> Result<Option<Items>, Refusal> {
+        let Some(list) = self.list() else { return Ok(None) };
+        let declared = self.declared_type().unwrap_or_default();
+        let item = declared.strip_prefix("list(").or_else(|| declared.strip_prefix("set(")).unwrap_or_default();
+        let literal =
+            self.module.of_variable(list, "default").or_else(|| self.module.local(list)).unwrap_or(list).bare();
+        let first = literal.children.first().filter(|_| matches!(literal.kind, Kind::List));
+        let fields: Vec<_> = self.blocks.iter().flat_map(super::Counted::fields).collect();
+        let measured = self.named().amount.argument_of("length").into_iter().cloned();
+        let is_walked = |node: Node| {
+            ["keys", "values"]
+                .iter()
+                .any(|function| node.argument_of(function).is_some_and(|map| map.spelling() == list.spelling()))
+        };
+        let object = self.module.of_variable(list, "type").filter(|_| item.starts_with("object("));
+        let object = object.or(first.filter(|first| matches!(first.kind, Kind::Object)));
+        let has_name = |object: &Node| {
+            object
+                .code()
+                .split(['{', ',', '\n'])
+                .any(|entry| entry.split(['=', ':']).next().map(|key| key.trim().trim_matches('"')) == Some("name"))
+        };
+        Ok(Some(match () {
+            () if declared.starts_with("map(") || matches!(literal.kind, Kind::Object) => Items::Entries,
+            () if measured.chain(self.named().indexed()).any(is_walked) => Items::Entries,
+            () if item == "string)" => Items::Strings,
+            () if item == "number)" => Items::Scalars,
+            () if object.is_some_and(has_name) || fields.iter().any(|field| field == "name") => Items::Objects,
+            () if object.is_some() || !fields.is_empty() || item.contains('(') => {
+                return Err(self.lacks_keys("counts objects that have no name"));
+            }
+            () if first.is_some_and(|first| matches!(first.kind, Kind::Template | Kind::Number)) => Items::Scalars,
+            () => return Ok(None),
+        }))
+    }
+}

@@ -1,0 +1,200 @@
+//! The blocks that are counted in step, and where their keys come from.
+
+use super::Refusal;
+use super::counts::{Counted, Module, blocks_in_path};
+use super::names::unused;
+use super::syntax::{Kind, Node, Pick, Step};
+
+/// Stands for the item, or the index, in the code of a key. No argument of a command can hold it.
+const HOLE: &str = "\0";
+
+pub struct Group<'m> {
+    pub(super) module: &'m Module,
+    /// The first is the one that was named.
+    pub blocks: Vec<Counted<'m>>,
+    pub(super) source: Source,
+    /// From `--key`, as a function of the item.
+    key: Option<String>,
+}
+
+/// What has one item for each instance.
+pub(super) enum Source {
+    /// The collection whose length is counted.
+    Whole(Node),
+    /// As many items of this list as are counted.
+    First(Node),
+    /// A key for each index.
+    Range(String),
+}
+
+impl Module {
+    /// One group for each list that `names` count. `key` is an expression in the old block.
+    pub fn groups(&self, names: &[String], key: Option<&str>) -> Result<Vec<Group<'_>>, Refusal> {
+        let counted = self.counted();
+        let mut groups: Vec<Group<'_>> = Vec::new();
+        for name in names {
+            if groups.iter().flat_map(|group| &group.blocks).any(|block| block.name == *name) {
+                continue;
+            }
+            let named = counted.iter().find(|block| block.name == *name).ok_or_else(|| self.not_counted(name))?;
+            if key.is_some() && !groups.is_empty() {
+                let problem = format!("{name} is not counted in step with {}, so one --key cannot fit both", names[0]);
+                return Err(Refusal::at(named.position(), problem, "Convert them one after the other."));
+            }
+            groups.push(self.group(named, &counted, key)?);
+        }
+        Ok(groups)
+    }
+
+    fn not_counted(&self, name: &str) -> Refusal {
+        let found = self.blocks().find(|(_, block)| block.name().is_some_and(|own| own == name));
+        let has_for_each = found.is_some_and(|(_, block)| block.argument("for_each").is_some());
+        Refusal {
+            position: found.map(|(file, block)| file.position(block.span.start)),
+            problem: format!("{name} {}", if has_for_each { "has for_each already" } else { "has no count" }),
+            advice: "`tfrekey convert` alone lists the counted blocks.".into(),
+        }
+    }
+
+    pub(super) fn group<'m>(
+        &'m self,
+        named: &Counted<'m>,
+        all: &[Counted<'m>],
+        key: Option<&str>,
+    ) -> Result<Group<'m>, Refusal> {
+        let refuse =
+            |problem: &str, advice: &str| Refusal::at(named.position(), format!("{} {problem}", named.name), advice);
+        if named.is_switch() {
+            return Err(refuse("has one instance or none, so no index can shift", "Leave it as it is."));
+        }
+        let mut blocks = vec![named.clone()];
+        while let Some(next) = all.iter().find(|other| {
+            blocks.iter().all(|block| block.name != other.name)
+                && blocks.iter().any(|block| block.is_in_step_with(other))
+        }) {
+            blocks.push(next.clone());
+        }
+        if let Some(block) = blocks.iter().find(|block| block.file.kind.is_override) {
+            let problem = format!("an override file sets the count of {}", block.name);
+            return Err(Refusal::at(
+                block.position(),
+                problem,
+                "Move that count into the block itself, and convert again.",
+            ));
+        }
+        let indexed: Vec<_> = blocks.iter().flat_map(Counted::indexed).collect();
+        let collection = named.collection().map(|collection| in_order_of_use(collection, &indexed));
+        let (source, key) = match (key, collection) {
+            (Some(key), collection) => {
+                let key = Node::parse(key.trim()).ok_or_else(|| {
+                    let advice = "Write it as the block would, such as --key 'var.names[count.index]'. A string needs its own quotes.";
+                    refuse("cannot take this --key, which is not an expression", advice)
+                })?;
+                let is_converted = |name: String| blocks.iter().any(|block| block.name == name);
+                if key.all().into_iter().flat_map(blocks_in_path).any(is_converted) {
+                    let advice = "Give --key what that block's value is made from, such as an item of a variable.";
+                    return Err(refuse("cannot be keyed by itself, or by a block in step with it", advice));
+                }
+                keyed_by(key.bare(), collection)
+            }
+            (None, Some(collection)) => (Source::Whole(collection), None),
+            (None, None) => {
+                let list = indexed
+                    .iter()
+                    .filter_map(Node::dotted)
+                    .find(|list| list.starts_with("var.") || list.starts_with("local."));
+                let list = list.unwrap_or_else(|| "var.names".into());
+                let advice = format!(
+                    "Say what names an instance, as in --key '{list}[count.index]'. If they are interchangeable, count is right for them."
+                );
+                return Err(refuse("is counted by a number, and not by one list", &advice));
+            }
+        };
+        Ok(Group { module: self, blocks, source, key })
+    }
+}
+
+/// Blocks that count a list, but only ever index it sorted, are in the sorted order.
+fn in_order_of_use(collection: &Node, indexed: &[Node]) -> Node {
+    let is_it = |node: &Node| node.argument_of("tolist").unwrap_or(node).spelling() == collection.spelling();
+    let reorders =
+        |list: &&Node| ["sort", "reverse"].iter().filter_map(|function| list.argument_of(function)).any(is_it);
+    indexed.iter().find(reorders).filter(|_| !indexed.iter().any(is_it)).unwrap_or(collection).clone()
+}
+
+fn keyed_by(key: &Node, collection: Option<Node>) -> (Source, Option<String>) {
+    let mut lists = Vec::new();
+    let of_item = with_holes(key, &mut lists);
+    lists.dedup_by_key(|list| list.as_ref().map(Node::spelling));
+    let is_item = of_item == HOLE;
+    let [Some(list)] = &lists[..] else { return (Source::Range(with_index_holes(key)), None) };
+    let inner = list.argument_of("tolist").or_else(|| list.argument_of("keys").filter(|_| is_item)).unwrap_or(list);
+    let source = match collection {
+        Some(collection) if collection.spelling() == inner.spelling() => Source::Whole(collection),
+        _ => Source::First(list.clone()),
+    };
+    (source, (!is_item).then_some(of_item))
+}
+
+/// Notes the list of each item that it replaces, and `None` for any other use of the index.
+fn with_holes(node: &Node, lists: &mut Vec<Option<Node>>) -> String {
+    let is_fixed = |steps: &[Step]| {
+        steps.iter().all(|step| !step.is_splat() && step.index().is_none_or(|index| !index.has_name("count")))
+    };
+    let is_item = |pick: &Pick<'_>| {
+        pick.index.bare().is_count_index()
+            && !pick.from.list.has_name("count")
+            && is_fixed(pick.from.each)
+            && is_fixed(pick.from.rest)
+    };
+    if let Some(pick) = node.picks().into_iter().find(is_item) {
+        let steps = pick.from.each.iter().chain(pick.from.rest).map(|step| node.slice(step.span.clone()));
+        let code = [HOLE].into_iter().chain(steps).collect();
+        lists.push(Some(pick.from.list));
+        return code;
+    }
+    lists.extend(node.is_count_index().then_some(None));
+    node.with(node.span.clone(), node.parts(), |part| with_holes(part, lists))
+}
+
+fn with_index_holes(node: &Node) -> String {
+    if node.is_count_index() { HOLE.into() } else { node.with(node.span.clone(), node.parts(), with_index_holes) }
+}
+
+impl Group<'_> {
+    pub(super) fn named(&self) -> &Counted<'_> {
+        &self.blocks[0]
+    }
+
+    /// The code of an item's key, where `--key` gave one.
+    pub(super) fn key_of(&self, item: &str) -> Option<String> {
+        self.key.as_ref().map(|key| key.replace(HOLE, item))
+    }
+
+    /// The list whose item at `count.index` is the instance's own.
+    pub(super) fn list(&self) -> Option<&Node> {
+        if let Source::Whole(list) | Source::First(list) = &self.source { Some(list) } else { None }
+    }
+
+    /// The code of the source, without any switch. `code_of` gives that of an expression of the module.
+    pub(super) fn source_code(&self, mut code_of: impl FnMut(&Node) -> String) -> String {
+        let mut operand = |node: &Node| {
+            let needs_parentheses = matches!(node.kind, Kind::Conditional)
+                || (node.code().contains('\n') && matches!(node.kind, Kind::Operation | Kind::Path(_)));
+            if needs_parentheses { format!("({})", code_of(node)) } else { code_of(node) }
+        };
+        match &self.source {
+            Source::Whole(collection) => operand(collection),
+            Source::First(list) => format!("slice({}, 0, {})", operand(list), operand(self.named().amount)),
+            Source::Range(key) => {
+                let index = unused("i", key);
+                format!("[for {index} in range({}) : {}]", operand(self.named().amount), key.replace(HOLE, &index))
+            }
+        }
+    }
+
+    /// The source's declared type, without spaces.
+    pub(super) fn declared_type(&self) -> Option<String> {
+        Some(self.module.of_variable(self.list()?, "type")?.spelling())
+    }
+}

@@ -1,0 +1,72 @@
+//! Rewrites a module's code from `count` to `for_each`. It is a pure function of the code and of what a plan says
+//! about the lists, and every expression keeps its value.
+
+mod counts;
+mod edits;
+mod expressions;
+mod facts;
+mod group;
+mod members;
+mod names;
+mod outline;
+mod survey;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use crate::model::address::Address;
+use crate::model::order::Step;
+use crate::model::sources::Position;
+
+pub use counts::{Counted, Module};
+pub use edits::{NewText, Positional, rewrite};
+pub use expressions::Dependence;
+pub use facts::{Facts, Items};
+pub use group::Group;
+pub use survey::{Prospect, Verdict};
+
+/// Why the code stays as it is. Unlike an error, it needs a person and not another try.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub position: Option<Position>,
+    pub problem: String,
+    pub advice: String,
+}
+
+/// What a conversion does to the addresses of one root module.
+#[derive(Default)]
+pub struct Moves {
+    /// Those of a module call come before those within it, which have its new key.
+    pub steps: Vec<Step>,
+    /// The converted blocks, without keys.
+    pub blocks: BTreeSet<String>,
+}
+
+impl Refusal {
+    pub fn new(problem: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self { position: None, problem: problem.into(), advice: advice.into() }
+    }
+
+    pub fn at(position: Position, problem: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self { position: Some(position), ..Self::new(problem, advice) }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.position.iter().try_for_each(|position| write!(f, "{position}: "))?;
+        write!(f, "{}\n{}", self.problem, self.advice)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+impl Moves {
+    /// Where an instance is afterwards.
+    pub fn carry(&self, address: &Address) -> Address {
+        self.steps.iter().fold(address.clone(), |address, step| step.from.carry(&step.to, &address).unwrap_or(address))
+    }
+}

@@ -1,0 +1,205 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::model::sources::FileKind;
+use crate::read::hcl;
+
+/// Each with the blocks to name.
+const SAMPLES: [(&str, &str, &[&str]); 4] = [
+    ("references.tf", include_str!("samples/references.tf"), &["a.web"]),
+    ("switches.tf", include_str!("samples/switches.tf"), &["a.typed", "a.mixed", "module.nullable"]),
+    ("collections.tf", include_str!("samples/collections.tf"), &["data.a.entry", "a.zone", "a.sorted", "a.joined"]),
+    ("strings.tf.json", include_str!("samples/strings.tf.json"), &["a.web"]),
+];
+
+fn module(name: &str, code: &str) -> Option<Module> {
+    Some(Module::new(&[hcl::parse(name.into(), FileKind::of(name)?.1, code.into()).ok()?]))
+}
+
+/// The items are strings, unless the code says otherwise.
+fn converted(module: &Module, names: &[&str], key: Option<&str>) -> Result<edits::Rewritten, Refusal> {
+    let groups = module.groups(&names.iter().map(|name| name.to_string()).collect::<Vec<_>>(), key)?;
+    let facts = groups.iter().map(|group| {
+        let items = group.items_by_code().ok().flatten().or(Some(Items::Strings));
+        vec![Facts {
+            keys: vec!["x".into(), "y".into()],
+            is_on: vec![true; group.blocks.len()],
+            items,
+            ..Facts::default()
+        }]
+    });
+    rewrite(module, &groups, &facts.collect::<Vec<_>>(), &Moves::default())
+}
+
+fn new_code(code: &str, key: Option<&str>) -> Result<String, Refusal> {
+    Ok(converted(&module("main.tf", code).unwrap(), &["a.b"], key)?.files.remove(0).new)
+}
+
+fn snapshot(name: &str, text: &str) {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots");
+    insta::with_settings!({snapshot_path => folder, prepend_module_to_snapshot => false, omit_expression => true}, {
+        insta::assert_snapshot!(format!("convert-{}", name.split('.').next().unwrap()), text);
+    });
+}
+
+#[test]
+fn every_use_is_rewritten() {
+    for (file, code, names) in SAMPLES {
+        let rewritten = converted(&module(file, code).unwrap(), names, None).unwrap();
+        let notes = rewritten
+            .positional
+            .iter()
+            .map(|value| format!("{}: {} {:?}\n", value.position, value.argument, value.cause));
+        snapshot(file, &format!("{}---\n{}", rewritten.files[0].new, notes.collect::<String>()));
+    }
+}
+
+#[test]
+fn a_key_is_of_an_item_of_another_list_or_of_the_index() {
+    let code = "resource \"a\" \"b\" {\n  count = length(var.rules)\n  all = [var.rules[count.index], count.index]\n}\noutput \"o\" {\n  value = [a.b[0].id, a.b[*].id]\n}\n";
+    let keys = [
+        "var.rules[count.index].id",
+        r#""${var.rules[count.index].to}/${lookup(var.rules[count.index], "port")}""#,
+        "element(var.names, count.index)",
+        r#""${var.rules[count.index].to}-${count.index % 2}""#,
+    ];
+    snapshot("keys", &keys.map(|key| format!("# {key}\n{}", new_code(code, Some(key)).unwrap())).join("\n"));
+}
+
+#[test]
+fn equal_numbers_are_in_step_only_by_a_reference() {
+    let block = |name: &str, value: &str| format!("resource \"a\" \"{name}\" {{\n  count = 3\n  v = {value}\n}}\n");
+    let module =
+        module("main.tf", &[block("b", "1"), block("c", "a.b[count.index].id"), block("d", "1")].concat()).unwrap();
+    let groups = module.groups(&["a.b".into()], Some("var.names[count.index]")).unwrap();
+    assert_eq!(groups[0].blocks.iter().map(|block| &block.name).collect::<Vec<_>>(), ["a.b", "a.c"]);
+}
+
+#[test]
+fn what_cannot_be_rewritten_is_refused_with_its_line() {
+    let listed = "count = length(var.names)";
+    for (count, body, line, cause) in [
+        ("count = var.on ? 1 : 0", "", 2, "one instance or none"),
+        ("count = max(1, length(var.names))", "", 2, "by a number"),
+        ("for_each = var.names", "", 1, "for_each already"),
+        (listed, "provisioner \"p\" {\n when = destroy\n command = count.index\n}", 5, "destroy provisioner"),
+        (
+            listed,
+            "connection {\n port = count.index\n}\nprovisioner \"p\" {\n when = destroy\n}",
+            4,
+            "destroy provisioner",
+        ),
+        (listed, "lifecycle {\n replace_triggered_by = [a.c[count.index]]\n}", 4, "keeps its count"),
+        (listed, "v = [for each in var.other : var.names[count.index]]", 3, "hides `each`"),
+    ] {
+        let refusal = new_code(&format!("resource \"a\" \"b\" {{\n{count}\n{body}\n}}\n"), None).unwrap_err();
+        assert!(refusal.problem.contains(cause), "{refusal}");
+        assert_eq!(refusal.position.unwrap().line, line, "{cause}");
+    }
+}
+
+/// Code that must stay as it is, though much of it looks like a use.
+const UNTOUCHED: &[&str] = &[
+    "# a.b[0], count.index ü\n",
+    "/* a.b[*].id\n */\n",
+    "\n",
+    "\tv# =   \"a.b[0] $${count.index} \\u00fc é\" // x\n",
+    "v#=<<-EOT\n\t\ta.b.0 %%{if}\n\t ${ var.x }\n\tEOT\n",
+    "v# = [ for a in var.x:a.b ]\n",
+    "v# = 1.50e3+a.bb[0]. id*-2\n",
+];
+/// Old and new.
+const USES: &[(&str, &str)] = &[
+    ("v#  =  [ /* é */ var.names[count.index] ,1 ] # c\n", "v#  =  [ /* é */ each.value ,1 ] # c\n"),
+    ("v# = \"ü${~ element(var.names,count.index) ~}\\n\"\n", "v# = \"ü${~ each.value ~}\\n\"\n"),
+    ("v# = <<-EOT\n\té ${1+2*count.index-3}\n\tEOT\n", "v# = <<-EOT\n\té ${1+2*count.index-3}\n\tEOT\n"),
+    (
+        "v# = <<-EOT\n\té ${1+2*count.index - 3}\n\tEOT\n",
+        "v# = <<-EOT\n\té ${1+2*index(var.names, each.key) - 3}\n\tEOT\n",
+    ),
+    ("v# = f(\n a.b.*.id , # c\n)\n", "v# = f(\n [for name in var.names : a.b[name].id] , # c\n)\n"),
+];
+
+const TOKENS: &[&str] = &[
+    "count.index",
+    "a.web",
+    "a.zone",
+    "[*]",
+    ".*",
+    ".0",
+    ". 1",
+    "[0]",
+    "[count.index]",
+    ".id",
+    "(",
+    ")",
+    "\"",
+    "${",
+    "}",
+    "\n",
+    "\r\n",
+    " ",
+    "é",
+    "/* c */",
+    "# c\n",
+    " ? 1 : 0",
+    "-",
+    "!",
+    ",",
+    "...",
+    "each",
+    "length",
+    " + 1",
+    " * 2",
+    "var.names",
+    "local.many",
+    "<<E\n${count.index}\nE\n",
+];
+
+// For a longer run, set PROPTEST_CASES.
+proptest! {
+    #![proptest_config(crate::seeded(200))]
+
+    #[test]
+    fn bytes_outside_the_edits_never_change(
+        lines in prop::collection::vec(0..UNTOUCHED.len() + USES.len(), 0..12),
+        line_end in prop::sample::select(&["\n", "\r\n"][..]),
+        end in prop::sample::select(&["", "\n", " # no line end"][..]),
+    ) {
+        let all: Vec<_> = UNTOUCHED.iter().map(|line| (*line, *line)).chain(USES.iter().copied()).collect();
+        let file = |repetition: &str, side: fn((&'static str, &'static str)) -> &'static str| {
+            let body: String = lines.iter().enumerate().map(|(at, line)| side(all[*line]).replace("v#", &format!("v{at}"))).collect();
+            format!("// é\nresource a \"b\"  {{\n\t{repetition} # c\n{body}}}{end}").replace('\n', line_end)
+        };
+        let new = new_code(&file("count=length( var.names )", |(old, _)| old), None).unwrap();
+        prop_assert_eq!(new, file("for_each=toset( var.names )", |(_, new)| new));
+    }
+
+    #[test]
+    fn damaged_code_is_rewritten_whole_or_refused(
+        sample in 0..SAMPLES.len(),
+        damage in prop::collection::vec((any::<prop::sample::Index>(), 0..4usize, prop::sample::select(TOKENS)), 1..4),
+    ) {
+        let (file, code, names) = SAMPLES[sample];
+        let mut code = code.to_owned();
+        for (at, removed, token) in damage {
+            let start = code.floor_char_boundary(at.index(code.len()));
+            code.replace_range(start..code.floor_char_boundary(start + removed / 2 * removed), token);
+        }
+        let Some(old) = module(file, &code) else { return Ok(()) };
+        // Terraform takes no other labels.
+        if old.blocks().flat_map(|(_, block)| &block.labels).any(|label| hcl_edit::Ident::try_new(label.as_str()).is_err()) {
+            return Ok(());
+        }
+        old.survey();
+        match converted(&old, names, None) {
+            Err(refusal) => prop_assert!(!refusal.problem.contains("would not parse"), "{refusal}\n{code}"),
+            Ok(rewritten) => {
+                let new = module(file, &rewritten.files[0].new).unwrap();
+                prop_assert!(new.counted().iter().all(|block| !names.contains(&&*block.name)), "{code}");
+                let comments = |text: &str| text.matches("/* c */").count() + text.matches("# c\n").count();
+                prop_assert!(comments(&rewritten.files[0].new) >= comments(&code), "{code}");
+            }
+        }
+    }
+}
