@@ -12,12 +12,20 @@ use crate::model::hints::{Attributes, Keys};
 
 const EXAMPLES: &str = "\
 Examples:
+  tfrekey convert aws_instance.web              rewrite its count as for_each, and prove it
   tfrekey plan                                  show the moves for this directory
   tfrekey apply                                 verify them, ask, and make them
   tfrekey plan --format moved -o moved.tf       write moved blocks instead
   tfrekey guard plan.json                       fail CI on a destroy/recreate plan
 
 Exit status: 0 done, 2 a person is needed, 1 an error.";
+
+const CONVERT_EXAMPLES: &str = "\
+Examples:
+  tfrekey convert
+  tfrekey convert aws_instance.web module.pool.bigip_ltm_pool_attachment.this
+  tfrekey convert aws_instance.worker --key 'var.names[count.index]'
+  tfrekey convert module.tenant --all-workspaces -- -var-file={workspace}.tfvars";
 
 const PLAN_EXAMPLES: &str = "\
 Examples:
@@ -53,6 +61,9 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Rewrite count as for_each in the code, prove it, and add the moved blocks
+    #[command(after_help = CONVERT_EXAMPLES)]
+    Convert(ConvertArgs),
     /// Find the moves; changes nothing
     #[command(after_help = PLAN_EXAMPLES)]
     Plan(PlanArgs),
@@ -79,6 +90,39 @@ pub enum Command {
     /// Print the man page
     #[command(after_help = "Example:\n  tfrekey man > ~/.local/share/man/man1/tfrekey.1")]
     Man,
+}
+
+#[derive(Args)]
+pub struct ConvertArgs {
+    /// A resource, data source or module call; without one, list the counted blocks
+    #[arg(value_name = "ADDRESS")]
+    pub addresses: Vec<Target>,
+    /// What names an instance, as an expression in the old block [default: the item, or its name]
+    #[arg(long, value_name = "EXPR", requires = "addresses")]
+    pub key: Option<String>,
+    /// Add no moved blocks, and leave the moves to `tfrekey apply`
+    #[arg(long, requires = "addresses")]
+    pub no_moved: bool,
+    /// Do not ask
+    #[arg(short, long, visible_alias = "auto-approve")]
+    pub yes: bool,
+    /// Prove it and show the diff, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// The program to run, such as tofu [default: terraform, else tofu]
+    #[arg(long, value_name = "COMMAND", env = "TFREKEY_TERRAFORM", hide_env_values = true)]
+    pub terraform: Option<String>,
+    /// The configuration's directory; repeat it for several [default: .]
+    #[arg(short = 'C', long = "directory", value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = ENVIRONMENTS)]
+    pub directories: Vec<PathBuf>,
+    #[command(flatten)]
+    pub select: SelectArgs,
+    /// Read the environments from this file instead of .tfrekey.toml
+    #[arg(long, value_name = "FILE", help_heading = ENVIRONMENTS)]
+    pub config: Option<PathBuf>,
+    /// -var and -var-file, for every plan
+    #[arg(last = true, value_name = "PLAN_ARGS")]
+    pub plan_arguments: Vec<String>,
 }
 
 #[derive(Args)]

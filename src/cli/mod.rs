@@ -2,6 +2,7 @@
 
 mod apply;
 mod args;
+mod convert;
 mod explain;
 mod guard;
 mod man;
@@ -62,6 +63,7 @@ fn run(matches: &ArgMatches) -> Result<Exit> {
             return plan::run(&args, &matches.subcommand_matches("plan").map(resolve::typed_input).unwrap_or_default());
         }
         Command::Apply(args) => return apply::run(&args),
+        Command::Convert(args) => return convert::run(&args),
         Command::Undo(args) => return undo::run(&args),
         Command::Explain(args) => return explain::run(&args),
         Command::Guard(args) => return guard::run(&args),

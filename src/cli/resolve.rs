@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command};
 
-use super::args::{GuardArgs, HintArgs, RunArgs, ScriptShell, SearchArgs, SelectArgs, UndoArgs, Via};
+use super::args::{ConvertArgs, GuardArgs, HintArgs, RunArgs, ScriptShell, SearchArgs, SelectArgs, UndoArgs, Via};
 use crate::base::error::Error;
 use crate::base::shell::{Shell, flag};
 use crate::guard::allow::Policy;
@@ -73,6 +73,13 @@ impl UndoArgs {
         let files = self.var_file.iter().map(|file| format!("-var-file={file}"));
         let variables = files.chain(self.variables.iter().cloned()).collect();
         self.run.resolve(in_directory(self.dir.clone(), self.workspace.clone(), variables))
+    }
+}
+
+impl ConvertArgs {
+    pub fn resolve(&self) -> Options {
+        let run = RunArgs { terraform: self.terraform.clone(), lock_timeout: None };
+        Options { settings: self.config.clone(), ..run.resolve(in_directory(None, None, self.plan_arguments.clone())) }
     }
 }
 

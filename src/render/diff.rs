@@ -1,4 +1,4 @@
-//! What a rewrite does to a state's addresses. No attribute is shown.
+//! What a rewrite does to code, or to a state's addresses. No attribute of a state is shown.
 
 use similar::{Algorithm, TextDiff};
 
@@ -21,9 +21,24 @@ pub fn addresses(name: &str, state: &State, moves: &MoveSet) -> String {
             &moves.destination(source).map_or_else(|| format!("{source}\n"), |to| format!("{to}  (was {source})\n"));
     }
     let name = printable(name).to_string();
-    let diff = TextDiff::configure().algorithm(Algorithm::Patience).diff_lines(&before, &after);
+    unified([&name, &format!("{name} (after the moves)")], [&before, &after])
+}
+
+/// `old` is `None` for a new file.
+pub fn code(name: &str, old: Option<&str>, new: &str) -> String {
+    let shown = |text: &str| -> String {
+        let line =
+            |line: &str| line.split('\t').map(|part| printable(part).to_string()).collect::<Vec<_>>().join("\t") + "\n";
+        text.trim_start_matches('\u{feff}').lines().map(line).collect()
+    };
+    let name = printable(name).to_string();
+    unified([if old.is_some() { &name } else { "/dev/null" }, &name], [&shown(old.unwrap_or_default()), &shown(new)])
+}
+
+fn unified(names: [&str; 2], [before, after]: [&str; 2]) -> String {
+    let diff = TextDiff::configure().algorithm(Algorithm::Patience).diff_lines(before, after);
     let mut page = Page::default();
-    for line in diff.unified_diff().header(&name, &format!("{name} (after the moves)")).to_string().lines() {
+    for line in diff.unified_diff().header(names[0], names[1]).to_string().lines() {
         match line.as_bytes().first() {
             Some(b'-') => page.line(paint(BAD, line)),
             Some(b'+') => page.line(paint(GOOD, line)),

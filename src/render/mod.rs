@@ -1,5 +1,6 @@
 //! Writes reports in each format. Everything here returns text; printing is the command line's job.
 
+pub mod convert;
 pub mod diff;
 pub mod explain;
 pub mod guard;

@@ -3,6 +3,7 @@
 pub mod apply;
 pub mod blocks_file;
 mod code;
+pub mod convert;
 pub mod each;
 mod first_plan;
 mod go_back;

@@ -15,6 +15,7 @@ mod backends;
 mod blocks;
 mod code;
 mod code_formats;
+mod convert;
 mod directory;
 mod faults;
 mod first_plan;

@@ -170,7 +170,7 @@ pub fn normalise(path: &Path) -> PathBuf {
 }
 
 /// From the current directory where possible, as CI services want paths.
-fn tidy(path: &Path) -> PathBuf {
+pub fn tidy(path: &Path) -> PathBuf {
     let tidy = normalise(path);
     std::env::current_dir().ok().and_then(|current| Some(tidy.strip_prefix(current).ok()?.to_owned())).unwrap_or(tidy)
 }

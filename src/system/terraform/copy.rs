@@ -13,7 +13,7 @@ use super::options;
 use super::program::Invocation;
 use super::workspace::{Workspace, is_only_prevent_destroy, path_option};
 use crate::base::splice::{Edit, splice};
-use crate::model::address::{ModulePath, Segment};
+use crate::model::address::{Address, ModulePath, Segment};
 use crate::model::plan::Plan;
 use crate::model::sources::{SourceFile, Sources};
 use crate::system::overlay::Overlay;
@@ -48,6 +48,12 @@ impl Workspace {
         } else {
             self.runs_remotely().then_some("this backend keeps the variables remotely")
         }
+    }
+
+    /// As `terraform fmt` has it. `None` if that fails.
+    pub fn format(&self, code: &str) -> Option<String> {
+        let call = self.engine.call(&self.working_folder, &["fmt", "-no-color"]).args(["-"]);
+        String::from_utf8(call.input(code).stdout("").ok()?).ok().filter(|formatted| !formatted.is_empty())
     }
 
     /// The files that `-var-file` names.
@@ -102,9 +108,15 @@ impl<'w> PrivateCopy<'w> {
 
     /// Plans against `state`, without a refresh. Of the user's arguments, it takes only the variables.
     pub fn plan(&self, state: &str, activity: &str) -> Result<Plan> {
+        self.plan_only(state, &[], activity)
+    }
+
+    /// Only `targets` and what they need, if there are any.
+    pub fn plan_only(&self, state: &str, targets: &[Address], activity: &str) -> Result<Plan> {
         self.store(state)?;
         let file = self.folder.path().join("plan");
         let call = self.call(&["plan", "-input=false", "-lock=false", "-no-color", "-refresh=false"]);
+        let call = call.args(targets.iter().map(|target| format!("-target={target}")));
         let finished = call.args([path_option("-out=", &file)]).args(self.variables()).run(activity)?;
         let errored = !finished.status.success();
         if errored && !(is_only_prevent_destroy(&finished.stderr) && file.exists()) {

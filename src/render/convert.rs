@@ -1,0 +1,94 @@
+//! What `convert` prints: the counted blocks, or a conversion.
+
+use std::collections::BTreeSet;
+
+use super::style::{DOUBT, FAINT, GOOD, HEADING, paint};
+use crate::base::page::Page;
+use crate::base::text::escape::printable;
+use crate::base::text::words::{counted, listed};
+use crate::rewrite::convert::{Dependence, Items, Positional, Prospect, Verdict};
+
+/// A proved conversion.
+#[derive(Default)]
+pub struct Summary {
+    pub blocks: BTreeSet<String>,
+    pub moves: usize,
+    /// Empty where there is only one.
+    pub environments: Vec<String>,
+    pub positional: Vec<Positional>,
+    pub warnings: Vec<String>,
+}
+
+pub fn prospects(all: &[Prospect]) -> String {
+    let mut page = Page::default();
+    for Prospect { name, position, verdict } in all {
+        let without_name =
+            |problem: &str| problem.split_once(' ').map_or_else(String::new, |(_, rest)| format!("it {rest}"));
+        let (style, word, detail) = match verdict {
+            Verdict::Converts { items, in_step, positional } => (GOOD, "converts", gain(*items, in_step, positional)),
+            Verdict::NeedsKey(refusal) => (DOUBT, "needs --key", without_name(&refusal.problem)),
+            Verdict::Switch => (FAINT, "best left", "it has one instance or none".into()),
+            Verdict::Refused(refusal) => (FAINT, "best left", refusal.problem.clone()),
+        };
+        page.line(format_args!("{}  {}", paint(HEADING, printable(name)), paint(FAINT, position)));
+        page.line(format_args!("  {}: {}", paint(style, word), printable(&detail)));
+    }
+    if all.is_empty() {
+        page.line("No block has a count.");
+    }
+    page.finish()
+}
+
+fn gain(items: Option<Items>, in_step: &[String], positional: &[String]) -> String {
+    let mut parts = vec![String::from(match items {
+        Some(Items::Strings | Items::Scalars) => "keyed by its items",
+        Some(Items::Objects) => "keyed by each item's name",
+        Some(Items::Entries) => "keyed as its map is",
+        None => "keyed by its items or their names, if those are unique",
+    })];
+    parts.extend((!in_step.is_empty()).then(|| format!("in step with {}", listed(in_step, 3))));
+    parts.extend((!positional.is_empty()).then(|| format!("still bound to the position: {}", listed(positional, 3))));
+    parts.join("; ")
+}
+
+pub fn summary(summary: &Summary) -> String {
+    let mut page = Page::default();
+    page.line(paint(
+        HEADING,
+        format_args!(
+            "{} to for_each, with {}:",
+            counted(summary.blocks.len(), "block"),
+            counted(summary.moves, "move")
+        ),
+    ));
+    summary.blocks.iter().for_each(|block| page.line(format_args!("  {}", printable(block))));
+    let place = match &summary.environments[..] {
+        [] => String::new(),
+        names => format!(" in {}", listed(names.iter().map(|name| printable(name)), names.len())),
+    };
+    page.line(format_args!(
+        "{}{place}: with these moves, the new code changes no object and no output.",
+        paint(GOOD, "Proved")
+    ));
+    for (cause, heading) in [
+        (
+            Dependence::Position,
+            "These values still depend on the position, so dropping a member will change the later ones:",
+        ),
+        (
+            Dependence::OtherList,
+            "These take another list's item by position. Drop a member from that list too, or the later ones will change:",
+        ),
+        (Dependence::Member, "These pick a member by position, so dropping one may give them another:"),
+    ] {
+        let values: Vec<_> = summary.positional.iter().filter(|value| value.cause == cause).collect();
+        if !values.is_empty() {
+            page.gap();
+            page.line(paint(DOUBT, heading));
+        }
+        for Positional { position, block, argument, .. } in values {
+            page.line(format_args!("  {position}: {} of {}", printable(argument), printable(block)));
+        }
+    }
+    page.finish()
+}

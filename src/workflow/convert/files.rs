@@ -1,0 +1,113 @@
+//! The files that a conversion writes, as bytes.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use similar::{DiffTag, TextDiff};
+
+use crate::rewrite::blocks::Blocks;
+use crate::rewrite::convert::{Moves, NewText, Refusal};
+use crate::system::files::{Change, folder_of};
+use crate::system::terraform::copy::Replacement;
+use crate::system::terraform::workspace::Workspace;
+
+const MARK: char = '\u{feff}';
+
+#[derive(Clone, Default)]
+pub struct Files {
+    /// By real path.
+    changes: BTreeMap<PathBuf, Change>,
+    /// Each file that is a link, with its real path.
+    links: BTreeMap<PathBuf, PathBuf>,
+}
+
+impl Files {
+    pub fn rewrite(&mut self, file: &NewText, workspace: &Workspace) -> Result<()> {
+        let (name, path) = (&file.name, Path::new(&file.name));
+        let real = path.canonicalize().context(name.clone())?;
+        let old = String::from_utf8(std::fs::read(&real).context(name.clone())?).unwrap_or_default();
+        let Some(mark) = old.strip_suffix(&file.old).filter(|start| start.chars().all(|c| c == MARK)) else {
+            bail!(Refusal::new(
+                format!("{name} is not UTF-8, or has changed since it was read"),
+                "Save it as UTF-8, and convert again."
+            ));
+        };
+        let text = if name.ends_with(".json") { None } else { formatted(&file.old, &file.new, workspace) };
+        let new = format!("{mark}{}", text.as_ref().unwrap_or(&file.new));
+        if self.changes.get(&real).is_some_and(|other| other.new != new) {
+            let problem = format!("{name} is linked into several modules, which need different code in it");
+            bail!(Refusal::new(problem, "Give each a copy of its own, and convert again."));
+        }
+        self.links.insert(folder_of(path).canonicalize()?.join(path.file_name().unwrap_or_default()), real.clone());
+        self.changes.insert(real.clone(), Change { path: real, old: Some(old), new });
+        Ok(())
+    }
+
+    /// They go into the root module, since each call of a module has keys of its own.
+    pub fn add_moved(&mut self, root: &Path, moves: &Moves) -> Result<()> {
+        if moves.steps.is_empty() {
+            return Ok(());
+        }
+        // Other directories may share a link, and OpenTofu reads a .tofu file in place of its twin.
+        let is_own = |path: &PathBuf| !path.is_symlink() && !path.is_dir() && !path.with_extension("tofu").exists();
+        let names = ["moved.tf".to_owned()].into_iter().chain((2..).map(|number| format!("moved_{number}.tf")));
+        let path = names.map(|name| root.join(name)).find(is_own).unwrap_or_default();
+        let is_crlf = self.changes.values().all(|change| change.new.contains("\r\n"));
+        let change = match self.changes.remove(&path) {
+            Some(change) => change,
+            None => {
+                let old = path
+                    .exists()
+                    .then(|| std::fs::read_to_string(&path))
+                    .transpose()
+                    .with_context(|| path.display().to_string())?;
+                Change { path: path.clone(), new: old.clone().unwrap_or_default(), old }
+            }
+        };
+        let new = Blocks(moves.steps.iter().map(|step| (step.clone(), false)).collect()).added_to_hcl(&change.new);
+        let new = if change.old.is_none() && is_crlf { new.replace('\n', "\r\n") } else { new };
+        self.changes.insert(path, Change { new, ..change });
+        Ok(())
+    }
+
+    pub fn replacements(&self) -> BTreeMap<PathBuf, Replacement> {
+        let paths = self.changes.keys().map(|real| (real, real)).chain(&self.links);
+        paths.map(|(path, real)| (path.clone(), Replacement::File(self.changes[real].new.clone().into()))).collect()
+    }
+
+    /// The `moved` blocks come last.
+    pub fn into_changes(self) -> Vec<Change> {
+        let mut changes: Vec<_> = self.changes.into_values().collect();
+        changes.sort_by_key(|change| !self.links.values().any(|real| *real == change.path));
+        changes
+    }
+}
+
+/// As `terraform fmt` would have it, but only in the lines that are new or were formatted before.
+fn formatted(old: &str, new: &str, workspace: &Workspace) -> Option<String> {
+    let (old_formatted, new_formatted) = (workspace.format(old)?, workspace.format(new)?);
+    if old_formatted == old {
+        return Some(new_formatted);
+    }
+    let [old_lines, new_lines, were, are] =
+        [old, new, &old_formatted, &new_formatted].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    if (old_lines.len(), new_lines.len()) != (were.len(), are.len()) {
+        return None;
+    }
+    let mut text = String::new();
+    for operation in TextDiff::from_slices(&old_lines, &new_lines).ops() {
+        let (tag, before, after) = operation.as_tag_tuple();
+        for (nth, line) in after.enumerate() {
+            let mut origin =
+                if tag == DiffTag::Equal { before.start + nth..before.start + nth + 1 } else { before.clone() };
+            let indent = |line: &str| line.len() - line.trim_start().len();
+            // Formatting a line that was `"${…}"` in the old style is part of rewriting it.
+            let is_usual = origin.all(|at| {
+                old_lines[at] == were[at] || (tag != DiffTag::Equal && indent(old_lines[at]) == indent(were[at]))
+            });
+            text += if is_usual { are[line] } else { new_lines[line] };
+        }
+    }
+    Some(text)
+}

@@ -1,0 +1,132 @@
+//! Rewrites `count` as `for_each`. The new code is proved in a private copy of every environment before a file changes.
+
+mod evaluate;
+mod files;
+mod moves;
+mod proof;
+mod site;
+pub mod survey;
+mod unproved;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::Ui;
+use super::options::Options;
+use crate::base::text::words::{counted, did_you_mean};
+use crate::model::address::Target;
+use crate::render::convert::Summary;
+use crate::rewrite::convert::{Facts, Group, Module, Moves, Refusal, rewrite};
+use crate::system::files::{Change, replace_all};
+use evaluate::Evaluation;
+use files::Files;
+use site::Site;
+
+pub struct Request {
+    pub addresses: Vec<Target>,
+    /// An expression in the old block.
+    pub key: Option<String>,
+    pub adds_moved: bool,
+}
+
+/// Proved, and not yet written.
+pub struct Conversion {
+    pub changes: Vec<Change>,
+    pub summary: Summary,
+}
+
+/// A group, and the real folder of its module.
+type Located<'g> = (&'g PathBuf, &'g Group<'g>);
+
+impl Conversion {
+    /// An error that is a [`Refusal`] needs a person.
+    pub fn prove(environments: &[Options], request: &Request, ui: &Arc<dyn Ui>) -> Result<Self> {
+        let sites = environments.iter().map(|options| Site::open(options, environments.len() > 1, ui));
+        let sites = sites.collect::<Result<Vec<_>>>()?;
+        let modules = named_modules(&sites, &request.addresses)?;
+        let mut groups = BTreeMap::new();
+        for (folder, (module, names)) in &modules {
+            groups.insert(folder, module.groups(names, request.key.as_deref())?);
+        }
+        let located: Vec<Located<'_>> =
+            groups.iter().flat_map(|(&folder, own)| own.iter().map(move |group| (folder, group))).collect();
+        if let (Some(_), [(_, first), (_, second), ..]) = (&request.key, &located[..])
+            && request.addresses.len() > 1
+        {
+            let problem = format!("is not counted in step with {}, so one --key cannot fit both", first.blocks[0].name);
+            bail!(second.refuse(&problem, "Convert them one after the other."));
+        }
+        let evaluations =
+            sites.iter().map(|site| site.named_in(Evaluation::of(site, &located))).collect::<Result<Vec<_>>>()?;
+        let own_moves: Vec<Moves> =
+            sites.iter().zip(&evaluations).map(|(site, found)| moves::of(site, found, &located)).collect();
+        let shared = moves::by_root(&sites, &own_moves, request.adds_moved)?;
+
+        let (mut files, mut summary, no_moves) = (Files::default(), Summary::default(), Moves::default());
+        for (folder, (module, _)) in &modules {
+            let numbers = (0..located.len()).filter(|number| located[*number].0 == folder);
+            let facts: Vec<Vec<Facts>> =
+                numbers.map(|number| evaluations.iter().flat_map(|found| found.of_group(number)).collect()).collect();
+            let rewritten = rewrite(module, &groups[folder], &facts, shared.get(folder).unwrap_or(&no_moves))?;
+            rewritten.files.iter().try_for_each(|file| files.rewrite(file, &sites[0].workspace))?;
+            summary.positional.extend(rewritten.positional);
+        }
+        if request.adds_moved {
+            shared.iter().try_for_each(|(root, moves)| files.add_moved(root, moves))?;
+        }
+        for ((site, evaluation), own) in sites.iter().zip(&evaluations).zip(&own_moves) {
+            let mut with_moves = files.clone();
+            if !request.adds_moved {
+                with_moves.add_moved(&site.root, own)?;
+            }
+            site.named_in(proof::prove(site, &with_moves, &evaluation.plan, own))?;
+            summary.blocks.extend(own.blocks.iter().cloned());
+            summary.moves += own.steps.len();
+        }
+        summary.environments = sites.iter().filter_map(|site| site.name.clone()).collect();
+        summary.warnings = unproved::warnings(&sites, &located, request.adds_moved);
+        Ok(Self { changes: files.into_changes(), summary })
+    }
+
+    /// Asks, and writes all the files or none. False if the user declines.
+    pub fn write(&self, ui: &Arc<dyn Ui>) -> Result<bool> {
+        let is_approved = ui.confirm(&format!("Write {}?", counted(self.changes.len(), "file")))?;
+        if is_approved {
+            replace_all(&self.changes)?;
+        }
+        Ok(is_approved)
+    }
+}
+
+/// By real folder, each module with the blocks that are named in it. A root module is always there, for its imports.
+fn named_modules(sites: &[Site], addresses: &[Target]) -> Result<BTreeMap<PathBuf, (Module, Vec<String>)>> {
+    let mut modules = BTreeMap::<_, (Module, Vec<String>)>::new();
+    for site in sites {
+        modules.entry(site.root.clone()).or_insert_with(|| (Module::new(site.files(&[])), Vec::new()));
+    }
+    for address in addresses.iter().map(Target::block) {
+        let name = address.within(address.parent()).map(|own| own.to_string()).unwrap_or_default();
+        let declaring: Vec<_> = sites.iter().filter(|site| site.workspace.sources.block(&address).is_some()).collect();
+        if declaring.is_empty() {
+            let known = sites.iter().flat_map(|site| survey::addresses(&site.workspace.sources));
+            let advice = did_you_mean(&address.to_string(), known, "`tfrekey convert` alone lists the counted blocks.");
+            bail!(crate::base::error::Error::new(format!("the code has no {address}"), advice));
+        }
+        for site in declaring {
+            let files = site.files(address.parent());
+            let Some(folder) =
+                site.folders.get(address.parent()).filter(|_| !files.iter().any(|file| file.kind.is_downloaded))
+            else {
+                let position = site.position_of_own_call(address.parent());
+                let problem = format!("{address} is in a downloaded module, which the next init may replace");
+                let advice = "Point the call's source at a checkout of the module, run init, and convert that.".into();
+                bail!(Refusal { position, problem, advice });
+            };
+            modules.entry(folder.clone()).or_insert_with(|| (Module::new(files), Vec::new())).1.push(name.clone());
+        }
+    }
+    Ok(modules)
+}

@@ -1,0 +1,71 @@
+//! The moves that a conversion needs, and whether one set of `moved` blocks fits every environment of a directory.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::Located;
+use super::evaluate::Evaluation;
+use super::site::Site;
+use super::survey::address;
+use crate::model::address::{Address, Key, Target};
+use crate::model::order::Step;
+use crate::rewrite::convert::{Moves, Refusal};
+
+pub fn of(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Moves {
+    let mut moves = Moves::default();
+    for (folder, group) in groups {
+        let modules = site.modules_in(folder);
+        moves.blocks.extend(modules.flat_map(|module| group.blocks.iter().map(|block| address(module, &block.name))));
+    }
+    for ((module, number), facts) in &evaluation.facts {
+        let module = moves.carry(&Address::of_block(module.clone(), "".into(), "".into())).module;
+        let blocks = groups[*number].1.blocks.iter().zip(&facts.is_on).filter(|(_, is_on)| **is_on);
+        // A data source is read again at its new address.
+        for (block, _) in blocks.filter(|(block, _)| !block.name.starts_with("data.")) {
+            let at = |key: Key| format!("{}{key}", address(&module, &block.name)).parse::<Target>().ok();
+            let keys = facts.keys.iter().enumerate();
+            let step = |(index, key): (usize, &String)| {
+                Some(Step { from: at(Key::Index(index as u64))?, to: at(Key::Name(key.as_str().into()))? })
+            };
+            moves.steps.extend(keys.filter_map(step));
+        }
+    }
+    moves
+}
+
+/// By root folder, the moves that no environment there contradicts. With `must_agree`, that has to be all.
+pub fn by_root(sites: &[Site], moves: &[Moves], must_agree: bool) -> Result<BTreeMap<PathBuf, Moves>, Refusal> {
+    let mut roots = BTreeMap::<_, Moves>::new();
+    for root in sites.iter().map(|site| &site.root) {
+        if roots.contains_key(root) {
+            continue;
+        }
+        let (mut shared, mut by_end, mut disputed) = (Moves::default(), BTreeMap::new(), Vec::new());
+        for (site, own) in sites.iter().zip(moves).filter(|(site, _)| site.root == *root) {
+            shared.blocks.extend(own.blocks.iter().cloned());
+            for step in &own.steps {
+                let is_new = !by_end.contains_key(&step.from);
+                for end in [&step.from, &step.to] {
+                    let &mut (first, earlier) = by_end.entry(end).or_insert((site, step));
+                    if earlier != step && must_agree {
+                        return Err(disagreement([(first, earlier), (site, step)]));
+                    }
+                    disputed.extend([earlier, step].into_iter().filter(|_| earlier != step));
+                }
+                shared.steps.extend(is_new.then(|| step.clone()));
+            }
+        }
+        shared.steps.retain(|step| !disputed.contains(&step));
+        roots.insert(root.clone(), shared);
+    }
+    Ok(roots)
+}
+
+fn disagreement(sides: [(&Site, &Step); 2]) -> Refusal {
+    let [first, second] = sides
+        .map(|(site, step)| format!("in {}, {} is {}", site.name.as_deref().unwrap_or_default(), step.from, step.to));
+    Refusal::new(
+        format!("one set of moved blocks cannot fit all the environments: {first}, but {second}"),
+        "Add --no-moved, and then let `tfrekey apply` make each environment's own moves in its state.",
+    )
+}

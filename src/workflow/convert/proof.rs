@@ -1,0 +1,76 @@
+//! Shows that the new code, with its moves, plans just what the old code does.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, bail};
+
+use super::evaluate::OldPlan;
+use super::files::Files;
+use super::site::Site;
+use crate::base::error::{Error, ErrorKind};
+use crate::base::text::escape::printable;
+use crate::base::text::words::listed;
+use crate::model::address::{Address, Target};
+use crate::model::change::Change;
+use crate::model::plan::Plan;
+use crate::rewrite::convert::{Moves, Refusal};
+use crate::rewrite::probe::is_probe;
+use crate::system::interrupt::was_interrupted;
+use crate::system::terraform::copy::PrivateCopy;
+
+const BY_HAND: &str = "Make this edit by hand, and let `tfrekey plan` find the moves.";
+
+pub fn prove(site: &Site, files: &Files, old: &OldPlan, moves: &Moves) -> Result<()> {
+    let copy = PrivateCopy::new(&site.workspace, &files.replacements())?;
+    let has_for_each = |block: &&String| {
+        let body = block.parse::<Target>().ok().and_then(|block| copy.sources.block(&block));
+        body.is_some_and(|body| body.has_attribute("for_each"))
+    };
+    // The old code would pass every check below.
+    if let Some(block) = moves.blocks.iter().find(|block| !has_for_each(block)) {
+        let advice = "Give the module's source as a path without an absolute link in it.";
+        bail!(Refusal::new(format!("the private copy does not have the new code of {block}"), advice));
+    }
+    let new = copy.plan(&old.state, "Proving the new code");
+    let new = new.map_err(|error| refusal_if_plan_failed(error, "the new code does not plan", BY_HAND))?;
+    let (objects, outputs) = differences(&old.plan, &new, moves);
+    if objects.is_empty() && outputs.is_empty() && !new.errored && !new.is_partial {
+        return Ok(());
+    }
+    let position = objects.first().and_then(|address| site.workspace.sources.position(address)).cloned();
+    let names =
+        objects.iter().map(Address::to_string).chain(outputs.iter().map(|name| format!("output {}", printable(name))));
+    bail!(Refusal {
+        position,
+        problem: format!("the new code would change {}", listed(names, 5)),
+        advice: BY_HAND.into()
+    })
+}
+
+/// The objects and the outputs that the plans treat differently. A change that was pending before may stay so.
+fn differences<'p>(old: &'p Plan, new: &'p Plan, moves: &Moves) -> (BTreeSet<Address>, BTreeSet<&'p String>) {
+    let stored_at = |change: &'p Change| change.previous.as_ref().unwrap_or(&change.address);
+    let exists = |change: &Change| !change.before.entries().is_empty() && !change.is_import;
+    let fate = |change: &'p Change| {
+        (change.action, change.is_import, exists(change).then(|| stored_at(change)), &change.after)
+    };
+    let expected = old.changes.iter().filter(|change| !is_probe(&change.address));
+    let expected: BTreeMap<_, _> =
+        expected.map(|change| ((moves.carry(&change.address), change.is_deposed), fate(change))).collect();
+    let planned: BTreeMap<_, _> =
+        new.changes.iter().map(|change| ((change.address.clone(), change.is_deposed), fate(change))).collect();
+    let objects = expected.keys().chain(planned.keys()).filter(|key| expected.get(key) != planned.get(key));
+    let value = |plan: &'p Plan, name: &String| plan.outputs.get(name).map(|output| (output.is_changed, &output.after));
+    let outputs = old.outputs.keys().chain(new.outputs.keys()).filter(|name| value(old, name) != value(new, name));
+    (objects.map(|(address, _)| address.clone()).collect(), outputs.collect())
+}
+
+/// Terraform's verdict on code of ours is a reason to refuse. Any other failure stays an error.
+pub fn refusal_if_plan_failed(error: anyhow::Error, problem: &str, advice: &str) -> anyhow::Error {
+    match error.downcast_ref::<Error>() {
+        Some(failure) if failure.kind() == ErrorKind::CommandFailed && !was_interrupted() => {
+            Refusal::new(format!("{problem}: {}\n", failure.problem()), advice).into()
+        }
+        _ => error,
+    }
+}

@@ -1,0 +1,49 @@
+//! The counted blocks of a configuration, from its code alone.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use crate::base::error::Error;
+use crate::model::address::{Segment, module_text};
+use crate::model::sources::{Engine, Sources};
+use crate::rewrite::convert::{Module, Prospect};
+use crate::system::sources::{data_folder, read_sources};
+
+/// `name` is a block of `module`, as a reference there spells it.
+pub(super) fn address(module: &[Segment], name: &str) -> String {
+    if module.is_empty() { name.into() } else { format!("{}.{name}", module_text(module)) }
+}
+
+pub(super) fn addresses(sources: &Sources) -> Vec<String> {
+    let names = |(module, files): (&[Segment], _)| {
+        Module::new(files).names().map(|name| address(module, &name)).collect::<Vec<_>>()
+    };
+    sources.folders().map(|(module, folder)| (&module[..], &folder.files[..])).flat_map(names).collect()
+}
+
+/// With whole addresses, the root module's first.
+pub fn prospects(sources: &Sources) -> Vec<Prospect> {
+    let mut folders: Vec<_> = sources.folders().collect();
+    folders.sort_by_key(|(module, _)| *module);
+    let (mut all, mut surveyed) = (Vec::new(), BTreeMap::new());
+    for (module, folder) in folders {
+        let own = surveyed.entry(std::ptr::from_ref(folder)).or_insert_with(|| Module::new(&folder.files).survey());
+        all.extend(own.iter().map(|prospect| Prospect { name: address(module, &prospect.name), ..prospect.clone() }));
+    }
+    all
+}
+
+/// The prospects, and a warning for each file that cannot be read. It runs nothing.
+pub fn in_directory(directory: &Path, program: Option<&str>) -> Result<(Vec<Prospect>, Vec<String>)> {
+    let is_tofu = program.map_or_else(|| which::which("terraform").is_err(), |program| program.contains("tofu"));
+    let sources =
+        read_sources(directory, &data_folder(directory), if is_tofu { Engine::OpenTofu } else { Engine::Terraform });
+    ensure!(
+        sources.folders().any(|(_, folder)| !folder.files.is_empty())
+            || (directory.is_dir() && !sources.warnings.is_empty()),
+        Error::new(format!("{} has no .tf files", directory.display()), "Give a configuration's directory with -C.")
+    );
+    Ok((prospects(&sources), sources.warnings))
+}

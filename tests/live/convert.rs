@@ -1,0 +1,252 @@
+//! `tfrekey convert`, judged by what Terraform plans afterwards.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use crate::project::{Project, only_destroys};
+use crate::sandbox::{Run, TFREKEY, items, repository};
+
+const NAMES: &str = "variable \"names\" {\n  type    = list(string)\n  default = [\"web\", \"api\", \"db\"]\n}\n";
+
+fn block(name: &str, body: &str) -> String {
+    format!("resource \"terraform_data\" \"{name}\" {{\n{body}\n}}\n")
+}
+
+fn listed() -> String {
+    NAMES.to_owned() + &block("a", "  count = length(var.names)\n  input = var.names[count.index]")
+}
+
+fn deployed(program: &str, files: &[(&str, &str)]) -> Project {
+    let project = Project::new(program);
+    files.iter().for_each(|(name, text)| project.write(name, text));
+    project.init();
+    project.apply();
+    project
+}
+
+impl Project {
+    fn convert(&self, arguments: &[&str]) -> Run {
+        self.tfrekey(&[&["convert", "--yes"], arguments].concat())
+    }
+
+    fn contents(&self) -> BTreeMap<String, String> {
+        self.files()
+            .into_iter()
+            .filter(|name| !name.starts_with(".terraform"))
+            .map(|name| (name.clone(), self.read(&name)))
+            .collect()
+    }
+
+    #[track_caller]
+    fn assert_only_moves(&self) {
+        assert_eq!(self.counts(), only_destroys(0));
+        let plan = self.json("plan.json");
+        let mut outputs = plan["output_changes"].as_object().into_iter().flatten();
+        assert!(outputs.all(|(_, change)| change["actions"] == json!(["no-op"])));
+        assert!(items(&plan["resource_changes"]).any(|change| change["previous_address"].is_string()));
+    }
+
+    #[track_caller]
+    fn assert_refuses(&self, arguments: &[&str], cause: &str) -> Run {
+        let before = self.contents();
+        let run = self.convert(arguments).exits(2).says(cause);
+        assert_eq!(self.contents(), before);
+        run
+    }
+}
+
+#[test]
+fn the_pool_is_converted_and_then_loses_only_its_first_member() {
+    for program in ["terraform", "tofu"] {
+        let project = Project::new(program);
+        project.copy(&repository().join("tests/convert/pool"), ".");
+        project.init();
+        project.apply();
+        project.write("log", "");
+        let state = project.pull();
+        let run = project.convert(&["terraform_data.node", "module.shop.terraform_data.member"]).exits(0);
+        let walkthrough = std::fs::read_to_string(repository().join("docs/walkthrough.md")).unwrap();
+        let shown = walkthrough.split("```diff\n").nth(1).unwrap().split("```").next().unwrap();
+        assert!(
+            shown.lines().all(|line| line == "..." || run.stdout.lines().any(|own| own.trim_end() == line)),
+            "{}",
+            run.stdout
+        );
+        assert_eq!(project.pull(), state);
+        project.terraform(&["fmt", "-check", "-recursive"]);
+        project.assert_only_moves();
+        project.apply();
+        project.write("terraform.tfvars", r#"nodes = ["web-1", "web-10", "web-2"]"#);
+        project.apply();
+        assert_eq!(project.read("log"), "destroy /Common/web-3:8080\n");
+    }
+}
+
+#[test]
+fn every_kind_of_collection_and_use_plans_clean() {
+    let blocks = ["site", "port", "entry", "zone", "job", "maybe", "later", "user", "in_json"]
+        .map(|name| format!("terraform_data.{name}"));
+    let more = ["module.tenant", "module.tenant.terraform_data.disk"];
+    for program in ["terraform", "tofu"] {
+        let project = Project::new(program);
+        project.copy(&repository().join("tests/convert/uses"), ".");
+        project.init();
+        project.apply();
+        let run = project.convert(&blocks.iter().map(String::as_str).chain(more).collect::<Vec<_>>()).exits(0);
+        let run = run.says("triggers_replace of terraform_data.site");
+        assert!(!run.transcript().contains("hunter2"));
+        project.terraform(&["fmt", "-check", "-recursive"]);
+        project.assert_only_moves();
+        assert!(project.read("main.tf").contains(r#"to = terraform_data.site["lima"]"#));
+        // What was switched off, or null, works when it is not.
+        project.write("terraform.tfvars", "off = true\nmaybe = [{ name = \"a\", x = [1] }, { name = \"b\" }]\n");
+        assert_eq!(project.counts()["create"], 4);
+    }
+}
+
+#[test]
+fn keys_that_are_secret_repeated_or_made_by_an_apply_are_refused() {
+    let counting =
+        |name: &str, list: &str| block(name, &format!("  count = length({list})\n  input = {list}[count.index]"));
+    let code = [
+        "variable \"secret\" {\n  default = [\"hunter2\", \"x\"]\n  sensitive = true\n}\n".into(),
+        counting("secret", "var.secret"),
+        counting("partly", "[\"x\", var.secret[0]]"),
+        counting("twice", "[\"a\", \"b\", \"a\"]"),
+        counting("nameless", "[{ port = 1 }, { port = 2 }]"),
+        counting("null", "[\"a\", null]"),
+        block("server", "  count = 2"),
+        counting("ids", "[for server in terraform_data.server : server.id]"),
+    ];
+    for program in ["terraform", "tofu"] {
+        let project = deployed(program, &[("main.tf", &code.concat())]);
+        for name in ["terraform_data.secret", "terraform_data.partly"] {
+            assert!(!project.assert_refuses(&[name], "sensitive").transcript().contains("hunter2"));
+        }
+        project.assert_refuses(
+            &["terraform_data.twice"],
+            "main.tf:14: terraform_data.twice would have the key \"a\" twice",
+        );
+        project.assert_refuses(&["terraform_data.nameless"], "--key");
+        project.assert_refuses(&["terraform_data.ids"], "only after an apply");
+        project.assert_refuses(&["terraform_data.null"], "gives no key");
+        project.assert_refuses(&["terraform_data.server", "--key", "var.nothing[count.index]"], "cannot be evaluated");
+        project.assert_refuses(
+            &["terraform_data.nameless", "--key", "terraform_data.server[count.index].id"],
+            "only after an apply",
+        );
+    }
+}
+
+#[test]
+fn a_list_that_is_not_the_applied_one_is_refused() {
+    let ignoring = block(
+        "b",
+        "  count = length(var.other)\n  input = var.other[count.index]\n  lifecycle {\n    ignore_changes = all\n  }",
+    );
+    let code = listed() + &NAMES.replace("names", "other") + &ignoring;
+    let project = deployed("terraform", &[("main.tf", &code)]);
+    let reordered = r#"["db", "web", "api"]"#;
+    project.assert_refuses(&["terraform_data.a", "--", &format!("-var=names={reordered}")], "already plans to change");
+    project.assert_refuses(&["terraform_data.b", "--", &format!("-var=other={reordered}")], "ignore_changes");
+    // A change elsewhere is no obstacle.
+    project.convert(&["terraform_data.b", "--", &format!("-var=names={reordered}")]).exits(0);
+    project.assert_only_moves();
+}
+
+#[test]
+fn new_code_that_would_change_something_is_refused() {
+    // No rewrite can follow a value that is made from the code's own text.
+    let digest = "filemd5(\"main.tf\")";
+    let (object, output) = (block("b", &format!("input = {digest}")), format!("output \"o\" {{ value = {digest} }}\n"));
+    let project = deployed("terraform", &[("main.tf", &listed()), ("other.tf", &(object + &output))]);
+    project.assert_refuses(&["terraform_data.a"], "other.tf:1: the new code would change terraform_data.b, output o");
+}
+
+#[test]
+fn workspaces_with_other_lists_need_their_own_moves() {
+    let code = listed().replace("var.names", "local.names")
+        + "locals {\n  names = terraform.workspace == \"eu\" ? reverse(var.names) : var.names\n}\n";
+    let project = deployed("terraform", &[("main.tf", &code), ("prod.tfvars", "")]);
+    project.terraform(&["workspace", "new", "eu"]);
+    project.apply();
+    project
+        .convert(&["terraform_data.a", "--dry-run"])
+        .exits(0)
+        .says("other workspaces: default")
+        .says("variable files: prod.tfvars");
+    project.assert_refuses(&["terraform_data.a", "--all-workspaces"], "--no-moved");
+    project.convert(&["terraform_data.a", "--all-workspaces", "--no-moved"]).exits(0).says("Proved in default, eu");
+    assert!(!project.path("moved.tf").exists());
+    project.tfrekey(&["apply", "--yes"]).exits(0);
+    assert_eq!(project.counts(), only_destroys(0));
+}
+
+#[test]
+fn each_root_that_calls_a_module_gets_its_own_moves() {
+    let project = Project::new("terraform");
+    project.write("shared/main.tf", listed());
+    project.run("git", &["init", "-q"]).exits(0);
+    for (root, names) in [("dev", r#"["a", "b"]"#), ("prod", r#"["b", "c", "a"]"#)] {
+        project.write(
+            &format!("{root}/main.tf"),
+            format!("module \"m\" {{\n  source = \"../shared\"\n  names = {names}\n}}\n"),
+        );
+        project.terraform(&[&format!("-chdir={root}"), "init"]);
+        project.terraform(&[&format!("-chdir={root}"), "apply", "-auto-approve"]);
+    }
+    let address = "module.m.terraform_data.a";
+    project.convert(&[address, "-C", "dev", "--dry-run"]).exits(0).says("other directories call this code: prod");
+    project.convert(&[address, "-C", "dev", "-C", "prod"]).exits(0);
+    for root in ["dev", "prod"] {
+        project
+            .terraform(&[&format!("-chdir={root}"), "plan", "-no-color"])
+            .says("0 to add, 0 to change, 0 to destroy");
+    }
+}
+
+#[test]
+fn a_downloaded_module_is_refused() {
+    let project = Project::new("terraform");
+    project.write("upstream/main.tf", listed());
+    project.write("main.tf", format!("module \"m\" {{\n  source = {}\n}}\n", json!(project.path("upstream"))));
+    project.init();
+    project.assert_refuses(
+        &["module.m.terraform_data.a"],
+        "main.tf:1: module.m.terraform_data.a is in a downloaded module",
+    );
+}
+
+#[test]
+fn an_untidy_file_keeps_its_bytes_and_its_permissions() {
+    let code = format!("\u{feff}locals {{\n\ta=1\n  bb   = \"${{2}}\"\n}}\n{}# end", listed()).replace('\n', "\r\n");
+    let project = deployed("terraform", &[("main.tf", &code)]);
+    std::fs::set_permissions(project.path("main.tf"), PermissionsExt::from_mode(0o640)).unwrap();
+    project.convert(&["terraform_data.a"]).exits(0);
+    let expected = code
+        .replace("count = length", "for_each = toset")
+        .replace("input = var.names[count.index]", "input    = each.value");
+    assert_eq!(project.read("main.tf"), expected);
+    assert_eq!(project.path("main.tf").metadata().unwrap().permissions().mode() & 0o777, 0o640);
+    project.assert_only_moves();
+}
+
+#[test]
+fn no_file_changes_unless_all_do() {
+    let project = deployed(
+        "terraform",
+        &[("main.tf", &listed()), ("outputs.tf", "output \"o\" {\n  value = terraform_data.a[*].id\n}\n")],
+    );
+    let before = project.contents();
+    project.tfrekey(&["convert", "terraform_data.a"]).exits(2).says("Add --yes");
+    assert_eq!(project.contents(), before);
+    // Without -f, strace leaves Terraform alone.
+    for fault in ["fsync:error=ENOSPC:when=4", "fsync:signal=INT:when=4", "/^rename:error=EIO:when=3"] {
+        let traced =
+            ["-o", "../trace", "-e", &format!("inject={fault}"), TFREKEY, "convert", "terraform_data.a", "--yes"];
+        project.run("strace", &traced).exits(1).says("no file was changed");
+        assert_eq!(project.contents(), before, "{fault}");
+    }
+}
