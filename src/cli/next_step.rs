@@ -3,14 +3,17 @@
 use std::path::Path;
 
 use crate::base::text::escape::printable;
+use crate::base::text::words::listed;
 use crate::report::Report;
 use crate::rewrite::blocks;
+use crate::rewrite::convert::Verdict;
 use crate::rewrite::state_mv::check_addressable;
+use crate::workflow::convert::survey::prospects;
 use crate::workflow::search::Search;
 
 pub fn next_step(search: &Search, report: &Report, typed_input: &[String]) -> String {
     if report.moves.is_empty() {
-        return String::new();
+        return if report.is_in_doubt() { String::new() } else { convertible(search) };
     }
     let options = &search.options;
     // They may hold a secret, as `-var password=…` does.
@@ -45,4 +48,14 @@ pub fn next_step(search: &Search, report: &Report, typed_input: &[String]) -> St
         text += &again("plan", &["--format", "script", "-o", &beside_code("moves.sh")]);
     }
     text
+}
+
+/// Someone with nothing to move may not have made the edit yet.
+fn convertible(search: &Search) -> String {
+    let prospects = prospects(&search.plan.sources);
+    let names = prospects.iter().filter(|block| matches!(block.verdict, Verdict::Converts { .. }));
+    match listed(names.map(|block| printable(&block.name)), 3) {
+        names if names.is_empty() => names,
+        names => format!("\n`tfrekey convert` can change count to for_each for you, in {names}.\n"),
+    }
 }

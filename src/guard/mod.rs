@@ -142,9 +142,20 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<R
         Ok(_) => Remedy::Command("the moved blocks exist, but this plan was made without them".into()),
         Err(refusal) => Remedy::Command(refusal.problem().to_owned()),
     });
-    let notes =
+    let mut notes =
         [report.warnings.clone(), sources.warnings.clone(), sources.faults(plan, &report), notes(plan)].concat();
+    notes.extend(way_to_keys(&findings));
     Ok(Review { plan: name.to_owned(), findings, remedy, notes })
+}
+
+/// A fix mends one shift. Keys prevent the next.
+fn way_to_keys(findings: &[Finding]) -> Option<String> {
+    let shifted = findings.iter().filter(|finding| finding.kind == FindingKind::IndexShift);
+    let list = shifted.flat_map(|finding| &finding.fix).find_map(|Fix { from, to, .. }| {
+        let level = from.keys().zip(to.keys()).position(|(old, new)| old != new && new.index().is_some())?;
+        Some(to.list_at(level).block())
+    })?;
+    Some(format!("`tfrekey convert {list}`, run before the list changes, gives it keys that cannot shift"))
 }
 
 fn notes(plan: &Plan) -> Vec<String> {

@@ -12,6 +12,7 @@ mod terminal;
 #[path = "../support/worlds/mod.rs"]
 mod worlds;
 
+mod convert;
 mod environments;
 mod formats;
 mod guard;
