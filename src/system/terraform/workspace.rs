@@ -269,7 +269,12 @@ impl Workspace {
         let plan = call(&["plan", "-input=false", "-lock=false", "-no-color"]);
         let finished =
             plan.args([path_option("-out=", &file)]).args(option).args(&self.plan_arguments).run(activity)?;
-        if !finished.status.success() && !file.exists() {
+        // Terraform 1.15 reports a variable file that it cannot parse, and then plans with the defaults and exits 0.
+        let is_named = |file: &PathBuf| finished.stderr.contains(&format!("on {} line ", file.display()));
+        let has_broken_variables = finished.status.success()
+            && finished.stderr.contains("Error: ")
+            && (finished.stderr.contains(".tfvars") || self.variable_files().iter().any(is_named));
+        if has_broken_variables || (!finished.status.success() && !file.exists()) {
             return Err(self.explain(finished));
         }
         let json = match self.with_variables(call(&["show", "-json"])).args([file]).stdout("") {
