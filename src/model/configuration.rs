@@ -20,6 +20,7 @@ pub struct ProviderBlock {
     pub name: String,
     /// False for the entry of a module that only inherits its provider.
     pub has_arguments: bool,
+    pub arguments: Vec<Argument>,
 }
 
 #[derive(Default)]

@@ -1,9 +1,10 @@
 //! A state: which objects it has, and where each one's text lies.
 
 use std::fmt;
+use std::hash::Hasher;
 use std::ops::Range;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -60,6 +61,17 @@ impl State {
         };
         self.objects.len() == other.objects.len()
             && self.objects.keys().all(|address| other.objects.contains_key(address) && is_same(address))
+    }
+
+    /// Equal for an object that is copied between states, whose writers differ in white space.
+    pub(crate) fn attributes_digest(&self, address: &Address) -> u64 {
+        let text = self.objects.get(address).and_then(|object| self.text.get(object.attributes.clone()?));
+        let mut hasher = FxHasher::default();
+        text.unwrap_or_default()
+            .bytes()
+            .filter(|byte| !byte.is_ascii_whitespace())
+            .for_each(|byte| hasher.write_u8(byte));
+        hasher.finish()
     }
 
     pub(crate) fn attributes(&self, address: &Address) -> Option<StoredAttributes<'_>> {

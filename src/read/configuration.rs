@@ -17,14 +17,7 @@ use crate::model::value::{Path, Value};
 pub struct RawConfiguration<'a> {
     #[serde(borrow)]
     root_module: RawModule<'a>,
-    provider_config: BTreeMap<String, RawProvider>,
-}
-
-#[derive(Deserialize, Default)]
-#[serde(default)]
-struct RawProvider {
-    name: String,
-    expressions: Option<serde::de::IgnoredAny>,
+    provider_config: BTreeMap<String, RawBlock<'a>>,
 }
 
 #[derive(Deserialize, Default)]
@@ -37,7 +30,7 @@ struct RawModule<'a> {
     variables: BTreeMap<String, RawVariable>,
 }
 
-/// A resource or a module call.
+/// A resource, a module call or a provider.
 #[derive(Deserialize, Default)]
 #[serde(default)]
 struct RawBlock<'a> {
@@ -80,13 +73,12 @@ impl RawExpression {
 
 impl RawConfiguration<'_> {
     pub fn read(self, parser: &mut Parser) -> Result<Configuration> {
-        let providers = self.provider_config.into_iter();
-        Ok(Configuration {
-            root: self.root_module.read(parser)?,
-            providers: providers
-                .map(|(key, raw)| (key, ProviderBlock { name: raw.name, has_arguments: raw.expressions.is_some() }))
-                .collect(),
-        })
+        let mut providers = BTreeMap::new();
+        for (key, raw) in self.provider_config {
+            let (has_arguments, arguments) = (raw.expressions.is_some(), raw.arguments(parser)?);
+            providers.insert(key, ProviderBlock { name: raw.name, has_arguments, arguments });
+        }
+        Ok(Configuration { root: self.root_module.read(parser)?, providers })
     }
 }
 

@@ -98,6 +98,7 @@ impl Report {
             warnings: matching.warnings.clone(),
             is_partial: instances.plan.is_partial && !instances.plan.errored,
             failure: instances.plan.failure.clone(),
+            transferred: Default::default(),
             told_removed: matching.told_removed.iter().map(source).collect(),
         };
         if report.is_partial {

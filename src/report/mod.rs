@@ -1,10 +1,13 @@
 //! The outcome of matching, in the words and addresses that users see.
 
+pub(crate) mod across;
 mod arrange;
 mod assemble;
 pub(crate) mod consistency;
 mod describe;
+pub(crate) mod environments;
 mod moved_faults;
+pub(crate) mod provider_fit;
 pub(crate) mod saved;
 mod suggest;
 
@@ -185,6 +188,9 @@ pub struct Report {
     #[serde(rename = "partial")]
     pub(crate) is_partial: bool,
     pub(crate) warnings: Vec<String>,
+    /// The objects that move to other states.
+    #[serde(skip)]
+    pub(crate) transferred: BTreeSet<Address>,
     /// The objects that a hint says are leaving.
     #[serde(skip)]
     pub(crate) told_removed: Vec<Address>,

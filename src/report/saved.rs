@@ -52,6 +52,7 @@ struct RawDoubt {
 }
 
 /// The moves that `apply` is to make, whether they were just found or were saved.
+#[derive(Clone)]
 pub struct Proposal {
     pub moves: MoveSet,
     /// How many of `moves` are pairings, and not there to support them.

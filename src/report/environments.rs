@@ -1,0 +1,74 @@
+//! The reports of several environments, and the objects that move between their states.
+
+use serde::Serialize;
+
+use super::{FORMAT_VERSION, Report};
+use crate::model::address::Address;
+use crate::model::confidence::Confidence;
+
+/// It serialises as `tfrekey plan --format json` prints for several environments.
+#[derive(Serialize)]
+pub struct Reports {
+    format_version: u64,
+    pub environments: Vec<EnvironmentReport>,
+    pub transfers: Vec<Transfer>,
+}
+
+#[derive(Serialize)]
+pub struct EnvironmentReport {
+    pub name: String,
+    pub directory: String,
+    pub workspace: String,
+    pub report: Report,
+}
+
+/// One object, and the address in another state that it belongs at.
+#[derive(Clone, Serialize)]
+pub struct Transfer {
+    pub from_environment: String,
+    pub from: Address,
+    pub to_environment: String,
+    pub to: Address,
+    pub confidence: Confidence,
+    pub because: String,
+    /// Whether the destination has it already, so that it only has to leave the source.
+    pub arrived: bool,
+    /// The positions of both among the environments.
+    #[serde(skip)]
+    pub source: usize,
+    #[serde(skip)]
+    pub destination: usize,
+}
+
+impl Reports {
+    pub fn new(environments: Vec<EnvironmentReport>, transfers: Vec<Transfer>) -> Self {
+        Self { format_version: FORMAT_VERSION, environments, transfers }
+    }
+
+    pub fn likely(&self) -> usize {
+        let transfers = self.transfers.iter().filter(|own| own.confidence == Confidence::Likely).count();
+        transfers + self.environments.iter().map(|own| own.report.likely()).sum::<usize>()
+    }
+
+    pub fn unsettled(&self) -> usize {
+        self.environments.iter().map(|own| own.report.unsettled()).sum()
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        self.likely() + self.unsettled() > 0
+    }
+
+    /// The moves within states and between them.
+    pub fn count(&self) -> usize {
+        self.transfers.len() + self.environments.iter().map(|own| own.report.moves.len()).sum::<usize>()
+    }
+
+    pub fn leaving(&self, source: usize) -> impl Iterator<Item = &Transfer> {
+        self.transfers.iter().filter(move |own| own.source == source)
+    }
+
+    /// Those that the destination does not have yet.
+    pub fn arriving(&self, destination: usize) -> impl Iterator<Item = &Transfer> {
+        self.transfers.iter().filter(move |own| own.destination == destination && !own.arrived)
+    }
+}
