@@ -2,6 +2,7 @@
 
 mod layout;
 pub mod reverse;
+pub mod transfer;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -41,7 +42,7 @@ pub fn with_serial(state: &State, serial: u64) -> Result<String> {
     splice(&state.text, vec![serial_edit(state, &parse(&state.text)?, serial)?])
 }
 
-fn next_serial(state: &State) -> Result<u64> {
+pub fn next_serial(state: &State) -> Result<u64> {
     state.version.serial.checked_add(1).ok_or_else(malformed)
 }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{next_serial, rekey, with_serial};
 use crate::base::error::{Error, Result};
+use crate::base::text::Text;
 use crate::model::address::{Address, Target};
 use crate::model::moves::MoveSet;
 use crate::model::order::Step;
@@ -116,31 +117,32 @@ impl UndoRecord {
     }
 }
 
-struct Identities<'a> {
+/// Tells whether an object of one state is at an address of another.
+pub struct Identities<'a> {
     backup: &'a State,
     current: &'a State,
-    id_counts: FxHashMap<(&'a str, String), usize>,
+    id_counts: FxHashMap<(Text, String), usize>,
     parser: Parser,
 }
 
 impl<'a> Identities<'a> {
-    fn new(backup: &'a State, current: &'a State) -> Self {
+    pub fn new(backup: &'a State, current: &'a State) -> Self {
         let mut id_counts = FxHashMap::default();
         for address in backup.objects.keys().filter(|address| !address.is_data) {
             if let Some(id) = backup.attributes(address).and_then(|attributes| attributes.id()) {
-                *id_counts.entry((&*address.type_name, id)).or_default() += 1;
+                *id_counts.entry((address.type_name.clone(), id)).or_default() += 1;
             }
         }
         Self { backup, current, id_counts, parser: Parser::default() }
     }
 
     /// An id identifies an object unless others share it. Then only equal attributes do.
-    fn is_same(&mut self, then: &'a Address, now: &Address) -> bool {
+    pub fn is_same(&mut self, then: &Address, now: &Address) -> bool {
         let (old, new) = (self.backup.attributes(then), self.current.attributes(now));
         let (Some(old), Some(new)) = (&old, &new) else {
             return old.is_none() && new.is_none() && self.current.objects.contains_key(now);
         };
-        match old.id().filter(|id| self.id_counts.get(&(&*then.type_name, id.clone())) == Some(&1)) {
+        match old.id().filter(|id| self.id_counts.get(&(then.type_name.clone(), id.clone())) == Some(&1)) {
             Some(id) => new.id() == Some(id),
             None => old.value(&mut self.parser) == new.value(&mut self.parser),
         }
