@@ -2,6 +2,7 @@
 
 pub mod allow;
 mod findings;
+pub mod several;
 
 use std::fmt;
 
@@ -109,7 +110,7 @@ pub struct Subject<'a> {
     pub state: Option<&'a State>,
 }
 
-pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<Review> {
+pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<(Review, Report)> {
     let Subject { name, plan, state } = *subject;
     let sources = &plan.sources;
     let matching = Matching::new(plan, state, &Hints { only: Vec::new(), ..hints.clone() }, &Trial::default())?;
@@ -145,7 +146,7 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<R
     let mut notes =
         [report.warnings.clone(), sources.warnings.clone(), sources.faults(plan, &report), notes(plan)].concat();
     notes.extend(way_to_keys(&findings));
-    Ok(Review { plan: name.to_owned(), findings, remedy, notes })
+    Ok((Review { plan: name.to_owned(), findings, remedy, notes }, report))
 }
 
 /// A fix mends one shift. Keys prevent the next.

@@ -3,5 +3,6 @@
 pub mod blocks;
 pub mod convert;
 pub mod probe;
+pub mod shared_blocks;
 pub mod state;
 pub mod state_mv;

@@ -11,6 +11,7 @@ use super::settings::Settings;
 use super::{Ui, input};
 use crate::base::error::Error;
 use crate::guard::allow::Policy;
+use crate::guard::several::{Summary, compare};
 use crate::guard::{self, Review, Subject};
 use crate::system::files::{folder_of, input_name};
 
@@ -34,6 +35,7 @@ pub fn review_all(options: &GuardOptions, ui: &Arc<dyn Ui>) -> Result<Vec<Review
     let here = Path::new(".");
     let common_settings = input::settings(options.settings.as_deref(), here)?;
     let mut code = CodeFinder::default();
+    let mut summaries = Vec::new();
     let review = |path: &PathBuf| {
         let folder = folder_of(path);
         let settings = settings_for(folder, common_settings.clone(), options)?;
@@ -41,9 +43,16 @@ pub fn review_all(options: &GuardOptions, ui: &Arc<dyn Ui>) -> Result<Vec<Review
         let state = options.state.as_deref().map(input::state).transpose()?;
         plan.sources = code.find(&plan, path);
         let subject = Subject { name: &path.to_string_lossy(), plan: &plan, state: state.as_ref() };
-        guard::review(&subject, &settings.hints, &settings.policy).with_context(|| input_name(path))
+        let (review, report) =
+            guard::review(&subject, &settings.hints, &settings.policy).with_context(|| input_name(path))?;
+        summaries.extend((options.plans.len() > 1).then(|| Summary::new(plan, &report, settings.policy)));
+        Ok(review)
     };
-    options.plans.iter().map(review).collect()
+    let mut reviews = options.plans.iter().map(review).collect::<Result<Vec<_>>>()?;
+    if !summaries.is_empty() {
+        compare(&mut reviews, summaries)?;
+    }
+    Ok(reviews)
 }
 
 /// GitHub takes an annotation's path from the repository's root, whatever the step's directory.

@@ -1,0 +1,88 @@
+//! What only several plans together can show.
+
+use super::allow::Policy;
+use super::{FindingKind, Remedy, Review};
+use crate::base::error::Result;
+use crate::base::text::escape::printable;
+use crate::model::address::ModulePath;
+use crate::model::plan::Plan;
+use crate::report::Report;
+use crate::report::across::{Remains, strays};
+use crate::rewrite::blocks::{Blocks, blocks};
+use crate::rewrite::shared_blocks::{Needs, merged};
+
+/// What has to be kept of a plan to compare it with the others.
+pub struct Summary {
+    remains: Remains,
+    code: Code,
+    policy: Policy,
+}
+
+struct Code {
+    /// The first file of the root module, if the code is at hand.
+    root: Option<String>,
+    /// The root module's blocks.
+    names: Vec<String>,
+    blocks: Blocks,
+    needs: Needs,
+}
+
+impl Summary {
+    pub fn new(plan: Plan, report: &Report, policy: Policy) -> Self {
+        let root =
+            plan.sources.folders().find(|(call, _)| call.is_empty()).and_then(|(_, folder)| folder.files.first());
+        let module = &plan.configuration.root;
+        let resources = module.resources.keys().map(|(kind, name)| format!("{}.{}", &**kind, &**name));
+        let mut names: Vec<String> = resources.chain(module.calls.keys().map(|name| name.to_string())).collect();
+        names.sort();
+        let (blocks, needs) =
+            (blocks(report, &plan, &plan.sources).unwrap_or_default(), Needs::of(&plan, None, report));
+        let code = Code { root: root.map(|file| file.name.clone()), names, blocks, needs };
+        Self { remains: Remains::of(plan, None, report), code, policy }
+    }
+}
+
+impl Code {
+    /// Whether blocks that are added to one root module may be read for the other plan too.
+    fn may_be(&self, other: &Self) -> bool {
+        self.names == other.names && self.root.as_ref().zip(other.root.as_ref()).is_none_or(|(own, other)| own == other)
+    }
+}
+
+pub fn compare(reviews: &mut [Review], summaries: Vec<Summary>) -> Result<()> {
+    let (remains, code, policies): (Vec<_>, Vec<_>, Vec<_>) =
+        summaries.into_iter().map(|own| (own.remains, own.code, own.policy)).collect();
+    let names: Vec<String> = reviews.iter().map(|review| printable(&review.plan).to_string()).collect();
+    for (at, review) in
+        reviews.iter_mut().enumerate().filter(|(_, review)| matches!(review.remedy, Some(Remedy::Blocks(_))))
+    {
+        let fault = code.iter().enumerate().filter(|(other, own)| *other != at && own.may_be(&code[at])).find_map(
+            |(other, own)| {
+                let conflicts = merged([(&*names[at], &code[at].blocks), (&*names[other], &own.blocks)]).1;
+                let faults = own.needs.faults(&code[at].blocks, &[ModulePath::default()]);
+                conflicts
+                    .into_iter()
+                    .chain(faults.into_iter().map(|fault| format!("in {}, {fault}", names[other])))
+                    .next()
+            },
+        );
+        if let Some(fault) = fault {
+            review.remedy = Some(Remedy::Command(format!("they would be wrong for another plan: {fault}")));
+        }
+    }
+    let strays = strays(remains, |_, _| true)?;
+    for strays in strays.chunk_by(|a, b| a.source == b.source) {
+        let (source, findings) = (strays[0].source, &mut reviews[strays[0].source].findings);
+        for finding in findings.iter_mut().filter(|finding| finding.kind == FindingKind::Destroy) {
+            let Ok(at) = strays.binary_search_by(|own| Some(&own.from).cmp(&finding.subjects.first())) else {
+                continue;
+            };
+            let reason = strays[at].reason(&names[strays[at].destination]);
+            finding.message = format!("{reason}. `tfrekey apply --across` moves it between the two states");
+            (finding.kind, finding.allowed, finding.reason) = (FindingKind::MissingMove, false, None);
+            policies[source].apply(std::slice::from_mut(finding));
+        }
+        findings.sort_by_key(|finding| finding.kind);
+    }
+    Ok(())
+}
