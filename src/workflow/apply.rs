@@ -19,7 +19,7 @@ use crate::rewrite::state::reverse::UndoRecord;
 use crate::rewrite::state::{check_format, check_moves, rekey};
 use crate::rewrite::state_mv::{check_addressable, lost_order};
 use crate::system::files::{input_name, is_stdin, read_file};
-use crate::system::store::{Store, Write, Written};
+use crate::system::store::{Purpose, Store, Write, Written};
 use crate::system::terraform::program::Program;
 use crate::system::terraform::workspace::{Workspace, path_option};
 
@@ -126,7 +126,13 @@ impl Migration {
         let record = |steps| UndoRecord::new(base, &proposal.moves, |from| proposal.set_aside.contains(from), steps);
         if self.method == Method::Rewrite {
             let text = &self.rewritten()?;
-            return self.store.write(&Write { base, text, record: Some(&record(&[])), lock_timeout, way_back });
+            return self.store.write(&Write {
+                base,
+                text,
+                purpose: Purpose::Apply(&record(&[])),
+                lock_timeout,
+                way_back,
+            });
         }
         let steps = order::steps(&proposal.moves, &base.objects.keys().collect::<Vec<_>>());
         self.store.move_stepwise((base, &record(&steps)), &steps, lock_timeout, way_back, |arguments| {

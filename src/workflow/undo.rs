@@ -13,7 +13,7 @@ use crate::model::address::Address;
 use crate::model::state::State;
 use crate::rewrite::state::reverse::{Reversal, UndoRecord};
 use crate::system::files::is_stdin;
-use crate::system::store::{History, HistoryEntry, Store, Write, Written};
+use crate::system::store::{History, HistoryEntry, Purpose, Store, Write, Written};
 
 /// One state, and the moves that reverse its last apply.
 pub struct Undo {
@@ -77,7 +77,7 @@ impl Undo {
         let written = self.store.write(&Write {
             base: &self.state,
             text: &self.reversal.text,
-            record: None,
+            purpose: Purpose::Undo,
             lock_timeout: self.lock_timeout,
             way_back: "The same undo can be run again: it moves back only what is not back yet.",
         })?;

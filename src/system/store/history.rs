@@ -49,13 +49,13 @@ impl History {
         saved.inspect_err(|_| entry.discard()).map(|()| entry)
     }
 
-    /// Keeps the state that an undo is about to replace.
-    pub fn save_before_undo(&self, serial: u64, backup: &[u8]) -> Result<PathBuf> {
-        let path = self.folder.join(format!("{serial}.before-undo.tfstate"));
+    /// Keeps the state that an undo or a transfer is about to replace.
+    pub fn save_before(&self, what: &str, serial: u64, backup: &[u8]) -> Result<PathBuf> {
+        let path = self.folder.join(format!("{serial}.before-{what}.tfstate"));
         self.write(&[(&path, backup)]).map(|()| path)
     }
 
-    fn write(&self, files: &[(&Path, &[u8])]) -> Result<()> {
+    pub(super) fn write(&self, files: &[(&Path, &[u8])]) -> Result<()> {
         let write = || -> io::Result<()> {
             create_private_folders(&self.folder)?;
             replace(&self.root.join(".gitignore"), b"*\n", |_| Ok(()))?;
@@ -80,6 +80,11 @@ impl History {
         let record =
             UndoRecord::from_json(&read_file(&entry.record)?).with_context(|| entry.record.display().to_string())?;
         Ok(Some((entry, record)))
+    }
+
+    /// Whether an apply that began at this serial is still to be undone.
+    pub fn has(&self, serial: u64) -> bool {
+        self.entry(serial).record.exists()
     }
 
     pub fn is_undone(&self, serial: u64) -> bool {

@@ -1,6 +1,7 @@
 //! Where states live, and the only ways in which tfrekey changes one.
 
 mod history;
+pub mod journal;
 mod lock;
 mod push;
 mod state_mv;
@@ -34,11 +35,18 @@ pub struct Write<'a> {
     /// The state that it was made from, which must still be the stored one.
     pub base: &'a State,
     pub text: &'a str,
-    /// `None` for an undo.
-    pub record: Option<&'a UndoRecord>,
+    pub purpose: Purpose<'a>,
     pub lock_timeout: Duration,
     /// Ends an error after which the write may have landed.
     pub way_back: &'a str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Purpose<'a> {
+    Apply(&'a UndoRecord),
+    /// Objects come or go, and their source's journal has the record.
+    Transfer,
+    Undo,
 }
 
 pub struct Written {
@@ -81,16 +89,20 @@ impl Store {
     }
 
     pub fn read_backup(&self, entry: &HistoryEntry, record: &UndoRecord) -> Result<State> {
-        let bytes = read_file(&entry.backup)?;
+        self.read_saved(&entry.backup, record.state.serial)
+    }
+
+    fn read_saved(&self, path: &Path, serial: u64) -> Result<State> {
+        let bytes = read_file(path)?;
         let state = match self {
             Self::Backend(workspace) if is_encrypted(&bytes) => {
                 // Encrypting is a push, which raised the serial.
                 let decrypted = workspace.decrypt(&bytes)?;
-                State::from_json(with_serial(&decrypted, record.state.serial)?)
+                State::from_json(with_serial(&decrypted, serial)?)
             }
             _ => State::from_json(bytes),
         };
-        state.with_context(|| entry.backup.display().to_string())
+        state.with_context(|| path.display().to_string())
     }
 
     /// Backs the state up and replaces it. An error says whether the state may have changed.
@@ -115,9 +127,11 @@ impl Store {
 
     fn back_up(&self, write: &Write<'_>, bytes: &[u8]) -> Result<(PathBuf, Option<HistoryEntry>)> {
         let history = self.history(write.base);
-        match write.record {
-            Some(record) => history.save(bytes, record).map(|entry| (entry.backup.clone(), Some(entry))),
-            None => history.save_before_undo(write.base.version.serial, bytes).map(|path| (path, None)),
+        let save_before = |what| history.save_before(what, write.base.version.serial, bytes).map(|path| (path, None));
+        match write.purpose {
+            Purpose::Apply(record) => history.save(bytes, record).map(|entry| (entry.backup.clone(), Some(entry))),
+            Purpose::Transfer => save_before("transfer"),
+            Purpose::Undo => save_before("undo"),
         }
     }
 
@@ -136,7 +150,8 @@ impl Store {
             // Two pulls of one state may list `check_results` in different orders.
             Self::Backend(workspace) => {
                 workspace.check_still_selected()?;
-                workspace.pull()?.is_some_and(|now| now.version == base.version && now.has_objects_of(base))
+                let is_first = base.version.serial == 0 && base.objects.is_empty();
+                workspace.pull()?.map_or(is_first, |now| now.version == base.version && now.has_objects_of(base))
             }
         };
         ensure!(is_unchanged, changed_meanwhile());
