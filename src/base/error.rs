@@ -23,6 +23,8 @@ pub(crate) enum ErrorKind {
     DataDirectoryRejected,
     /// `moved` blocks cannot express the moves, and the problem says why.
     NotExpressibleAsBlocks,
+    /// A state has no record of an apply.
+    NothingToUndo,
     Other,
 }
 

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::Exit;
 use super::args::ApplyArgs;
 use super::menu;
 use super::terminal::{self, Terminal};
+use super::{Exit, others, several};
 use crate::base::text::escape::printable_lines;
 use crate::base::text::words::counted;
 use crate::render::{MERGE_FIRST, diff, text};
+use crate::report::Report;
 use crate::workflow::Ui;
 use crate::workflow::apply::{Applied, Migration, check_files};
 use crate::workflow::options::Options;
@@ -18,7 +19,11 @@ use crate::workflow::questions::Answers;
 
 pub fn run(args: &ApplyArgs) -> Result<Exit> {
     let ui = Terminal::ui(args.yes);
-    let options = args.search.resolve_one(&ui)?;
+    let mut all = args.search.resolve_all(args.across, &ui)?;
+    if all.len() > 1 {
+        return several::apply::run(args, &all, &ui);
+    }
+    let (options, mut is_over) = (all.remove(0), false);
     let is_files = options.environment().is_none();
     check_files(&options, args.moves.as_deref(), args.dry_run)?;
     let migration = if let Some(path) = &args.moves {
@@ -26,13 +31,15 @@ pub fn run(args: &ApplyArgs) -> Result<Exit> {
         terminal::print(&text::moves(&migration.proposal.moves, args.all))?;
         migration
     } else {
-        let Some(migration) = find(args, options, &ui)? else { return Ok(Exit::NeedsPerson) };
+        let Some((migration, report)) = find(args, options, &ui)? else { return Ok(Exit::NeedsPerson) };
+        is_over = destroys_too_much(args, &report, "");
         migration
     };
     migration.check()?;
 
     let proposal = &migration.proposal;
     let is_blocked = !args.accept_doubt && proposal.likely + proposal.ambiguous > 0;
+    let others = || others::beside(&args.search, &migration.options, migration.workspace.as_deref());
     if args.dry_run {
         migration.rewritten()?;
         terminal::print(&diff::addresses(&migration.store.name(), &migration.state, &proposal.moves))?;
@@ -40,16 +47,16 @@ pub fn run(args: &ApplyArgs) -> Result<Exit> {
     } else if is_blocked {
         terminal::remark(doubt_advice(proposal.ambiguous > 0, is_files));
     } else if proposal.moves.is_empty() {
-        terminal::remark("\nNothing to move.");
-    } else {
+        terminal::remark(&format!("\nNothing to move.\n{}", others()));
+    } else if !is_over {
         let Some(applied) = migration.apply(&ui)? else { return Ok(Exit::NeedsPerson) };
-        print_applied(&migration, &applied);
+        print_applied(&migration, &applied, &others());
     }
-    Ok(Exit::unless(is_blocked || proposal.ambiguous > 0))
+    Ok(Exit::unless(is_over || is_blocked || proposal.ambiguous > 0))
 }
 
 /// Finds the moves and reports them. `None` if the user cancels a question.
-fn find(args: &ApplyArgs, options: Options, ui: &Arc<dyn Ui>) -> Result<Option<Migration>> {
+fn find(args: &ApplyArgs, options: Options, ui: &Arc<dyn Ui>) -> Result<Option<(Migration, Report)>> {
     let asks = !(args.yes || args.dry_run || args.accept_doubt) && menu::is_possible();
     let (mut answers, shell) = (Answers::default(), options.shell);
     let found = Migration::find(options, args.via.into(), asks.then_some(&mut answers), ui);
@@ -67,13 +74,13 @@ fn find(args: &ApplyArgs, options: Options, ui: &Arc<dyn Ui>) -> Result<Option<M
         let flags = printable_lines(&answers.flags(shell).join("\n  "));
         terminal::remark(&format!("\nThese flags repeat your answers:\n  {flags}"));
     }
-    Ok(found?.map(|(migration, _)| migration))
+    found
 }
 
-fn print_applied(migration: &Migration, Applied { written, way_back, push_command }: &Applied) {
+fn print_applied(migration: &Migration, Applied { written, way_back, push_command }: &Applied, others: &str) {
     written.warning.iter().for_each(|warning| terminal::warn(warning));
     let mut done = format!(
-        "\nMade {} in {}.\n\n{MERGE_FIRST}\n",
+        "\nMade {} in {}.\n\n{MERGE_FIRST}\n{others}",
         counted(migration.proposal.pairings, "move"),
         migration.store.name()
     );
@@ -81,11 +88,26 @@ fn print_applied(migration: &Migration, Applied { written, way_back, push_comman
         done += &format!("If this file is a pulled copy, it still has to be pushed: {push}\n");
     }
     done += &format!("\nBackup: {}\n{way_back}", written.backup.display());
-    let done = printable_lines(&done) + "\n";
+    print_done(&printable_lines(&done));
+}
+
+pub fn print_done(text: &str) {
+    let done = format!("{text}\n");
     // The state is written, so a full disk behind standard output must not read as a failed apply.
     if terminal::print(&done).is_err() {
         terminal::remark(&done);
     }
+}
+
+/// Says so if it does. `place` reads on from "replaced".
+pub fn destroys_too_much(args: &ApplyArgs, report: &Report, place: &str) -> bool {
+    let count = report.after.delete + report.after.replace;
+    let Some(most) = args.max_destroy.filter(|&most| count > most) else { return false };
+    terminal::remark(&format!(
+        "\nNothing was changed: {} would still be destroyed or replaced{place}, and --max-destroy is {most}. Check the variables.",
+        counted(count, "object")
+    ));
+    true
 }
 
 fn doubt_advice(is_ambiguous: bool, is_files: bool) -> &'static str {

@@ -32,6 +32,7 @@ Examples:
   tfrekey plan
   tfrekey plan envs/prod -- -var-file=prod.tfvars
   tfrekey plan --format moved -o moved.tf
+  tfrekey plan envs/dev envs/prod --format moved -o '{directory}/moved.tf'
   tfrekey plan --plan plan.json --state terraform.tfstate --format script -o moves.sh
   tfrekey plan --keys aws_instance.worker=red,green,blue";
 
@@ -39,6 +40,8 @@ const APPLY_EXAMPLES: &str = "\
 Examples:
   tfrekey apply
   tfrekey apply --terraform tofu --yes -- -var-file=prod.tfvars
+  tfrekey apply --all-workspaces --max-destroy 0 -- '-var-file={workspace}.tfvars'
+  tfrekey apply --across app pool
   tfrekey apply --plan plan.json --state terraform.tfstate --dry-run
   tfrekey apply --moves moves.json --state terraform.tfstate";
 
@@ -139,6 +142,9 @@ pub struct PlanArgs {
     /// Do not fold long lists
     #[arg(long)]
     pub all: bool,
+    /// Let objects move between the selected states
+    #[arg(long, help_heading = ENVIRONMENTS)]
+    pub across: bool,
     #[command(flatten)]
     pub search: SearchArgs,
 }
@@ -184,12 +190,18 @@ pub struct ApplyArgs {
     /// Make likely moves too, and leave ambiguous groups alone
     #[arg(long)]
     pub accept_doubt: bool,
+    /// Change nothing if an environment would still destroy or replace more objects than this
+    #[arg(long, value_name = "N", conflicts_with = "moves")]
+    pub max_destroy: Option<usize>,
     /// How to change the state
     #[arg(long, value_enum, default_value_t)]
     pub via: Via,
     /// Do not fold long lists
     #[arg(long)]
     pub all: bool,
+    /// Let objects move between the selected states
+    #[arg(long, help_heading = ENVIRONMENTS)]
+    pub across: bool,
     #[command(flatten)]
     pub search: SearchArgs,
 }
@@ -205,24 +217,29 @@ pub enum Via {
 
 #[derive(Args)]
 pub struct UndoArgs {
-    /// The configuration's directory [default: .]
-    #[arg(value_hint = ValueHint::DirPath, conflicts_with = "state")]
-    pub dir: Option<PathBuf>,
+    /// Each configuration's directory [default: .]
+    #[arg(value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with = "state")]
+    pub dirs: Vec<PathBuf>,
     /// Work on this state file instead of the directory's backend
     #[arg(long, value_name = "FILE")]
     pub state: Option<PathBuf>,
-    /// Work in this workspace instead of the selected one
-    #[arg(long, value_name = "NAME", conflicts_with = "state")]
-    pub workspace: Option<String>,
-    /// Reverse the apply that began at this serial of the state, and no other
-    #[arg(long, value_name = "N")]
-    pub serial: Option<u64>,
+    /// Reverse the apply that began at this serial of the state, and no other; NAME says in which environment
+    #[arg(long, value_name = "[NAME=]N")]
+    pub serial: Vec<String>,
+    /// Read environments from this file instead of .tfrekey.toml
+    #[arg(long, value_name = "FILE", conflicts_with = "state", help_heading = ENVIRONMENTS)]
+    pub config: Option<PathBuf>,
+    /// Bring back the objects that moved between the selected states
+    #[arg(long, help_heading = ENVIRONMENTS)]
+    pub across: bool,
     /// The same as -var-file after --
     #[arg(long, value_name = "FILE", conflicts_with = "state")]
     pub var_file: Vec<String>,
     /// Do not ask
     #[arg(short, long, visible_alias = "auto-approve")]
     pub yes: bool,
+    #[command(flatten)]
+    pub select: SelectArgs,
     #[command(flatten)]
     pub run: RunArgs,
     /// -var and -var-file, where OpenTofu needs them to reach its state

@@ -8,9 +8,11 @@ mod guard;
 mod man;
 mod menu;
 mod next_step;
+mod others;
 mod output;
 mod plan;
 mod resolve;
+mod several;
 mod terminal;
 mod undo;
 

@@ -2,13 +2,16 @@
 
 use std::path::Path;
 
+use super::args::PlanArgs;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
 use crate::report::Report;
+use crate::report::environments::Reports;
 use crate::rewrite::blocks;
 use crate::rewrite::convert::Verdict;
 use crate::rewrite::state_mv::check_addressable;
 use crate::workflow::convert::survey::prospects;
+use crate::workflow::options::Options;
 use crate::workflow::search::Search;
 
 pub fn next_step(search: &Search, report: &Report, typed_input: &[String]) -> String {
@@ -58,4 +61,29 @@ fn convertible(search: &Search) -> String {
         names if names.is_empty() => names,
         names => format!("\n`tfrekey convert` can change count to for_each for you, in {names}.\n"),
     }
+}
+
+/// `options` are those of any one of the environments.
+pub fn next_step_for_several(reports: &Reports, args: &PlanArgs, options: &Options, typed_input: &[String]) -> String {
+    if reports.count() == 0 {
+        return String::new();
+    }
+    let again = |command: &str, more: &[&str]| {
+        let typed = typed_input.iter().map(String::as_str).chain(args.across.then_some("--across"));
+        let plan_arguments = ["--", "PLAN_ARGS"].into_iter().filter(|_| !args.search.plan_arguments.is_empty());
+        let words = ["tfrekey", command].into_iter().chain(typed).chain(more.iter().copied()).chain(plan_arguments);
+        format!("  {}\n", printable(&options.shell.command(words)))
+    };
+    if reports.is_in_doubt() {
+        return format!(
+            "\nNext, settle what is in doubt and run this again. To make the moves as they were found:\n{}",
+            again("apply", &["--accept-doubt"])
+        );
+    }
+    let written = if args.across {
+        ["--format", "script", "-o", "moves.sh"]
+    } else {
+        ["--format", "moved", "-o", "moves/{name}.tf"]
+    };
+    format!("\nNext, one of:\n{}{}", again("apply", &[]), again("plan", &written))
 }

@@ -3,16 +3,19 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
-use super::args::PlanFormat;
+use super::args::{PlanArgs, PlanFormat};
 use crate::base::error::Error;
 use crate::read::identify::holds_state_or_plan;
-use crate::system::files::{folder_of, read_file, replace};
+use crate::system::files::{folder_of, is_stdin, read_file, replace};
 use crate::system::platform;
 use crate::system::terraform::options::{of_plan, variables};
+use crate::workflow::Ui;
 use crate::workflow::options::Options;
+use crate::workflow::selection::fill;
 
 /// The endings of code that blocks can be added to.
 const CODE: &[&str] = &[".tf", ".tofu", ".tf.json", ".tofu.json"];
@@ -34,6 +37,15 @@ const READ_BY_NAME: &[&str] = &[
 const INCLUDED: &[&str] = &[".hcl", ".hcl.json", ".tfbackend", ".tftpl", ".tfrc", ".terraformrc", ".tofurc"];
 /// Linux follows no more links than this.
 const MOST_LINKS: usize = 40;
+
+/// The file that `-o` names for this environment. `None` for standard output.
+pub fn output_for(args: &PlanArgs, options: &Options, ui: &Arc<dyn Ui>) -> Result<Option<PathBuf>> {
+    let path = args.output.as_deref().filter(|path| !is_stdin(path));
+    path.map(|path| {
+        path.to_str().map_or_else(|| Ok(path.to_owned()), |text| fill(text, options, ui).map(PathBuf::from))
+    })
+    .transpose()
+}
 
 /// A slip in `-o` must not cost a state, the code or its variables.
 pub fn check_output(path: &Path, format: PlanFormat, options: &Options) -> Result<()> {

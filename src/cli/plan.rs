@@ -4,29 +4,40 @@ use std::mem::ManuallyDrop;
 
 use anyhow::{Context, Result};
 
-use super::Exit;
 use super::args::{PlanArgs, PlanFormat};
 use super::next_step::next_step;
-use super::output::{check_output, write};
+use super::output::{check_output, output_for, write};
 use super::terminal::{self, Terminal};
+use super::{Exit, others, several};
 use crate::base::text::escape::printable;
 use crate::render::{markdown, text};
-use crate::system::files::is_stdin;
+use crate::system::files::folder_of;
 use crate::workflow::blocks_file::moved_blocks;
 use crate::workflow::plan::script;
 use crate::workflow::search::Search;
+use crate::workflow::several::blocks::{Share, is_in_module};
 
 /// `typed_input` is the part of the command line that the next command repeats.
 pub fn run(args: &PlanArgs, typed_input: &[String]) -> Result<Exit> {
     let ui = Terminal::ui(false);
-    let options = args.search.resolve_one(&ui)?;
-    let output = args.output.as_deref().filter(|path| !is_stdin(path));
+    let mut all = args.search.resolve_all(args.across, &ui)?;
+    if all.len() > 1 {
+        return several::plan::run(args, &all, typed_input, &ui);
+    }
+    let options = all.remove(0);
+    let output = output_for(args, &options, &ui)?;
+    let output = output.as_deref();
     if let Some(path) = output {
         check_output(path, args.format, &options).with_context(|| path.display().to_string())?;
     }
     // The process ends next, so a large plan need not be freed value by value.
     let search = ManuallyDrop::new(Search::begin(options, &ui)?);
     let (_, mut report) = search.run()?;
+    if let Some(path) = output.filter(|path| args.format == PlanFormat::Moved && is_in_module(&search, path)) {
+        let share = Share::of(&search, &mut report, Some(path.to_owned()))?;
+        terminal::remark(&text::summary(&report));
+        return Ok(Exit::unless(!several::plan::write_blocks(&[share], &ui)? || report.is_in_doubt()));
+    }
     let mut is_empty = false;
     let text = match args.format {
         PlanFormat::Text => text::report(&report, args.all) + &next_step(&search, &report, typed_input),
@@ -43,6 +54,9 @@ pub fn run(args: &PlanArgs, typed_input: &[String]) -> Result<Exit> {
         (None, PlanFormat::Text) => terminal::print(&text)?,
         (None, _) => terminal::print_plain(text.as_bytes())?,
         (Some(path), format) => {
+            if output != args.output.as_deref() {
+                std::fs::create_dir_all(folder_of(path)).with_context(|| format!("cannot write {}", path.display()))?;
+            }
             write(path, format, &text).with_context(|| format!("cannot write {}", path.display()))?
         }
     }
@@ -52,6 +66,10 @@ pub fn run(args: &PlanArgs, typed_input: &[String]) -> Result<Exit> {
     if let Some(path) = output {
         let outcome = if is_empty { "Nothing to add to" } else { "Wrote" };
         terminal::remark(&format!("{outcome} {}.", printable(&path.to_string_lossy())));
+    }
+    let others = others::beside(&args.search, &search.options, search.workspace.as_deref());
+    if !others.is_empty() {
+        terminal::remark(&others);
     }
     Ok(Exit::unless(report.is_in_doubt()))
 }

@@ -10,6 +10,7 @@ use clap::{ArgMatches, Args, Command};
 use super::args::{ConvertArgs, GuardArgs, HintArgs, RunArgs, ScriptShell, SearchArgs, SelectArgs, UndoArgs, Via};
 use crate::base::error::Error;
 use crate::base::shell::{Shell, flag};
+use crate::base::text::words::listed;
 use crate::guard::allow::Policy;
 use crate::model::hints::{Hint, Hints};
 use crate::system::terraform::environment::Environment;
@@ -36,9 +37,13 @@ impl SearchArgs {
         self.select.resolve(&self.dirs)
     }
 
+    pub fn resolve_all(&self, is_across: bool, ui: &Arc<dyn Ui>) -> Result<Vec<Options>> {
+        Selection { is_across, ..self.selection() }.resolve(&self.resolve(), ui)
+    }
+
     /// For a command that works in one environment.
     pub fn resolve_one(&self, ui: &Arc<dyn Ui>) -> Result<Options> {
-        let mut all = self.selection().resolve(&self.resolve(), ui)?;
+        let mut all = self.resolve_all(false, ui)?;
         let advice = "Choose one, with its directory, --workspace or --environment.";
         ensure!(all.len() == 1, Error::new(format!("{} environments are selected", all.len()), advice));
         Ok(all.remove(0))
@@ -49,7 +54,7 @@ impl SearchArgs {
         let mode = if self.plan.is_some() || self.state.is_some() {
             Mode::Files { plan: self.plan.clone(), state: self.state.clone() }
         } else {
-            in_directory(None, None, self.plan_arguments.clone())
+            in_directory(self.plan_arguments.clone())
         };
         Options {
             settings: self.hints.config.clone(),
@@ -66,20 +71,38 @@ impl SearchArgs {
 }
 
 impl UndoArgs {
-    pub fn resolve(&self) -> Options {
-        if self.state.is_some() {
-            return self.run.resolve(Mode::Files { plan: None, state: self.state.clone() });
-        }
+    pub fn resolve_all(&self, ui: &Arc<dyn Ui>) -> Result<Vec<Options>> {
         let files = self.var_file.iter().map(|file| format!("-var-file={file}"));
-        let variables = files.chain(self.variables.iter().cloned()).collect();
-        self.run.resolve(in_directory(self.dir.clone(), self.workspace.clone(), variables))
+        let mode = match &self.state {
+            Some(_) => Mode::Files { plan: None, state: self.state.clone() },
+            None => in_directory(files.chain(self.variables.iter().cloned()).collect()),
+        };
+        let selection =
+            Selection { is_across: self.across, keeps_empty: self.across, ..self.select.resolve(&self.dirs) };
+        selection.resolve(&Options { settings: self.config.clone(), ..self.run.resolve(mode) }, ui)
+    }
+
+    /// Each with its environment's name, which may be left out where there is only one.
+    pub fn serials(&self, all: &[Options]) -> Result<Vec<(String, u64)>> {
+        let parse = |text: &String| {
+            let (name, serial) = text.rsplit_once('=').or((all.len() == 1).then(|| (all[0].name(), text.as_str())))?;
+            Some((name.to_owned(), serial.parse().ok()?)).filter(|_| all.iter().any(|own| own.name() == name))
+        };
+        let wrong = |text: &String| {
+            let names = listed(all.iter().map(Options::name), all.len());
+            Error::new(
+                format!("--serial {text} names no apply"),
+                format!("Give a number, or NAME=N with the name of a selected environment: {names}"),
+            )
+        };
+        Ok(self.serial.iter().map(|text| parse(text).ok_or_else(|| wrong(text))).collect::<Result<_, _>>()?)
     }
 }
 
 impl ConvertArgs {
     pub fn resolve(&self) -> Options {
         let run = RunArgs { terraform: self.terraform.clone(), lock_timeout: None };
-        Options { settings: self.config.clone(), ..run.resolve(in_directory(None, None, self.plan_arguments.clone())) }
+        Options { settings: self.config.clone(), ..run.resolve(in_directory(self.plan_arguments.clone())) }
     }
 }
 
@@ -128,13 +151,9 @@ impl HintArgs {
     }
 }
 
-fn in_directory(directory: Option<PathBuf>, workspace: Option<String>, arguments: Vec<String>) -> Mode {
-    Mode::Directory(Environment {
-        directory: directory.unwrap_or_else(|| ".".into()),
-        workspace,
-        arguments,
-        ..Environment::default()
-    })
+/// The selection gives the rest.
+fn in_directory(arguments: Vec<String>) -> Mode {
+    Mode::Directory(Environment { directory: ".".into(), arguments, ..Environment::default() })
 }
 
 /// The words that gave [`SearchArgs`], up to `--` and in their order. Values from variables, which may be secret, are left out.

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::Exit;
 use super::args::UndoArgs;
 use super::terminal::{self, Terminal};
+use super::{Exit, several};
 use crate::base::page::Page;
 use crate::base::text::escape::printable;
 use crate::base::text::words::counted;
@@ -16,7 +16,9 @@ const MOST_LISTED: usize = 20;
 
 pub fn run(args: &UndoArgs) -> Result<Exit> {
     let ui = Terminal::ui(args.yes);
-    let Some(undo) = Undo::find(&args.resolve(), args.serial, &ui)? else {
+    let all = args.resolve_all(&ui)?;
+    let [options] = &*all else { return several::undo::run(args, &all, &ui) };
+    let Some(undo) = Undo::find(options, args.serials(&all)?.pop().map(|(_, serial)| serial), &ui)? else {
         terminal::remark("Nothing was changed: that apply is undone already.");
         return Ok(Exit::Done);
     };
@@ -43,7 +45,7 @@ pub fn run(args: &UndoArgs) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn differences([gone, new]: [Vec<&Address>; 2]) -> String {
+pub fn differences([gone, new]: [Vec<&Address>; 2]) -> String {
     let mut page = Page::default();
     for (addresses, heading) in [
         (gone, "Gone since the apply, so the old code would create them anew:"),

@@ -12,9 +12,14 @@ use crate::rewrite::state_mv::forget_command;
 const FOLD: usize = 50;
 
 pub fn report(report: &Report, shows_all: bool) -> String {
+    titled("tfrekey", report, shows_all)
+}
+
+/// `title` is Markdown.
+pub fn titled(title: &str, report: &Report, shows_all: bool) -> String {
     let most = if shows_all { usize::MAX } else { FOLD };
     let mut page = Page::default();
-    page.line(format_args!("## tfrekey: {}\n", headline(report)));
+    page.line(format_args!("## {title}: {}\n", headline(report)));
     page.line(format_args!("- Plan now: {}", report.before));
     if !report.moves.is_empty() {
         page.line(format_args!("- After the moves: {} ({})", report.after, basis_of_counts(report)));

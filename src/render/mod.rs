@@ -6,6 +6,8 @@ pub mod explain;
 pub mod guard;
 pub mod markdown;
 pub mod script;
+pub mod script_for_several;
+pub mod several;
 pub mod style;
 pub mod text;
 

@@ -32,9 +32,9 @@ pub enum Method {
 
 /// One state, and the moves that are proposed for it.
 pub struct Migration {
-    options: Options,
+    pub options: Options,
     method: Method,
-    workspace: Option<Arc<Workspace>>,
+    pub workspace: Option<Arc<Workspace>>,
     pub store: Store,
     pub state: State,
     pub proposal: Proposal,
@@ -59,6 +59,15 @@ pub fn check_files(options: &Options, moves_file: Option<&Path>, is_dry_run: boo
     Ok(())
 }
 
+/// Refuses moves that `method` cannot make, and adds its warnings to `report`.
+pub(super) fn propose(search: &Search, report: &mut Report, method: Method) -> Result<Proposal> {
+    if method == Method::StateMv {
+        check_addressable(&report.steps, &search.plan, search.state())?;
+        report.warnings.extend(lost_order(report, &search.plan, search.state()));
+    }
+    Ok(Proposal::of(report)?)
+}
+
 impl Migration {
     /// With `answers`, it asks about what is in doubt, and keeps them there. `None` if the user cancels.
     pub fn find(
@@ -75,22 +84,29 @@ impl Migration {
             let Some(settled) = settle(&mut search, report, answers, ui)? else { return Ok(None) };
             report = settled;
         }
-        if method == Method::StateMv {
-            let state = search.state().ok_or_else(no_state)?;
-            check_addressable(&report.steps, &search.plan, Some(state))?;
-            report.warnings.extend(lost_order(&report, &search.plan, Some(state)));
-        }
-        let proposal = Proposal::of(&report)?;
+        let proposal = propose(&search, &mut report, method)?;
         let Search { options, workspace, stored, .. } = search;
         let (store, state) = stored.ok_or_else(no_state)?;
         Ok(Some((Self { options, method, workspace, store, state, proposal }, report)))
     }
 
     pub fn from_moves_file(options: Options, method: Method, path: &Path, ui: &Arc<dyn Ui>) -> Result<Self> {
+        Self::of(options, method, ui, |state| {
+            Proposal::from_moves_file(read_file(path)?, state).with_context(|| input_name(path))
+        })
+    }
+
+    /// Reads the state, for moves that were found earlier.
+    pub(super) fn of(
+        options: Options,
+        method: Method,
+        ui: &Arc<dyn Ui>,
+        propose: impl FnOnce(&State) -> Result<Proposal>,
+    ) -> Result<Self> {
         let workspace = options.open_workspace(ui)?;
         let (store, state) = options.read_state(workspace.as_ref())?.ok_or_else(no_state)?;
         check_format(&state).with_context(|| store.name())?;
-        let proposal = Proposal::from_moves_file(read_file(path)?, &state).with_context(|| input_name(path))?;
+        let proposal = propose(&state)?;
         Ok(Self { options, method, workspace, store, state, proposal })
     }
 
@@ -108,19 +124,23 @@ impl Migration {
         if !ui.confirm(&format!("Make {} in {}?", counted(self.proposal.pairings, "move"), self.store.name()))? {
             return Ok(None);
         }
+        self.write(ui).map(Some)
+    }
+
+    pub(super) fn write(&self, ui: &Arc<dyn Ui>) -> Result<Applied> {
         let (serial, shell, file) = (self.state.version.serial, self.options.shell, self.options.state_file());
         let way_back = match &self.workspace {
-            Some(workspace) => go_back::in_workspace(workspace, serial, shell)?,
+            Some(workspace) => go_back::in_workspace(workspace, &self.options, serial)?,
             None => go_back::in_file(file.ok_or_else(no_state)?, serial, shell)?,
         };
         let program = self.options.program(ui)?;
         let push_command = file.map(|file| {
             shell.command(program.words().iter().map(String::as_str).chain(["state", "push", &file.to_string_lossy()]))
         });
-        Ok(Some(Applied { written: self.write(&program, &way_back)?, way_back, push_command }))
+        Ok(Applied { written: self.store_moves(&program, &way_back)?, way_back, push_command })
     }
 
-    fn write(&self, program: &Program, way_back: &str) -> Result<Written> {
+    fn store_moves(&self, program: &Program, way_back: &str) -> Result<Written> {
         let (base, proposal) = (&self.state, &self.proposal);
         let lock_timeout = self.options.lock_timeout.unwrap_or_default();
         let record = |steps| UndoRecord::new(base, &proposal.moves, |from| proposal.set_aside.contains(from), steps);

@@ -15,10 +15,43 @@ use crate::system::sources::{data_folder, is_code, read_sources};
 use crate::system::terraform::workspace::Workspace;
 use crate::workflow::search::Search;
 
+/// What the file has so far.
+pub struct BlocksFile {
+    name: String,
+    kind: FileKind,
+    text: String,
+}
+
+impl BlocksFile {
+    pub fn is_json(&self) -> bool {
+        self.kind.is_json
+    }
+
+    pub fn with(&self, blocks: &Blocks) -> Result<String> {
+        if self.is_json() {
+            blocks.added_to_json(&self.text).context(self.name.clone())
+        } else {
+            Ok(blocks.added_to_hcl(&self.text))
+        }
+    }
+}
+
 /// The blocks that the code lacks, and with a file, all of its new text.
 pub fn moved_blocks(search: &Search, report: &mut Report, output: Option<&Path>) -> Result<(Blocks, String)> {
+    let (blocks, file) = lacking_blocks(search, report, output, false)?;
+    let text = file.map_or_else(|| Ok(blocks.to_string()), |file| file.with(&blocks))?;
+    Ok((blocks, text))
+}
+
+/// The blocks have the root module's addresses, even if the file `is_in_module`.
+pub(super) fn lacking_blocks(
+    search: &Search,
+    report: &mut Report,
+    output: Option<&Path>,
+    is_in_module: bool,
+) -> Result<(Blocks, Option<BlocksFile>)> {
     let (plan, workspace) = (&search.plan, search.workspace.as_deref());
-    let mut sources = match output.filter(|path| workspace.is_none() && is_code(path)).map(folder_of) {
+    let mut sources = match output.filter(|path| workspace.is_none() && !is_in_module && is_code(path)).map(folder_of) {
         Some(folder) => read_sources(folder, &data_folder(folder), plan.engine),
         None => plan.sources.clone(),
     };
@@ -37,20 +70,18 @@ pub fn moved_blocks(search: &Search, report: &mut Report, output: Option<&Path>)
         let (text, kind) = (text.ok_or_else(not_code).context(name.clone())?, kind.unwrap_or_default());
         if !text.trim().is_empty() {
             let parsed = hcl::parse(name.clone(), kind, text.trim_start_matches('\u{feff}').to_owned());
-            sources.add_moved(&parsed.map_err(|_| not_code()).context(name.clone())?);
+            let parsed = parsed.map_err(|_| not_code()).context(name.clone())?;
+            if !is_in_module {
+                sources.add_moved(&parsed);
+            }
         }
-        file = Some((name, kind, text));
+        file = Some(BlocksFile { name, kind, text });
     }
     let blocks = blocks(report, plan, &sources).map_err(|error| match error.kind() {
         ErrorKind::NotExpressibleAsBlocks => anyhow!(error).context("moved blocks cannot make these moves"),
         _ => error.into(),
     })?;
-    let text = match file {
-        Some((name, kind, text)) if kind.is_json => blocks.added_to_json(&text).context(name)?,
-        Some((_, _, text)) => blocks.added_to_hcl(&text),
-        None => blocks.to_string(),
-    };
-    Ok((blocks, text))
+    Ok((blocks, file))
 }
 
 /// `None` for a name that is plainly no code, such as `blocks.txt`.

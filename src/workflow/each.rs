@@ -51,6 +51,9 @@ pub fn in_each<T: Send, R: Send>(
 
 /// The same user, who is told which environment each activity is in.
 pub fn named(name: &str, ui: &Arc<dyn Ui>) -> Arc<dyn Ui> {
+    if name == "." {
+        return ui.clone();
+    }
     Arc::new(Named { name: printable(name).to_string(), ui: ui.clone() })
 }
 

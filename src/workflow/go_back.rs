@@ -2,35 +2,26 @@
 
 use std::env;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::Ui;
+use super::options::Options;
 use crate::base::shell::{Shell, flag};
+use crate::system::terraform::options::variables;
+use crate::system::terraform::program::Program;
 use crate::system::terraform::workspace::Workspace;
 
 /// Variables that say where the state is, and hold no secret. Any other variable may hold one.
-const LOCATING: [&str; 7] =
+pub(super) const LOCATING: [&str; 7] =
     ["TF_DATA_DIR", "TG_TF_PATH", "TG_CONFIG", "TG_WORKING_DIR", "TG_DOWNLOAD_DIR", "AWS_PROFILE", "TF_WORKSPACE"];
 
 /// Lines whose last is `To go back: COMMAND`. The command has no `--`, so that flags can be added at its end.
-pub fn in_workspace(workspace: &Workspace, serial: u64, shell: Shell) -> Result<String> {
-    let (mut lines, mut program, mut withheld) = (String::new(), Vec::new(), Vec::new());
-    for word in workspace.program.absolute_words() {
-        match assigned_name(&word) {
-            Some(name) if !LOCATING.contains(&name) => withheld.push(name.to_owned()),
-            _ => program.push(word),
-        }
-    }
-    if !withheld.is_empty() {
-        lines += &format!("The next command leaves out what may be secret: export {} first.\n", withheld.join(", "));
-    }
-    let program = if let [path] = &*program
-        && Path::new(path).is_file()
-    {
-        path.clone()
-    } else {
-        shell.command(program)
-    };
+pub fn in_workspace(workspace: &Workspace, options: &Options, serial: u64) -> Result<String> {
+    let (shell, given) = (options.shell, options.environment().into_iter().flat_map(|own| &own.variables));
+    let withheld = given.map(|(name, _)| name.clone()).filter(|name| !LOCATING.contains(&name.as_str())).collect();
+    let (mut lines, program) = spell(&workspace.program, withheld, shell);
     let mut words = vec![absolute(&workspace.start)?, "--terraform".into(), program];
     words.extend(flag("--workspace", &workspace.name));
     words.extend(
@@ -39,12 +30,53 @@ pub fn in_workspace(workspace: &Workspace, serial: u64, shell: Shell) -> Result<
     if workspace.variables().any(|(name, _)| name == "var") {
         lines += "If your -var options are needed to reach the state, add them to the next command, after `--`.\n";
     }
-    let assignment = |name: &&str| {
-        let value = workspace.program.variable(name)?;
-        Some(format!("{name}={} ", shell.command([value])))
-    };
-    let assignments: String = LOCATING.iter().filter(|name| **name != "TF_WORKSPACE").filter_map(assignment).collect();
+    let assignments = assignments(|name| workspace.program.variable(name).filter(|_| name != "TF_WORKSPACE"), shell);
     Ok(format!("{lines}To go back: {assignments}{}", undo(words, serial, shell)))
+}
+
+/// The same for several environments, which `words` select from the current directory. `arguments` are as typed.
+pub fn in_selection(
+    options: &Options,
+    mut words: Vec<String>,
+    arguments: &[String],
+    ui: &Arc<dyn Ui>,
+) -> Result<String> {
+    let (shell, mut lines) = (options.shell, String::new());
+    if options.program.is_some() {
+        let (note, program) = spell(&options.program(ui)?, Vec::new(), shell);
+        words.extend(["--terraform".into(), program]);
+        lines = note;
+    }
+    words.extend(
+        variables(arguments).filter(|(name, _)| *name == "var-file").flat_map(|(_, file)| flag("--var-file", file)),
+    );
+    let (here, assignments) =
+        (shell.command(["cd", &absolute(Path::new("."))?]), assignments(|name| env::var(name).ok(), shell));
+    Ok(format!(
+        "{lines}To go back: {here} && {assignments}{}",
+        shell.command([vec![own_name(), "undo".into()], words].concat())
+    ))
+}
+
+/// A line about the variables that are left out, if there are any, and the program as `--terraform` takes it.
+fn spell(program: &Program, mut withheld: Vec<String>, shell: Shell) -> (String, String) {
+    let mut words = Vec::new();
+    for word in program.absolute_words() {
+        match assigned_name(&word) {
+            Some(name) if !LOCATING.contains(&name) => withheld.push(name.to_owned()),
+            _ => words.push(word),
+        }
+    }
+    let note = format!("The next command leaves out what may be secret: export {} first.\n", withheld.join(", "));
+    let program = match &*words {
+        [path] if Path::new(path).is_file() => path.clone(),
+        _ => shell.command(words),
+    };
+    (if withheld.is_empty() { String::new() } else { note }, program)
+}
+
+fn assignments(value: impl Fn(&str) -> Option<String>, shell: Shell) -> String {
+    LOCATING.iter().filter_map(|name| Some(format!("{name}={} ", shell.command([value(name)?])))).collect()
 }
 
 pub fn in_file(path: &Path, serial: u64, shell: Shell) -> Result<String> {

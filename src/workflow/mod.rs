@@ -1,12 +1,13 @@
 //! The work of each command, from resolved options to a result. It reaches the user only through [`Ui`].
 
+pub mod across;
 pub mod apply;
 pub mod blocks_file;
 mod code;
 pub mod convert;
 pub mod each;
 mod first_plan;
-mod go_back;
+pub mod go_back;
 pub mod guard;
 mod history;
 mod input;
@@ -16,6 +17,7 @@ pub mod questions;
 pub mod search;
 pub mod selection;
 mod settings;
+pub mod several;
 pub mod undo;
 mod verify;
 

@@ -52,6 +52,11 @@ impl Options {
         if let Mode::Directory(environment) = &self.mode { Some(environment) } else { None }
     }
 
+    /// Empty in files mode.
+    pub fn name(&self) -> &str {
+        self.environment().map_or("", |environment| &environment.name)
+    }
+
     pub fn plan_file(&self) -> Option<&Path> {
         if let Mode::Files { plan, .. } = &self.mode { plan.as_deref() } else { None }
     }

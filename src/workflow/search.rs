@@ -8,9 +8,10 @@ use super::code::CodeFinder;
 use super::history::Question;
 use super::options::Options;
 use super::verify::verify;
-use super::{Ui, first_plan, input};
+use super::{Ui, across, first_plan, input};
 use crate::base::error::Error;
 use crate::matching::Matching;
+use crate::model::change::Change;
 use crate::model::hints::Hints;
 use crate::model::plan::Plan;
 
@@ -29,6 +30,8 @@ pub struct Search {
     /// `None` with only a plan file, or in a workspace that has no state yet.
     pub stored: Option<(Store, State)>,
     pub(super) hints: Hints,
+    /// With `--across`: the deletions in the plan that stand for other states' objects.
+    pub(super) leavers: Option<Vec<Change>>,
 }
 
 impl Search {
@@ -55,7 +58,7 @@ impl Search {
             (Some(workspace), _) => workspace.sources.clone(),
             (None, path) => path.map(|path| CodeFinder::default().find(&plan, path)).unwrap_or_default(),
         };
-        Ok(Self { options, workspace, plan, stored, hints })
+        Ok(Self { options, workspace, plan, stored, hints, leavers: None })
     }
 
     pub fn state(&self) -> Option<&State> {
@@ -74,7 +77,9 @@ impl Search {
                 true => verify((plan, state), report, hints, |scratch, moves, blocks| {
                     match workspace.runs_remotely() && blocks.is_empty() {
                         true => workspace.plan_remotely_moved(plan, moves),
-                        false => workspace.plan_against(scratch, blocks),
+                        false => across::plan_scratch(self.leavers.as_deref().unwrap_or_default(), scratch, |own| {
+                            workspace.plan_against(own, blocks)
+                        }),
                     }
                 }),
                 false => Ok(report),
@@ -89,6 +94,9 @@ impl Search {
         }
         if let Some(failure) = report.failure.take() {
             bail!(first_plan::with_way_on(failure));
+        }
+        if let (Some(stored), Some(_), None) = (&self.stored, &self.workspace, &self.leavers) {
+            across::doubt_unfinished(stored, &mut report)?;
         }
         report.warnings.extend(plan.sources.warnings.iter().cloned());
         Ok((matching, report))

@@ -19,6 +19,9 @@ use crate::system::terraform::environment::Environment;
 use crate::system::terraform::options::variables;
 use crate::system::terraform::workspace::Workspace;
 
+/// Beyond this many, other workspaces are named without a look into their states.
+const MOST_ASKED: usize = 20;
+
 #[derive(Clone, Default)]
 pub struct Selection {
     pub directories: Vec<PathBuf>,
@@ -28,6 +31,8 @@ pub struct Selection {
     pub names: Vec<String>,
     /// Whether objects may move between the states, so that an empty one can be a destination.
     pub is_across: bool,
+    /// Whether every empty one counts, as a source that has given all its objects away.
+    pub keeps_empty: bool,
 }
 
 /// An environment, and the hints that are for it alone.
@@ -51,11 +56,18 @@ impl Selection {
             Some(listed) => listed,
             None => self.in_directories(common, ui)?,
         };
+        ensure!(
+            !self.is_across || selected.len() > 1,
+            Error::new(
+                "--across needs two environments or more",
+                "Select the source and the destination, as in `--across app pool`."
+            )
+        );
         selected.sort_by(|a, b| a.0.name.cmp(&b.0.name));
         let resolve = |(mut environment, hints): Selected| {
             environment.arguments.extend(typed.arguments.iter().cloned());
             if environment.workspace.is_none() && environment.arguments.iter().any(|own| own.contains("{workspace}")) {
-                environment.workspace = Some(open(common, &environment, ui)?.name.clone());
+                environment.workspace = Some(open(common, &environment, ui)?.name);
             }
             environment.arguments = environment.arguments.iter().map(|own| environment.fill(own)).collect();
             let mut options = Options { mode: Mode::Directory(environment), hints, ..common.clone() };
@@ -160,9 +172,41 @@ impl Selection {
                 "Run tfrekey in a directory that has been applied."
             )
         );
-        let may_receive = |own: &Environment| self.is_across && (!self.all_workspaces || used.contains(&own.workspace));
+        let may_receive = |own: &Environment| {
+            self.is_across && (!self.all_workspaces || self.keeps_empty || used.contains(&own.workspace))
+        };
         Ok(found.into_iter().filter(|(is_empty, own)| !is_empty || may_receive(own)).map(|(_, own)| own).collect())
     }
+}
+
+/// The settings' environments that `--environment` has left out.
+pub fn other_environments(selection: &Selection, selected: &[Options]) -> Vec<String> {
+    let here = selection.directories.first().map_or(Path::new("."), PathBuf::as_path);
+    let settings =
+        (!selection.names.is_empty()).then(|| input::settings(selected[0].settings.as_deref(), here).ok()).flatten();
+    let names = settings.unwrap_or_default().environments.into_iter().map(|(own, _)| own.name);
+    names.filter(|name| !selection.names.contains(name)).collect()
+}
+
+/// The directory's other workspaces that have a state. It is only a reminder, so a backend may refuse to list them.
+pub fn other_workspaces(workspace: &Workspace) -> Vec<String> {
+    let mut names = workspace.names().unwrap_or_default();
+    names.retain(|name| *name != workspace.name);
+    let unasked = names.split_off(names.len().min(MOST_ASKED));
+    a_few_at_a_time(names, |name| (!workspace.is_empty(&name)).then_some(name))
+        .into_iter()
+        .flatten()
+        .chain(unasked)
+        .collect()
+}
+
+/// Fills in the placeholders of a text such as `-o`.
+pub fn fill(text: &str, options: &Options, ui: &Arc<dyn Ui>) -> Result<String> {
+    let Some(mut environment) = options.environment().cloned() else { return Ok(text.to_owned()) };
+    if environment.workspace.is_none() && text.contains("{workspace}") {
+        environment.workspace = Some(open(options, &environment, ui)?.name);
+    }
+    Ok(environment.fill(text))
 }
 
 /// Opens a directory before its workspace is known, so with only those variables that do not depend on it.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::Ui;
 use super::options::Options;
-use crate::base::error::Error;
+use crate::base::error::{Error, ErrorKind};
 use crate::base::text::words::counted;
 use crate::model::address::Address;
 use crate::model::state::State;
@@ -19,6 +19,8 @@ use crate::system::store::{History, HistoryEntry, Purpose, Store, Write, Written
 pub struct Undo {
     pub store: Store,
     pub reversal: Reversal,
+    /// The serial that the apply began at.
+    pub began_at: u64,
     state: State,
     backup: State,
     entry: HistoryEntry,
@@ -37,7 +39,8 @@ impl Undo {
         );
         let workspace = options.open_workspace(ui)?;
         let (store, state) = options.read_state(workspace.as_ref())?.ok_or_else(|| {
-            Error::new("there is no state here", "Run undo where you ran `tfrekey apply`, in the same workspace.")
+            Error::of_kind(ErrorKind::NothingToUndo, "there is no state here")
+                .advise("Run undo where you ran `tfrekey apply`, in the same workspace.")
         })?;
         let mut history = store.history(&state);
         // tfrekey 0.1 overlooked `-chdir`, and kept its records where it was started.
@@ -55,7 +58,7 @@ impl Undo {
         let backup = store.read_backup(&entry, &record)?;
         let reversal = record.reverse(&backup, &state).with_context(|| store.name())?;
         let lock_timeout = options.lock_timeout.unwrap_or_default();
-        Ok(Some(Self { store, reversal, state, backup, entry, lock_timeout }))
+        Ok(Some(Self { store, reversal, began_at: record.state.serial, state, backup, entry, lock_timeout }))
     }
 
     /// What moving objects back cannot reverse.
@@ -74,6 +77,10 @@ impl Undo {
         if !ui.confirm(&format!("Move {count} back in {}?", self.store.name()))? {
             return Ok(None);
         }
+        self.write().map(Some)
+    }
+
+    pub(super) fn write(&self) -> Result<Written> {
         let written = self.store.write(&Write {
             base: &self.state,
             text: &self.reversal.text,
@@ -83,7 +90,7 @@ impl Undo {
         })?;
         // If this fails, the next undo finds the objects at their old addresses, and says so.
         let _ = self.mark_undone();
-        Ok(Some(written))
+        Ok(written)
     }
 }
 
@@ -96,10 +103,8 @@ fn last_apply(history: &History, name: &str, serial: u64, began_at: Option<u64>)
         )
     );
     let (entry, record) = history.last_before(serial)?.ok_or_else(|| {
-        Error::new(
-            format!("{name}: there is no apply to undo"),
-            format!("Undo needs the record that `tfrekey apply` leaves in {}.", history.folder().display()),
-        )
+        Error::of_kind(ErrorKind::NothingToUndo, format_args!("{name}: there is no apply to undo"))
+            .advise(format!("Undo needs the record that `tfrekey apply` leaves in {}.", history.folder().display()))
     })?;
     let last = record.state.serial;
     ensure!(

@@ -36,6 +36,11 @@ impl Record {
         self.0["backend"]["config"].pointer(pointer)?.as_str().filter(|value| !value.is_empty())
     }
 
+    /// All the backend's settings, which may be secret.
+    pub fn settings(&self) -> &Value {
+        &self.0["backend"]["config"]
+    }
+
     /// A workspace's state file, from the working directory, if the backend is the local one.
     pub fn local_state(&self, workspace: &str) -> Option<PathBuf> {
         (self.backend() == "local").then(|| match workspace {

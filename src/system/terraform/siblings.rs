@@ -15,12 +15,29 @@ impl Workspace {
         Ok(listed_names(&self.list()?))
     }
 
+    /// Equal for two that keep their states in the same place. It may hold a secret.
+    pub fn storage(&self) -> String {
+        match self.local_state() {
+            Some(path) => path.canonicalize().unwrap_or(path).to_string_lossy().into_owned(),
+            None => format!("{} {} {}", self.backend(), self.record.settings(), self.name),
+        }
+    }
+
     /// Whether a workspace that exists is known to have no objects.
     pub fn is_empty(&self, name: &str) -> bool {
-        self.call(&["state", "pull"]).env("TF_WORKSPACE", name).stdout("").is_ok_and(|pulled| {
-            pulled.trim_ascii().is_empty()
-                || State::from_json(pulled).is_ok_and(|state| state.objects.keys().all(|address| address.is_data))
-        })
+        let has_none = |text: Vec<u8>| {
+            text.trim_ascii().is_empty()
+                || State::from_json(text).is_ok_and(|state| state.objects.keys().all(|address| address.is_data))
+        };
+        match self
+            .record
+            .local_state(name)
+            .filter(|_| !self.is_wrapped && !self.is_encrypted())
+            .map(|path| self.working_folder.join(path))
+        {
+            Some(path) => !path.exists() || std::fs::read(path).is_ok_and(has_none),
+            None => self.call(&["state", "pull"]).env("TF_WORKSPACE", name).stdout("").is_ok_and(has_none),
+        }
     }
 }
 

@@ -1,0 +1,87 @@
+//! `tfrekey apply`, for several environments.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use crate::base::error::Error;
+use crate::base::shell::flag;
+use crate::base::text::escape::{printable, printable_lines};
+use crate::base::text::words::{counted, listed};
+use crate::cli::apply::{destroys_too_much, print_done};
+use crate::cli::args::ApplyArgs;
+use crate::cli::{Exit, others, terminal};
+use crate::render::{MERGE_FIRST, several};
+use crate::workflow::options::Options;
+use crate::workflow::several::apply::{Applied, Migrations};
+use crate::workflow::{Ui, go_back};
+
+pub fn run(args: &ApplyArgs, all: &[Options], ui: &Arc<dyn Ui>) -> Result<Exit> {
+    ensure!(
+        args.moves.is_none(),
+        Error::new(
+            "a moves file is for one state",
+            "Select one environment, with its directory, --workspace or --environment."
+        )
+    );
+    let migrations = Migrations::find(all, args.across, args.via.into(), args.dry_run, ui)?;
+    let (reports, changing) = (&migrations.reports, migrations.changing());
+    if args.dry_run {
+        terminal::remark(&several::summary(reports));
+        let transfers = reports.transfers.iter().map(|own| {
+            format!(
+                "{} in {} -> {} in {}\n",
+                own.from,
+                printable(&own.from_environment),
+                own.to,
+                printable(&own.to_environment)
+            )
+        });
+        terminal::print(&(migrations.diff() + &transfers.collect::<String>()))?;
+    } else {
+        terminal::print(&several::report(reports, args.all))?;
+    }
+    let over = reports
+        .environments
+        .iter()
+        .filter(|own| destroys_too_much(args, &own.report, &format!(" in {}", printable(&own.name))));
+    let (is_over, is_blocked) = (over.count() > 0, !args.accept_doubt && reports.is_in_doubt());
+    if args.dry_run {
+        terminal::remark("This was a dry run: nothing was changed.");
+    } else if is_blocked {
+        terminal::remark(
+            "\nNothing was changed in any environment: some objects are in doubt. Settle them as shown above, or add --accept-doubt to make the likely moves and leave the rest where they are.",
+        );
+    } else if changing.is_empty() {
+        terminal::remark("\nNothing to move.");
+    } else if !is_over {
+        let what = format!(
+            "{} in {}",
+            counted(reports.count(), "move"),
+            listed(changing.iter().map(|name| printable(name)), changing.len())
+        );
+        if !ui.confirm(&format!("Make {what}?"))? {
+            return Ok(Exit::NeedsPerson);
+        }
+        let Applied { outcome, serials } = migrations.write(ui)?;
+        outcome.warnings.iter().for_each(|warning| terminal::warn(warning));
+        let backups: String = outcome.backups.iter().map(|path| format!("Backup: {}\n", path.display())).collect();
+        let mut words = selection_words(args, !reports.transfers.is_empty());
+        words.extend(serials.iter().flat_map(|(name, serial)| flag("--serial", &format!("{name}={serial}"))));
+        let way_back = go_back::in_selection(&all[0], words, &args.search.plan_arguments, ui)?;
+        let unselected = others::unselected(&args.search, all);
+        print_done(&printable_lines(&format!("\nMade {what}.\n\n{MERGE_FIRST}\n{unselected}\n{backups}{way_back}")));
+    }
+    Ok(Exit::unless(is_over || is_blocked || reports.unsettled() > 0))
+}
+
+fn selection_words(args: &ApplyArgs, is_across: bool) -> Vec<String> {
+    let (search, select) = (&args.search, &args.search.select);
+    let mut words: Vec<String> = search.dirs.iter().map(|own| own.to_string_lossy().into_owned()).collect();
+    words.extend(select.workspaces.iter().flat_map(|name| flag("--workspace", name)));
+    words.extend(select.environments.iter().flat_map(|name| flag("--environment", name)));
+    words.extend(search.hints.config.iter().flat_map(|path| flag("--config", &path.to_string_lossy())));
+    words.extend(select.all_workspaces.then(|| "--all-workspaces".into()));
+    words.extend(is_across.then(|| "--across".into()));
+    words
+}

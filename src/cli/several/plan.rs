@@ -1,0 +1,166 @@
+//! `tfrekey plan`, for several environments, or for the calls of one module.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::base::error::Error;
+use crate::base::page::Page;
+use crate::base::shell::Shell;
+use crate::base::text::escape::printable;
+use crate::cli::args::{PlanArgs, PlanFormat};
+use crate::cli::next_step::next_step_for_several;
+use crate::cli::output::{check_output, output_for, write};
+use crate::cli::{Exit, terminal};
+use crate::render::{markdown, script_for_several, several, text};
+use crate::report::environments::Reports;
+use crate::system::files::folder_of;
+use crate::workflow::Ui;
+use crate::workflow::options::Options;
+use crate::workflow::plan::script;
+use crate::workflow::several::blocks::{Share, Shared, share};
+use crate::workflow::several::script::place;
+use crate::workflow::several::search_all;
+
+const MOST_FAULTS: usize = 10;
+
+pub fn run(args: &PlanArgs, all: &[Options], typed_input: &[String], ui: &Arc<dyn Ui>) -> Result<Exit> {
+    let mut paths = BTreeMap::new();
+    for options in all {
+        let path = output_for(args, options, ui)?;
+        path.iter().try_for_each(|path| {
+            check_output(path, args.format, options).with_context(|| path.display().to_string())
+        })?;
+        paths.insert(options.name(), path);
+    }
+    let first = paths.values().next().cloned().flatten();
+    let is_shared = paths.values().all(|path| *path == first);
+    let is_each_own = paths.values().collect::<BTreeSet<_>>().len() == all.len();
+    ensure!(
+        !args.across || args.format != PlanFormat::Moved,
+        Error::new("moved blocks cannot reach another state", "Use `tfrekey apply --across`, or --format script.")
+    );
+    ensure!(
+        is_shared || !args.across,
+        Error::new("moves between states need one file for all", "Give -o a name without a placeholder.")
+    );
+    ensure!(
+        is_shared || is_each_own || args.format == PlanFormat::Moved,
+        Error::new("-o gives some environments the same file, but not all", "Put {name} into it.")
+    );
+    let (reports, files) = match args.format {
+        PlanFormat::Moved => {
+            let (reports, shares) = search_all(all, false, ui, |search, report, _| {
+                Share::of(search, report, paths[search.options.name()].clone())
+            })?;
+            terminal::remark(&several::summary(&reports));
+            return Ok(Exit::unless(!write_blocks(&shares, ui)? || reports.is_in_doubt()));
+        }
+        PlanFormat::Script if is_shared => {
+            ensure!(
+                Shell::from(args.shell) == Shell::Sh,
+                Error::new(
+                    "one script for several environments is written for sh only",
+                    "Leave out --shell, or ask for one each with -o 'moves/{name}'."
+                )
+            );
+            let (reports, places) =
+                search_all(all, args.across, ui, |search, report, _| place(search, report, args.across))?;
+            let text = script_for_several::script(&reports, &places)?;
+            (reports, vec![(first, text)])
+        }
+        PlanFormat::Script => {
+            let (reports, scripts) =
+                search_all(all, false, ui, |search, report, ui| script(search, report, args.shell.into(), ui))?;
+            (reports, paths.into_values().zip(scripts).collect())
+        }
+        format => {
+            let (reports, _) = search_all(all, args.across, ui, |_, _, _| Ok(()))?;
+            let texts = if is_shared {
+                vec![as_one(&reports, args, all, typed_input)?]
+            } else {
+                one_each(&reports, format, args.all)?
+            };
+            (reports, paths.into_values().zip(texts).collect())
+        }
+    };
+    if args.format != PlanFormat::Text || files[0].0.is_some() {
+        terminal::remark(&several::summary(&reports));
+    }
+    files.iter().try_for_each(|(path, text)| put(path.as_deref(), args.format, text))?;
+    Ok(Exit::unless(reports.is_in_doubt()))
+}
+
+fn as_one(reports: &Reports, args: &PlanArgs, all: &[Options], typed_input: &[String]) -> Result<String> {
+    Ok(match args.format {
+        PlanFormat::Json => serde_json::to_string_pretty(reports)? + "\n",
+        PlanFormat::Markdown => several::as_markdown(reports, args.all),
+        _ => several::report(reports, args.all) + &next_step_for_several(reports, args, &all[0], typed_input),
+    })
+}
+
+fn one_each(reports: &Reports, format: PlanFormat, shows_all: bool) -> Result<Vec<String>> {
+    let each = reports.environments.iter().map(|own| match format {
+        PlanFormat::Json => Ok(serde_json::to_string_pretty(&own.report)? + "\n"),
+        PlanFormat::Markdown => Ok(markdown::report(&own.report, shows_all)),
+        _ => Ok(text::report(&own.report, shows_all)),
+    });
+    each.collect()
+}
+
+/// Writes every file, or none. Returns whether it wrote them.
+pub fn write_blocks(shares: &[Share], ui: &Arc<dyn Ui>) -> Result<bool> {
+    let mut by_path = BTreeMap::<&Option<PathBuf>, Vec<&Share>>::new();
+    shares.iter().for_each(|own| by_path.entry(&own.path).or_default().push(own));
+    let mut files = Vec::new();
+    for (path, shares) in by_path {
+        match share(&shares, ui)? {
+            Shared::Right { text, is_new, warnings } => {
+                warnings.iter().for_each(|warning| terminal::warn(warning));
+                files.push((path.as_deref(), text, is_new));
+            }
+            Shared::Wrong { faults, is_in_module } => {
+                terminal::remark(&conflict(&faults, is_in_module));
+                return Ok(false);
+            }
+        }
+    }
+    for (path, text, is_new) in files {
+        match path.filter(|path| !is_new && path.exists()) {
+            Some(path) => terminal::remark(&format!("Nothing to add to {}.", printable(&path.to_string_lossy()))),
+            None => put(path, PlanFormat::Moved, &text)?,
+        }
+    }
+    Ok(true)
+}
+
+fn conflict(faults: &[String], is_in_module: bool) -> String {
+    let mut page = Page::default();
+    let (whom, way) = match is_in_module {
+        true => (
+            "every call of the module",
+            "Write the blocks into each root module instead, or use --only for the module's own moves.",
+        ),
+        false => (
+            "every environment",
+            "Write one file for each, with -o 'moves/{name}.tf', or change the states with `tfrekey apply`.",
+        ),
+    };
+    page.line(format_args!("\nNo blocks were written: one file cannot be right for {whom}."));
+    page.folded(faults, MOST_FAULTS, "  ", |page, fault| page.line(format_args!("  {fault}")));
+    page.line(way);
+    page.finish()
+}
+
+fn put(path: Option<&Path>, format: PlanFormat, text: &str) -> Result<()> {
+    let Some(path) = path else {
+        return if format == PlanFormat::Text { terminal::print(text) } else { terminal::print_plain(text.as_bytes()) };
+    };
+    std::fs::create_dir_all(folder_of(path))
+        .and_then(|()| write(path, format, text))
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    terminal::remark(&format!("Wrote {}.", printable(&path.to_string_lossy())));
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! What one script for several environments needs to know of each.
+
+use anyhow::{Context, Result, ensure};
+
+use crate::base::error::Error;
+use crate::render::script_for_several::Place;
+use crate::report::Report;
+use crate::rewrite::state_mv::{check_addressable, lost_order};
+use crate::system::terraform::workspace::lock_timeout_option;
+use crate::workflow::go_back::LOCATING;
+use crate::workflow::search::Search;
+
+/// Adds the script's own warnings to `report`.
+pub fn place(search: &Search, report: &mut Report, is_across: bool) -> Result<Place> {
+    let (workspace, environment) = search
+        .workspace
+        .as_ref()
+        .zip(search.options.environment())
+        .context("a script for several states needs directories")?;
+    report.check_types_stay()?;
+    check_addressable(&report.steps, &search.plan, search.state())?;
+    report.warnings.extend(lost_order(report, &search.plan, search.state()));
+    if workspace.is_encrypted() {
+        ensure!(
+            !is_across,
+            Error::new("`state mv` cannot move objects between encrypted states", "Use `tfrekey apply --across`.")
+        );
+        report.warnings.push("the script's backup is not encrypted; that of `tfrekey apply` is".into());
+    }
+    let (mut variables, withheld): (Vec<_>, Vec<_>) =
+        environment.variables.iter().cloned().partition(|(name, _)| LOCATING.contains(&name.as_str()));
+    report
+        .warnings
+        .extend(withheld.iter().map(|(name, _)| format!("the script leaves out {name}, which may be secret")));
+    variables.extend(environment.workspace.clone().map(|name| ("TF_WORKSPACE".into(), name)));
+    Ok(Place {
+        directory: environment.directory_name(),
+        variables,
+        program: workspace.program.absolute_words(),
+        options: search.options.lock_timeout.map(lock_timeout_option).into_iter().collect(),
+    })
+}
