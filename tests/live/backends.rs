@@ -54,14 +54,12 @@ fn local_backend_in_another_workspace() {
     }
 }
 
-#[test]
-fn s3_with_a_lock_file() {
-    let moto = Moto::start();
+pub fn s3_backend(moto: &Moto) -> String {
     moto.create_bucket("states");
     let endpoints = ["s3", "sts", "iam", "dynamodb", "sso"]
         .map(|service| format!("{service} = \"http://{}\"", moto.host))
         .join(", ");
-    let backend = format!(
+    format!(
         r#"terraform {{
   backend "s3" {{
     bucket                      = "states"
@@ -78,9 +76,13 @@ fn s3_with_a_lock_file() {
   }}
 }}
 "#
-    );
-    let project = Project::new("terraform");
-    in_workspace(&project, &backend);
+    )
+}
+
+#[test]
+fn s3_with_a_lock_file() {
+    let (moto, project) = (Moto::start(), Project::new("terraform"));
+    in_workspace(&project, &s3_backend(&moto));
     migrate(&project, &[]);
 }
 

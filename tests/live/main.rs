@@ -11,12 +11,14 @@ mod terminal;
 #[expect(dead_code, reason = "the other test binary uses the rest")]
 mod worlds;
 
+mod across;
 mod backends;
 mod blocks;
 mod code;
 mod code_formats;
 mod convert;
 mod directory;
+mod environments;
 mod faults;
 mod first_plan;
 mod hcp;

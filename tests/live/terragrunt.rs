@@ -107,3 +107,21 @@ fn a_scratch_state_is_never_pushed_to_the_real_backend() {
     project.tfrekey(&["plan", "app", "--terraform", &program]).says("not verified");
     assert_eq!(project.read("states/app.tfstate"), before);
 }
+
+#[test]
+fn a_tree_is_migrated_in_one_run_without_being_named_terragrunt() {
+    let mut project = units("", "", "");
+    let [old, new] = pair("0");
+    project.write("net/pair.tf", old);
+    project.terraform(&["run", "--working-dir", "net", "--", "apply", "-auto-approve"]);
+    project.write("net/pair.tf", new);
+    project.sandbox.variables.retain(|(name, _)| *name != "TFREKEY_TERRAFORM");
+    project
+        .tfrekey(&["apply", "--yes", "net", "app"])
+        .exits(0)
+        .says("app  2 moves: 2 verified")
+        .says("net  2 moves: 2 verified");
+    for unit in ["net", "app"] {
+        project.terraform(&["run", "--working-dir", unit, "--", "plan", "-detailed-exitcode"]);
+    }
+}
