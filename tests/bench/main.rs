@@ -1,7 +1,8 @@
-//! Time and peak memory on large refactors: `cargo bench [-- SHAPE|apply ...]`. It needs jq, and Terraform for `apply`.
+//! Time and peak memory on large refactors: `cargo bench [-- SHAPE|apply|workspaces]`. It needs jq and Terraform.
 
 mod shapes;
 mod synthetic;
+mod workspaces;
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -35,6 +36,9 @@ fn main() -> Result<()> {
     println!("| Shape | Instances | Files | jq | `plan` | Share of jq's time | Memory | Of the files' size | Growth |");
     println!("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |");
     shapes::SHAPES.into_iter().filter(|shape| is_wanted(shape)).try_for_each(|shape| plan(folder.path(), shape))?;
+    if is_wanted("workspaces") {
+        workspaces::run(&folder.path().join("workspaces"))?;
+    }
     if is_wanted("apply") { apply(folder.path()) } else { Ok(()) }
 }
 
