@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::counts::Module;
+use super::counts::{Module, block_named};
 use super::expressions::{Dependence, Rewriter};
 use super::facts::{Facts, Items};
 use super::group::Group;
 use super::members::Members;
 use super::names::{take, unused};
 use super::outline::{Argument, Block, File};
-use super::syntax::Step as PathStep;
+use super::syntax::{Node, Step};
 use super::{Moves, Refusal};
 use crate::base::splice::{Edit, splice};
 use crate::model::address::Address;
@@ -237,6 +237,17 @@ impl Walk<'_, '_> {
         Ok(())
     }
 
+    /// Terraform takes nothing but `each` in an import's index. That is enough where it goes through the block's own list.
+    fn imported_in_step(&self, target: &Node) -> Option<String> {
+        let list = self.top.argument("for_each")?.value.spelling();
+        target.picks().iter().find_map(|pick| {
+            let members = self.rewriter.converted.get(&block_named(&pick.from.list)?)?;
+            let is_in_step = pick.index.dotted()? == "each.key" && members.group.list()?.spelling() == list;
+            let rest = target.slice(pick.index.span.end..target.span.end);
+            is_in_step.then(|| format!("{}[{}{rest}", members.block.name, members.key_of("each.value")))
+        })
+    }
+
     fn import_target(&mut self, argument: &Argument) -> String {
         let value = &argument.value;
         let names = value
@@ -244,7 +255,7 @@ impl Walk<'_, '_> {
             .first()
             .map(|head| head.code())
             .into_iter()
-            .chain(value.steps().iter().filter_map(PathStep::attribute));
+            .chain(value.steps().iter().filter_map(Step::attribute));
         let path = names.collect::<Vec<_>>().join(".") + ".";
         let converted: Vec<_> =
             self.imports.blocks.iter().filter(|block| path.starts_with(&format!("{block}."))).collect();
@@ -254,7 +265,7 @@ impl Walk<'_, '_> {
             Some(Some(new)) => new.to_string(),
             Some(None) if converted.is_empty() => self.rewriter.reference(value, false),
             None if converted.iter().all(|block| self.rewriter.converted.contains_key(*block)) => {
-                self.rewriter.code(value)
+                self.imported_in_step(value).unwrap_or_else(|| self.rewriter.code(value))
             }
             _ => {
                 let advice = "If the import is done, remove the block. Otherwise apply it first.";

@@ -123,7 +123,7 @@ impl<'g> Members<'g> {
         unused(&self.item, &format!("{code} {} {}", self.block.name, self.key_of("")))
     }
 
-    fn key_of(&self, item: &str) -> String {
+    pub fn key_of(&self, item: &str) -> String {
         self.group
             .key_of(item)
             .unwrap_or_else(|| if self.items == Items::Objects { format!("{item}.name") } else { item.into() })

@@ -45,7 +45,7 @@ pub fn unused(wanted: &str, code: &str) -> String {
         })
     };
     let others = ["item".to_owned()].into_iter().chain((2..).map(|number| format!("item{number}")));
-    let mut names = [wanted.to_owned()].into_iter().chain(others);
+    let mut names = hcl_edit::Ident::try_new(wanted).map(|_| wanted.to_owned()).into_iter().chain(others);
     names.find(|name| !RESERVED.contains(&name.as_str()) && !is_used(name)).unwrap_or_default()
 }
 

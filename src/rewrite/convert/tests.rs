@@ -76,6 +76,12 @@ fn equal_numbers_are_in_step_only_by_a_reference() {
 }
 
 #[test]
+fn an_iterator_is_not_named_after_a_label_that_is_no_name() {
+    let code = "resource \"a\" \"b\" {\ncount = length(var.x)\ndynamic \"[*]\" {\niterator = each\n}\n}\n";
+    assert!(new_code(code, None).unwrap().contains("iterator = item\n"));
+}
+
+#[test]
 fn what_cannot_be_rewritten_is_refused_with_its_line() {
     let listed = "count = length(var.names)";
     for (count, body, line, cause) in [

@@ -43,6 +43,12 @@ resource "terraform_data" "port" {
   depends_on = [terraform_data.site[1]]
 }
 
+import {
+  for_each = var.ports
+  to       = terraform_data.port[each.key]
+  id       = "port-${each.value}"
+}
+
 resource "terraform_data" "entry" {
   count = var.on ? length(var.entries) : 0
   input = [keys(var.entries)[count.index], values(var.entries)[count.index], count.index]
