@@ -243,6 +243,8 @@ impl Walk<'_, '_> {
         target.picks().iter().find_map(|pick| {
             let members = self.rewriter.converted.get(&block_named(&pick.from.list)?)?;
             let is_in_step = pick.index.dotted()? == "each.key" && members.group.list()?.spelling() == list;
+            // Terraform takes a number there for an index.
+            let is_in_step = is_in_step && members.items != Items::Scalars;
             let rest = target.slice(pick.index.span.end..target.span.end);
             is_in_step.then(|| format!("{}[{}{rest}", members.block.name, members.key_of("each.value")))
         })

@@ -77,11 +77,8 @@ impl File {
         text.replace("\r\n", "\n").replace('\n', if is_crlf { "\r\n" } else { "\n" })
     }
 
-    /// Gives an argument new code. A comment that the new code lacks goes on a line above it.
+    /// Gives an argument new code. A comment that the new code lacks goes on a line above it, or in JSON, to its start.
     pub fn set(&self, argument: &Argument, code: &str, kept_elsewhere: &str) -> Vec<Edit> {
-        if self.kind.is_json {
-            return vec![Edit { range: argument.span.clone(), text: serde_json::Value::from(code).to_string() }];
-        }
         let line = self.text[..argument.name_start].rfind('\n').map_or(0, |end| end + 1);
         let before = &self.text[line..argument.name_start];
         let (at, indent) = if before.trim().is_empty() { (argument.name_start, before) } else { (line, "") };
@@ -91,6 +88,12 @@ impl File {
             old[..*nth].iter().filter(|earlier| earlier == comment).count() >= kept
         };
         let lost = old.iter().enumerate().filter(is_lost);
+        if self.kind.is_json {
+            let opening: String =
+                ["${".into()].into_iter().chain(lost.map(|(_, comment)| format!("{comment}\n"))).collect();
+            let text = serde_json::Value::from(code.replacen("${", &opening, 1)).to_string();
+            return vec![Edit { range: argument.span.clone(), text }];
+        }
         let lost = lost
             .map(|(_, comment)| Edit { range: at..at, text: self.in_own_line_ends(&format!("{comment}\n{indent}")) });
         lost.chain([Edit { range: argument.span.clone(), text: code.into() }]).collect()

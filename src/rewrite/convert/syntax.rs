@@ -328,12 +328,22 @@ impl Node {
     }
 
     pub fn comments(&self) -> Vec<&str> {
-        let comments = self.pieces().into_iter().filter(|(piece, _)| matches!(piece, Piece::Comment));
-        comments.map(|(_, range)| self.slice(range)).collect()
+        // A template has comments only in its expressions.
+        let templates = self.all().into_iter().filter(|node| matches!(node.kind, Kind::Template));
+        let mut ranges = Vec::new();
+        // What lies between the parts of a `for` directive is text.
+        let is_directive =
+            |node: &&Self| matches!(node.kind, Kind::For(_)) && node.span.start == node.children[0].span.start;
+        let inside = templates.chain(self.all().into_iter().filter(is_directive)).flat_map(|node| &node.children);
+        for node in [self].into_iter().chain(inside.filter(|node| !is_directive(node))) {
+            let comments = node.pieces().into_iter().filter(|(piece, _)| matches!(piece, Piece::Comment));
+            ranges.extend(comments.map(|(_, range)| range));
+        }
+        ranges.into_iter().map(|range| self.slice(range)).collect()
     }
 
     fn pieces(&self) -> Vec<(Piece, Range<usize>)> {
-        let strings = self.all().into_iter().filter(|node| matches!(node.kind, Kind::Template | Kind::Wrapped));
+        let strings = self.all().into_iter().filter(|node| matches!(node.kind, Kind::Template));
         let mut strings: Vec<_> = strings.map(|node| node.span.clone()).collect();
         strings.sort_by_key(|span| span.start);
         let (mut pieces, mut done) = (Vec::new(), self.span.start);

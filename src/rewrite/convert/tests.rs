@@ -82,6 +82,16 @@ fn an_iterator_is_not_named_after_a_label_that_is_no_name() {
 }
 
 #[test]
+fn a_comment_within_an_interpolation_is_kept() {
+    let native =
+        "resource \"a\" \"b\" {\ncount = \"${/* 1 */ length(var.x)}\"\nv = \"#${var.x[/* 2 */ count.index]}\"\n}\n";
+    let new = new_code(native, None).unwrap();
+    assert!(new.ends_with("{\n/* 1 */\nfor_each = toset(var.x)\n/* 2 */\nv = \"#${each.value}\"\n}\n"), "{new}");
+    let json = module("a.tf.json", r#"{"resource": {"a": {"b": {"count": "${length(/* 1 */var.x)}"}}}}"#).unwrap();
+    assert!(converted(&json, &["a.b"], None).unwrap().files[0].new.contains(r#""${/* 1 */\ntoset(var.x)}""#));
+}
+
+#[test]
 fn what_cannot_be_rewritten_is_refused_with_its_line() {
     let listed = "count = length(var.names)";
     for (count, body, line, cause) in [

@@ -44,9 +44,9 @@ resource "terraform_data" "port" {
 }
 
 import {
-  for_each = var.ports
-  to       = terraform_data.port[each.key]
-  id       = "port-${each.value}"
+  for_each = var.jobs
+  to       = terraform_data.job[each.key]
+  id       = each.value.name
 }
 
 resource "terraform_data" "entry" {
