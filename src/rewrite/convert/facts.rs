@@ -55,7 +55,7 @@ impl Group<'_> {
             format!("tfrekey_counts_{number} = [{}]", counts.join(", ")),
             format!("size = try(length({list}), null)"),
             format!("is_map = can(keys({list}))"),
-            format!("is_set = try({list} == toset({list}), false)"),
+            format!("is_set = try({list} != null && {list} == toset({list}), false)"),
             format!("are_scalars = can({})", each(&list, &item)),
             format!("are_strings = try(alltrue([for item in {list} : item == tostring(item)]), false)"),
         ];
