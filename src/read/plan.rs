@@ -74,8 +74,9 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
     for (name, raw) in raw.output_changes.unwrap_or_default() {
         let (before, mut after) = reader.values(&"output".into(), &raw)?;
         after.mark_unknown(&reader.marks(raw.after_unknown)?);
-        // Terraform 0.12 plans every output as created, and gives no old value.
-        let is_changed = raw.actions.iter().any(|action| action.0 != "no-op") && !is_by_0_12;
+        // Before 0.14, Terraform plans every output as created, and gives no old value.
+        let is_changed =
+            raw.actions.iter().any(|action| action.0 != "no-op") && !is_by_0_12 && !version.starts_with("0.13.");
         outputs.insert(name, Output { before, after, is_changed });
     }
     let configuration = raw.configuration.unwrap_or_default().read(&mut reader.reader.parser)?;

@@ -207,3 +207,16 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_output_that_an_old_release_always_creates_is_no_change() {
+    for (version, expected) in [("0.13.7", json!([])), ("0.14.11", json!(["url"]))] {
+        let sandbox = Sandbox::of("list-to-set");
+        sandbox.edit_json("plan.json", |plan| {
+            plan["terraform_version"] = json!(version);
+            plan["output_changes"] = json!({"url": {"actions": ["create"], "before": null, "after": "x"}});
+        });
+        let report = sandbox.on_files("plan", &["--format", "json"]).json();
+        assert_eq!(report["changed_outputs"], expected, "{version}");
+    }
+}
