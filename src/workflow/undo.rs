@@ -103,8 +103,11 @@ fn last_apply(history: &History, name: &str, serial: u64, began_at: Option<u64>)
         )
     );
     let (entry, record) = history.last_before(serial)?.ok_or_else(|| {
-        Error::of_kind(ErrorKind::NothingToUndo, format_args!("{name}: there is no apply to undo"))
-            .advise(format!("Undo needs the record that `tfrekey apply` leaves in {}.", history.folder().display()))
+        let error = Error::of_kind(ErrorKind::NothingToUndo, format_args!("{name}: there is no apply to undo"))
+            .advise(format!("Undo needs the record that `tfrekey apply` leaves in {}.", history.folder().display()));
+        history.other_folders().iter().fold(error, |error, other| {
+            error.advise(format!("If the files in {} are of this state, move them there.", other.display()))
+        })
     })?;
     let last = record.state.serial;
     ensure!(

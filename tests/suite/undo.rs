@@ -46,3 +46,16 @@ fn undo_names_what_has_gone_and_come_since() {
     assert!(!run.stdout.contains("fits the old code"));
     run.says("create them anew:\n  terraform_data.account[1]\n").says("destroy them:\n  terraform_data.account[9]\n");
 }
+
+#[test]
+fn records_under_another_name_are_pointed_out() {
+    let sandbox = Sandbox::of("list-to-set");
+    sandbox.on_files("apply", &["--yes"]).exits(0);
+    std::fs::rename(sandbox.path("terraform.tfstate"), sandbox.path("prod.tfstate")).unwrap();
+    let undo = ["undo", "--yes", "--state", "prod.tfstate"];
+    sandbox.tfrekey(&undo).exits(1).says("terraform.tfstate are of this state, move them there");
+    let record = sandbox.files().into_iter().find(|file| file.ends_with(".undo.json")).unwrap();
+    let folder = sandbox.path(&record).parent().unwrap().to_owned();
+    std::fs::rename(&folder, folder.with_file_name("prod.tfstate")).unwrap();
+    sandbox.tfrekey(&undo).exits(0);
+}

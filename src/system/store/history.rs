@@ -87,6 +87,13 @@ impl History {
         self.entry(serial).record.exists()
     }
 
+    /// Where this lineage has records under another name: a renamed file's, or a workspace that tfrekey 0.1 mistook.
+    pub fn other_folders(&self) -> Vec<PathBuf> {
+        let folders =
+            self.folder.parent().and_then(|lineage| fs::read_dir(lineage).ok()).into_iter().flatten().flatten();
+        folders.map(|entry| entry.path()).filter(|folder| *folder != self.folder).collect()
+    }
+
     pub fn is_undone(&self, serial: u64) -> bool {
         let record = self.entry(serial).record;
         record.with_extension("done").exists() && !record.exists()
