@@ -83,7 +83,7 @@ impl Plan {
     }
 
     /// What this plan of a state with `moves` made would have been without them: each object destroyed and created again.
-    pub(crate) fn as_if_unmoved(mut self, moves: &MoveSet) -> Self {
+    pub(crate) fn without_moves(mut self, moves: &MoveSet) -> Self {
         let (origins, mut deleted) = (moves.reversed(), Vec::new());
         self.changes.retain_mut(|change| {
             let origin = origins.destination(change.previous.as_ref().unwrap_or(&change.address));

@@ -36,7 +36,7 @@ pub fn plan_and_state(workspace: &Arc<Workspace>, hints: &Hints) -> Result<(Plan
         return Err(failure);
     }
     match workspace.plan_against(&rekey_at(&state, &moves, state.version.serial)?, &[]) {
-        Ok(plan) => Ok((plan.as_if_unmoved(&moves), Some((store, state)))),
+        Ok(plan) => Ok((plan.without_moves(&moves), Some((store, state)))),
         Err(_) => Err(failure),
     }
 }
