@@ -250,3 +250,11 @@ fn no_file_changes_unless_all_do() {
         assert_eq!(project.contents(), before, "{fault}");
     }
 }
+
+#[test]
+fn nothing_is_proved_with_a_variable_file_that_terraform_skips() {
+    let project = deployed("terraform", &[("main.tf", &listed()), ("prod.tfvars", "not variables")]);
+    let before = project.contents();
+    let run = project.convert(&["terraform_data.a", "--", "-var-file=prod.tfvars"]).says("prod.tfvars");
+    assert_eq!(project.contents(), before, "{}", run.transcript());
+}

@@ -119,7 +119,9 @@ impl<'w> PrivateCopy<'w> {
         let call = call.args(targets.iter().map(|target| format!("-target={target}")));
         let finished = call.args([path_option("-out=", &file)]).args(self.variables()).run(activity)?;
         let errored = !finished.status.success();
-        if errored && !(is_only_prevent_destroy(&finished.stderr) && file.exists()) {
+        if self.workspace.skipped_a_variable_file(&finished)
+            || errored && !(is_only_prevent_destroy(&finished.stderr) && file.exists())
+        {
             bail!(finished.into_error());
         }
         let mut plan = Plan::from_json(self.call_with_keys(&["show", "-json"]).args([file]).stdout("")?)?;

@@ -269,12 +269,7 @@ impl Workspace {
         let plan = call(&["plan", "-input=false", "-lock=false", "-no-color"]);
         let finished =
             plan.args([path_option("-out=", &file)]).args(option).args(&self.plan_arguments).run(activity)?;
-        // Terraform 1.15 reports a variable file that it cannot parse, and then plans with the defaults and exits 0.
-        let is_named = |file: &PathBuf| finished.stderr.contains(&format!("on {} line ", file.display()));
-        let has_broken_variables = finished.status.success()
-            && finished.stderr.contains("Error: ")
-            && (finished.stderr.contains(".tfvars") || self.variable_files().iter().any(is_named));
-        if has_broken_variables || (!finished.status.success() && !file.exists()) {
+        if self.skipped_a_variable_file(&finished) || (!finished.status.success() && !file.exists()) {
             return Err(self.explain(finished));
         }
         let json = match self.with_variables(call(&["show", "-json"])).args([file]).stdout("") {
@@ -290,6 +285,14 @@ impl Workspace {
         let is_failure = !finished.status.success() && !is_only_prevent_destroy(&finished.stderr);
         plan.failure = is_failure.then(|| finished.into_error());
         Ok(plan)
+    }
+
+    /// Terraform 1.15 reports a variable file that it cannot parse, and then plans with the defaults and exits 0.
+    pub(super) fn skipped_a_variable_file(&self, finished: &Finished) -> bool {
+        let is_named = |file: &PathBuf| finished.stderr.contains(&format!("on {} line ", file.display()));
+        finished.status.success()
+            && finished.stderr.contains("Error: ")
+            && (finished.stderr.contains(".tfvars") || self.variable_files().iter().any(is_named))
     }
 
     fn explain(&self, finished: Finished) -> anyhow::Error {
