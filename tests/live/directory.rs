@@ -126,10 +126,11 @@ fn dependents_follow_a_shift_that_updates_in_place() {
 }
 
 #[test]
-fn a_shift_that_also_adds_a_member_is_verified() {
+fn a_shift_that_keeps_the_length_may_be_an_edit_in_place() {
     let code = |users: &str| data("account", "count = 3", &format!("{users}[count.index]"));
     let project = refactored(&code(r#"["ann", "bob", "cy"]"#), &code(r#"["bob", "cy", "di"]"#));
-    project.tfrekey(&["apply", "--yes"]).exits(0).says("2 verified").says("1 to add, 0 to change, 1 to destroy");
+    project.tfrekey(&["apply", "--yes"]).exits(2).says("2 likely").says("may also have been edited in place");
+    project.tfrekey(&["apply", "--yes", "--accept-doubt"]).exits(0).says("1 to add, 0 to change, 1 to destroy");
 }
 
 #[test]
