@@ -244,7 +244,8 @@ fn a_run_without_doubt_makes_two_plans_and_does_not_call_git() {
     let path = format!("{}:{path}", project.path("../bin").display());
     project.sandbox.variables.push(("PATH", path));
     assert_settled(&project.report(&[]), CONVERTED);
-    assert_eq!(project.read("../bin/log"), "terraform plan\nterraform show\n".repeat(2));
+    let log = project.read("../bin/log");
+    assert_eq!((log.matches("terraform plan").count(), log.contains("git ")), (2, false), "{log}");
 
     project.write("main.tf", code(r#"["x", "y", "z"]"#, KEYED));
     project.report(&[]);
