@@ -30,7 +30,6 @@ pub struct SourceFile {
     pub name: String,
     pub kind: FileKind,
     /// Without a byte-order mark.
-    #[allow(dead_code)]
     pub text: String,
     /// Its spans are byte ranges of `text`, unless the file is JSON.
     pub body: Body,
