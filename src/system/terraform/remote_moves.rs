@@ -1,6 +1,5 @@
 //! Verifies moves where plans run remotely. No scratch state can go there, but a copy of the code with `moved` blocks can.
 
-use std::fmt::Write;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,7 +13,9 @@ use crate::base::error::{Error, ErrorKind};
 use crate::model::address::{Address, Key};
 use crate::model::change::Action;
 use crate::model::moves::MoveSet;
+use crate::model::order::Step;
 use crate::model::plan::Plan;
+use crate::rewrite::blocks::Blocks;
 use crate::system::overlay::Overlay;
 use crate::system::platform::{create_private_folders, symlink};
 use crate::system::temp::PrivateFolder;
@@ -101,7 +102,7 @@ fn blocks(first: &Plan, moves: &MoveSet) -> Result<String, String> {
     let redirected: FxHashMap<&Address, &Address> =
         first.changes.iter().filter_map(|change| Some((change.previous.as_ref()?, &change.address))).collect();
     let action_at = |address| first.change_at(address).map(|change| change.action);
-    let mut text = String::new();
+    let mut steps = Vec::new();
     for (from, to) in moves.iter() {
         // After an existing block, a new one starts where that ends. But any block turns off Terraform's own move
         // between `a` and `a[0]`.
@@ -116,9 +117,9 @@ fn blocks(first: &Plan, moves: &MoveSet) -> Result<String, String> {
         if action_at(to).is_some_and(|action| action != Action::Create) && redirected.get(from) != Some(&to) {
             return Err(format!("another object is at {to}"));
         }
-        let _ = writeln!(text, "moved {{\n  from = {start}\n  to   = {to}\n}}");
+        steps.push((Step::of(start, to), false));
     }
-    Ok(text)
+    Ok(Blocks(steps).to_string())
 }
 
 /// Takes the moves out of a plan that has them as blocks. `None` unless it has moved just those objects, just so.
