@@ -1,12 +1,14 @@
 //! Quotes words so that a shell passes them on unchanged.
 
+/// The default is the platform's, which suggested commands are written for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Shell {
     /// dash, bash or zsh
-    #[default]
+    #[cfg_attr(not(windows), default)]
     Sh,
     Fish,
     /// PowerShell 7.3 or later
+    #[cfg_attr(windows, default)]
     Powershell,
 }
 

@@ -167,11 +167,12 @@ pub enum PlanFormat {
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub enum ScriptShell {
     /// dash, bash or zsh
-    #[default]
+    #[cfg_attr(not(windows), default)]
     #[value(alias = "bash", alias = "zsh")]
     Sh,
     Fish,
     /// PowerShell 7.3 or later
+    #[cfg_attr(windows, default)]
     #[value(alias = "pwsh")]
     Powershell,
 }

@@ -64,7 +64,7 @@ pub fn titled(title: &str, report: &Report, shows_all: bool) -> String {
 }
 
 fn hint(hint: &Suggestion) -> String {
-    format!("{}: {} ({})", hint_lead(hint), code(Shell::Sh.command(&hint.arguments)), prose(&hint.note))
+    format!("{}: {} ({})", hint_lead(hint), code(Shell::default().command(&hint.arguments)), prose(&hint.note))
 }
 
 fn backticks(text: &str, least: usize) -> String {

@@ -145,7 +145,7 @@ pub fn write_doubt(page: &mut Page, doubt: &Suspect) {
 }
 
 pub fn write_hint(page: &mut Page, hint: &Suggestion) {
-    page.line(format_args!("  {}: {}\n  ({})", hint_lead(hint), Shell::Sh.command(&hint.arguments), hint.note));
+    page.line(format_args!("  {}: {}\n  ({})", hint_lead(hint), Shell::default().command(&hint.arguments), hint.note));
 }
 
 pub fn hint_lead(hint: &Suggestion) -> &'static str {

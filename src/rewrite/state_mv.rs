@@ -62,5 +62,5 @@ pub fn lost_order(report: &Report, plan: &Plan, state: Option<&State>) -> Option
 
 /// Takes an object out of the state without destroying it.
 pub fn forget_command(address: &Address) -> String {
-    Shell::Sh.command(["terraform", "state", "rm", &address.to_string()])
+    Shell::default().command(["terraform", "state", "rm", &address.to_string()])
 }

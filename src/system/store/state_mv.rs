@@ -63,8 +63,8 @@ fn recovery(steps: &[Step], done: usize, may_land: bool) -> String {
     page.folded(&steps[done..], MOST_LISTED, "  ", |page, step| {
         page.line(format_args!(
             "  state mv {} {}",
-            Shell::Sh.quote(&step.from.to_string()),
-            Shell::Sh.quote(&step.to.to_string())
+            Shell::default().quote(&step.from.to_string()),
+            Shell::default().quote(&step.to.to_string())
         ));
     });
     page.finish()
