@@ -1,6 +1,11 @@
 //! Which findings a team has accepted.
 
+use std::cmp::Reverse;
 use std::str::FromStr;
+
+use aho_corasick::AhoCorasick;
+use indexmap::IndexMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Finding, FindingKind};
 use crate::base::error::{Error, Result};
@@ -58,26 +63,66 @@ impl FromStr for Allowance {
 }
 
 impl Allowance {
-    fn covers(&self, finding: &Finding) -> bool {
-        self.kind
-            .map_or(matches!(finding.kind, FindingKind::Destroy | FindingKind::Replace), |kind| kind == finding.kind)
-            && (self.pattern.matches_text(&finding.address)
-                || finding.subjects.iter().any(|address| self.pattern.matches(address))
-                || (finding.subjects.is_empty() && self.pattern.matches_text(&finding.plan)))
+    fn is_for(&self, kind: FindingKind) -> bool {
+        self.kind.map_or(matches!(kind, FindingKind::Destroy | FindingKind::Replace), |own| own == kind)
     }
 }
 
 impl Policy {
-    pub fn apply(&self, findings: &mut [Finding]) {
+    pub fn apply<'f>(&self, findings: impl IntoIterator<Item = &'f mut Finding>) {
+        let mut findings: Vec<_> = findings.into_iter().collect();
         let destroys = findings.iter().filter(|finding| finding.kind == FindingKind::Destroy).count();
         let exceeded = self.max_destroy.filter(|&most| destroys > most);
-        for finding in findings {
-            if let Some(most) = exceeded.filter(|_| finding.kind == FindingKind::Destroy) {
+        let mut indexes = FxHashMap::default();
+        for finding in &mut findings {
+            let kind = finding.kind;
+            if let Some(most) = exceeded.filter(|_| kind == FindingKind::Destroy) {
                 finding.message += &format!(". The plan destroys {destroys}, and the limit is {most}");
-            } else if let Some(allowance) = self.allowances.iter().find(|allowance| allowance.covers(finding)) {
+            } else if let Some(allowance) =
+                indexes.entry(kind).or_insert_with(|| Index::new(&self.allowances, kind)).covering(finding)
+            {
                 finding.allowed = true;
                 finding.reason = allowance.reason.as_deref().map(|reason| printable(reason).to_string());
             }
         }
+    }
+}
+
+/// The allowances for one kind. Each is tried only on addresses that have the rarest text of its pattern.
+struct Index<'a> {
+    allowances: Vec<&'a Allowance>,
+    /// The positions in `allowances` for each text, in the order of `finder`'s patterns.
+    by_text: Vec<Vec<usize>>,
+    finder: AhoCorasick,
+}
+
+impl<'a> Index<'a> {
+    fn new(all: &'a [Allowance], kind: FindingKind) -> Self {
+        let mut seen = FxHashSet::default();
+        let is_new = |own: &&'a Allowance| seen.insert(own.pattern.literals().collect::<Vec<_>>());
+        let allowances: Vec<_> = all.iter().filter(|own| own.is_for(kind)).filter(is_new).collect();
+        let mut uses = FxHashMap::<&str, usize>::default();
+        allowances.iter().flat_map(|own| own.pattern.literals()).for_each(|text| *uses.entry(text).or_default() += 1);
+        let mut by_text = IndexMap::<&str, Vec<usize>>::new();
+        for (at, allowance) in allowances.iter().enumerate() {
+            let rarity = |text: &&str| (text.is_empty(), uses[text], Reverse(text.len()));
+            by_text.entry(allowance.pattern.literals().min_by_key(rarity).unwrap_or_default()).or_default().push(at);
+        }
+        let finder = AhoCorasick::new(by_text.keys()).expect("the patterns are under 2 GB");
+        Self { allowances, by_text: by_text.into_values().collect(), finder }
+    }
+
+    /// The first that covers the finding, since its reason is the one to show.
+    fn covering(&self, finding: &Finding) -> Option<&'a Allowance> {
+        let names = match finding.subjects.as_slice() {
+            [] => vec![String::new(), finding.plan.clone()],
+            subjects => subjects.iter().map(ToString::to_string).collect(),
+        };
+        let first_for = |name: &String| {
+            let texts: FxHashSet<_> = self.finder.find_overlapping_iter(name).map(|found| found.pattern()).collect();
+            let candidates = texts.into_iter().flat_map(|text| &self.by_text[text.as_usize()]);
+            candidates.filter(|&&at| self.allowances[at].pattern.matches_text(name)).min()
+        };
+        names.iter().filter_map(first_for).min().map(|&at| self.allowances[at])
     }
 }

@@ -73,6 +73,7 @@ pub fn compare(reviews: &mut [Review], summaries: Vec<Summary>) -> Result<()> {
     let strays = strays(remains, |_, _| true)?;
     for strays in strays.chunk_by(|a, b| a.source == b.source) {
         let (source, findings) = (strays[0].source, &mut reviews[strays[0].source].findings);
+        let mut strayed = Vec::new();
         for finding in findings.iter_mut().filter(|finding| finding.kind == FindingKind::Destroy) {
             let Ok(at) = strays.binary_search_by(|own| Some(&own.from).cmp(&finding.subjects.first())) else {
                 continue;
@@ -80,8 +81,9 @@ pub fn compare(reviews: &mut [Review], summaries: Vec<Summary>) -> Result<()> {
             let reason = strays[at].reason(&names[strays[at].destination]);
             finding.message = format!("{reason}. `tfrekey apply --across` moves it between the two states");
             (finding.kind, finding.allowed, finding.reason) = (FindingKind::MissingMove, false, None);
-            policies[source].apply(std::slice::from_mut(finding));
+            strayed.push(finding);
         }
+        policies[source].apply(strayed);
         findings.sort_by_key(|finding| finding.kind);
     }
     Ok(())

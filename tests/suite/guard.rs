@@ -82,6 +82,19 @@ fn allowing_destroys_does_not_allow_a_forgotten_move() {
 }
 
 #[test]
+fn among_many_allowances_the_first_that_covers_gives_the_reason() {
+    let sandbox = rekeyed(["ab", "b", "abc", "c"].map(String::from).into_iter());
+    let patterns = ["t.a[9]", "t.a[2]", r#"*"a*"]"#, "t.*[1]", "t.a[2]", "u.*", "*"];
+    let allow = patterns
+        .iter()
+        .enumerate()
+        .map(|(at, pattern)| format!("[[allow]]\nkind = 'missing-move'\npattern = '{pattern}'\nreason = '{at}'\n"));
+    sandbox.write(".tfrekey.toml", allow.collect::<String>());
+    let verdict = guard(&sandbox, &["--format", "json"]).exits(0).json();
+    assert_eq!(items(&verdict["findings"]).map(|found| &found["reason"]).collect::<Vec<_>>(), ["2", "3", "1", "6"]);
+}
+
+#[test]
 fn a_hint_improves_a_fix_but_hides_nothing() {
     let sandbox = Sandbox::of("shift-in-place");
     for settings in ["ignore = ['input']", "only = ['terraform_data.account[0]']"] {

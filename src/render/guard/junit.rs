@@ -11,7 +11,8 @@ pub fn junit(reviews: &[Review]) -> Result<String, SerializeError> {
     for review in reviews {
         let name = printable(&review.plan).to_string();
         let mut suite = TestSuite::new(name.as_str());
-        let mut cases: Vec<TestCase> = review.findings.iter().map(|finding| case(review, finding)).collect();
+        let caveat = caveat(review);
+        let mut cases: Vec<TestCase> = review.findings.iter().map(|finding| case(review, finding, caveat)).collect();
         if cases.is_empty() {
             cases.push(TestCase::new("nothing is destroyed or replaced", TestCaseStatus::success()));
         }
@@ -29,12 +30,12 @@ pub fn junit(reviews: &[Review]) -> Result<String, SerializeError> {
     report.to_string()
 }
 
-fn case(review: &Review, finding: &Finding) -> TestCase {
+fn case(review: &Review, finding: &Finding, caveat: &str) -> TestCase {
     let mut status =
         if finding.allowed { TestCaseStatus::skipped() } else { TestCaseStatus::non_success(NonSuccessKind::Failure) };
     let fix = match (&review.remedy, finding.fix.first()) {
         (Some(Remedy::Blocks(_)), Some(fix)) => {
-            format!("\nFix: a moved block from {} to {}. {}", fix.from, fix.to, caveat(review))
+            format!("\nFix: a moved block from {} to {}. {caveat}", fix.from, fix.to)
         }
         (Some(Remedy::Command(_)), Some(_)) => format!("\nFix: run `{COMMAND}` in the configuration's directory."),
         _ => String::new(),
