@@ -8,7 +8,6 @@ use super::args::ApplyArgs;
 use super::menu;
 use super::terminal::{self, Terminal};
 use super::{Exit, others, several};
-use crate::base::text::escape::printable_lines;
 use crate::base::text::words::counted;
 use crate::render::{MERGE_FIRST, diff, text};
 use crate::report::Report;
@@ -42,7 +41,7 @@ pub fn run(args: &ApplyArgs) -> Result<Exit> {
     let others = || others::beside(&args.search, &migration.options, migration.workspace.as_deref());
     if args.dry_run {
         migration.rewritten()?;
-        terminal::print(&diff::addresses(&migration.store.name(), &migration.state, &proposal.moves))?;
+        terminal::print_unwrapped(&diff::addresses(&migration.store.name(), &migration.state, &proposal.moves))?;
         terminal::remark("This was a dry run: nothing was changed.");
     } else if is_blocked {
         terminal::remark(doubt_advice(proposal.ambiguous > 0, is_files));
@@ -71,8 +70,8 @@ fn find(args: &ApplyArgs, options: Options, ui: &Arc<dyn Ui>) -> Result<Option<(
     }
     // Also after a failure, so that nobody has to answer twice.
     if !answers.is_empty() {
-        let flags = printable_lines(&answers.flags(shell).join("\n  "));
-        terminal::remark(&format!("\nThese flags repeat your answers:\n  {flags}"));
+        let flags = answers.flags(shell).join("\n  ");
+        terminal::remark(&terminal::message(&format!("\nThese flags repeat your answers:\n  {flags}")));
     }
     found
 }
@@ -85,14 +84,14 @@ fn print_applied(migration: &Migration, Applied { written, way_back, push_comman
         migration.store.name()
     );
     if let Some(push) = push_command {
-        done += &format!("If this file is a pulled copy, it still has to be pushed: {push}\n");
+        done += &format!("If this file is a pulled copy, it still has to be pushed:\n  {push}\n");
     }
     done += &format!("\nBackup: {}\n{way_back}", written.backup.display());
-    print_done(&printable_lines(&done));
+    print_done(&done);
 }
 
 pub fn print_done(text: &str) {
-    let done = format!("{text}\n");
+    let done = terminal::message(text) + "\n";
     // The state is written, so a full disk behind standard output must not read as a failed apply.
     if terminal::print(&done).is_err() {
         terminal::remark(&done);

@@ -12,11 +12,16 @@ use crate::model::hints::{Attributes, Keys};
 
 const EXAMPLES: &str = "\
 Examples:
-  tfrekey convert aws_instance.web              rewrite its count as for_each, and prove it
-  tfrekey plan                                  show the moves for this directory
-  tfrekey apply                                 verify them, ask, and make them
-  tfrekey plan --format moved -o moved.tf       write moved blocks instead
-  tfrekey guard plan.json                       fail CI on a destroy/recreate plan
+  # Rewrite a block's count as for_each, and prove it
+  tfrekey convert aws_instance.web
+  # After an edit of your own, show the moves for this directory
+  tfrekey plan
+  # Verify them, ask, and make them
+  tfrekey apply
+  # Or write moved blocks
+  tfrekey plan --format moved -o moved.tf
+  # Fail CI on a destroy/recreate plan
+  tfrekey guard plan.json
 
 Exit status: 0 done, 2 a person is needed, 1 an error.";
 
@@ -25,7 +30,7 @@ Examples:
   tfrekey convert
   tfrekey convert aws_instance.web module.pool.bigip_ltm_pool_attachment.this
   tfrekey convert aws_instance.worker --key 'var.names[count.index]'
-  tfrekey convert module.tenant --all-workspaces -- -var-file={workspace}.tfvars";
+  tfrekey convert module.tenant --all-workspaces -- '-var-file={workspace}.tfvars'";
 
 const PLAN_EXAMPLES: &str = "\
 Examples:
@@ -51,7 +56,8 @@ Examples:
   tfrekey guard --allow 'destroy:*' --max-destroy 3 envs/*/plan.json
   terraform show -json tfplan | tfrekey guard --format github -
 
-Kinds: missing-move, index-shift, identity-swap, replace, destroy, incomplete-plan.";
+Kinds: missing-move, index-shift, identity-swap, replace, destroy,
+incomplete-plan.";
 
 /// Change count to for_each in Terraform or OpenTofu without destroying anything
 #[derive(Parser)]

@@ -7,9 +7,9 @@ use anyhow::Result;
 use super::Exit;
 use super::args::ConvertArgs;
 use super::terminal::{self, Terminal};
-use crate::base::text::escape::{printable, printable_lines};
+use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
-use crate::render::style::{DOUBT, paint};
+use crate::render::style::{DOUBT, command_line, paint};
 use crate::render::{convert, diff};
 use crate::rewrite::convert::{Refusal, Verdict};
 use crate::system::sources::tidy;
@@ -27,7 +27,7 @@ pub fn run(args: &ConvertArgs) -> Result<Exit> {
             terminal::remark(&format!(
                 "{} {}\nNo file was changed.",
                 paint(DOUBT, "refused:"),
-                printable_lines(&format!("{error:#}"))
+                terminal::message(&format!("{error:#}"))
             ));
             return Ok(Exit::NeedsPerson);
         }
@@ -38,7 +38,8 @@ pub fn run(args: &ConvertArgs) -> Result<Exit> {
         .changes
         .iter()
         .map(|change| diff::code(&name(&change.path), change.old.as_deref(), &change.new) + "\n");
-    terminal::print(&(diffs.collect::<String>() + &convert::summary(&conversion.summary)))?;
+    terminal::print_unwrapped(&diffs.collect::<String>())?;
+    terminal::print(&convert::summary(&conversion.summary))?;
     conversion.summary.warnings.iter().for_each(|warning| terminal::warn(warning));
     if args.dry_run {
         terminal::remark("This was a dry run, so no file was changed.");
@@ -74,8 +75,8 @@ fn list(args: &ConvertArgs) -> Result<()> {
                 ["tfrekey".into(), "convert".into()].into_iter().chain(place).chain([first.name.clone()]).collect();
             let command = args.resolve().shell.command(words.iter().map(String::as_str));
             terminal::print(&format!(
-                "\nNext, name one or more. You see the diff before any file changes:\n  {}\n",
-                printable(&command)
+                "\nNext, name one or more. You see the diff before any file changes:\n{}\n",
+                command_line(printable(&command))
             ))?;
         }
     }

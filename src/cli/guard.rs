@@ -25,7 +25,7 @@ pub fn run(args: &GuardArgs) -> Result<Exit> {
         GuardFormat::Junit => terminal::print_plain(junit(&reviews)?.as_bytes())?,
         GuardFormat::Github => {
             name_files_from_root(&mut reviews);
-            terminal::print(&github(&reviews))?;
+            terminal::print_unwrapped(&github(&reviews))?;
             add_step_summary(&reviews);
         }
     }

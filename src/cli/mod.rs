@@ -40,22 +40,29 @@ impl Exit {
 /// Runs the command line. This is the binary's entry point, and no part of the library's interface.
 pub fn main() -> ExitCode {
     relay::run().unwrap_or_else(run_typed).unwrap_or_else(|error| {
-        terminal::error(&error);
+        terminal::error(&format!("{error:#}"));
         ExitCode::FAILURE
     })
 }
 
 fn run_typed() -> Result<ExitCode> {
-    let result = match Cli::command().try_get_matches() {
+    let result = match with_whole_examples(Cli::command()).try_get_matches() {
         Ok(matches) => run(&matches),
         // clap's own status for a usage error is 2, which here means that a person is needed.
         Err(error) if error.use_stderr() => {
             terminal::remark(&printable_lines(&error.to_string()));
             return Ok(ExitCode::FAILURE);
         }
-        Err(help) => terminal::print(&help.render().ansi().to_string()).map(|()| Exit::Done),
+        Err(help) => terminal::print_unwrapped(&help.render().ansi().to_string()).map(|()| Exit::Done),
     };
     result.map(|exit| ExitCode::from(exit as u8))
+}
+
+/// clap wraps the text after the help, but not its template.
+fn with_whole_examples(command: clap::Command) -> clap::Command {
+    let examples = command.get_after_help().map(|text| format!("\n\n{text}")).unwrap_or_default();
+    let template = format!("{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n{{all-args}}{examples}");
+    command.help_template(template).mut_subcommands(with_whole_examples)
 }
 
 fn run(matches: &ArgMatches) -> Result<Exit> {

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::args::PlanArgs;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
+use crate::render::style::command_line;
 use crate::report::Report;
 use crate::report::environments::Reports;
 use crate::rewrite::blocks;
@@ -25,7 +26,7 @@ pub fn next_step(search: &Search, report: &Report, typed_input: &[String]) -> St
     let typed_input: Vec<&str> = typed_input.iter().map(String::as_str).collect();
     let again = |command: &str, more: &[&str]| {
         let words = [&["tfrekey", command], &*typed_input, more, plan_arguments].concat();
-        format!("  {}\n", printable(&options.shell.command(words)))
+        format!("{}\n", command_line(printable(&options.shell.command(words))))
     };
     let directory = Some(options.directory()).filter(|directory| *directory != Path::new("."));
     let beside_code = |name: &str| directory.unwrap_or(Path::new("")).join(name).to_string_lossy().into_owned();
@@ -72,7 +73,7 @@ pub fn next_step_for_several(reports: &Reports, args: &PlanArgs, options: &Optio
         let typed = typed_input.iter().map(String::as_str).chain(args.across.then_some("--across"));
         let plan_arguments = ["--", "PLAN_ARGS"].into_iter().filter(|_| !args.search.plan_arguments.is_empty());
         let words = ["tfrekey", command].into_iter().chain(typed).chain(more.iter().copied()).chain(plan_arguments);
-        format!("  {}\n", printable(&options.shell.command(words)))
+        format!("{}\n", command_line(printable(&options.shell.command(words))))
     };
     if reports.is_in_doubt() {
         return format!(

@@ -1,22 +1,34 @@
 //! The terminal: results on standard output, everything else on standard error.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use dialoguer::console::Term;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::menu;
-use crate::base::text::escape::printable_lines;
-use crate::render::style::{BAD, DOUBT, paint};
+use crate::base::text::escape::{printable, printable_lines};
+use crate::render::style::{BAD, CODE, DOUBT, paint};
+use crate::render::wrap::wrap;
 use crate::system::terraform::program::Progress;
-use crate::workflow::Ui;
+use crate::workflow::{Ui, go_back};
 
-/// Colours are stripped unless a terminal wants them.
+/// For people. A terminal gets colours and wrapped prose; a pipe or a log gets neither.
 pub fn print(text: &str) -> Result<()> {
+    print_unwrapped(&fitted(text, &Term::stdout()))
+}
+
+/// For text whose lines must stay as they are, such as a diff.
+pub fn print_unwrapped(text: &str) -> Result<()> {
     finish(anstream::stdout().write_all(text.as_bytes()))
+}
+
+fn fitted<'t>(text: &'t str, stream: &Term) -> Cow<'t, str> {
+    stream.size_checked().map_or(text.into(), |(_, columns)| wrap(text, columns.into()).into())
 }
 
 /// For formats that have no colours, and may be large.
@@ -36,15 +48,24 @@ fn finish(written: io::Result<()>) -> Result<()> {
 
 pub fn remark(text: &str) {
     // There is nowhere left to report a failure to.
-    let _ = writeln!(anstream::stderr(), "{}", text.trim_end());
+    let _ = writeln!(anstream::stderr(), "{}", fitted(text.trim_end(), &Term::stderr()));
 }
 
 pub fn warn(text: &str) {
-    remark(&format!("{} {}", paint(DOUBT, "warning:"), printable_lines(text)));
+    remark(&format!("{} {}", paint(DOUBT, "warning:"), message(text)));
 }
 
-pub fn error(error: &anyhow::Error) {
-    remark(&format!("{} {}", paint(BAD, "error:"), printable_lines(&format!("{error:#}"))));
+pub fn error(text: &str) {
+    remark(&format!("{} {}", paint(BAD, "error:"), message(text)));
+}
+
+/// Plain text, made safe to show. Its indented lines, which are commands or quoted code, are kept whole.
+pub fn message(text: &str) -> String {
+    let line = |line: &str| match line.starts_with("  ") || line.starts_with(go_back::LEAD) {
+        true => paint(CODE, printable(line)).to_string(),
+        false => printable(line).to_string(),
+    };
+    text.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
 pub struct Terminal {
@@ -70,7 +91,8 @@ impl Ui for Terminal {
             remark("Nothing was changed: there is no terminal to ask on. Add --yes to go ahead.");
             return Ok(false);
         }
-        let _ = write!(io::stderr(), "\n{} Only 'yes' goes ahead: ", printable_lines(question));
+        let question = fitted(&printable_lines(question), &Term::stderr()).into_owned();
+        let _ = write!(io::stderr(), "\n{question}\nOnly 'yes' goes ahead: ");
         let mut answer = String::new();
         io::stdin().lock().read_line(&mut answer).context("cannot read the answer")?;
         let is_yes = answer.trim().eq_ignore_ascii_case("yes");

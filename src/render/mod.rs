@@ -10,6 +10,7 @@ pub mod script_for_several;
 pub mod several;
 pub mod style;
 pub mod text;
+pub mod wrap;
 
 /// The warning that follows every change of state.
 pub const MERGE_FIRST: &str =

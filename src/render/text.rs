@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use anstyle::Style;
 
-use super::style::{BAD, DOUBT, FAINT, GOOD, HEADING, paint};
+use super::style::{BAD, DOUBT, FAINT, GOOD, HEADING, command_line, paint};
 use crate::base::page::Page;
 use crate::base::shell::Shell;
 use crate::base::text::escape::printable;
@@ -139,13 +139,14 @@ pub fn write_doubt(page: &mut Page, doubt: &Suspect) {
     page.line(format_args!("{} {} {}.", paint(DOUBT, "In doubt:"), doubt.address, doubt.reason));
     match &doubt.hint {
         Some(hint) => write_hint(page, hint),
-        None => page.line(format_args!("  Forget it instead: {}", forget_command(&doubt.address))),
+        None => page.line(format_args!("  Forget it instead:\n  {}", command_line(forget_command(&doubt.address)))),
     }
     page.gap();
 }
 
 pub fn write_hint(page: &mut Page, hint: &Suggestion) {
-    page.line(format_args!("  {}: {}\n  ({})", hint_lead(hint), Shell::default().command(&hint.arguments), hint.note));
+    let flag = command_line(Shell::default().command(&hint.arguments));
+    page.line(format_args!("  {}:\n  {flag}\n  ({})", hint_lead(hint), hint.note));
 }
 
 pub fn hint_lead(hint: &Suggestion) -> &'static str {

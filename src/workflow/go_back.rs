@@ -17,6 +17,9 @@ use crate::system::terraform::workspace::Workspace;
 pub(super) const LOCATING: [&str; 7] =
     ["TF_DATA_DIR", "TG_TF_PATH", "TG_CONFIG", "TG_WORKING_DIR", "TG_DOWNLOAD_DIR", "AWS_PROFILE", "TF_WORKSPACE"];
 
+/// What comes before the command, on its line.
+pub const LEAD: &str = "To go back: ";
+
 /// Lines whose last is `To go back: COMMAND`. The command has no `--`, so that flags can be added at its end.
 pub fn in_workspace(workspace: &Workspace, options: &Options, serial: u64) -> Result<String> {
     let (shell, given) = (options.shell, options.environment().into_iter().flat_map(|own| &own.variables));
@@ -31,7 +34,7 @@ pub fn in_workspace(workspace: &Workspace, options: &Options, serial: u64) -> Re
         lines += "If your -var options are needed to reach the state, add them to the next command, after `--`.\n";
     }
     let assignments = assignments(|name| workspace.program.variable(name).filter(|_| name != "TF_WORKSPACE"), shell);
-    Ok(format!("{lines}To go back: {assignments}{}", undo(words, serial, shell)))
+    Ok(format!("{lines}{LEAD}{assignments}{}", undo(words, serial, shell)))
 }
 
 /// The same for several environments, which `words` select from the current directory. `arguments` are as typed.
@@ -53,7 +56,7 @@ pub fn in_selection(
     let (here, assignments) =
         (shell.command(["cd", &absolute(Path::new("."))?]), assignments(|name| env::var(name).ok(), shell));
     Ok(format!(
-        "{lines}To go back: {here} && {assignments}{}",
+        "{lines}{LEAD}{here} && {assignments}{}",
         shell.command([vec![own_name(), "undo".into()], words].concat())
     ))
 }
@@ -80,7 +83,7 @@ fn assignments(value: impl Fn(&str) -> Option<String>, shell: Shell) -> String {
 }
 
 pub fn in_file(path: &Path, serial: u64, shell: Shell) -> Result<String> {
-    Ok(format!("To go back: {}", undo(vec!["--state".into(), absolute(path)?], serial, shell)))
+    Ok(format!("{LEAD}{}", undo(vec!["--state".into(), absolute(path)?], serial, shell)))
 }
 
 fn undo(words: Vec<String>, serial: u64, shell: Shell) -> String {

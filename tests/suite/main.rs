@@ -35,6 +35,8 @@ mod rules;
 mod sources;
 mod undo;
 mod values;
+#[cfg(unix)]
+mod wrapping;
 
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);

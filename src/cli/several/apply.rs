@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::base::error::Error;
 use crate::base::shell::flag;
-use crate::base::text::escape::{printable, printable_lines};
+use crate::base::text::escape::printable;
 use crate::base::text::words::{counted, listed};
 use crate::cli::apply::{destroys_too_much, print_done};
 use crate::cli::args::ApplyArgs;
@@ -37,7 +37,7 @@ pub fn run(args: &ApplyArgs, all: &[Options], ui: &Arc<dyn Ui>) -> Result<Exit> 
                 printable(&own.to_environment)
             )
         });
-        terminal::print(&(migrations.diff() + &transfers.collect::<String>()))?;
+        terminal::print_unwrapped(&(migrations.diff() + &transfers.collect::<String>()))?;
     } else {
         terminal::print(&several::report(reports, args.all))?;
     }
@@ -70,7 +70,7 @@ pub fn run(args: &ApplyArgs, all: &[Options], ui: &Arc<dyn Ui>) -> Result<Exit> 
         words.extend(serials.iter().flat_map(|(name, serial)| flag("--serial", &format!("{name}={serial}"))));
         let way_back = go_back::in_selection(&all[0], words, &args.search.plan_arguments, ui)?;
         let unselected = others::unselected(&args.search, all);
-        print_done(&printable_lines(&format!("\nMade {what}.\n\n{MERGE_FIRST}\n{unselected}\n{backups}{way_back}")));
+        print_done(&format!("\nMade {what}.\n\n{MERGE_FIRST}\n{unselected}\n{backups}{way_back}"));
     }
     Ok(Exit::unless(is_over || is_blocked || reports.unsettled() > 0))
 }
