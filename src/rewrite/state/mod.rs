@@ -1,6 +1,7 @@
 //! A state and a set of moves give a new state. Whatever is not an address keeps its bytes.
 
 mod layout;
+mod resources;
 pub mod reverse;
 pub mod transfer;
 
@@ -10,14 +11,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 
 use crate::base::error::{Error, Result};
-use crate::base::splice::span;
-use crate::base::splice::{Edit, splice};
+use crate::base::splice::{Edit, span, splice};
 use crate::model::address::{Address, Key, module_text};
 use crate::model::moves::MoveSet;
 use crate::model::state::State;
-use crate::model::value::raw::{RawObject, Str};
-use crate::read::Reader;
+use crate::model::value::raw::RawObject;
 use layout::{Fields, Layout, string};
+use resources::{Resource, dependencies, relabelled, set_dependencies};
 
 /// The text of the state after the moves, with the next serial.
 pub fn rekey(state: &State, moves: &MoveSet) -> Result<String> {
@@ -114,21 +114,15 @@ struct Entry<'a> {
 
 impl<'a> Rewriter<'a> {
     fn resources(&self, json: &'a str) -> Result<String> {
-        let mut reader = Reader::default();
         let mut entries = BTreeMap::<Address, Entry<'a>>::new();
         let mut arrivals = Vec::new();
         let mut templates = Vec::new();
-        for raw in parse::<Vec<RawObject<'a>>>(json)? {
-            let label = |name| raw.get(name).map_or(Ok(Str::default()), |json| parse(json.get())).map(|Str(text)| text);
-            let resource = reader.resource(&label("module")?, &label("mode")?, &label("type")?, &label("name")?)?;
-            let instances: Vec<RawObject<'a>> = parse(raw.get("instances").ok_or_else(malformed)?.get())?;
-            let template = fields(raw);
+        for Resource { address: resource, fields: template, instances } in resources::split(json)? {
             let (was_empty, mut staying) = (instances.is_empty(), Vec::new());
-            for instance in instances {
-                let address = reader.instance(resource.clone(), instance.get("index_key"))?;
+            for (address, instance) in instances {
                 match self.moves.destination(&address) {
-                    Some(to) => arrivals.push((to, templates.len(), fields(instance))),
-                    None => staying.push((address.key, fields(instance))),
+                    Some(to) => arrivals.push((to, templates.len(), instance)),
+                    None => staying.push((address.key, instance)),
                 }
             }
             if was_empty || !staying.is_empty() {
@@ -183,19 +177,13 @@ impl<'a> Rewriter<'a> {
         Ok(self.layout.object(2, &template))
     }
 
-    /// Terraform orders destroys by these names.
     fn follow_renames(&self, resource: &Address, instance: &mut Fields<'a>) -> Result<()> {
-        let old: Vec<String> =
-            instance.get("dependencies").map(parse::<Option<_>>).transpose()?.flatten().unwrap_or_default();
+        let old = dependencies(instance)?;
         if old.iter().any(|name| self.renames.contains_key(name)) {
             let renamed = |name| self.renames.get(name).map_or_else(|| vec![name], |names| names.iter().collect());
             let mut new: BTreeSet<&String> = old.iter().flat_map(renamed).collect();
             new.remove(&resource.block().to_string());
-            instance.set(
-                "dependencies",
-                (!new.is_empty()).then(|| self.layout.array(5, new.iter().map(|name| string(name)))),
-                None,
-            );
+            set_dependencies(instance, &Vec::from_iter(new), &self.layout);
         }
         Ok(())
     }
@@ -206,19 +194,6 @@ fn provider_source<'f>(entry: &'f Fields<'_>) -> Option<&'f str> {
     let recorded = entry.get("provider")?;
     let quoted = recorded.split_once("provider[").and_then(|(_, rest)| rest.split(']').next());
     quoted.or_else(|| recorded.split_once("provider.")?.1.split(['.', '"']).next())
-}
-
-fn fields(object: RawObject<'_>) -> Fields<'_> {
-    Fields(object.0.into_iter().map(|(name, value)| (name, value.get().into())).collect())
-}
-
-fn relabelled<'a>(template: &Fields<'a>, from: &Address, to: &Address) -> Fields<'a> {
-    let mut template = template.clone();
-    if from.module != to.module {
-        template.set("module", (!to.module.is_empty()).then(|| string(&module_text(&to.module).to_string())), None);
-    }
-    template.set("name", Some(string(&to.name)), None);
-    template
 }
 
 fn key_json(key: &Key) -> Option<String> {

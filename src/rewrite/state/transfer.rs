@@ -2,15 +2,14 @@
 
 use rustc_hash::FxHashSet;
 
-use super::layout::{Fields, Layout, string};
-use super::{check_format, fields, malformed, parse, rekey_at, relabelled, serial_edit};
+use super::layout::{Layout, string};
+use super::resources::{self, dependencies, set_dependencies};
+use super::{malformed, parse, rekey_at};
 use crate::base::error::Result;
-use crate::base::splice::{Edit, span, splice};
 use crate::model::address::{Address, Segment, module_text};
 use crate::model::moves::MoveSet;
 use crate::model::state::State;
-use crate::model::value::raw::{RawObject, Str};
-use crate::read::Reader;
+use crate::model::value::raw::RawObject;
 use crate::report::across::module_of;
 
 /// A state without objects, for a destination that has none yet. It is stamped with the release of `like`.
@@ -31,7 +30,7 @@ pub fn without(state: &State, is_leaving: impl Fn(&Address) -> bool) -> Result<S
     let layout = Layout::of(&state.text);
     let staying =
         entries(state, &layout, |own| !is_leaving(own), &[], |name| (!gone.contains(name)).then(|| name.to_owned()))?;
-    with_resources(state, &layout, staying)
+    resources::replaced(state, &layout, staying)
 }
 
 /// `host` with copies of some of `source`'s objects inside `module`. They still depend on each other, and on nothing
@@ -42,7 +41,7 @@ pub fn with_copies(host: &State, source: &State, objects: &FxHashSet<&Address>, 
     let layout = Layout::of(&host.text);
     let mut all = entries(host, &layout, |_| true, &[], |name| Some(name.to_owned()))?;
     all.extend(entries(source, &layout, |own| objects.contains(own), module, inside)?);
-    with_resources(host, &layout, all)
+    resources::replaced(host, &layout, all)
 }
 
 /// `host` with copies of `source`'s objects at their new addresses. The serial stays.
@@ -53,14 +52,8 @@ pub fn with_arrivals(host: &State, source: &State, pairs: &[(Address, Address)])
     State::from_json(rekey_at(&copied, &moves, host.version.serial)?)
 }
 
-fn with_resources(state: &State, layout: &Layout<'_>, entries: Vec<String>) -> Result<State> {
-    let top: RawObject<'_> = parse(&state.text)?;
-    let range = span(&state.text, top.get("resources").ok_or_else(malformed)?);
-    let edits = vec![serial_edit(state, &top, state.version.serial)?, Edit { range, text: layout.array(1, entries) }];
-    State::from_json(splice(&state.text, edits)?)
-}
-
-/// The entries of `resources`, with the wanted instances only, inside `module`, and with each dependency renamed or dropped.
+/// The entries of `resources`, with the wanted instances only, inside `module`, and with each dependency renamed or
+/// dropped.
 fn entries(
     state: &State,
     layout: &Layout<'_>,
@@ -68,44 +61,17 @@ fn entries(
     module: &[Segment],
     rename: impl Fn(&str) -> Option<String>,
 ) -> Result<Vec<String>> {
-    check_format(state)?;
-    let (mut reader, mut entries) = (Reader::default(), Vec::new());
-    let top: RawObject<'_> = parse(&state.text)?;
-    for raw in parse::<Vec<RawObject<'_>>>(top.get("resources").ok_or_else(malformed)?.get())? {
-        let label = |name| raw.get(name).map_or(Ok(Str::default()), |json| parse(json.get())).map(|Str(text)| text);
-        let resource = reader.resource(&label("module")?, &label("mode")?, &label("type")?, &label("name")?)?;
-        let instances: Vec<RawObject<'_>> = parse(raw.get("instances").ok_or_else(malformed)?.get())?;
-        let (stays_empty, mut kept) = (instances.is_empty() && module.is_empty(), Vec::new());
-        for instance in instances {
-            if is_wanted(&reader.instance(resource.clone(), instance.get("index_key"))?) {
-                kept.push(layout.object(4, &with_dependencies(fields(instance), layout, &rename)?));
-            }
+    resources::rewritten(state, layout, module, |address, mut instance| {
+        if !is_wanted(address) {
+            return Ok(None);
         }
-        if stays_empty || !kept.is_empty() {
-            let mut entry = relabelled(&fields(raw), &resource, &resource.in_module(0, module));
-            entry.set("instances", Some(layout.array(3, kept)), None);
-            entries.push(layout.object(2, &entry));
+        let old = dependencies(&instance)?;
+        let new: Vec<String> = old.iter().filter_map(|name| rename(name)).collect();
+        if new != old {
+            set_dependencies(&mut instance, &new, layout);
         }
-    }
-    Ok(entries)
-}
-
-fn with_dependencies<'a>(
-    mut instance: Fields<'a>,
-    layout: &Layout<'_>,
-    rename: impl Fn(&str) -> Option<String>,
-) -> Result<Fields<'a>> {
-    let old: Vec<String> =
-        instance.get("dependencies").map(parse::<Option<_>>).transpose()?.flatten().unwrap_or_default();
-    let new: Vec<String> = old.iter().filter_map(|name| rename(name)).collect();
-    if new != old {
-        instance.set(
-            "dependencies",
-            (!new.is_empty()).then(|| layout.array(5, new.iter().map(|name| string(name)))),
-            None,
-        );
-    }
-    Ok(instance)
+        Ok(Some(instance))
+    })
 }
 
 #[cfg(test)]
