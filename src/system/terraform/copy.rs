@@ -10,8 +10,9 @@ use hcl_edit::Span;
 use serde_json::{Value, json};
 
 use super::options;
+use super::planning::{Commands, PLAN, SHOW};
 use super::program::Invocation;
-use super::workspace::{Workspace, is_only_prevent_destroy, path_option};
+use super::workspace::Workspace;
 use crate::base::splice::{Edit, splice};
 use crate::model::address::{Address, ModulePath, Segment};
 use crate::model::plan::Plan;
@@ -114,19 +115,14 @@ impl<'w> PrivateCopy<'w> {
     /// Only `targets` and what they need, if there are any.
     pub fn plan_only(&self, state: &str, targets: &[Address], activity: &str) -> Result<Plan> {
         self.store(state)?;
-        let file = self.folder.path().join("plan");
-        let call = self.call(&["plan", "-input=false", "-lock=false", "-no-color", "-refresh=false"]);
-        let call = call.args(targets.iter().map(|target| format!("-target={target}")));
-        let finished = call.args([path_option("-out=", &file)]).args(self.variables()).run(activity)?;
-        let errored = !finished.status.success();
-        if self.workspace.skipped_a_variable_file(&finished)
-            || errored && !(is_only_prevent_destroy(&finished.stderr) && file.exists())
-        {
-            bail!(finished.into_error());
+        let targets = targets.iter().map(|target| format!("-target={target}"));
+        let arguments: Vec<String> = targets.chain(self.variables()).collect();
+        let plan = self.call(PLAN).args(["-refresh=false"]);
+        let commands = Commands { plan, arguments: &arguments, show: self.call_with_keys(SHOW) };
+        match self.workspace.run_plan(commands, &self.folder, activity)? {
+            Plan { failure: Some(failure), .. } => Err(failure.into()),
+            plan => Ok(plan),
         }
-        let mut plan = Plan::from_json(self.call_with_keys(&["show", "-json"]).args([file]).stdout("")?)?;
-        plan.errored |= errored;
-        Ok(plan)
     }
 
     fn store(&self, state: &str) -> Result<()> {

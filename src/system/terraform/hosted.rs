@@ -8,9 +8,10 @@ use regex::Regex;
 use serde_json::json;
 
 use super::options;
+use super::planning::{Commands, PLAN, SHOW, is_only_prevent_destroy, is_targeted, plan_file};
 use super::program::{Finished, Invocation};
 use super::scratch::mirror;
-use super::workspace::{Workspace, is_only_prevent_destroy};
+use super::workspace::Workspace;
 use crate::base::error::{Error, ErrorKind};
 use crate::model::plan::Plan;
 use crate::read::identify::is_bookmark;
@@ -56,16 +57,11 @@ impl Workspace {
 
     /// No command says where a workspace runs, and a remote `plan -out` leaves a run that someone could confirm. But
     /// Terraform refuses `-parallelism` for a remote run before it queues one, and for a local plan it costs nothing.
-    pub(super) fn plan_hosted(&self) -> Result<Plan> {
-        let (folder, parallelism) = (PrivateFolder::new()?, options::unusual_parallelism(&self.plan_arguments));
-        let call = |arguments: &[&str]| self.program.call(&self.start, arguments);
-        let probe = |arguments: &[&str]| match arguments {
-            ["plan", ..] => call(arguments).ending_with(&parallelism),
-            _ => call(arguments),
-        };
-        let local = self.plan_with(&folder, "Planning", probe, None);
+    pub(super) fn plan_hosted(&self, commands: Commands<'_>, folder: &PrivateFolder) -> Result<Plan> {
+        let plan = commands.plan.ending_with(&options::unusual_parallelism(&self.plan_arguments));
+        let local = self.run_plan(Commands { plan, ..commands }, folder, "Planning");
         ensure!(
-            !fs::read(folder.path().join("plan")).is_ok_and(|saved| is_bookmark(&saved)),
+            !fs::read(plan_file(folder)).is_ok_and(|saved| is_bookmark(&saved)),
             Error::new(
                 format!("`{}` queued a saved run in {}, where tfrekey meant to queue none", self.program, self.title()),
                 "Discard that run, so that nobody confirms it. Then give tfrekey a plan's JSON with --plan."
@@ -74,15 +70,15 @@ impl Workspace {
         if !local.as_ref().is_err_and(|error| REMOTE_REFUSALS.iter().any(|sign| format!("{error:#}").contains(sign))) {
             return local;
         }
-        let finished = self.speculate(call, "Planning remotely")?;
+        let finished = self.speculate(self.program.call(&self.start, PLAN), "Planning remotely")?;
         self.uploaded_folder.get_or_init(|| uploaded_folder(&printed(&finished), &self.working_folder));
         self.fetch_plan(finished)
     }
 
     /// Without `-out`, a remote run can never be applied.
-    pub(super) fn speculate(&self, call: impl Fn(&[&str]) -> Invocation, activity: &str) -> Result<Finished> {
-        let plan = call(&["plan", "-input=false", "-lock=false", "-no-color"]);
-        plan.env("TG_TF_FORWARD_STDOUT", "true").args(&self.plan_arguments).run(activity)
+    pub(super) fn speculate(&self, plan: Invocation, activity: &str) -> Result<Finished> {
+        let finished = plan.env("TG_TF_FORWARD_STDOUT", "true").args(&self.plan_arguments).run(activity)?;
+        if self.skipped_a_variable_file(&finished) { Err(self.explain(finished)) } else { Ok(finished) }
     }
 
     pub(super) fn fetch_plan(&self, finished: Finished) -> Result<Plan> {
@@ -91,6 +87,7 @@ impl Workspace {
             finished.succeeded()?;
             bail!(Error::new("the remote plan does not name its run", "Give tfrekey the plan's JSON with --plan."));
         };
+        let is_targeted = is_targeted(&self.plan_arguments, &finished);
         let errors = if finished.status.success() { "" } else { errors_in(&log) };
         let failure = (!finished.status.success()).then(|| {
             let printed = format!("{errors}\n{}", finished.stderr);
@@ -105,8 +102,7 @@ impl Workspace {
         };
         let mut plan = Plan::from_json(shown).with_context(|| format!("the plan of {}", run.url))?;
         plan.errored |= !errors.is_empty();
-        plan.is_partial |= options::has_targets(&options::of_plan(&self.plan_arguments))
-            || log.contains("Warning: Resource targeting is in effect");
+        plan.is_partial |= is_targeted;
         Ok(plan)
     }
 
@@ -121,9 +117,9 @@ impl Workspace {
         let folder = PrivateFolder::new()?;
         let bookmark = folder.path().join("bookmark");
         fs::write(&bookmark, json!({ "remote_plan_format": 1, "run_id": run.id, "hostname": run.host }).to_string())?;
-        let show = ["show", "-json"];
+
         let call = if self.backend() == "cloud" {
-            self.call(&show)
+            self.call(SHOW)
         } else {
             // The `remote` backend reads no bookmark, but a record may call it `cloud`. Terragrunt must not see that.
             ensure!(
@@ -140,7 +136,7 @@ impl Workspace {
             let data = folder.path().join("data");
             mirror(&self.data_folder, &data)?;
             fs::write(data.join("terraform.tfstate"), self.record.redirected("cloud", settings))?;
-            let call = self.with_variables(self.engine.call(&self.working_folder, &show));
+            let call = self.with_variables(self.engine.call(&self.working_folder, SHOW));
             call.env("TF_DATA_DIR", data).env("TF_WORKSPACE", &run.workspace)
         };
         let finished = call.args([bookmark]).run("")?;

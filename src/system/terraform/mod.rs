@@ -4,6 +4,7 @@ pub mod copy;
 pub mod environment;
 mod hosted;
 pub mod options;
+mod planning;
 pub mod program;
 mod record;
 pub mod relay;

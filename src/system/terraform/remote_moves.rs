@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 
+use super::planning::PLAN;
 use super::scratch::Unplanned;
 use super::workspace::Workspace;
 use crate::base::error::{Error, ErrorKind};
@@ -35,8 +36,8 @@ impl Workspace {
             blocks(first, moves).map_err(|cause| impossible(&format!("moved blocks cannot make them: {cause}")))?;
         let folder = PrivateFolder::new().map_err(Unplanned::Failed)?;
         let copy = self.copy_with(&blocks, &folder).map_err(|error| impossible(&format!("{error:#}")))?;
-        let call = |arguments: &[&str]| self.engine.call(&copy, arguments).env("TF_DATA_DIR", &self.data_folder);
-        let finished = self.speculate(call, "Verifying: planning remotely with the moves as moved blocks");
+        let plan = self.engine.call(&copy, PLAN).env("TF_DATA_DIR", &self.data_folder);
+        let finished = self.speculate(plan, "Verifying: planning remotely with the moves as moved blocks");
         match finished.and_then(|finished| self.fetch_plan(finished)) {
             Ok(plan) => {
                 as_if_made(plan, first, moves).ok_or_else(|| impossible("the run did not obey the moved blocks"))

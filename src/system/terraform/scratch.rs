@@ -66,12 +66,9 @@ impl Workspace {
             scratch.store(state)?;
             // With any other backend, `-state` is silently ignored.
             let option = scratch.data_folder.is_none().then(|| path_option("-state=", &scratch.state_file));
-            self.plan_with(
-                &scratch.folder,
-                "Verifying: planning with the moves made on a scratch state",
-                |arguments| scratch.begin(arguments),
-                option,
-            )
+            let mut commands = self.commands(|arguments| scratch.begin(arguments));
+            commands.plan = commands.plan.args(option);
+            self.run_plan(commands, &scratch.folder, "Verifying: planning with the moves made on a scratch state")
         };
         plan().map_err(|error| match error.downcast_ref().map(Error::kind) {
             Some(ErrorKind::DataDirectoryRejected) => {

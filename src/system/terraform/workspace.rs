@@ -13,13 +13,11 @@ use super::record::{Record, selected_workspace};
 use super::release::Release;
 use super::{options, terragrunt};
 use crate::base::error::{Error, ErrorKind};
-use crate::model::plan::Plan;
 use crate::model::sources::{Engine, Sources};
 use crate::model::state::State;
 use crate::read::identify::is_encrypted;
 use crate::system::files::read_file;
 use crate::system::sources::read_sources;
-use crate::system::temp::PrivateFolder;
 
 pub struct Workspace {
     pub program: Program,
@@ -248,54 +246,7 @@ impl Workspace {
         call.input(text).uninterruptible().run("Writing the state")
     }
 
-    pub fn plan(&self) -> Result<Plan> {
-        let call = |arguments: &[&str]| self.program.call(&self.start, arguments);
-        let plan = match self.hosted_name() {
-            Some(_) => self.plan_hosted()?,
-            None => self.plan_with(&PrivateFolder::new()?, "Planning", call, None)?,
-        };
-        self.check_still_selected().map(|()| plan)
-    }
-
-    /// Takes no lock, so that nothing is left behind however it ends. `call` begins each command.
-    pub(super) fn plan_with(
-        &self,
-        scratch: &PrivateFolder,
-        activity: &str,
-        call: impl Fn(&[&str]) -> Invocation,
-        option: Option<OsString>,
-    ) -> Result<Plan> {
-        let file = scratch.path().join("plan");
-        let plan = call(&["plan", "-input=false", "-lock=false", "-no-color"]);
-        let finished =
-            plan.args([path_option("-out=", &file)]).args(option).args(&self.plan_arguments).run(activity)?;
-        if self.skipped_a_variable_file(&finished) || (!finished.status.success() && !file.exists()) {
-            return Err(self.explain(finished));
-        }
-        let json = match self.with_variables(call(&["show", "-json"])).args([file]).stdout("") {
-            Err(_) if !finished.status.success() => return Err(self.explain(finished)),
-            shown => shown?,
-        };
-        let mut plan = Plan::from_json(json).with_context(|| format!("the output of `{} show -json`", self.program))?;
-        // The JSON of older releases does not say that the plan failed.
-        plan.errored |= !finished.status.success();
-        // OpenTofu's JSON does not say that a plan is targeted. The warning also shows targets that a wrapper has added.
-        plan.is_partial |= options::has_targets(&options::of_plan(&self.plan_arguments))
-            || finished.says("Warning: Resource targeting is in effect");
-        let is_failure = !finished.status.success() && !is_only_prevent_destroy(&finished.stderr);
-        plan.failure = is_failure.then(|| finished.into_error());
-        Ok(plan)
-    }
-
-    /// Terraform 1.15 reports a variable file that it cannot parse, and then plans with the defaults and exits 0.
-    pub(super) fn skipped_a_variable_file(&self, finished: &Finished) -> bool {
-        let is_named = |file: &PathBuf| finished.stderr.contains(&format!("on {} line ", file.display()));
-        finished.status.success()
-            && finished.stderr.contains("Error: ")
-            && (finished.stderr.contains(".tfvars") || self.variable_files().iter().any(is_named))
-    }
-
-    fn explain(&self, finished: Finished) -> anyhow::Error {
+    pub(super) fn explain(&self, finished: Finished) -> anyhow::Error {
         let signs = [
             "terraform init",
             "tofu init",
@@ -329,11 +280,4 @@ pub fn lock_timeout_option(timeout: Duration) -> String {
 
 pub fn path_option(option: &str, path: &Path) -> OsString {
     [option.as_ref(), path.as_os_str()].into_iter().collect()
-}
-
-/// A plan that fails only on `prevent_destroy` still lists the protected resource's changes.
-/// Terragrunt repeats Terraform's `Error: ` lines, and adds none of its own.
-pub(super) fn is_only_prevent_destroy(stderr: &str) -> bool {
-    let mut errors = stderr.lines().filter_map(|line| Some(line.split_once("Error: ")?.1)).peekable();
-    errors.peek().is_some() && errors.all(|summary| summary.contains("cannot be destroyed"))
 }
