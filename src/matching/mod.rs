@@ -47,6 +47,7 @@ pub use identity::words::{Meaning, meaning};
 pub use instances::{Block, BlockId, Instances, Planned, PlannedId, Prior, PriorId, source};
 pub use lookalikes::Bucket;
 pub use outputs::Outputs;
+pub use provider::keeps_provider_configuration;
 
 /// What verification has done and learnt, by the addresses in the scratch state.
 #[derive(Default)]

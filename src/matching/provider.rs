@@ -1,7 +1,9 @@
 //! Provider configurations. Two of them may be two regions or accounts, which hold different objects.
 
 use crate::base::text::Text;
+use crate::model::address::Address;
 use crate::model::configuration::{Configuration, Resource};
+use crate::model::plan::Plan;
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum ProviderConfiguration {
@@ -55,6 +57,23 @@ impl ProviderConfiguration {
 
     pub fn differs_from(&self, other: &Self) -> bool {
         self.alias().zip(other.alias()).is_some_and(|(own, other)| own != other)
+    }
+}
+
+/// Whether the provider configuration that is `recorded` for the object at `from` is sure to be that of `to`.
+pub fn keeps_provider_configuration(plan: &Plan, recorded: Option<&str>, from: &Address, to: &Address) -> bool {
+    let (old, code) = (recorded.map(ProviderConfiguration::of_state), plan.configuration.resource(to));
+    let [prior, planned] = [from, to].map(|address| plan.change_at(address));
+    match old {
+        None | Some(ProviderConfiguration::Instance { .. }) => false,
+        _ if from.block() == to.block() => true,
+        Some(old) => prior.zip(planned).is_some_and(|(own, new)| {
+            let is_same_alias = || {
+                old != ProviderConfiguration::Unknown
+                    && old == ProviderConfiguration::of_code(&plan.configuration, code)
+            };
+            own.provider == new.provider && (!has_several(&plan.configuration, new.provider_name()) || is_same_alias())
+        }),
     }
 }
 

@@ -1,4 +1,4 @@
-//! A first plan that fails for want of the moves, as when a module has lost its provider block.
+//! The plan of the stored state. It may fail for want of the moves, as when a module has lost its provider block.
 
 use std::sync::Arc;
 
@@ -11,17 +11,25 @@ use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::rewrite::state::rekey_at;
 use crate::system::store::Store;
+use crate::system::terraform::scratch::ScratchState;
 use crate::system::terraform::workspace::Workspace;
 
 /// Errors that objects at their old addresses can cause.
 const FOR_WANT_OF_MOVES: [&str; 3] =
     ["Provider configuration not present", "Invalid for_each argument", "Invalid count argument"];
 
+pub struct FirstPlan {
+    pub plan: Plan,
+    pub stored: Option<(Store, State)>,
+    /// The state as the plan's refresh left it, where that can be had.
+    pub refreshed: Option<State>,
+}
+
 /// Where Terraform saves no plan, the user's `--pair` hints are made on a scratch state, and that plan stands in.
-pub fn plan_and_state(workspace: &Arc<Workspace>, hints: &Hints) -> Result<(Plan, Option<(Store, State)>)> {
+pub fn plan_and_state(workspace: &Arc<Workspace>, hints: &Hints) -> Result<FirstPlan> {
     let failure = match workspace.plan() {
-        Ok(Plan { failure: Some(failure), .. }) if !hints.pairs.is_empty() => failure.into(),
-        Ok(plan) => return Ok((plan, Store::of(workspace)?)),
+        Ok((Plan { failure: Some(failure), .. }, _)) if !hints.pairs.is_empty() => failure.into(),
+        Ok((plan, refreshed)) => return Ok(FirstPlan { plan, stored: Store::of(workspace)?, refreshed }),
         Err(error) if hints.pairs.is_empty() => {
             return Err(error.downcast().map_or_else(|other| other, |own| with_way_on(own).into()));
         }
@@ -35,8 +43,9 @@ pub fn plan_and_state(workspace: &Arc<Workspace>, hints: &Hints) -> Result<(Plan
     if moves.is_empty() {
         return Err(failure);
     }
-    match workspace.plan_against(&rekey_at(&state, &moves, state.version.serial)?, &[]) {
-        Ok(plan) => Ok((plan.without_moves(&moves), Some((store, state)))),
+    let text = &rekey_at(&state, &moves, state.version.serial)?;
+    match workspace.plan_against(ScratchState { text, blocks: &[], is_refreshed: false }) {
+        Ok(plan) => Ok(FirstPlan { plan: plan.without_moves(&moves), stored: Some((store, state)), refreshed: None }),
         Err(_) => Err(failure),
     }
 }

@@ -14,6 +14,7 @@ mod input;
 pub mod options;
 pub mod plan;
 pub mod questions;
+mod refreshed;
 pub mod search;
 pub mod selection;
 mod settings;

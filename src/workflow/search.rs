@@ -5,20 +5,23 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::code::CodeFinder;
+use super::first_plan::FirstPlan;
 use super::history::Question;
 use super::options::Options;
+use super::refreshed::Refreshed;
 use super::verify::verify;
 use super::{Ui, across, first_plan, input};
 use crate::base::error::Error;
 use crate::matching::Matching;
 use crate::model::change::Change;
 use crate::model::hints::Hints;
+use crate::model::moves::MoveSet;
 use crate::model::plan::Plan;
-
 use crate::model::state::State;
 use crate::report::{self, Report};
 use crate::system::files::input_name;
 use crate::system::store::Store;
+use crate::system::terraform::scratch::ScratchState;
 use crate::system::terraform::workspace::Workspace;
 
 /// The inputs of one environment. It owns them all, so it can be made on any thread.
@@ -29,6 +32,7 @@ pub struct Search {
     pub plan: Plan,
     /// `None` with only a plan file, or in a workspace that has no state yet.
     pub stored: Option<(Store, State)>,
+    refreshed: Option<State>,
     pub(super) hints: Hints,
     /// With `--across`: the deletions in the plan that stand for other states' objects.
     pub(super) leavers: Option<Vec<Change>>,
@@ -42,12 +46,13 @@ impl Search {
         )?;
         let mut hints = input::settings(options.settings.as_deref(), options.directory())?.hints;
         hints.extend(options.hints.clone());
-        let (mut plan, stored) = match (&workspace, options.plan_file()) {
+        let FirstPlan { mut plan, stored, refreshed } = match (&workspace, options.plan_file()) {
             (Some(workspace), _) => first_plan::plan_and_state(workspace, &hints)?,
             (None, Some(path)) => std::thread::scope(|scope| {
                 let stored = scope.spawn(|| options.read_state(None));
                 let plan = input::plan(path, options.program.as_deref(), ui);
-                anyhow::Ok((plan?, stored.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
+                let stored = stored.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+                anyhow::Ok(FirstPlan { plan: plan?, stored: stored?, refreshed: None })
             })?,
             (None, None) => bail!(Error::new(
                 "--state needs --plan",
@@ -58,11 +63,15 @@ impl Search {
             (Some(workspace), _) => workspace.sources.clone(),
             (None, path) => path.map(|path| CodeFinder::default().find(&plan, path)).unwrap_or_default(),
         };
-        Ok(Self { options, workspace, plan, stored, hints, leavers: None })
+        Ok(Self { options, workspace, plan, stored, refreshed, hints, leavers: None })
     }
 
     pub fn state(&self) -> Option<&State> {
         self.stored.as_ref().map(|(_, state)| state)
+    }
+
+    pub(super) fn refreshed(&self) -> Option<Refreshed<'_>> {
+        Refreshed::of(&self.plan, self.refreshed.as_ref()?, self.state()?)
     }
 
     /// The first plan's matching, and the report, verified where that is possible.
@@ -73,15 +82,15 @@ impl Search {
         let found = report::find(plan, state, &self.hints);
         let (mut matching, mut report) = if self.workspace.is_some() { found? } else { found.with_context(inputs)? };
         if let Some((workspace, state)) = self.workspace.as_ref().zip(state) {
+            let refreshed = self.refreshed();
+            let replan = |scratch: ScratchState<'_>, moves: &MoveSet| match workspace.runs_remotely()
+                && scratch.blocks.is_empty()
+            {
+                true => workspace.plan_remotely_moved(plan, moves),
+                false => across::plan_scratch(self.leavers.as_deref().unwrap_or_default(), scratch, workspace),
+            };
             let verified = |report, hints: &Hints| match self.options.verifies {
-                true => verify((plan, state), report, hints, |scratch, moves, blocks| {
-                    match workspace.runs_remotely() && blocks.is_empty() {
-                        true => workspace.plan_remotely_moved(plan, moves),
-                        false => across::plan_scratch(self.leavers.as_deref().unwrap_or_default(), scratch, |own| {
-                            workspace.plan_against(own, blocks)
-                        }),
-                    }
-                }),
+                true => verify((plan, state), refreshed.as_ref(), report, hints, replan),
                 false => Ok(report),
             };
             report = verified(report, &self.hints)?;

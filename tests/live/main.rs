@@ -1,5 +1,7 @@
 //! Tests with real Terraform, OpenTofu, Terragrunt and shells. `tests/live/run` installs those and runs these.
 
+#[path = "../support/api.rs"]
+mod api;
 #[path = "../support/sandbox.rs"]
 #[expect(dead_code, reason = "the other test binary uses the rest")]
 mod sandbox;
@@ -30,6 +32,7 @@ mod providers;
 mod questions;
 mod random_refactors;
 mod recovery;
+mod refresh;
 mod servers;
 mod terragrunt;
 mod toolchain;

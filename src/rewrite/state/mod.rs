@@ -1,6 +1,7 @@
 //! A state and a set of moves give a new state. Whatever is not an address keeps its bytes.
 
 mod layout;
+pub mod refresh;
 mod resources;
 pub mod reverse;
 pub mod transfer;

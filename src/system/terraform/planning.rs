@@ -1,13 +1,17 @@
 //! Runs `plan`, and reads the plan that it saves.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use zip::ZipArchive;
 
 use super::options;
 use super::program::{Finished, Invocation};
 use super::workspace::{Workspace, path_option};
 use crate::model::plan::Plan;
+use crate::model::state::State;
 use crate::system::temp::PrivateFolder;
 
 /// It takes no lock, so that nothing is left behind however it ends.
@@ -23,14 +27,16 @@ pub(super) struct Commands<'c> {
 }
 
 impl Workspace {
-    pub fn plan(&self) -> Result<Plan> {
+    /// The plan, and the state as its refresh left it, where that can be had.
+    pub fn plan(&self) -> Result<(Plan, Option<State>)> {
         let folder = PrivateFolder::new()?;
         let commands = self.commands(|arguments| self.program.call(&self.start, arguments));
         let plan = match self.hosted_name() {
             Some(_) => self.plan_hosted(commands, &folder)?,
             None => self.run_plan(commands, &folder, "Planning")?,
         };
-        self.check_still_selected().map(|()| plan)
+        self.check_still_selected()?;
+        Ok((plan, refreshed_state(&plan_file(&folder))))
     }
 
     /// With all the user's arguments. `call` begins each command.
@@ -69,6 +75,12 @@ impl Workspace {
 
 pub(super) fn plan_file(folder: &PrivateFolder) -> PathBuf {
     folder.path().join("plan")
+}
+
+/// A plan file is a zip with that state in it, which Terraform does not document. An encrypted one is no zip.
+fn refreshed_state(plan_file: &Path) -> Option<State> {
+    let mut archive = ZipArchive::new(File::open(plan_file).ok()?).ok()?;
+    State::from_json(io::read_to_string(archive.by_name("tfstate").ok()?).ok()?).ok()
 }
 
 /// OpenTofu's JSON does not say so. The warning also shows targets that a wrapper has added.

@@ -37,6 +37,16 @@ pub enum Unplanned<E> {
     Failed(E),
 }
 
+/// What a second plan starts from.
+#[derive(Clone, Copy)]
+pub struct ScratchState<'s> {
+    pub text: &'s str,
+    /// `moved` blocks for the changes of type, which no state can hold.
+    pub blocks: &'s [Step],
+    /// Whether its objects are as the first plan read them, so that none is read again.
+    pub is_refreshed: bool,
+}
+
 /// A local backend in a private folder that stands in for the workspace's own.
 struct Scratch<'w> {
     workspace: &'w Workspace,
@@ -49,7 +59,10 @@ struct Scratch<'w> {
 }
 
 impl Workspace {
-    pub fn plan_against(&self, state: &str, blocks: &[Step]) -> Result<Plan, Unplanned<anyhow::Error>> {
+    pub fn plan_against(
+        &self,
+        ScratchState { text: state, blocks, is_refreshed }: ScratchState<'_>,
+    ) -> Result<Plan, Unplanned<anyhow::Error>> {
         if !blocks.is_empty() {
             return self.plan_with_blocks(state, blocks);
         }
@@ -68,6 +81,9 @@ impl Workspace {
             let option = scratch.data_folder.is_none().then(|| path_option("-state=", &scratch.state_file));
             let mut commands = self.commands(|arguments| scratch.begin(arguments));
             commands.plan = commands.plan.args(option);
+            if is_refreshed {
+                commands.plan = commands.plan.ending_with("-refresh=false");
+            }
             self.run_plan(commands, &scratch.folder, "Verifying: planning with the moves made on a scratch state")
         };
         plan().map_err(|error| match error.downcast_ref().map(Error::kind) {

@@ -28,7 +28,8 @@ use crate::report::{self, Move, Report, provider_fit};
 use crate::rewrite::state::rekey_at;
 use crate::rewrite::state::transfer::{blank, with_arrivals, with_copies, without};
 use crate::system::store::Store;
-use crate::system::terraform::scratch::Unplanned;
+use crate::system::terraform::scratch::{ScratchState, Unplanned};
+use crate::system::terraform::workspace::Workspace;
 
 pub(super) use arrived::{doubt_unfinished, is_resumed};
 
@@ -174,15 +175,16 @@ fn match_with(
 /// Terraform, which may lack their provider, and count as destroyed.
 pub(super) fn plan_scratch(
     leavers: &[Change],
-    scratch: &str,
-    plan: impl FnOnce(&str) -> Result<Plan, Unplanned<anyhow::Error>>,
+    scratch: ScratchState<'_>,
+    workspace: &Workspace,
 ) -> Result<Plan, Unplanned<anyhow::Error>> {
     if leavers.is_empty() {
-        return plan(scratch);
+        return workspace.plan_against(scratch);
     }
-    let scratch = State::from_json(scratch)?;
-    let mut plan = plan(&without(&scratch, |address| origin(address).is_some())?.text)?;
-    plan.add_changes(leavers.iter().filter(|change| scratch.objects.contains_key(&change.address)).cloned());
+    let state = State::from_json(scratch.text)?;
+    let text = &without(&state, |address| origin(address).is_some())?.text;
+    let mut plan = workspace.plan_against(ScratchState { text, ..scratch })?;
+    plan.add_changes(leavers.iter().filter(|change| state.objects.contains_key(&change.address)).cloned());
     Ok(plan)
 }
 
@@ -230,7 +232,11 @@ fn verify_sources(
                 return Ok(None);
             };
             let moves = report.move_set()?;
-            let mut state = State::from_json(rekey_at(state, &moves, state.version.serial)?)?;
+            let moved = State::from_json(rekey_at(state, &moves, state.version.serial)?)?;
+            // This state's provider configurations have not read the objects that arrive.
+            let refreshed = search.refreshed().filter(|_| all.iter().all(|own| own.destination != at || own.arrived));
+            let refreshed = refreshed.map(|own| own.after(&moved, &moves)).transpose()?.flatten();
+            let (is_refreshed, mut state) = (refreshed.is_some(), refreshed.unwrap_or(moved));
             for (source, other) in
                 searches.iter().enumerate().filter_map(|(source, other)| Some((source, other.state()?)))
             {
@@ -242,7 +248,8 @@ fn verify_sources(
                 }
             }
             let gone: FxHashSet<&Address> = leaving.iter().map(|own| moves.after(own)).collect();
-            let plan = match workspace.plan_against(&without(&state, |own| gone.contains(own))?.text, &[]) {
+            let text = &without(&state, |own| gone.contains(own))?.text;
+            let plan = match workspace.plan_against(ScratchState { text, blocks: &[], is_refreshed }) {
                 Ok(Plan { failure: Some(failure), .. }) => return Err(failure.into()),
                 Ok(plan)
                     if plan.changes.iter().all(|own| !gone.contains(&own.address) || own.before == Value::Null) =>

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::refreshed::Refreshed;
 use crate::base::error::Error;
 use crate::matching::{Doubt, Matching, Suspicion, Trial, source};
 use crate::model::address::Address;
@@ -23,22 +24,23 @@ use crate::model::value::Value;
 use crate::report::consistency;
 use crate::report::{Move, Refusal, Refutation, Report, Suggestion, Suspect, find_with, narrow};
 use crate::rewrite::state::rekey_at;
-use crate::system::terraform::scratch::Unplanned;
+use crate::system::terraform::scratch::{ScratchState, Unplanned};
 use crossings::Crossings;
 
 /// Each round reaches at least one link further down a chain that the first plan hid.
 const MOST_PLANS: usize = 12;
 
-/// Plans the code against a state's text, which has the given moves made, with `moved` blocks for any changes of type.
-type Replan<'r, E> = dyn FnMut(&str, &MoveSet, &[Step]) -> Result<Plan, Unplanned<E>> + 'r;
+/// Plans the code against a state that has the given moves made.
+type Replan<'r, E> = dyn FnMut(ScratchState<'_>, &MoveSet) -> Result<Plan, Unplanned<E>> + 'r;
 
 pub fn verify<E: From<Error>>(
     (first, state): (&Plan, &State),
+    refreshed: Option<&Refreshed<'_>>,
     found: Report,
     hints: &Hints,
-    mut replan: impl FnMut(&str, &MoveSet, &[Step]) -> Result<Plan, Unplanned<E>>,
+    mut replan: impl FnMut(ScratchState<'_>, &MoveSet) -> Result<Plan, Unplanned<E>>,
 ) -> Result<Report, E> {
-    let mut verifier = Verifier { first, state, hints, replan: &mut replan };
+    let mut verifier = Verifier { first, state, refreshed, hints, replan: &mut replan };
     let mut report = found.clone();
     match verifier.run(&mut report) {
         Ok(()) => Ok(report),
@@ -60,6 +62,7 @@ impl<E: From<Error>> From<Error> for Unplanned<E> {
 struct Verifier<'v, E> {
     first: &'v Plan,
     state: &'v State,
+    refreshed: Option<&'v Refreshed<'v>>,
     hints: &'v Hints,
     replan: &'v mut Replan<'v, E>,
 }
@@ -88,13 +91,17 @@ impl<E: From<Error>> Verifier<'_, E> {
     fn plan_with(&mut self, moves: &MoveSet, blocks: &[Step]) -> Result<(State, Option<Plan>), Unplanned<E>> {
         // Terraform 0.12 refuses to show a plan whose serial is not the backend's.
         let scratch = State::from_json(rekey_at(self.state, moves, self.state.version.serial)?)?;
-        let plan = (!moves.is_empty() || !blocks.is_empty())
-            .then(|| (self.replan)(&scratch.text, moves, blocks))
-            .transpose()?;
-        if plan.as_ref().is_some_and(|plan| !consistency::saw_moves(plan, &scratch, moves)) {
+        if moves.is_empty() && blocks.is_empty() {
+            return Ok((scratch, None));
+        }
+        let refreshed = self.refreshed.map(|own| own.after(&scratch, moves)).transpose()?.flatten();
+        let planned = refreshed.as_ref().unwrap_or(&scratch);
+        let plan =
+            (self.replan)(ScratchState { text: &planned.text, blocks, is_refreshed: refreshed.is_some() }, moves)?;
+        if !consistency::saw_moves(&plan, planned, moves) {
             return Err(Unplanned::Impossible("the second plan did not read the scratch state".into()));
         }
-        Ok((scratch, plan.map(|plan| plan.following(self.first))))
+        Ok((scratch, Some(plan.following(self.first))))
     }
 
     fn settle(&mut self, report: &mut Report) -> Result<(), Unplanned<E>> {

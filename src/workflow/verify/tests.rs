@@ -18,7 +18,7 @@ fn verify_with(case: &str, mut replan: impl FnMut(Option<Plan>, Plan) -> Replann
     let hints = Hints { keys: keys.into_iter().collect(), ..Hints::default() };
     let (_, found) = crate::report::find(&first, Some(&state), &hints)?;
     let mut later = (2..).map(plan);
-    verify((&first, &state), found, &hints, |_, _, _| replan(later.next().flatten(), plan(1).unwrap()))
+    verify((&first, &state), None, found, &hints, |_, _| replan(later.next().flatten(), plan(1).unwrap()))
 }
 
 /// A plan that was recorded for other moves shows as a warning, since it did not read this scratch state.
