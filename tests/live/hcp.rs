@@ -133,3 +133,11 @@ fn a_failed_write_says_whether_the_workspace_is_left_locked() {
         assert!(std::mem::take(&mut server.service().is_locked));
     }
 }
+
+#[test]
+fn a_variable_file_that_does_not_parse_stops_a_remote_plan() {
+    let (_server, project) = hosted("terraform", "cloud", true);
+    project.write("main.tf", pair("var.shared")[1].clone() + "variable \"shared\" { default = 0 }\n");
+    project.write("prod.tfvars", "shared = [1,\n");
+    project.tfrekey(&["plan", "--", "-var-file=prod.tfvars"]).exits(1).says("prod.tfvars");
+}
