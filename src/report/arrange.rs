@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::{Move, Purpose, Report, SupportingMove};
 use crate::base::error::Result;
 use crate::matching::source;
-use crate::model::address::{Address, Key};
+use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::moves::{MoveSet, SpareAddresses};
 use crate::model::order;
@@ -67,9 +67,8 @@ fn blocked_block_moves(plan: &Plan, moves: &[Move]) -> Vec<SupportingMove> {
     let resources: FxHashSet<Address> = moves.iter().map(|found| found.to.resource()).collect();
     let modules: FxHashSet<_> = moves.iter().flat_map(|found| found.to.module_prefixes()).collect();
     let is_blocked = |from: &Address, to: &Address| {
-        let is_implicit = from.resource() == to.resource() && [&from.key, &to.key].contains(&&Key::None);
         let renamed_modules = to.module_prefixes().filter(|path| !from.module.starts_with(path));
-        ((from.key == to.key || is_implicit) && resources.contains(&to.resource()))
+        ((from.key == to.key || from.is_implicit_move(to)) && resources.contains(&to.resource()))
             || renamed_modules.into_iter().any(|path| modules.contains(path))
     };
     (redirected.into_iter())

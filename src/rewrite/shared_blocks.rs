@@ -50,9 +50,9 @@ impl Needs {
             .collect();
         faults.sort();
         for object in &self.objects {
-            // Terraform's own move between `a` and `a[0]` stops once a block names the resource.
-            let is_implicit = object.stored.resource() == object.planned.resource();
-            let reached = end(&object.planned).or_else(|| end(&object.stored).filter(|_| is_implicit));
+            // A block from the stored address overrides a move within the resource, such as Terraform's own to `a[0]`.
+            let is_within = object.stored.resource() == object.planned.resource();
+            let reached = end(&object.planned).or_else(|| end(&object.stored).filter(|_| is_within));
             faults.extend(reached.and_then(|reached| self.fault(object, &reached)));
         }
         faults

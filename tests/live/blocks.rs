@@ -1,5 +1,7 @@
 //! `moved` blocks that the engine obeys.
 
+use serde_json::json;
+
 use crate::project::{Project, only_destroys, pair};
 use crate::sandbox::Run;
 
@@ -65,4 +67,15 @@ fn a_block_starts_from_index_zero_where_a_count_was_dropped() {
     write_blocks(&project, "moved.tf").exits(0);
     assert!(project.read("moved.tf").contains("from = module.tier.terraform_data.node[0]"));
     assert_eq!(project.counts(), only_destroys(0));
+}
+
+#[test]
+fn a_block_starts_from_the_lone_object_where_a_count_was_added() {
+    let project = Project::new("terraform");
+    let node = |rest: &str| format!("resource \"terraform_data\" \"node\" {{\n{rest}\n}}\n");
+    project.write("main.tf", node("triggers_replace = \"web\""));
+    project.apply();
+    project.write("main.tf", node("count = 2\ntriggers_replace = [\"api\", \"web\"][count.index]"));
+    write_blocks(&project, "moved.tf").exits(0);
+    assert_eq!(project.counts(), json!({"create": 1, "update": 0, "replace": 0, "delete": 0}));
 }

@@ -87,6 +87,12 @@ impl Address {
         if self.type_name == to.type_name { to.clone() } else { self.with_key(to.key.clone()) }
     }
 
+    /// Whether Terraform makes this move by itself, when a block gains or loses its `count`.
+    pub(crate) fn is_implicit_move(&self, to: &Self) -> bool {
+        matches!([&self.key, &to.key], [Key::None, Key::Index(0)] | [Key::Index(0), Key::None])
+            && self.resource() == to.resource()
+    }
+
     /// With another key at one level of [`Self::keys`].
     pub(crate) fn with_key_at(&self, level: usize, key: Key) -> Self {
         let mut module = self.module.to_vec();

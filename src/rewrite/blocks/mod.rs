@@ -6,7 +6,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_normalization::is_nfc;
 
 use crate::base::error::{Error, ErrorKind, Result};
-
 use crate::model::address::{Address, Key, Target};
 use crate::model::change::Action;
 use crate::model::moves::MoveSet;
@@ -26,28 +25,24 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<Blocks>
         return Err(refuse(cause));
     }
     let planned_at = |found| planned_at(found, sources);
-    let declared = plan.changes.iter().filter(|change| !matches!(change.action, Action::Delete | Action::Forget));
-    let declared: FxHashSet<&Address> = declared.map(|change| &change.address).collect();
     let mut occupied: Vec<&Address> =
         plan.changes.iter().filter(|change| change.action != Action::Create).map(|change| &change.address).collect();
     occupied.extend(report.set_aside().map(|found| &found.from));
-    let taken: FxHashSet<&Address> = occupied.iter().copied().collect();
+    let set_aside: FxHashSet<&Address> = report.set_aside().map(|found| &found.from).collect();
     for found in &report.moves {
         let from = &planned_at(found);
-        match () {
-            () if *from == found.to => {}
-            () if *from != found.from && found.redirected_to.is_some() && declared.contains(from) => {
-                let problem =
-                    format!("an existing moved block sends {} to {from}, but it belongs at {}", found.from, found.to);
-                return Err(Error::new(
-                    problem,
-                    "Delete the wrong blocks, plan again, and ask for new ones. Or use `tfrekey apply`.",
-                ));
-            }
-            () if declared.contains(from) => return Err(refuse(format!("the code still declares {from}"))),
-            () if taken.contains(&found.to) => return Err(refuse(format!("another object is at {}", found.to))),
-            () if !is_nfc(&from.to_string()) => return Err(refuse(format!("HCL cannot spell the key of {from}"))),
-            () => {}
+        if *from == found.to {
+            continue;
+        }
+        if *from != found.from && found.redirected_to.is_some() && is_declared(plan, from) {
+            return Err(Error::new(
+                format!("an existing moved block sends {} to {from}, but it belongs at {}", found.from, found.to),
+                "Delete the wrong blocks, plan again, and ask for new ones. Or use `tfrekey apply`.",
+            ));
+        }
+        let in_the_way = || set_aside.contains(&found.to).then(|| format!("another object is at {}", found.to));
+        if let Some(cause) = obstacle(plan, from, &found.to).or_else(in_the_way) {
+            return Err(refuse(cause));
         }
     }
     // Any block that names a resource turns off Terraform's own move between `a` and `a[0]`.
@@ -57,7 +52,8 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<Blocks>
         .filter(|found| found.purpose == Purpose::MovedBlock && found.from.resource() == found.to.resource());
     let moves = report.moves.iter().map(|found| (planned_at(found), found.to.clone()));
     let moves = MoveSet::new(moves.chain(implicit.map(|found| (found.from.clone(), found.to.clone()))))?;
-    let lasting: FxHashSet<_> = declared.iter().flat_map(|address| address.module_prefixes()).collect();
+    let declared = plan.changes.iter().filter(|change| is_declared(plan, &change.address));
+    let lasting: FxHashSet<_> = declared.flat_map(|change| change.address.module_prefixes()).collect();
     let (mut steps, rest) = whole_modules(&moves, &occupied, |module| !lasting.contains(module));
     steps.extend(rest.into_iter().map(|(from, to)| Step::of(from, to)));
 
@@ -79,17 +75,31 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<Blocks>
     Ok(Blocks(steps.into_iter().zip(is_likely).collect()))
 }
 
-/// After an existing block, or the one that changes its type, a new one must start where that one ends. Terraform's own
-/// move between `a[0]` and `a` is no block, and stops once a block names the resource.
+/// Why Terraform would not obey a block from `from` to `to`.
+pub fn obstacle(plan: &Plan, from: &Address, to: &Address) -> Option<String> {
+    let is_taken = plan.change_at(to).is_some_and(|change| change.action != Action::Create);
+    match () {
+        () if is_declared(plan, from) => Some(format!("the code still declares {from}")),
+        () if is_taken => Some(format!("another object is at {to}")),
+        () => (!is_nfc(&from.to_string())).then(|| format!("HCL cannot spell the key of {from}")),
+    }
+}
+
+fn is_declared(plan: &Plan, address: &Address) -> bool {
+    plan.change_at(address).is_some_and(|change| !matches!(change.action, Action::Delete | Action::Forget))
+}
+
+/// Where a new block must start for the object that is stored at `from`: where the existing ones end. Terraform's own
+/// move between `a` and `a[0]` is no block, and stops once a block names the resource.
+pub fn start_of<'a>(from: &'a Address, redirected_to: Option<&'a Address>, sources: &Sources) -> &'a Address {
+    redirected_to.filter(|to| !from.is_implicit_move(to) || sources.block_moving(from).is_some()).unwrap_or(from)
+}
+
+/// A change of type has a block of its own, which comes first.
 fn planned_at(found: &Move, sources: &Sources) -> Address {
-    let is_implicit = |to: &Address| {
-        let drops_index = [&found.from.key, &to.key] == [&Key::Index(0), &Key::None];
-        drops_index && to.resource() == found.from.resource() && sources.block_moving(&found.from).is_none()
-    };
-    match &found.redirected_to {
-        _ if found.needs_type_block() => found.to.with_key(found.from.key.clone()),
-        Some(to) if !is_implicit(to) => to.clone(),
-        _ => found.from.clone(),
+    match found.needs_type_block() {
+        true => found.to.with_key(found.from.key.clone()),
+        false => start_of(&found.from, found.redirected_to.as_ref(), sources).clone(),
     }
 }
 

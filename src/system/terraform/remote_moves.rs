@@ -11,12 +11,12 @@ use super::planning::PLAN;
 use super::scratch::Unplanned;
 use super::workspace::Workspace;
 use crate::base::error::{Error, ErrorKind};
-use crate::model::address::{Address, Key};
+use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::moves::MoveSet;
 use crate::model::order::Step;
 use crate::model::plan::Plan;
-use crate::rewrite::blocks::Blocks;
+use crate::rewrite::blocks::{Blocks, obstacle, start_of};
 use crate::system::overlay::Overlay;
 use crate::system::platform::{create_private_folders, symlink};
 use crate::system::temp::PrivateFolder;
@@ -102,23 +102,15 @@ fn blocks(first: &Plan, moves: &MoveSet) -> Result<String, String> {
     }
     let redirected: FxHashMap<&Address, &Address> =
         first.changes.iter().filter_map(|change| Some((change.previous.as_ref()?, &change.address))).collect();
-    let action_at = |address| first.change_at(address).map(|change| change.action);
     let mut steps = Vec::new();
     for (from, to) in moves.iter() {
-        // After an existing block, a new one starts where that ends. But any block turns off Terraform's own move
-        // between `a` and `a[0]`.
-        let is_implicit = |at: &Address| at.resource() == from.resource() && [&at.key, &from.key].contains(&&Key::None);
-        let start = redirected.get(from).copied().filter(|at| !is_implicit(at)).unwrap_or(from);
-        if start == to {
-            continue;
+        let redirected_to = redirected.get(from).copied();
+        let start = start_of(from, redirected_to, &first.sources);
+        // Where Terraform's own move has put it there, the object is not in its own way.
+        if let Some(cause) = obstacle(first, start, to).filter(|_| redirected_to != Some(to)) {
+            return Err(cause);
         }
-        if action_at(start).is_some_and(|action| !matches!(action, Action::Delete | Action::Forget)) {
-            return Err(format!("the code still declares {start}"));
-        }
-        if action_at(to).is_some_and(|action| action != Action::Create) && redirected.get(from) != Some(&to) {
-            return Err(format!("another object is at {to}"));
-        }
-        steps.push((Step::of(start, to), false));
+        steps.extend((start != to).then(|| (Step::of(start, to), false)));
     }
     Ok(Blocks(steps).to_string())
 }
