@@ -203,6 +203,11 @@ proptest! {
             code.replace_range(start..code.floor_char_boundary(start + removed / 2 * removed), token);
         }
         let Some(old) = module(file, &code) else { return Ok(()) };
+        // hcl-edit reads on where a line begins with `?`, and Terraform does not.
+        let continued = |code: &str| code.lines().filter(|line| line.trim_start().starts_with('?')).count();
+        if continued(&code) > continued(SAMPLES[sample].1) {
+            return Ok(());
+        }
         // Terraform takes no other labels.
         if old.blocks().flat_map(|(_, block)| &block.labels).any(|label| hcl_edit::Ident::try_new(label.as_str()).is_err()) {
             return Ok(());
