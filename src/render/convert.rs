@@ -6,7 +6,7 @@ use super::style::{DOUBT, FAINT, GOOD, HEADING, paint};
 use crate::base::page::Page;
 use crate::base::text::escape::printable;
 use crate::base::text::words::{counted, listed};
-use crate::rewrite::convert::{Dependence, Items, Positional, Prospect, Verdict};
+use crate::rewrite::convert::{Dependence, InStep, Items, Positional, Prospect, Verdict};
 
 /// A proved conversion.
 #[derive(Default)]
@@ -22,13 +22,11 @@ pub struct Summary {
 pub fn prospects(all: &[Prospect]) -> String {
     let mut page = Page::default();
     for Prospect { name, position, verdict } in all {
-        let without_name =
-            |problem: &str| problem.split_once(' ').map_or_else(String::new, |(_, rest)| format!("it {rest}"));
         let (style, word, detail) = match verdict {
             Verdict::Converts { items, in_step, positional } => (GOOD, "converts", gain(*items, in_step, positional)),
-            Verdict::NeedsKey(refusal) => (DOUBT, "needs --key", without_name(&refusal.problem)),
+            Verdict::NeedsKey(cause) => (DOUBT, "needs --key", cause.clone()),
             Verdict::Switch => (FAINT, "best left", "it has one instance or none".into()),
-            Verdict::Refused(refusal) => (FAINT, "best left", refusal.problem.clone()),
+            Verdict::Refused(cause) => (FAINT, "best left", cause.clone()),
         };
         page.line(format_args!("{}  {}", paint(HEADING, printable(name)), paint(FAINT, position)));
         page.line(format_args!("  {}: {}", paint(style, word), printable(&detail)));
@@ -39,14 +37,14 @@ pub fn prospects(all: &[Prospect]) -> String {
     page.finish()
 }
 
-fn gain(items: Option<Items>, in_step: &[String], positional: &[String]) -> String {
+fn gain(items: Option<Items>, in_step: &InStep, positional: &[String]) -> String {
     let mut parts = vec![String::from(match items {
         Some(Items::Strings | Items::Scalars) => "keyed by its items",
         Some(Items::Objects) => "keyed by each item's name",
         Some(Items::Entries) => "keyed as its map is",
         None => "keyed by its items or their names, if those are unique",
     })];
-    parts.extend((!in_step.is_empty()).then(|| format!("in step with {}", listed(in_step, 3))));
+    parts.extend(in_step.others().next().map(|_| format!("in step with {}", listed(in_step.others(), 3))));
     parts.extend((!positional.is_empty()).then(|| format!("still bound to the position: {}", listed(positional, 3))));
     parts.join("; ")
 }

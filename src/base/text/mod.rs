@@ -52,6 +52,11 @@ pub fn mix(first: u64, second: u64) -> u64 {
     bits ^ (bits >> 31)
 }
 
+/// The one that a file's first line has, for the lines that are added to it.
+pub fn line_end(text: &str) -> &'static str {
+    if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" }
+}
+
 impl From<&str> for Text {
     fn from(text: &str) -> Self {
         Self(Arc::new(Digested { digest: digest(text), loose_digest: digest(&loosened(text)), content: text.into() }))

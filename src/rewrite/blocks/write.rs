@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::base::error::{Error, Result};
 use crate::base::splice::{Edit, span, splice};
+use crate::base::text::line_end;
 use crate::model::order::Step;
 use crate::model::value::raw::RawObject;
 
@@ -29,12 +30,16 @@ impl fmt::Display for Blocks {
 }
 
 impl Blocks {
+    pub fn sure(steps: impl IntoIterator<Item = Step>) -> Self {
+        Self(steps.into_iter().map(|step| (step, false)).collect())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     pub fn added_to_hcl(&self, text: &str) -> String {
-        let (mut text, newline) = (text.to_owned(), newline_of(text));
+        let (mut text, newline) = (text.to_owned(), line_end(text));
         while !self.is_empty() && !text.trim().is_empty() && !text.ends_with(&newline.repeat(2)) {
             text += newline;
         }
@@ -68,12 +73,8 @@ impl Blocks {
                 )
             }
         };
-        splice(text, vec![Edit { range, text: added.replace('\n', newline_of(text)) }])
+        splice(text, vec![Edit { range, text: added.replace('\n', line_end(text)) }])
     }
-}
-
-fn newline_of(text: &str) -> &'static str {
-    if text.contains("\r\n") { "\r\n" } else { "\n" }
 }
 
 #[cfg(test)]

@@ -11,6 +11,8 @@ const MOST_STEPS: usize = 32;
 
 pub struct Module {
     pub(super) files: Vec<File>,
+    /// For `local.NAME` and `var.NAME`, the file and the block of each declaration, by position.
+    declarations: BTreeMap<String, Vec<(usize, usize)>>,
 }
 
 /// A block with `count`.
@@ -70,18 +72,6 @@ impl Counted<'_> {
         is_bit(self.amount)
     }
 
-    pub(super) fn is_in_step_with(&self, other: &Self) -> bool {
-        let counts = |block: &Self| block.collection().map(Node::spelling).ok_or_else(|| block.amount.spelling());
-        let picks =
-            |user: &Self, used: &Self| user.indexed().iter().any(|list| block_named(list) == Some(used.name.clone()));
-        // Two blocks that both say 3 may have nothing to do with each other.
-        let is_related = self.amount.number().is_none()
-            || std::ptr::eq(self.amount, other.amount)
-            || picks(self, other)
-            || picks(other, self);
-        counts(self) == counts(other) && is_related
-    }
-
     /// The lists that it takes the item at `count.index` of.
     pub(super) fn indexed(&self) -> Vec<Node> {
         let picks = self.block.nodes().into_iter().flat_map(Node::picks);
@@ -132,7 +122,19 @@ pub(super) fn blocks_in_path(node: &Node) -> impl Iterator<Item = String> {
 impl Module {
     /// Overrides come last.
     pub fn new(files: &[SourceFile]) -> Self {
-        Self { files: files.iter().map(File::new).collect() }
+        let files: Vec<File> = files.iter().map(File::new).collect();
+        let mut declarations = BTreeMap::<_, Vec<_>>::new();
+        for (in_module, file) in files.iter().enumerate() {
+            for (in_file, block) in file.blocks.iter().enumerate() {
+                let names: Vec<String> = match (block.kind.as_str(), &block.labels[..]) {
+                    ("locals", _) => local_names(block).map(|name| format!("local.{name}")).collect(),
+                    ("variable", [name]) => vec![format!("var.{name}")],
+                    _ => Vec::new(),
+                };
+                names.into_iter().for_each(|name| declarations.entry(name).or_default().push((in_module, in_file)));
+            }
+        }
+        Self { files, declarations }
     }
 
     pub(super) fn blocks(&self) -> impl DoubleEndedIterator<Item = (&File, &Block)> {
@@ -191,22 +193,22 @@ impl Module {
     /// What `local.NAME` stands for.
     pub(super) fn local(&self, reference: &Node) -> Option<&Node> {
         let name = reference.dotted()?;
-        let name = name.strip_prefix("local.")?;
-        let declares = |block: &&Block| block.kind == "locals" && local_names(block).any(|own| own == name);
-        Some(&self.blocks().rev().map(|(_, block)| block).find(declares)?.argument(name)?.value)
+        Some(&self.declaring(&name).next()?.argument(name.strip_prefix("local.")?)?.value)
     }
 
     pub(super) fn local_names(&self) -> BTreeSet<String> {
-        let blocks = self.blocks().filter(|(_, block)| block.kind == "locals");
-        blocks.flat_map(|(_, block)| local_names(block)).map(Into::into).collect()
+        self.declarations.keys().filter_map(|name| Some(name.strip_prefix("local.")?.into())).collect()
     }
 
     /// An argument of the variable that `var.NAME` refers to.
     pub(super) fn of_variable(&self, reference: &Node, argument: &str) -> Option<&Node> {
-        let name = reference.dotted()?;
-        let name = name.strip_prefix("var.")?;
-        let mut blocks = self.blocks().rev().filter(|(_, block)| block.kind == "variable" && block.labels == [name]);
-        blocks.find_map(|(_, block)| Some(&block.argument(argument)?.value))
+        let name = reference.dotted().filter(|name| name.starts_with("var."))?;
+        self.declaring(&name).find_map(|block| Some(&block.argument(argument)?.value))
+    }
+
+    /// Overrides come first.
+    fn declaring<'m>(&'m self, name: &str) -> impl Iterator<Item = &'m Block> + use<'m> {
+        self.declarations.get(name).into_iter().flatten().rev().map(|&(file, block)| &self.files[file].blocks[block])
     }
 }
 

@@ -1,18 +1,17 @@
-//! Goes through every argument of a module, and makes the new text of its files.
+//! Goes through every block of a module, and makes the new text of its files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::counts::{Module, block_named};
+use super::counts::Module;
 use super::expressions::{Dependence, Rewriter};
 use super::facts::{Facts, Items};
 use super::group::Group;
 use super::members::Members;
-use super::names::{take, unused};
-use super::outline::{Argument, Block, File};
-use super::syntax::{Node, Step};
+use super::names::take;
+use super::outline::{Block, File};
+use super::walk::Walk;
 use super::{Moves, Refusal};
 use crate::base::splice::{Edit, splice};
-use crate::model::address::Address;
 use crate::model::sources::Position;
 use crate::read::hcl;
 
@@ -51,72 +50,91 @@ pub fn rewrite(
         let members = Members::of(number, group, facts, &mut taken)?;
         converted.extend(members.into_iter().map(|members| (members.block.name.clone(), members)));
     }
-    let (rewritten, whole) = pass(module, &converted, &BTreeMap::new(), imports)?;
-    let repeated = converted.iter().filter(|(name, _)| whole.iter().filter(|used| used == name).count() > 1);
-    let list = |members: &Members<'_>| format!("{}_list", members.block.block.labels.last().map_or("", String::as_str));
-    let lists: BTreeMap<_, _> =
-        repeated.map(|(name, members)| (name.clone(), take(&[list(members)], &mut taken))).collect();
-    if lists.is_empty() { Ok(rewritten) } else { Ok(pass(module, &converted, &lists, imports)?.0) }
+    let mut first = Pass::new(&converted, imports);
+    let files = first.files(module)?;
+    let repeated = first.rewriter.whole.iter().filter(|(_, uses)| **uses > 1);
+    let list = |name: &String| format!("{}_list", name.rsplit('.').next().unwrap_or_default());
+    let lists: BTreeMap<_, _> = repeated.map(|(name, _)| (name.clone(), take(&[list(name)], &mut taken))).collect();
+    if lists.is_empty() {
+        return Ok(Rewritten { files, positional: first.positional });
+    }
+    let mut second = Pass::new(&converted, imports);
+    second.rewriter.lists = lists;
+    Ok(Rewritten { files: second.files(module)?, positional: second.positional })
 }
 
-/// Also gives each use of a block as a whole.
-fn pass<'r>(
-    module: &Module,
-    converted: &'r BTreeMap<String, Members<'r>>,
-    lists: &'r BTreeMap<String, String>,
-    imports: &Moves,
-) -> Result<(Rewritten, Vec<String>), Refusal> {
-    let mut rewriter = Rewriter {
-        converted,
-        lists,
-        own: None,
-        bound: Vec::new(),
-        whole: Vec::new(),
-        dependence: None,
-        obstacle: None,
-    };
-    let (mut rewritten, mut declared) = (Rewritten::default(), Vec::new());
-    for file in &module.files {
-        let (mut edits, mut locals) = (Vec::new(), Vec::new());
-        for block in
-            file.blocks.iter().filter(|block| !matches!(block.kind.as_str(), "moved" | "removed" | "terraform"))
-        {
-            let own = block.name().and_then(|name| converted.get(&name));
-            let mut definition = String::new();
-            if let Some(members) = own.filter(|members| std::ptr::eq(members.block.block, block)) {
-                rewriter.own = None;
-                if let Some(name) = members.local.as_ref().filter(|name| !declared.contains(name)) {
-                    definition = members.definition(|node| rewriter.code(node));
-                    locals.push((name.clone(), definition.clone()));
-                    declared.push(name);
-                }
-                locals.extend(lists.get(&members.block.name).map(|name| (name.clone(), members.in_order(""))));
-                if !file.kind.is_json && !locals.is_empty() {
-                    edits.push(file.declare(&std::mem::take(&mut locals), block));
-                }
-                edits.extend(for_each(file, members, &definition));
-            }
-            rewriter.own = own;
-            let mut walk = Walk {
-                rewriter: &mut rewriter,
-                file,
-                top: block,
-                imports,
-                edits: &mut edits,
-                positional: &mut rewritten.positional,
-            };
-            walk.block(block, false)?;
-        }
-        edits.extend(file.blocks.first().filter(|_| !locals.is_empty()).map(|first| file.declare(&locals, first)));
-        if !edits.is_empty() {
-            rewritten.files.push(NewText {
-                name: file.name.clone(),
-                old: file.text.to_string(),
-                new: spliced(file, edits)?,
-            });
-        }
+/// What rewriting a group would leave bound to the position, or why it cannot be done. `blocks` are its own and those
+/// that refer to it.
+pub(super) fn try_out(group: &Group<'_>, facts: Facts, blocks: &[(&File, &Block)]) -> Result<Vec<Positional>, Refusal> {
+    let (facts, imports) = ([facts], Moves::default());
+    let members = Members::of(0, group, &facts, &mut BTreeSet::new())?;
+    let converted = members.into_iter().map(|members| (members.block.name.clone(), members)).collect();
+    let mut pass = Pass::new(&converted, &imports);
+    blocks.iter().try_for_each(|(file, block)| pass.block(file, block))?;
+    Ok(pass.positional)
+}
+
+/// One way through the code.
+struct Pass<'r> {
+    rewriter: Rewriter<'r>,
+    imports: &'r Moves,
+    positional: Vec<Positional>,
+    /// The new local values that have been written.
+    declared: BTreeSet<&'r String>,
+    /// Of the file at hand.
+    edits: Vec<Edit>,
+    /// The name and the code of those that are still to be written, as JSON takes them all at once.
+    locals: Vec<(String, String)>,
+}
+
+impl<'r> Pass<'r> {
+    fn new(converted: &'r BTreeMap<String, Members<'r>>, imports: &'r Moves) -> Self {
+        let (positional, declared, edits, locals) = Default::default();
+        Self { rewriter: Rewriter::new(converted), imports, positional, declared, edits, locals }
     }
-    Ok((rewritten, rewriter.whole))
+
+    /// Those that change.
+    fn files(&mut self, module: &Module) -> Result<Vec<NewText>, Refusal> {
+        let mut files = Vec::new();
+        for file in &module.files {
+            file.blocks.iter().try_for_each(|block| self.block(file, block))?;
+            let (mut edits, locals) = (std::mem::take(&mut self.edits), std::mem::take(&mut self.locals));
+            edits.extend(file.blocks.first().filter(|_| !locals.is_empty()).map(|first| file.declare(&locals, first)));
+            if !edits.is_empty() {
+                files.push(NewText { name: file.name.clone(), old: file.text.to_string(), new: spliced(file, edits)? });
+            }
+        }
+        Ok(files)
+    }
+
+    fn block(&mut self, file: &File, block: &Block) -> Result<(), Refusal> {
+        if matches!(block.kind.as_str(), "moved" | "removed" | "terraform") {
+            return Ok(());
+        }
+        let own = block.name().and_then(|name| self.rewriter.converted.get(&name));
+        if let Some(members) = own.filter(|members| std::ptr::eq(members.block.block, block)) {
+            self.rewriter.own = None;
+            self.repeat(file, members);
+        }
+        self.rewriter.own = own;
+        let Self { rewriter, imports, edits, positional, .. } = self;
+        Walk { rewriter, file, top: block, imports, edits, positional }.block(block, false)
+    }
+
+    /// Turns a block's `count` into `for_each`, with the local values that it needs.
+    fn repeat(&mut self, file: &File, members: &'r Members<'r>) {
+        let mut definition = String::new();
+        if let Some(name) = members.local.as_ref().filter(|name| self.declared.insert(name)) {
+            definition = members.definition(|node| self.rewriter.code(node));
+            self.locals.push((name.clone(), definition.clone()));
+        }
+        self.locals
+            .extend(self.rewriter.lists.get(&members.block.name).map(|name| (name.clone(), members.in_order(""))));
+        if !file.kind.is_json && !self.locals.is_empty() {
+            self.edits.push(file.declare(&std::mem::take(&mut self.locals), members.block.block));
+        }
+        self.edits.extend(for_each(file, members, &definition));
+    }
 }
 
 fn spliced(file: &File, edits: Vec<Edit>) -> Result<String, Refusal> {
@@ -141,139 +159,4 @@ fn for_each(file: &File, members: &Members<'_>, definition: &str) -> Vec<Edit> {
     let mut edits = file.set(count, &code, definition);
     edits.push(Edit { range: count.name_start..count.name_start + "count".len(), text: "for_each".into() });
     edits
-}
-
-/// Through one top-level block.
-struct Walk<'w, 'r> {
-    rewriter: &'w mut Rewriter<'r>,
-    file: &'w File,
-    top: &'w Block,
-    imports: &'w Moves,
-    edits: &'w mut Vec<Edit>,
-    positional: &'w mut Vec<Positional>,
-}
-
-fn runs_at_destroy(block: &Block) -> bool {
-    block.kind == "provisioner" && block.argument("when").is_some_and(|when| when.value.code().contains("destroy"))
-}
-
-impl Walk<'_, '_> {
-    fn block(&mut self, block: &Block, is_at_destroy: bool) -> Result<(), Refusal> {
-        let (is_top, depth) = (std::ptr::eq(block, self.top), self.rewriter.bound.len());
-        let iterator =
-            block.labels.first().filter(|_| block.kind == "dynamic").map(|label| self.iterator(block, label));
-        for argument in &block.arguments {
-            // Of a dynamic block's own arguments, only the labels see its iterator.
-            self.rewriter.bound.extend(iterator.clone().filter(|_| argument.name == "labels"));
-            match (block.kind.as_str(), argument.name.as_str()) {
-                (_, "count") if is_top && self.rewriter.own.is_some() => {}
-                ("lifecycle" | "ignore_changes", "ignore_changes") | ("dynamic", "iterator") => {}
-                _ => self.argument(block, argument, is_at_destroy)?,
-            }
-            self.rewriter.bound.truncate(depth);
-        }
-        self.rewriter.bound.extend(iterator);
-        for inner in &block.blocks {
-            let serves_destroy = is_top && inner.kind == "connection" && block.blocks.iter().any(runs_at_destroy);
-            self.block(inner, is_at_destroy || serves_destroy || runs_at_destroy(inner))?;
-        }
-        self.rewriter.bound.truncate(depth);
-        Ok(())
-    }
-
-    /// Its old and its new name. One that is called `each` would hide the block's own.
-    fn iterator(&mut self, block: &Block, label: &str) -> (String, String) {
-        let Some(iterator) = block.argument("iterator") else { return (label.into(), label.into()) };
-        let old = iterator.value.code().to_owned();
-        if old != "each" || self.rewriter.own.is_none() {
-            return (old.clone(), old);
-        }
-        let names =
-            self.top.nodes().into_iter().filter(|node| node.children.is_empty()).map(|node| node.code().to_owned());
-        let outer = self.rewriter.bound.iter().map(|(_, new)| new.clone());
-        let new = unused(label, &names.chain(outer).collect::<Vec<_>>().join(" "));
-        self.edits.extend(self.file.set(iterator, &new, ""));
-        (old, new)
-    }
-
-    fn argument(&mut self, block: &Block, argument: &Argument, is_at_destroy: bool) -> Result<(), Refusal> {
-        let (value, name) = (
-            &argument.value,
-            self.top.name().unwrap_or_else(|| [&[self.top.kind.clone()][..], &self.top.labels].concat().join(".")),
-        );
-        let is_meta = self.top.kind != "locals"
-            && (std::ptr::eq(block, self.top)
-                || block.kind == argument.name
-                || matches!(block.kind.as_str(), "lifecycle" | "data"));
-        self.rewriter.dependence = None;
-        let code = match (self.top.kind.as_str(), argument.name.as_str()) {
-            ("import", "to") => self.import_target(argument),
-            (_, "depends_on") if is_meta => self.rewriter.reference(value, true),
-            (_, "replace_triggered_by") if is_meta => self.rewriter.reference(value, false),
-            _ => self.rewriter.code(value),
-        };
-        if code == value.code() && self.rewriter.obstacle.is_none() {
-            return Ok(());
-        }
-        let position = self.file.position(argument.span.start);
-        if is_at_destroy {
-            let advice = "It can see only self and each.key. Keep the number in an argument of the resource, read it through self, apply, and convert again.";
-            return Err(Refusal::at(position, format!("a destroy provisioner of {name} needs count.index"), advice));
-        }
-        if let Some((problem, advice)) = self.rewriter.obstacle.take() {
-            return Err(Refusal::at(
-                position,
-                format!("{} of {name} cannot be rewritten: {problem}", argument.name),
-                advice,
-            ));
-        }
-        // An output that shows the first member changes no object.
-        if let Some(cause) =
-            self.rewriter.dependence.filter(|_| !matches!(self.top.kind.as_str(), "output" | "import" | "check"))
-        {
-            self.positional.push(Positional { position, block: name, argument: argument.name.clone(), cause });
-        }
-        self.edits.extend(self.file.set(argument, &code, ""));
-        Ok(())
-    }
-
-    /// Terraform takes nothing but `each` in an import's index. That is enough where it goes through the block's own list.
-    fn imported_in_step(&self, target: &Node) -> Option<String> {
-        let list = self.top.argument("for_each")?.value.spelling();
-        target.picks().iter().find_map(|pick| {
-            let members = self.rewriter.converted.get(&block_named(&pick.from.list)?)?;
-            let is_in_step = pick.index.dotted()? == "each.key" && members.group.list()?.spelling() == list;
-            // Terraform takes a number there for an index.
-            let is_in_step = is_in_step && members.items != Items::Scalars;
-            let rest = target.slice(pick.index.span.end..target.span.end);
-            is_in_step.then(|| format!("{}[{}{rest}", members.block.name, members.key_of("each.value")))
-        })
-    }
-
-    fn import_target(&mut self, argument: &Argument) -> String {
-        let value = &argument.value;
-        let names = value
-            .children
-            .first()
-            .map(|head| head.code())
-            .into_iter()
-            .chain(value.steps().iter().filter_map(Step::attribute));
-        let path = names.collect::<Vec<_>>().join(".") + ".";
-        let converted: Vec<_> =
-            self.imports.blocks.iter().filter(|block| path.starts_with(&format!("{block}."))).collect();
-        let moved =
-            value.code().parse::<Address>().ok().map(|old| Some(self.imports.carry(&old)).filter(|new| *new != old));
-        match moved {
-            Some(Some(new)) => new.to_string(),
-            Some(None) if converted.is_empty() => self.rewriter.reference(value, false),
-            None if converted.iter().all(|block| self.rewriter.converted.contains_key(*block)) => {
-                self.imported_in_step(value).unwrap_or_else(|| self.rewriter.code(value))
-            }
-            _ => {
-                let advice = "If the import is done, remove the block. Otherwise apply it first.";
-                self.rewriter.obstacle = Some(("no one key stands for its index".into(), advice));
-                value.code().into()
-            }
-        }
-    }
 }

@@ -25,18 +25,23 @@ pub enum Dependence {
 pub struct Rewriter<'r> {
     pub converted: &'r BTreeMap<String, Members<'r>>,
     /// The local value that lists a block's instances, where several expressions need that.
-    pub lists: &'r BTreeMap<String, String>,
+    pub lists: BTreeMap<String, String>,
     /// The block that the expression is in, if that is converted.
     pub own: Option<&'r Members<'r>>,
     /// The variables of the loops around the expression, each with its new name.
     pub bound: Vec<(String, String)>,
-    /// Each use of a block as a whole.
-    pub whole: Vec<String>,
+    /// How often each block is used as a whole.
+    pub whole: BTreeMap<String, usize>,
     pub dependence: Option<Dependence>,
     pub obstacle: Option<Obstacle>,
 }
 
 impl<'r> Rewriter<'r> {
+    pub fn new(converted: &'r BTreeMap<String, Members<'r>>) -> Self {
+        let (lists, bound, whole) = Default::default();
+        Self { converted, lists, own: None, bound, whole, dependence: None, obstacle: None }
+    }
+
     pub fn code(&mut self, node: &Node) -> String {
         if let Some(code) = self.replacement(node) {
             self.check_visible(node, &code);
@@ -70,7 +75,7 @@ impl<'r> Rewriter<'r> {
         }
         if let Some(members) = self.members(node) {
             let name = &members.block.name;
-            self.whole.push(name.clone());
+            *self.whole.entry(name.clone()).or_default() += 1;
             return Some(self.lists.get(name).map_or_else(|| members.in_order(""), |list| format!("local.{list}")));
         }
         let own = self.own?;

@@ -174,7 +174,7 @@ impl Group<'_> {
         };
         Ok(Some(match () {
             () if declared.starts_with("map(") || matches!(literal.kind, Kind::Object) => Items::Entries,
-            () if measured.chain(self.named().indexed()).any(is_walked) => Items::Entries,
+            () if measured.chain(self.blocks.iter().flat_map(super::Counted::indexed)).any(is_walked) => Items::Entries,
             () if item == "string)" => Items::Strings,
             () if item == "number)" => Items::Scalars,
             () if object.is_some_and(has_name) || fields.iter().any(|field| field == "name") => Items::Objects,

@@ -1,9 +1,9 @@
 //! The blocks that are counted in step, and where their keys come from.
 
-use super::Refusal;
 use super::counts::{Counted, Module, blocks_in_path};
 use super::names::unused;
 use super::syntax::{Kind, Node, Pick, Step};
+use super::{Refusal, in_step};
 
 /// Stands for the item, or the index, in the code of a key. No argument of a command can hold it.
 const HOLE: &str = "\0";
@@ -30,18 +30,21 @@ pub(super) enum Source {
 impl Module {
     /// One group for each list that `names` count. `key` is an expression in the old block.
     pub fn groups(&self, names: &[String], key: Option<&str>) -> Result<Vec<Group<'_>>, Refusal> {
-        let counted = self.counted();
+        let mut sets = in_step::sets(self.counted());
         let mut groups: Vec<Group<'_>> = Vec::new();
         for name in names {
             if groups.iter().flat_map(|group| &group.blocks).any(|block| block.name == *name) {
                 continue;
             }
-            let named = counted.iter().find(|block| block.name == *name).ok_or_else(|| self.not_counted(name))?;
+            let position = |set: &[Counted<'_>]| set.iter().position(|block| block.name == *name);
+            let found = sets.iter_mut().find_map(|set| Some((position(set)?, std::mem::take(set))));
+            let (at, mut blocks) = found.ok_or_else(|| self.not_counted(name))?;
+            blocks[..=at].rotate_right(1);
             if key.is_some() && !groups.is_empty() {
                 let problem = format!("{name} is not counted in step with {}, so one --key cannot fit both", names[0]);
-                return Err(Refusal::at(named.position(), problem, "Convert them one after the other."));
+                return Err(Refusal::at(blocks[0].position(), problem, "Convert them one after the other."));
             }
-            groups.push(self.group(named, &counted, key)?);
+            groups.push(self.group(blocks, key)?);
         }
         Ok(groups)
     }
@@ -56,23 +59,13 @@ impl Module {
         }
     }
 
-    pub(super) fn group<'m>(
-        &'m self,
-        named: &Counted<'m>,
-        all: &[Counted<'m>],
-        key: Option<&str>,
-    ) -> Result<Group<'m>, Refusal> {
+    /// `blocks` are in step, and the first is the one that was named.
+    pub(super) fn group<'m>(&'m self, blocks: Vec<Counted<'m>>, key: Option<&str>) -> Result<Group<'m>, Refusal> {
+        let named = &blocks[0];
         let refuse =
             |problem: &str, advice: &str| Refusal::at(named.position(), format!("{} {problem}", named.name), advice);
         if named.is_switch() {
             return Err(refuse("has one instance or none, so no index can shift", "Leave it as it is."));
-        }
-        let mut blocks = vec![named.clone()];
-        while let Some(next) = all.iter().find(|other| {
-            blocks.iter().all(|block| block.name != other.name)
-                && blocks.iter().any(|block| block.is_in_step_with(other))
-        }) {
-            blocks.push(next.clone());
         }
         if let Some(block) = blocks.iter().find(|block| block.file.kind.is_override) {
             let problem = format!("an override file sets the count of {}", block.name);

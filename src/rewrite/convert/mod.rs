@@ -6,6 +6,7 @@ mod edits;
 mod expressions;
 mod facts;
 mod group;
+mod in_step;
 mod members;
 mod names;
 mod outline;
@@ -13,12 +14,14 @@ mod survey;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod walk;
 
 use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::model::address::Address;
-use crate::model::order::Step;
+use indexmap::IndexMap;
+
+use crate::model::address::{Address, Target};
 use crate::model::sources::Position;
 
 pub use counts::{Counted, Module};
@@ -26,7 +29,7 @@ pub use edits::{NewText, Positional, rewrite};
 pub use expressions::Dependence;
 pub use facts::{Facts, Items};
 pub use group::Group;
-pub use survey::{Prospect, Verdict};
+pub use survey::{InStep, Prospect, Verdict};
 
 /// Why the code stays as it is. Unlike an error, it needs a person and not another try.
 #[derive(Clone, Debug)]
@@ -39,8 +42,8 @@ pub struct Refusal {
 /// What a conversion does to the addresses of one root module.
 #[derive(Default)]
 pub struct Moves {
-    /// Those of a module call come before those within it, which have its new key.
-    pub steps: Vec<Step>,
+    /// The new address of each instance. Those of a module call come before those within it, which have its new key.
+    pub steps: IndexMap<Target, Target>,
     /// The converted blocks, without keys.
     pub blocks: BTreeSet<String>,
 }
@@ -67,6 +70,13 @@ impl std::error::Error for Refusal {}
 impl Moves {
     /// Where an instance is afterwards.
     pub fn carry(&self, address: &Address) -> Address {
-        self.steps.iter().fold(address.clone(), |address, step| step.from.carry(&step.to, &address).unwrap_or(address))
+        let follow = |address: Address, from: Target| {
+            self.steps.get(&from).and_then(|to| from.carry(to, &address)).unwrap_or(address)
+        };
+        let in_new_module = (1..=address.module.len()).fold(address.clone(), |address, depth| {
+            let call = Target::Module(address.module[..depth].into());
+            follow(address, call)
+        });
+        follow(in_new_module.clone(), Target::Resource(in_new_module))
     }
 }

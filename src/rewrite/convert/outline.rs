@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::syntax::{Node, comments_in};
 use crate::base::splice::{Edit, span};
+use crate::base::text::line_end;
 use crate::model::sources::{FileKind, Position, SourceFile};
 use crate::model::value::raw::RawObject;
 
@@ -16,7 +17,9 @@ pub struct File {
     pub name: String,
     pub kind: FileKind,
     pub text: Rc<str>,
+    /// In order.
     pub blocks: Vec<Block>,
+    line_ends: Vec<usize>,
 }
 
 /// In JSON, every object and array is one.
@@ -65,16 +68,16 @@ impl File {
             Ok(root) if source.kind.is_json => json_body(&text, "", root).blocks,
             _ => native_blocks(&text, &source.body),
         };
-        Self { name: source.name.clone(), kind: source.kind, text, blocks }
+        let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
+        Self { name: source.name.clone(), kind: source.kind, text, blocks, line_ends }
     }
 
     pub fn position(&self, offset: usize) -> Position {
-        Position { file: self.name.clone(), line: self.text[..offset].matches('\n').count() + 1 }
+        Position { file: self.name.clone(), line: self.line_ends.partition_point(|end| *end < offset) + 1 }
     }
 
     fn in_own_line_ends(&self, text: &str) -> String {
-        let is_crlf = self.text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r'));
-        text.replace("\r\n", "\n").replace('\n', if is_crlf { "\r\n" } else { "\n" })
+        text.replace("\r\n", "\n").replace('\n', line_end(&self.text))
     }
 
     /// Gives an argument new code. A comment that the new code lacks goes on a line above it, or in JSON, to its start.
@@ -107,8 +110,8 @@ impl File {
     }
 
     fn declare_above(&self, locals: &[(String, String)], block: &Block) -> (usize, String) {
-        let ends = self.blocks.iter().map(|other| other.span.end).filter(|end| *end <= block.span.start);
-        let gap = ends.max().unwrap_or(0)..block.span.start;
+        let above = &self.blocks[..self.blocks.partition_point(|other| other.span.end <= block.span.start)];
+        let gap = above.last().map_or(0, |other| other.span.end)..block.span.start;
         let comments = comments_in(&self.text, gap.clone());
         let starts = self.text[gap.clone()].match_indices('\n').map(|(offset, _)| gap.start + offset + 1);
         let starts: Vec<_> =

@@ -1,9 +1,14 @@
 //! What converting each counted block would take and gain, as far as the code alone shows.
 
-use super::counts::{Counted, Module};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::counts::{Counted, Module, blocks_in_path};
+use super::edits::try_out;
 use super::expressions::Dependence;
-use super::facts::Items;
-use super::{Moves, Refusal, rewrite};
+use super::facts::{Facts, Items};
+use super::outline::{Block, File};
+use super::{Refusal, in_step};
 use crate::model::sources::Position;
 
 /// The highest index that the survey expects the code to spell out.
@@ -21,59 +26,96 @@ pub enum Verdict {
     Converts {
         /// `None` where only a plan can tell.
         items: Option<Items>,
-        in_step: Vec<String>,
+        in_step: InStep,
         /// The block's own arguments that would still depend on the position.
         positional: Vec<String>,
     },
-    NeedsKey(Refusal),
+    /// With the cause.
+    NeedsKey(String),
     Switch,
-    Refused(Refusal),
+    Refused(String),
 }
+
+/// The blocks that are counted in step with one.
+#[derive(Clone)]
+pub struct InStep {
+    names: Rc<[String]>,
+    own: usize,
+}
+
+impl InStep {
+    pub fn others(&self) -> impl Iterator<Item = &String> {
+        self.names[..self.own].iter().chain(&self.names[self.own + 1..])
+    }
+}
+
+/// For each name that a reference begins with, the blocks that have one, by their position in the module.
+type Referrers<'m> = BTreeMap<String, BTreeMap<usize, (&'m File, &'m Block)>>;
 
 impl Module {
+    /// In the order of the files.
     pub fn survey(&self) -> Vec<Prospect> {
-        let all = self.counted();
-        all.iter()
-            .map(|block| Prospect {
-                name: block.name.clone(),
-                position: block.position(),
-                verdict: self.verdict(block, &all),
-            })
-            .collect()
+        let (all, mut referrers) = (self.counted(), Referrers::new());
+        let order: Vec<String> = all.iter().map(|block| block.name.clone()).collect();
+        for (at, (file, block)) in self.blocks().enumerate().filter(|_| !all.is_empty()) {
+            for name in block.nodes().into_iter().flat_map(blocks_in_path).chain(block.name()) {
+                referrers.entry(name).or_default().insert(at, (file, block));
+            }
+        }
+        let mut prospects = BTreeMap::new();
+        for blocks in in_step::sets(all) {
+            let (names, positions): (Vec<_>, Vec<_>) =
+                blocks.iter().map(|own| (own.name.clone(), own.position())).collect();
+            let (names, mut outcome) = (Rc::<[String]>::from(names), self.try_out(blocks, &referrers));
+            for (at, (name, position)) in names.iter().zip(positions).enumerate() {
+                let verdict = match &mut outcome {
+                    Ok((items, positional)) => {
+                        let positional = positional.remove(name).unwrap_or_default();
+                        Verdict::Converts {
+                            items: *items,
+                            in_step: InStep { names: names.clone(), own: at },
+                            positional,
+                        }
+                    }
+                    Err(verdict) => verdict.clone(),
+                };
+                prospects.insert(name.clone(), Prospect { name: name.clone(), position, verdict });
+            }
+        }
+        order.iter().filter_map(|name| prospects.remove(name)).collect()
     }
 
-    fn verdict<'m>(&'m self, block: &Counted<'m>, all: &[Counted<'m>]) -> Verdict {
-        if block.is_switch() {
-            return Verdict::Switch;
+    /// Blocks in step convert together, or else share a verdict.
+    fn try_out<'m>(&'m self, blocks: Vec<Counted<'m>>, referrers: &Referrers<'m>) -> Result<Converted, Verdict> {
+        if blocks[0].is_switch() {
+            return Err(Verdict::Switch);
         }
-        if block.file.kind.is_downloaded {
-            return Verdict::Refused(Refusal::new("it is in a downloaded module", ""));
+        if blocks[0].file.kind.is_downloaded {
+            return Err(Verdict::Refused("it is in a downloaded module".into()));
         }
-        let group = match self.group(block, all, None) {
-            Ok(group) => group,
-            Err(refusal) if block.collection().is_none() => return Verdict::NeedsKey(refusal),
-            Err(refusal) => return Verdict::Refused(refusal),
-        };
+        let refused = |refusal: Refusal| Verdict::Refused(refusal.problem);
+        let name = blocks[0].name.clone();
+        let needs_key = |refusal: Refusal| Verdict::NeedsKey(refusal.problem.replacen(&name, "it", 1));
+        let has_list = blocks[0].collection().is_some();
+        let group = self.group(blocks, None).map_err(|own| if has_list { refused(own) } else { needs_key(own) })?;
         if group.list().and_then(|list| self.of_variable(list, "sensitive")).is_some_and(|flag| flag.code() == "true") {
-            return Verdict::Refused(Refusal::new("it counts a sensitive list", ""));
+            return Err(Verdict::Refused("it counts a sensitive list".into()));
         }
-        let items = match group.items_by_code() {
-            Ok(items) => items,
-            Err(refusal) => return Verdict::NeedsKey(refusal),
-        };
-        let in_step = group.blocks[1..].iter().map(|other| other.name.clone()).collect();
+        let items = group.items_by_code().map_err(needs_key)?;
         // A constant key comes from a plan. Any will do here.
-        let keys = (0..MOST_CONSTANT).map(|index| index.to_string()).collect();
-        let facts = super::Facts { keys, is_on: vec![true; group.blocks.len()], ..Default::default() };
-        match rewrite(self, &[group], &[vec![facts]], &Moves::default()) {
-            Ok(rewritten) => {
-                let own = rewritten
-                    .positional
-                    .into_iter()
-                    .filter(|value| value.block == block.name && value.cause != Dependence::Member);
-                Verdict::Converts { items, in_step, positional: own.map(|value| value.argument).collect() }
+        let keys = vec![String::new(); MOST_CONSTANT];
+        let facts = Facts { keys, is_on: vec![true; group.blocks.len()], ..Facts::default() };
+        let affected: BTreeMap<_, _> =
+            group.blocks.iter().filter_map(|own| referrers.get(&own.name)).flatten().collect();
+        let mut positional = BTreeMap::<_, Vec<_>>::new();
+        for value in try_out(&group, facts, &Vec::from_iter(affected.into_values().copied())).map_err(refused)? {
+            if value.cause != Dependence::Member {
+                positional.entry(value.block).or_default().push(value.argument);
             }
-            Err(refusal) => Verdict::Refused(refusal),
         }
+        Ok((items, positional))
     }
 }
+
+/// What the items are, and by block, the arguments that would still depend on the position.
+type Converted = (Option<Items>, BTreeMap<String, Vec<String>>);

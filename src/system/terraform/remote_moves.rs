@@ -110,9 +110,9 @@ fn blocks(first: &Plan, moves: &MoveSet) -> Result<String, String> {
         if let Some(cause) = obstacle(first, start, to).filter(|_| redirected_to != Some(to)) {
             return Err(cause);
         }
-        steps.extend((start != to).then(|| (Step::of(start, to), false)));
+        steps.extend((start != to).then(|| Step::of(start, to)));
     }
-    Ok(Blocks(steps).to_string())
+    Ok(Blocks::sure(steps).to_string())
 }
 
 /// Takes the moves out of a plan that has them as blocks. `None` unless it has moved just those objects, just so.

@@ -101,7 +101,7 @@ impl Workspace {
         }
         let plan = || {
             let copy = PrivateCopy::new(self, &BTreeMap::new())?;
-            let blocks = Blocks(blocks.iter().map(|step| (step.clone(), false)).collect());
+            let blocks = Blocks::sure(blocks.iter().cloned());
             copy.add(&self.working_folder.canonicalize()?.join("tfrekey_trial.tf"), &blocks.to_string())?;
             copy.plan(state, "Verifying: asking the provider to change the type")
         };

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use similar::{DiffTag, TextDiff};
 
+use crate::base::text::line_end;
+use crate::model::order::Step;
 use crate::rewrite::blocks::Blocks;
 use crate::rewrite::convert::{Moves, NewText, Refusal};
 use crate::system::files::{Change, folder_of};
@@ -53,7 +55,7 @@ impl Files {
         let is_own = |path: &PathBuf| !path.is_symlink() && !path.is_dir() && !path.with_extension("tofu").exists();
         let names = ["moved.tf".to_owned()].into_iter().chain((2..).map(|number| format!("moved_{number}.tf")));
         let path = names.map(|name| root.join(name)).find(is_own).unwrap_or_default();
-        let is_crlf = self.changes.values().all(|change| change.new.contains("\r\n"));
+        let is_crlf = self.changes.values().all(|change| line_end(&change.new) == "\r\n");
         let change = match self.changes.remove(&path) {
             Some(change) => change,
             None => {
@@ -65,7 +67,8 @@ impl Files {
                 Change { path: path.clone(), new: old.clone().unwrap_or_default(), old }
             }
         };
-        let new = Blocks(moves.steps.iter().map(|step| (step.clone(), false)).collect()).added_to_hcl(&change.new);
+        let steps = moves.steps.iter().map(|(from, to)| Step { from: from.clone(), to: to.clone() });
+        let new = Blocks::sure(steps).added_to_hcl(&change.new);
         let new = if change.old.is_none() && is_crlf { new.replace('\n', "\r\n") } else { new };
         self.changes.insert(path, Change { new, ..change });
         Ok(())

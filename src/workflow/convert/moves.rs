@@ -1,6 +1,6 @@
 //! The moves that a conversion needs, and whether one set of `moved` blocks fits every environment of a directory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::Located;
@@ -8,7 +8,6 @@ use super::evaluate::Evaluation;
 use super::site::Site;
 use super::survey::address;
 use crate::model::address::{Address, Key, Target};
-use crate::model::order::Step;
 use crate::rewrite::convert::{Moves, Refusal};
 
 pub fn of(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Moves {
@@ -24,9 +23,8 @@ pub fn of(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Moves
         for (block, _) in blocks.filter(|(block, _)| !block.name.starts_with("data.")) {
             let at = |key: Key| format!("{}{key}", address(&module, &block.name)).parse::<Target>().ok();
             let keys = facts.keys.iter().enumerate();
-            let step = |(index, key): (usize, &String)| {
-                Some(Step { from: at(Key::Index(index as u64))?, to: at(Key::Name(key.as_str().into()))? })
-            };
+            let step =
+                |(index, key): (usize, &String)| at(Key::Index(index as u64)).zip(at(Key::Name(key.as_str().into())));
             moves.steps.extend(keys.filter_map(step));
         }
     }
@@ -40,30 +38,30 @@ pub fn by_root(sites: &[Site], moves: &[Moves], must_agree: bool) -> Result<BTre
         if roots.contains_key(root) {
             continue;
         }
-        let (mut shared, mut by_end, mut disputed) = (Moves::default(), BTreeMap::new(), Vec::new());
+        let (mut shared, mut by_end, mut disputed) = (Moves::default(), BTreeMap::new(), BTreeSet::new());
         for (site, own) in sites.iter().zip(moves).filter(|(site, _)| site.root == *root) {
             shared.blocks.extend(own.blocks.iter().cloned());
-            for step in &own.steps {
-                let is_new = !by_end.contains_key(&step.from);
-                for end in [&step.from, &step.to] {
+            for step @ (from, to) in &own.steps {
+                let is_new = !by_end.contains_key(from);
+                for end in [from, to] {
                     let &mut (first, earlier) = by_end.entry(end).or_insert((site, step));
                     if earlier != step && must_agree {
                         return Err(disagreement([(first, earlier), (site, step)]));
                     }
                     disputed.extend([earlier, step].into_iter().filter(|_| earlier != step));
                 }
-                shared.steps.extend(is_new.then(|| step.clone()));
+                shared.steps.extend(is_new.then(|| (from.clone(), to.clone())));
             }
         }
-        shared.steps.retain(|step| !disputed.contains(&step));
+        shared.steps.retain(|from, to| !disputed.contains(&(from, &*to)));
         roots.insert(root.clone(), shared);
     }
     Ok(roots)
 }
 
-fn disagreement(sides: [(&Site, &Step); 2]) -> Refusal {
-    let [first, second] = sides
-        .map(|(site, step)| format!("in {}, {} is {}", site.name.as_deref().unwrap_or_default(), step.from, step.to));
+fn disagreement(sides: [(&Site, (&Target, &Target)); 2]) -> Refusal {
+    let [first, second] =
+        sides.map(|(site, (from, to))| format!("in {}, {from} is {to}", site.name.as_deref().unwrap_or_default()));
     Refusal::new(
         format!("one set of moved blocks cannot fit all the environments: {first}, but {second}"),
         "Add --no-moved, and then let `tfrekey apply` make each environment's own moves in its state.",
