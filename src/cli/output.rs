@@ -12,7 +12,7 @@ use crate::base::error::Error;
 use crate::read::identify::holds_state_or_plan;
 use crate::system::files::{folder_of, is_stdin, read_file, replace};
 use crate::system::platform;
-use crate::system::terraform::options::{of_plan, variables};
+use crate::system::terraform::options::variables;
 use crate::workflow::Ui;
 use crate::workflow::options::Options;
 use crate::workflow::selection::fill;
@@ -68,7 +68,7 @@ pub fn check_output(path: &Path, format: PlanFormat, options: &Options) -> Resul
             ));
         }
     }
-    let plan_options = of_plan(options.environment().map_or(&[], |environment| &environment.arguments));
+    let plan_options = options.environment().cloned().unwrap_or_default().plan_options();
     let variable_files = variables(&plan_options).filter(|(name, _)| *name == "var-file");
     let mut inputs = variable_files.map(|(_, file)| folder.join(file)).chain(options.settings.clone());
     ensure!(

@@ -192,6 +192,10 @@ fn a_list_from_outside_git_gives_likely_moves() {
     assert_assumed(project.report(&[]));
     std::fs::remove_file(project.path("ignored.auto.tfvars")).unwrap();
     assert_assumed(project.report(&["--", "-var", &format!("tenants={THREE}")]));
+    project.write("ignored.tfvars", format!("tenants = {THREE}"));
+    project
+        .write(".tfrekey.toml", "[[environment]]\nname = 'a'\nenv = { TF_CLI_ARGS_plan = '-var-file=ignored.tfvars' }");
+    assert_assumed(project.report(&[]));
 }
 
 #[test]

@@ -59,13 +59,13 @@ impl Workspace {
 
     /// The files that `-var-file` names.
     pub fn variable_files(&self) -> Vec<PathBuf> {
-        let words = options::of_plan(&self.plan_arguments);
+        let words = self.environment.plan_options();
         options::variables(&words).filter(|(option, _)| *option == "var-file").map(|(_, file)| file.into()).collect()
     }
 
     /// Whether `-var` or the environment sets a variable.
     pub fn is_given(&self, variable: &str) -> bool {
-        let words = options::of_plan(&self.plan_arguments);
+        let words = self.environment.plan_options();
         self.program.variable(&format!("TF_VAR_{variable}")).is_some()
             || options::variables(&words).any(|(option, value)| option == "var" && name_in(value) == variable)
     }
@@ -156,7 +156,7 @@ impl<'w> PrivateCopy<'w> {
                 .any(|block| block.has_labels(&[name_in(value)])),
             _ => self.overlay.path(&self.directory).join(value).exists(),
         };
-        let variables = options::variables(&self.workspace.plan_arguments).filter(applies);
+        let variables = options::variables(&self.workspace.environment.arguments).filter(applies);
         variables.map(|(option, value)| format!("-{option}={value}"))
     }
 

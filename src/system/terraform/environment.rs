@@ -33,6 +33,11 @@ impl Environment {
         PLACEHOLDER.replace_all(text, value).into_owned()
     }
 
+    /// All that its plans get from the user: typed, or in `TF_CLI_ARGS*`.
+    pub fn plan_options(&self) -> Vec<String> {
+        super::options::of_plan(&self.variables, &self.arguments)
+    }
+
     /// Without a leading `./` or a last `/`.
     pub fn directory_name(&self) -> String {
         let plain: PathBuf = self.directory.components().filter(|part| *part != Component::CurDir).collect();

@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::json;
 
 use super::options;
-use super::planning::{Commands, PLAN, SHOW, is_only_prevent_destroy, is_targeted, plan_file};
+use super::planning::{Commands, PLAN, SHOW, is_only_prevent_destroy, plan_file};
 use super::program::{Finished, Invocation};
 use super::scratch::mirror;
 use super::workspace::Workspace;
@@ -58,7 +58,7 @@ impl Workspace {
     /// No command says where a workspace runs, and a remote `plan -out` leaves a run that someone could confirm. But
     /// Terraform refuses `-parallelism` for a remote run before it queues one, and for a local plan it costs nothing.
     pub(super) fn plan_hosted(&self, commands: Commands<'_>, folder: &PrivateFolder) -> Result<Plan> {
-        let plan = commands.plan.ending_with(&options::unusual_parallelism(&self.plan_arguments));
+        let plan = commands.plan.ending_with(&options::unusual_parallelism(&self.environment.plan_options()));
         let local = self.run_plan(Commands { plan, ..commands }, folder, "Planning");
         ensure!(
             !fs::read(plan_file(folder)).is_ok_and(|saved| is_bookmark(&saved)),
@@ -77,7 +77,7 @@ impl Workspace {
 
     /// Without `-out`, a remote run can never be applied.
     pub(super) fn speculate(&self, plan: Invocation, activity: &str) -> Result<Finished> {
-        let finished = plan.env("TG_TF_FORWARD_STDOUT", "true").args(&self.plan_arguments).run(activity)?;
+        let finished = plan.env("TG_TF_FORWARD_STDOUT", "true").args(&self.environment.arguments).run(activity)?;
         if self.skipped_a_variable_file(&finished) { Err(self.explain(finished)) } else { Ok(finished) }
     }
 
@@ -87,7 +87,7 @@ impl Workspace {
             finished.succeeded()?;
             bail!(Error::new("the remote plan does not name its run", "Give tfrekey the plan's JSON with --plan."));
         };
-        let is_targeted = is_targeted(&self.plan_arguments, &finished);
+        let is_targeted = self.is_targeted(&self.environment.arguments, &finished);
         let errors = if finished.status.success() { "" } else { errors_in(&log) };
         let failure = (!finished.status.success()).then(|| {
             let printed = format!("{errors}\n{}", finished.stderr);

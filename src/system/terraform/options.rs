@@ -37,7 +37,7 @@ pub fn check_typed(plan_arguments: &[String]) -> Result<()> {
 }
 
 pub fn check_environment(command: &str) -> Result<()> {
-    check_variables(command, from_environment(command))
+    check_variables(command, from_environment(command, &[]))
 }
 
 /// Checks a variable that is set for one environment, for every command that it adds options to.
@@ -70,10 +70,12 @@ fn first_refused(command: &str, words: &[String]) -> Option<&'static str> {
     })
 }
 
-/// Each variable that adds options to `command`, with its words. Terraform itself rejects an open quote.
-fn from_environment(command: &str) -> impl Iterator<Item = (String, Vec<String>)> {
+/// Each variable that adds options to `command`, with its words. `own` override those of this process. Terraform itself
+/// rejects an open quote.
+fn from_environment(command: &str, own: &[(String, String)]) -> impl Iterator<Item = (String, Vec<String>)> {
     variable_names(command).into_iter().filter_map(|variable| {
-        let words = shlex::split(&std::env::var(&variable).ok()?)?;
+        let own = own.iter().rfind(|(name, _)| *name == variable).map(|(_, value)| value.clone());
+        let words = shlex::split(&own.or_else(|| std::env::var(&variable).ok())?)?;
         Some((variable, words))
     })
 }
@@ -82,9 +84,9 @@ fn variable_names(command: &str) -> [String; 2] {
     ["TF_CLI_ARGS".to_owned(), format!("TF_CLI_ARGS_{}", command.replace([' ', '-'], "_"))]
 }
 
-/// All that a plan gets from the user, in Terraform's order.
-pub fn of_plan(typed: &[String]) -> Vec<String> {
-    from_environment("plan").flat_map(|(_, words)| words).chain(typed.iter().cloned()).collect()
+/// All that a plan gets from the user, in Terraform's order. `variables` are those of one environment.
+pub fn of_plan(variables: &[(String, String)], typed: &[String]) -> Vec<String> {
+    from_environment("plan", variables).flat_map(|(_, words)| words).chain(typed.iter().cloned()).collect()
 }
 
 pub fn has_targets(words: &[String]) -> bool {
@@ -98,9 +100,8 @@ pub fn variables(words: &[String]) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// An option for another parallelism than the default: the user's own, or else one near it.
-pub fn unusual_parallelism(typed: &[String]) -> String {
-    let words = of_plan(typed);
-    let own = with_values(&words, &["parallelism"]).last().and_then(|(_, value)| value.parse::<u32>().ok());
+pub fn unusual_parallelism(words: &[String]) -> String {
+    let own = with_values(words, &["parallelism"]).last().and_then(|(_, value)| value.parse::<u32>().ok());
     format!("-parallelism={}", own.filter(|&own| own != 10).unwrap_or(9))
 }
 

@@ -41,7 +41,7 @@ impl Workspace {
 
     /// With all the user's arguments. `call` begins each command.
     pub(super) fn commands(&self, call: impl Fn(&[&str]) -> Invocation) -> Commands<'_> {
-        Commands { plan: call(PLAN), arguments: &self.plan_arguments, show: self.with_variables(call(SHOW)) }
+        Commands { plan: call(PLAN), arguments: &self.environment.arguments, show: self.with_variables(call(SHOW)) }
     }
 
     /// A plan that fails but is saved is returned, with its `failure`.
@@ -59,9 +59,15 @@ impl Workspace {
         let mut plan = Plan::from_json(json).with_context(|| format!("the output of `{} show -json`", self.program))?;
         // The JSON of older releases does not say that the plan failed.
         plan.errored |= has_failed;
-        plan.is_partial |= is_targeted(commands.arguments, &finished);
+        plan.is_partial |= self.is_targeted(commands.arguments, &finished);
         plan.failure = (has_failed && !is_only_prevent_destroy(&finished.stderr)).then(|| finished.into_error());
         Ok(plan)
+    }
+
+    /// OpenTofu's JSON does not say so. The warning also shows targets that a wrapper has added.
+    pub(super) fn is_targeted(&self, arguments: &[String], finished: &Finished) -> bool {
+        options::has_targets(&options::of_plan(&self.environment.variables, arguments))
+            || finished.says("Warning: Resource targeting is in effect")
     }
 
     /// Terraform 1.15 reports a variable file that it cannot parse, and then plans with the defaults and exits 0.
@@ -81,11 +87,6 @@ pub(super) fn plan_file(folder: &PrivateFolder) -> PathBuf {
 fn refreshed_state(plan_file: &Path) -> Option<State> {
     let mut archive = ZipArchive::new(File::open(plan_file).ok()?).ok()?;
     State::from_json(io::read_to_string(archive.by_name("tfstate").ok()?).ok()?).ok()
-}
-
-/// OpenTofu's JSON does not say so. The warning also shows targets that a wrapper has added.
-pub(super) fn is_targeted(arguments: &[String], finished: &Finished) -> bool {
-    options::has_targets(&options::of_plan(arguments)) || finished.says("Warning: Resource targeting is in effect")
 }
 
 /// A plan that fails only on `prevent_destroy` still lists the protected resource's changes.

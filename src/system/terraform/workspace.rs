@@ -44,7 +44,7 @@ pub struct Workspace {
     has_encrypted_file: OnceLock<bool>,
     /// The plans' `-var` and `-var-file` options, if other commands need them too.
     variables: Vec<(String, String)>,
-    pub(super) plan_arguments: Vec<String>,
+    pub(super) environment: Environment,
 }
 
 impl Workspace {
@@ -82,7 +82,7 @@ impl Workspace {
             Engine::OpenTofu => release.is_at_least([1, 8]),
             Engine::Terraform => release.is_at_least([1, 15]) && sources.may_have_const_variables(),
         };
-        let words = if needs_variables { options::of_plan(&environment.arguments) } else { Vec::new() };
+        let words = if needs_variables { environment.plan_options() } else { Vec::new() };
         let selected = Self {
             start: start.clone(),
             folder: folder.clone(),
@@ -92,7 +92,7 @@ impl Workspace {
             uploaded_folder: OnceLock::new(),
             has_encrypted_file: OnceLock::new(),
             variables: options::variables(&words).map(|(option, value)| (option.into(), value.into())).collect(),
-            plan_arguments: environment.arguments.clone(),
+            environment: environment.clone(),
             sources,
             program,
             working_folder,
