@@ -12,6 +12,9 @@ pub enum Shell {
     Powershell,
 }
 
+/// The options of Windows's `icacls` that leave a folder, and all in it, to its owner and the system.
+pub const ICACLS_PRIVATE: [&str; 4] = ["/inheritance:r", "/grant:r", "*S-1-3-4:(OI)(CI)F", "*S-1-5-18:(OI)(CI)F"];
+
 impl Shell {
     pub fn quote(self, word: &str) -> String {
         let mut quoted = String::from("'");
@@ -41,6 +44,22 @@ impl Shell {
         let line = words.into_iter().map(word).collect::<Vec<_>>().join(" ");
         if self == Self::Powershell && line.starts_with('\'') { format!("& {line}") } else { line }
     }
+
+    /// A line that runs `command` with variables set, and perhaps in another folder.
+    pub fn in_setting(self, folder: Option<&str>, variables: &[(&str, String)], command: &str) -> String {
+        let assign = |(name, value): &(&str, String)| match self {
+            Self::Powershell => format!("$env:{name} = {}; ", self.quote(value)),
+            _ => format!("{name}={} ", self.command([value])),
+        };
+        let variables: String = variables.iter().map(assign).collect();
+        match (self, folder) {
+            (_, None) => format!("{variables}{command}"),
+            (Self::Powershell, Some(folder)) => {
+                format!("{variables}cd -LiteralPath {} && {command}", self.quote(folder))
+            }
+            (_, Some(folder)) => format!("{} && {variables}{command}", self.command(["cd", folder])),
+        }
+    }
 }
 
 /// The words that give a flag its value, which must not look like another flag.
@@ -49,5 +68,17 @@ pub fn flag(name: &str, value: &str) -> Vec<String> {
         vec![format!("{name}={value}")]
     } else {
         vec![name.into(), value.into()]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variable_is_set_as_each_shell_does_it() {
+        let line = |shell: Shell| shell.in_setting(Some("a[1]"), &[("TF_DATA_DIR", "it's".into())], "tfrekey undo");
+        assert_eq!(line(Shell::Sh), r"cd 'a[1]' && TF_DATA_DIR='it'\''s' tfrekey undo");
+        assert_eq!(line(Shell::Powershell), "$env:TF_DATA_DIR = 'it''s'; cd -LiteralPath 'a[1]' && tfrekey undo");
     }
 }

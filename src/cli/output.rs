@@ -89,13 +89,13 @@ fn names(path: &Path, code_folder: &Path) -> Vec<PathBuf> {
 }
 
 fn is_same(a: &Path, b: &Path) -> bool {
-    a.metadata().is_ok_and(|a| b.metadata().is_ok_and(|b| a.is_file() && platform::is_same_file(&a, &b)))
+    a.is_file() && b.is_file() && platform::is_same_file(a, b).unwrap_or(false)
 }
 
 pub fn write(path: &Path, format: PlanFormat, text: &str) -> std::io::Result<()> {
     if format != PlanFormat::Moved || !path.is_file() {
         // A hard link's other names may be anywhere, and keep their content.
-        if path.metadata().is_ok_and(|old| old.is_file() && platform::link_count(&old) > 1) {
+        if path.is_file() && platform::link_count(&File::open(path)?)? > 1 {
             fs::remove_file(path.canonicalize()?)?;
         }
         let mut file = File::create(path)?;

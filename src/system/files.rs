@@ -48,15 +48,21 @@ pub fn read_all(mut reader: impl Read, expected: u64) -> Result<Vec<u8>> {
     let no_memory = || Error::new("it does not fit into memory", "tfrekey needs about twice the size of its input.");
     ensure!(expected <= LARGEST, too_large());
     let mut bytes = Vec::new();
-    reader.by_ref().take(SAMPLE).read_to_end(&mut bytes)?;
+    let failed = |error: io::Error| match error.kind() {
+        io::ErrorKind::OutOfMemory => anyhow!(no_memory()),
+        _ if platform::is_locked(&error) => {
+            anyhow!(Error::new("another program, such as Terraform, has locked it", "Wait for that to finish."))
+        }
+        _ => error.into(),
+    };
+    reader.by_ref().take(SAMPLE).read_to_end(&mut bytes).map_err(failed)?;
     // A device or a sparse file would otherwise be read up to the limit.
     ensure!(
         bytes.len() < 4 || bytes.iter().any(|&byte| byte != 0),
         Error::new("it holds only zero bytes", "Check that it is the right file.")
     );
     bytes.try_reserve_exact(usize::try_from(expected).map_err(|_| too_large())?).map_err(|_| no_memory())?;
-    let rest = reader.take(LARGEST + 1 - SAMPLE).read_to_end(&mut bytes);
-    rest.map_err(|error| if error.kind() == io::ErrorKind::OutOfMemory { anyhow!(no_memory()) } else { error.into() })?;
+    reader.take(LARGEST + 1 - SAMPLE).read_to_end(&mut bytes).map_err(failed)?;
     ensure!(bytes.len() as u64 <= LARGEST, too_large());
     Ok(bytes)
 }

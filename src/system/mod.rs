@@ -3,6 +3,7 @@
 pub mod files;
 pub mod git;
 pub mod interrupt;
+mod links;
 mod overlay;
 pub mod platform;
 pub mod sources;

@@ -6,7 +6,8 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
-use super::platform::{create_private, create_private_folders, symlink};
+use super::links;
+use super::platform::{create_private, create_private_folders};
 
 /// [`Overlay::detach`] stops at either.
 const MOST_COPIED_FILES: usize = 5_000;
@@ -16,20 +17,27 @@ const MOST_COPIED_BYTES: u64 = 256 << 20;
 pub struct Overlay {
     /// Stands for the root of the file system.
     root: PathBuf,
+    link: Link,
 }
+
+type Link = fn(&Path, &Path) -> io::Result<()>;
 
 impl Overlay {
     /// `root` must not exist yet. `real` is any path of the file system to show.
     pub fn new(root: PathBuf, real: &Path) -> io::Result<Self> {
-        let overlay = Self { root };
+        Self::linking(root, real, links::link)
+    }
+
+    fn linking(root: PathBuf, real: &Path, link: Link) -> io::Result<Self> {
+        let overlay = Self { root, link };
         overlay.link_entries(real.ancestors().last().unwrap_or(real), &overlay.root)?;
         Ok(overlay)
     }
 
-    /// Where `real` is in the view.
+    /// Where `real` is in the view, in a form that Terraform takes.
     pub fn path(&self, real: &Path) -> PathBuf {
         let parts = real.components().filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir));
-        self.root.join(parts.collect::<PathBuf>())
+        dunce::simplified(&self.root.join(parts.collect::<PathBuf>())).to_owned()
     }
 
     pub fn write(&self, real: &Path, content: &[u8]) -> io::Result<()> {
@@ -37,20 +45,14 @@ impl Overlay {
     }
 
     pub fn link(&self, real: &Path, target: &Path) -> io::Result<()> {
-        symlink(target, self.remove(real)?)
+        links::relink(real, target, &self.remove(real)?)
     }
 
     /// Returns the path in the view, which is now free.
     pub fn remove(&self, real: &Path) -> io::Result<PathBuf> {
         let (folder, name) = real.parent().zip(real.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
         let path = self.open(folder)?.join(name);
-        match path.symlink_metadata() {
-            Ok(entry) if entry.is_file() => fs::remove_file(&path)?,
-            // This removes a link, and not what it leads to.
-            Ok(_) => fs::remove_dir_all(&path)?,
-            Err(_) => {}
-        }
-        Ok(path)
+        links::remove(&path).map(|()| path)
     }
 
     /// Turns the links in a folder into copies, nearest first, since a data source may write an archive during a plan.
@@ -66,7 +68,7 @@ impl Overlay {
                     waiting.push_back(original);
                 } else if kind.is_file()
                     && bytes + kind.len() <= MOST_COPIED_BYTES
-                    && path.read_link().is_ok_and(|target| target == original)
+                    && path.read_link().is_ok_and(|target| dunce::simplified(&target) == dunce::simplified(&original))
                     && fs::File::open(&original).is_ok()
                 {
                     bytes += kind.len();
@@ -91,11 +93,7 @@ impl Overlay {
                 continue;
             }
             let target = path.canonicalize();
-            if path.is_symlink() {
-                fs::remove_dir_all(&path)?;
-            } else if path.exists() {
-                fs::remove_file(&path)?;
-            }
+            links::remove(&path)?;
             match target {
                 Ok(target) => self.link_entries(&target, &path)?,
                 Err(_) => create_private_folders(&path)?,
@@ -110,28 +108,40 @@ impl Overlay {
         // A folder above the user's own may not be listed.
         for entry in fs::read_dir(from).into_iter().flatten().flatten() {
             // A relative link, as to a file that several directories share, must lead to the view's version.
-            let relative = entry.path().read_link().ok().filter(|target| target.is_relative());
-            symlink(relative.map_or_else(|| entry.path(), |target| seen_at.join(target)), to.join(entry.file_name()))?;
+            let (original, path) = (entry.path(), to.join(entry.file_name()));
+            match original.read_link() {
+                Ok(target) if target.is_relative() => links::relink(&original, &seen_at.join(target), &path)?,
+                _ => (self.link)(&original, &path)?,
+            }
         }
         Ok(())
     }
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn changes_show_in_the_view_and_nowhere_else() {
+        change_a_view(links::link);
+    }
+
+    #[test]
+    fn so_they_do_where_files_are_copied() {
+        change_a_view(links::junction_or_copy);
+    }
+
+    fn change_a_view(link: Link) {
         let temporary = tempfile::tempdir().unwrap();
         let real = temporary.path().canonicalize().unwrap().join("real");
         fs::create_dir_all(real.join("live/build")).unwrap();
         for name in ["shared.tf", "live/gone.tf", "live/build/a.zip"] {
             fs::write(real.join(name), "today").unwrap();
         }
-        symlink("../shared.tf", real.join("live/main.tf")).unwrap();
+        crate::system::platform::symlink("../shared.tf".as_ref(), &real.join("live/main.tf"), false).unwrap();
 
-        let overlay = Overlay::new(real.with_file_name("view"), &real).unwrap();
+        let overlay = Overlay::linking(real.with_file_name("view"), &real, link).unwrap();
         overlay.write(&real.join("live/../shared.tf"), b"old").unwrap();
         overlay.remove(&real.join("live/gone.tf")).unwrap();
         overlay.detach(&real.join("live")).unwrap();

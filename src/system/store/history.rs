@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use crate::base::error::Error;
 use crate::rewrite::state::reverse::UndoRecord;
 use crate::system::files::{read_file, replace};
-use crate::system::platform::{create_private_folders, sync_folder};
+use crate::system::platform::{create_private_root, sync_folder};
 
 /// The applies to one state, named by the serial that each began from.
 pub struct History {
@@ -57,7 +57,7 @@ impl History {
 
     pub(super) fn write(&self, files: &[(&Path, &[u8])]) -> Result<()> {
         let write = || -> io::Result<()> {
-            create_private_folders(&self.folder)?;
+            create_private_root(&self.folder)?;
             replace(&self.root.join(".gitignore"), b"*\n", |_| Ok(()))?;
             files.iter().try_for_each(|(path, bytes)| replace(path, bytes, |_| Ok(())).map(drop))?;
             self.folder.ancestors().take(4).try_for_each(|folder| sync_folder(&Path::new(".").join(folder)))

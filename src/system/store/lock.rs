@@ -1,7 +1,7 @@
 //! A local state file under Terraform's own lock: the only writer of such files.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{Seek, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -39,7 +39,7 @@ impl LockedState {
             let file = OpenOptions::new().read(true).write(true).open(&real_path).map_err(unwritable)?;
             // Whoever held the lock may have put a new file in this one's place.
             if platform::try_lock(&file).context("cannot lock it")? {
-                if platform::is_same_file(&file.metadata()?, &real_path.metadata()?) {
+                if platform::is_at(&file, &real_path)? {
                     break file;
                 }
             } else if started.elapsed() >= timeout {
@@ -72,8 +72,30 @@ impl LockedState {
         read_all(&self.file, self.file.metadata()?.len())
     }
 
-    /// Replaces the state in one step. Returns a warning if another name still leads to the old content.
-    pub fn write(mut self, text: &str) -> Result<Option<String>> {
+    /// Returns a warning, if there is one. After a failure, [`Self::read`] tells whether the old state is intact.
+    pub fn write(&mut self, text: &str) -> Result<Option<String>> {
+        if platform::CAN_REPLACE_OPEN_FILES { self.replace(text) } else { self.overwrite(text).map(|()| None) }
+    }
+
+    /// In place, as Terraform does. Where this is needed, the lock keeps readers out too.
+    fn overwrite(&mut self, text: &str) -> Result<()> {
+        let (file, length) = (&mut self.file, text.len() as u64);
+        // A full disk shows here, while the old state is whole. JSON may end in spaces.
+        let old_length = file.seek(SeekFrom::End(0))?;
+        io::copy(&mut io::repeat(b' ').take(length.saturating_sub(old_length)), file)
+            .inspect_err(|_| drop(file.set_len(old_length)))
+            .map_err(|error| {
+                Error::new(format!("cannot make room for the new state: {error}"), "Nothing was changed.")
+            })?;
+        file.rewind()
+            .and_then(|()| file.write_all(text.as_bytes()))
+            .and_then(|()| file.set_len(length))
+            .and_then(|()| file.sync_all())
+            .context("cannot write the new state")
+    }
+
+    /// In one step. It warns if another name still leads to the old content.
+    fn replace(&mut self, text: &str) -> Result<Option<String>> {
         let old = self.file.metadata()?;
         let prepare = |new: &File| {
             platform::try_lock(new)?;
@@ -89,9 +111,9 @@ impl LockedState {
         })?);
 
         // The new state is in place, so what follows can only warn.
-        let links = self.file.metadata().map_or(1, |file| platform::link_count(&file));
+        let links = platform::link_count(&self.file).ok();
         // A Terraform that waits for the lock has the old file open. It would read it, and destroy what has moved.
-        let spoiled = if links == 0 {
+        let spoiled = if links == Some(0) {
             self.file.rewind().and_then(|()| self.file.write_all(SUPERSEDED.as_bytes()))
         } else {
             Ok(())
@@ -100,9 +122,7 @@ impl LockedState {
             Err(error) => Some(format!(
                 "the new state is in place, but finishing up failed ({error}): stop any Terraform that is waiting for its lock"
             )),
-            Ok(()) if platform::link_count(&old) > 1 => {
-                Some("the state had other hard links, and they keep the old content".into())
-            }
+            Ok(()) if links > Some(0) => Some("the state had other hard links, and they keep the old content".into()),
             Ok(()) => None,
         })
     }
@@ -140,4 +160,21 @@ fn holder(paths: &[&Path]) -> String {
     };
     let field = |name: &str| printable(info[name].as_str().unwrap_or("?")).to_string();
     format!("{} ({}, since {}, lock ID {})", field("Who"), field("Operation"), field("Created"), field("ID"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_state_that_is_overwritten_may_grow_or_shrink() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("terraform.tfstate");
+        for new in ["{}", r#"{"serial": 2}"#, r#"{"serial": 2, "resources": []}"#] {
+            fs::write(&path, r#"{"serial": 1}"#).unwrap();
+            let mut waiting = File::open(&path).unwrap();
+            LockedState::acquire(&path, Duration::ZERO).unwrap().overwrite(new).unwrap();
+            assert_eq!(io::read_to_string(&mut waiting).unwrap(), new);
+        }
+    }
 }

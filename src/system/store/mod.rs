@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::files::{folder_of, input_name, read_file};
 use super::interrupt::{self, Deferral};
@@ -120,9 +120,17 @@ impl Store {
         let bytes = locked.read()?;
         ensure!(holds(&bytes, write.base), changed_meanwhile());
         let (backup, entry) = self.back_up(write, &bytes)?;
-        let written = interrupt::check().and_then(|()| locked.write(write.text));
-        let warning = written.inspect_err(|_| entry.iter().for_each(HistoryEntry::discard))?;
-        Ok(Written { backup, warning })
+        match interrupt::check().and_then(|()| locked.write(write.text)) {
+            Ok(warning) => Ok(Written { backup, warning }),
+            Err(error) if locked.read().is_ok_and(|now| now == bytes) => {
+                entry.iter().for_each(HistoryEntry::discard);
+                Err(error)
+            }
+            Err(error) => bail!(Error::new(
+                format!("{error:#}"),
+                format!("The file may be damaged. Copy {} over it before anything else.", backup.display())
+            )),
+        }
     }
 
     fn back_up(&self, write: &Write<'_>, bytes: &[u8]) -> Result<(PathBuf, Option<HistoryEntry>)> {

@@ -17,8 +17,9 @@ use crate::base::splice::{Edit, splice};
 use crate::model::address::{Address, ModulePath, Segment};
 use crate::model::plan::Plan;
 use crate::model::sources::{SourceFile, Sources};
+use crate::system::links::link;
 use crate::system::overlay::Overlay;
-use crate::system::platform::{create_private_folders, symlink};
+use crate::system::platform::create_private_folders;
 use crate::system::sources::{is_local, normalise, read_sources};
 use crate::system::temp::PrivateFolder;
 
@@ -169,7 +170,7 @@ impl<'w> PrivateCopy<'w> {
         let (real, data) = (&self.workspace.data_folder, self.folder.path().join("data"));
         create_private_folders(&data.join("modules"))?;
         for name in ["providers", "plugins", "plugin_path"].into_iter().filter(|name| real.join(name).exists()) {
-            symlink(real.join(name), data.join(name))?;
+            link(&real.join(name), &data.join(name))?;
         }
         let manifest = fs::read(real.join("modules").join("modules.json")).unwrap_or_default();
         let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();

@@ -14,7 +14,8 @@ use anyhow::{Context, Result};
 
 use super::program::Program;
 use super::workspace::path_option;
-use crate::system::platform::{self, create_private_folders, symlink};
+use crate::system::links;
+use crate::system::platform::{self, create_private_folders};
 
 pub const OPTION: &str = "-tfrekey-data-dir";
 /// The folder that holds tfrekey under other names.
@@ -30,7 +31,7 @@ pub fn install(program: &Program, engines: &[&str], links: &Path) -> Result<Prog
             link.as_mut_os_string().push(env::consts::EXE_SUFFIX);
         }
         create_private_folders(links)?;
-        symlink(env::current_exe()?, &link).context("cannot make a link in the temporary folder")?;
+        links::link(&env::current_exe()?, &link).context("cannot make a link in the temporary folder")?;
         Ok(link)
     };
     let program = program.clone().with_variable(LINKS, links);

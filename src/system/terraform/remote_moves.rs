@@ -17,8 +17,9 @@ use crate::model::moves::MoveSet;
 use crate::model::order::Step;
 use crate::model::plan::Plan;
 use crate::rewrite::blocks::{Blocks, obstacle, start_of};
+use crate::system::links::relink;
 use crate::system::overlay::Overlay;
-use crate::system::platform::{create_private_folders, symlink};
+use crate::system::platform::create_private_folders;
 use crate::system::temp::PrivateFolder;
 
 const MOST_COPIED_BYTES: u64 = 1 << 30;
@@ -81,7 +82,7 @@ fn copy_tree(from: &Path, to: &Path, room: &mut u64) -> io::Result<()> {
         if NOT_COPIED.iter().any(|name| entry.file_name() == *name) {
             continue;
         } else if kind.is_symlink() {
-            symlink(path.read_link()?, target)?;
+            relink(&path, &path.read_link()?, &target)?;
         } else if kind.is_dir() {
             // TMPDIR may lie in the folder.
             if !to.starts_with(&path) {

@@ -17,7 +17,8 @@ use crate::model::order::Step;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::rewrite::blocks::Blocks;
-use crate::system::platform::{create_private, create_private_folders, symlink};
+use crate::system::links::link;
+use crate::system::platform::{create_private, create_private_folders};
 use crate::system::temp::PrivateFolder;
 
 /// How Terraform and OpenTofu begin the errors of a `moved` block across types.
@@ -224,8 +225,8 @@ pub(super) fn mirror(from: &Path, to: &Path) -> Result<()> {
         let name = entry?.file_name();
         let text = name.to_string_lossy();
         let is_wanted = !text.trim_start_matches('.').starts_with("terraform.tfstate") && text != "terragrunt.hcl";
-        if is_wanted && !to.join(&name).is_symlink() {
-            symlink(from.join(&name), to.join(&name)).context("cannot make a link in the temporary folder")?;
+        if is_wanted && to.join(&name).symlink_metadata().is_err() {
+            link(&from.join(&name), &to.join(&name)).context("cannot make a link in the temporary folder")?;
         }
     }
     Ok(())

@@ -1,0 +1,123 @@
+//! Linux and macOS.
+
+use std::fs::{DirBuilder, File, Metadata, OpenOptions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitCode};
+
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::libc;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{Pid, Uid, gethostname};
+
+pub const STOP_SIGNALS: &[i32] = &[libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
+
+/// A rename works whoever has the old file open.
+pub const CAN_REPLACE_OPEN_FILES: bool = true;
+
+pub fn symlink(target: &Path, path: &Path, _is_folder: bool) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, path)
+}
+
+pub fn needs_privilege(_: &io::Error) -> bool {
+    false
+}
+
+/// A link to a folder that anyone may make.
+pub fn junction(target: &Path, path: &Path) -> io::Result<()> {
+    symlink(target, path, true)
+}
+
+/// Takes the lock that Terraform takes, without waiting. `File::try_lock` is another kind, which it ignores.
+pub fn try_lock(file: &File) -> io::Result<bool> {
+    let whole_file =
+        libc::flock { l_type: libc::F_WRLCK as _, l_whence: libc::SEEK_SET as _, l_start: 0, l_len: 0, l_pid: 0 };
+    // A plain fcntl lock is lost when any descriptor of the file is closed. Linux has one that is not.
+    #[cfg(target_os = "linux")]
+    let request = FcntlArg::F_OFD_SETLK(&whole_file);
+    #[cfg(not(target_os = "linux"))]
+    let request = FcntlArg::F_SETLK(&whole_file);
+    match fcntl(file, request) {
+        Ok(_) => Ok(true),
+        Err(Errno::EAGAIN | Errno::EACCES) => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Whether a read failed because another process has locked the file. These locks stop no reader.
+pub fn is_locked(_: &io::Error) -> bool {
+    false
+}
+
+pub fn is_same_file(a: &Path, b: &Path) -> io::Result<bool> {
+    Ok(identity(&a.metadata()?) == identity(&b.metadata()?))
+}
+
+/// Whether `path` still names an open file. It is not opened again, which on macOS would release the lock.
+pub fn is_at(file: &File, path: &Path) -> io::Result<bool> {
+    Ok(identity(&file.metadata()?) == identity(&path.metadata()?))
+}
+
+fn identity(file: &Metadata) -> (u64, u64) {
+    (file.dev(), file.ino())
+}
+
+pub fn link_count(file: &File) -> io::Result<u64> {
+    Ok(file.metadata()?.nlink())
+}
+
+/// A new file that only its owner can read.
+pub fn create_private(path: &Path) -> io::Result<File> {
+    OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path)
+}
+
+pub fn create_private_folders(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Comes before the two above, for the folder that all else is made in. Here, each sets a mode of its own.
+pub fn create_private_root(path: &Path) -> io::Result<()> {
+    create_private_folders(path)
+}
+
+pub fn copy_owner(from: &Metadata, to: &File) -> io::Result<()> {
+    let own = to.metadata()?;
+    if (own.uid(), own.gid()) == (from.uid(), from.gid()) {
+        Ok(())
+    } else {
+        fchown(to, Some(from.uid()), Some(from.gid()))
+    }
+}
+
+pub fn make_executable(file: &File) -> io::Result<()> {
+    let mode = file.metadata()?.mode();
+    file.set_permissions(PermissionsExt::from_mode(mode | ((mode & 0o444) >> 2)))
+}
+
+pub fn sync_folder(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+/// Asks a child to stop as Ctrl-C would, so that it ends its providers too.
+pub fn interrupt(child: &mut Child) -> io::Result<()> {
+    Ok(kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGINT)?)
+}
+
+/// The program to start for a name. The system searches `PATH` as a shell does.
+pub fn executable(name: &str, _search_path: Option<String>) -> PathBuf {
+    name.into()
+}
+
+/// Becomes the command, so that signals and the exit status are its own.
+pub fn hand_over(command: &mut Command) -> io::Result<ExitCode> {
+    Err(std::os::unix::process::CommandExt::exec(command))
+}
+
+/// `user@host`, as Terraform names a lock's holder.
+pub fn who() -> String {
+    // Looking the name up would make a static build load the system's libraries, which may not fit it.
+    let user = std::env::var("USER").unwrap_or_else(|_| format!("uid {}", Uid::current()));
+    format!("{user}@{}", gethostname().unwrap_or_default().to_string_lossy())
+}
