@@ -10,7 +10,7 @@ use super::Ui;
 use super::options::Options;
 use crate::base::shell::{Shell, flag};
 use crate::system::terraform::options::variables;
-use crate::system::terraform::program::Program;
+use crate::system::terraform::program::{Program, join};
 use crate::system::terraform::workspace::Workspace;
 
 /// Variables that say where the state is, and hold no secret. Any other variable may hold one.
@@ -24,7 +24,7 @@ pub const LEAD: &str = "To go back: ";
 pub fn in_workspace(workspace: &Workspace, options: &Options, serial: u64) -> Result<String> {
     let (shell, given) = (options.shell, options.environment().into_iter().flat_map(|own| &own.variables));
     let withheld = given.map(|(name, _)| name.clone()).filter(|name| !LOCATING.contains(&name.as_str())).collect();
-    let (mut lines, program) = spell(&workspace.program, withheld, shell);
+    let (mut lines, program) = spell(&workspace.program, withheld);
     let mut words = vec![absolute(&workspace.start)?, "--terraform".into(), program];
     words.extend(flag("--workspace", &workspace.name));
     words.extend(
@@ -33,8 +33,8 @@ pub fn in_workspace(workspace: &Workspace, options: &Options, serial: u64) -> Re
     if workspace.variables().any(|(name, _)| name == "var") {
         lines += "If your -var options are needed to reach the state, add them to the next command, after `--`.\n";
     }
-    let assignments = assignments(|name| workspace.program.variable(name).filter(|_| name != "TF_WORKSPACE"), shell);
-    Ok(format!("{lines}{LEAD}{assignments}{}", undo(words, serial, shell)))
+    let variables = locating(|name| workspace.program.variable(name).filter(|_| name != "TF_WORKSPACE"));
+    Ok(format!("{lines}{LEAD}{}", shell.in_setting(None, &variables, &undo(words, serial, shell))))
 }
 
 /// The same for several environments, which `words` select from the current directory. `arguments` are as typed.
@@ -46,23 +46,20 @@ pub fn in_selection(
 ) -> Result<String> {
     let (shell, mut lines) = (options.shell, String::new());
     if options.program.is_some() {
-        let (note, program) = spell(&options.program(ui)?, Vec::new(), shell);
+        let (note, program) = spell(&options.program(ui)?, Vec::new());
         words.extend(["--terraform".into(), program]);
         lines = note;
     }
     words.extend(
         variables(arguments).filter(|(name, _)| *name == "var-file").flat_map(|(_, file)| flag("--var-file", file)),
     );
-    let (here, assignments) =
-        (shell.command(["cd", &absolute(Path::new("."))?]), assignments(|name| env::var(name).ok(), shell));
-    Ok(format!(
-        "{lines}{LEAD}{here} && {assignments}{}",
-        shell.command([vec![own_name(), "undo".into()], words].concat())
-    ))
+    let (here, variables) = (absolute(Path::new("."))?, locating(|name| env::var(name).ok()));
+    let command = shell.command([vec![own_name(), "undo".into()], words].concat());
+    Ok(format!("{lines}{LEAD}{}", shell.in_setting(Some(&here), &variables, &command)))
 }
 
 /// A line about the variables that are left out, if there are any, and the program as `--terraform` takes it.
-fn spell(program: &Program, mut withheld: Vec<String>, shell: Shell) -> (String, String) {
+fn spell(program: &Program, mut withheld: Vec<String>) -> (String, String) {
     let mut words = Vec::new();
     for word in program.absolute_words() {
         match assigned_name(&word) {
@@ -73,13 +70,13 @@ fn spell(program: &Program, mut withheld: Vec<String>, shell: Shell) -> (String,
     let note = format!("The next command leaves out what may be secret: export {} first.\n", withheld.join(", "));
     let program = match &*words {
         [path] if Path::new(path).is_file() => path.clone(),
-        _ => shell.command(words),
+        _ => join(&words),
     };
     (if withheld.is_empty() { String::new() } else { note }, program)
 }
 
-fn assignments(value: impl Fn(&str) -> Option<String>, shell: Shell) -> String {
-    LOCATING.iter().filter_map(|name| Some(format!("{name}={} ", shell.command([value(name)?])))).collect()
+fn locating(value: impl Fn(&str) -> Option<String>) -> Vec<(&'static str, String)> {
+    LOCATING.into_iter().filter_map(|name| Some((name, value(name)?))).collect()
 }
 
 pub fn in_file(path: &Path, serial: u64, shell: Shell) -> Result<String> {
@@ -98,8 +95,8 @@ fn assigned_name(word: &str) -> Option<&str> {
 
 /// `tfrekey`, unless that would run another program or none.
 fn own_name() -> String {
-    let on_path = which::which("tfrekey").ok().and_then(|path| path.canonicalize().ok());
-    let own = env::current_exe().and_then(|path| path.canonicalize()).ok();
+    let on_path = which::which("tfrekey").ok().and_then(|path| dunce::canonicalize(path).ok());
+    let own = env::current_exe().and_then(dunce::canonicalize).ok();
     own.filter(|own| on_path.as_ref() != Some(own)).map_or("tfrekey".into(), |own| own.to_string_lossy().into_owned())
 }
 

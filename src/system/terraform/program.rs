@@ -14,6 +14,7 @@ use anyhow::{Result, anyhow};
 
 use super::{options, relay};
 use crate::base::error::{Error, ErrorKind};
+use crate::base::shell::Shell;
 use crate::system::interrupt::{self, Deferral};
 use crate::system::platform;
 
@@ -44,12 +45,14 @@ impl Program {
             let words = vec![if has_only_tofu { "tofu" } else { "terraform" }.into()];
             return Ok(Self { words, variables: Vec::new(), progress });
         };
-        let words = if Path::new(typed).is_file() { Some(vec![typed.to_owned()]) } else { shlex::split(typed) };
+        let words = if Path::new(typed).is_file() { Some(vec![typed.to_owned()]) } else { split(typed, cfg!(windows)) };
         let words = words
             .filter(|words| !words.is_empty())
             .ok_or_else(|| Error::new("--terraform has an open quote", "Name a program, as in --terraform tofu."))?;
         let mut program = Self { words, variables: Vec::new(), progress };
-        if (program.words.len() == 1 && program.is_terragrunt()) || program.words.ends_with(&["terragrunt".into()]) {
+        if (program.words.len() == 1 && program.is_terragrunt())
+            || program.words.last().is_some_and(|last| ["terragrunt", "terragrunt.exe"].contains(&last.as_str()))
+        {
             program.words.extend(["run", "--"].map(String::from));
         }
         Ok(program)
@@ -160,8 +163,12 @@ impl Program {
 
     pub fn call(&self, folder: &Path, arguments: &[&str]) -> Invocation {
         let words = self.absolute_words();
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).args(arguments).current_dir(folder).envs(self.variables.iter().cloned());
+        let mut command = Command::new(platform::executable(&words[0], self.variable("PATH")));
+        command
+            .args(&words[1..])
+            .args(arguments)
+            .current_dir(dunce::simplified(folder))
+            .envs(self.variables.iter().cloned());
         // Terragrunt's automatic init would point a scratch backend back at the real one.
         command.envs([
             ("TF_IN_AUTOMATION", "1"),
@@ -182,6 +189,24 @@ impl Program {
             progress: self.progress.clone(),
         }
     }
+}
+
+/// Splits a command as `sh` does, but for backslashes where they separate folders.
+fn split(typed: &str, keeps_backslashes: bool) -> Option<Vec<String>> {
+    if !keeps_backslashes {
+        return shlex::split(typed);
+    }
+    // No argument can hold a zero byte.
+    Some(shlex::split(&typed.replace('\\', "\0"))?.iter().map(|word| word.replace('\0', "\\")).collect())
+}
+
+/// Words as `--terraform` takes them, on every platform.
+pub fn join(words: &[String]) -> String {
+    let quote = |word: &String| match word.contains('\'') {
+        true => format!("'{}'", word.replace('\'', r#"'"'"'"#)),
+        false => Shell::Sh.command([word]),
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
 pub fn is_named(program: &str, name: &str) -> bool {
@@ -313,5 +338,28 @@ fn wait(child: &mut Child, must_finish: bool) -> std::io::Result<ExitStatus> {
             platform::interrupt(child)?;
         }
         std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_windows_path_keeps_its_backslashes() {
+        let typed = r#""C:\Program Files\tofu.exe" -chdir=envs\prod\ \\server\share"#;
+        assert_eq!(
+            split(typed, true).unwrap(),
+            [r"C:\Program Files\tofu.exe", r"-chdir=envs\prod\", r"\\server\share"]
+        );
+        assert_eq!(split(r"my\ tofu", false).unwrap(), ["my tofu"]);
+    }
+
+    #[test]
+    fn joined_words_split_as_they_were() {
+        let words = [r"C:\Users\O'Neil\tofu.exe", r"a b\", "\"", "", "#", "--"].map(String::from);
+        for keeps_backslashes in [false, true] {
+            assert_eq!(split(&join(&words), keeps_backslashes).unwrap(), words);
+        }
     }
 }
