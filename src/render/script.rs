@@ -2,13 +2,13 @@
 //!
 //! Keys appear only as quoted arguments, never in comments: an interactive zsh runs a pasted comment.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::MERGE_FIRST;
 use super::text::headline;
 use crate::base::error::{Error, Result};
 use crate::base::page::Page;
-use crate::base::shell::Shell;
+use crate::base::shell::{ICACLS_PRIVATE, Shell};
 use crate::base::text::Text;
 use crate::base::text::escape::printable;
 use crate::matching::source;
@@ -16,7 +16,7 @@ use crate::model::address::Address;
 use crate::model::change::Change;
 use crate::model::order::Step;
 use crate::model::plan::Plan;
-use crate::model::state::State;
+use crate::model::state::{State, StateVersion};
 use crate::report::Report;
 use crate::rewrite::state_mv::{check_addressable, lost_order};
 
@@ -33,7 +33,6 @@ pub struct Script<'a> {
 
 /// How the script knows that it has the right state, and that it has not run before.
 enum Check {
-    /// What the pulled state holds once its white space is removed.
     StateVersion(String),
     Objects(Vec<(String, Text)>),
 }
@@ -44,15 +43,50 @@ const GO_ON: &str =
     "To go on: fix the cause, then run that command and those below it, or plan again and run tfrekey again.";
 const GO_BACK: &str = "To go back, if nobody else has written the state since:";
 
+pub(super) const POWERSHELL_SETTINGS: &str = "$ErrorActionPreference = 'Stop'
+$PSNativeCommandArgumentPassing = 'Standard'
+$PSNativeCommandUseErrorActionPreference = $false
+[Console]::OutputEncoding = [Text.UTF8Encoding]::new()";
+
+pub(super) fn first_lines(shell: Shell) -> &'static str {
+    match shell {
+        Shell::Sh => "#!/bin/sh",
+        Shell::Fish => "#!/usr/bin/env fish",
+        Shell::Powershell => "#!/usr/bin/env pwsh\n#Requires -Version 7.3",
+    }
+}
+
+/// Follows a step, and calls the script's own function if that fails.
+pub(super) fn or_fail(shell: Shell) -> &'static str {
+    if shell == Shell::Powershell { "; Stop-IfFailed" } else { " || failed" }
+}
+
+pub(super) fn note(is_likely: bool) -> &'static str {
+    if is_likely { " # only likely" } else { "" }
+}
+
+/// What a pulled state holds once its white space is removed.
+pub(super) fn version_text(version: &StateVersion) -> String {
+    let lineage = serde_json::Value::from(version.lineage.as_str());
+    printable(&format!("\"serial\":{},\"lineage\":{lineage}", version.serial)).to_string()
+}
+
+/// Lines that leave a new file or folder to its owner.
+pub(super) fn powershell_make_private(variable: &str, is_folder: bool) -> String {
+    // A file has nothing to pass its permissions on to.
+    let options = ICACLS_PRIVATE.map(|option| if is_folder { option.into() } else { option.replace("(OI)(CI)", "") });
+    let options = options.map(|option| Shell::Powershell.quote(&option)).join(" ");
+    format!(
+        "if ($IsWindows) {{ icacls {variable} {options} | Out-Null }} else {{ chmod go= {variable} }}
+if ($LASTEXITCODE) {{ exit 1 }}"
+    )
+}
+
 impl Script<'_> {
     pub fn write(&self, report: &Report, plan: &Plan, state: Option<&State>) -> Result<String> {
         check_addressable(&report.steps, plan, state)?;
         let mut page = Page::default();
-        page.line(match self.shell {
-            Shell::Sh => "#!/bin/sh",
-            Shell::Fish => "#!/usr/bin/env fish",
-            Shell::Powershell => "#!/usr/bin/env pwsh\n#Requires -Version 7.3",
-        });
+        page.line(first_lines(self.shell));
         page.line(format_args!("# Written by tfrekey. {}", headline(report)));
         if report.steps.is_empty() {
             return Ok(page.finish());
@@ -74,9 +108,7 @@ impl Script<'_> {
         page.gap();
         let doubted = report.doubted_targets();
         for (number, (step, command)) in (1..).zip(report.steps.iter().zip(&commands)) {
-            let is_likely = doubted.contains(&step.to);
-            let on_failure = if self.shell == Shell::Powershell { "; Stop-IfFailed" } else { " || failed" };
-            page.line(format_args!("{command}{on_failure} {number}{}", if is_likely { " # only likely" } else { "" }));
+            page.line(format_args!("{command}{} {number}{}", or_fail(self.shell), note(doubted.contains(&step.to))));
         }
         page.gap();
         let print = if self.shell == Shell::Powershell { "Write-Output" } else { "echo" };
@@ -184,10 +216,7 @@ end"#,
                 .join(" -and\n  "),
         };
         page.line(format_args!(
-            r#"$ErrorActionPreference = 'Stop'
-$PSNativeCommandArgumentPassing = 'Standard'
-$PSNativeCommandUseErrorActionPreference = $false
-[Console]::OutputEncoding = [Text.UTF8Encoding]::new()
+            r#"{POWERSHELL_SETTINGS}
 
 $state = ({pull}) -join "`n"
 if ($LASTEXITCODE) {{ exit 1 }}
@@ -197,7 +226,7 @@ if (-not ({check})) {{
 }}
 New-Item -Force -Path .tfrekey/.gitignore -Value '*' | Out-Null
 $backup = (New-Item -Path ".tfrekey/before-script.$(New-Guid)").FullName
-if (-not $IsWindows) {{ chmod 600 $backup }}
+{make_private}
 [IO.File]::WriteAllText($backup, $state)
 
 function Stop-IfFailed($step) {{
@@ -208,6 +237,7 @@ function Stop-IfFailed($step) {{
   exit 1
 }}"#,
             pull = self.terraform(&["state", "pull"]),
+            make_private = powershell_make_private("$backup", false),
             go_back = self.go_back(),
         ));
     }
@@ -215,12 +245,9 @@ function Stop-IfFailed($step) {{
 
 fn check(report: &Report, plan: &Plan) -> Result<Check> {
     if let Some(version) = &report.state {
-        let lineage = serde_json::Value::from(version.lineage.as_str());
-        return Ok(Check::StateVersion(
-            printable(&format!("\"serial\":{},\"lineage\":{lineage}", version.serial)).to_string(),
-        ));
+        return Ok(Check::StateVersion(version_text(version)));
     }
-    let mut id_counts = rustc_hash::FxHashMap::<_, usize>::default();
+    let mut id_counts = FxHashMap::<_, usize>::default();
     let key = |change: &Change| (change.address.type_name.clone(), change.before.id().cloned());
     plan.changes.iter().for_each(|change| *id_counts.entry(key(change)).or_default() += 1);
     let moving: FxHashSet<&Address> = report.moves.iter().map(|found| &found.from).collect();

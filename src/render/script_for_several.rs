@@ -1,7 +1,8 @@
-//! One `sh` script for several states. An object changes state by `state mv` between pulled copies, a push of the
+//! One script for several states. An object changes state by `state mv` between pulled copies, a push of the
 //! destination, and only then a `state rm` in the source.
 
 use super::MERGE_FIRST;
+use super::script::{POWERSHELL_SETTINGS, first_lines, note, or_fail, powershell_make_private, version_text};
 use crate::base::error::Result;
 use crate::base::page::Page;
 use crate::base::shell::Shell;
@@ -18,27 +19,14 @@ pub struct Place {
     pub options: Vec<String>,
 }
 
-const BEGINNING: &str = r#"# shellcheck disable=SC1003,SC1112,SC2016 # keys are text, whatever they look like
-set -eu
+const FAILED: &str =
+    "A step failed; those before it are done. No object is lost, and the states from before are in $work.";
+const GO_ON: &str =
+    "Fix the cause. Then finish with tfrekey apply on the same environments, before any terraform apply.";
 
-mkdir -p .tfrekey
-echo '*' >.tfrekey/.gitignore
-work=$(mktemp -d "$PWD/.tfrekey/before-script.XXXXXX")
-
-stop() {
-  echo "$1" >&2
-  exit 1
-}
-failed() {
-  echo "A step failed; those before it are done. No object is lost, and the states from before are in $work." >&2
-  stop 'Fix the cause. Then finish with tfrekey apply on the same environments, before any terraform apply.'
-}
-has_version() { tr -d ' \r\n' <"$1" | grep -qF "$2"; }
-is_empty() { ! grep -q '"instances"' "$1"; }"#;
-
-pub fn script(reports: &Reports, places: &[Place]) -> Result<String> {
+pub fn script(reports: &Reports, places: &[Place], shell: Shell) -> Result<String> {
     let mut page = Page::default();
-    page.line(format_args!("#!/bin/sh\n# Written by tfrekey. {}", super::several::headline(reports)));
+    page.line(format_args!("{}\n# Written by tfrekey. {}", first_lines(shell), super::several::headline(reports)));
     let is_touched = |at: &usize| {
         !reports.environments[*at].report.steps.is_empty()
             || reports.transfers.iter().any(|own| [own.source, own.destination].contains(at))
@@ -47,82 +35,207 @@ pub fn script(reports: &Reports, places: &[Place]) -> Result<String> {
     if touched.is_empty() {
         return Ok(page.finish());
     }
-    page.line(format_args!("# Run it once, in the directory that tfrekey was run in.\n{BEGINNING}\n"));
-    let quote = |text: &dyn ToString| Shell::Sh.quote(&text.to_string());
-    let check = |at: usize, file: &str, refusal: &str| {
-        let test = match &reports.environments[at].report.state {
-            Some(own) => format!(
-                "has_version {file} {}",
-                quote(&printable(&format!("\"serial\":{},\"lineage\":{}", own.serial, serde_json::json!(own.lineage))))
-            ),
-            None => format!("is_empty {file}"),
-        };
-        let message = format!(
-            "{} is not the state that the script was made for{refusal}",
-            printable(&reports.environments[at].name)
-        );
-        format!("in_{at} state pull >{file}\n{test} ||\n  stop {}", quote(&message))
-    };
+    page.line(format_args!("# Run it once, in the directory that tfrekey was run in.\n{}\n", beginning(shell)));
+    let mut script = Script { page, shell, reports, places };
     for &at in &touched {
-        let Place { directory, variables, program, .. } = &places[at];
-        let variables: String = variables.iter().map(|(name, value)| format!("{name}={} ", quote(value))).collect();
-        page.line(format_args!(
-            "in_{at}() {{ (CDPATH='' cd -- {} && {variables}{} \"$@\"); }}",
-            quote(directory),
-            Shell::Sh.command(program)
-        ));
-        page.line(check(
-            at,
-            &format!("\"$work/{at}.tfstate\""),
-            ", or the script has run already. Nothing was changed.",
-        ));
-        page.gap();
+        script.define(at);
+        script.check(at, &format!("{at}.tfstate"), ", or the script has run already. Nothing was changed.");
+        script.page.gap();
     }
-    let options = |at: usize| places[at].options.iter().map(|own| format!(" {}", quote(own))).collect::<String>();
-    let note = |is_likely| if is_likely { " # only likely" } else { "" };
-    let own_moves = |page: &mut Page, at: usize, options: &str| {
-        let report = &reports.environments[at].report;
-        let doubted = report.doubted_targets();
-        for step in &report.steps {
-            page.line(format_args!(
-                "in_{at} state mv{options} {} {} || failed{}",
-                quote(&step.from),
-                quote(&step.to),
-                note(doubted.contains(&step.to))
-            ));
-        }
-    };
     for &at in &touched {
-        let (new, mut copied) = (format!("\"$work/{at}.new\""), None);
-        if reports.arriving(at).next().is_none() {
-            own_moves(&mut page, at, &options(at));
-            page.gap();
-            continue;
+        match reports.arriving(at).next() {
+            Some(_) => script.receive(at),
+            None => script.own_moves(at, &script.options(at)),
         }
-        if reports.environments[at].report.state.is_some() {
-            page.line(format_args!("cp \"$work/{at}.tfstate\" {new}"));
-        }
-        own_moves(&mut page, at, &format!(" -state={new}"));
-        for own in reports.arriving(at) {
-            if copied.replace(own.source) != Some(own.source) {
-                page.line(format_args!("cp \"$work/{}.tfstate\" \"$work/source\"", own.source));
-            }
-            let (from, to, note) = (quote(&own.from), quote(&own.to), note(own.confidence == Confidence::Likely));
-            page.line(format_args!(
-                "in_{at} state mv -state=\"$work/source\" -state-out={new} {from} {to} || failed{note}"
-            ));
-        }
-        // Each `state mv` has raised the copy's serial, so the push itself would not notice another's write.
-        page.line(check(at, "\"$work/now\"", " any more. Finish with tfrekey apply --across."));
-        page.line(format_args!("in_{at} state push{} {new} || failed\n", options(at)));
+        script.page.gap();
     }
     for &at in &touched {
         let moves = reports.environments[at].report.move_set()?;
         for own in reports.leaving(at) {
-            page.line(format_args!("in_{at} state rm{} {} || failed", options(at), quote(moves.after(&own.from))));
+            script.step(at, &format!("rm{} {}", script.options(at), script.quote(moves.after(&own.from))), false);
         }
     }
-    page.gap();
-    page.line(format_args!("echo \"Done. The states from before are in $work.\"\necho '{MERGE_FIRST}'"));
-    Ok(page.finish())
+    script.page.gap();
+    script.page.line(format_args!("echo \"Done. The states from before are in $work.\"\necho '{MERGE_FIRST}'"));
+    Ok(script.page.finish())
+}
+
+/// Environments are known by their index. Files are in the folder `$work`, which every shell spells alike.
+struct Script<'a> {
+    page: Page,
+    shell: Shell,
+    reports: &'a Reports,
+    places: &'a [Place],
+}
+
+impl Script<'_> {
+    fn quote(&self, text: impl ToString) -> String {
+        self.shell.quote(&text.to_string())
+    }
+
+    fn options(&self, at: usize) -> String {
+        self.places[at].options.iter().map(|own| format!(" {}", self.quote(own))).collect()
+    }
+
+    /// The function that runs Terraform for one environment, and leaves the caller's directory and variables alone.
+    fn define(&mut self, at: usize) {
+        let Place { directory, variables, program, .. } = &self.places[at];
+        let (directory, command) = (self.quote(directory), self.shell.command(program));
+        let variables = variables.iter().map(|(name, value)| (name, self.quote(value)));
+        let function = match self.shell {
+            Shell::Sh => {
+                let variables: String = variables.map(|(name, value)| format!("{name}={value} ")).collect();
+                format!("in_{at}() {{ (CDPATH='' cd -- {directory} && {variables}{command} \"$@\"); }}")
+            }
+            Shell::Fish => {
+                let variables: String = variables.map(|(name, value)| format!("{name}={value} ")).collect();
+                format!("function in_{at}; {variables}in_directory {directory} {command} $argv; end")
+            }
+            Shell::Powershell => {
+                let variables: String = variables.map(|(name, value)| format!(" {name} = {value};")).collect();
+                let words: Vec<_> = program.iter().map(|word| self.quote(word)).collect();
+                format!(
+                    "function in_{at} {{ Invoke-In {directory} @{{{variables} }} (@({}) + $args) }}",
+                    words.join(", ")
+                )
+            }
+        };
+        self.page.line(function);
+    }
+
+    /// Pulls a state into `file`, and stops unless it is the one that was planned.
+    fn check(&mut self, at: usize, file: &str, refusal: &str) {
+        let (environment, file) = (&self.reports.environments[at], format!("\"$work/{file}\""));
+        let test = match &environment.report.state {
+            Some(version) => format!("has_version {file} {}", self.quote(version_text(version))),
+            None => format!("is_empty {file}"),
+        };
+        let name = printable(&environment.name);
+        let stop =
+            format!("stop {}", self.quote(format!("{name} is not the state that the script was made for{refusal}")));
+        self.page.line(match self.shell {
+            Shell::Sh => format!("in_{at} state pull >{file}\n{test} ||\n  {stop}"),
+            Shell::Fish => format!("in_{at} state pull >{file} || exit 1\n{test} ||\n  {stop}"),
+            Shell::Powershell => format!("Save-State {file} (in_{at} state pull)\nif (-not ({test})) {{\n  {stop}\n}}"),
+        });
+    }
+
+    fn copy_backup(&mut self, at: usize, to: &str) {
+        let (from, to) = (format!("\"$work/{at}.tfstate\""), format!("\"$work/{to}\""));
+        self.page.line(match self.shell {
+            Shell::Powershell => format!("[IO.File]::Copy({from}, {to}, $true)"),
+            _ => format!("cp {from} {to} || failed"),
+        });
+    }
+
+    fn step(&mut self, at: usize, state_command: &str, is_likely: bool) {
+        self.page.line(format_args!("in_{at} state {state_command}{}{}", or_fail(self.shell), note(is_likely)));
+    }
+
+    fn own_moves(&mut self, at: usize, options: &str) {
+        let report = &self.reports.environments[at].report;
+        let doubted = report.doubted_targets();
+        for step in &report.steps {
+            let command = format!("mv{options} {} {}", self.quote(&step.from), self.quote(&step.to));
+            self.step(at, &command, doubted.contains(&step.to));
+        }
+    }
+
+    /// Makes a destination's own moves and those into it on a copy, and pushes that.
+    fn receive(&mut self, at: usize) {
+        let (new, mut copied) = (format!("{at}.new"), None);
+        if self.reports.environments[at].report.state.is_some() {
+            self.copy_backup(at, &new);
+        }
+        self.own_moves(at, &format!(" \"-state=$work/{new}\""));
+        for own in self.reports.arriving(at) {
+            if copied.replace(own.source) != Some(own.source) {
+                self.copy_backup(own.source, "source");
+            }
+            let (from, to) = (self.quote(&own.from), self.quote(&own.to));
+            let command = format!("mv \"-state=$work/source\" \"-state-out=$work/{new}\" {from} {to}");
+            self.step(at, &command, own.confidence == Confidence::Likely);
+        }
+        // Each `state mv` has raised the copy's serial, so the push itself would not notice another's write.
+        self.check(at, "now", " any more. Finish with tfrekey apply --across.");
+        self.step(at, &format!("push{} \"$work/{new}\"", self.options(at)), false);
+    }
+}
+
+/// Makes `$work`, and defines what the steps call.
+fn beginning(shell: Shell) -> String {
+    match shell {
+        Shell::Sh => format!(
+            r#"# shellcheck disable=SC1003,SC1112,SC2016 # keys are text, whatever they look like
+set -eu
+
+mkdir -p .tfrekey
+echo '*' >.tfrekey/.gitignore
+work=$(mktemp -d "$PWD/.tfrekey/before-script.XXXXXX")
+
+stop() {{
+  echo "$1" >&2
+  exit 1
+}}
+failed() {{
+  echo "{FAILED}" >&2
+  stop '{GO_ON}'
+}}
+has_version() {{ tr -d ' \r\n' <"$1" | grep -qF "$2"; }}
+is_empty() {{ ! grep -q '"instances"' "$1"; }}"#
+        ),
+        Shell::Fish => format!(
+            r#"
+mkdir -p .tfrekey || exit 1
+echo '*' >.tfrekey/.gitignore
+set -g work (mktemp -d "$PWD/.tfrekey/before-script.XXXXXX") || exit 1
+
+function stop
+  echo $argv >&2
+  exit 1
+end
+function failed
+  echo "{FAILED}" >&2
+  stop '{GO_ON}'
+end
+function has_version; tr -d ' \r\n' <$argv[1] | grep -qF $argv[2]; end
+function is_empty; not grep -q '"instances"' $argv[1]; end
+function in_directory; sh -c 'CDPATH= cd -- "$0" && exec "$@"' $argv; end"#
+        ),
+        Shell::Powershell => format!(
+            r#"{POWERSHELL_SETTINGS}
+
+New-Item -Force -Path .tfrekey/.gitignore -Value '*' | Out-Null
+$work = (New-Item -ItemType Directory -Path ".tfrekey/before-script.$(New-Guid)").FullName
+{make_private}
+
+function stop($message) {{
+  [Console]::Error.WriteLine($message)
+  exit 1
+}}
+function Stop-IfFailed {{
+  if ($LASTEXITCODE) {{ stop "{FAILED}`n{GO_ON}" }}
+}}
+function Save-State($file, $lines) {{
+  if ($LASTEXITCODE) {{ exit 1 }}
+  [IO.File]::WriteAllText($file, $lines -join "`n")
+}}
+function has_version($file, $version) {{ ([IO.File]::ReadAllText($file) -replace '\s').Contains($version) }}
+function is_empty($file) {{ -not [IO.File]::ReadAllText($file).Contains('"instances"') }}
+function Invoke-In($directory, $variables, $words) {{
+  $before = @($variables.Keys | ForEach-Object {{ Get-Item "Env:$_" -ErrorAction Ignore }})
+  $program, $arguments = $words
+  Push-Location -LiteralPath $directory
+  try {{
+    foreach ($name in $variables.Keys) {{ Set-Item "Env:$name" $variables[$name] }}
+    & $program @arguments
+  }} finally {{
+    Pop-Location
+    foreach ($name in $variables.Keys) {{ Remove-Item "Env:$name" -ErrorAction Ignore }}
+    foreach ($variable in $before) {{ Set-Item "Env:$($variable.Name)" $variable.Value }}
+  }}
+}}"#,
+            make_private = powershell_make_private("$work", true),
+        ),
+    }
 }

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use crate::backends::ENCRYPTION;
-use crate::environments::{pool, sh, way_back};
+use crate::environments::{DIALECTS, pool, sh, way_back};
 use crate::project::{Project, pair};
 use crate::sandbox::items;
 use crate::servers::StateServer;
@@ -78,16 +78,22 @@ fn a_kill_between_the_two_writes_loses_nothing_and_a_second_run_finishes() {
 
 #[test]
 fn a_script_that_stops_half_way_is_finished_by_apply() {
-    let server = StateServer::start();
-    let project = split("terraform", [&server.backend(), ""]);
-    project.tfrekey(&["plan", "--across", "app", "pool", "--format", "script", "-o", "moves.sh"]).exits(0);
-    project.run("shellcheck", &["moves.sh"]).exits(0);
-    server.stored.lock().unwrap().refused = Some("LOCK");
-    project.run("sh", &["moves.sh"]).exits(1).says("No object is lost");
-    server.stored.lock().unwrap().refused = None;
-    project.run("sh", &["moves.sh"]).exits(1).says("has run already");
-    project.tfrekey(&APPLY).exits(0).says("it is there already");
-    assert_split(&project);
+    for (shell, file) in DIALECTS {
+        let server = StateServer::start();
+        let project = split("terraform", [&server.backend(), ""]);
+        project
+            .tfrekey(&["plan", "--across", "app", "pool", "--format", "script", "--shell", shell, "-o", file])
+            .exits(0);
+        if shell == "sh" {
+            project.run("shellcheck", &[file]).exits(0);
+        }
+        server.stored.lock().unwrap().refused = Some("LOCK");
+        project.run(shell, &[file]).exits(1).says("No object is lost");
+        server.stored.lock().unwrap().refused = None;
+        project.run(shell, &[file]).exits(1).says("has run already");
+        project.tfrekey(&APPLY).exits(0).says("it is there already");
+        assert_split(&project);
+    }
 }
 
 #[test]

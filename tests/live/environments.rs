@@ -1,5 +1,6 @@
 //! Several workspaces in one run, and blocks that several states or calls share.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use crate::backends::s3_backend;
@@ -8,6 +9,8 @@ use crate::sandbox::{Run, TFREKEY, items, repository};
 use crate::servers::{Moto, StateServer};
 
 const EACH: [&str; 3] = ["--all-workspaces", "--", "-var-file={workspace}.tfvars"];
+
+pub const DIALECTS: [(&str, &str); 3] = [("sh", "moves.sh"), ("fish", "moves.fish"), ("pwsh", "moves.ps1")];
 
 /// A pool over `var.members`, on `count` and then on `for_each`. Only its member says whose a token is.
 pub fn pool() -> [String; 2] {
@@ -87,6 +90,37 @@ fn three_workspaces_on_s3_are_migrated_and_taken_back() {
     sh(&project, &way_back(&applied)).exits(0).says("undone already");
     project.write("main.tf", &pool()[0]);
     ["dev", "prod", "stage"].iter().for_each(|name| assert_clean(&project, name));
+}
+
+#[test]
+fn one_script_moves_in_each_environment_with_its_own_variables() {
+    for (shell, file) in DIALECTS {
+        let (project, [old, new]) = (Project::new("terraform"), pair("0"));
+        // The second would get the first one's workspace, if that stayed set.
+        let environments = [("it's [a]", "dev"), ("b", "default")];
+        let terraform = |(folder, workspace), arguments: &[&str]| {
+            let (variable, chdir) = (format!("TF_WORKSPACE={workspace}"), format!("-chdir={folder}"));
+            project.run("env", &[&[&variable, "terraform", &chdir], arguments].concat()).exits(0)
+        };
+        for own in environments {
+            project.write(&format!("{}/main.tf", own.0), &old);
+            terraform(own, &["apply", "-auto-approve"]);
+            project.write(&format!("{}/main.tf", own.0), &new);
+        }
+        project.write(
+            ".tfrekey.toml",
+            r#"environment = [{ name = "a", directory = "it's [a]", workspace = "dev" }, { name = "b", directory = "b" }]"#,
+        );
+        project.tfrekey(&["plan", "--format", "script", "--shell", shell, "-o", file]).exits(0);
+        project.run(shell, &[file]).exits(0).says("Done.");
+        for own in environments {
+            terraform(own, &["plan", "-detailed-exitcode"]);
+        }
+        let backup = project.files().into_iter().find(|file| file.ends_with("/1.tfstate")).unwrap();
+        assert_eq!(items(&project.json(&backup)["resources"][0]["instances"]).count(), 2);
+        assert_eq!(project.path(&backup).parent().unwrap().metadata().unwrap().mode() & 0o077, 0);
+        project.run(shell, &[file]).exits(1).says("Nothing was changed");
+    }
 }
 
 #[test]

@@ -8,7 +8,6 @@ use anyhow::{Context, Result, ensure};
 
 use crate::base::error::Error;
 use crate::base::page::Page;
-use crate::base::shell::Shell;
 use crate::base::text::escape::printable;
 use crate::cli::args::{PlanArgs, PlanFormat};
 use crate::cli::next_step::next_step_for_several;
@@ -59,16 +58,9 @@ pub fn run(args: &PlanArgs, all: &[Options], typed_input: &[String], ui: &Arc<dy
             return Ok(Exit::unless(!write_blocks(&shares, ui)? || reports.is_in_doubt()));
         }
         PlanFormat::Script if is_shared => {
-            ensure!(
-                Shell::from(args.shell) == Shell::Sh,
-                Error::new(
-                    "one script for several environments is written for sh only",
-                    "Leave out --shell, or ask for one each with -o 'moves/{name}'."
-                )
-            );
             let (reports, places) =
                 search_all(all, args.across, ui, |search, report, _| place(search, report, args.across))?;
-            let text = script_for_several::script(&reports, &places)?;
+            let text = script_for_several::script(&reports, &places, args.shell.into())?;
             (reports, vec![(first, text)])
         }
         PlanFormat::Script => {
