@@ -119,11 +119,16 @@ fn after_pasting_the_guard_s_fix_only_the_real_destroys_remain() {
 }
 
 #[test]
-fn the_github_recipe_passes_actionlint() {
+fn the_workflows_and_the_github_recipe_pass_actionlint() {
     let page = std::fs::read_to_string(repository().join("docs/ci.md")).unwrap();
     let recipe =
         page.split("## GitHub Actions").nth(1).unwrap().split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
+    // actionlint reads an action, and checks the inputs that it is given, only in the workflow's own repository.
+    let action = format!("OWNER/tfrekey/.github/actions/guard@v{}", env!("CARGO_PKG_VERSION"));
+    assert!(recipe.contains(&action));
     let sandbox = Sandbox::new();
-    sandbox.write("workflow.yml", recipe);
-    sandbox.run("actionlint", &["workflow.yml"]).exits(0);
+    sandbox.run("git", &["init"]).exits(0);
+    sandbox.copy(&repository().join(".github"), ".github");
+    sandbox.write(".github/workflows/recipe.yml", recipe.replace(&action, "./.github/actions/guard"));
+    sandbox.run("actionlint", &[]).exits(0);
 }
