@@ -10,7 +10,7 @@ const LARGEST_COPY: u64 = 256 << 20;
 
 /// Makes `path` show what is at `original`, an absolute path. It may be a copy, so it is only for reading.
 pub fn link(original: &Path, path: &Path) -> io::Result<()> {
-    match platform::symlink(original, path, original.is_dir()) {
+    match platform::symlink(original, path, original) {
         Err(error) if platform::needs_privilege(&error) => junction_or_copy(original, path),
         result => result,
     }
@@ -22,15 +22,18 @@ pub(super) fn junction_or_copy(original: &Path, path: &Path) -> io::Result<()> {
         return platform::junction(original, path);
     }
     // The folders above a configuration hold anything, such as the page file. A plan that needs one says so.
-    match File::open(original).and_then(|file| file.metadata()) {
-        Ok(file) if file.len() <= LARGEST_COPY => fs::copy(original, path).map(drop),
-        _ => Ok(()),
+    if !File::open(original).and_then(|file| file.metadata()).is_ok_and(|file| file.len() <= LARGEST_COPY) {
+        return Ok(());
+    }
+    match fs::copy(original, path) {
+        Err(error) if platform::is_locked(&error) => remove(path),
+        result => result.map(drop),
     }
 }
 
 /// Stands for the user's own symbolic link at `original`. No copy will do, since what is at `target` may yet change.
 pub fn relink(original: &Path, target: &Path, path: &Path) -> io::Result<()> {
-    platform::symlink(target, path, original.is_dir()).map_err(|error| match platform::needs_privilege(&error) {
+    platform::symlink(target, path, original).map_err(|error| match platform::needs_privilege(&error) {
         true => io::Error::other(format!(
             "{} is a symbolic link, and making one like it takes Developer Mode or an administrator",
             original.display()

@@ -139,7 +139,7 @@ mod tests {
         for name in ["shared.tf", "live/gone.tf", "live/build/a.zip"] {
             fs::write(real.join(name), "today").unwrap();
         }
-        crate::system::platform::symlink("../shared.tf".as_ref(), &real.join("live/main.tf"), false).unwrap();
+        links::relink(&real.join("shared.tf"), "../shared.tf".as_ref(), &real.join("live/main.tf")).unwrap();
 
         let overlay = Overlay::linking(real.with_file_name("view"), &real, link).unwrap();
         overlay.write(&real.join("live/../shared.tf"), b"old").unwrap();

@@ -17,7 +17,8 @@ pub const STOP_SIGNALS: &[i32] = &[libc::SIGINT, libc::SIGTERM, libc::SIGHUP, li
 /// A rename works whoever has the old file open.
 pub const CAN_REPLACE_OPEN_FILES: bool = true;
 
-pub fn symlink(target: &Path, path: &Path, _is_folder: bool) -> io::Result<()> {
+/// Windows has links to files and links to folders. This one is for whichever `_like` is.
+pub fn symlink(target: &Path, path: &Path, _like: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, path)
 }
 
@@ -27,7 +28,7 @@ pub fn needs_privilege(_: &io::Error) -> bool {
 
 /// A link to a folder that anyone may make.
 pub fn junction(target: &Path, path: &Path) -> io::Result<()> {
-    symlink(target, path, true)
+    symlink(target, path, target)
 }
 
 /// Takes the lock that Terraform takes, without waiting. `File::try_lock` is another kind, which it ignores.

@@ -8,6 +8,7 @@ use std::process::{Child, Command, ExitCode};
 
 use same_file::Handle;
 
+const ERROR_SHARING_VIOLATION: i32 = 32;
 const ERROR_LOCK_VIOLATION: i32 = 33;
 const ERROR_PRIVILEGE_NOT_HELD: i32 = 1314;
 
@@ -16,10 +17,10 @@ pub const STOP_SIGNALS: &[i32] = &[signal_hook::consts::SIGINT, signal_hook::con
 /// Terraform opens a file in a way that forbids it, and some file systems always do.
 pub const CAN_REPLACE_OPEN_FILES: bool = false;
 
-pub fn symlink(target: &Path, path: &Path, is_folder: bool) -> io::Result<()> {
+pub fn symlink(target: &Path, path: &Path, like: &Path) -> io::Result<()> {
     // A link with forward slashes, as git has them, leads nowhere.
     let target: PathBuf = target.components().collect();
-    if is_folder { symlink_dir(target, path) } else { symlink_file(target, path) }
+    if like.is_dir() { symlink_dir(target, path) } else { symlink_file(target, path) }
 }
 
 pub fn needs_privilege(error: &io::Error) -> bool {
@@ -45,7 +46,7 @@ pub fn try_lock(file: &File) -> io::Result<bool> {
 }
 
 pub fn is_locked(error: &io::Error) -> bool {
-    error.raw_os_error() == Some(ERROR_LOCK_VIOLATION)
+    matches!(error.raw_os_error(), Some(ERROR_SHARING_VIOLATION | ERROR_LOCK_VIOLATION))
 }
 
 pub use same_file::is_same_file;

@@ -158,7 +158,7 @@ impl Workspace {
 
     /// How questions and results name it.
     pub fn title(&self) -> String {
-        let folder = self.folder.canonicalize().unwrap_or_else(|_| self.folder.clone());
+        let folder = dunce::canonicalize(&self.folder).unwrap_or_else(|_| self.folder.clone());
         let name = self.hosted_name().unwrap_or_else(|| self.name.clone());
         format!("the {} backend's workspace {name} of {}", self.backend(), folder.display())
     }
