@@ -1,7 +1,7 @@
 //! Puts off Ctrl-C while there is something to finish or to clean up. At other times it ends the process at once.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, LazyLock};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
 use signal_hook::flag;
@@ -11,7 +11,7 @@ use super::platform::STOP_SIGNALS;
 struct Flags {
     is_idle: Arc<AtomicBool>,
     was_interrupted: Arc<AtomicBool>,
-    holders: AtomicUsize,
+    holders: Mutex<isize>,
 }
 
 static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
@@ -29,16 +29,22 @@ pub struct Deferral(());
 
 impl Deferral {
     pub fn begin() -> Self {
-        FLAGS.holders.fetch_add(1, SeqCst);
-        FLAGS.is_idle.store(false, SeqCst);
+        add_holders(1);
         Self(())
     }
 }
 
 impl Drop for Deferral {
     fn drop(&mut self) {
-        FLAGS.is_idle.store(FLAGS.holders.fetch_sub(1, SeqCst) == 1, SeqCst);
+        add_holders(-1);
     }
+}
+
+/// The count and the flag change together, since environments are planned in several threads.
+fn add_holders(change: isize) {
+    let mut holders = FLAGS.holders.lock().unwrap_or_else(PoisonError::into_inner);
+    *holders += change;
+    FLAGS.is_idle.store(*holders == 0, SeqCst);
 }
 
 pub fn was_interrupted() -> bool {
