@@ -70,11 +70,17 @@ impl History {
         })?)
     }
 
+    /// Those of the files with this ending.
+    pub(super) fn serials(&self, ending: &str) -> impl Iterator<Item = u64> {
+        let names = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        names.filter_map(move |name| name.to_str()?.strip_suffix(ending)?.parse().ok())
+    }
+
     /// The last apply that is not undone. One from `serial` or later never took effect.
     pub fn last_before(&self, serial: u64) -> Result<Option<(HistoryEntry, UndoRecord)>> {
-        let names = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
-        let serials = names.filter_map(|name| name.to_str()?.strip_suffix(".undo.json")?.parse::<u64>().ok());
-        let Some(entry) = serials.filter(|&begun| begun < serial).max().map(|begun| self.entry(begun)) else {
+        let Some(entry) =
+            self.serials(".undo.json").filter(|&begun| begun < serial).max().map(|begun| self.entry(begun))
+        else {
             return Ok(None);
         };
         let record =

@@ -59,9 +59,8 @@ impl Store {
     /// The latest that is not undone.
     pub fn journal(&self, state: &State) -> Result<Option<Journal>> {
         let history = self.history(state);
-        let names = fs::read_dir(history.folder()).into_iter().flatten().flatten().map(|entry| entry.file_name());
-        let serials = names.filter_map(|name| name.to_str()?.strip_suffix(ENDING)?.parse::<u64>().ok());
-        let Some(path) = serials.max().map(|serial| history.folder().join(format!("{serial}{ENDING}"))) else {
+        let Some(path) = history.serials(ENDING).max().map(|serial| history.folder().join(format!("{serial}{ENDING}")))
+        else {
             return Ok(None);
         };
         let read = || {
