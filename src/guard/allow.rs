@@ -1,17 +1,14 @@
 //! Which findings a team has accepted.
 
-use std::cmp::Reverse;
 use std::str::FromStr;
 
-use aho_corasick::AhoCorasick;
-use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Finding, FindingKind};
 use crate::base::error::{Error, Result};
 use crate::base::text::escape::printable;
 use crate::base::text::words::{did_you_mean, listed};
-use crate::model::address::pattern::Pattern;
+use crate::model::address::pattern::{Pattern, Patterns};
 
 /// `[KIND:]PATTERN`
 #[derive(Clone, Debug)]
@@ -88,28 +85,17 @@ impl Policy {
     }
 }
 
-/// The allowances for one kind. Each is tried only on addresses that have the rarest text of its pattern.
+/// The allowances for one kind.
 struct Index<'a> {
     allowances: Vec<&'a Allowance>,
-    /// The positions in `allowances` for each text, in the order of `finder`'s patterns.
-    by_text: Vec<Vec<usize>>,
-    finder: AhoCorasick,
+    patterns: Patterns<'a>,
 }
 
 impl<'a> Index<'a> {
     fn new(all: &'a [Allowance], kind: FindingKind) -> Self {
         let mut seen = FxHashSet::default();
-        let is_new = |own: &&'a Allowance| seen.insert(own.pattern.literals().collect::<Vec<_>>());
-        let allowances: Vec<_> = all.iter().filter(|own| own.is_for(kind)).filter(is_new).collect();
-        let mut uses = FxHashMap::<&str, usize>::default();
-        allowances.iter().flat_map(|own| own.pattern.literals()).for_each(|text| *uses.entry(text).or_default() += 1);
-        let mut by_text = IndexMap::<&str, Vec<usize>>::new();
-        for (at, allowance) in allowances.iter().enumerate() {
-            let rarity = |text: &&str| (text.is_empty(), uses[text], Reverse(text.len()));
-            by_text.entry(allowance.pattern.literals().min_by_key(rarity).unwrap_or_default()).or_default().push(at);
-        }
-        let finder = AhoCorasick::new(by_text.keys()).expect("the patterns are under 2 GB");
-        Self { allowances, by_text: by_text.into_values().collect(), finder }
+        let allowances: Vec<_> = all.iter().filter(|own| own.is_for(kind) && seen.insert(&own.pattern)).collect();
+        Self { patterns: Patterns::new(allowances.iter().map(|own| &own.pattern)), allowances }
     }
 
     /// The first that covers the finding, since its reason is the one to show.
@@ -118,11 +104,6 @@ impl<'a> Index<'a> {
             [] => vec![String::new(), finding.plan.clone()],
             subjects => subjects.iter().map(ToString::to_string).collect(),
         };
-        let first_for = |name: &String| {
-            let texts: FxHashSet<_> = self.finder.find_overlapping_iter(name).map(|found| found.pattern()).collect();
-            let candidates = texts.into_iter().flat_map(|text| &self.by_text[text.as_usize()]);
-            candidates.filter(|&&at| self.allowances[at].pattern.matches_text(name)).min()
-        };
-        names.iter().filter_map(first_for).min().map(|&at| self.allowances[at])
+        names.iter().flat_map(|name| self.patterns.matching(name)).min().map(|at| self.allowances[at])
     }
 }

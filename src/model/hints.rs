@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::address::pattern::Pattern;
+use super::address::pattern::{Pattern, Patterns};
 use super::address::{Address, Target};
 use super::history::History;
 use super::plan::Plan;
@@ -48,11 +48,15 @@ impl Hints {
 
     /// The addresses that `--only` asks for. A stored pattern that matches nothing in the plan is left out.
     pub fn filter(&self, plan: &Plan) -> impl Fn(&Address) -> bool {
-        let addresses = || plan.changes.iter().flat_map(|change| change.previous.iter().chain([&change.address]));
-        let usable =
-            self.only.iter().filter(|hint| !hint.is_stored || addresses().any(|address| hint.value.matches(address)));
-        let patterns: Vec<&Pattern> = usable.map(|hint| &hint.value).collect();
-        move |address| patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(address))
+        let addresses = plan.changes.iter().flat_map(|change| change.previous.iter().chain([&change.address]));
+        let patterns = self.patterns();
+        let has_no_use = self.only.iter().all(|hint| hint.is_stored) && !patterns.used_by(addresses).contains(&true);
+        move |address| has_no_use || !patterns.matching(&address.to_string()).is_empty()
+    }
+
+    /// Those of `--only`.
+    pub fn patterns(&self) -> Patterns<'_> {
+        Patterns::new(self.only.iter().map(|hint| &hint.value))
     }
 
     /// The hints that still hold once objects have moved: those about attributes, and the history.

@@ -1,39 +1,81 @@
 //! Address patterns, in which only `*` is special.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::str::FromStr;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Address, Target};
 use crate::base::error::Error;
 use crate::base::text::escape::printable;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pattern {
     typed: String,
-    /// With its keys spelled as addresses print them.
-    spelled: String,
+    /// The texts before, between and after the stars.
+    literals: Vec<String>,
 }
 
 impl Pattern {
-    pub fn matches(&self, address: &Address) -> bool {
-        self.matches_text(&address.to_string())
-    }
-
-    pub fn matches_text(&self, address: &str) -> bool {
-        // A resource or a module covers all that is in it.
-        let is_end = |rest: &str| rest.is_empty() || rest.starts_with(['.', '[']);
-        let mut literals = self.literals();
-        let Some(rest) = literals.next().and_then(|first| address.strip_prefix(first)) else { return false };
-        let Some(last) = literals.next_back() else { return is_end(rest) };
-        literals.try_fold(rest, |rest, literal| Some(rest.split_once(literal)?.1)).is_some_and(|rest| {
-            let mut ends = rest.match_indices(['.', '[']).map(|(at, _)| at).chain([rest.len()]);
-            ends.any(|end| rest[..end].ends_with(last))
+    fn matches(&self, address: &str) -> bool {
+        let Some((first, later)) = self.literals.split_first() else { return false };
+        let Some(rest) = address.strip_prefix(first) else { return false };
+        // A resource or a module covers all that is in it, so a match may end where a name or a key begins.
+        let Some((last, middle)) = later.split_last() else { return rest.is_empty() || rest.starts_with(['.', '[']) };
+        middle.iter().try_fold(rest, |rest, literal| Some(rest.split_once(literal)?.1)).is_some_and(|rest| {
+            rest.ends_with(last) || rest.match_indices(['.', '[']).any(|(end, _)| rest[..end].ends_with(last))
         })
     }
+}
 
-    /// The texts around the stars. Whatever it matches has them all.
-    pub fn literals(&self) -> impl DoubleEndedIterator<Item = &str> {
-        self.spelled.split('*')
+/// Many patterns. An address is tried only against those whose rarest literal it contains.
+pub struct Patterns<'p> {
+    all: Vec<&'p Pattern>,
+    /// The positions in `all` of the patterns that each literal stands for.
+    by_literal: IndexMap<&'p str, Vec<usize>, FxBuildHasher>,
+    /// `None` if there are more literals than it can hold.
+    searcher: Option<AhoCorasick>,
+}
+
+impl<'p> Patterns<'p> {
+    pub fn new(patterns: impl IntoIterator<Item = &'p Pattern>) -> Self {
+        let all: Vec<&Pattern> = patterns.into_iter().collect();
+        let mut uses = FxHashMap::<&str, usize>::default();
+        all.iter().flat_map(|pattern| &pattern.literals).for_each(|literal| *uses.entry(literal).or_default() += 1);
+        let mut by_literal = IndexMap::<_, Vec<_>, _>::default();
+        for (position, pattern) in all.iter().enumerate() {
+            let literals = pattern.literals.iter().map(String::as_str);
+            let rarest = literals.min_by_key(|own| (own.is_empty(), uses[own], Reverse(own.len())));
+            by_literal.entry(rarest.unwrap_or_default()).or_default().push(position);
+        }
+        let searcher = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(by_literal.keys());
+        Self { all, by_literal, searcher: searcher.ok() }
+    }
+
+    /// The positions of the patterns that match, in order.
+    pub fn matching(&self, address: &str) -> Vec<usize> {
+        let mut literals: Vec<usize> = match &self.searcher {
+            Some(searcher) => searcher.find_overlapping_iter(address).map(|found| found.pattern().as_usize()).collect(),
+            None => (0..self.by_literal.len()).collect(),
+        };
+        literals.sort_unstable();
+        literals.dedup();
+        let candidates = literals.into_iter().flat_map(|literal| &self.by_literal[literal]).copied();
+        let mut found: Vec<usize> = candidates.filter(|&position| self.all[position].matches(address)).collect();
+        found.sort_unstable();
+        found
+    }
+
+    /// For each pattern, whether it matches any of the addresses.
+    pub fn used_by<'a>(&self, addresses: impl Iterator<Item = &'a Address>) -> Vec<bool> {
+        let mut is_used = vec![false; self.all.len()];
+        for address in addresses.take_while(|_| !self.all.is_empty()) {
+            self.matching(&address.to_string()).into_iter().for_each(|position| is_used[position] = true);
+        }
+        is_used
     }
 }
 
@@ -46,7 +88,7 @@ impl FromStr for Pattern {
         }
         // A key has several spellings, and addresses are matched in ours.
         let spelled = typed.parse::<Target>().map_or_else(|_| typed.trim().to_owned(), |target| target.to_string());
-        Ok(Self { typed: typed.to_owned(), spelled })
+        Ok(Self { typed: typed.to_owned(), literals: spelled.split('*').map(str::to_owned).collect() })
     }
 }
 
@@ -58,7 +100,24 @@ impl fmt::Display for Pattern {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(300))]
+
+        #[test]
+        fn many_patterns_match_as_their_regular_expressions_do(
+            typed in prop::collection::vec("[ab.*]{1,5}", 0..8),
+            address in r"[ab.\[]{0,8}",
+        ) {
+            let patterns: Vec<Pattern> = typed.iter().map(|typed| typed.parse().unwrap()).collect();
+            let regex = |typed: &str| format!(r"^{}([.\[].*)?$", typed.replace('.', r"\.").replace('*', ".*"));
+            let expected = (0..typed.len()).filter(|&at| regex::Regex::new(&regex(&typed[at])).unwrap().is_match(&address));
+            prop_assert_eq!(Patterns::new(&patterns).matching(&address), expected.collect::<Vec<_>>());
+        }
+    }
 
     #[test]
     fn only_the_star_is_special() {
@@ -78,7 +137,7 @@ mod tests {
             ("a*", "a.b[0]", true),
             ("a.b[\"\\u0078\"]", "a.b[\"x\"]", true),
         ] {
-            assert_eq!(pattern.parse::<Pattern>().unwrap().matches(&address.parse().unwrap()), expected, "{pattern}");
+            assert_eq!(pattern.parse::<Pattern>().unwrap().matches(address), expected, "{pattern}");
         }
     }
 }
