@@ -1,19 +1,24 @@
 //! What is wrong with the `moved` blocks that the code has already.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Report;
 use crate::base::text::Text;
-use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::plan::Plan;
-use crate::model::sources::Sources;
+use crate::model::sources::{MovedBlock, Sources, ends_naming};
 
 impl Sources {
     /// Names the `moved` blocks that are wrong, or do nothing while their target is created.
     pub fn faults(&self, plan: &Plan, report: &Report) -> Vec<String> {
-        let mut faults = Vec::new();
-        let mut named = FxHashSet::default();
+        if self.moved.is_empty() {
+            return Vec::new();
+        }
+        [self.wrong_blocks(report), self.idle_blocks(plan)].concat()
+    }
+
+    fn wrong_blocks(&self, report: &Report) -> Vec<String> {
+        let (mut faults, mut named) = (Vec::new(), FxHashSet::default());
         for found in &report.moves {
             let Some(sent) = found.redirected_to.as_ref().filter(|sent| !sent.keys().eq(found.from.keys())) else {
                 continue;
@@ -25,23 +30,30 @@ impl Sources {
                 ));
             }
         }
+        faults
+    }
+
+    fn idle_blocks(&self, plan: &Plan) -> Vec<String> {
         let with_action =
             |action| plan.changes.iter().filter(move |change| change.action == action).map(|change| &change.address);
         let losing_types: FxHashSet<&Text> = with_action(Action::Delete).map(|address| &address.type_name).collect();
-        let created: Vec<&Address> =
-            with_action(Action::Create).filter(|address| losing_types.contains(&address.type_name)).collect();
-        let sources: Vec<&Address> = plan.changes.iter().filter_map(|change| change.previous.as_ref()).collect();
-        for block in self.moved.iter().filter(|block| !created.is_empty() && !block.is_downloaded) {
-            if let Some(target) = created.iter().find(|address| block.covers(&block.step.to, address))
-                && !sources.iter().any(|source| block.covers(&block.step.from, source))
-            {
-                let problem = format!(
-                    "this moved block does nothing, as no object moves from {}, and {target} is created",
-                    block.step.from
-                );
-                faults.push(format!("{}: {problem}", block.position));
+        let mut created = FxHashMap::default();
+        for address in with_action(Action::Create).filter(|address| losing_types.contains(&address.type_name)) {
+            for end in ends_naming(address) {
+                created.entry(end).or_insert(address);
             }
         }
-        faults
+        let sources: FxHashSet<_> =
+            plan.changes.iter().flat_map(|change| &change.previous).flat_map(ends_naming).collect();
+        let fault = |MovedBlock { module, step, position, .. }: &MovedBlock| {
+            let target = created.get(&(module.clone(), step.to.clone()))?;
+            (!sources.contains(&(module.clone(), step.from.clone()))).then(|| {
+                let from = &step.from;
+                format!(
+                    "{position}: this moved block does nothing, as no object moves from {from}, and {target} is created"
+                )
+            })
+        };
+        self.moved.iter().filter(|block| !block.is_downloaded).filter_map(fault).collect()
     }
 }

@@ -6,6 +6,7 @@ mod parts;
 pub mod pattern;
 
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -114,6 +115,11 @@ impl Address {
         self.with_key(Key::None)
     }
 
+    pub(crate) fn is_same_resource(&self, other: &Self) -> bool {
+        (&self.name, &self.type_name, self.is_data, &self.module)
+            == (&other.name, &other.type_name, other.is_data, &other.module)
+    }
+
     /// The `resource` block in the configuration: the address without any key.
     pub(crate) fn block(&self) -> Self {
         if self.module.iter().all(|segment| segment.key == Key::None) {
@@ -134,6 +140,13 @@ impl Address {
     /// The module instances around it, outermost first.
     pub(crate) fn module_prefixes(&self) -> impl DoubleEndedIterator<Item = &[Segment]> {
         prefixes(&self.module)
+    }
+
+    /// Every target that [`Target::covers`] it.
+    pub(crate) fn covering_targets(&self) -> impl Iterator<Item = Target> {
+        let modules = self.module_prefixes().map(|path| Target::Module(path.into()));
+        let lists = (0..=self.module.len()).map(|level| self.list_at(level));
+        modules.chain(lists).chain([Target::Resource(self.clone())])
     }
 
     /// The same object after the first `depth` modules of its path have become `module`.
@@ -177,7 +190,7 @@ impl Target {
     pub fn covers(&self, address: &Address) -> bool {
         let fits = |key: &Key| *self.key() == Key::None || self.key() == key;
         match self {
-            Self::Resource(own) => own.resource() == address.resource() && fits(&address.key),
+            Self::Resource(own) => own.is_same_resource(address) && fits(&address.key),
             Self::Module(path) => path.split_last().is_none_or(|(last, parents)| {
                 address.module.starts_with(parents)
                     && address
@@ -186,6 +199,15 @@ impl Target {
                         .is_some_and(|segment| segment.name == last.name && fits(&segment.key))
             }),
         }
+    }
+
+    /// The items that it covers, which lie side by side in a list that is sorted by address.
+    pub fn covered<'a, T>(&self, sorted: &[T], address: impl Fn(&T) -> &'a Address) -> Range<usize> {
+        let start = sorted.partition_point(|item| match self {
+            Self::Module(path) => address(item).module < *path,
+            Self::Resource(own) => address(item) < own,
+        });
+        start..start + sorted[start..].partition_point(|item| self.covers(address(item)))
     }
 
     /// Relative to `module`, a path without keys: `module.m[0].a.b` within `module.m` is `a.b`. `None` if it is outside.
@@ -308,5 +330,27 @@ impl<'de> Deserialize<'de> for Address {
 impl Serialize for Target {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_look_ups_agree_with_covers() {
+        let modules =
+            ["", "module.m.", "module.m[0].", "module.m[0].module.n[1].", "module.m[1].", "module.mm.", "module.n."];
+        let resources = ["data.t.a", "t.a", "t.a[0]", "t.a[\"x\"]", "t.aa", "u.a[0]"];
+        let each = |module| resources.map(|resource| format!("{module}{resource}").parse().unwrap());
+        let mut all: Vec<Address> = modules.iter().flat_map(each).collect();
+        all.sort();
+        for target in all.iter().flat_map(Address::covering_targets) {
+            let expected: Vec<_> = all.iter().filter(|own| target.covers(own)).collect();
+            let named: Vec<_> = all.iter().filter(|own| own.covering_targets().any(|other| other == target)).collect();
+            assert_eq!(named, expected, "{target}");
+            let sorted: Vec<_> = all.iter().collect();
+            assert_eq!(sorted[target.covered(&sorted, |own| *own)], expected, "{target}");
+        }
     }
 }

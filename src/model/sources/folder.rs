@@ -17,8 +17,8 @@ pub struct Folder {
     pub(super) lacks_file: bool,
     pub(super) lacks_override: bool,
     blocks: FxHashMap<Declared, Declaration>,
-    /// The `locals` block that has the last word on each name.
-    locals: FxHashMap<Text, Place>,
+    /// The `locals` block that has the last word on each name, and the position in it.
+    locals: FxHashMap<Text, (Place, usize)>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -66,7 +66,9 @@ impl Folder {
         for (index, file) in files.iter().enumerate() {
             for (at, block, position) in file.blocks() {
                 if block.has_ident("locals") {
-                    locals.extend(block.body.attributes().map(|local| (local.key.as_str().into(), (index, at))));
+                    let names =
+                        block.body.iter().enumerate().filter_map(|(nth, own)| Some((&own.as_attribute()?.key, nth)));
+                    locals.extend(names.map(|(name, nth)| (name.as_str().into(), ((index, at), nth))));
                 }
                 let Some(name) = Declared::by(block) else { continue };
                 if !file.kind.is_override {
@@ -110,7 +112,8 @@ impl Folder {
     }
 
     pub(super) fn local(&self, name: &str) -> Option<&Expression> {
-        Some(&body_at(&self.files, *self.locals.get(&name.into())?)?.get_attribute(name)?.value)
+        let &(place, nth) = self.locals.get(&name.into())?;
+        Some(&body_at(&self.files, place)?.get(nth)?.as_attribute()?.value)
     }
 
     /// `None` in a downloaded module, which is not the user's to edit.

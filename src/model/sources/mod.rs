@@ -11,7 +11,7 @@ use hcl_edit::expr::Expression;
 use hcl_edit::structure::Body;
 use rustc_hash::FxHashMap;
 
-use super::address::{Address, Key, ModulePath, Segment, Target};
+use super::address::{Address, Key, ModulePath, Segment, Target, without_keys};
 use super::change::Action;
 use super::configuration::Module;
 use super::order;
@@ -27,6 +27,8 @@ pub struct Sources {
     /// By path, without keys. Calls with the same source share a folder.
     modules: FxHashMap<ModulePath, Arc<Folder>>,
     pub moved: Vec<MovedBlock>,
+    /// The position in `moved` of the first block with each source.
+    by_source: FxHashMap<MovedEnd, usize>,
     /// One for each file that cannot be read.
     pub warnings: Vec<String>,
 }
@@ -46,15 +48,31 @@ pub struct MovedBlock {
     pub is_downloaded: bool,
 }
 
+/// The `from` or `to` of a `moved` block, and the module that holds the block.
+pub type MovedEnd = (ModulePath, Target);
+
+/// Every end of a `moved` block that would name the address.
+pub fn ends_naming(address: &Address) -> impl Iterator<Item = MovedEnd> {
+    (0..=address.module.len()).flat_map(|depth| {
+        let (module, relative) = (without_keys(&address.module[..depth]), address.in_module(depth, &[]));
+        relative.covering_targets().map(|target| (module.clone(), target)).collect::<Vec<_>>()
+    })
+}
+
 impl Sources {
     pub fn add_module(&mut self, module: ModulePath, folder: Arc<Folder>) {
-        self.moved.extend(folder.moved.iter().map(|block| MovedBlock { module: module.clone(), ..block.clone() }));
+        folder.moved.iter().for_each(|block| self.add_block(MovedBlock { module: module.clone(), ..block.clone() }));
         self.modules.insert(module, folder);
     }
 
     /// Takes the `moved` blocks of one more file of the root module.
     pub fn add_moved(&mut self, file: &SourceFile) {
-        self.moved.extend(file.moved_blocks());
+        file.moved_blocks().for_each(|block| self.add_block(block));
+    }
+
+    fn add_block(&mut self, block: MovedBlock) {
+        self.by_source.entry((block.module.clone(), block.step.from.clone())).or_insert(self.moved.len());
+        self.moved.push(block);
     }
 
     /// The body of a resource, data source or module call, with its overrides. `target` has no keys.
@@ -137,17 +155,7 @@ impl Sources {
 
     /// The block that brought the object at `from` to where the plan has it.
     pub fn block_moving(&self, from: &Address) -> Option<&MovedBlock> {
-        self.moved.iter().find(|block| block.covers(&block.step.from, from))
-    }
-}
-
-impl MovedBlock {
-    /// Whether `end`, which is the block's `from` or `to`, names `address`.
-    pub fn covers(&self, end: &Target, address: &Address) -> bool {
-        match Target::Resource(address.clone()).within(&self.module) {
-            Some(Target::Resource(relative)) => end.covers(&relative),
-            _ => false,
-        }
+        ends_naming(from).filter_map(|end| self.by_source.get(&end)).min().map(|&first| &self.moved[first])
     }
 }
 
