@@ -1,23 +1,24 @@
 //! Why one instance was paired, or was not.
 
 use rustc_hash::FxHashMap;
-use similar::{Algorithm, ChangeTag, capture_diff_slices};
-
-use crate::base::page::Page;
 
 use super::style::{BAD, DOUBT, FAINT, GOOD, HEADING, paint};
 use super::text::{write_doubt, write_hint};
 use crate::base::error::Result;
+use crate::base::page::Page;
 use crate::base::text::words::{counted, listed};
 use crate::matching::{Instances, Matching, PlannedId, PriorId};
-use crate::model::address::unknown;
-use crate::model::address::{Address, Target};
+use crate::model::address::{Address, Target, unknown};
 use crate::model::confidence::Confidence;
 use crate::model::value::compare::fingerprint;
 use crate::model::value::{Mask, Trail, Value};
 use crate::report::{Report, changes};
 
 const CANDIDATES: usize = 3;
+/// Each comparison reads the explained instance again, so one that is more than this many times as large as its
+/// candidates meets only some of them.
+const MOST_TIMES_AS_LARGE: usize = 16;
+const FEWEST_COMPARED: usize = 20;
 const LONGEST_VALUE: usize = 160;
 
 pub struct Explanation {
@@ -55,6 +56,15 @@ pub fn explain(matching: &Matching<'_>, report: &Report, address: &Address) -> R
     Ok(Explanation { is_in_doubt: explainer.is_in_doubt, text: explainer.page.finish() })
 }
 
+/// One leaf, with a digest so that two values that are not shown still differ.
+type Line = (String, u64);
+
+fn size(value: &Value) -> usize {
+    let mut size = 1;
+    value.each_leaf(Mask::NONE, |_, _| size += 1);
+    size
+}
+
 struct Explainer<'e> {
     instances: &'e Instances<'e>,
     report: &'e Report,
@@ -84,9 +94,10 @@ impl Explainer<'_> {
             .indices()
             .filter(|&planned| instances.planned[planned].address().type_name == source.type_name);
         self.candidates(
+            instances.priors[prior].value(),
             planned.map(|planned| (prior, planned)),
             partner.map(|planned| (prior, planned)),
-            |(_, planned)| instances.planned[planned].address(),
+            |(_, planned)| (instances.planned[planned].address(), instances.planned[planned].value()),
         );
     }
 
@@ -108,9 +119,12 @@ impl Explainer<'_> {
         );
         let priors =
             instances.priors.indices().filter(|&prior| instances.priors[prior].source.type_name == address.type_name);
-        self.candidates(priors.map(|prior| (prior, planned)), partner.map(|prior| (prior, planned)), |(prior, _)| {
-            &instances.priors[prior].source
-        });
+        self.candidates(
+            instances.planned[planned].value(),
+            priors.map(|prior| (prior, planned)),
+            partner.map(|prior| (prior, planned)),
+            |(prior, _)| (&instances.priors[prior].source, instances.priors[prior].value()),
+        );
     }
 
     fn decision(&mut self, is_subject: impl Fn(&Address, &Address) -> bool, otherwise: &str) {
@@ -142,15 +156,20 @@ impl Explainer<'_> {
 
     fn candidates<'a>(
         &mut self,
+        own: &Value,
         all: impl Iterator<Item = (PriorId, PlannedId)>,
         chosen: Option<(PriorId, PlannedId)>,
-        name: impl Fn((PriorId, PlannedId)) -> &'a Address,
+        candidate: impl Fn((PriorId, PlannedId)) -> (&'a Address, &'a Value),
     ) {
         let instances = self.instances;
         let is_elsewhere =
             |(prior, planned): (PriorId, PlannedId)| instances.priors[prior].block != instances.planned[planned].block;
+        let mut all: Vec<_> = all.collect();
+        all.sort_by_key(|pair| (Some(*pair) != chosen, is_elsewhere(*pair)));
+        let others: usize = all.iter().map(|&pair| size(candidate(pair).1)).sum();
+        all.truncate((MOST_TIMES_AS_LARGE * others / size(own)).max(FEWEST_COMPARED));
         let mut ranked: Vec<_> =
-            all.map(|pair| (Some(pair) != chosen, changes(instances, pair.0, pair.1), pair)).collect();
+            all.into_iter().map(|pair| (Some(pair) != chosen, changes(instances, pair.0, pair.1), pair)).collect();
         ranked.sort_by_key(|(is_rival, changes, pair)| (*is_rival, changes.len(), is_elsewhere(*pair)));
         let Some(&(_, _, nearest)) = ranked.first() else {
             return self.page.line("The other side has no instance of this type.\n");
@@ -164,7 +183,7 @@ impl Explainer<'_> {
             };
             self.page.line(format_args!(
                 "  {}{}  {}",
-                name(*pair),
+                candidate(*pair).0,
                 if *is_rival { "" } else { " (chosen)" },
                 paint(FAINT, likeness)
             ));
@@ -182,17 +201,31 @@ impl Explainer<'_> {
         );
         self.page.line(paint(BAD, format_args!("--- {}", instances.priors[prior].source)));
         self.page.line(paint(GOOD, format_args!("+++ {}", instances.planned[planned].address())));
-        for change in capture_diff_slices(Algorithm::Myers, &before, &after)
-            .iter()
-            .flat_map(|op| op.iter_changes(&before, &after))
-        {
-            let (line, _) = change.value();
-            match change.tag() {
-                ChangeTag::Equal => self.page.line(format_args!("  {line}")),
-                ChangeTag::Delete => self.page.line(paint(BAD, format_args!("- {line}"))),
-                ChangeTag::Insert => self.page.line(paint(GOOD, format_args!("+ {line}"))),
+        self.sorted_diff(&before, &after);
+        self.hidden_values(prior, planned);
+        self.page.gap();
+    }
+
+    /// Between two lines that both sides have, the old ones come first.
+    fn sorted_diff(&mut self, before: &[Line], after: &[Line]) {
+        let (mut before, mut after, mut added) = (before.iter().peekable(), after.iter().peekable(), Vec::new());
+        loop {
+            while let Some((line, _)) = before.next_if(|old| after.peek().is_none_or(|new| old < new)) {
+                self.page.line(paint(BAD, format_args!("- {line}")));
             }
+            if let Some((line, _)) = after.next_if(|new| before.peek() != Some(new)) {
+                added.push(line);
+                continue;
+            }
+            added.drain(..).for_each(|line| self.page.line(paint(GOOD, format_args!("+ {line}"))));
+            let Some(((line, _), _)) = before.next().zip(after.next()) else { return };
+            self.page.line(format_args!("  {line}"));
         }
+    }
+
+    /// The planned values that are left out of the comparison.
+    fn hidden_values(&mut self, prior: PriorId, planned: PlannedId) {
+        let (instances, hidden) = (self.instances, &self.instances.mask(planned).hidden);
         let (secrets, owner) = (&instances.plan.secrets, instances.planned[planned].address());
         let mut old_values = FxHashMap::default();
         instances.priors[prior].value().each_leaf(Mask::NONE, |trail, leaf| {
@@ -215,7 +248,6 @@ impl Explainer<'_> {
         });
         unseen.dedup();
         unseen.iter().for_each(|line| self.page.line(paint(FAINT, line)));
-        self.page.gap();
     }
 
     fn shown(&self, planned: PlannedId, trail: &Trail<'_, '_>, leaf: &Value) -> String {
@@ -230,8 +262,8 @@ impl Explainer<'_> {
         }
     }
 
-    /// One line for each leaf, with a digest so that two hidden values still differ.
-    fn lines(&self, planned: PlannedId, value: &Value, hidden: &Mask) -> Vec<(String, u64)> {
+    /// Sorted.
+    fn lines(&self, planned: PlannedId, value: &Value, hidden: &Mask) -> Vec<Line> {
         let (secrets, owner) = (&self.instances.plan.secrets, self.instances.planned[planned].address());
         let mut lines = Vec::new();
         value.each_leaf(hidden, |trail, leaf| {
