@@ -1,5 +1,7 @@
 //! Who takes part: every object that exists, and every address that the new code declares.
 
+use std::sync::OnceLock;
+
 use index_vec::{IndexVec, define_index_type, index_vec};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -53,6 +55,7 @@ pub struct Block<'a> {
     pub code: Option<&'a Resource>,
     /// What its `.tf` file adds to that, if it is at hand.
     pub written: BlockCode,
+    provider: ProviderConfiguration,
     pub priors: Vec<PriorId>,
     pub planned: Vec<PlannedId>,
     /// Whether the plan keeps every object, and creates none.
@@ -66,6 +69,8 @@ pub struct Instances<'a> {
     pub planned: ByPlanned<Planned<'a>>,
     /// Whether any object may be at another's index, even one that the plan leaves alone.
     pub may_shift: bool,
+    /// The objects in the order of their addresses in the state. `priors` and `planned` have that of the plan's.
+    by_source: OnceLock<Vec<PriorId>>,
     /// The provider configurations that have become others.
     folded: Vec<(ProviderConfiguration, ProviderConfiguration)>,
     pub blocks: Vec<Block<'a>>,
@@ -117,66 +122,69 @@ impl<'a> Instances<'a> {
             priors: IndexVec::new(),
             planned: IndexVec::new(),
             may_shift: false,
+            by_source: OnceLock::new(),
             folded: Vec::new(),
             blocks: Vec::new(),
             masks: IndexSet::default(),
         };
         let mut block_ids = FxHashMap::default();
-        let mut block_providers = Vec::new();
         for change in plan.changes.iter().filter(|change| takes_part(plan, change)) {
-            let block = *block_ids.entry(change.address.block()).or_insert_with_key(|address| {
-                let code = plan.configuration.resource(address);
-                block_providers.push(ProviderConfiguration::of_code(&plan.configuration, code));
-                instances.blocks.push(Block {
-                    address: address.clone(),
-                    code,
-                    written: BlockCode::new(&plan.sources, address),
-                    priors: Vec::new(),
-                    planned: Vec::new(),
-                    is_kept_whole: true,
-                    keeps_instances: false,
-                });
-                instances.blocks.len() - 1
-            });
-            let provider = &block_providers[block];
-            let occupant = (change.action != Action::Create).then_some(instances.priors.next_idx());
-            let planned_at =
-                (!matches!(change.action, Action::Delete | Action::Forget)).then_some(instances.planned.next_idx());
-            instances.blocks[block].is_kept_whole &= matches!(change.action, Action::NoOp | Action::Update);
-            if let Some(id) = occupant {
-                let source = source(plan, state, change);
-                let stored = state.and_then(|state| state.objects.get(&source)?.provider.as_ref());
-                let provider =
-                    stored.map_or_else(|| provider.clone(), |provider| ProviderConfiguration::of_state(provider));
-                let origin = trial.origins.after(&source).clone();
-                instances.priors.push(Prior { change, source, origin, planned_at, block, provider });
-                instances.blocks[block].priors.push(id);
-            }
-            if let Some(id) = planned_at {
-                instances.planned.push(Planned {
-                    change,
-                    occupant,
-                    block,
-                    provider: provider.clone(),
-                    is_held_by_position: false,
-                    mask: 0,
-                });
-                instances.blocks[block].planned.push(id);
-                instances.blocks[block].keeps_instances |= occupant.is_some() && change.previous.is_none();
-            }
+            let block = *block_ids.entry(change.address.block()).or_insert_with_key(|own| instances.add_block(own));
+            instances.add_change(change, block, state, trial);
         }
-        for planned in instances.planned.iter_mut().filter(|planned| planned.occupant.is_some()) {
-            let block = &instances.blocks[planned.block];
+        instances.mark_held_by_position(trial);
+        instances
+    }
+
+    fn add_block(&mut self, address: &Address) -> BlockId {
+        let code = self.plan.configuration.resource(address);
+        self.blocks.push(Block {
+            address: address.clone(),
+            code,
+            written: BlockCode::new(&self.plan.sources, address),
+            provider: ProviderConfiguration::of_code(&self.plan.configuration, code),
+            priors: Vec::new(),
+            planned: Vec::new(),
+            is_kept_whole: true,
+            keeps_instances: false,
+        });
+        self.blocks.len() - 1
+    }
+
+    fn add_change(&mut self, change: &'a Change, block: BlockId, state: Option<&State>, trial: &Trial) {
+        let own = &mut self.blocks[block];
+        let occupant = (change.action != Action::Create).then_some(self.priors.next_idx());
+        let planned_at = (!matches!(change.action, Action::Delete | Action::Forget)).then_some(self.planned.next_idx());
+        own.is_kept_whole &= matches!(change.action, Action::NoOp | Action::Update);
+        if let Some(id) = occupant {
+            let source = source(self.plan, state, change);
+            let stored = state.and_then(|state| state.objects.get(&source)?.provider.as_ref());
+            let provider =
+                stored.map_or_else(|| own.provider.clone(), |stored| ProviderConfiguration::of_state(stored));
+            let origin = trial.origins.after(&source).clone();
+            self.priors.push(Prior { change, source, origin, planned_at, block, provider });
+            own.priors.push(id);
+        }
+        if let Some(id) = planned_at {
+            let provider = own.provider.clone();
+            self.planned.push(Planned { change, occupant, block, provider, is_held_by_position: false, mask: 0 });
+            own.planned.push(id);
+            own.keeps_instances |= occupant.is_some() && change.previous.is_none();
+        }
+    }
+
+    fn mark_held_by_position(&mut self, trial: &Trial) {
+        for planned in self.planned.iter_mut().filter(|planned| planned.occupant.is_some()) {
+            let block = &self.blocks[planned.block];
             // `count = var.enabled ? 1 : 0` is no list.
             let is_listed =
                 block.priors.len().max(block.planned.len()) > 1 && planned.address().keys().any(Key::is_position);
             planned.is_held_by_position =
                 is_listed || planned.change.previous.is_some() || trial.tentative.contains(planned.address());
             let is_resized = is_listed && block.priors.len() != block.planned.len();
-            instances.may_shift |= planned.is_held_by_position && (is_resized || !planned.is_untouched());
+            self.may_shift |= planned.is_held_by_position && (is_resized || !planned.is_untouched());
         }
-        instances.may_shift |= !trial.tentative.is_empty();
-        instances
+        self.may_shift |= !trial.tentative.is_empty();
     }
 
     pub fn by_prior<T: Clone>(&self, value: T) -> ByPrior<T> {
@@ -282,16 +290,30 @@ impl<'a> Instances<'a> {
 
     /// Finds an object by its address in the state, or else in the plan.
     pub fn find_prior(&self, address: &Address) -> Option<PriorId> {
-        let by_plan = || self.find_planned_prior(address);
-        by_plan()
-            .filter(|&prior| self.priors[prior].source == *address)
-            .or_else(|| self.priors.position(|prior| prior.source == *address))
-            .or_else(by_plan)
+        let by_plan = self.find_planned_prior(address);
+        let is_stored_there = |prior: &PriorId| self.priors[*prior].source == *address;
+        let by_source = || self.priors_in(&Target::Resource(address.clone())).iter().copied().find(is_stored_there);
+        by_plan.filter(is_stored_there).or_else(by_source).or(by_plan)
     }
 
     /// The objects whose addresses in the state lie in the target.
-    pub fn priors_in(&self, target: &Target) -> Vec<PriorId> {
-        self.priors.indices().filter(|&prior| target.covers(&self.priors[prior].source)).collect()
+    pub fn priors_in(&self, target: &Target) -> &[PriorId] {
+        let source = |prior: &PriorId| &self.priors[*prior].source;
+        let sorted = self.by_source.get_or_init(|| {
+            let mut sorted: Vec<PriorId> = self.priors.indices().collect();
+            sorted.sort_by_key(source);
+            sorted
+        });
+        &sorted[target.covered(sorted, source)]
+    }
+
+    /// The objects whose addresses in the plan lie in the target.
+    pub fn planned_priors_in(&self, target: &Target) -> impl ExactSizeIterator<Item = PriorId> + use<> {
+        target.covered(&self.priors.raw, Prior::address).map(PriorId::new)
+    }
+
+    pub fn planned_in(&self, target: &Target) -> impl ExactSizeIterator<Item = PlannedId> + use<> {
+        target.covered(&self.planned.raw, Planned::address).map(PlannedId::new)
     }
 
     /// Finds an object by its address in the plan.
@@ -306,9 +328,7 @@ impl<'a> Instances<'a> {
     /// Whether only a state can tell if the plan's `a` is the state's `a[0]`, or the reverse.
     pub fn is_source_uncertain(&self, prior: PriorId) -> bool {
         let (address, block) = (self.priors[prior].address(), &self.blocks[self.priors[prior].block]);
-        let is_alone = || {
-            block.priors.iter().all(|&other| other == prior || self.priors[other].address().module != address.module)
-        };
+        let is_alone = || self.planned_priors_in(&Target::Resource(address.resource())).len() == 1;
         self.plan.predates_moved
             && (block.code.is_some() || !block.planned.is_empty())
             && (address.key == Key::None || (address.key == Key::Index(0) && is_alone()))

@@ -2,6 +2,8 @@
 
 /// How often the matching starts again without the pairs that it refuted. After that they stay, in doubt.
 pub const MOST_RESTARTS: usize = 6;
+/// After references have started the passes again this often, a chain is followed to its end before they next start.
+pub const MOST_REFERENCE_ROUNDS: usize = 12;
 /// A value that more objects share finds no candidates by itself, only in combination.
 pub const MOST_SHARING_A_VALUE: usize = 64;
 /// A neighbour that more objects share is not searched through.

@@ -1,4 +1,4 @@
-//! Which of a planned instance's planned values say which object is meant.
+//! Which of a planned instance's values say which object is meant.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -36,10 +36,9 @@ impl Instances<'_> {
             for &id in &block.planned {
                 let planned = &mut self.planned[id];
                 let skipped = if planned.keeps_occupant() { carried.clone() } else { ignored.clone() };
-                let (mut unknown, mut unknowns) = (Vec::new(), Vec::new());
+                let (mut unknown, mut unknowns) = (FxHashSet::default(), Vec::new());
                 planned.value().each_leaf(&skipped, |trail, leaf| {
-                    if *leaf == Value::Unknown && !unknown.contains(&trail.path) {
-                        unknown.push(trail.path);
+                    if *leaf == Value::Unknown && unknown.insert(trail.path) {
                         unknowns.extend(unknown_attribute(block.code, trail));
                     }
                 });
@@ -49,11 +48,12 @@ impl Instances<'_> {
         }
     }
 
-    /// Hides a value that will be another one once the object that it came from has moved.
-    pub fn hide_stale(&mut self, planned: PlannedId, unknown_attribute: UnknownAttribute) {
+    /// Hides the values that will be others once the objects that they came from have moved.
+    pub fn hide_stale<'u>(&mut self, planned: PlannedId, stale: impl Iterator<Item = &'u UnknownAttribute>) {
         let ComparisonMask { skipped, hidden, mut unknowns } = self.mask(planned).clone();
-        let (skipped, hidden) = (skipped.with([unknown_attribute.path]), hidden.with([unknown_attribute.path]));
-        unknowns.push(unknown_attribute);
+        let mut paths = FxHashSet::default();
+        unknowns.extend(stale.filter(|own| paths.insert(own.path)).cloned());
+        let (skipped, hidden) = (skipped.with(paths.iter().copied()), hidden.with(paths));
         self.planned[planned].mask = self.masks.insert_full(ComparisonMask { skipped, hidden, unknowns }).0;
     }
 

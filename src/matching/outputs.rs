@@ -9,7 +9,7 @@ use super::references::owners::Owners;
 use crate::base::text::escape::printable;
 use crate::base::text::{Text, mix};
 use crate::model::plan::Output;
-use crate::model::value::{Mask, Value};
+use crate::model::value::Value;
 
 /// The objects whose values stand under each label: a path of map keys, and in a list, the values beside them.
 type Labels = FxHashMap<(u64, BlockId), BTreeSet<PriorId>>;
@@ -30,6 +30,7 @@ impl Outputs {
         let owners = std::cell::LazyCell::new(|| Owners::unchanged(instances, blocks));
         for (name, output) in instances.plan.outputs.iter().filter(|_| !blocks.is_empty()) {
             let [before, after] = [&output.before, &output.after].map(|value| labels(instances, &owners, value));
+            let is_known = !output.after.has_unknown();
             let (earlier, later) = (sole_holders(&before), sole_holders(&after));
             for (label, prior) in before.iter().filter_map(|(label, own)| Some((label, sole(own)?))) {
                 match after.get(label).map(sole) {
@@ -38,7 +39,7 @@ impl Outputs {
                     Some(Some(other)) if later.contains(&prior) || earlier.contains(&other) => {
                         found.traded.extend([prior, other].map(|own| (own, format!("output.{}", printable(name)))));
                     }
-                    None if !later.contains(&prior) && !has_unknown(&output.after) => drop(found.dropped.insert(prior)),
+                    None if !later.contains(&prior) && is_known => drop(found.dropped.insert(prior)),
                     _ => {}
                 }
             }
@@ -84,12 +85,6 @@ fn sole(objects: &BTreeSet<PriorId>) -> Option<PriorId> {
 
 fn sole_holders(labels: &Labels) -> FxHashSet<PriorId> {
     labels.values().filter_map(sole).collect()
-}
-
-fn has_unknown(value: &Value) -> bool {
-    let mut found = false;
-    value.each_leaf(Mask::NONE, |_, leaf| found |= *leaf == Value::Unknown);
-    found
 }
 
 fn labels(instances: &Instances<'_>, owners: &Owners<'_>, value: &Value) -> Labels {

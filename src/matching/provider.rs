@@ -2,7 +2,7 @@
 
 use crate::base::text::Text;
 use crate::model::address::Address;
-use crate::model::configuration::{Configuration, Resource};
+use crate::model::configuration::{Configuration, Resource, without_module};
 use crate::model::plan::Plan;
 
 #[derive(Clone, PartialEq, Eq)]
@@ -32,17 +32,14 @@ impl ProviderConfiguration {
     }
 
     pub fn of_code(configuration: &Configuration, code: Option<&Resource>) -> Self {
-        match code.map(|code| code.provider_key.as_str()) {
-            Some(key) if !key.is_empty() && !key.contains(':') => {
-                Self::Root(key.split_once('.').map(|(_, alias)| alias.into()))
-            }
-            Some(key)
-                if !has_several(configuration, key.rsplit(':').next().unwrap_or(key))
-                    && !has_own(configuration, key) =>
-            {
-                let only_alias = configuration.providers.keys().any(|key| !key.contains(':') && key.contains('.'));
-                if only_alias || key.is_empty() { Self::Unknown } else { Self::Root(None) }
-            }
+        let key = code.map_or("", |code| &code.provider_key);
+        let may_be_another = || {
+            let has_own = configuration.providers.get(key).is_some_and(|block| block.has_arguments);
+            has_own || configuration.has_provider_alias || configuration.has_several(without_module(key))
+        };
+        match key.contains(':') {
+            false if !key.is_empty() => Self::Root(key.split_once('.').map(|(_, alias)| alias.into())),
+            true if !may_be_another() => Self::Root(None),
             _ => Self::Unknown,
         }
     }
@@ -72,21 +69,9 @@ pub fn keeps_provider_configuration(plan: &Plan, recorded: Option<&str>, from: &
                 old != ProviderConfiguration::Unknown
                     && old == ProviderConfiguration::of_code(&plan.configuration, code)
             };
-            own.provider == new.provider && (!has_several(&plan.configuration, new.provider_name()) || is_same_alias())
+            own.provider == new.provider && (!plan.configuration.has_several(new.provider_name()) || is_same_alias())
         }),
     }
-}
-
-fn has_own(configuration: &Configuration, key: &str) -> bool {
-    configuration.providers.get(key).is_some_and(|block| block.has_arguments)
-}
-
-/// Whether the code configures the provider that `key` (`aws`, `aws.west`) names more than once.
-pub fn has_several(configuration: &Configuration, key: &str) -> bool {
-    let name = key.split('.').next().unwrap_or(key);
-    let blocks = || configuration.providers.iter().filter(|(_, block)| block.name == name);
-    let has_alias = blocks().any(|(key, _)| key.rsplit(':').next().is_some_and(|local| local.contains('.')));
-    has_alias || blocks().filter(|(_, block)| block.has_arguments).count() > 1
 }
 
 #[cfg(test)]

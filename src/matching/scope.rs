@@ -10,9 +10,8 @@ use super::assignment::{Assignment, Pair};
 use super::instances::{Instances, PlannedId, PriorId};
 use super::lookalikes::{Bucket, sole_matches};
 use super::modules::{ModuleMapping, Origin};
-use crate::model::address::{Address, Segment};
-
 use crate::base::text::mix;
+use crate::model::address::{Address, Segment};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Breadth {

@@ -1,5 +1,7 @@
 //! Runs the passes to a fixed point.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::assignment::{Assignment, Pair};
@@ -7,9 +9,10 @@ use super::doubt::{Doubt, Evidence};
 use super::hints::ResolvedHints;
 use super::identity::{Role, key_contains};
 use super::instances::{Planned, PlannedId, PriorId};
+use super::limits::MOST_REFERENCE_ROUNDS;
 use super::modules::{ModuleMapping, Modules};
 use super::passes::{PASSES, Pass, chosen_digest};
-use super::scope::groups;
+use super::scope::{Group, groups};
 use crate::model::change::Action;
 use crate::model::value::Mask;
 use crate::model::value::compare::differing_paths;
@@ -17,7 +20,7 @@ use crate::model::value::compare::differing_paths;
 /// Returns the module mapping that holds at the end.
 pub fn search<'a>(assignment: &mut Assignment<'a>, modules: &Modules<'a>, hints: &ResolvedHints) -> ModuleMapping<'a> {
     settle_given(assignment, hints);
-    let mut asked = FxHashSet::default();
+    let (mut asked, mut links) = (FxHashSet::default(), 0);
     // Until all else has failed, a module instance's index is not trusted, and nothing leaves one that remains.
     let mut is_last_resort = false;
     'again: loop {
@@ -28,24 +31,65 @@ pub fn search<'a>(assignment: &mut Assignment<'a>, modules: &Modules<'a>, hints:
                 asked.clear();
                 continue 'again;
             }
-            let mut has_progress = false;
-            for group in groups.iter().filter(|group| !pass.is_fixed() || asked.insert((rank, group.digest))) {
-                let mut proposals = pass.propose(assignment, group, hints);
-                proposals.iter_mut().for_each(|pair| group.underpin(pair));
-                retain_unrivalled(&mut proposals);
-                proposals.retain(|pair| {
-                    let (from, to) = assignment.instances.addresses(pair.prior, pair.planned);
-                    (is_last_resort || !modules.is_crossing(&from.module, &to.module))
-                        && is_admissible(assignment, pair, hints)
-                });
-                has_progress |= !proposals.is_empty();
-                proposals.into_iter().for_each(|pair| assignment.settle(pair));
+            let round = Round { pass, modules, hints, is_last_resort };
+            let due = groups.iter().filter(|group| !pass.is_fixed() || asked.insert((rank, group.digest)));
+            let settled = round.run(assignment, due);
+            if settled.is_empty() {
+                continue;
             }
-            if has_progress {
-                continue 'again;
+            if matches!(pass, Pass::References(..)) {
+                links += 1;
+                if links > MOST_REFERENCE_ROUNDS {
+                    round.follow_references(assignment, &groups, settled);
+                }
             }
+            continue 'again;
         }
         return mapping;
+    }
+}
+
+/// One pass, and what limits its proposals.
+struct Round<'r, 'a> {
+    pass: Pass,
+    modules: &'r Modules<'a>,
+    hints: &'r ResolvedHints,
+    is_last_resort: bool,
+}
+
+impl<'a> Round<'_, 'a> {
+    /// Returns the instances that it has paired.
+    fn run<'g>(&self, assignment: &mut Assignment<'a>, groups: impl Iterator<Item = &'g Group<'a>>) -> Vec<PlannedId>
+    where
+        'a: 'g,
+    {
+        let mut settled = Vec::new();
+        for group in groups {
+            let mut proposals = self.pass.propose(assignment, group, self.hints);
+            proposals.iter_mut().for_each(|pair| group.underpin(pair));
+            retain_unrivalled(&mut proposals);
+            proposals.retain(|pair| {
+                let (from, to) = assignment.instances.addresses(pair.prior, pair.planned);
+                (self.is_last_resort || !self.modules.is_crossing(&from.module, &to.module))
+                    && is_admissible(assignment, pair, self.hints)
+            });
+            settled.extend(proposals.iter().map(|pair| pair.planned));
+            proposals.into_iter().for_each(|pair| assignment.settle(pair));
+        }
+        settled
+    }
+
+    /// Runs again and again, each time only on the narrowest groups of what the last pairs are linked with.
+    fn follow_references(&self, assignment: &mut Assignment<'a>, groups: &[Group<'a>], mut settled: Vec<PlannedId>) {
+        let (references, mut narrowest) = (assignment.references, FxHashMap::default());
+        for (position, group) in groups.iter().enumerate().rev() {
+            narrowest.extend(group.planned.iter().map(|&planned| (planned, position)));
+        }
+        while !settled.is_empty() {
+            let linked = settled.iter().flat_map(|&own| references.linked(own)).filter(|&own| assignment.is_free(own));
+            let next: BTreeSet<usize> = linked.filter_map(|own| narrowest.get(&own).copied()).collect();
+            settled = self.run(assignment, next.into_iter().map(|position| &groups[position]));
+        }
     }
 }
 
@@ -68,16 +112,17 @@ fn is_admissible(assignment: &Assignment<'_>, pair: &Pair, hints: &ResolvedHints
     if matches!(pair.evidence, Evidence::Hint(_)) || prior.planned_at == Some(pair.planned) {
         return true;
     }
-    let differs_in = |(type_name, chosen): &(_, Mask)| {
+    let differs_in = |chosen: &Mask| {
         let digests = chosen_digest(prior.value(), chosen).zip(chosen_digest(planned.value(), chosen));
-        *type_name == prior.source.type_name && digests.is_some_and(|(before, after)| before != after)
+        digests.is_some_and(|(before, after)| before != after)
     };
+    let is_told_apart = hints.chosen.get(&prior.source.type_name).is_some_and(|chosen| chosen.iter().any(differs_in));
     // Updates in place are not turned into moves, a destroy and a create for a size that two members have in turn.
     let is_edit = pair.evidence == Evidence::Values
         && instances.is_edit_in_place(pair.planned)
         && role < if planned.is_held_by_position { Role::Detail } else { Role::Name };
     let is_toggle = instances.is_toggle(pair.prior, pair.planned) && role < Role::Key;
-    !(hints.removed.contains(&pair.prior) || hints.chosen.iter().any(differs_in) || is_edit || is_toggle)
+    !(hints.removed.contains(&pair.prior) || is_told_apart || is_edit || is_toggle)
 }
 
 /// Pairs what the hints and the old code say, and the objects that no evidence may move.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::address::{Address, Segment, Target};
 use super::reference::Reference;
@@ -14,6 +14,9 @@ pub struct Configuration {
     pub root: Module,
     /// By `provider_config_key`.
     pub providers: BTreeMap<String, ProviderBlock>,
+    /// Whether the root module has a `provider` block with an alias.
+    pub has_provider_alias: bool,
+    repeated_providers: FxHashSet<String>,
 }
 
 pub struct ProviderBlock {
@@ -59,7 +62,28 @@ pub struct Argument {
     pub constant: Option<Value>,
 }
 
+/// `aws.west`, of the provider key `module.m:aws.west`.
+pub fn without_module(key: &str) -> &str {
+    key.rsplit(':').next().unwrap_or(key)
+}
+
 impl Configuration {
+    pub fn new(root: Module, providers: BTreeMap<String, ProviderBlock>) -> Self {
+        let (mut configured, mut repeated_providers) = (FxHashSet::default(), FxHashSet::default());
+        for (key, block) in &providers {
+            if without_module(key).contains('.') || (block.has_arguments && !configured.insert(&block.name)) {
+                repeated_providers.insert(block.name.clone());
+            }
+        }
+        let has_provider_alias = providers.keys().any(|key| !key.contains(':') && key.contains('.'));
+        Self { root, providers, has_provider_alias, repeated_providers }
+    }
+
+    /// Whether the provider that `key` (`aws`, `aws.west`) names is configured more than once.
+    pub fn has_several(&self, key: &str) -> bool {
+        self.repeated_providers.contains(key.split('.').next().unwrap_or(key))
+    }
+
     pub fn module(&self, path: &[Segment]) -> Option<&Module> {
         path.iter().try_fold(&self.root, |module, segment| Some(&module.calls.get(&segment.name)?.module))
     }

@@ -78,7 +78,7 @@ impl RawConfiguration<'_> {
             let (has_arguments, arguments) = (raw.expressions.is_some(), raw.arguments(parser)?);
             providers.insert(key, ProviderBlock { name: raw.name, has_arguments, arguments });
         }
-        Ok(Configuration { root: self.root_module.read(parser)?, providers })
+        Ok(Configuration::new(self.root_module.read(parser)?, providers))
     }
 }
 

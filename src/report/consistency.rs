@@ -15,6 +15,9 @@ use crate::model::value::compare::loose_digest;
 use crate::model::value::parse::Parser;
 use crate::model::value::{Mask, Path, Value};
 
+/// Each value is looked for in all of its attribute's text. For more than these, parsing that is quicker.
+const MOST_SOUGHT: usize = 8;
+
 pub fn check(matching: &Matching<'_>, state: Option<&State>) -> Result<()> {
     let instances = &matching.instances;
     let Some(state) = state else { return check_sources_are_known(matching) };
@@ -114,7 +117,8 @@ impl Checker<'_> {
         });
         for witnesses in witnesses.chunk_by(|a, b| a.0 == b.0) {
             let attribute = witnesses[0].0;
-            if witnesses.iter().all(|(_, leaf)| leaf.scalar().is_some_and(|text| stored.quotes(attribute, text))) {
+            let is_quoted = |(_, leaf): &(_, &Value)| leaf.scalar().is_some_and(|text| stored.quotes(attribute, text));
+            if witnesses.len() <= MOST_SOUGHT && witnesses.iter().all(is_quoted) {
                 continue;
             }
             let stored = stored.digests(attribute, &mut self.parser);

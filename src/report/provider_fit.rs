@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::model::address::Address;
 use crate::model::change::Change;
+use crate::model::configuration::without_module;
 use crate::model::plan::Plan;
 use crate::model::reference::Reference;
 use crate::model::value::{Path, Value};
@@ -35,8 +36,7 @@ pub fn differences((old, from): (&Plan, &Change), recorded: Option<&str>, (new, 
 fn settings<'p>(plan: &'p Plan, key: &str) -> FxHashMap<Path, (String, Option<Vec<&'p Value>>)> {
     let providers = &plan.configuration.providers;
     // Older plans name the module that inherits the provider.
-    let block =
-        providers.get(key).filter(|block| block.has_arguments).or_else(|| providers.get(key.rsplit(':').next()?));
+    let block = providers.get(key).filter(|block| block.has_arguments).or_else(|| providers.get(without_module(key)));
     let variable = |reference: &Reference| match reference {
         Reference::Variable(name) if !key.contains(':') => plan.variables.get(&**name),
         _ => None,

@@ -82,12 +82,10 @@ pub fn suggestions(matching: &Matching<'_>) -> Vec<Suggestion> {
         let (prior, planned, is_only_pair) = (group.priors[0], group.planned[0], group.size() == 1);
         let covers = |target: &Target| group.priors.iter().all(|&prior| target.covers(&instances.priors[prior].source));
         let list = level_of(prior, planned).filter(|(target, ..)| !is_only_pair && covers(target));
-        let flag = list.filter(|(target, ..)| flags.len() < MOST_LISTS || flags.contains_key(target)).and_then(
-            |(target, ..)| {
-                flags.entry(target).or_insert_with_key(|target| keys_flag(matching, target, &lists[target])).clone()
-            },
-        );
-
+        let list = list.filter(|(target, ..)| flags.len() < MOST_LISTS || flags.contains_key(target));
+        let flag = list.and_then(|(target, ..)| {
+            flags.entry(target).or_insert_with_key(|target| keys_flag(matching, target, &lists[target])).clone()
+        });
         flag.unwrap_or_else(|| {
             Suggestion::pair(&instances.priors[prior].source, instances.planned[planned].address(), is_only_pair)
         })
@@ -106,17 +104,16 @@ fn listed<'a>(from: &Address, to: &'a Address) -> Option<(Target, u64, &'a Text)
 fn keys_flag(matching: &Matching<'_>, target: &Target, known: &BTreeMap<u64, &Text>) -> Option<Suggestion> {
     let instances = &matching.instances;
     let index = |prior: PriorId| instances.priors[prior].source.keys().nth(target.parent().len())?.index();
-    let last = instances.priors_in(target).into_iter().filter_map(index).max().filter(|&last| last < MOST_KEYS)?;
+    let last = instances.priors_in(target).iter().copied().filter_map(index).max().filter(|&last| last < MOST_KEYS)?;
     let keys: Vec<Text> =
         (0..=last).map(|index| known.get(&index).map_or_else(|| REMOVED_KEY.into(), |&key| key.clone())).collect();
-    let is_moved = |index: usize| {
-        matching.moves().any(|pair| {
-            let from = &instances.priors[pair.prior].source;
-            target.covers(from) && from.keys().nth(target.parent().len()) == Some(&Key::Index(index as u64))
-        })
+    let is_moving = |prior: &PriorId| {
+        matching.pairs[*prior].as_ref().is_some_and(|pair| instances.priors[*prior].planned_at != Some(pair.planned))
     };
+    let moved: BTreeSet<u64> =
+        instances.priors_in(target).iter().copied().filter(is_moving).filter_map(index).collect();
     let keeps_moves =
-        |(_, order): &(String, Vec<Text>)| (0..keys.len()).all(|index| order[index] == keys[index] || !is_moved(index));
+        |(_, order): &(String, Vec<Text>)| moved.iter().all(|&index| order[index as usize] == keys[index as usize]);
     let listed = list_of(instances.plan, &keys).filter(keeps_moves);
     let note = match &listed {
         Some((name, _)) => format!("this is the order of {name} now: check that the old list had it too"),

@@ -15,7 +15,7 @@ use crate::matching::instances::{Instances, PlannedId};
 use crate::matching::limits::{DEEPEST_TRACE, MOST_TRACE_STEPS};
 use crate::model::address::{Address, Key, ModulePath, Segment, Target, without_keys};
 use crate::model::sources::Sources;
-use crate::model::value::{Mask, Path, Value};
+use crate::model::value::Path;
 
 pub struct Tracer<'t, 'a> {
     instances: &'t Instances<'a>,
@@ -24,6 +24,8 @@ pub struct Tracer<'t, 'a> {
     lists: FxHashMap<Target, Vec<(Key, Traced)>>,
     /// By module instance: what each `local.a`, `var.a`, resource and `for_each` has turned out to be.
     known: FxHashMap<(ModulePath, String), Traced>,
+    /// Thousands of instances may read one long list.
+    attributes: FxHashMap<(PlannedId, Text), Traced>,
     /// The blocks with imports, which are no planned instances.
     imported: FxHashSet<Target>,
     depth: usize,
@@ -55,7 +57,8 @@ impl<'t, 'a> Tracer<'t, 'a> {
         }
         let imports = instances.plan.changes.iter().filter(|change| change.is_import);
         let imported = imports.map(|change| Target::Resource(change.address.block())).collect();
-        Self { instances, sources, lists, imported, known: FxHashMap::default(), depth: 0, steps: 0 }
+        let (known, attributes) = Default::default();
+        Self { instances, sources, lists, imported, known, attributes, depth: 0, steps: 0 }
     }
 
     /// The instances that one attribute takes values from, if the code shows them all.
@@ -275,12 +278,14 @@ impl<'t, 'a> Tracer<'t, 'a> {
     }
 
     /// A value that the code sets is known whichever object ends up there.
-    fn attribute(&self, planned: PlannedId, name: &Text) -> Traced {
-        let is_hidden = self.instances.mask(planned).hidden.contains(Path::ROOT.child(name));
-        let value = self.instances.planned[planned].value().get(name).filter(|_| !is_hidden);
-        let mut is_known = value.is_some();
-        value.inspect(|value| value.each_leaf(Mask::NONE, |_, leaf| is_known &= *leaf != Value::Unknown));
-        value.filter(|_| is_known).map_or_else(|| Traced::From([planned].into()), Traced::of_value)
+    fn attribute(&mut self, planned: PlannedId, name: &Text) -> Traced {
+        let instances = self.instances;
+        let find = || {
+            let is_hidden = instances.mask(planned).hidden.contains(Path::ROOT.child(name));
+            let value = instances.planned[planned].value().get(name).filter(|own| !is_hidden && !own.has_unknown());
+            value.map_or_else(|| Traced::From([planned].into()), Traced::of_value)
+        };
+        self.attributes.entry((planned, name.clone())).or_insert_with(find).clone()
     }
 
     /// The value of `root.name`.

@@ -2,52 +2,71 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::for_advice;
 use crate::base::error::{Error, Result};
 use crate::base::text::Text;
 use crate::base::text::escape::printable;
 use crate::base::text::words::did_you_mean;
 use crate::matching::instances::Instances;
 use crate::model::address::Address;
-use crate::model::hints::Attributes;
+use crate::model::hints::{Attributes, Hint};
 use crate::model::value::name::Name;
+use crate::model::value::secrets::Secrets;
 use crate::model::value::{Mask, Value};
 
-/// The named attributes, for each type that has them: all of them if `needs_all`, else any.
-pub fn attribute_paths(instances: &Instances<'_>, wanted: &Attributes, needs_all: bool) -> Result<Vec<(Text, Mask)>> {
-    let priors = instances.priors.iter().map(|prior| (prior.address(), prior.value()));
-    let values = priors.chain(instances.planned.iter().map(|planned| (planned.address(), planned.value())));
-    let mut types = BTreeMap::<&Text, Vec<(&Address, &Value)>>::new();
-    for (address, value) in values {
-        types.entry(&address.type_name).or_default().push((address, value));
-    }
-    if let Some(type_name) = &wanted.type_name {
-        if !types.keys().any(|known| ***known == **type_name) {
-            let advice = did_you_mean(type_name, types.keys().map(|known| &***known), "Leave the type out.");
-            return Err(Error::new(format!("the plan has no resource of type {}", printable(type_name)), advice));
+type Objects<'a> = Vec<(&'a Address, &'a Value)>;
+
+/// The old and the new values of each resource type.
+pub struct Types<'a> {
+    secrets: &'a Secrets,
+    by_name: BTreeMap<&'a str, Objects<'a>>,
+}
+
+impl<'a> Types<'a> {
+    pub fn new(instances: &Instances<'a>) -> Self {
+        let priors = instances.priors.iter().map(|prior| (prior.address(), prior.value()));
+        let mut by_name = BTreeMap::<&str, Objects<'_>>::new();
+        for (address, value) in priors.chain(instances.planned.iter().map(|own| (own.address(), own.value()))) {
+            by_name.entry(&address.type_name).or_default().push((address, value));
         }
-        types.retain(|known, _| ***known == **type_name);
+        Self { secrets: &instances.plan.secrets, by_name }
     }
-    let paths_of = |objects: &[(&Address, &Value)], name: &Name| objects.iter().find_map(|(_, value)| name.find(value));
-    if let Some(missing) = wanted.names.iter().find(|name| types.values().all(|names| paths_of(names, name).is_none()))
-    {
-        let (missing, mut shown) = (missing.to_string(), BTreeSet::new());
-        for (address, value) in types.values().flatten() {
-            value.each_leaf(Mask::NONE, |trail, _| {
-                shown.extend(trail.ancestors().map(|trail| instances.plan.secrets.name(address, trail)));
-            });
+
+    /// The named attributes, for each type that has them: all of them if `needs_all`, else any.
+    pub fn attribute_paths(&self, hint: &Hint<Attributes>, needs_all: bool) -> Result<Vec<(Text, Mask)>> {
+        let (types, names) = (self.named_by(hint)?, &hint.value.names);
+        let path = |objects: &Objects<'_>, name: &Name| objects.iter().find_map(|(_, value)| name.find(value));
+        if let Some(missing) = names.iter().find(|name| types.iter().all(|objects| path(objects, name).is_none())) {
+            let (missing, mut shown) = (missing.to_string(), BTreeSet::new());
+            for (address, value) in for_advice(hint, types).flatten() {
+                value.each_leaf(Mask::NONE, |trail, _| {
+                    shown.extend(trail.ancestors().map(|trail| self.secrets.name(address, trail)));
+                });
+            }
+            let advice = did_you_mean(&missing, &shown, "`tfrekey explain ADDRESS` lists an instance's attributes.");
+            return Err(Error::new(format!("no resource in the plan sets {}", printable(&missing)), advice));
         }
-        let advice = did_you_mean(&missing, &shown, "`tfrekey explain ADDRESS` lists an instance's attributes.");
-        return Err(Error::new(format!("no resource in the plan sets {}", printable(&missing)), advice));
+        let of_type = |objects: &Objects<'_>| {
+            let paths: Vec<_> = names.iter().filter_map(|name| path(objects, name)).collect();
+            let has_them = if needs_all { paths.len() == names.len() } else { !paths.is_empty() };
+            has_them.then(|| (objects[0].0.type_name.clone(), paths.into_iter().collect()))
+        };
+        let found: Vec<_> = types.into_iter().filter_map(of_type).collect();
+        if found.is_empty() {
+            return Err(Error::new(
+                "no resource type has all of these attributes",
+                "Give each type a --match of its own.",
+            ));
+        }
+        Ok(found)
     }
-    let found: Vec<(Text, Mask)> = (types.iter())
-        .map(|(type_name, names)| {
-            (*type_name, wanted.names.iter().filter_map(|name| paths_of(names, name)).collect::<Vec<_>>())
+
+    /// The hint's type, or all if it names none.
+    fn named_by(&self, hint: &Hint<Attributes>) -> Result<Vec<&Objects<'a>>> {
+        let Some(name) = &hint.value.type_name else { return Ok(self.by_name.values().collect()) };
+        self.by_name.get(&**name).map(|objects| vec![objects]).ok_or_else(|| {
+            let advice = did_you_mean(name, for_advice(hint, self.by_name.keys()), "Leave the type out.");
+            Error::new(format!("the plan has no resource of type {}", printable(name)), advice)
         })
-        .filter(|(_, paths)| if needs_all { paths.len() == wanted.names.len() } else { !paths.is_empty() })
-        .map(|(type_name, paths)| (type_name.clone(), paths.into_iter().collect()))
-        .collect();
-    if found.is_empty() {
-        return Err(Error::new("no resource type has all of these attributes", "Give each type a --match of its own."));
     }
-    Ok(found)
 }

@@ -3,7 +3,10 @@
 mod attributes;
 mod history;
 mod keys;
+mod lists;
+mod pairs;
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -12,13 +15,13 @@ use crate::base::error::{Error, Result};
 use crate::base::text::Text;
 use crate::base::text::words::did_you_mean;
 use crate::matching::instances::{Instances, PlannedId, PriorId};
-use crate::matching::lookalikes::sole_matches;
-use crate::model::address::unknown;
-use crate::model::address::{Address, Key, ModulePath, Target, module_text};
+use crate::model::address::{self, Address, Key, ModulePath, Target};
 use crate::model::hints::{Hint, Hints};
 use crate::model::history::OldItem;
 use crate::model::value::Mask;
-use attributes::attribute_paths;
+use attributes::Types;
+use lists::Lists;
+pub use pairs::contradictions;
 
 #[derive(Default)]
 pub struct ResolvedHints {
@@ -30,7 +33,7 @@ pub struct ResolvedHints {
     pub removed: FxHashSet<PriorId>,
     pub crossings: Vec<(PriorId, PlannedId)>,
     /// By resource type.
-    pub chosen: Vec<(Text, Mask)>,
+    pub chosen: FxHashMap<Text, Vec<Mask>>,
     pub ignored: FxHashMap<Text, Mask>,
     pub warnings: Vec<String>,
 }
@@ -38,37 +41,36 @@ pub struct ResolvedHints {
 impl ResolvedHints {
     pub fn new(instances: &Instances<'_>, hints: &Hints) -> Result<Self> {
         let mut resolved = Self::default();
+        let types = LazyCell::new(|| Types::new(instances));
         resolved.each(&hints.matches, "match", |resolved, hint| {
-            resolved.chosen.extend(attribute_paths(instances, &hint.value, true)?);
+            for (type_name, paths) in types.attribute_paths(hint, true)? {
+                resolved.chosen.entry(type_name).or_default().push(paths);
+            }
             Ok(())
         })?;
         resolved.each(&hints.ignores, "ignore", |resolved, hint| {
-            for (type_name, paths) in attribute_paths(instances, &hint.value, false)? {
+            for (type_name, paths) in types.attribute_paths(hint, false)? {
                 let ignored = resolved.ignored.entry(type_name).or_default();
                 *ignored = ignored.with(paths.paths());
             }
             Ok(())
         })?;
         resolved.each(&hints.pairs, "pair", |resolved, hint| resolved.add_pair(instances, hint))?;
-        resolved.each(&hints.keys, "keys", |resolved, hint| resolved.add_keys(instances, hint))?;
-        resolved.each(&hints.removed, "removed", |resolved, Hint { value: target, .. }| {
-            let covered = instances.priors_in(target);
-            if covered.is_empty() {
-                return Err(unknown(
-                    target,
-                    *target.key() != Key::None,
-                    "no object is at",
-                    instances.priors.iter().map(|prior| &prior.source),
-                ));
+        let mut lists = Lists::new(instances);
+        resolved.each(&hints.keys, "keys", |resolved, hint| resolved.add_keys(instances, &mut lists, hint))?;
+        resolved.each(&hints.removed, "removed", |resolved, hint| match instances.priors_in(&hint.value) {
+            [] => Err(no_object(instances, hint, &hint.value)),
+            covered => {
+                resolved.removed.extend(covered);
+                Ok(())
             }
-            resolved.removed.extend(covered);
-            Ok(())
         })?;
-        resolved.each(&hints.only, "only", |_, Hint { value: pattern, .. }| {
-            if all_addresses(instances).any(|address| pattern.matches(address)) {
+        let mut is_used = hints.patterns().used_by(all_addresses(instances)).into_iter();
+        resolved.each(&hints.only, "only", |_, hint @ Hint { value: pattern, .. }| {
+            if is_used.next() == Some(true) {
                 return Ok(());
             }
-            let resources = all_addresses(instances).map(|address| address.resource().to_string());
+            let resources = for_advice(hint, all_addresses(instances)).map(|address| address.resource().to_string());
             let advice = did_you_mean(&pattern.to_string(), resources, "Only `*` is special in a pattern.");
             Err(Error::new(format!("no address in the plan matches {pattern}"), advice))
         })?;
@@ -94,104 +96,16 @@ impl ResolvedHints {
         }
         Ok(())
     }
-
-    fn add_pair(
-        &mut self,
-        instances: &Instances<'_>,
-        Hint { value: (from, to), is_stored }: &Hint<(Target, Target)>,
-    ) -> Result<()> {
-        let carried = |address| Some((address, from.carry(to, address)?));
-        let prior = |prior: PriorId| carried(&instances.priors[prior].source).map(|(_, target)| (prior, target));
-        let renamed = |prior: PriorId| carried(instances.priors[prior].address()).map(|(_, target)| (prior, target));
-        let mut priors: Vec<_> = instances.priors.indices().filter_map(prior).collect();
-        if priors.is_empty() {
-            priors = instances.priors.indices().filter_map(renamed).collect();
-        }
-        if priors.is_empty() {
-            return Err(match (from, to) {
-                (Target::Module(_), Target::Resource(_)) | (Target::Resource(_), Target::Module(_)) => Error::new(
-                    "a module and a resource cannot be paired",
-                    "Name two instances, two resources or two modules.",
-                ),
-                _ => unknown(
-                    from,
-                    *from.key() != Key::None,
-                    "no object is at",
-                    instances.priors.iter().map(|prior| &prior.source),
-                ),
-            });
-        }
-        // A stored swap or shift would otherwise be made again, and undo itself.
-        if *is_stored && priors.iter().all(|(prior, _)| instances.priors[*prior].is_untouched()) {
-            return Err(Error::new(format!("the plan leaves {from} as it is"), ""));
-        }
-        let known = self.pairs.len() + self.modules.len();
-        for (prior, target) in priors {
-            match (from, to) {
-                (Target::Module(from), Target::Module(to))
-                    if instances
-                        .planned
-                        .iter()
-                        .any(|planned| planned.address().module.starts_with(&target.module[..to.len()])) =>
-                {
-                    self.modules.push((
-                        instances.priors[prior].address().module.iter().take(from.len()).cloned().collect(),
-                        target.module[..to.len()].into(),
-                    ));
-                }
-                _ => self.pairs.extend(instances.find_planned(&target).map(|planned| (prior, planned, "--pair"))),
-            }
-        }
-        if self.pairs.len() + self.modules.len() == known {
-            return Err(unknown(
-                to,
-                *to.key() != Key::None,
-                "the new code does not declare",
-                instances.planned.iter().map(|planned| planned.address()),
-            ));
-        }
-        Ok(())
-    }
-
-    fn check_pairs(&mut self, instances: &Instances<'_>) -> Result<()> {
-        self.pairs.sort_unstable();
-        self.pairs.dedup_by_key(|&mut (prior, planned, _)| (prior, planned));
-        self.modules.sort_unstable();
-        self.modules.dedup();
-        let twice =
-            |what: &dyn std::fmt::Display| Error::new(format!("the hints name {what} twice"), "Remove one of them.");
-        let (mut priors, mut taken) = (self.removed.clone(), FxHashSet::default());
-        for &(prior, planned, flag) in &self.pairs {
-            let (from, to) = (&instances.priors[prior].source, instances.planned[planned].address());
-            if from.type_name != to.type_name && !may_change_type(instances, prior, planned) {
-                let problem = format!("{flag}: {from} and {to} have different types");
-                return Err(Error::new(
-                    problem,
-                    "Few providers can move an object to another type. Import the object at its new address instead.",
-                ));
-            }
-            if !priors.insert(prior) {
-                return Err(twice(from));
-            }
-            if !taken.insert(planned) {
-                return Err(twice(to));
-            }
-        }
-        let (mut priors, mut news) = (FxHashSet::default(), FxHashSet::default());
-        let repeated = self.modules.iter().find(|(from, to)| !priors.insert(from) || !news.insert(to));
-        repeated.map_or(Ok(()), |(from, to)| Err(twice(&format_args!("{} or {}", module_text(from), module_text(to)))))
-    }
 }
 
-/// Whether it can be is the provider's to say. This only catches a slip of the hand.
-fn may_change_type(instances: &Instances<'_>, prior: PriorId, planned: PlannedId) -> bool {
-    let (prior, planned) = (&instances.priors[prior], &instances.planned[planned]);
-    let (mut texts, mut shares_text) = (FxHashSet::default(), false);
-    prior.value().each_leaf(Mask::NONE, |_, leaf| texts.extend(leaf.scalar()));
-    planned
-        .value()
-        .each_leaf(Mask::NONE, |_, leaf| shares_text |= leaf.scalar().is_some_and(|text| texts.contains(text)));
-    instances.blocks[prior.block].planned.is_empty() && (shares_text || texts.len() <= 1)
+/// The names among which to look for the one that was meant. A stored hint's error is only a warning, without advice.
+fn for_advice<T, I: IntoIterator>(hint: &Hint<T>, known: I) -> impl Iterator<Item = I::Item> + use<T, I> {
+    (!hint.is_stored).then_some(known).into_iter().flatten()
+}
+
+fn no_object<T>(instances: &Instances<'_>, hint: &Hint<T>, target: &Target) -> Error {
+    let sources = for_advice(hint, &instances.priors).map(|prior| &prior.source);
+    address::unknown(target, *target.key() != Key::None, "no object is at", sources)
 }
 
 fn all_addresses<'c>(instances: &'c Instances<'_>) -> impl Iterator<Item = &'c Address> {
@@ -200,27 +114,4 @@ fn all_addresses<'c>(instances: &'c Instances<'_>) -> impl Iterator<Item = &'c A
         .iter()
         .flat_map(|prior| [&prior.source, prior.address()])
         .chain(instances.planned.iter().map(|planned| planned.address()))
-}
-
-/// A hint wins, but one that goes against an exact match is more often a slip.
-pub fn contradictions(instances: &Instances<'_>, hints: &ResolvedHints) -> Vec<String> {
-    let mut exact = FxHashMap::default();
-    let mut warnings = Vec::new();
-    for &(prior, planned, flag) in &hints.pairs {
-        let blocks = (instances.priors[prior].block, instances.planned[planned].block);
-        let matches: &mut FxHashMap<_, _> = exact.entry(blocks).or_insert_with(|| {
-            sole_matches(instances, &instances.blocks[blocks.0].priors, &instances.blocks[blocks.1].planned)
-                .into_iter()
-                .collect()
-        });
-        if let Some(&better) = matches.get(&prior).filter(|&&better| better != planned) {
-            let (from, to, better) = (
-                &instances.priors[prior].source,
-                instances.planned[planned].address(),
-                instances.planned[better].address(),
-            );
-            warnings.push(format!("{flag} sends {from} to {to}, but its values are exactly those of {better}"));
-        }
-    }
-    warnings
 }

@@ -190,7 +190,6 @@ impl<'a> Identities<'a> {
     /// A value that some members take over from others, while one value goes and another comes, is a size that grows.
     pub fn conflicts(&self, prior: PriorId, planned: PlannedId) -> Vec<Conflict> {
         let (befores, afters) = (self.of_prior(prior), self.of_planned(planned));
-
         let mut changed: Vec<_> = afters.iter().filter(|after| !has(befores, after)).collect();
         if changed.is_empty() {
             return Vec::new();
@@ -240,7 +239,7 @@ impl<'a> Identities<'a> {
         let all = LazyCell::new(|| block.planned.iter().copied().flat_map(of_planned).collect::<FxHashSet<_>>());
         let find = |&prior: &PriorId| {
             let object = &self.instances.priors[prior];
-            let kept = of_planned(object.planned_at.filter(|_| !object.is_untouched())?);
+            let kept = FxHashSet::from_iter(of_planned(object.planned_at.filter(|_| !object.is_untouched())?));
             let mut own = stems(object.address(), self.of_prior(prior)).into_iter();
             Some((prior, own.find(|stem| !kept.contains(stem) && all.contains(stem))?.0))
         };

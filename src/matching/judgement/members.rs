@@ -223,11 +223,12 @@ fn member_roles(assignment: &Assignment<'_>) -> ByPrior<Role> {
         let module = || FxBuildHasher.hash_one(&instances.planned[pair.planned].address().module);
         Some((mix(from.in_step, to.map_or_else(module, |item| item.in_step)), pair.prior))
     });
-    let holds = |&(holder, held): &(PriorId, PriorId)| {
-        let verdict = assignment.planned_for(holder).map(|planned| assignment.forward_verdict(holder, planned));
-        verdict.is_some_and(|verdict| verdict.agreeing().any(|(_, other)| other == held))
+    let held = |pair: &Pair| {
+        let verdict = assignment.forward_verdict(pair.prior, pair.planned);
+        verdict.agreeing().map(|(_, other)| (pair.prior, other)).collect::<Vec<_>>()
     };
-    let together = join(instances, members.ties.iter().copied().filter(holds).chain(alike(items)));
+    let ties = assignment.pairs().flat_map(held).filter(|tie| members.ties.contains(tie));
+    let together = join(instances, ties.chain(alike(items)));
     let mut strongest = instances.by_prior(Role::Setting);
     for pair in assignment.pairs() {
         let is_named = !assignment.is_moving(pair.prior) && !instances.planned[pair.planned].is_held_by_position;

@@ -94,7 +94,8 @@ pub fn judge_replacements(
 fn supports(assignment: &Assignment<'_>, judge: &ReplacementJudge<'_, '_>, pair: &Pair) -> Vec<PriorId> {
     let verdict = judge.verdict(pair);
     let ties = verdict.agreeing().filter(|(check, _)| !check.is_backwards);
-    let is_unchecked = |link: &&Link| !verdict.confirms(&link.attribute);
+    let confirmed = verdict.confirmed();
+    let is_unchecked = |link: &&Link| !confirmed.contains(&link.attribute);
     let targets =
         assignment.references.outgoing[pair.planned].iter().filter(is_unchecked).flat_map(|link| &link.targets);
     let neighbours = ties.map(|(_, other)| other).chain(targets.filter_map(|&target| assignment.prior_at(target)));

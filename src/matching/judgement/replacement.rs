@@ -9,7 +9,7 @@ use crate::matching::doubt::{Doubt, Evidence};
 use crate::matching::instances::{BlockId, PlannedId, PriorId};
 use crate::matching::mask::UnknownAttribute;
 use crate::matching::modules::Modules;
-use crate::matching::provider::{ProviderConfiguration, has_several};
+use crate::matching::provider::ProviderConfiguration;
 use crate::matching::references::Strength;
 use crate::matching::references::verdict::{Check, Outcome, Verdict};
 use crate::model::address::Segment;
@@ -31,7 +31,6 @@ impl<'j, 'a> ReplacementJudge<'j, 'a> {
             !instances.planned[planned].keeps_occupant()
                 && assignment.prior_at(planned).is_none_or(|prior| !instances.agree(prior, planned))
         };
-
         let changing = (0..instances.blocks.len()).filter(|&id| instances.blocks[id].planned.iter().any(is_changing));
         Self { assignment, modules, changing: changing.collect() }
     }
@@ -78,7 +77,7 @@ impl<'j, 'a> ReplacementJudge<'j, 'a> {
                 false
             }
             (ProviderConfiguration::Root(Some(_)), _) => true,
-            _ => has_several(&instances.plan.configuration, planned.change.provider_name()),
+            _ => instances.plan.configuration.has_several(planned.change.provider_name()),
         }
     }
 
@@ -87,7 +86,8 @@ impl<'j, 'a> ReplacementJudge<'j, 'a> {
         let (assignment, instances) = (self.assignment, self.assignment.instances);
         let is_alone = pair.evidence == Evidence::OnlyCandidate;
         let verdict = self.verdict(pair);
-        let is_confirmed = |attribute: &Text| verdict.confirms(attribute);
+        let confirmed = verdict.confirmed();
+        let is_confirmed = |attribute: &Text| confirmed.contains(attribute);
         let is_open = |check: &&Check<'_>| match check.outcome {
             Outcome::Agrees(_) => false,
             Outcome::Conflicts => check.link.strength > Strength::Guess || !is_confirmed(&check.link.attribute),
@@ -109,13 +109,14 @@ impl<'j, 'a> ReplacementJudge<'j, 'a> {
             let target = instances.planned[link.targets[0]].address().clone();
             return Some(Doubt::NewReference { attribute: link.attribute.clone(), target });
         }
-        let mut unknowns = instances.mask(pair.planned).unknowns.iter();
-        let unknown = unknowns.find(|unknown| !is_confirmed(&unknown.attribute) && self.may_change(pair, unknown))?;
-        Some(Doubt::Unknown { attribute: unknown.attribute.clone() })
+        let mut by_attribute = instances.mask(pair.planned).unknowns.chunk_by(|a, b| a.attribute == b.attribute);
+        let unknowns = by_attribute.find(|own| !is_confirmed(&own[0].attribute) && self.may_change(pair, own))?;
+        Some(Doubt::Unknown { attribute: unknowns[0].attribute.clone() })
     }
 
     /// An unknown casts no doubt where the old value is empty, or where its expression reaches no managed resource.
-    fn may_change(&self, pair: &Pair, unknown: &UnknownAttribute) -> bool {
+    /// `unknowns` all lie in one attribute.
+    fn may_change(&self, pair: &Pair, unknowns: &[UnknownAttribute]) -> bool {
         let (assignment, instances, references) =
             (self.assignment, self.assignment.instances, self.assignment.references);
         let is_unsettled = |held: PriorId| {
@@ -123,16 +124,16 @@ impl<'j, 'a> ReplacementJudge<'j, 'a> {
                 || assignment.is_moving(held)
                 || instances.priors[held].change.action == Action::Replace
         };
-        let block = instances.planned[pair.planned].block;
+        let (block, attribute) = (instances.planned[pair.planned].block, &unknowns[0].attribute);
         let may_hide_change = || {
-            let (mut was_set, own) = (false, Mask::from_iter([unknown.path]));
+            let (mut was_set, own) = (false, unknowns.iter().map(|own| own.path).collect());
             instances.priors[pair.prior].value().each_leaf(Mask::NONE, |trail, _| was_set |= trail.is_under(&own));
             was_set
-                && references.outgoing[pair.planned].iter().all(|link| link.attribute != unknown.attribute)
+                && references.outgoing[pair.planned].iter().all(|link| link.attribute != *attribute)
                 && self.changing.iter().any(|&other| other != block)
         };
-        references.held_at(pair.prior, &unknown.attribute).any(is_unsettled)
-            || (references.reaches_resources(pair.planned, block, &unknown.attribute) && may_hide_change())
+        references.held_at(pair.prior, attribute).any(is_unsettled)
+            || (references.reaches_resources(pair.planned, block, attribute) && may_hide_change())
     }
 
     /// Whether a staying object is changed only because the plan expects its neighbours to be recreated.

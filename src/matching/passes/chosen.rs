@@ -1,5 +1,7 @@
 //! `--match`: the user names the attributes that identify an object.
 
+use rustc_hash::FxHashMap;
+
 use super::identity::Sole;
 use crate::base::text::{Text, mix};
 use crate::matching::assignment::{Assignment, Pair};
@@ -9,11 +11,11 @@ use crate::model::value::compare::fingerprint;
 use crate::model::value::{Mask, Value};
 
 /// `chosen` has the attributes of each resource type.
-pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>, chosen: &[(Text, Mask)]) -> Vec<Pair> {
+pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>, chosen: &FxHashMap<Text, Vec<Mask>>) -> Vec<Pair> {
     let instances = assignment.instances;
     let type_name = &instances.priors[group.priors[0]].address().type_name;
     let mut pairs = Vec::new();
-    for (_, chosen) in chosen.iter().filter(|(own, _)| own == type_name) {
+    for chosen in chosen.get(type_name).into_iter().flatten() {
         let (mut befores, mut afters) = (Sole::default(), Sole::default());
         for &prior in &group.priors {
             chosen_digest(instances.priors[prior].value(), chosen).inspect(|&own| befores.claim(own, prior, ()));

@@ -39,10 +39,12 @@ pub struct References {
     pub outgoing: ByPlanned<Vec<Link>>,
     /// By planned instance: each referrer, and the position of its link.
     pub referrers: ByPlanned<Vec<(PlannedId, usize)>>,
-    /// By object: the objects whose values it holds, with the attribute.
+    /// By object: the objects whose values it holds, with the attribute. Sorted.
     pub held: ByPrior<Vec<(Text, PriorId)>>,
     /// The reverse of `held`.
     pub holders: ByPrior<Vec<(Text, PriorId)>>,
+    /// Each holder, its attribute, and a block whose objects it holds there.
+    held_blocks: FxHashSet<(PriorId, Text, BlockId)>,
     /// The arguments whose expressions reach a managed resource, or may.
     reaching: FxHashSet<(BlockId, Text)>,
     /// The attributes whose links are all known from the `.tf` files.
@@ -71,9 +73,12 @@ impl References {
                 link.targets.iter().for_each(|&target| referrers[target].push((planned, position)));
             }
         }
-        let mut holders = instances.by_prior(Vec::new());
+        let (mut holders, mut held_blocks) = (instances.by_prior(Vec::new()), FxHashSet::default());
         for (holder, holdings) in held.iter_enumerated() {
-            holdings.iter().for_each(|(attribute, prior)| holders[*prior].push((attribute.clone(), holder)));
+            for (attribute, prior) in holdings {
+                holders[*prior].push((attribute.clone(), holder));
+                held_blocks.insert((holder, attribute.clone(), instances.priors[*prior].block));
+            }
         }
         let attributes = |routes: &Routes<'_>| {
             routes.known.iter().map(|route| &route.attribute).chain(&routes.hidden).cloned().collect::<Vec<_>>()
@@ -82,7 +87,7 @@ impl References {
             .iter()
             .enumerate()
             .flat_map(|(block, own)| attributes(own).into_iter().map(move |name| (block, name)));
-        Self { outgoing, referrers, held, holders, reaching: reaching.collect(), traced }
+        Self { outgoing, referrers, held, holders, held_blocks, reaching: reaching.collect(), traced }
     }
 
     /// Whether the attribute may take a value from a resource that its links do not show.
@@ -91,6 +96,18 @@ impl References {
     }
 
     pub fn held_at<'s>(&'s self, prior: PriorId, attribute: &'s Text) -> impl Iterator<Item = PriorId> + Clone + 's {
-        self.held[prior].iter().filter(move |(name, _)| name == attribute).map(|(_, held)| *held)
+        let all = &self.held[prior];
+        let own = &all[all.partition_point(|(name, _)| name < attribute)..];
+        own.iter().take_while(move |(name, _)| name == attribute).map(|(_, held)| *held)
+    }
+
+    fn holds(&self, holder: PriorId, attribute: &Text, held: PriorId) -> bool {
+        self.held[holder].binary_search_by(|(name, own)| (name, *own).cmp(&(attribute, held))).is_ok()
+    }
+
+    /// The instances that it refers to, and those that refer to it.
+    pub fn linked(&self, planned: PlannedId) -> impl Iterator<Item = PlannedId> {
+        let targets = self.outgoing[planned].iter().flat_map(|link| &link.targets).copied();
+        targets.chain(self.referrers[planned].iter().map(|(referrer, _)| *referrer))
     }
 }

@@ -10,6 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::base::text::Text;
 use crate::base::text::words::is_whole_words;
 use crate::matching::instances::{Block, Instances, PriorId};
+use crate::matching::limits::MOST_SHARING_A_VALUE;
 use crate::model::value::{Mask, Value};
 
 /// Shorter values turn up inside others by chance, and smaller numbers are ports and sizes.
@@ -21,6 +22,7 @@ const LONGEST_EMBEDDED: usize = 256;
 
 #[derive(Default)]
 pub struct Owners<'a> {
+    /// At most one object of each block, in the order of the blocks.
     by_value: IndexMap<&'a Text, Vec<PriorId>, FxBuildHasher>,
     /// The searcher, and the index in `by_value` of each of its patterns.
     embedded: OnceCell<(Option<AhoCorasick>, Vec<usize>)>,
@@ -29,28 +31,27 @@ pub struct Owners<'a> {
 impl<'a> Owners<'a> {
     /// The values of listed objects that they keep, or take with them.
     pub fn unchanged(instances: &Instances<'a>, blocks: &[&Block<'a>]) -> Self {
-        let is_kept = |prior: PriorId, text: &Text| {
+        let kept = |prior: PriorId| {
             let object = &instances.priors[prior];
-            let mut found = object.is_untouched() || object.planned_at.is_none();
-            if !found {
-                object.change.after.each_leaf(Mask::NONE, |_, leaf| found |= leaf.scalar() == Some(text));
-            }
-            found
+            let is_changed = !object.is_untouched() && object.planned_at.is_some();
+            let after = is_changed.then(|| object.change.after.scalars(Mask::NONE));
+            move |text: &Text| after.as_ref().is_none_or(|after| after.contains(text))
         };
         let mut owners = Self::default();
         blocks
             .iter()
             .filter(|block| block.priors.len() > 1)
-            .for_each(|block| owners.add_block(instances, &block.priors, is_kept));
+            .for_each(|block| owners.add_block(instances, &block.priors, kept));
         owners
     }
 
-    /// Adds the values that only one of `priors`, the objects of one block, has, as far as `is_wanted`.
-    pub fn add_block(
+    /// Adds the values that only one of `priors`, the objects of one block, has, as far as that object's
+    /// filter lets them through.
+    pub fn add_block<F: Fn(&Text) -> bool>(
         &mut self,
         instances: &Instances<'a>,
         priors: &[PriorId],
-        is_wanted: impl Fn(PriorId, &Text) -> bool,
+        filter_of: impl Fn(PriorId) -> F,
     ) {
         let mut sole = FxHashMap::<&Text, Option<PriorId>>::default();
         for &prior in priors {
@@ -62,26 +63,35 @@ impl<'a> Owners<'a> {
                 }
             });
         }
-        for (text, owner) in sole {
-            if let Some(owner) = owner.filter(|&owner| is_wanted(owner, text)) {
+        let mut owned: Vec<_> = sole.into_iter().filter_map(|(text, owner)| Some((owner?, text))).collect();
+        owned.sort_unstable_by_key(|(owner, _)| *owner);
+        for owned in owned.chunk_by(|a, b| a.0 == b.0) {
+            let is_wanted = filter_of(owned[0].0);
+            for &(owner, text) in owned.iter().filter(|(_, text)| is_wanted(text)) {
                 self.by_value.entry(text).or_default().push(owner);
             }
         }
     }
 
-    /// The objects that pass `is_related` and own the leaf, or else a part of it.
+    /// The objects that pass `is_related` and own the leaf, or else a part of it. A value that many blocks have is nobody's.
     pub fn of(&self, leaf: &Value, is_related: impl Fn(PriorId) -> bool) -> Vec<PriorId> {
+        self.picked(leaf, |owners| {
+            let few = if owners.len() <= MOST_SHARING_A_VALUE { owners } else { &[] };
+            few.iter().copied().filter(|&owner| is_related(owner)).collect()
+        })
+    }
+
+    /// The objects that `pick` takes from those that own the leaf, or else from those that own a part of it.
+    pub fn picked(&self, leaf: &Value, pick: impl Fn(&[PriorId]) -> Vec<PriorId>) -> Vec<PriorId> {
         let Some(text) = identifying(leaf) else { return Vec::new() };
-        let related =
-            |owners: &Vec<PriorId>| owners.iter().copied().filter(|&owner| is_related(owner)).collect::<Vec<_>>();
-        let whole = self.by_value.get(text).map(related).unwrap_or_default();
+        let whole = self.by_value.get(text).map(|owners| pick(owners)).unwrap_or_default();
         if !whole.is_empty() || text.len() <= SHORTEST_EMBEDDED {
             return whole;
         }
         let (Some(searcher), entries) = self.embedded.get_or_init(|| self.searcher()) else { return whole };
         let mut parts: Vec<(Range<usize>, Vec<PriorId>)> = (searcher.find_overlapping_iter(&**text))
             .filter(|found| stands_alone(text, found.range()))
-            .map(|found| (found.range(), related(&self.by_value[entries[found.pattern().as_usize()]])))
+            .map(|found| (found.range(), pick(&self.by_value[entries[found.pattern().as_usize()]])))
             .filter(|(_, owners)| !owners.is_empty())
             .collect();
         // `web` inside `web-api` is no reference to `web`.

@@ -1,5 +1,7 @@
 //! Follows a block's expressions, through variables and outputs, to the blocks that they refer to.
 
+use rustc_hash::FxHashSet;
+
 use crate::base::text::Text;
 use crate::matching::limits::MOST_STEPS;
 use crate::model::address::{Address, Key, Segment};
@@ -36,7 +38,7 @@ pub struct Route<'a> {
 pub struct Routes<'a> {
     pub known: Vec<Route<'a>>,
     /// Attributes that also pass through a local value or a data source.
-    pub hidden: Vec<Text>,
+    pub hidden: FxHashSet<Text>,
 }
 
 pub fn routes<'a>(plan: &'a Plan, block: &Address, code: &'a Resource) -> Routes<'a> {
@@ -80,14 +82,13 @@ impl<'a> Walk<'a, '_> {
             self.steps += 1;
             let following = &references[at + 1..];
             match reference {
-                _ if self.steps > MOST_STEPS => return self.routes.hidden.push(self.attribute.clone()),
-                Reference::Hidden(_) => self.routes.hidden.push(self.attribute.clone()),
+                _ if self.steps > MOST_STEPS => return self.hide(),
+                Reference::Hidden(_) => self.hide(),
                 Reference::Resource { type_name, name, key } => {
                     if !module.resources.contains_key(&(type_name.clone(), name.clone())) {
                         continue;
                     }
                     let selector = self.selector(frame, key, following);
-
                     self.routes.known.push(Route {
                         attribute: self.attribute.clone(),
                         target: Address::of_block(frame.module.as_slice().into(), type_name.clone(), name.clone()),
@@ -118,6 +119,10 @@ impl<'a> Walk<'a, '_> {
                 Reference::OwnKey => {}
             }
         }
+    }
+
+    fn hide(&mut self) {
+        self.routes.hidden.insert(self.attribute.clone());
     }
 
     /// Where an index hides which output is meant, any of them may be.

@@ -10,7 +10,7 @@ use super::{Link, Strength};
 use crate::base::text::Text;
 use crate::matching::instances::{Block, Instances, PlannedId, PriorId};
 use crate::matching::mask::{UnknownAttribute, unknown_attribute};
-use crate::model::value::{Mask, Trail, Value};
+use crate::model::value::Mask;
 
 /// Hides each such value, and returns the link that it reveals.
 pub fn reveal(instances: &mut Instances<'_>, dependencies: &TypeDependencies) -> Vec<(PlannedId, Link)> {
@@ -19,8 +19,9 @@ pub fn reveal(instances: &mut Instances<'_>, dependencies: &TypeDependencies) ->
         let doubted = occupants_by_position(instances, block);
         if !doubted.is_empty() {
             types.insert(&block.address.type_name);
-            owners.add_block(instances, &block.priors, |prior, text| {
-                doubted.contains(&prior) && !is_configured(instances, prior, text)
+            owners.add_block(instances, &block.priors, |prior| {
+                let configured = doubted.contains(&prior).then(|| configured_values(instances, prior));
+                move |text: &Text| configured.as_ref().is_some_and(|configured| !configured.contains(text))
             });
         }
     }
@@ -40,12 +41,11 @@ pub fn reveal(instances: &mut Instances<'_>, dependencies: &TypeDependencies) ->
             });
         }
     }
+    for own in found.chunk_by(|a, b| a.0 == b.0) {
+        instances.hide_stale(own[0].0, own.iter().map(|(_, unknown, _)| unknown));
+    }
     let link = |(planned, unknown, target): (PlannedId, UnknownAttribute, PlannedId)| {
-        let link = Link { attribute: unknown.attribute.clone(), targets: vec![target], strength: Strength::Exact };
-        if !instances.skipped(planned).contains(unknown.path) {
-            instances.hide_stale(planned, unknown);
-        }
-        (planned, link)
+        (planned, Link { attribute: unknown.attribute, targets: vec![target], strength: Strength::Exact })
     };
     found.into_iter().map(link).collect()
 }
@@ -57,13 +57,9 @@ fn occupants_by_position(instances: &Instances<'_>, block: &Block<'_>) -> FxHash
 }
 
 /// A value that the code sets is the planned instance's, whoever ends up there.
-fn is_configured(instances: &Instances<'_>, prior: PriorId, text: &Text) -> bool {
-    let mut found = false;
-    if let Some(planned) = instances.priors[prior].planned_at {
-        let ignored = &instances.blocks[instances.planned[planned].block].written.ignored;
-        let computed: Mask = instances.mask(planned).hidden.paths().filter(|&path| !ignored.contains(path)).collect();
-        let mut look = |_: &Trail<'_, '_>, leaf: &Value| found |= leaf.scalar() == Some(text);
-        instances.priors[prior].value().each_leaf(&computed, &mut look);
-    }
-    found
+fn configured_values<'a>(instances: &Instances<'a>, prior: PriorId) -> FxHashSet<&'a Text> {
+    let Some(planned) = instances.priors[prior].planned_at else { return FxHashSet::default() };
+    let ignored = &instances.blocks[instances.planned[planned].block].written.ignored;
+    let computed: Mask = instances.mask(planned).hidden.paths().filter(|&path| !ignored.contains(path)).collect();
+    instances.priors[prior].value().scalars(&computed)
 }

@@ -13,7 +13,6 @@ pub fn add_traced_links(
     outgoing: &mut ByPlanned<Vec<Link>>,
 ) -> FxHashSet<(PlannedId, Text)> {
     let mut traced = FxHashSet::default();
-
     let (mut tracer, triggers) = (None, Text::from("replace_triggered_by"));
     for (id, planned) in instances.planned.iter_enumerated() {
         let block = &instances.blocks[planned.block];

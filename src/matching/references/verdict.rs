@@ -1,12 +1,16 @@
 //! Whether an object's references are the ones that a planned instance will have, given the pairs so far.
 
+use std::cell::LazyCell;
+use std::ops::Deref;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::{Link, Strength};
+use crate::base::text::{Text, mix};
 use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::doubt::{Doubt, Evidence};
-use crate::matching::instances::{PlannedId, PriorId};
-use crate::model::address::Key;
-
-use crate::base::text::{Text, mix};
+use crate::matching::instances::{BlockId, PlannedId, Prior, PriorId};
+use crate::model::address::{Address, Key};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {
@@ -42,9 +46,9 @@ impl<'a> Verdict<'a> {
         self.conflicting().any(|check| check.link.strength >= weakest)
     }
 
-    /// Whether this attribute of the object itself is shown to refer to the right one.
-    pub fn confirms(&self, attribute: &Text) -> bool {
-        self.agreeing().any(|(check, _)| !check.is_backwards && check.link.attribute == *attribute)
+    /// The attributes of the object itself that are shown to refer to the right one.
+    pub fn confirmed(&self) -> FxHashSet<&'a Text> {
+        self.agreeing().filter(|(check, _)| !check.is_backwards).map(|(check, _)| &check.link.attribute).collect()
     }
 
     /// A guess counts against the pair only while nothing surer speaks for it.
@@ -52,6 +56,15 @@ impl<'a> Verdict<'a> {
         let is_backed = self.agreeing().any(|(check, _)| check.link.strength > Strength::Guess);
         self.conflicts(if is_backed { Strength::SameKey } else { Strength::Guess })
     }
+}
+
+/// What has become of the objects that one object holds, by attribute and type. It may hold thousands.
+#[derive(Default)]
+struct Fates<'a> {
+    /// How many go to each block.
+    arriving: FxHashMap<(&'a Text, &'a Text, BlockId), usize>,
+    /// The blocks of those that are not paired.
+    open: FxHashMap<(&'a Text, &'a Text), FxHashSet<BlockId>>,
 }
 
 /// A paired neighbour, as objects and planned instances both see it: equal digests mean the same tie.
@@ -91,14 +104,24 @@ impl<'a> Assignment<'a> {
 
     /// Checks what the planned instance refers to.
     pub fn forward_verdict(&self, prior: PriorId, planned: PlannedId) -> Verdict<'a> {
-        let check = |link| Some(Check { link, is_backwards: false, outcome: self.forward(prior, link)? });
+        let fates = LazyCell::new(|| self.fates(prior));
+        let check = |link| Some(Check { link, is_backwards: false, outcome: self.forward(prior, link, &fates)? });
         Verdict(self.references.outgoing[planned].iter().filter_map(check).collect())
     }
 
     /// Also checks what refers to the planned instance.
     pub fn verdict(&self, prior: PriorId, planned: PlannedId) -> Verdict<'a> {
-        let check =
-            |(referrer, link)| Some(Check { link, is_backwards: true, outcome: self.backward(prior, referrer, link)? });
+        let waiting = LazyCell::new(|| self.open_holders(prior));
+        let check = |(referrer, link): (PlannedId, &'a Link)| {
+            let outcome = match self.prior_at(referrer) {
+                Some(holder) => self.backward(prior, holder, link)?,
+                None => {
+                    let type_name = &self.instances.planned[referrer].address().type_name;
+                    waiting.contains(&(&link.attribute, type_name)).then_some(Outcome::Pending)?
+                }
+            };
+            Some(Check { link, is_backwards: true, outcome })
+        };
         let Verdict(mut checks) = self.forward_verdict(prior, planned);
         checks.extend(self.sole_referrers(planned).filter_map(check));
         Verdict(checks)
@@ -142,51 +165,58 @@ impl<'a> Assignment<'a> {
         all.filter(|(_, link)| link.targets.len() == 1)
     }
 
-    fn forward(&self, prior: PriorId, link: &Link) -> Option<Outcome> {
-        let instances = self.instances;
-        let target = &instances.planned[*link.targets.first()?];
-        let held = self
-            .references
-            .held_at(prior, &link.attribute)
-            .filter(|&held| instances.priors[held].source.type_name == target.address().type_name);
-        let is_target = |&held: &PriorId| self.planned_for(held).is_some_and(|planned| link.targets.contains(&planned));
-        let goes_elsewhere = held.clone().any(|held| {
-            !is_target(&held)
-                && self.planned_for(held).is_some_and(|planned| instances.planned[planned].block == target.block)
-        });
-        let mut open = held.clone().filter(|&held| self.is_open(held)).peekable();
-        let is_neighbour = |held: PriorId| {
-            link.targets
-                .iter()
-                .filter_map(|&target| self.prior_at(target))
-                .any(|taker| instances.priors[taker].block == instances.priors[held].block)
-        };
-        match held.clone().find(is_target) {
-            // With one target, the others may be a list of all instances beside it.
-            Some(held) if link.targets.len() == 1 || !goes_elsewhere => Some(Outcome::Agrees(held)),
-            Some(_) => Some(Outcome::Conflicts),
-            None if open.peek().is_some() && link.targets.iter().any(|&target| self.is_free(target)) => {
-                Some(Outcome::Pending)
+    fn fates(&self, holder: PriorId) -> Fates<'a> {
+        let (instances, mut fates) = (self.instances, Fates::default());
+        for (attribute, held) in &self.references.held[holder] {
+            let Prior { source: Address { type_name, .. }, block, .. } = &instances.priors[*held];
+            match self.planned_for(*held) {
+                Some(to) => {
+                    *fates.arriving.entry((attribute, type_name, instances.planned[to].block)).or_default() += 1
+                }
+                None => drop(fates.open.entry((attribute, type_name)).or_default().insert(*block)),
             }
-            None => (goes_elsewhere || open.any(is_neighbour)).then_some(Outcome::Conflicts),
         }
+        fates
     }
 
-    fn backward(&self, prior: PriorId, referrer: PlannedId, link: &Link) -> Option<Outcome> {
+    fn forward(&self, prior: PriorId, link: &Link, fates: &impl Deref<Target = Fates<'a>>) -> Option<Outcome> {
         let instances = self.instances;
-        let Some(holder) = self.prior_at(referrer) else {
-            let referrer = &instances.planned[referrer].address().type_name;
-            let is_waiting = |(attribute, holder): &(Text, PriorId)| {
-                *attribute == link.attribute
-                    && self.is_open(*holder)
-                    && instances.priors[*holder].source.type_name == *referrer
-            };
-            return self.references.holders[prior].iter().any(is_waiting).then_some(Outcome::Pending);
-        };
-        let mut held = self.references.held_at(holder, &link.attribute);
-        if held.clone().any(|held| held == prior) {
+        let target = &instances.planned[*link.targets.first()?];
+        let (attribute, type_name) = (&link.attribute, &target.address().type_name);
+        let takers = link.targets.iter().filter_map(|&target| self.prior_at(target));
+        let held = takers.clone().filter(|&taker| {
+            instances.priors[taker].source.type_name == *type_name && self.references.holds(prior, attribute, taker)
+        });
+        let goes_elsewhere =
+            || fates.arriving.get(&(attribute, type_name, target.block)).is_some_and(|&all| all > held.clone().count());
+        if let Some(first) = held.clone().min() {
+            // With one target, the others may be a list of all instances beside it.
+            return Some(if link.targets.len() == 1 || !goes_elsewhere() {
+                Outcome::Agrees(first)
+            } else {
+                Outcome::Conflicts
+            });
+        }
+        let open = fates.open.get(&(attribute, type_name));
+        if open.is_some() && link.targets.iter().any(|&target| self.is_free(target)) {
+            return Some(Outcome::Pending);
+        }
+        let is_displaced =
+            |open: &FxHashSet<BlockId>| takers.clone().any(|own| open.contains(&instances.priors[own].block));
+        (goes_elsewhere() || open.is_some_and(is_displaced)).then_some(Outcome::Conflicts)
+    }
+
+    /// The attribute and the type of each holder that is not paired yet.
+    fn open_holders(&self, prior: PriorId) -> FxHashSet<(&'a Text, &'a Text)> {
+        let open = self.references.holders[prior].iter().filter(|(_, holder)| self.is_open(*holder));
+        open.map(|(attribute, holder)| (attribute, &self.instances.priors[*holder].source.type_name)).collect()
+    }
+
+    fn backward(&self, prior: PriorId, holder: PriorId, link: &Link) -> Option<Outcome> {
+        if self.references.holds(holder, &link.attribute, prior) {
             return Some(Outcome::Agrees(holder));
         }
-        held.any(|held| instances.priors[held].block == instances.priors[prior].block).then_some(Outcome::Conflicts)
+        let sibling = (holder, link.attribute.clone(), self.instances.priors[prior].block);
+        self.references.held_blocks.contains(&sibling).then_some(Outcome::Conflicts)
     }
 }

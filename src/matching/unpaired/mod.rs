@@ -59,10 +59,13 @@ fn removed(assignment: &Assignment<'_>, told: &FxHashSet<PriorId>) -> FxHashSet<
     }
     let mut pending: Vec<_> = open().filter(|own| gone.contains(&members.of[*own]) || is_gone(own)).collect();
     let mut removed: FxHashSet<PriorId> = pending.iter().copied().collect();
+    let mut still_held = FxHashMap::default();
     while let Some(prior) = pending.pop() {
         for (attribute, holder) in &references.holders[prior] {
-            let hangs_on = references.held_at(*holder, attribute).all(|held| removed.contains(&held));
-            if assignment.is_open(*holder) && hangs_on && removed.insert(*holder) {
+            let left =
+                still_held.entry((holder, attribute)).or_insert_with(|| references.held_at(*holder, attribute).count());
+            *left -= 1;
+            if assignment.is_open(*holder) && *left == 0 && removed.insert(*holder) {
                 pending.push(*holder);
             }
         }

@@ -177,7 +177,8 @@ pub fn differing_paths(old: &Value, planned: &Value) -> Mask {
 /// The outermost attributes that are written alike in all the values.
 pub fn equal_paths(values: &[&Value]) -> Mask {
     fn descend(values: &[&Value], path: Path, equal: &mut Vec<Path>) {
-        let Some(first) = values.first() else { return };
+        // What all have, the smallest has too.
+        let Some(first) = values.iter().min_by_key(|value| value.entries().len()) else { return };
         let mut differs = vec![false; first.entries().len()];
         for value in values {
             let own = joined(first, value).filter_map(|(_, own, other)| Some((own?, other)));

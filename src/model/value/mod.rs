@@ -9,6 +9,8 @@ mod spellings;
 
 use std::fmt;
 
+use rustc_hash::FxHashSet;
+
 use crate::base::text::Text;
 use crate::base::text::escape::printable;
 use crate::base::text::words::contains_words;
@@ -86,6 +88,21 @@ impl Value {
     /// Visits every leaf that is not blank and not under `mask`.
     pub fn each_leaf<'a>(&'a self, mask: &Mask, mut visit: impl FnMut(&Trail<'a, '_>, &'a Self)) {
         self.walk(&Trail::ROOT, mask, &mut visit);
+    }
+
+    /// The characters of every string and number that is not under `mask`.
+    pub fn scalars(&self, mask: &Mask) -> FxHashSet<&Text> {
+        let mut found = FxHashSet::default();
+        self.each_leaf(mask, |_, leaf| found.extend(leaf.scalar()));
+        found
+    }
+
+    pub fn has_unknown(&self) -> bool {
+        match self {
+            Self::List(items) => items.iter().any(Self::has_unknown),
+            Self::Map(entries) => entries.iter().any(|(_, value)| value.has_unknown()),
+            leaf => *leaf == Self::Unknown,
+        }
     }
 
     fn walk<'a>(&'a self, trail: &Trail<'a, '_>, mask: &Mask, visit: &mut impl FnMut(&Trail<'a, '_>, &'a Self)) {

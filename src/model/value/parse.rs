@@ -194,16 +194,17 @@ impl Value {
                 *items = all.into();
             }
             (Self::Map(entries), Self::Map(marks)) => {
-                let mut all = std::mem::take(entries).into_vec();
+                let mut missing = Vec::new();
                 for (name, mark) in marks.iter().filter(|(_, mark)| !mark.is_blank()) {
-                    let at = all.binary_search_by(|(own, _)| own.cmp(name)).unwrap_or_else(|at| {
-                        all.reserve_exact(1);
-                        all.insert(at, (name.clone(), Self::Null));
-                        at
-                    });
-                    all[at].1.mark_unknown(mark);
+                    let value = match entries.binary_search_by(|(own, _)| own.cmp(name)) {
+                        Ok(at) => &mut entries[at].1,
+                        Err(_) => &mut missing.push_mut((name.clone(), Self::Null)).1,
+                    };
+                    value.mark_unknown(mark);
                 }
-                *entries = all.into();
+                if !missing.is_empty() {
+                    *self = map(std::mem::take(entries).into_iter().chain(missing).collect());
+                }
             }
             (Self::Null, Self::Map(_)) => {
                 *self = Self::Map(Box::default());

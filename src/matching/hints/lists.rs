@@ -1,0 +1,184 @@
+//! Finds the old list and the new keys that `--keys` means, under either name of a resource or module.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::base::text::Text;
+use crate::matching::code::{Tracer, counted_list};
+use crate::matching::instances::{BlockId, Instances, PlannedId, PriorId};
+use crate::matching::lookalikes::only;
+use crate::model::address::{Address, Key, ModulePath, Segment, Target};
+use crate::model::hints::REMOVED_KEY;
+use crate::model::reference::Reference;
+use crate::model::value::Value;
+
+type Indexed<T> = Rc<[(u64, T)]>;
+type Keyed<'a, T> = Rc<BTreeMap<&'a Text, T>>;
+
+/// There may be a hint for each of thousands of lists, so whatever takes a search through the plan is kept.
+pub struct Lists<'i, 'a> {
+    instances: &'i Instances<'a>,
+    tracer: Option<Tracer<'i, 'a>>,
+    blocks_by_type: FxHashMap<&'i Text, Vec<BlockId>>,
+    /// By type: the objects of a resource that the code has lost.
+    lost: FxHashMap<Text, Indexed<PriorId>>,
+    /// By type: the instances of a block that has no objects.
+    gained: FxHashMap<Text, Option<Keyed<'a, PlannedId>>>,
+    /// By block: the instances that it creates.
+    created: FxHashMap<Address, Option<Keyed<'a, PlannedId>>>,
+    /// By side and parent: the instances of a module call that only this side has.
+    renamed_calls: FxHashMap<(Side, ModulePath), Vec<&'a [Segment]>>,
+    /// By side and depth: the names of the module calls.
+    call_names: FxHashMap<(Side, usize), FxHashSet<&'a Text>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Side {
+    Old,
+    New,
+}
+
+impl<'i, 'a> Lists<'i, 'a> {
+    pub fn new(instances: &'i Instances<'a>) -> Self {
+        let mut blocks_by_type = FxHashMap::<_, Vec<_>>::default();
+        for (id, block) in instances.blocks.iter().enumerate() {
+            blocks_by_type.entry(&block.address.type_name).or_default().push(id);
+        }
+        let (lost, gained, created, renamed_calls, call_names) = Default::default();
+        Self { instances, tracer: None, blocks_by_type, lost, gained, created, renamed_calls, call_names }
+    }
+
+    /// For a list that stays on `count`: the new index of each key. The keys are items of the new list, or else indexes.
+    pub fn new_indexes(&mut self, list: &Target, keys: &[Text]) -> FxHashMap<Text, u64> {
+        let (plan, kept) = (self.instances.plan, keys.iter().filter(|key| &***key != REMOVED_KEY));
+        let mut columns: Vec<Vec<Text>> = Vec::new();
+        if let Some(counted) = counted_list(&plan.sources, list) {
+            columns = self.tracer.get_or_insert_with(|| Tracer::new(self.instances)).columns(list, counted);
+        } else if let (Some([Reference::Variable(name)]), []) = (plan.configuration.counted(list), list.parent()) {
+            columns.extend(plan.variables.get(&**name).into_iter().flat_map(Value::columns));
+        }
+        let indexes_in = |column: &Vec<Text>| -> FxHashMap<Text, u64> {
+            // Backwards, so that the first of equal items wins.
+            let indexes: FxHashMap<&Text, usize> = column.iter().zip(0..column.len()).rev().collect();
+            kept.clone().filter_map(|key| Some((key.clone(), *indexes.get(key)? as u64))).collect()
+        };
+        let best = columns.iter().map(indexes_in).filter(|found| !found.is_empty()).max_by_key(FxHashMap::len);
+        best.unwrap_or_else(|| kept.filter_map(|key| Some((key.clone(), key.parse().ok()?))).collect())
+    }
+
+    /// The objects of the named resource, or else of the one of its type that the code has lost.
+    pub fn prior_instances(&mut self, resource: &Address) -> Indexed<PriorId> {
+        let (instances, target) = (self.instances, Target::Resource(resource.clone()));
+        let stored = instances.priors_in(&target);
+        let named: BTreeSet<PriorId> = stored.iter().copied().chain(instances.planned_priors_in(&target)).collect();
+        let found = indexed(instances, named);
+        if !found.is_empty() || !stored.is_empty() {
+            return found;
+        }
+        let blocks =
+            self.blocks_by_type.get(&resource.type_name).into_iter().flatten().map(|&id| &instances.blocks[id]);
+        let lost = blocks.filter(|block| block.planned.is_empty()).flat_map(|block| &block.priors).copied();
+        self.lost.entry(resource.type_name.clone()).or_insert_with(|| indexed(instances, lost)).clone()
+    }
+
+    /// The instances of the named resource, or else those that its block creates, or those of the one new block of its
+    /// type.
+    pub fn new_instances(&mut self, resource: &Address) -> Keyed<'a, PlannedId> {
+        let instances = self.instances;
+        let blocks =
+            self.blocks_by_type.get(&resource.type_name).into_iter().flatten().map(|&id| &instances.blocks[id]);
+        let created = |address: &Address| {
+            let own = blocks.clone().filter(|block| block.address == *address).flat_map(|block| &block.planned);
+            keyed(instances, own.copied().filter(|&planned| instances.planned[planned].occupant.is_none()))
+        };
+        let gained = blocks.clone().filter(|block| block.priors.is_empty()).flat_map(|block| &block.planned).copied();
+        keyed(instances, instances.planned_in(&Target::Resource(resource.clone())))
+            .or_else(|| self.created.entry(resource.block()).or_insert_with_key(created).clone())
+            .or_else(|| {
+                self.gained.entry(resource.type_name.clone()).or_insert_with(|| keyed(instances, gained)).clone()
+            })
+            .unwrap_or_default()
+    }
+
+    pub fn prior_modules(&mut self, call: &[Segment]) -> Vec<(u64, &'a [Segment])> {
+        let index = |path: &'a [Segment]| Some((path.last()?.key.index()?, path));
+        self.module_instances(Side::Old, call).into_iter().filter_map(index).collect()
+    }
+
+    pub fn new_modules(&mut self, call: &[Segment]) -> BTreeMap<&'a Text, &'a [Segment]> {
+        let named = |path: &'a [Segment]| Some((path.last()?.key.name()?, path));
+        self.module_instances(Side::New, call).into_iter().filter_map(named).collect()
+    }
+
+    /// The new instances of a call that stays on `count`.
+    pub fn counted_modules(&self, call: &[Segment]) -> BTreeMap<u64, &'a [Segment]> {
+        let paths = self.addresses_in(Side::New, call).into_iter().map(|address| &address.module[..call.len()]);
+        paths.filter_map(|path| Some((path.last()?.key.index()?, path))).collect()
+    }
+
+    /// The instances of the named call, or else of the one call beside it that only this side has. Old ones have
+    /// indexes, and new ones keys.
+    fn module_instances(&mut self, side: Side, call: &[Segment]) -> Vec<&'a [Segment]> {
+        let Some((_, parent)) = call.split_last() else { return Vec::new() };
+        let instance = |address: &'a Address| {
+            let path = address.module.get(..call.len()).filter(|path| path.starts_with(parent))?;
+            matches!((side, &path[parent.len()].key), (Side::Old, Key::Index(_)) | (Side::New, Key::Name(_)))
+                .then_some(path)
+        };
+        let mut found: Vec<_> = self.addresses_in(side, call).into_iter().filter_map(instance).collect();
+        found.dedup();
+        if !found.is_empty() {
+            return found;
+        }
+        if let Some(known) = self.renamed_calls.get(&(side, parent.into())) {
+            return known.clone();
+        }
+        found.extend(self.addresses_in(side, parent).into_iter().filter_map(instance));
+        found.dedup();
+        let others = self.call_names(if side == Side::Old { Side::New } else { Side::Old }, parent.len());
+        found.retain(|path| !others.contains(&path[parent.len()].name));
+        if found.array_windows().any(|[a, b]| a[parent.len()].name != b[parent.len()].name) {
+            found.clear();
+        }
+        self.renamed_calls.insert((side, parent.into()), found.clone());
+        found
+    }
+
+    fn call_names(&mut self, side: Side, depth: usize) -> &FxHashSet<&'a Text> {
+        if !self.call_names.contains_key(&(side, depth)) {
+            let names = self.addresses_in(side, &[]).into_iter().filter_map(|own| Some(&own.module.get(depth)?.name));
+            self.call_names.insert((side, depth), names.collect());
+        }
+        &self.call_names[&(side, depth)]
+    }
+
+    /// In order.
+    fn addresses_in(&self, side: Side, module: &[Segment]) -> Vec<&'a Address> {
+        let (instances, module) = (self.instances, Target::Module(module.into()));
+        match side {
+            Side::Old => instances.planned_priors_in(&module).map(|own| instances.priors[own].address()).collect(),
+            Side::New => instances.planned_in(&module).map(|own| instances.planned[own].address()).collect(),
+        }
+    }
+}
+
+/// The objects that have an index, unless they lie in several resources.
+fn indexed(instances: &Instances<'_>, priors: impl IntoIterator<Item = PriorId>) -> Indexed<PriorId> {
+    let source = |prior: PriorId| &instances.priors[prior].source;
+    let found: Indexed<_> = priors.into_iter().filter_map(|prior| Some((source(prior).key.index()?, prior))).collect();
+    if found.array_windows().all(|[a, b]| source(a.1).is_same_resource(source(b.1))) { found } else { Rc::default() }
+}
+
+/// The instances that have a key of their own. `None` if none has a key, or they lie in several blocks.
+fn keyed<'a>(instances: &Instances<'a>, planned: impl Iterator<Item = PlannedId>) -> Option<Keyed<'a, PlannedId>> {
+    let (mut by_key, mut blocks) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+    for id in planned {
+        if let Some(key) = instances.planned[id].address().key_names().next_back() {
+            by_key.entry(key).or_default().push(id);
+            blocks.insert(instances.planned[id].block);
+        }
+    }
+    (blocks.len() == 1).then(|| Rc::new(by_key.into_iter().filter_map(|(key, all)| Some((key, only(all)?))).collect()))
+}
