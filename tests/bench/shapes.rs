@@ -8,7 +8,7 @@ pub const SHAPES: [&str; 8] = ["flat", "composite", "changed", "chain", "modules
 
 /// The refactor, and its true moves.
 pub fn build(shape: &str, size: usize) -> (Refactor, Vec<(String, String)>) {
-    let mut refactor = Refactor { old: Vec::new(), new: Vec::new(), filler: 18 };
+    let mut refactor = Refactor { filler: 18, ..Refactor::default() };
     let mut moves = Vec::new();
     let members = match shape {
         "chain" => size / 3,
@@ -16,35 +16,29 @@ pub fn build(shape: &str, size: usize) -> (Refactor, Vec<(String, String)>) {
         _ => size,
     };
     for index in 0..members {
-        for (mut old, new) in member(shape, index, size) {
-            old.id = (0x9e37_79b9_7f4a_7c15_u64.wrapping_mul(refactor.old.len() as u64 + 1) >> 2).to_string();
+        for (old, new) in member(shape, index, size) {
             moves.extend(
                 new.iter()
                     .filter(|_| !matches!(shape, "identical" | "unrelated"))
                     .map(|new| (old.address(), new.address())),
             );
-            refactor.old.push(old);
-            refactor.new.extend(new);
+            refactor.add(old, new);
         }
     }
     (refactor, moves)
 }
 
-fn node(index: usize) -> String {
+pub fn node(index: usize) -> String {
     format!("/Common/web-{}.example.com:8080", index * 7919 % 1_000_003)
-}
-
-fn instance(name: &str, key: impl Into<Value>, values: &[(&str, &str)]) -> Instance {
-    let forcing = values.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-    Instance { name: name.into(), key: key.into(), forcing, ..Instance::default() }
 }
 
 /// The instances of one list member, each with what stands in its place afterwards.
 fn member(shape: &str, index: usize, size: usize) -> Vec<(Instance, Option<Instance>)> {
     let key = node(index);
     let named = [("node", key.as_str())];
-    let rekeyed =
-        |name: &str, values: &[(&str, &str)]| (instance(name, index, values), instance(name, key.as_str(), values));
+    let rekeyed = |name: &str, values: &[(&str, &str)]| {
+        (Instance::new(name, index, values), Instance::new(name, key.as_str(), values))
+    };
     let pairs = match shape {
         "flat" => vec![rekeyed("member", &named)],
         "composite" => {
@@ -60,25 +54,23 @@ fn member(shape: &str, index: usize, size: usize) -> Vec<(Instance, Option<Insta
         }
         "chain" => ["address", "record"].into_iter().fold(vec![rekeyed("server", &named)], |mut layers, name| {
             let ((old, new), (old_target, new_target)) = (rekeyed(name, &[]), &layers[layers.len() - 1]);
-            layers.push((old.referring_to(old_target, false), new.referring_to(new_target, false)));
+            layers.push((old.referring_to(old_target), new.referring_to(new_target)));
             layers
         }),
         "modules" => (0..5)
-            .map(|part| instance(&format!("part{part}"), Value::Null, &[named[0], ("part", &part.to_string())]))
-            .map(|part| {
-                (Instance { module: index.into(), ..part.clone() }, Instance { module: key.as_str().into(), ..part })
-            })
+            .map(|part| Instance::new(&format!("part{part}"), Value::Null, &[named[0], ("part", &part.to_string())]))
+            .map(|part| (part.clone().in_module("site", index), part.in_module("site", key.as_str())))
             .collect(),
         "shift" => {
             return vec![(
-                instance("member", index, &named),
-                index.checked_sub(1).map(|earlier| instance("member", earlier, &named)),
+                Instance::new("member", index, &named),
+                index.checked_sub(1).map(|earlier| Instance::new("member", earlier, &named)),
             )];
         }
         "identical" => vec![rekeyed("member", &[])],
         "unrelated" => vec![(
-            instance("member", index, &named),
-            instance("member", node(size + index), &[("node", &node(size + index))]),
+            Instance::new("member", index, &named),
+            Instance::new("member", node(size + index), &[("node", &node(size + index))]),
         )],
         _ => unreachable!("{shape} is no shape"),
     };

@@ -1,7 +1,9 @@
 //! Writes the state and the plan of an imagined refactor, laid out as Terraform 1.15 writes them.
 
-use std::collections::{BTreeMap, HashMap};
-use std::io::{self, Write};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
 
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
@@ -9,15 +11,21 @@ use serde_json::{Map, Value, json};
 /// An instance, before or after the refactor. Each comes after the one that it refers to.
 #[derive(Clone, Debug, Default)]
 pub struct Instance {
-    /// Its key in `module.site`, or null for the root module.
-    pub module: Value,
+    /// The call that it lies in, and its key there, which may be null.
+    pub module: Option<(String, Value)>,
+    /// In place of one of the two real types.
+    pub type_name: Option<String>,
     pub name: String,
     pub key: Value,
     /// Arguments that force replacement.
     pub forcing: BTreeMap<String, String>,
     /// Arguments that update in place. With these it is a `terraform_data`, and else a `null_resource`.
     pub editable: Option<BTreeMap<String, String>>,
-    pub reference: Option<Reference>,
+    /// The items of one more forcing argument.
+    pub list: Vec<String>,
+    pub references: Vec<Reference>,
+    /// Of new instances only: the address that a `moved` block brings an object from.
+    pub previous: Option<String>,
     /// Of old instances only.
     pub id: String,
 }
@@ -27,20 +35,30 @@ pub struct Reference {
     /// The address of the instance whose id it holds, and that instance's resource.
     pub target: String,
     pub resource: String,
-    /// Through a local value, so that the plan does not show it.
-    pub is_hidden: bool,
 }
 
+#[derive(Default)]
 pub struct Refactor {
     pub old: Vec<Instance>,
     pub new: Vec<Instance>,
     /// How many arguments every instance has in common.
     pub filler: usize,
+    /// Each is a map of ids: a key, and the old and the new address that it names. The new one is empty if the key goes.
+    pub outputs: BTreeMap<String, Vec<[String; 3]>>,
 }
 
 impl Instance {
-    fn type_name(&self) -> &'static str {
-        if self.editable.is_some() { "terraform_data" } else { "null_resource" }
+    pub fn new(name: &str, key: impl Into<Value>, values: &[(&str, &str)]) -> Self {
+        let forcing = values.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        Self { name: name.into(), key: key.into(), forcing, ..Self::default() }
+    }
+
+    pub fn in_module(self, call: &str, key: impl Into<Value>) -> Self {
+        Self { module: Some((call.into(), key.into())), ..self }
+    }
+
+    fn type_name(&self) -> &str {
+        self.type_name.as_deref().unwrap_or(if self.editable.is_some() { "terraform_data" } else { "null_resource" })
     }
 
     fn provider(&self) -> &'static str {
@@ -52,7 +70,7 @@ impl Instance {
     }
 
     fn module_address(&self) -> String {
-        if self.module.is_null() { String::new() } else { format!("module.site[{}]", self.module) }
+        self.module.as_ref().map(|(call, key)| format!("module.{call}{}", bracketed(key))).unwrap_or_default()
     }
 
     pub fn resource(&self) -> String {
@@ -60,12 +78,17 @@ impl Instance {
     }
 
     pub fn address(&self) -> String {
-        let key = if self.key.is_null() { String::new() } else { format!("[{}]", self.key) };
-        format!("{}.{}{key}", self.module_address(), self.resource()).trim_start_matches('.').to_owned()
+        let address = format!("{}.{}{}", self.module_address(), self.resource(), bracketed(&self.key));
+        address.trim_start_matches('.').to_owned()
     }
 
-    pub fn referring_to(self, target: &Self, is_hidden: bool) -> Self {
-        Self { reference: Some(Reference { target: target.address(), resource: target.resource(), is_hidden }), ..self }
+    pub fn referring_to(mut self, target: &Self) -> Self {
+        self.references.push(Reference { target: target.address(), resource: target.resource() });
+        self
+    }
+
+    fn source(&self) -> String {
+        self.previous.clone().unwrap_or_else(|| self.address())
     }
 
     fn header(&self, more: Value) -> Value {
@@ -74,6 +97,10 @@ impl Instance {
         extend(&mut header, Some(more));
         header
     }
+}
+
+fn bracketed(key: &Value) -> String {
+    if key.is_null() { String::new() } else { format!("[{key}]") }
 }
 
 fn extend(object: &mut Value, more: Option<Value>) {
@@ -99,6 +126,27 @@ struct Planner<'a> {
 }
 
 impl Refactor {
+    /// Gives the object its id.
+    pub fn add(&mut self, mut old: Instance, new: Option<Instance>) {
+        old.id = (0x9e37_79b9_7f4a_7c15_u64.wrapping_mul(self.old.len() as u64 + 1) >> 2).to_string();
+        self.old.push(old);
+        self.new.extend(new);
+    }
+
+    /// Writes `plan.json` and `terraform.tfstate`, and returns their size in megabytes.
+    pub fn write(&self, folder: &Path) -> io::Result<f64> {
+        let planner = &self.planner();
+        let write = |name, body: &dyn Fn(&mut BufWriter<File>) -> io::Result<()>| {
+            let mut out = BufWriter::new(File::create(folder.join(name))?);
+            body(&mut out)?;
+            io::Result::Ok(out.into_inner()?.metadata()?.len() as f64 / 1e6)
+        };
+        std::thread::scope(|scope| {
+            let state = scope.spawn(|| write("terraform.tfstate", &|out| self.write_state(planner, out)));
+            Ok(write("plan.json", &|out| self.write_plan(planner, out))? + state.join().unwrap()?)
+        })
+    }
+
     fn planner(&self) -> Planner<'_> {
         let mut planner = Planner {
             refactor: self,
@@ -106,7 +154,7 @@ impl Refactor {
             kept: HashMap::new(),
         };
         for new in &self.new {
-            if let Some(&old) = planner.old.get(&new.address())
+            if let Some(&old) = planner.old.get(&new.source())
                 && planner.existing(old)[old.forcing_name()] == planner.planned(new)[new.forcing_name()]
             {
                 planner.kept.insert(new.address(), &old.id);
@@ -115,13 +163,13 @@ impl Refactor {
         planner
     }
 
-    pub fn write_state(&self, out: impl Write) -> io::Result<()> {
+    fn write_state(&self, planner: &Planner<'_>, out: impl Write) -> io::Result<()> {
         #[derive(Serialize)]
         struct Resource<T> {
             #[serde(skip_serializing_if = "String::is_empty")]
             module: String,
             mode: &'static str,
-            r#type: &'static str,
+            r#type: String,
             name: String,
             provider: String,
             instances: T,
@@ -134,14 +182,13 @@ impl Refactor {
             lineage: &'static str,
             resources: T,
         }
-        let planner = &self.planner();
         let mut resources = BTreeMap::<_, Vec<&Instance>>::new();
         self.old.iter().for_each(|old| resources.entry((old.module_address(), old.resource())).or_default().push(old));
         let resources = Streamed(|| {
             resources.values().map(|instances| Resource {
                 module: instances[0].module_address(),
                 mode: "managed",
-                r#type: instances[0].type_name(),
+                r#type: instances[0].type_name().into(),
                 name: instances[0].name.clone(),
                 provider: format!("provider[\"{}\"]", instances[0].provider()),
                 instances: Streamed(move || instances.iter().map(|old| planner.stored(old))),
@@ -153,19 +200,20 @@ impl Refactor {
         )?)
     }
 
-    /// `arrange` may reorder the addresses of `resource_changes`.
-    pub fn write_plan(&self, mut out: impl Write, arrange: impl FnOnce(&mut Vec<&String>)) -> io::Result<()> {
-        let planner = self.planner();
-        let new: HashMap<String, &Instance> = self.new.iter().map(|new| (new.address(), new)).collect();
-        let mut addresses: Vec<&String> = planner.old.keys().chain(new.keys()).collect();
-        addresses.sort();
-        addresses.dedup();
-        arrange(&mut addresses);
+    fn write_plan(&self, planner: &Planner<'_>, mut out: impl Write) -> io::Result<()> {
+        let mut sides: BTreeMap<_, _> = self.old.iter().map(|old| (old.address(), (Some(old), None))).collect();
+        let arrived: Vec<_> = self
+            .new
+            .iter()
+            .map(|new| (new.address(), (sides.remove(&new.source()).and_then(|own| own.0), Some(new))))
+            .collect();
+        sides.extend(arrived);
         write!(out, r#"{{"format_version":"1.2","terraform_version":"1.15.5","planned_values":"#)?;
         write_values(&mut out, &self.new, |new| json!({"values": planner.planned(new)}))?;
         write!(out, r#","resource_changes":"#)?;
-        let change = |address: &&String| planner.change(planner.old.get(*address).copied(), new.get(*address).copied());
-        serde_json::to_writer(&mut out, &Streamed(|| addresses.iter().map(change)))?;
+        serde_json::to_writer(&mut out, &Streamed(|| sides.values().map(|&(old, new)| planner.change(old, new))))?;
+        let outputs: Map<_, _> = self.outputs.iter().map(|(name, ids)| (name.clone(), planner.output(ids))).collect();
+        write!(out, r#","output_changes":{}"#, Value::from(outputs))?;
         write!(out, r#","prior_state":{{"format_version":"1.0","values":"#)?;
         write_values(
             &mut out,
@@ -179,15 +227,11 @@ impl Refactor {
         let repetition = |key: &Value| {
             if key.is_number() { ("count_expression", "count.index") } else { ("for_each_expression", "each.key") }
         };
-        let blocks: BTreeMap<_, _> = self.new.iter().map(|new| (&new.name, new)).collect();
         let block = |new: &&Instance| {
             let (expression, own_key) = repetition(&new.key);
-            let target = new
-                .reference
-                .as_ref()
-                .map(|reference| if reference.is_hidden { "local.ids" } else { &reference.resource });
-            let references: Vec<&str> =
-                target.into_iter().chain([if new.key.is_null() { "var.name" } else { own_key }]).collect();
+            let mut references: Vec<&str> = new.references.iter().map(|reference| &*reference.resource).collect();
+            references.dedup();
+            references.push(if new.key.is_null() { "var.name" } else { own_key });
             let mut block = json!({"mode": "managed", "type": new.type_name(), "name": new.name, "provider_config_key": "null",
                 "expressions": {new.forcing_name(): {"references": references}}});
             extend(
@@ -197,18 +241,63 @@ impl Refactor {
             extend(&mut block, (!new.key.is_null()).then(|| json!({expression: {"references": ["local.members"]}})));
             block
         };
-        let module = json!({"resources": blocks.values().map(block).collect::<Vec<_>>()});
-        match self.new.first().map(|new| &new.module).filter(|key| !key.is_null()).map(repetition) {
-            None => json!({"root_module": module}),
-            Some((expression, own_key)) => json!({"root_module": {"module_calls": {"site": {"module": module,
-                "expressions": {"name": {"references": [own_key]}}, expression: {"references": ["local.members"]}}}}}),
+        let mut root = json!({"module_calls": {}});
+        for blocks in self.blocks().values() {
+            let module = json!({"resources": blocks.values().map(block).collect::<Vec<_>>()});
+            let Some((name, key)) = blocks.values().find_map(|new| new.module.as_ref()) else {
+                extend(&mut root, Some(module));
+                continue;
+            };
+            let (expression, own_key) = repetition(key);
+            let mut call = json!({"module": module, "expressions": {"name": {"references": [own_key]}}});
+            extend(&mut call, (!key.is_null()).then(|| json!({expression: {"references": ["local.members"]}})));
+            root["module_calls"][name] = call;
         }
+        json!({"root_module": root})
+    }
+
+    /// One new instance of each block, by module call and by name.
+    fn blocks(&self) -> BTreeMap<Option<&String>, BTreeMap<&String, &Instance>> {
+        let mut modules = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for new in &self.new {
+            modules.entry(new.module.as_ref().map(|(call, _)| call)).or_default().insert(&new.name, new);
+        }
+        modules
+    }
+
+    /// The root module's new code. Each block has a local value of its own.
+    pub fn code(&self) -> String {
+        let (mut locals, mut code) = (String::new(), String::new());
+        for (name, new) in self.blocks().remove(&None).unwrap_or_default() {
+            let (repetition, item, key) = match new.key {
+                Value::Null => (String::new(), format!("local.{name}"), ""),
+                Value::Number(_) => {
+                    (format!("count = length(local.{name})"), format!("local.{name}[count.index]"), "[count.index]")
+                }
+                _ => (format!("for_each = toset(local.{name})"), "each.key".into(), "[each.key]"),
+            };
+            let target = new.references.first().map(|own| format!(", target = {}{key}.id", own.resource));
+            let (type_name, forcing, target) = (new.type_name(), new.forcing_name(), target.unwrap_or_default());
+            locals += &format!("  {name} = [\"a\", \"b\"]\n");
+            code += &format!(
+                "resource \"{type_name}\" \"{name}\" {{\n  {repetition}\n  {forcing} = {{ node = {item}{target} }}\n}}\n"
+            );
+        }
+        for (from, new) in self.new.iter().filter_map(|new| Some((new.previous.as_ref()?, new))) {
+            code += &format!("moved {{\n  from = {from}\n  to = {}\n}}\n", new.address());
+        }
+        format!("locals {{\n{locals}}}\n{code}")
     }
 }
 
-fn dependencies(old: &Instance) -> Vec<String> {
-    let module = if old.module.is_null() { "" } else { "module.site." };
-    old.reference.iter().map(|reference| format!("{module}{}", reference.resource)).collect()
+fn dependencies(old: &Instance) -> BTreeSet<String> {
+    let module = old.module.as_ref().map(|(call, _)| format!("module.{call}.")).unwrap_or_default();
+    old.references.iter().map(|reference| format!("{module}{}", reference.resource)).collect()
+}
+
+/// The argument that holds each reference.
+fn targets(instance: &Instance) -> impl Iterator<Item = (String, &String)> {
+    instance.references.iter().enumerate().map(|(number, own)| (format!("target_{number}"), &own.target))
 }
 
 fn write_values(mut out: impl Write, instances: &[Instance], body: impl Fn(&Instance) -> Value) -> io::Result<()> {
@@ -229,33 +318,35 @@ fn write_values(mut out: impl Write, instances: &[Instance], body: impl Fn(&Inst
 }
 
 impl Planner<'_> {
-    fn arguments(&self, instance: &Instance, target_id: Option<&str>) -> Value {
+    fn arguments<'i>(&self, instance: &Instance, id_of: impl Fn(&String) -> Option<&'i str>) -> Value {
         let filler = (0..self.refactor.filler)
             .map(|number| (format!("setting_{number:02}"), format!("the-same-value-everywhere-{number:02}")));
-        let target = target_id.map(|id| ("target".to_owned(), id.to_owned()));
-        let forcing: Map<_, _> = instance
-            .forcing
-            .clone()
-            .into_iter()
-            .chain(filler)
-            .chain(target)
-            .map(|(name, value)| (name, value.into()))
-            .collect();
-        let mut arguments = json!({instance.forcing_name(): forcing});
+        let ids = targets(instance).filter_map(|(name, target)| Some((name, id_of(target)?.to_owned())));
+        let texts = instance.forcing.clone().into_iter().chain(filler).chain(ids);
+        let mut forcing: Map<_, _> = texts.map(|(name, value)| (name, value.into())).collect();
+        forcing.extend((!instance.list.is_empty()).then(|| ("list".into(), json!(instance.list))));
+        let mut arguments = Value::from_iter([(instance.forcing_name(), forcing)]);
         extend(&mut arguments, instance.editable.as_ref().map(|input| json!({"input": input})));
         arguments
     }
 
     fn existing(&self, old: &Instance) -> Value {
-        let mut values =
-            self.arguments(old, old.reference.as_ref().map(|reference| self.old[&reference.target].id.as_str()));
+        let mut values = self.arguments(old, |target| Some(&self.old[target].id));
         extend(&mut values, Some(json!({"id": old.id})));
         extend(&mut values, old.editable.as_ref().map(|input| json!({"output": input})));
         values
     }
 
     fn planned(&self, new: &Instance) -> Value {
-        self.arguments(new, new.reference.as_ref().and_then(|reference| self.kept.get(&reference.target).copied()))
+        self.arguments(new, |target| self.kept.get(target).copied())
+    }
+
+    fn output(&self, ids: &[[String; 3]]) -> Value {
+        let before = ids.iter().map(|[key, old, _]| (key, json!(self.old[old].id)));
+        let after = ids.iter().filter_map(|[key, _, new]| Some((key, json!(self.kept.get(new)?))));
+        let unknown = ids.iter().map(|[key, _, new]| (key, !new.is_empty() && !self.kept.contains_key(new)));
+        json!({"actions": ["update"], "before": Value::from_iter(before), "after": Value::from_iter(after),
+            "after_unknown": Value::from_iter(unknown)})
     }
 
     fn stored(&self, old: &Instance) -> Value {
@@ -269,12 +360,12 @@ impl Planner<'_> {
         }
         let mut stored = json!({"schema_version": 0, "attributes": attributes, "sensitive_attributes": [], "identity_schema_version": 0});
         extend(&mut stored, (!old.key.is_null()).then(|| json!({"index_key": old.key})));
-        extend(&mut stored, old.reference.as_ref().map(|_| json!({"dependencies": dependencies(old)})));
+        extend(&mut stored, old.references.first().map(|_| json!({"dependencies": dependencies(old)})));
         stored
     }
 
     fn change(&self, old: Option<&Instance>, new: Option<&Instance>) -> Value {
-        let either = old.or(new).unwrap();
+        let either = new.or(old).unwrap();
         let (before, mut after) = (old.map(|old| self.existing(old)), new.map(|new| self.planned(new)));
         let is_kept = self.kept.contains_key(&either.address());
         let actions: &[&str] = match (old, new) {
@@ -288,9 +379,10 @@ impl Planner<'_> {
         if actions == ["no-op"] {
             after.clone_from(&before);
         } else if let Some((new, after)) = new.zip(after.as_mut()) {
-            extend(after, is_kept.then(|| json!({"id": either.id})));
-            let is_pending = new.reference.as_ref().is_some_and(|reference| !self.kept.contains_key(&reference.target));
-            unknown = json!({"id": !is_kept, new.forcing_name(): if is_pending { json!({"target": true}) } else { json!({}) }});
+            extend(after, self.kept.get(&new.address()).map(|id| json!({"id": id})));
+            let pending = targets(new).filter(|(_, target)| !self.kept.contains_key(*target));
+            unknown =
+                json!({"id": !is_kept, new.forcing_name(): Value::from_iter(pending.map(|(name, _)| (name, true)))});
             extend(&mut unknown, new.editable.as_ref().map(|_| json!({"output": true})));
         }
         let marks =
@@ -298,7 +390,8 @@ impl Planner<'_> {
         let mut entry = either
             .header(json!({"change": {"actions": actions, "before": before, "after": after, "after_unknown": unknown,
             "before_sensitive": marks(old), "after_sensitive": marks(new)}}));
-        extend(&mut entry, (!either.module.is_null()).then(|| json!({"module_address": either.module_address()})));
+        extend(&mut entry, either.module.as_ref().map(|_| json!({"module_address": either.module_address()})));
+        extend(&mut entry, either.previous.as_ref().map(|from| json!({"previous_address": from})));
         entry
     }
 }

@@ -7,10 +7,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use crate::{TFREKEY, Usage};
+use crate::TFREKEY;
 
 const WORKSPACES: usize = 20;
 const FEW: usize = 5;
+
+struct Usage {
+    seconds: f64,
+    /// Resident megabytes.
+    peak: f64,
+}
 
 /// The padding makes plans and states large beside the reports.
 fn code(repetition: &str, own: &str) -> String {
