@@ -37,8 +37,8 @@ impl Instances<'_> {
                 let planned = &mut self.planned[id];
                 let skipped = if planned.keeps_occupant() { carried.clone() } else { ignored.clone() };
                 let (mut unknown, mut unknowns) = (FxHashSet::default(), Vec::new());
-                planned.value().each_leaf(&skipped, |trail, leaf| {
-                    if *leaf == Value::Unknown && unknown.insert(trail.path) {
+                planned.value().each_unknown(&skipped, |trail| {
+                    if unknown.insert(trail.path) {
                         unknowns.extend(unknown_attribute(block.code, trail));
                     }
                 });

@@ -25,6 +25,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashSet;
 
 use crate::base::error::Result;
+use crate::base::parallel;
 use crate::model::address::Address;
 use crate::model::hints::Hints;
 use crate::model::moves::MoveSet;
@@ -105,8 +106,10 @@ impl<'a> Matching<'a> {
         instances
             .fold_providers(hints.pairs.iter().map(|pair| (pair.0, pair.1)).chain(hints.crossings.iter().copied()));
         let references = References::new(&mut instances);
-        let modules = Modules::new(&instances, &hints.modules);
-        let (identities, members) = (Identities::new(&instances), Members::new(&instances, &references));
+        let (identities, (modules, members)) = parallel::join(
+            || Identities::new(&instances),
+            || (Modules::new(&instances, &hints.modules), Members::new(&instances, &references)),
+        );
         let facts = Facts {
             instances: &instances,
             references: &references,

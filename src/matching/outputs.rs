@@ -109,14 +109,14 @@ fn each_owner<'v>(
     let outer = words.len();
     match value {
         Value::Map(entries) => {
-            for (name, own) in entries {
+            for (name, own) in entries.iter() {
                 words.push(name);
                 each_owner(own, words, owners, visit);
                 words.truncate(outer);
             }
         }
         Value::List(items) => {
-            for item in items {
+            for item in items.iter() {
                 let beside = item.entries().iter().filter(|(_, own)| owners.of(own, |_| true).is_empty());
                 words.extend(beside.filter_map(|(_, own)| own.scalar()));
                 each_owner(item, words, owners, visit);

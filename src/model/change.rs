@@ -56,6 +56,21 @@ impl Action {
 }
 
 impl Change {
+    /// By address, and an address's deposed objects last.
+    pub fn sort(changes: &mut [Self]) {
+        changes.sort_unstable_by(|a, b| (&a.address, a.is_deposed).cmp(&(&b.address, b.is_deposed)));
+    }
+
+    /// Where sorted changes have that of the current object at this address, or of the one that is created there.
+    pub fn position(changes: &[Self], address: &Address) -> Option<usize> {
+        changes.binary_search_by(|change| (&change.address, change.is_deposed).cmp(&(address, false))).ok()
+    }
+
+    /// The deletion of the same object, at another address.
+    pub fn deleted_at(&self, address: Address) -> Self {
+        Self { address, previous: None, action: Action::Delete, after: Value::Null, ..self.clone() }
+    }
+
     /// Without its registry and namespace, which differ between Terraform, OpenTofu and upgraded states.
     pub fn provider_name(&self) -> &str {
         self.provider.rsplit('/').next().unwrap_or_default()

@@ -1,6 +1,6 @@
 //! The code as a plan shows it: which arguments each block sets, and what they refer to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -32,7 +32,7 @@ pub struct Module {
     pub resources: FxHashMap<(Text, Text), Resource>,
     pub calls: BTreeMap<Text, Call>,
     pub outputs: BTreeMap<Text, Vec<Reference>>,
-    pub sensitive_variables: Vec<String>,
+    pub sensitive_variables: BTreeSet<String>,
 }
 
 pub struct Resource {

@@ -57,8 +57,7 @@ impl fmt::Debug for Plan {
 impl Plan {
     /// The change of the current object at this address, or of the one that is created there.
     pub(crate) fn change_at(&self, address: &Address) -> Option<&Change> {
-        let found = self.changes.binary_search_by(|change| (&change.address, change.is_deposed).cmp(&(address, false)));
-        Some(&self.changes[found.ok()?])
+        Some(&self.changes[Change::position(&self.changes, address)?])
     }
 
     /// Whether a `count` may be the length of a list. A number that the code or a variable gives is none.
@@ -88,18 +87,12 @@ impl Plan {
         self.changes.retain_mut(|change| {
             let origin = origins.destination(change.previous.as_ref().unwrap_or(&change.address));
             let Some(origin) = origin.filter(|_| change.action != Action::Create) else { return true };
-            deleted.push(Change {
-                address: origin.clone(),
-                previous: None,
-                action: Action::Delete,
-                after: Value::Null,
-                ..change.clone()
-            });
+            deleted.push(change.deleted_at(origin.clone()));
             (change.previous, change.before) = (None, Value::Null);
             std::mem::replace(&mut change.action, Action::Create) != Action::Delete
         });
         self.changes.extend(deleted);
-        self.changes.sort_by(|a, b| (&a.address, a.is_deposed).cmp(&(&b.address, b.is_deposed)));
+        Change::sort(&mut self.changes);
         self.drifted =
             self.drifted.into_iter().map(|(address, value)| (origins.after(&address).clone(), value)).collect();
         self

@@ -7,6 +7,7 @@ mod hcl_json;
 pub mod identify;
 mod plan;
 mod plan_json;
+mod plan_stream;
 mod state;
 mod state_v3;
 mod unwrap;

@@ -1,20 +1,20 @@
 //! Reads the JSON of `terraform show -json PLAN`.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 
 use super::identify::Wanted;
-use super::plan_json::{RawChange, RawInstance, RawPlan, RawPriorModule};
-use super::{Reader, Unreadable, document, edited};
+use super::plan_json::{RawChange, RawInstance, RawPriorModule, RawVariable};
+use super::{Reader, Unreadable, document, edited, plan_stream};
 use crate::base::error::{Error, Result};
-use crate::base::parallel::in_parts;
+use crate::base::parallel;
 use crate::base::text::Text;
 use crate::base::text::escape::printable;
-use crate::model::address::Address;
 use crate::model::change::{Action, Change};
+use crate::model::configuration::Module;
 use crate::model::plan::{Output, Plan};
 use crate::model::sources::{Engine, Sources};
 use crate::model::value::Value;
@@ -32,37 +32,21 @@ impl Plan {
 }
 
 fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
-    let raw: RawPlan<'_> = serde_json::from_str(text)?;
-    let is_plan = raw.planned_values.is_some() || raw.resource_changes.is_some();
-    let format =
-        raw.format_version.filter(|_| is_plan && text.trim_start().starts_with('{')).ok_or(Unreadable::OtherKind)?;
+    let (mut reader, (sender, receiver)) = (PlanReader::default(), mpsc::channel());
+    let (raw, changes) =
+        parallel::join(|| plan_stream::parse(text, sender), || reader.changes(receiver.into_iter().flatten()));
+    let raw = raw?;
+    let is_plan = raw.planned_values.is_some() || raw.resource_changes;
+    let format = raw.format_version.filter(|_| is_plan).ok_or(Unreadable::OtherKind)?;
     if !matches!(format.split('.').next(), Some("0" | "1")) {
         let problem =
             format!("it has plan format {:.12}, and tfrekey knows 0.x and 1.x", printable(&format).to_string());
         return Err(Error::new(problem, "Upgrade tfrekey.").into());
     }
 
-    let mut reader = PlanReader::default();
-    let mut changes = Vec::new();
-    let read_part = |part: &[RawInstance<'_>]| {
-        let mut reader = PlanReader::default();
-        let changes =
-            part.iter().filter_map(|instance| reader.change(instance).transpose()).collect::<Result<Vec<_>>>();
-        changes.map(|changes| (changes, reader.secrets))
-    };
-    for part in in_parts(&raw.resource_changes.unwrap_or_default(), read_part) {
-        let (part, secrets) = part?;
-        changes.extend(part);
-        reader.secrets.absorb(&secrets);
-    }
-    changes.sort_by(|a, b| (&a.address, a.is_deposed).cmp(&(&b.address, b.is_deposed)));
-    if let Some([twice, _]) = changes.array_windows().find(|[a, b]| a.address == b.address && !b.is_deposed) {
-        return Err(edited(format!("it lists {} twice", twice.address)).into());
-    }
+    let mut changes = changes?;
     if let Some(prior) = raw.prior_state.and_then(|state| state.values) {
-        let mut by_address: FxHashMap<_, _> =
-            changes.iter_mut().filter(|change| !change.is_deposed).map(|c| (c.address.clone(), c)).collect();
-        reader.prior_module(&prior.root_module, &mut by_address)?;
+        reader.prior_module(&prior.root_module, &mut changes)?;
     }
     let version = raw.terraform_version.unwrap_or_default();
     let is_by_0_12 = version.starts_with("0.12.");
@@ -70,29 +54,15 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
     for instance in raw.resource_drift.unwrap_or_default() {
         drifted.extend(reader.change(&instance)?.map(|drift| (drift.address, drift.before)));
     }
-    let mut outputs = BTreeMap::new();
-    for (name, raw) in raw.output_changes.unwrap_or_default() {
-        let (before, mut after) = reader.values(&"output".into(), &raw)?;
-        after.mark_unknown(&reader.marks(raw.after_unknown)?);
-        // Before 0.14, Terraform plans every output as created, and gives no old value.
-        let is_changed =
-            raw.actions.iter().any(|action| action.0 != "no-op") && !is_by_0_12 && !version.starts_with("0.13.");
-        outputs.insert(name, Output { before, after, is_changed });
-    }
+    // Before 0.14, Terraform plans every output as created, and gives no old value.
+    let outputs =
+        reader.outputs(raw.output_changes.unwrap_or_default(), !is_by_0_12 && !version.starts_with("0.13."))?;
     let configuration = raw.configuration.unwrap_or_default().read(&mut reader.reader.parser)?;
-    let mut variables = BTreeMap::new();
-    for (name, variable) in raw.variables.unwrap_or_default() {
-        let value = reader.value(variable.value)?;
-        if configuration.root.sensitive_variables.contains(&name) {
-            reader.secrets.add_whole(&value);
-        } else {
-            variables.insert(name, value);
-        }
-    }
-
+    let variables = reader.variables(raw.variables.unwrap_or_default(), &configuration.root)?;
     let mut numbers = version.split('.').map(|number| number.parse().ok());
+    let release = numbers.next().flatten().zip(numbers.next().flatten());
     Ok(Plan {
-        engine: engine(&version, raw.complete.is_some(), &changes),
+        engine: engine(release, raw.complete.is_some(), &changes),
         changes,
         drifted,
         configuration,
@@ -102,7 +72,7 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
         predates_moved: version.starts_with("0.") || version.starts_with("1.0."),
         is_by_0_12,
         outputs,
-        release: numbers.next().flatten().zip(numbers.next().flatten()),
+        release,
         failure: None,
         errored: raw.errored == Some(true),
         is_partial: raw.complete == Some(false) || raw.deferred_changes.is_some_and(|deferred| !deferred.is_empty()),
@@ -111,12 +81,11 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
 
 /// A plan does not name its engine. Each has a registry of its own, and from 1.8, when `.tofu` files came, only
 /// Terraform says whether a plan is complete.
-fn engine(version: &str, says_if_complete: bool, changes: &[Change]) -> Engine {
+fn engine(release: Option<(u32, u32)>, says_if_complete: bool, changes: &[Change]) -> Engine {
     let uses = |registry| changes.iter().any(|change| change.provider.starts_with(registry));
-    let release: Vec<u32> = version.split('.').take(2).map_while(|number| number.parse().ok()).collect();
     let is_tofu = match (uses("registry.opentofu.org/"), uses("registry.terraform.io/")) {
         (true, false) => true,
-        _ => release[..] >= [1, 8][..] && !says_if_complete,
+        _ => release >= Some((1, 8)) && !says_if_complete,
     };
     if is_tofu { Engine::OpenTofu } else { Engine::Terraform }
 }
@@ -130,6 +99,45 @@ struct PlanReader {
 }
 
 impl PlanReader {
+    /// Sorted.
+    fn changes<'a>(&mut self, raw: impl Iterator<Item = RawInstance<'a>>) -> Result<Vec<Change>> {
+        let mut changes: Vec<_> = raw.filter_map(|raw| self.change(&raw).transpose()).collect::<Result<_>>()?;
+        Change::sort(&mut changes);
+        match changes.array_windows().find(|[a, b]| a.address == b.address && !b.is_deposed) {
+            Some([twice, _]) => Err(edited(format!("it lists {} twice", twice.address))),
+            None => Ok(changes),
+        }
+    }
+
+    fn outputs(
+        &mut self,
+        raw: BTreeMap<String, RawChange<'_>>,
+        shows_changes: bool,
+    ) -> Result<BTreeMap<String, Output>> {
+        let mut outputs = BTreeMap::new();
+        for (name, raw) in raw {
+            let (before, mut after) = self.values(&"output".into(), &raw)?;
+            after.mark_unknown(&self.marks(raw.after_unknown)?);
+            let is_changed = shows_changes && raw.actions.iter().any(|action| action.0 != "no-op");
+            outputs.insert(name, Output { before, after, is_changed });
+        }
+        Ok(outputs)
+    }
+
+    /// Those that are not sensitive.
+    fn variables(&mut self, raw: BTreeMap<String, RawVariable<'_>>, root: &Module) -> Result<BTreeMap<String, Value>> {
+        let mut variables = BTreeMap::new();
+        for (name, variable) in raw {
+            let value = self.value(variable.value)?;
+            if root.sensitive_variables.contains(&name) {
+                self.secrets.add_whole(&value);
+            } else {
+                variables.insert(name, value);
+            }
+        }
+        Ok(variables)
+    }
+
     /// `None` for a data source, whose secrets are still noted.
     fn change(&mut self, raw: &RawInstance<'_>) -> Result<Option<Change>> {
         let resource = self.reader.resource(&raw.module_address.0, &raw.mode.0, &raw.type_name.0, &raw.name.0)?;
@@ -170,7 +178,10 @@ impl PlanReader {
     }
 
     fn values(&mut self, owner: &Text, raw: &RawChange<'_>) -> Result<(Value, Value)> {
-        let (before, after) = (self.value(raw.before)?, self.value(raw.after)?);
+        let before = self.value(raw.before)?;
+        // Most objects in a plan stay as they are, and a copy is quicker than parsing.
+        let is_same = raw.before.map(RawValue::get) == raw.after.map(RawValue::get);
+        let after = if is_same { before.clone() } else { self.value(raw.after)? };
         for marks in [raw.before_sensitive, raw.after_sensitive] {
             // What is sensitive on one side is a secret on the other too.
             let marks = self.marks(marks)?;
@@ -188,11 +199,7 @@ impl PlanReader {
         self.value(raw.filter(|raw| raw.get().contains("true")))
     }
 
-    fn prior_module(
-        &mut self,
-        module: &RawPriorModule<'_>,
-        changes: &mut FxHashMap<Address, &mut Change>,
-    ) -> Result<()> {
+    fn prior_module(&mut self, module: &RawPriorModule<'_>, changes: &mut [Change]) -> Result<()> {
         for raw in module.resources.iter().filter(|raw| raw.deposed_key.is_none()) {
             let resource = self.reader.resource(&module.address.0, &raw.mode.0, &raw.type_name.0, &raw.name.0)?;
             let address = self.reader.instance(resource, raw.index)?;
@@ -201,7 +208,7 @@ impl PlanReader {
                 let values = self.value(raw.values)?;
                 self.secrets.add_marked(&address.type_name, &values, &marks);
             }
-            if let Some(change) = changes.get_mut(&address) {
+            if let Some(change) = Change::position(changes, &address).map(|at| &mut changes[at]) {
                 change.is_tainted = raw.tainted == Some(true);
                 change.dependencies = self.dependencies(raw.depends_on.as_deref().unwrap_or_default());
             }

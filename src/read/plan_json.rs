@@ -14,8 +14,10 @@ pub struct RawPlan<'a> {
     pub format_version: Option<String>,
     pub terraform_version: Option<String>,
     pub planned_values: Option<IgnoredAny>,
+    /// Whether there is a list. Its items are handed on while the rest is read.
+    #[serde(default)]
+    pub resource_changes: bool,
     #[serde(borrow)]
-    pub resource_changes: Option<Vec<RawInstance<'a>>>,
     pub resource_drift: Option<Vec<RawInstance<'a>>>,
     pub output_changes: Option<BTreeMap<String, RawChange<'a>>>,
     pub deferred_changes: Option<Vec<IgnoredAny>>,

@@ -70,13 +70,7 @@ impl Leavers {
                 leavers
                     .dropped_blocks
                     .extend(plan.configuration.resource(&change.address).is_none().then(|| address.block()));
-                leavers.changes.push(Change {
-                    address,
-                    previous: None,
-                    action: Action::Delete,
-                    after: Value::Null,
-                    ..change.clone()
-                });
+                leavers.changes.push(change.deleted_at(address));
             }
         }
         leavers.secrets.absorb(&plan.secrets);
@@ -113,7 +107,7 @@ impl Plan {
 
     pub(crate) fn add_changes(&mut self, changes: impl Iterator<Item = Change>) {
         self.changes.extend(changes);
-        self.changes.sort_by(|a, b| (&a.address, a.is_deposed).cmp(&(&b.address, b.is_deposed)));
+        Change::sort(&mut self.changes);
     }
 
     pub(crate) fn remove_leavers(&mut self) {

@@ -32,8 +32,8 @@ pub fn find_with<'a>(
     let mut matching = Matching::new(plan, state, hints, trial)?;
     let is_wanted = hints.filter(plan);
     narrow(&mut matching, &is_wanted)?;
-    consistency::check(&matching, state)?;
-    let mut report = Report::new(&matching, state)?;
+    let (report, checked) = parallel::join(|| Report::new(&matching, state), || consistency::check(&matching, state));
+    let mut report = checked.and(report)?;
     report.narrow_lists(is_wanted);
     Ok((matching, report))
 }

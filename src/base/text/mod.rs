@@ -3,14 +3,14 @@
 pub mod escape;
 pub mod words;
 
-use std::borrow::{Borrow, Cow};
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// An immutable string that is cheap to clone, compare and hash.
 #[derive(Clone)]
@@ -111,31 +111,12 @@ impl fmt::Display for Text {
 
 /// Hands out one [`Text`] per distinct string: a plan repeats the same names and values for every instance.
 #[derive(Default)]
-pub struct Interner(FxHashSet<ByContent>);
+pub struct Interner(FxHashMap<u64, Text>);
 
 impl Interner {
     pub fn intern(&mut self, text: &str) -> Text {
-        if let Some(known) = self.0.get(text) {
-            return known.0.clone();
-        }
-        let new = Text::from(text);
-        self.0.insert(ByContent(new.clone()));
-        new
-    }
-}
-
-/// Hashes as `str` does, so that the set can be searched without allocating.
-#[derive(PartialEq, Eq)]
-struct ByContent(Text);
-
-impl Hash for ByContent {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        (*self.0).hash(state);
-    }
-}
-
-impl Borrow<str> for ByContent {
-    fn borrow(&self) -> &str {
-        &self.0
+        let known = self.0.entry(FxBuildHasher.hash_one(text)).or_insert_with(|| text.into());
+        // Of two strings with one hash, only the first is shared.
+        if **known == *text { known.clone() } else { text.into() }
     }
 }

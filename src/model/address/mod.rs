@@ -274,7 +274,9 @@ impl fmt::Display for Address {
         if !self.module.is_empty() {
             write!(f, "{}.", module_text(&self.module))?;
         }
-        write!(f, "{}{}.{}{}", if self.is_data { "data." } else { "" }, self.type_name, self.name, self.key)
+        let mode = if self.is_data { "data." } else { "" };
+        [mode, &self.type_name, ".", &self.name].into_iter().try_for_each(|part| f.write_str(part))?;
+        self.key.fmt(f)
     }
 }
 

@@ -8,6 +8,7 @@ pub mod secrets;
 mod spellings;
 
 use std::fmt;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
@@ -27,9 +28,10 @@ pub enum Value {
     /// Normalised digits, so that big numbers compare exactly.
     Number(Text),
     Text(Text),
-    List(Box<[Value]>),
+    /// Equal lists and maps are shared. With a `Vec` inside, the pointer is one word, and a value two.
+    List(Arc<Vec<Value>>),
     /// Sorted by key.
-    Map(Box<[(Text, Value)]>),
+    Map(Arc<Vec<(Text, Value)>>),
 }
 
 impl Value {
@@ -105,11 +107,25 @@ impl Value {
         }
     }
 
+    /// Like [`Self::each_leaf`] for the unknown leaves alone, and far quicker.
+    pub fn each_unknown<'a>(&'a self, mask: &Mask, mut visit: impl FnMut(&Trail<'a, '_>)) {
+        for (name, value) in self.entries().iter().filter(|(_, value)| value.has_unknown()) {
+            let trail = Trail::ROOT.child(name);
+            if !mask.contains(trail.path) {
+                value.walk(&trail, mask, &mut |trail, leaf| {
+                    if *leaf == Self::Unknown {
+                        visit(trail);
+                    }
+                });
+            }
+        }
+    }
+
     fn walk<'a>(&'a self, trail: &Trail<'a, '_>, mask: &Mask, visit: &mut impl FnMut(&Trail<'a, '_>, &'a Self)) {
         match self {
             Self::List(items) => items.iter().for_each(|item| item.walk(trail, mask, visit)),
             Self::Map(entries) => {
-                for (name, value) in entries {
+                for (name, value) in entries.iter() {
                     let child = trail.child(name);
                     if !mask.contains(child.path) {
                         value.walk(&child, mask, visit);

@@ -2,14 +2,17 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::hash::Hasher;
+use std::sync::Arc;
 
+use rustc_hash::{FxHashMap, FxHasher};
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::Value;
 use super::raw::{RawObject, Str};
 use crate::base::error::{Error, Result};
-use crate::base::text::{Interner, Text};
+use crate::base::text::{Interner, Text, mix};
 
 /// The deepest nesting that is read. It bounds every recursion over values.
 pub const DEEPEST: usize = 128;
@@ -18,6 +21,8 @@ pub const DEEPEST: usize = 128;
 pub struct Parser {
     pub interner: Interner,
     entries: Vec<(Text, Value)>,
+    /// The nested lists and maps so far, by [`shallow_hash`]. An object's old and new values have most in common.
+    shared: FxHashMap<u64, Value>,
 }
 
 impl Parser {
@@ -41,18 +46,29 @@ impl Parser {
         Some(match json.as_bytes().first()? {
             b'[' => {
                 let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
-                nesting.list(items.iter().map(|item| self.value(item.get(), inner)).collect::<Option<_>>()?)
+                let items = items.iter().map(|item| self.value(item.get(), inner)).collect::<Option<_>>()?;
+                self.share(nesting.list(items), nesting)
             }
             b'{' => {
                 let RawObject(members) = serde_json::from_str(json).ok()?;
                 let entry = |(name, value): &(Cow<'_, str>, &RawValue)| {
                     Some((self.interner.intern(name), self.value(value.get(), inner)?))
                 };
-                map(members.iter().map(entry).collect::<Option<_>>()?)
+                let entries = members.iter().map(entry).collect::<Option<_>>()?;
+                self.share(map(entries), nesting)
             }
             b'"' => return None,
             _ => self.number(&normal_number(json)),
         })
+    }
+
+    fn share(&mut self, value: Value, nesting: Nesting) -> Value {
+        // A whole object is seldom seen twice.
+        if nesting.depth == 0 {
+            return value;
+        }
+        let known = self.shared.entry(shallow_hash(&value)).or_insert_with(|| value.clone());
+        if *known == value { known.clone() } else { value }
     }
 
     fn number(&mut self, digits: &str) -> Value {
@@ -80,13 +96,36 @@ impl Nesting {
 
     /// APIs return a policy with one item in or out of its list.
     fn list(self, mut items: Vec<Value>) -> Value {
-        if self.is_in_text && items.len() == 1 { items.swap_remove(0) } else { Value::List(items.into()) }
+        if self.is_in_text && items.len() == 1 {
+            return items.swap_remove(0);
+        }
+        items.shrink_to_fit();
+        Value::List(items.into())
     }
 }
 
 fn map(mut entries: Vec<(Text, Value)>) -> Value {
     entries.sort_by(|a, b| a.0.cmp(&b.0));
     Value::Map(entries.into())
+}
+
+/// The parts of a list or a map are shared already, so their addresses stand for them.
+fn shallow_hash(value: &Value) -> u64 {
+    let part = |value: &Value| match value {
+        Value::Null | Value::Unknown => 0,
+        Value::Bool(flag) => 1 + u64::from(*flag),
+        Value::Number(digits) => !digits.digest(),
+        Value::Text(text) => text.digest(),
+        Value::List(items) => Arc::as_ptr(items).addr() as u64,
+        Value::Map(entries) => Arc::as_ptr(entries).addr() as u64,
+    };
+    let mut hasher = FxHasher::default();
+    match value {
+        Value::Map(entries) => entries.iter().for_each(|(name, own)| hasher.write_u64(mix(name.digest(), part(own)))),
+        Value::List(items) => items.iter().map(part).chain([0]).for_each(|part| hasher.write_u64(mix(2, part))),
+        leaf => hasher.write_u64(part(leaf)),
+    }
+    hasher.finish()
 }
 
 /// Fails on fractions and huge numbers, for which it has no visitor method.
@@ -143,7 +182,7 @@ impl<'de> Visitor<'de> for OnePass<'_> {
         while let Some(item) = list.next_element_seed(self.inner()?)? {
             items.push(item);
         }
-        Ok(self.nesting.list(items))
+        Ok(self.parser.share(self.nesting.list(items), self.nesting))
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut members: A) -> Visited<A::Error> {
@@ -153,7 +192,8 @@ impl<'de> Visitor<'de> for OnePass<'_> {
             let entry = (self.parser.interner.intern(&name), members.next_value_seed(self.inner()?)?);
             self.parser.entries.push(entry);
         }
-        Ok(map(self.parser.entries.drain(start..).collect()))
+        let entries = self.parser.entries.drain(start..).collect();
+        Ok(self.parser.share(map(entries), self.nesting))
     }
 }
 
@@ -188,13 +228,12 @@ impl Value {
         match (&mut *self, marks) {
             (_, marks) if marks.is_blank() => {}
             (Self::List(items), Self::List(marks)) => {
-                let mut all = std::mem::take(items).into_vec();
+                let all = Arc::make_mut(items);
                 all.resize(all.len().max(marks.len()), Self::Null);
-                all.iter_mut().zip(marks).for_each(|(item, mark)| item.mark_unknown(mark));
-                *items = all.into();
+                all.iter_mut().zip(marks.iter()).for_each(|(item, mark)| item.mark_unknown(mark));
             }
             (Self::Map(entries), Self::Map(marks)) => {
-                let mut missing = Vec::new();
+                let (entries, mut missing) = (Arc::make_mut(entries), Vec::new());
                 for (name, mark) in marks.iter().filter(|(_, mark)| !mark.is_blank()) {
                     let value = match entries.binary_search_by(|(own, _)| own.cmp(name)) {
                         Ok(at) => &mut entries[at].1,
@@ -203,11 +242,13 @@ impl Value {
                     value.mark_unknown(mark);
                 }
                 if !missing.is_empty() {
-                    *self = map(std::mem::take(entries).into_iter().chain(missing).collect());
+                    entries.reserve_exact(missing.len());
+                    entries.extend(missing);
+                    entries.sort_by(|a, b| a.0.cmp(&b.0));
                 }
             }
             (Self::Null, Self::Map(_)) => {
-                *self = Self::Map(Box::default());
+                *self = Self::Map(Arc::default());
                 self.mark_unknown(marks);
             }
             _ => *self = Self::Unknown,
@@ -243,6 +284,14 @@ mod tests {
     fn json_text_is_its_structure() {
         assert!(value(r#""{\"b\": [\"x\"], \"a\": 1}\n""#) == value(r#""{\"a\":1,\"b\":\"x\"}""#));
         assert!(matches!(value(r#""[not json""#), Value::Text(_)));
+    }
+
+    #[test]
+    fn a_shared_map_is_marked_unknown_in_one_place_only() {
+        let mut both = value(r#"{"a":{"k":[1]},"b":{"k":[1]}}"#);
+        assert!(matches!(both.entries(), [(_, Value::Map(a)), (_, Value::Map(b))] if Arc::ptr_eq(a, b)));
+        both.mark_unknown(&value(r#"{"a":{"k":[true]}}"#));
+        assert_eq!(both.entries().iter().map(|(_, own)| own.has_unknown()).collect::<Vec<_>>(), [true, false]);
     }
 
     #[test]
