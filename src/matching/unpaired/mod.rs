@@ -1,7 +1,8 @@
 //! What to make of the objects that do not move. One is really leaving only where nothing suggests otherwise.
 
+mod same_objects;
+mod shifts;
 mod successors;
-mod twins;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -34,10 +35,10 @@ pub fn judge<'a>(
     removed.extend(replaced);
     let groups = groups(assignment, mapping);
     let ambiguous = ambiguous(assignment, &groups, &removed);
-    let mut suspicions = twins::same_objects(assignment, &ambiguous);
+    let mut suspicions = same_objects::find(assignment, &ambiguous);
     let mut is_explained: FxHashSet<PriorId> = ambiguous.iter().flat_map(|group| &group.priors).copied().collect();
     is_explained.extend(told.iter().chain(replaced).chain(suspicions.iter().map(|(prior, _)| prior)));
-    let others = successors::find(assignment, &removed).into_iter().chain(twins::shifts(assignment, &removed));
+    let others = successors::find(assignment, &removed).into_iter().chain(shifts::find(assignment, &removed));
     suspicions.extend(others.filter(|(prior, _)| is_explained.insert(*prior)));
     suspicions.sort_by_key(|(prior, _)| *prior);
     Unpaired { ambiguous, suspicions, labels: labels(assignment) }

@@ -1,0 +1,96 @@
+//! Takes other states' objects out of a report again, and notes in each source's report what becomes of them.
+
+use std::collections::BTreeSet;
+
+use super::{origin, plain, plain_text};
+use crate::base::error::Result;
+use crate::matching::Suspicion;
+use crate::model::address::Address;
+use crate::model::order;
+use crate::model::state::State;
+use crate::report::{Move, Refutation, Report, Suggestion, Suspect};
+
+/// What a destination's report said of other states' objects.
+#[derive(Default)]
+pub struct Claims {
+    /// With each one's source. `from` is its address there.
+    pub moves: Vec<(usize, Move)>,
+    /// The source, the object, the address that it seemed meant for, and why a second plan dropped that.
+    pub refuted: Vec<(usize, Address, Address, String)>,
+}
+
+impl Report {
+    /// Makes a report of a plan with other states' objects the destination's own, and returns what it said of those.
+    /// `is_taken` is true of an object that another destination has a claim to.
+    pub(crate) fn take_claims(&mut self, state: &State, is_taken: impl Fn(&Address) -> bool) -> Result<Claims> {
+        let mut claims = Claims::default();
+        let is_foreign = |address: &Address| origin(address).is_some();
+        for mut found in self.moves.extract_if(.., |found| is_foreign(&found.from)) {
+            let Some((source, from)) = origin(&found.from) else { continue };
+            (found.from, found.because) = (from, plain_text(&found.because));
+            claims.moves.push((source, found));
+        }
+        for refusal in &mut self.refusals {
+            if let Some((source, from)) = origin(&refusal.from) {
+                let is_open = matches!(refusal.cause, Refutation::NotFound | Refutation::TypeRejected);
+                claims
+                    .refuted
+                    .extend(is_open.then(|| (source, from.clone(), refusal.to.clone(), refusal.cause.to_string())));
+                refusal.from = from;
+            }
+            if let Refutation::RestsOn(support) = &mut refusal.cause {
+                *support = plain(support);
+            }
+        }
+        let destroyed = self.destroyed.extract_if(.., |address| is_foreign(address)).count();
+        self.after.delete = self.after.delete.saturating_sub(destroyed);
+        self.labels.retain(|address, _| !is_foreign(address));
+        self.moves.iter_mut().for_each(|found| found.because = plain_text(&found.because));
+        self.warnings.iter_mut().for_each(|warning| *warning = plain_text(warning));
+        let plain_hint = |hint: &mut Suggestion| {
+            hint.arguments.iter_mut().chain([&mut hint.note]).for_each(|text| *text = plain_text(text));
+        };
+        self.ambiguous.retain_mut(|group| {
+            group.from = group.from.iter().filter(|from| !is_taken(from)).map(plain).collect();
+            plain_hint(&mut group.hint);
+            !group.from.is_empty()
+        });
+        self.doubts.retain(|doubt| !is_taken(&doubt.address));
+        for doubt in &mut self.doubts {
+            (doubt.address, doubt.reason) = (plain(&doubt.address), plain_text(&doubt.reason));
+            doubt.hint.iter_mut().for_each(plain_hint);
+        }
+        self.steps =
+            order::steps(&self.move_set()?, &state.objects.keys().filter(|own| !is_foreign(own)).collect::<Vec<_>>());
+        Ok(claims)
+    }
+
+    /// These objects move to other states, so they are no longer destroyed.
+    pub(crate) fn spare(&mut self, leaving: &BTreeSet<&Address>) {
+        let spared = self.destroyed.extract_if(.., |address| leaving.contains(address)).count();
+        self.after.delete = self.after.delete.saturating_sub(spared);
+        self.labels.retain(|address, _| !leaving.contains(address));
+        self.transferred.extend(leaving.iter().map(|&address| address.clone()));
+    }
+
+    /// `needs_flag` is whether `--across` would move it.
+    pub(crate) fn doubt_leaver(&mut self, address: &Address, successor: &Address, reason: String, needs_flag: bool) {
+        let removed = vec!["--removed".to_owned(), address.to_string()];
+        let (arguments, note) = match needs_flag {
+            true => {
+                (vec!["--across".into()], "with both environments selected; if it really leaves, say so with --removed")
+            }
+            false => (removed, "only if it really is to be destroyed"),
+        };
+        self.doubts.push(Suspect {
+            address: address.clone(),
+            reason,
+            hint: Some(Suggestion { arguments, note: note.into(), is_example: false }),
+            suspicion: Suspicion::Successor {
+                successor: successor.clone(),
+                attribute: "values".into(),
+                can_move: false,
+            },
+        });
+    }
+}

@@ -1,0 +1,95 @@
+//! Finds objects that one state destroys while another creates them, where no move between the two was asked for.
+
+use rustc_hash::FxHashSet;
+
+use super::{Leavers, origin, plain_text};
+use crate::base::error::Result;
+use crate::base::text::words::listed;
+use crate::matching::{Role, Suspicion};
+use crate::model::address::Address;
+use crate::model::change::Action;
+use crate::model::confidence::Confidence;
+use crate::model::hints::Hints;
+use crate::model::plan::Plan;
+use crate::model::state::State;
+use crate::model::value::Value;
+use crate::report::{Report, find};
+
+/// What has to be kept of one state's plan to compare it with those of others.
+pub struct Remains {
+    leavers: Leavers,
+    /// With only what it still creates. `None` if that is nothing.
+    plan: Option<Plan>,
+}
+
+/// An object that one state destroys, while another creates what may well be it.
+pub struct Stray {
+    pub source: usize,
+    pub from: Address,
+    pub destination: usize,
+    pub to: Vec<Address>,
+    /// The evidence, if it singles out one address.
+    pub because: Option<String>,
+}
+
+impl Remains {
+    pub fn of(mut plan: Plan, state: Option<&State>, report: &Report) -> Self {
+        let leavers = Leavers::of(&plan, state, report);
+        let created: FxHashSet<&Address> = report.created.iter().collect();
+        plan.changes.retain(|change| !change.is_deposed && created.contains(&change.address));
+        plan.changes.shrink_to_fit();
+        for change in &mut plan.changes {
+            (change.action, change.before, change.previous) = (Action::Create, Value::Null, None);
+        }
+        (plan.drifted, plan.outputs) = Default::default();
+        Self { leavers, plan: Some(plan).filter(|plan| !plan.changes.is_empty()) }
+    }
+}
+
+/// Environments remove and add members all the time, so it takes a name to link two, or a block that has changed sides.
+pub fn strays(all: Vec<Remains>, may_move: impl Fn(usize, usize) -> bool) -> Result<Vec<Stray>> {
+    let (leavers, plans): (Vec<_>, Vec<_>) = all.into_iter().map(|own| (own.leavers, own.plan)).unzip();
+    let mut strays = Vec::new();
+    for (destination, plan) in plans.into_iter().enumerate() {
+        let Some(mut plan) = plan else { continue };
+        let created: Vec<Address> = plan.changes.iter().map(|change| change.address.clone()).collect();
+        let others =
+            leavers.iter().enumerate().filter(|(source, _)| *source != destination && may_move(*source, destination));
+        if plan.add_leavers(&created, others).is_empty() {
+            continue;
+        }
+        // The addresses came from the state where that matters.
+        plan.predates_moved = false;
+        let (_, report) = find(&plan, None, &Hints::default())?;
+        let paired = report.moves.iter().map(|found| {
+            let is_named = found.confidence != Confidence::Likely || found.grounds.role >= Role::Name;
+            (&found.from, vec![found.to.clone()], Some(plain_text(&found.because)), is_named)
+        });
+        let grouped = report.ambiguous.iter().flat_map(|group| {
+            group.from.iter().map(|from| (from, group.to.iter().take(3).cloned().collect(), None, false))
+        });
+        let suspected = report.doubts.iter().filter_map(|doubt| match &doubt.suspicion {
+            Suspicion::Successor { successor, .. } => Some((&doubt.address, vec![successor.clone()], None, false)),
+            _ => None,
+        });
+        for (from, to, because, is_named) in paired.chain(grouped).chain(suspected) {
+            let Some((source, from)) = origin(from) else { continue };
+            if is_named || (leavers[source].has_left_the_code(&from) && to.iter().any(|to| to.name == from.name)) {
+                strays.push(Stray { source, from, destination, to, because });
+            }
+        }
+    }
+    strays.sort_by(|a, b| (a.source, &a.from).cmp(&(b.source, &b.from)));
+    strays.dedup_by(|a, b| (a.source, &a.from) == (b.source, &b.from));
+    Ok(strays)
+}
+
+impl Stray {
+    /// Reads on from the object's address.
+    pub fn reason(&self, destination: &str) -> String {
+        match &self.because {
+            Some(because) => format!("is destroyed, and created again as {} in {destination} ({because})", self.to[0]),
+            None => format!("is destroyed, but may be meant for {} in {destination}", listed(&self.to, 3)),
+        }
+    }
+}
