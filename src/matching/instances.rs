@@ -72,7 +72,7 @@ pub struct Instances<'a> {
     /// The objects in the order of their addresses in the state. `priors` and `planned` have that of the plan's.
     by_source: OnceLock<Vec<PriorId>>,
     /// The provider configurations that have become others.
-    folded: Vec<(ProviderConfiguration, ProviderConfiguration)>,
+    provider_changes: Vec<(ProviderConfiguration, ProviderConfiguration)>,
     pub blocks: Vec<Block<'a>>,
     pub(super) masks: IndexSet<ComparisonMask, FxBuildHasher>,
 }
@@ -123,7 +123,7 @@ impl<'a> Instances<'a> {
             planned: IndexVec::new(),
             may_shift: false,
             by_source: OnceLock::new(),
-            folded: Vec::new(),
+            provider_changes: Vec::new(),
             blocks: Vec::new(),
             masks: IndexSet::default(),
         };
@@ -268,11 +268,11 @@ impl<'a> Instances<'a> {
     }
 
     /// Where these objects change their provider configuration, the rest of their members may too.
-    pub fn fold_providers(&mut self, pairs: impl Iterator<Item = (PriorId, PlannedId)>) {
+    pub fn allow_provider_changes(&mut self, pairs: impl Iterator<Item = (PriorId, PlannedId)>) {
         for (prior, planned) in pairs {
-            let fold = (self.priors[prior].provider.clone(), self.planned[planned].provider.clone());
-            if fold.0.differs_from(&fold.1) && !self.folded.contains(&fold) {
-                self.folded.push(fold);
+            let change = (self.priors[prior].provider.clone(), self.planned[planned].provider.clone());
+            if change.0.differs_from(&change.1) && !self.provider_changes.contains(&change) {
+                self.provider_changes.push(change);
             }
         }
     }
@@ -285,7 +285,7 @@ impl<'a> Instances<'a> {
                 && (prior.change.provider == new.change.provider
                     || prior.change.provider_name() == new.change.provider_name())
                 && (!prior.provider.differs_from(&new.provider)
-                    || self.folded.iter().any(|(from, to)| (from, to) == (&prior.provider, &new.provider))))
+                    || self.provider_changes.iter().any(|(from, to)| (from, to) == (&prior.provider, &new.provider))))
     }
 
     /// Finds an object by its address in the state, or else in the plan.

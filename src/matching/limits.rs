@@ -22,5 +22,7 @@ pub const MOST_INHERITED: usize = 64;
 pub const MOST_STEPS: usize = 2_000;
 /// Following the code may take this many steps for each planned instance. After that, the plan's names serve.
 pub const MOST_TRACE_STEPS: usize = 400;
+/// A longer collection is not searched for every instance that passes it to a function.
+pub const MOST_SEARCHED: usize = 256;
 /// Expressions are followed this deep, through locals and modules too.
 pub const DEEPEST_TRACE: usize = 96;

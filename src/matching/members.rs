@@ -132,7 +132,8 @@ fn one_to_one(instances: &Instances<'_>, references: &References) -> FxHashSet<(
     edges.dedup();
     let (mut ends, mut shared) = (FxHashSet::<(PriorId, BlockId)>::default(), FxHashSet::default());
     for &(holder, held) in &edges {
-        if !(ends.insert((holder, block(held))) & ends.insert((held, block(holder)))) {
+        let are_first = [ends.insert((holder, block(held))), ends.insert((held, block(holder)))];
+        if are_first.contains(&false) {
             shared.insert((block(holder), block(held)));
         }
     }

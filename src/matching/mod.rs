@@ -88,23 +88,15 @@ impl<'a> Matching<'a> {
         let mut hints = ResolvedHints::new(&instances, hints)?;
         let mut warnings = std::mem::take(&mut hints.warnings);
         instances.assign_masks(&hints.ignored);
-        instances.may_shift |= !hints.pairs.is_empty() || !hints.modules.is_empty() || !hints.traced.is_empty();
+        instances.may_shift |= !hints.pairs.is_empty() || !hints.modules.is_empty() || !hints.from_old_code.is_empty();
         warnings.extend(contradictions(&instances, &hints));
+        hints.add_trial(&instances, trial);
         let find = |address| instances.find_planned_prior(address);
-        let told = trial.told.iter().filter_map(|at| Some((find(at)?, instances.find_planned(at)?, "a hint")));
-        hints.pairs.extend(told);
+        let replaced: Vec<_> = trial.replaced.iter().filter_map(find).collect();
         let mut forbidden: FxHashSet<_> =
             trial.refuted.iter().filter_map(|(from, to)| find(from).zip(instances.find_planned(to))).collect();
-        hints.removed.extend(trial.removed.iter().filter_map(find));
-        let replaced: Vec<_> = trial.replaced.iter().filter_map(find).collect();
-
-        hints.crossings = trial
-            .crossings
-            .iter()
-            .filter_map(|(from, to)| instances.find_prior(from).zip(instances.find_planned(to)))
-            .collect();
-        instances
-            .fold_providers(hints.pairs.iter().map(|pair| (pair.0, pair.1)).chain(hints.crossings.iter().copied()));
+        let told = hints.pairs.iter().map(|pair| (pair.0, pair.1));
+        instances.allow_provider_changes(told.chain(hints.crossings.iter().copied()));
         let references = References::new(&mut instances);
         let (identities, (modules, members)) = parallel::join(
             || Identities::new(&instances),

@@ -1,13 +1,11 @@
 //! Which new module instance each old one has become.
 
-use std::collections::hash_map::Entry;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::assignment::{Assignment, Pair};
 use super::doubt::Evidence;
 use super::instances::{Instances, PriorId};
-use crate::model::address::{Key, ModulePath, Segment, prefixes};
+use crate::model::address::{Key, ModulePath, Segment, call, prefixes};
 
 /// The module instances on each side of the plan.
 pub struct Modules<'a> {
@@ -23,7 +21,6 @@ impl<'a> Modules<'a> {
         let prior: FxHashSet<_> = instances.priors.iter().flat_map(|prior| prefixes(&prior.address().module)).collect();
         let new: FxHashSet<_> =
             instances.planned.iter().flat_map(|planned| prefixes(&planned.address().module)).collect();
-        let call = |path: &'a [Segment]| path.split_last().map(|(last, parent)| (parent, &last.name));
         let is_later_item =
             |path: &&[Segment]| path.last().is_some_and(|last| last.key.is_position() && last.key != Key::Index(0));
         let lists: FxHashSet<_> = prior.union(&new).copied().filter(is_later_item).filter_map(call).collect();
@@ -127,18 +124,9 @@ fn learn<'a>(assignment: &Assignment<'a>) -> Vec<(&'a [Segment], Destination<'a>
                 .entry(to)
                 .and_modify(|origin| *origin = origin.filter(|&known| known == from))
                 .or_insert(Some(from));
-            match targets.entry(from) {
-                Entry::Vacant(entry) => {
-                    entry.insert(Some((to, pair.prior)));
-                }
-                Entry::Occupied(mut entry) => {
-                    let agreed = entry.get().filter(|&(known, _)| known == to);
-                    entry.insert(
-                        agreed
-                            .map(|(_, support)| (to, std::cmp::min_by_key(support, pair.prior, |&prior| rank(prior)))),
-                    );
-                }
-            }
+            let known = targets.entry(from).or_insert(Some((to, pair.prior)));
+            let agreed = known.filter(|&(module, _)| module == to);
+            *known = agreed.map(|(_, support)| (to, std::cmp::min_by_key(support, pair.prior, |&prior| rank(prior))));
         }
     }
     let agreed = targets.into_iter().filter_map(|(from, target)| Some((from, target?)));

@@ -67,7 +67,7 @@ impl Group<'_> {
     }
 
     /// Records that a pair holds only if the objects really belong in this module instance.
-    pub fn underpin(&self, pair: &mut Pair) {
+    pub fn add_support(&self, pair: &mut Pair) {
         match self.origin {
             Origin::Pair(support) => pair.rests_on.push(support),
             Origin::Hint => pair.is_told = true,

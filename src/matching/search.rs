@@ -66,7 +66,7 @@ impl<'a> Round<'_, 'a> {
         let mut settled = Vec::new();
         for group in groups {
             let mut proposals = self.pass.propose(assignment, group, self.hints);
-            proposals.iter_mut().for_each(|pair| group.underpin(pair));
+            proposals.iter_mut().for_each(|pair| group.add_support(pair));
             retain_unrivalled(&mut proposals);
             proposals.retain(|pair| {
                 let (from, to) = assignment.instances.addresses(pair.prior, pair.planned);
@@ -131,7 +131,7 @@ fn settle_given(assignment: &mut Assignment<'_>, hints: &ResolvedHints) {
     for &(prior, planned, flag) in &hints.pairs {
         assignment.settle(assignment.candidate(prior, planned, Evidence::Hint(flag)));
     }
-    for (prior, planned, item) in &hints.traced {
+    for (prior, planned, item) in &hints.from_old_code {
         if assignment.allows(*prior, *planned) && !hints.removed.contains(prior) {
             assignment.settle(assignment.candidate(*prior, *planned, Evidence::OldCode(item.clone())));
         }

@@ -3,9 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::address::{self, Address, Key, Target};
+use super::address::{Address, Key, Segment, Target, call};
 use super::moves::{MoveSet, SpareAddresses};
-use crate::base::text::Text;
 
 /// One `terraform state mv`, or one `moved` block.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -53,7 +52,7 @@ pub fn steps(moves: &MoveSet, occupied: &[&Address]) -> Vec<Step> {
 pub fn whole_modules<'a>(
     moves: &'a MoveSet,
     occupied: &[&Address],
-    may_leave: impl Fn(&[address::Segment]) -> bool,
+    may_leave: impl Fn(&[Segment]) -> bool,
 ) -> (Vec<Step>, Vec<&'a (Address, Address)>) {
     #[derive(Default)]
     struct Tally {
@@ -61,7 +60,7 @@ pub fn whole_modules<'a>(
         managed: usize,
         arriving: usize,
     }
-    let mut tallies = FxHashMap::<&[address::Segment], Tally>::default();
+    let mut tallies = FxHashMap::<&[Segment], Tally>::default();
     let mut together = FxHashMap::<_, usize>::default();
     let mut keyed_calls = FxHashSet::default();
     for address in occupied {
@@ -77,11 +76,11 @@ pub fn whole_modules<'a>(
         module_moves(from, to).for_each(|modules| *together.entry(modules).or_default() += 1);
     }
     // Without a key, `module.m` names all instances of the call.
-    let is_one_instance = |path: &[address::Segment]| {
+    let is_one_instance = |path: &[Segment]| {
         path.last().is_some_and(|last| last.key != Key::None)
             || !call(path).is_some_and(|call| keyed_calls.contains(&call))
     };
-    let is_whole = |modules @ (from, to): &(&[address::Segment], &[address::Segment])| {
+    let is_whole = |modules @ (from, to): &(&[Segment], &[Segment])| {
         let (count, Some(source), Some(target)) = (together[modules], tallies.get(from), tallies.get(to)) else {
             return false;
         };
@@ -103,15 +102,8 @@ pub fn whole_modules<'a>(
     (steps, rest)
 }
 
-fn call(path: &[address::Segment]) -> Option<(&[address::Segment], &Text)> {
-    path.split_last().map(|(last, parent)| (parent, &last.name))
-}
-
 /// The moves of whole module instances that would include this move, outermost first.
-fn module_moves<'a>(
-    from: &'a Address,
-    to: &'a Address,
-) -> impl Iterator<Item = (&'a [address::Segment], &'a [address::Segment])> {
+fn module_moves<'a>(from: &'a Address, to: &'a Address) -> impl Iterator<Item = (&'a [Segment], &'a [Segment])> {
     let is_same_resource = from.name == to.name && from.key == to.key;
     let shared = from.module.iter().rev().zip(to.module.iter().rev()).take_while(|(a, b)| a == b).count();
     (0..=shared)

@@ -6,8 +6,7 @@ use serde::Deserialize;
 use super::{FORMAT_VERSION, Purpose, Report};
 use crate::base::error::{Error, Result};
 use crate::base::text::escape::printable;
-use crate::model::address::unknown;
-use crate::model::address::{Address, Target};
+use crate::model::address::{Address, Target, unknown};
 use crate::model::confidence::Confidence;
 use crate::model::moves::{MoveSet, SpareAddresses};
 use crate::model::state::{State, StateVersion};
@@ -77,64 +76,66 @@ impl Proposal {
     }
 
     pub fn from_moves_file(bytes: Vec<u8>, state: &State) -> Result<Self> {
-        let (raw, _) = document(bytes, Wanted::Moves, |text| {
-            let raw: RawFile = serde_json::from_str(text)?;
-            if raw.moves.is_some() { Ok(raw) } else { Err(Unreadable::OtherKind) }
-        })?;
-        if let Some(newer) = raw.format_version.filter(|&version| version != FORMAT_VERSION) {
-            return Err(Error::new(
-                format!("it has format {newer}, and tfrekey knows {FORMAT_VERSION}"),
-                "Upgrade tfrekey.",
-            ));
-        }
+        let raw = RawFile::read(bytes)?;
         check_version(raw.state.as_ref(), &state.version)?;
-        let listed = raw.moves.unwrap_or_default();
+        let listed = raw.moves.as_deref().unwrap_or_default();
         let mut moves = listed.iter().map(RawMove::parse).collect::<Result<Vec<_>>>()?;
         if let Some((from, _)) = moves.iter().find(|(from, _)| !state.objects.contains_key(from)) {
-            return Err(unknown(
-                &Target::Resource(from.clone()),
-                true,
-                "the state has no object at",
-                state.objects.keys(),
-            ));
+            let from = Target::Resource(from.clone());
+            return Err(unknown(&from, true, "the state has no object at", state.objects.keys()));
         }
         let pairings = moves.iter().filter(|(from, to)| from != to).count();
         let (sources, destinations): (FxHashSet<Address>, FxHashSet<Address>) = moves.iter().cloned().unzip();
-        for supporting in
-            raw.supporting_moves.iter().filter(|found| found.purpose == Some(Purpose::MovedBlock) && !listed.is_empty())
-        {
-            moves.extend(
-                Some(supporting.parse()?).filter(|(from, to)| !sources.contains(from) && !destinations.contains(to)),
-            );
+        if !listed.is_empty() {
+            let supporting = raw.supporting(Purpose::MovedBlock)?.into_iter();
+            moves.extend(supporting.filter(|(from, to)| !sources.contains(from) && !destinations.contains(to)));
         }
-        let mut ambiguous = 0;
-        for group in &raw.ambiguous {
-            let (from, to) = (addresses(&group.from)?, addresses(&group.to)?);
-            ambiguous += usize::from(!from.is_subset(&sources) && !to.is_subset(&destinations));
-        }
-
-        for doubt in &raw.doubts {
-            ambiguous += usize::from(!sources.contains(&doubt.address.parse::<Address>()?));
-        }
+        let ambiguous = raw.unsettled(&sources, &destinations)?;
 
         // An object gives up its address only if the file says that it is to be destroyed.
         let mut doomed = addresses(&raw.destroyed)?;
-        for supporting in raw.supporting_moves.iter().filter(|found| found.purpose == Some(Purpose::SetAside)) {
-            doomed.insert(supporting.parse()?.0);
-        }
+        doomed.extend(raw.supporting(Purpose::SetAside)?.into_iter().map(|(from, _)| from));
         let (wanted, created) = (MoveSet::new(moves.iter().cloned())?, addresses(&raw.created)?);
         let set_aside: Vec<Address> =
             wanted.blocked(|to| state.objects.contains_key(to) && doomed.contains(to)).cloned().collect();
         let mut spare = SpareAddresses::beyond(state.objects.keys().chain(&destinations).chain(&created));
         moves.extend(set_aside.iter().map(|from| (from.clone(), spare.beside(from))));
         let likely = listed.iter().filter(|found| found.confidence == Some(Confidence::Likely)).count();
-        Ok(Self {
-            moves: MoveSet::new(moves)?,
-            pairings,
-            set_aside: set_aside.into_iter().collect(),
-            likely,
-            ambiguous,
-        })
+        let set_aside = set_aside.into_iter().collect();
+        Ok(Self { moves: MoveSet::new(moves)?, pairings, set_aside, likely, ambiguous })
+    }
+}
+
+impl RawFile {
+    fn read(bytes: Vec<u8>) -> Result<Self> {
+        let (raw, _) = document(bytes, Wanted::Moves, |text| {
+            let raw: Self = serde_json::from_str(text)?;
+            if raw.moves.is_some() { Ok(raw) } else { Err(Unreadable::OtherKind) }
+        })?;
+        match raw.format_version.filter(|&version| version != FORMAT_VERSION) {
+            Some(newer) => Err(Error::new(
+                format!("it has format {newer}, and tfrekey knows {FORMAT_VERSION}"),
+                "Upgrade tfrekey.",
+            )),
+            None => Ok(raw),
+        }
+    }
+
+    fn supporting(&self, purpose: Purpose) -> Result<Vec<(Address, Address)>> {
+        self.supporting_moves.iter().filter(|found| found.purpose == Some(purpose)).map(RawMove::parse).collect()
+    }
+
+    /// How many groups and doubts remain once these objects have moved to these addresses.
+    fn unsettled(&self, sources: &FxHashSet<Address>, destinations: &FxHashSet<Address>) -> Result<usize> {
+        let mut count = 0;
+        for group in &self.ambiguous {
+            let (from, to) = (addresses(&group.from)?, addresses(&group.to)?);
+            count += usize::from(!from.is_subset(sources) && !to.is_subset(destinations));
+        }
+        for doubt in &self.doubts {
+            count += usize::from(!sources.contains(&doubt.address.parse::<Address>()?));
+        }
+        Ok(count)
     }
 }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::base::text::Text;
 use crate::matching::instances::PlannedId;
-use crate::matching::limits::MOST_TARGETS;
+use crate::matching::limits::{MOST_SEARCHED, MOST_TARGETS};
 use crate::model::address::{Key, ModulePath};
 use crate::model::value::Value;
 
@@ -135,6 +135,3 @@ impl Traced {
         Some(self.entries()?.into_iter().map(|(_, item)| item).collect())
     }
 }
-
-/// A longer collection is not searched for every instance that passes it to a function.
-const MOST_SEARCHED: usize = 256;

@@ -24,7 +24,7 @@ impl ResolvedHints {
             match &fate.to {
                 Some(to) => {
                     let planned = instances.find_planned(to).filter(|own| !taken.contains(own) && !is_remapped(to));
-                    self.traced.extend(planned.map(|planned| (prior, planned, fate.item.clone())));
+                    self.from_old_code.extend(planned.map(|planned| (prior, planned, fate.item.clone())));
                 }
                 None => drop(self.removed.insert(prior)),
             }

@@ -14,6 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::base::error::{Error, Result};
 use crate::base::text::Text;
 use crate::base::text::words::did_you_mean;
+use crate::matching::Trial;
 use crate::matching::instances::{Instances, PlannedId, PriorId};
 use crate::model::address::{self, Address, Key, ModulePath, Target};
 use crate::model::hints::{Hint, Hints};
@@ -27,10 +28,10 @@ pub use pairs::contradictions;
 pub struct ResolvedHints {
     /// With the flag that says so.
     pub pairs: Vec<(PriorId, PlannedId, &'static str)>,
-    /// The pairs that the old code gives.
-    pub traced: Vec<(PriorId, PlannedId, Arc<OldItem>)>,
+    pub from_old_code: Vec<(PriorId, PlannedId, Arc<OldItem>)>,
     pub modules: Vec<(ModulePath, ModulePath)>,
     pub removed: FxHashSet<PriorId>,
+    /// The moves to another type or provider configuration that a plan has accepted.
     pub crossings: Vec<(PriorId, PlannedId)>,
     /// By resource type.
     pub chosen: FxHashMap<Text, Vec<Mask>>,
@@ -77,6 +78,15 @@ impl ResolvedHints {
         resolved.check_pairs(instances)?;
         resolved.add_history(instances, &hints.history);
         Ok(resolved)
+    }
+
+    /// What verification has settled counts as told.
+    pub fn add_trial(&mut self, instances: &Instances<'_>, trial: &Trial) {
+        let find = |address| instances.find_planned_prior(address);
+        self.pairs.extend(trial.told.iter().filter_map(|at| Some((find(at)?, instances.find_planned(at)?, "a hint"))));
+        self.removed.extend(trial.removed.iter().filter_map(find));
+        let crossing = |(from, to): &(Address, Address)| instances.find_prior(from).zip(instances.find_planned(to));
+        self.crossings = trial.crossings.iter().filter_map(crossing).collect();
     }
 
     fn each<T>(

@@ -223,6 +223,29 @@ struct Tally {
     first_lost: Option<u64>,
 }
 
+impl Tally {
+    fn add(&mut self, feature: &Feature<'_>, address: &Address, object: Option<&Value>) {
+        let is_in_id = |object: &Value| {
+            let is_long = matches!(feature.leaf, Value::Text(text) if text.len() > 2);
+            is_long && self.meaning != Meaning::Setting && object.has_in_id(feature.leaf)
+        };
+        self.in_key += usize::from(key_contains(address, feature.leaf) || object.is_some_and(is_in_id));
+        self.values += 1;
+        self.unique += usize::from(feature.is_unique);
+        self.kept += usize::from(feature.is_kept);
+        let Some(index) = address.last_index() else { return };
+        match &mut self.templates {
+            None => self.templates = Some(templates(feature.leaf, index).collect()),
+            Some(known) => known.retain(|known| templates(feature.leaf, index).any(|own| own == *known)),
+        }
+        if feature.is_kept {
+            self.last_kept = self.last_kept.max(Some(index));
+        } else {
+            self.first_lost = Some(self.first_lost.map_or(index, |first| first.min(index)));
+        }
+    }
+}
+
 /// An instance's address, its object if it is a prior one, and its values.
 type Row<'r, 'a> = (&'r Address, Option<&'a Value>, Vec<Feature<'a>>);
 
@@ -235,34 +258,13 @@ fn describe<'a>(
     mark_unique(&mut rows, own);
     let mut tallies = FxHashMap::<Path, Tally>::default();
     for (address, object, features) in &mut rows {
-        let index = address.keys().rev().find_map(Key::index);
         for feature in features {
             feature.is_kept = other.values.contains_key(&feature.digest);
             let first = || Tally { meaning: meaning(feature.name), ..Tally::default() };
-            let tally = tallies.entry(feature.path).or_insert_with(first);
-            let is_in_id = |object: &Value| {
-                let is_long = matches!(feature.leaf, Value::Text(text) if text.len() > 2);
-                is_long && tally.meaning != Meaning::Setting && object.has_in_id(feature.leaf)
-            };
-            tally.in_key += usize::from(key_contains(address, feature.leaf) || object.is_some_and(is_in_id));
-            tally.values += 1;
-            tally.unique += usize::from(feature.is_unique);
-            tally.kept += usize::from(feature.is_kept);
-            match (index, &mut tally.templates) {
-                (None, _) => {}
-                (Some(index), None) => tally.templates = Some(templates(feature.leaf, index).collect()),
-                (Some(index), Some(known)) => {
-                    known.retain(|known| templates(feature.leaf, index).any(|own| own == *known))
-                }
-            }
-            match feature.is_kept {
-                true => tally.last_kept = tally.last_kept.max(index),
-                false => tally.first_lost = tally.first_lost.into_iter().chain(index).min(),
-            }
+            tallies.entry(feature.path).or_insert_with(first).add(feature, address, *object);
         }
     }
-    let indexes: FxHashSet<u64> =
-        rows.iter().filter_map(|(address, ..)| address.keys().rev().find_map(Key::index)).collect();
+    let indexes: FxHashSet<u64> = rows.iter().filter_map(|(address, ..)| address.last_index()).collect();
     let (is_alone, has_gap) = (rows.len() == 1, indexes.iter().any(|&index| index >= indexes.len() as u64));
     rows.into_iter().map(move |(_, object, mut features)| {
         for feature in &mut features {

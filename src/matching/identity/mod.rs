@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use super::instances::{Block, Instances, PlannedId, PriorId};
 use crate::base::text::words::contains_words;
-use crate::model::address::{Address, Key};
+use crate::model::address::Address;
 use crate::model::value::compare::loose_digest;
 use crate::model::value::{Path, Value};
 pub use features::Feature;
@@ -231,7 +231,7 @@ impl<'a> Identities<'a> {
     /// The objects with a value that turns up at another index with that index in it: `bob-1` becomes `bob-0`.
     pub fn renumbered(&self, block: &Block<'_>) -> Vec<(PriorId, Path)> {
         let stems = |address: &Address, features: &[Feature<'_>]| -> Vec<(Path, u64)> {
-            let Some(index) = address.keys().rev().find_map(Key::index) else { return Vec::new() };
+            let Some(index) = address.last_index() else { return Vec::new() };
             let own = features.iter().filter(|own| own.attribute.meaning != Meaning::Setting && !own.is_short_number());
             own.flat_map(|own| templates(own.leaf, index).map(|stem| (own.path, stem))).collect()
         };

@@ -137,6 +137,11 @@ impl Address {
         self.keys().filter_map(Key::name)
     }
 
+    /// The index in the innermost `count` around it.
+    pub(crate) fn last_index(&self) -> Option<u64> {
+        self.keys().rev().find_map(Key::index)
+    }
+
     /// The module instances around it, outermost first.
     pub(crate) fn module_prefixes(&self) -> impl DoubleEndedIterator<Item = &[Segment]> {
         prefixes(&self.module)
@@ -245,6 +250,11 @@ impl Target {
 
 pub(crate) fn without_keys(path: &[Segment]) -> ModulePath {
     path.iter().map(|segment| Segment { name: segment.name.clone(), key: Key::None }).collect()
+}
+
+/// The call that a module instance belongs to: its parent, and its name.
+pub(crate) fn call(path: &[Segment]) -> Option<(&[Segment], &Text)> {
+    path.split_last().map(|(last, parent)| (parent, &last.name))
 }
 
 pub(crate) fn prefixes(path: &[Segment]) -> impl DoubleEndedIterator<Item = &[Segment]> {
