@@ -32,6 +32,7 @@ pub fn run(args: &ApplyArgs) -> Result<Exit> {
     } else {
         let Some((migration, report)) = find(args, options, &ui)? else { return Ok(Exit::NeedsPerson) };
         is_over = destroys_too_much(args, &report, "");
+        remind_if_stale(args, [&report]);
         migration
     };
     migration.check()?;
@@ -95,6 +96,13 @@ pub fn print_done(text: &str) {
     // The state is written, so a full disk behind standard output must not read as a failed apply.
     if terminal::print(&done).is_err() {
         terminal::remark(&done);
+    }
+}
+
+/// The report's first line may have scrolled away by the time of the question.
+pub fn remind_if_stale<'r>(args: &ApplyArgs, reports: impl IntoIterator<Item = &'r Report>) {
+    if !args.yes && !args.dry_run && reports.into_iter().any(Report::goes_back_to_indexes) {
+        terminal::warn("these moves go from keys back to indexes. Go ahead only if this branch is up to date.");
     }
 }
 

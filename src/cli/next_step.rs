@@ -39,6 +39,9 @@ pub fn next_step(search: &Search, report: &Report, typed_input: &[String]) -> St
             "\nNext, run `tfrekey apply` in the configuration's directory, which verifies likely moves. Or accept them:\n"
         }
         () if report.likely() > 0 => "\nNext, check the likely moves with `tfrekey explain ADDRESS`. To accept them:\n",
+        () if report.goes_back_to_indexes() => {
+            "\nNext, update this branch. Only if you mean to go back to count, one of:\n"
+        }
         () => "\nNext, one of:\n",
     });
     let keeps_types = report.check_types_stay().is_ok();

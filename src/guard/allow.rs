@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Finding, FindingKind};
+use super::{Finding, FindingKind, Need};
 use crate::base::error::{Error, Result};
 use crate::base::text::escape::printable;
 use crate::base::text::words::{did_you_mean, listed};
@@ -75,6 +75,7 @@ impl Policy {
             let kind = finding.kind;
             if let Some(most) = exceeded.filter(|_| kind == FindingKind::Destroy) {
                 finding.message += &format!(". The plan destroys {destroys}, and the limit is {most}");
+                finding.need = Need::HigherLimit { destroys, most };
             } else if let Some(allowance) =
                 indexes.entry(kind).or_insert_with(|| Index::new(&self.allowances, kind)).covering(finding)
             {

@@ -1,6 +1,7 @@
 //! Judges a plan: what it destroys or rewrites, and whether a move would prevent that.
 
 pub mod allow;
+pub mod brief;
 mod findings;
 pub mod several;
 
@@ -11,17 +12,17 @@ use serde::Serialize;
 
 use crate::base::error::Result;
 use crate::matching::{Matching, Trial};
-use crate::model::address::Address;
+use crate::model::address::{Address, Target};
 use crate::model::change::{Action, Change};
 use crate::model::confidence::Confidence;
 use crate::model::hints::Hints;
 use crate::model::plan::Plan;
-
 use crate::model::state::State;
 use crate::report::Report;
 use crate::report::consistency;
 use crate::rewrite::blocks::blocks;
 use allow::Policy;
+use brief::Brief;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -46,6 +47,18 @@ impl FindingKind {
             Self::MissingMove => "missing-move",
             Self::Replace => "replace",
             Self::Destroy => "destroy",
+        }
+    }
+
+    /// What is true of all the findings of this kind.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::IncompletePlan => "The plan does not show all that an apply would do",
+            Self::IdentitySwap => "Moved blocks send objects to other members' keys",
+            Self::IndexShift => "Objects are replaced or rewritten because their list changed",
+            Self::MissingMove => "Objects are destroyed and created again, for want of a move",
+            Self::Replace => "Objects are replaced, and not for their address",
+            Self::Destroy => "Objects really leave: the new code has no place for them",
         }
     }
 
@@ -80,6 +93,30 @@ pub struct Finding {
     /// The object, and the address that the new code has for it.
     #[serde(skip)]
     pub subjects: Vec<Address>,
+    #[serde(skip)]
+    pub brief: Brief,
+    #[serde(skip)]
+    pub need: Need,
+}
+
+/// What it takes to be rid of a finding.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Need {
+    WholePlan,
+    Move,
+    /// The finding's position is that of the block.
+    OtherMovedBlock,
+    /// For the exact address.
+    State,
+    StateRm,
+    Hint,
+    /// To the state of the plan at this position.
+    MoveAcross(usize),
+    Allowance,
+    HigherLimit {
+        destroys: usize,
+        most: usize,
+    },
 }
 
 #[derive(Serialize)]
@@ -102,16 +139,32 @@ pub struct Review {
     pub findings: Vec<Finding>,
     pub remedy: Option<Remedy>,
     pub notes: Vec<String>,
+    pub may_be_stale: bool,
+    /// A list that shifts. A fix mends one shift, and keys prevent the next.
+    pub shifting: Option<Target>,
+    pub origin: Origin,
+}
+
+/// Where and how a plan was made, as far as that is known. The commands of a fix need it.
+#[derive(Clone)]
+pub struct Origin {
+    /// The root module's directory, if the code is at hand.
+    pub directory: Option<String>,
+    /// As `--terraform` takes it, unless it is `terraform`.
+    pub program: Option<String>,
+    /// The settings file, if one was named.
+    pub settings: Option<String>,
 }
 
 pub struct Subject<'a> {
     pub name: &'a str,
     pub plan: &'a Plan,
     pub state: Option<&'a State>,
+    pub origin: Origin,
 }
 
 pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<(Review, Report)> {
-    let Subject { name, plan, state } = *subject;
+    let Subject { name, plan, state, .. } = *subject;
     let sources = &plan.sources;
     let matching = Matching::new(plan, state, &Hints { only: Vec::new(), ..hints.clone() }, &Trial::default())?;
     if state.is_some() {
@@ -120,43 +173,46 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<(
     let report = Report::new(&matching, state)?;
     let mut findings = findings::find(subject, &matching, &report);
     if !hints.is_empty() {
-        // A hint may improve a fix, but must not turn an avoidable change into none, or into one that is allowed.
         let plain = Matching::new(plan, state, &Hints::default(), &Trial::default())?;
-        let unhinted = findings::find(subject, &plain, &Report::new(&plain, state)?);
-        let avoidable: FxHashSet<String> =
-            findings.iter().filter(|found| found.kind.is_avoidable()).map(|found| found.address.clone()).collect();
-        let hidden: Vec<Finding> = unhinted
-            .into_iter()
-            .filter(|found| found.kind.is_avoidable() && !avoidable.contains(&found.address))
-            .collect();
-        let addresses: FxHashSet<&String> = hidden.iter().map(|found| &found.address).collect();
-        findings.retain(|found| !addresses.contains(&found.address));
-        findings.extend(hidden);
+        restore_hidden(&mut findings, findings::find(subject, &plain, &Report::new(&plain, state)?));
     }
     findings.sort_by(|a, b| (a.kind, a.subjects.first()).cmp(&(b.kind, b.subjects.first())));
     policy.apply(&mut findings);
 
-    let is_needed =
-        findings.iter().any(|found| !found.allowed && found.kind.is_avoidable()) && !report.moves.is_empty();
-    let remedy = is_needed.then(|| match blocks(&report, plan, sources) {
+    let is_avoidable = findings.iter().any(|found| !found.allowed && found.kind.is_avoidable());
+    let remedy = (is_avoidable && !report.moves.is_empty()).then(|| match blocks(&report, plan, sources) {
         Ok(blocks) if !blocks.is_empty() => Remedy::Blocks(blocks.to_string()),
         Ok(_) => Remedy::Command("the moved blocks exist, but this plan was made without them".into()),
         Err(refusal) => Remedy::Command(refusal.problem().to_owned()),
     });
-    let mut notes =
-        [report.warnings.clone(), sources.warnings.clone(), sources.faults(plan, &report), notes(plan)].concat();
-    notes.extend(way_to_keys(&findings));
-    Ok((Review { plan: name.to_owned(), findings, remedy, notes }, report))
+    let review = Review {
+        plan: name.to_owned(),
+        remedy,
+        notes: [report.warnings.clone(), sources.warnings.clone(), sources.faults(plan, &report), notes(plan)].concat(),
+        may_be_stale: is_avoidable && report.goes_back_to_indexes(),
+        shifting: shifting_list(&findings),
+        origin: subject.origin.clone(),
+        findings,
+    };
+    Ok((review, report))
 }
 
-/// A fix mends one shift. Keys prevent the next.
-fn way_to_keys(findings: &[Finding]) -> Option<String> {
+/// A hint may improve a fix, but must not turn an avoidable change into none, or into one that is allowed.
+fn restore_hidden(findings: &mut Vec<Finding>, mut unhinted: Vec<Finding>) {
+    let avoidable: FxHashSet<&String> =
+        findings.iter().filter(|found| found.kind.is_avoidable()).map(|found| &found.address).collect();
+    unhinted.retain(|found| found.kind.is_avoidable() && !avoidable.contains(&found.address));
+    let hidden: FxHashSet<&String> = unhinted.iter().map(|found| &found.address).collect();
+    findings.retain(|found| !hidden.contains(&found.address));
+    findings.extend(unhinted);
+}
+
+fn shifting_list(findings: &[Finding]) -> Option<Target> {
     let shifted = findings.iter().filter(|finding| finding.kind == FindingKind::IndexShift);
-    let list = shifted.flat_map(|finding| &finding.fix).find_map(|Fix { from, to, .. }| {
+    shifted.flat_map(|finding| &finding.fix).find_map(|Fix { from, to, .. }| {
         let level = from.keys().zip(to.keys()).position(|(old, new)| old != new && new.index().is_some())?;
         Some(to.list_at(level).block())
-    })?;
-    Some(format!("`tfrekey convert {list}`, run before the list changes, gives it keys that cannot shift"))
+    })
 }
 
 fn notes(plan: &Plan) -> Vec<String> {

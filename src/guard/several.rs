@@ -1,7 +1,8 @@
 //! What only several plans together can show.
 
 use super::allow::Policy;
-use super::{FindingKind, Remedy, Review};
+use super::brief::Brief;
+use super::{FindingKind, Need, Remedy, Review};
 use crate::base::error::Result;
 use crate::base::text::escape::printable;
 use crate::model::address::ModulePath;
@@ -81,6 +82,7 @@ pub fn compare(reviews: &mut [Review], summaries: Vec<Summary>) -> Result<()> {
             let reason = strays[at].reason(&names[strays[at].destination]);
             finding.message = format!("{reason}. `tfrekey apply --across` moves it between the two states");
             (finding.kind, finding.allowed, finding.reason) = (FindingKind::MissingMove, false, None);
+            (finding.brief, finding.need) = (Brief::of_cause(reason), Need::MoveAcross(strays[at].destination));
             strayed.push(finding);
         }
         policies[source].apply(strayed);

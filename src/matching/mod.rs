@@ -75,6 +75,8 @@ pub struct Matching<'a> {
     /// Objects that stay, and that the plan changes only because it expects their neighbours to be recreated.
     pub spared: FxHashSet<PriorId>,
     pub unpaired: Unpaired,
+    /// For each object, the one that stands for its member.
+    pub members: ByPrior<PriorId>,
     /// The pairs that were tried and dropped, with why.
     pub refuted: Vec<(PriorId, PlannedId, Doubt)>,
     /// The objects that a hint says are leaving.
@@ -128,7 +130,8 @@ impl<'a> Matching<'a> {
         let spared = judgement::judge_replacements(&mut assignment, &modules, &hints.ignored);
         let unpaired = unpaired::judge(&assignment, &mapping, &hints.removed, &replaced);
         let (pairs, told_removed) = (assignment.by_prior, hints.removed.iter().copied().collect());
-        Ok(Self { instances, pairs, spared, unpaired, refuted, told_removed, warnings })
+        let members = facts.members.of;
+        Ok(Self { instances, pairs, spared, unpaired, members, refuted, told_removed, warnings })
     }
 
     /// Whether the hints would be accepted for this plan.

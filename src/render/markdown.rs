@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use super::MAY_BE_STALE;
 use super::text::{basis_of_counts, by_resource, headline, hint_lead, remains};
 use crate::base::page::Page;
 use crate::base::shell::Shell;
@@ -20,6 +21,9 @@ pub fn titled(title: &str, report: &Report, shows_all: bool) -> String {
     let most = if shows_all { usize::MAX } else { FOLD };
     let mut page = Page::default();
     page.line(format_args!("## {title}: {}\n", headline(report)));
+    if report.goes_back_to_indexes() {
+        page.line(format_args!("{}\n", prose(MAY_BE_STALE)));
+    }
     page.line(format_args!("- Plan now: {}", report.before));
     if !report.moves.is_empty() {
         page.line(format_args!("- After the moves: {} ({})", report.after, basis_of_counts(report)));

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use anstyle::Style;
 
+use super::MAY_BE_STALE;
 use super::style::{BAD, DOUBT, FAINT, GOOD, HEADING, command_line, paint};
 use crate::base::page::Page;
 use crate::base::shell::Shell;
@@ -20,7 +21,7 @@ const FOLD: usize = 10;
 
 pub fn report(report: &Report, shows_all: bool) -> String {
     let most = if shows_all { usize::MAX } else { FOLD };
-    let mut page = Page::default();
+    let mut page = opening(report);
     for (heading, moves) in by_resource(&report.moves) {
         page.line(paint(HEADING, heading));
         page.folded(&moves, most, "  ", |page, found| write_move(page, found));
@@ -37,6 +38,15 @@ pub fn report(report: &Report, shows_all: bool) -> String {
         page.line(paint(FAINT, "Long lists are folded; --all shows them whole."));
     }
     page.finish()
+}
+
+fn opening(report: &Report) -> Page {
+    let mut page = Page::default();
+    if report.goes_back_to_indexes() {
+        page.line(paint(DOUBT, MAY_BE_STALE));
+        page.gap();
+    }
+    page
 }
 
 /// What a plan still does after the moves, under headings.
@@ -57,7 +67,7 @@ pub fn remains(report: &Report) -> [(&'static str, Style, Vec<String>); 5] {
 
 /// What goes to standard error beside a machine format.
 pub fn summary(report: &Report) -> String {
-    let mut page = Page::default();
+    let mut page = opening(report);
     write_summary(&mut page, report, FOLD);
     page.finish()
 }

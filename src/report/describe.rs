@@ -4,10 +4,10 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use super::{Grounds, Move, Refutation};
+use super::{Grounds, Move, Refutation, Report};
 use crate::base::text::escape::printable;
 use crate::matching::{Doubt, Evidence, Instances, Pair, PlannedId, PriorId, Role, Suspicion, confidence};
-use crate::model::address::Address;
+use crate::model::address::{Address, Key};
 use crate::model::confidence::Confidence;
 use crate::model::history::{Caveat, OldItem};
 use crate::model::value::compare::each_difference;
@@ -43,6 +43,24 @@ impl Move {
         let Grounds { evidence, is_told, doubts, .. } = &self.grounds;
         self.confidence = confidence(*is_told, doubts, is_kept);
         self.because = doubts.first().map_or_else(|| evidence.clone(), |doubt| format!("{evidence}; {doubt}"));
+    }
+}
+
+impl Report {
+    /// Whether objects go from keys to indexes. Few mean that, but it is what code from before a conversion plans.
+    pub(crate) fn goes_back_to_indexes(&self) -> bool {
+        let moves = self.moves.iter().map(|found| (&found.from, &found.to));
+        let groups = self.ambiguous.iter().filter_map(|group| group.from.first().zip(group.to.first()));
+        let successors = self.doubts.iter().filter_map(|doubt| match &doubt.suspicion {
+            Suspicion::Successor { successor, .. } => Some((&doubt.address, successor)),
+            _ => None,
+        });
+        let count = |address: &Address, has: fn(&Key) -> bool| address.keys().filter(|key| has(key)).count();
+        let (is_name, is_index) = (|key: &Key| key.name().is_some(), |key: &Key| key.index().is_some());
+        moves
+            .chain(groups)
+            .chain(successors)
+            .any(|(from, to)| count(from, is_name) > count(to, is_name) && count(from, is_index) < count(to, is_index))
     }
 }
 

@@ -12,8 +12,10 @@ use super::{Ui, input};
 use crate::base::error::Error;
 use crate::guard::allow::Policy;
 use crate::guard::several::{Summary, compare};
-use crate::guard::{self, Review, Subject};
-use crate::system::files::{folder_of, input_name};
+use crate::guard::{self, Origin, Review, Subject};
+use crate::model::plan::Plan;
+use crate::model::sources::Engine;
+use crate::system::files::{folder_of, input_name, is_stdin};
 
 pub struct GuardOptions {
     pub plans: Vec<PathBuf>,
@@ -42,7 +44,8 @@ pub fn review_all(options: &GuardOptions, ui: &Arc<dyn Ui>) -> Result<Vec<Review
         let mut plan = input::plan(path, options.program.as_deref(), ui)?;
         let state = options.state.as_deref().map(input::state).transpose()?;
         plan.sources = code.find(&plan, path);
-        let subject = Subject { name: &path.to_string_lossy(), plan: &plan, state: state.as_ref() };
+        let origin = origin(&plan, options);
+        let subject = Subject { name: &path.to_string_lossy(), plan: &plan, state: state.as_ref(), origin };
         let (review, report) =
             guard::review(&subject, &settings.hints, &settings.policy).with_context(|| input_name(path))?;
         summaries.extend((options.plans.len() > 1).then(|| Summary::new(plan, &report, settings.policy)));
@@ -53,6 +56,18 @@ pub fn review_all(options: &GuardOptions, ui: &Arc<dyn Ui>) -> Result<Vec<Review
         compare(&mut reviews, summaries)?;
     }
     Ok(reviews)
+}
+
+fn origin(plan: &Plan, options: &GuardOptions) -> Origin {
+    let root = plan.sources.folders().find(|(call, _)| call.is_empty()).and_then(|(_, folder)| folder.files.first());
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    // What is assigned in a command may be a secret.
+    let typed = options.program.clone().filter(|typed| !typed.trim().is_empty() && !typed.contains('='));
+    Origin {
+        directory: root.map(|file| text(folder_of(Path::new(&file.name)))),
+        program: typed.or_else(|| (plan.engine == Engine::OpenTofu).then(|| "tofu".into())),
+        settings: options.settings.as_deref().filter(|path| !is_stdin(path)).map(text),
+    }
 }
 
 /// GitHub takes an annotation's path from the repository's root, whatever the step's directory.

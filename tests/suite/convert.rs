@@ -46,6 +46,6 @@ fn a_plan_with_nothing_to_move_points_to_it() {
 #[test]
 fn the_guard_points_to_it_for_an_index_shift_only() {
     let guard = |case| Sandbox::of(case).tfrekey(&["guard", "plan.json"]).exits(2);
-    guard("shift-in-place").says("[note] `tfrekey convert terraform_data.");
+    guard("shift-in-place").says("\n  tfrekey convert terraform_data.account\n");
     assert!(!guard("key-only").stdout.contains("convert"));
 }

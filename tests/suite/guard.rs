@@ -54,9 +54,49 @@ fn each_kind_is_told_from_the_others() {
         assert_eq!(rejected(&Sandbox::of(case), &[]), kinds, "{case}");
     }
     guard(&Sandbox::of("shift-in-place"), &[])
-        .says("What really leaves is terraform_data.account[1]")
+        .says("no place for them:\n  terraform_data.account[1]")
         .says("tfrekey apply");
-    guard(&Sandbox::of("wrong-moved-blocks"), &[]).says("this moved block sends").says("main.tf:");
+    guard(&Sandbox::of("wrong-moved-blocks"), &[]).says("Moved blocks send").says("main.tf:");
+}
+
+#[test]
+fn the_fix_comes_first_and_each_thing_is_said_once() {
+    let cases = [
+        "wrong-moved-blocks",
+        "pool-mixed-change",
+        "shift-middle-removed",
+        "module-count-to-for-each",
+        "all-identical",
+    ];
+    for case in cases {
+        let sandbox = Sandbox::new();
+        sandbox.copy(&Sandbox::of(case).path(""), "my env");
+        let run = |format| sandbox.tfrekey(&["guard", "my env/plan.json", "--format", format]).exits(2);
+        let text = run("text").stdout;
+        let (_, findings) = text.split_once("\n[").unwrap();
+        for finding in items(&run("json").json()["findings"]) {
+            assert!(findings.contains(finding["address"].as_str().unwrap()), "{finding} is not in:\n{text}");
+        }
+        snapshot(&format!("guard-{case}"), &format!("{text}\n{}", run("markdown").stdout));
+    }
+}
+
+#[test]
+fn keys_that_go_back_to_indexes_suggest_a_stale_branch_first() {
+    let (back, forth) = (Sandbox::of("for-each-to-count"), Sandbox::of("list-to-set"));
+    for arguments in [
+        &["guard", "plan.json"][..],
+        &["guard", "plan.json", "--format", "markdown"],
+        &["plan", "--plan", "plan.json"],
+        &["plan", "--plan", "plan.json", "--format", "markdown"],
+        &["apply", "--plan", "plan.json", "--state", STATE],
+    ] {
+        let text = back.tfrekey(arguments).stdout;
+        assert!(text.find("may be stale").expect(&text) < text.find('[').unwrap(), "{text}");
+        assert!(!forth.tfrekey(arguments).transcript().contains("stale"));
+    }
+    back.on_files("apply", &[]).says("only if this branch is up to date");
+    back.on_files("plan", &["--format", "moved"]).exits(0).says("may be stale");
 }
 
 #[test]
@@ -149,7 +189,7 @@ fn a_replacement_names_its_cause() {
     ] {
         guard(&plan_of(&[change(&["create", "delete"], ("action_reason", reason))], &json!({})), &[])
             .exits(2)
-            .says("[replace] t.a")
+            .says("t.a is replaced")
             .says(cause);
     }
 }

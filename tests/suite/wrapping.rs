@@ -14,7 +14,7 @@ fn a_terminal_gets_the_words_of_a_pipe_in_lines_that_fit() {
     for (case, arguments) in [
         ("key-only", &plan[..]),
         ("all-identical", &plan),
-        ("shift-in-place", &["guard", "plan.json"]),
+        ("all-identical", &["guard", "plan.json"]),
         ("no-op", &undo),
     ] {
         let sandbox = Sandbox::of(case);

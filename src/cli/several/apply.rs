@@ -8,7 +8,7 @@ use crate::base::error::Error;
 use crate::base::shell::flag;
 use crate::base::text::escape::printable;
 use crate::base::text::words::{counted, listed};
-use crate::cli::apply::{destroys_too_much, print_done};
+use crate::cli::apply::{destroys_too_much, print_done, remind_if_stale};
 use crate::cli::args::ApplyArgs;
 use crate::cli::{Exit, others, terminal};
 use crate::render::{MERGE_FIRST, several};
@@ -41,6 +41,7 @@ pub fn run(args: &ApplyArgs, all: &[Options], ui: &Arc<dyn Ui>) -> Result<Exit> 
     } else {
         terminal::print(&several::report(reports, args.all))?;
     }
+    remind_if_stale(args, reports.environments.iter().map(|own| &own.report));
     let over = reports
         .environments
         .iter()

@@ -2,7 +2,7 @@
 
 use quick_junit::{NonSuccessKind, Report, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
-use super::{COMMAND, caveat};
+use super::{all_notes, in_full};
 use crate::base::text::escape::printable;
 use crate::guard::{Finding, Remedy, Review};
 
@@ -11,8 +11,7 @@ pub fn junit(reviews: &[Review]) -> Result<String, SerializeError> {
     for review in reviews {
         let name = printable(&review.plan).to_string();
         let mut suite = TestSuite::new(name.as_str());
-        let caveat = caveat(review);
-        let mut cases: Vec<TestCase> = review.findings.iter().map(|finding| case(review, finding, caveat)).collect();
+        let mut cases: Vec<TestCase> = in_full(review).map(case).collect();
         if cases.is_empty() {
             cases.push(TestCase::new("nothing is destroyed or replaced", TestCaseStatus::success()));
         }
@@ -20,8 +19,8 @@ pub fn junit(reviews: &[Review]) -> Result<String, SerializeError> {
             case.set_classname(name.as_str());
             suite.add_test_case(case);
         }
-        let blocks = if let Some(Remedy::Blocks(blocks)) = &review.remedy { Some(blocks) } else { None };
-        let output: Vec<&str> = review.notes.iter().chain(blocks).map(String::as_str).collect();
+        let blocks = if let Some(Remedy::Blocks(blocks)) = &review.remedy { Some(blocks.clone()) } else { None };
+        let output: Vec<String> = all_notes(review).chain(blocks).collect();
         if !output.is_empty() {
             suite.set_system_out(output.join("\n"));
         }
@@ -30,17 +29,10 @@ pub fn junit(reviews: &[Review]) -> Result<String, SerializeError> {
     report.to_string()
 }
 
-fn case(review: &Review, finding: &Finding, caveat: &str) -> TestCase {
+fn case((finding, text): (&Finding, String)) -> TestCase {
     let mut status =
         if finding.allowed { TestCaseStatus::skipped() } else { TestCaseStatus::non_success(NonSuccessKind::Failure) };
-    let fix = match (&review.remedy, finding.fix.first()) {
-        (Some(Remedy::Blocks(_)), Some(fix)) => {
-            format!("\nFix: a moved block from {} to {}. {caveat}", fix.from, fix.to)
-        }
-        (Some(Remedy::Command(_)), Some(_)) => format!("\nFix: run `{COMMAND}` in the configuration's directory."),
-        _ => String::new(),
-    };
-    status.set_type(finding.kind.name()).set_message(finding.status()).set_description(finding.sentence() + &fix);
+    status.set_type(finding.kind.name()).set_message(finding.status()).set_description(text);
     let mut case = TestCase::new(format!("{} {}", finding.kind, finding.address).trim_end(), status);
     if let Some((file, line)) = finding.file.as_ref().zip(finding.line) {
         case.extra.insert("file".into(), printable(file).to_string().into());

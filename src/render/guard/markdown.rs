@@ -1,72 +1,77 @@
 //! The verdict as a pull-request comment: the fix first, and never too long to post.
 
-use super::{COMMAND, caveat, headline};
+use super::advice::{Advice, advice};
+use super::outline::{Entry, notes, sections};
+use super::{KEYS_CANNOT_SHIFT, headline, way_to_keys};
 use crate::base::page::Page;
 use crate::base::text::escape::printable;
-use crate::guard::{Finding, Remedy, Review};
+use crate::base::text::words::listed;
+use crate::guard::Review;
 use crate::render::markdown::{code, code_block, prose};
 
 /// Below the smallest common limit on a comment, Bitbucket's 32,768 characters.
 const LONGEST: usize = 30_000;
-/// The share that fixes may take, so that some findings always fit.
+/// The share that blocks may take, so that some findings always fit.
 const LONGEST_FIXES: usize = 22_000;
+/// So that one large group leaves room for others.
+const MOST_ADDRESSES: usize = 50;
 
 pub fn markdown(reviews: &[Review]) -> String {
-    let mut page = Page::default();
-    page.line(format_args!("## tfrekey guard: {}", headline(reviews)));
+    let mut comment = Comment::default();
+    comment.page.line(format_args!("## tfrekey guard: {}", headline(reviews)));
     for review in reviews {
-        if let Some(remedy) = review.remedy.as_ref().filter(|_| page.len() < LONGEST_FIXES) {
-            write_fix(&mut page, review, remedy);
+        let room = LONGEST_FIXES.saturating_sub(comment.page.len());
+        comment.heading = format!("\n### Fix for {}\n", code(printable(&review.plan)));
+        for advice in advice(review, reviews, room) {
+            let text = match advice {
+                Advice::Prose(text) => prose(&text),
+                Advice::Command(command) => code_block("sh", &command),
+                Advice::Blocks(blocks) => code_block("hcl", blocks),
+            };
+            comment.add(&format!("\n{text}"));
         }
     }
-    let mut omitted = 0;
     for review in reviews {
-        let allowed = review.findings.iter().filter(|finding| finding.allowed);
-        let notes = review.notes.iter().map(|note| format!("- **note**: {}", prose(note)));
-        let mut heading = format!("\n### Findings in {}\n\n", code(printable(&review.plan)));
-        for line in review.rejected().chain(allowed).map(item).chain(notes) {
-            if page.len() + heading.len() + line.len() > LONGEST {
-                omitted += 1;
-            } else {
-                page.line(format_args!("{}{line}", std::mem::take(&mut heading)));
-            }
+        comment.heading = format!("\n### Findings in {}\n", code(printable(&review.plan)));
+        for section in sections(review) {
+            let (status, meaning) = (section.first.status(), section.first.kind.meaning());
+            comment.heading += &format!("\n**{}**: {meaning}.\n\n", prose(status.trim_end()));
+            section.entries.iter().for_each(|entry| comment.add(&item(entry)));
+        }
+        notes(review).for_each(|note| comment.add(&format!("\n**note**: {}", prose(note))));
+        if let Some(command) = way_to_keys(review) {
+            comment.add(&format!("\n**note**: {KEYS_CANNOT_SHIFT}:\n\n{}", code_block("sh", &command)));
         }
     }
-    if omitted > 0 {
-        page.line(format_args!("\n{omitted} more did not fit; `--format text` lists them all."));
+    if comment.omitted > 0 {
+        comment.page.line(format_args!("\n{} more did not fit; `--format text` lists them all.", comment.omitted));
     }
-    page.finish()
+    comment.page.finish()
 }
 
-fn write_fix(page: &mut Page, review: &Review, remedy: &Remedy) {
-    page.line(format_args!("\n### Fix for {}\n", code(printable(&review.plan))));
-    let (cause, command) = match remedy {
-        Remedy::Blocks(blocks) if page.len() + blocks.len() <= LONGEST_FIXES => {
-            return page.line(format_args!(
-                "Add these blocks to the root module. {}\n\n{}",
-                caveat(review),
-                code_block("hcl", blocks)
-            ));
+#[derive(Default)]
+struct Comment {
+    page: Page,
+    /// It is written with the first text that follows.
+    heading: String,
+    omitted: usize,
+}
+
+impl Comment {
+    /// Once something is left out, so is the rest, which would not read on.
+    fn add(&mut self, text: &str) {
+        if self.omitted > 0 || self.page.len() + self.heading.len() + text.len() > LONGEST {
+            self.omitted += 1;
+        } else {
+            self.page.line(format_args!("{}{text}", std::mem::take(&mut self.heading)));
         }
-        // Some of the blocks would look like the whole fix.
-        Remedy::Blocks(_) => ("they do not fit here", "tfrekey plan --format moved -o moved.tf"),
-        Remedy::Command(cause) => (cause.as_str(), COMMAND),
-    };
-    page.line(format_args!("Run this in the configuration's directory:\n\n{}\n", code_block("sh", command)));
-    page.line(format_args!("There are no blocks to paste, because {}.", prose(cause)));
-}
-
-fn item(finding: &Finding) -> String {
-    let address = if finding.address.is_empty() { String::new() } else { code(&finding.address) + " " };
-    let position = finding.position().map(|position| format!(" ({})", code(position))).unwrap_or_default();
-    format!("- **{}**: {address}{}{position}", prose(finding.status().trim_end()), message(finding))
-}
-
-/// The address of the fix stands out as code.
-fn message(finding: &Finding) -> String {
-    let target = finding.fix.first().map(|fix| fix.to.to_string());
-    match target.as_ref().and_then(|target| Some((target, finding.message.split_once(target)?))) {
-        Some((target, (before, after))) => prose(before) + &code(target) + &prose(after),
-        None => prose(&finding.message),
     }
+}
+
+fn item(entry: &Entry<'_>) -> String {
+    let indent = if entry.continues { "  " } else { "" };
+    let addresses = listed(entry.addresses().into_iter().map(code), MOST_ADDRESSES);
+    let colon = if addresses.is_empty() { "" } else { ": " };
+    let positions = entry.positions.as_ref().map(|all| format!(" ({})", code(all))).unwrap_or_default();
+    format!("{indent}- {}{colon}{addresses}{positions}", entry.sentence(|text| code(text), prose))
 }

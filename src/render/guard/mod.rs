@@ -1,18 +1,19 @@
 //! The guard's verdict in each format.
 
+mod advice;
 pub mod github;
 pub mod junit;
 pub mod markdown;
+mod outline;
 pub mod text;
 
 use serde::Serialize;
 
 use crate::base::text::words::counted;
-use crate::guard::{Finding, Review, passes};
+use crate::guard::{Finding, Remedy, Review, passes};
 use crate::model::sources::Position;
 
-/// The command that makes any moves, whatever the backend.
-const COMMAND: &str = "tfrekey apply";
+const KEYS_CANNOT_SHIFT: &str = "Next time, give the list keys before it changes, so that it cannot shift";
 
 pub fn json(reviews: &[Review]) -> serde_json::Result<String> {
     #[derive(Serialize)]
@@ -25,10 +26,9 @@ pub fn json(reviews: &[Review]) -> serde_json::Result<String> {
     #[derive(Serialize)]
     struct Note<'a> {
         plan: &'a str,
-        message: &'a str,
+        message: String,
     }
-    let notes =
-        reviews.iter().flat_map(|review| review.notes.iter().map(|message| Note { plan: &review.plan, message }));
+    let notes = reviews.iter().flat_map(|review| all_notes(review).map(|message| Note { plan: &review.plan, message }));
     let verdict = Verdict {
         format_version: 1,
         verdict: if passes(reviews) { "pass" } else { "fail" },
@@ -58,6 +58,30 @@ fn caveat(review: &Review) -> &'static str {
     } else {
         "This fix is unverified: plan again to confirm it."
     }
+}
+
+fn way_to_keys(review: &Review) -> Option<String> {
+    review.shifting.as_ref().map(|list| review.origin.convert(&list.to_string()))
+}
+
+/// Each on one line, for programs.
+fn all_notes(review: &Review) -> impl Iterator<Item = String> {
+    review.notes.iter().cloned().chain(way_to_keys(review).map(|command| format!("{KEYS_CANNOT_SHIFT}: {command}")))
+}
+
+/// Each finding with the text that stands by itself: what happens, and then the fix.
+fn in_full(review: &Review) -> impl Iterator<Item = (&Finding, String)> {
+    let (caveat, apply) = (caveat(review), review.origin.command("apply", &[]));
+    review.findings.iter().map(move |finding| {
+        let fix = match (&review.remedy, finding.fix.first()) {
+            (Some(Remedy::Blocks(_)), Some(fix)) => {
+                format!("\nFix: a moved block from {} to {}. {caveat}", fix.from, fix.to)
+            }
+            (Some(Remedy::Command(_)), Some(_)) => format!("\nFix: move it in the state.\n{apply}"),
+            _ => String::new(),
+        };
+        (finding, finding.sentence() + &fix)
+    })
 }
 
 impl Finding {

@@ -1,38 +1,66 @@
 //! The verdict for a terminal or a job log.
 
-use super::{COMMAND, caveat, headline};
+use textwrap::core::display_width;
+
+use super::advice::{Advice, advice};
+use super::outline::{Entry, notes, sections};
+use super::{KEYS_CANNOT_SHIFT, headline, way_to_keys};
 use crate::base::page::Page;
 use crate::base::text::escape::printable;
-use crate::guard::{Remedy, Review, passes};
-use crate::render::style::{BAD, FAINT, GOOD, HEADING, paint};
+use crate::guard::{Review, passes};
+use crate::render::style::{BAD, CODE, FAINT, GOOD, HEADING, command_line, paint};
+use crate::render::wrap::wrap;
 
+/// A member's addresses fill lines of this width in a log too.
+const LIST_WIDTH: usize = 80;
+
+/// No line may begin with a user's own text: a runner obeys lines that begin with `::`.
 pub fn text(reviews: &[Review]) -> String {
     let mut page = Page::default();
     page.line(paint(if passes(reviews) { GOOD } else { BAD }, headline(reviews)));
     for review in reviews.iter().filter(|review| !review.findings.is_empty() || !review.notes.is_empty()) {
         page.gap();
-        // No line may begin with a user's text: a runner obeys lines that begin with `::`.
         page.line(paint(HEADING, format_args!("In {}:", printable(&review.plan))));
-        for finding in &review.findings {
-            let position = finding.position().map(|position| format!(" [{position}]")).unwrap_or_default();
-            let status = paint(if finding.allowed { GOOD } else { BAD }, format!("[{}]", finding.status()));
-            page.line(format_args!("  {status} {}{}", finding.sentence(), paint(FAINT, position)));
+        advice(review, reviews, usize::MAX).iter().for_each(|advice| write_advice(&mut page, advice));
+        for section in sections(review) {
+            let first = section.first;
+            let status = paint(if first.allowed { GOOD } else { BAD }, format!("[{}]", first.status()));
+            page.gap();
+            page.line(format_args!("{status} {}:", first.kind.meaning()));
+            section.entries.iter().for_each(|entry| write_entry(&mut page, entry));
         }
-        review.notes.iter().for_each(|note| page.line(format_args!("  [note] {note}")));
         page.gap();
-        match &review.remedy {
-            Some(Remedy::Blocks(blocks)) => page.line(format_args!(
-                "To fix it, add these blocks to the root module.\n{}\n\n{}",
-                caveat(review),
-                blocks.trim_end()
-            )),
-            Some(Remedy::Command(cause)) => {
-                page.line(format_args!("To fix it, run this in the configuration's directory:\n\n  {COMMAND}\n\nThere are no blocks to paste, because {cause}."));
-            }
-            None => {}
+        notes(review).for_each(|note| page.line(format_args!("[note] {note}")));
+        if let Some(command) = way_to_keys(review) {
+            page.line(format_args!("[note] {KEYS_CANNOT_SHIFT}:\n{}", command_line(command)));
         }
     }
     defuse(&page.finish())
+}
+
+fn write_advice(page: &mut Page, advice: &Advice<'_>) {
+    match advice {
+        Advice::Prose(text) => page.line(text),
+        Advice::Command(command) => page.line(command_line(command)),
+        Advice::Blocks(blocks) => {
+            page.gap();
+            blocks.lines().for_each(|line| page.line(paint(CODE, line)));
+            page.gap();
+        }
+    }
+}
+
+fn write_entry(page: &mut Page, entry: &Entry<'_>) {
+    let (sentence, addresses) = (entry.sentence(str::to_owned, str::to_owned), entry.addresses());
+    let indent = if entry.continues { "    " } else { "  " };
+    let text = match addresses.is_empty() {
+        true => format!("{indent}{sentence}"),
+        false => format!("{indent}{sentence}:\n{}", wrap(&format!("{indent}  {}", addresses.join(", ")), LIST_WIDTH)),
+    };
+    let Some(positions) = entry.positions.as_ref().map(|all| format!("[{all}]")) else { return page.line(text) };
+    let width = display_width(text.lines().last().unwrap_or_default()) + 1 + display_width(&positions);
+    let gap = if width > LIST_WIDTH { format!("\n{indent}    ") } else { " ".into() };
+    page.line(format_args!("{text}{gap}{}", paint(FAINT, positions)));
 }
 
 /// GitHub's runner and Azure's obey `##[` and `##vso[` anywhere in a line. In HCL the escape is the same key.

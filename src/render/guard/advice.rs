@@ -1,0 +1,132 @@
+//! What to do about the findings that reject a plan, the likeliest cure first.
+
+use std::path::Path;
+
+use indexmap::IndexSet;
+
+use self::Advice::{Blocks, Command, Prose};
+use super::caveat;
+use crate::base::shell::{Shell, flag};
+use crate::base::text::escape::printable;
+use crate::base::text::words::listed;
+use crate::guard::{Need, Origin, Remedy, Review};
+use crate::render::MAY_BE_STALE;
+
+pub enum Advice<'r> {
+    Prose(String),
+    Command(String),
+    Blocks(&'r str),
+}
+
+/// `all` are the reviews of the run. Blocks that are longer than `room` give way to the command that writes them.
+pub fn advice<'r>(review: &'r Review, all: &[Review], room: usize) -> Vec<Advice<'r>> {
+    let needs: IndexSet<&Need> = review.rejected().map(|finding| &finding.need).collect();
+    let mut advice = Vec::new();
+    advice.extend(review.may_be_stale.then(|| Prose(MAY_BE_STALE.into())));
+    if needs.contains(&Need::WholePlan) {
+        advice.push(Prose("Make a whole plan: one without errors, -target or -exclude.".into()));
+    }
+    advice.extend(review.remedy.iter().flat_map(|remedy| moves(review, remedy, room)));
+    advice.extend(needs.into_iter().flat_map(|need| for_need(need, review, all)));
+    if advice.iter().any(|own| matches!(own, Command(_))) {
+        let what = if review.origin.directory.is_some() { "workspace" } else { "directory, workspace" };
+        advice.push(Prose(format!("Use the {what} and variables that the plan was made with.")));
+    }
+    advice
+}
+
+fn moves<'r>(review: &'r Review, remedy: &'r Remedy, room: usize) -> Vec<Advice<'r>> {
+    let lead = if review.may_be_stale { "If you do mean to go back to count," } else { "To fix it," };
+    let origin = &review.origin;
+    let file = Path::new(origin.other_directory().unwrap_or_default()).join("moved.tf");
+    let write_blocks = Command(origin.command("plan", &["--format", "moved", "-o", &file.to_string_lossy()]));
+    let wrong = review.rejected().filter(|finding| finding.need == Need::OtherMovedBlock);
+    let wrong_files: IndexSet<&str> = wrong.filter_map(|finding| finding.file.as_deref()).collect();
+    match remedy {
+        Remedy::Blocks(blocks) if blocks.len() <= room => vec![
+            Prose(format!("{lead} add these blocks to the root module.\n{}", caveat(review))),
+            Blocks(blocks.trim_end()),
+        ],
+        // Some of the blocks would look like the whole fix.
+        Remedy::Blocks(_) => {
+            vec![Prose(format!("{lead} write the moved blocks, which do not fit here:")), write_blocks]
+        }
+        Remedy::Command(_) if !wrong_files.is_empty() => {
+            let files = listed(wrong_files.into_iter().map(printable), 3);
+            vec![
+                Prose(format!("{lead} delete the blocks named below from {files}, and write new ones:")),
+                write_blocks,
+                Prose("Or move the objects in the state:".into()),
+                Command(origin.command("apply", &[])),
+            ]
+        }
+        Remedy::Command(cause) => vec![
+            Prose(format!("{lead} move the objects in the state:")),
+            Command(origin.command("apply", &[])),
+            Prose(format!("There are no blocks to paste: {cause}.")),
+        ],
+    }
+}
+
+fn for_need(need: &Need, review: &Review, all: &[Review]) -> Vec<Advice<'static>> {
+    let (origin, say) = (&review.origin, |text: &str| Prose(text.into()));
+    match need {
+        Need::WholePlan | Need::Move | Need::OtherMovedBlock => Vec::new(),
+        Need::State => vec![say("A plan this old does not give every exact address, so the fix needs --state.")],
+        Need::StateRm => {
+            let objects = review.rejected().filter(|own| own.need == *need).map(|own| origin.state_rm(&own.address));
+            [say("Forget the objects that must not be destroyed:")].into_iter().chain(objects).collect()
+        }
+        Need::Hint => vec![
+            say("For what is in doubt, this shows the hint to add to .tfrekey.toml:"),
+            Command(origin.command("plan", &[])),
+            say("If a doubt is unfounded, let it through with --allow and its kind."),
+        ],
+        Need::MoveAcross(other) => match origin.directory.as_ref().zip(all[*other].origin.directory.as_ref()) {
+            Some((own, other)) if own != other => {
+                vec![
+                    say("Move the objects between the two states:"),
+                    Command(origin.command("apply", &[other, "--across"])),
+                ]
+            }
+            _ => vec![say("To move the objects between the two states, select both for `apply --across`.")],
+        },
+        Need::Allowance => vec![say("If a removal or a replacement is meant, let it through with --allow.")],
+        Need::HigherLimit { destroys, most } => {
+            vec![Prose(format!(
+                "The plan destroys {destroys}, and the limit is {most}. If that is meant, raise --max-destroy."
+            ))]
+        }
+    }
+}
+
+impl Origin {
+    fn other_directory(&self) -> Option<&str> {
+        self.directory.as_deref().filter(|directory| *directory != ".")
+    }
+
+    pub(super) fn command(&self, name: &str, more: &[&str]) -> String {
+        let directory = if more.contains(&"--across") { self.directory.as_deref() } else { self.other_directory() };
+        self.tfrekey(["tfrekey", name].into_iter().chain(directory).chain(more.iter().copied()))
+    }
+
+    /// The command that gives a list keys.
+    pub(super) fn convert(&self, list: &str) -> String {
+        let directory = self.other_directory().into_iter().flat_map(|directory| ["-C", directory]);
+        self.tfrekey(["tfrekey", "convert", list].into_iter().chain(directory))
+    }
+
+    fn tfrekey<'w>(&self, words: impl Iterator<Item = &'w str>) -> String {
+        let flags = [("--terraform", &self.program), ("--config", &self.settings)];
+        let flags = flags.into_iter().flat_map(|(name, value)| value.iter().flat_map(move |value| flag(name, value)));
+        printable(&Shell::default().command(words.map(String::from).chain(flags))).to_string()
+    }
+
+    fn state_rm(&self, address: &str) -> Advice<'static> {
+        let typed = self.program.as_deref().unwrap_or("terraform");
+        let program = shlex::split(typed).unwrap_or_else(|| vec![typed.into()]);
+        let chdir = self.other_directory().map(|directory| format!("-chdir={directory}"));
+        let words = program.iter().chain(&chdir).map(String::as_str).chain(["state", "rm", address]);
+        Command(printable(&Shell::default().command(words)).to_string())
+    }
+}

@@ -1,0 +1,91 @@
+//! The findings of a plan by kind and by member, so that each thing is said once.
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxHashSet;
+
+use crate::base::text::escape::printable;
+use crate::base::text::words::listed;
+use crate::guard::brief::Fate;
+use crate::guard::{Finding, Need, Review};
+
+/// The findings of one kind that are rejected, or allowed for one reason.
+pub struct Section<'r> {
+    pub first: &'r Finding,
+    pub entries: Vec<Entry<'r>>,
+}
+
+/// Objects of one member that one sentence is true of.
+pub struct Entry<'r> {
+    findings: Vec<&'r Finding>,
+    /// Whether the entry before it is about the same member.
+    pub continues: bool,
+    /// `main.tf:3, 9`, for those that no entry before it in the section has.
+    pub positions: Option<String>,
+}
+
+/// Rejected findings come first.
+pub fn sections(review: &Review) -> Vec<Section<'_>> {
+    let mut sections = IndexMap::<_, IndexMap<_, IndexMap<_, Vec<&Finding>>>>::new();
+    for finding in review.rejected().chain(review.findings.iter().filter(|finding| finding.allowed)) {
+        let (section, brief) = (sections.entry((finding.kind, finding.allowed, &finding.reason)), &finding.brief);
+        let member = section.or_default().entry(&brief.group).or_default();
+        member.entry((&brief.member, &brief.fate)).or_default().push(finding);
+    }
+    let section = |members: IndexMap<_, IndexMap<_, _>>| {
+        let mut named = FxHashSet::default();
+        let entries = members.into_values().flat_map(|member| member.into_values().enumerate());
+        let entries = entries.map(|(at, findings): (_, Vec<_>)| {
+            let fresh = findings.iter().filter_map(|own: &&Finding| own.file.clone().zip(own.line));
+            let positions = by_file(fresh.filter(|position| named.insert(position.clone())));
+            Entry { findings, continues: at > 0, positions }
+        });
+        let entries: Vec<Entry<'_>> = entries.collect();
+        Section { first: entries[0].findings[0], entries }
+    };
+    sections.into_values().map(section).collect()
+}
+
+fn by_file(positions: impl Iterator<Item = (String, usize)>) -> Option<String> {
+    let mut files = IndexMap::<String, Vec<usize>>::new();
+    positions.for_each(|(file, line)| files.entry(file).or_default().push(line));
+    files.values_mut().for_each(|lines| lines.sort_unstable());
+    let each = files.iter().map(|(file, lines)| format!("{}:{}", printable(file), listed(lines, usize::MAX)));
+    (!files.is_empty()).then(|| each.collect::<Vec<_>>().join("; "))
+}
+
+impl Entry<'_> {
+    /// `code` and `prose` write addresses and other text in the format.
+    pub fn sentence(&self, code: impl Fn(&str) -> String, prose: impl Fn(&str) -> String) -> String {
+        let (first, brief) = (self.findings[0], &self.findings[0].brief);
+        let subject = match self.findings.len() {
+            1 if first.address.is_empty() => None,
+            1 => Some(code(&first.address)),
+            _ if brief.member.is_empty() => Some("each of these".into()),
+            _ => Some(code(&brief.member)),
+        };
+        let fate = match &brief.fate {
+            Fate::Plain => None,
+            Fate::Belongs { preposition, place, instead_of } => {
+                let wrong = instead_of.as_ref().map(|sent| format!(", not {}", code(sent))).unwrap_or_default();
+                Some(format!("belongs {preposition} {}{wrong}", code(place)))
+            }
+            Fate::Other(text) => Some(prose(text)),
+        };
+        let remarks = self.findings.iter().filter_map(|own| own.brief.remark.as_ref());
+        let remark = remarks.min_by_key(|remark| remark.len()).map(|remark| format!("({})", prose(remark)));
+        let parts = [self.continues.then(|| "and".into()), subject, fate, remark];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+
+    /// Those that the sentence does not name.
+    pub fn addresses(&self) -> Vec<&str> {
+        self.findings.iter().filter(|_| self.findings.len() > 1).map(|finding| finding.address.as_str()).collect()
+    }
+}
+
+/// The notes, but for those about a `moved` block that a finding names already.
+pub fn notes(review: &Review) -> impl Iterator<Item = &String> {
+    let wrong = review.findings.iter().filter(|finding| finding.need == Need::OtherMovedBlock);
+    let named: IndexSet<String> = wrong.filter_map(Finding::position).collect();
+    review.notes.iter().filter(move |note| note.split_once(": ").is_none_or(|(start, _)| !named.contains(start)))
+}
