@@ -300,6 +300,8 @@ pub enum GuardFormat {
     Github,
     /// A test report
     Junit,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
 }
 
 /// Where the moves are looked for.

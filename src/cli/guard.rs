@@ -12,6 +12,7 @@ use crate::guard::{self, Review};
 use crate::render::guard::github::github;
 use crate::render::guard::junit::junit;
 use crate::render::guard::markdown::markdown;
+use crate::render::guard::sarif::sarif;
 use crate::render::guard::text::text;
 use crate::render::guard::{headline, json};
 use crate::workflow::guard::{name_files_from_root, review_all};
@@ -23,6 +24,10 @@ pub fn run(args: &GuardArgs) -> Result<Exit> {
         GuardFormat::Json => terminal::print_plain(json(&reviews)?.as_bytes())?,
         GuardFormat::Markdown => terminal::print_plain(markdown(&reviews).as_bytes())?,
         GuardFormat::Junit => terminal::print_plain(junit(&reviews)?.as_bytes())?,
+        GuardFormat::Sarif => {
+            name_files_from_root(&mut reviews);
+            terminal::print_plain(sarif(&reviews)?.as_bytes())?;
+        }
         GuardFormat::Github => {
             name_files_from_root(&mut reviews);
             terminal::print_unwrapped(&github(&reviews))?;

@@ -150,6 +150,8 @@ pub struct Review {
 pub struct Origin {
     /// The root module's directory, if the code is at hand.
     pub directory: Option<String>,
+    /// The file that stands for the whole plan: one of the root module, or else the plan itself.
+    pub file: String,
     /// As `--terraform` takes it, unless it is `terraform`.
     pub program: Option<String>,
     /// The settings file, if one was named.

@@ -1,6 +1,6 @@
 //! Loads what the guard needs to judge each plan.
 
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -44,7 +44,7 @@ pub fn review_all(options: &GuardOptions, ui: &Arc<dyn Ui>) -> Result<Vec<Review
         let mut plan = input::plan(path, options.program.as_deref(), ui)?;
         let state = options.state.as_deref().map(input::state).transpose()?;
         plan.sources = code.find(&plan, path);
-        let origin = origin(&plan, options);
+        let origin = origin(&plan, path, options);
         let subject = Subject { name: &path.to_string_lossy(), plan: &plan, state: state.as_ref(), origin };
         let (review, report) =
             guard::review(&subject, &settings.hints, &settings.policy).with_context(|| input_name(path))?;
@@ -58,19 +58,21 @@ pub fn review_all(options: &GuardOptions, ui: &Arc<dyn Ui>) -> Result<Vec<Review
     Ok(reviews)
 }
 
-fn origin(plan: &Plan, options: &GuardOptions) -> Origin {
-    let root = plan.sources.folders().find(|(call, _)| call.is_empty()).and_then(|(_, folder)| folder.files.first());
+fn origin(plan: &Plan, path: &Path, options: &GuardOptions) -> Origin {
+    let root = plan.sources.folders().find(|(call, _)| call.is_empty()).map(|(_, folder)| &folder.files);
+    let root = root.and_then(|files| files.iter().min_by_key(|file| !Path::new(&file.name).ends_with("main.tf")));
     let text = |path: &Path| path.to_string_lossy().into_owned();
     // What is assigned in a command may be a secret.
     let typed = options.program.clone().filter(|typed| !typed.trim().is_empty() && !typed.contains('='));
     Origin {
         directory: root.map(|file| text(folder_of(Path::new(&file.name)))),
+        file: root.map_or_else(|| text(path), |file| file.name.clone()),
         program: typed.or_else(|| (plan.engine == Engine::OpenTofu).then(|| "tofu".into())),
         settings: options.settings.as_deref().filter(|path| !is_stdin(path)).map(text),
     }
 }
 
-/// GitHub takes an annotation's path from the repository's root, whatever the step's directory.
+/// GitHub takes a path from the repository's root, whatever the step's directory.
 pub fn name_files_from_root(reviews: &mut [Review]) {
     let checkout = std::env::var_os("GITHUB_WORKSPACE").and_then(|path| Path::new(&path).canonicalize().ok());
     let from_root = |file: &str| {
@@ -83,8 +85,11 @@ pub fn name_files_from_root(reviews: &mut [Review]) {
         Some(parts.join("/"))
     };
     let mut known = FxHashMap::default();
-    for file in reviews.iter_mut().flat_map(|review| &mut review.findings).filter_map(|finding| finding.file.as_mut()) {
-        file.clone_from(known.entry(file.clone()).or_insert_with(|| from_root(file).unwrap_or_else(|| file.clone())));
+    for Review { findings, origin, .. } in reviews {
+        for file in findings.iter_mut().filter_map(|finding| finding.file.as_mut()).chain([&mut origin.file]) {
+            let find = || from_root(file).unwrap_or_else(|| file.replace(MAIN_SEPARATOR, "/"));
+            *file = known.entry(file.clone()).or_insert_with(find).clone();
+        }
     }
 }
 

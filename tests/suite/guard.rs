@@ -246,6 +246,55 @@ fn an_annotation_s_path_starts_at_the_repository_s_root() {
     annotate().says("::error file=infra/main.tf,");
 }
 
+fn sarif_results(run: &Run) -> Vec<Value> {
+    let log = run.json();
+    let (run, driver) = (&log["runs"][0], &log["runs"][0]["tool"]["driver"]);
+    assert_eq!(log["version"], "2.1.0");
+    for result in items(&run["results"]) {
+        assert!(items(&driver["rules"]).any(|rule| rule["id"] == result["ruleId"] && rule["help"]["text"].is_string()));
+    }
+    items(&run["results"]).cloned().collect()
+}
+
+fn sarif_position(result: &Value) -> (&str, u64) {
+    let location = &result["locations"][0]["physicalLocation"];
+    (location["artifactLocation"]["uri"].as_str().unwrap(), location["region"]["startLine"].as_u64().unwrap())
+}
+
+#[test]
+fn sarif_places_each_finding_in_the_repository_and_knows_it_again() {
+    let sandbox = Sandbox::new();
+    sandbox.copy(&Sandbox::of("one-removed-one-added").path(""), "é #1");
+    sandbox.write(".git/HEAD", "");
+    sandbox.write("é #1/.tfrekey.toml", "allow = [{ pattern = '*', reason = 'retired' }]");
+    let results = || {
+        let mut command = sandbox.command(crate::sandbox::TFREKEY, &["guard", "--format", "sarif", "plan.json"]);
+        sarif_results(&Run::of(command.current_dir(sandbox.path("é #1")).spawn().unwrap()).exits(2))
+    };
+    let before = results();
+    sandbox.write("é #1/main.tf", format!("\n{}", sandbox.read("é #1/main.tf")));
+    for (old, new) in before.iter().zip(results()) {
+        assert_eq!(sarif_position(&new), ("%C3%A9%20%231/main.tf", sarif_position(old).1 + 1));
+        assert_eq!(old["partialFingerprints"], new["partialFingerprints"]);
+        assert_eq!(before.iter().filter(|own| own["partialFingerprints"] == old["partialFingerprints"]).count(), 1);
+    }
+    let standing =
+        |result: &Value| json!([result["ruleId"], result["level"], result["suppressions"][0]["justification"]]);
+    let mut standings: Vec<Value> = before.iter().map(standing).collect();
+    standings.dedup();
+    assert_eq!(standings, [json!(["missing-move", "error", null]), json!(["destroy", "note", "retired"])]);
+}
+
+#[test]
+fn sarif_has_a_location_without_a_block_and_keeps_keys_as_text() {
+    let results = |sandbox: &Sandbox| sarif_results(&guard(sandbox, &["--format", "sarif"]));
+    assert_eq!(sarif_position(&results(&Sandbox::of("prevent-destroy-errored-plan"))[0]), ("main.tf", 1));
+    assert!(results(&Sandbox::of("no-op")).is_empty());
+    let result = &results(&rekeyed(["[a](b) {0}".into()].into_iter()))[0];
+    assert_eq!(sarif_position(result), ("plan.json", 1));
+    assert!(result["message"]["text"].as_str().unwrap().contains(r#"t.a["[a]\u0028b) {{0}}"]"#), "{result}");
+}
+
 #[cfg(unix)]
 #[test]
 fn the_atlantis_recipe_leaves_no_rejected_plan_to_apply() {

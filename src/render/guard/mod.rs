@@ -5,6 +5,7 @@ pub mod github;
 pub mod junit;
 pub mod markdown;
 mod outline;
+pub mod sarif;
 pub mod text;
 
 use serde::Serialize;

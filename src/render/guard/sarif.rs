@@ -1,0 +1,87 @@
+//! The verdict as SARIF 2.1.0, in the subset that GitHub's code scanning takes.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{all_notes, in_full};
+use crate::base::text::escape::printable;
+use crate::guard::{Finding, FindingKind, Review};
+
+const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+pub fn sarif(reviews: &[Review]) -> serde_json::Result<String> {
+    let message = |review: &Review, text: &str| {
+        let plan = if reviews.len() > 1 { format!("In {}: ", printable(&review.plan)) } else { String::new() };
+        json!({"text": literal(&(plan + text))})
+    };
+    let (mut results, mut notes) = (Vec::new(), Vec::new());
+    for review in reviews {
+        results.extend(in_full(review).map(|(finding, text)| result(review, finding, message(review, &text))));
+        notes.extend(all_notes(review).map(|note| json!({"level": "note", "message": message(review, &note)})));
+    }
+    let driver = json!({"name": "tfrekey", "version": env!("CARGO_PKG_VERSION"), "rules": FindingKind::ALL.map(rule)});
+    let invocation = json!({"executionSuccessful": true, "toolExecutionNotifications": notes});
+    let mut log = json!({"$schema": SCHEMA, "version": "2.1.0", "runs": [{"tool": {"driver": driver}, "invocations": [invocation]}]});
+    // `json!` would copy them all.
+    log["runs"][0]["results"] = results.into();
+    serde_json::to_string_pretty(&log).map(|json| json + "\n")
+}
+
+fn rule(kind: FindingKind) -> Value {
+    let help = match kind {
+        FindingKind::IncompletePlan => "Make a whole plan: one without errors, -target or -exclude.",
+        FindingKind::IdentitySwap => {
+            "Delete the wrong moved blocks, and have `tfrekey plan --format moved` write new ones."
+        }
+        FindingKind::IndexShift => "Move the objects with `tfrekey apply`. Keys, from `tfrekey convert`, cannot shift.",
+        FindingKind::MissingMove => "Add moved blocks, or move the objects with `tfrekey apply`.",
+        FindingKind::Replace => "Take back the change that forces it. If it is meant, let it through with --allow.",
+        FindingKind::Destroy => "Put the object back into the code. If it is meant, let it through with --allow.",
+    };
+    json!({
+        "id": kind.name(),
+        "shortDescription": {"text": kind.meaning()},
+        "fullDescription": {"text": format!("{}.", kind.meaning())},
+        "help": {"text": help},
+        "defaultConfiguration": {"level": "error"},
+    })
+}
+
+fn result(review: &Review, finding: &Finding, message: Value) -> Value {
+    // GitHub rejects the whole file for one result without a location.
+    let file = finding.file.as_ref().unwrap_or(&review.origin.file);
+    let region = json!({"startLine": finding.line.unwrap_or(1)});
+    let mut location = json!({"physicalLocation": {"artifactLocation": {"uri": uri(file)}, "region": region}});
+    if !finding.address.is_empty() {
+        location["logicalLocations"] = json!([{"fullyQualifiedName": finding.address, "kind": "resource"}]);
+    }
+    // GitHub reads only this fingerprint. Its own, of the line, would be the same for all the instances of a block.
+    let identity = format!("{}\n{}\n{}", finding.kind, finding.address, finding.plan.trim_start_matches("./"));
+    let fingerprint = Uuid::new_v5(&Uuid::NAMESPACE_OID, identity.as_bytes()).simple().to_string();
+    let mut result = json!({
+        "ruleId": finding.kind.name(),
+        // GitHub ignores suppressions, and fails no check for a note.
+        "level": if finding.allowed { "note" } else { "error" },
+        "message": message,
+        "locations": [location],
+        "partialFingerprints": {"primaryLocationLineHash": fingerprint},
+        "suppressions": [],
+    });
+    if finding.allowed {
+        let justification = finding.reason.as_deref().unwrap_or("An allowance covers it.");
+        result["suppressions"] = json!([{"kind": "external", "status": "accepted", "justification": justification}]);
+    }
+    result
+}
+
+fn uri(path: &str) -> String {
+    let scheme = if path.starts_with('/') { "file://" } else { "" };
+    format!("{scheme}{}", utf8_percent_encode(path.trim_start_matches("./"), ESCAPED_IN_PATH))
+}
+
+/// In a message, braces are placeholders and `[text](target)` is a link. In HCL the escape is the same key.
+fn literal(text: &str) -> String {
+    text.replace('{', "{{").replace('}', "}}").replace("](", r"]\u0028")
+}
