@@ -4,17 +4,20 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
+use super::differences::with_differences;
 use super::{Grounds, Move, Refutation, Report};
 use crate::base::text::escape::printable;
 use crate::matching::{Doubt, Evidence, Instances, Pair, PlannedId, PriorId, Role, Suspicion, confidence};
 use crate::model::address::{Address, Key};
+use crate::model::change::Change;
 use crate::model::confidence::Confidence;
 use crate::model::history::{Caveat, OldItem};
+use crate::model::plan::Plan;
 use crate::model::value::compare::each_difference;
 use crate::model::value::{Mask, Path, Value};
 
 /// Longer values are named, not shown.
-const LONGEST_SHOWN: usize = 120;
+pub const LONGEST_SHOWN: usize = 120;
 
 pub fn describe(instances: &Instances<'_>, pair: &Pair) -> Move {
     let prior = &instances.priors[pair.prior];
@@ -214,13 +217,26 @@ impl fmt::Display for Suspicion {
     }
 }
 
+impl Refutation {
+    /// `change` is what the second plan does to the moved object.
+    pub fn replaced(plan: &Plan, change: &Change) -> Self {
+        Self::Replaced(with_differences(change.replacement_cause(), change, &plan.secrets))
+    }
+
+    pub fn contradicted(doubt: &Doubt, plan: &Plan, change: &Change) -> Self {
+        Self::Contradicted(with_differences(doubt.to_string(), change, &plan.secrets))
+    }
+}
+
 impl fmt::Display for Refutation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Replaced(cause) => f.write_str(cause),
-            Self::TypeRejected => f.write_str("the provider cannot change this type. Use an import block for the new address, and a removed block with destroy = false for the old"),
-Self::NotFound => f.write_str("the provider does not find the object there"),
-            Self::Contradicted(doubt) => doubt.fmt(f),
+            Self::Replaced(cause) | Self::Contradicted(cause) => f.write_str(cause),
+            Self::TypeRejected => f.write_str(
+                "the provider cannot change this type. Use an import block for the new address, and a removed block \
+                 with destroy = false for the old",
+            ),
+            Self::NotFound => f.write_str("the provider does not find the object there"),
             Self::RestsOn(support) => write!(f, "it rested on the move of {support}"),
             Self::Overturned => f.write_str("a second plan shows a better pairing"),
         }

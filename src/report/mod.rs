@@ -5,6 +5,7 @@ mod arrange;
 mod assemble;
 pub(crate) mod consistency;
 mod describe;
+mod differences;
 pub(crate) mod environments;
 mod moved_faults;
 pub(crate) mod provider_fit;
@@ -120,7 +121,8 @@ pub(crate) enum Refutation {
     NotFound,
     /// The provider cannot move it to the other type.
     TypeRejected,
-    Contradicted(Doubt),
+    /// With the doubt, in words.
+    Contradicted(String),
     /// The move of this object was dropped.
     RestsOn(Address),
     /// Another move took its place, so there is nothing to warn of.

@@ -45,14 +45,14 @@ impl<E: From<Error>> Verifier<'_, E> {
                 Err(Unplanned::TypeRejected(_)) => None,
             };
             for (from, to) in pairs.into_iter().map(|(from, to)| (from.clone(), to.clone())) {
-                let cause = match plan.as_ref().map(|plan| plan.change_at(&to)) {
+                let cause = match plan.as_ref().map(|plan| (plan, plan.change_at(&to))) {
                     None => Refutation::TypeRejected,
-                    Some(None) => continue,
-                    Some(Some(change)) if change.action == Action::Create => Refutation::NotFound,
-                    Some(Some(change)) if change.action == Action::Replace && !change.is_tainted => {
-                        Refutation::Replaced(change.replacement_cause())
+                    Some((_, None)) => continue,
+                    Some((_, Some(change))) if change.action == Action::Create => Refutation::NotFound,
+                    Some((plan, Some(change))) if change.action == Action::Replace && !change.is_tainted => {
+                        Refutation::replaced(plan, change)
                     }
-                    Some(Some(_)) => {
+                    Some(_) => {
                         crossings.accepted.push((from, to));
                         continue;
                     }

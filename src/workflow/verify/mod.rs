@@ -179,7 +179,7 @@ impl<E: From<Error>> Verifier<'_, E> {
                 plan.change_at(&to).filter(|change| change.action == Action::Replace && !change.is_tainted)
             {
                 replaced.insert(from.clone());
-                report.refusals.push(Refusal { from, to, cause: Refutation::Replaced(change.replacement_cause()) });
+                report.refusals.push(Refusal { from, to, cause: Refutation::replaced(&plan, change) });
             }
         }
         report.ambiguous.retain(|group| !replaced.contains(&group.from[0]));

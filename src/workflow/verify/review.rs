@@ -136,17 +136,18 @@ impl<'r> Reviewer<'r> {
             self.refuted.get(&(prior, planned)).map(|&doubt| doubt.clone()).or_else(|| self.trade(prior, grounds.role));
         if let Some(doubt) = contradiction.filter(|doubt| !grounds.doubts.contains(doubt)) {
             if !grounds.is_told && grounds.role < Role::Text && grounds.doubts.iter().any(is_about_who) {
-                return refuted(Refutation::Contradicted(doubt));
+                return refuted(Refutation::contradicted(&doubt, instances.plan, change));
             }
             grounds.doubts.insert(0, doubt);
         }
         let changes = changes(instances, prior, planned);
         if matches!(change.action, Action::Replace | Action::CreateAndForget) {
             let is_known = |attribute: &str| changes.iter().any(|name| name.split('.').next() == Some(attribute));
+            let cause = Refutation::replaced(instances.plan, change);
             return match change.is_tainted || grounds.is_told {
-                true => Verdict::StillReplaced(change.replacement_cause()),
+                true => Verdict::StillReplaced(cause.to_string()),
                 false => Verdict::Refuted {
-                    cause: Refutation::Replaced(change.replacement_cause()),
+                    cause,
                     is_root_cause: change.forced_by.iter().any(|attribute| is_known(attribute)),
                 },
             };

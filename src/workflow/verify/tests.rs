@@ -63,8 +63,8 @@ fn an_object_that_is_replaced_anyway_is_not_moved() {
     assert_replays(
         "replaced-anyway",
         &[
-            "u[0] is not moved to u[ann]: triggers_replace forces replacement",
-            "u[1] is not moved to u[bob]: triggers_replace forces replacement",
+            "u[0] is not moved to u[ann]: triggers_replace forces replacement (triggers_replace: v1 -> v2)",
+            "u[1] is not moved to u[bob]: triggers_replace forces replacement (triggers_replace: v1 -> v2)",
         ],
     );
 }
@@ -77,8 +77,8 @@ fn a_move_falls_with_its_support() {
             "k[0] is ambiguous",
             "k[0] is not moved to k[ann]: it rested on the move of u[0]",
             "k[1] is not moved to k[bob]: it rested on the move of u[1]",
-            "u[0] is not moved to u[ann]: triggers_replace forces replacement",
-            "u[1] is not moved to u[bob]: triggers_replace forces replacement",
+            "u[0] is not moved to u[ann]: triggers_replace forces replacement (triggers_replace: v1 -> v2)",
+            "u[1] is not moved to u[bob]: triggers_replace forces replacement (triggers_replace: v1 -> v2)",
         ],
     );
 }
@@ -107,7 +107,10 @@ fn outputs_cast_doubt_on_a_wrong_hint() {
 
 #[test]
 fn a_lone_candidate_that_would_be_replaced_is_no_doubt() {
-    assert_replays("lone-candidate", &["u[ann] is not moved to u[dee]: triggers_replace forces replacement"]);
+    assert_replays(
+        "lone-candidate",
+        &["u[ann] is not moved to u[dee]: triggers_replace forces replacement (triggers_replace.size: 1 -> 2)"],
+    );
 }
 
 #[test]
