@@ -56,7 +56,7 @@ impl Error {
         &self.problem
     }
 
-    /// The next step.
+    /// The next step. A command in it has an indented line of its own.
     pub fn advice(&self) -> &str {
         &self.advice
     }

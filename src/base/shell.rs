@@ -45,6 +45,14 @@ impl Shell {
         if self == Self::Powershell && line.starts_with('\'') { format!("& {line}") } else { line }
     }
 
+    /// One word: `start`, which needs no quotes, and then a variable's value. The command fails if that is not set.
+    pub fn with_value_of(self, start: &str, name: &str) -> String {
+        match self {
+            Self::Powershell => format!("\"{start}$($env:{name} ?? $(throw '{name} is not set'))\""),
+            _ => format!("\"{start}${{{name}:?}}\""),
+        }
+    }
+
     /// A line that runs `command` with variables set, and perhaps in another folder.
     pub fn in_setting(self, folder: Option<&str>, variables: &[(&str, String)], command: &str) -> String {
         let assign = |(name, value): &(&str, String)| match self {

@@ -6,7 +6,9 @@ use anyhow::Result;
 
 use super::args::ApplyArgs;
 use super::menu;
+use super::next_step::{likely_moves, steps};
 use super::terminal::{self, Terminal};
+use super::typed::Typed;
 use super::{Exit, others, several};
 use crate::base::text::words::counted;
 use crate::render::{MERGE_FIRST, diff, text};
@@ -16,25 +18,25 @@ use crate::workflow::apply::{Applied, Migration, check_files};
 use crate::workflow::options::Options;
 use crate::workflow::questions::Answers;
 
-pub fn run(args: &ApplyArgs) -> Result<Exit> {
+pub fn run(args: &ApplyArgs, typed: &Typed) -> Result<Exit> {
     let ui = Terminal::ui(args.yes);
     let mut all = args.search.resolve_all(args.across, &ui)?;
     if all.len() > 1 {
         return several::apply::run(args, &all, &ui);
     }
-    let (options, mut is_over) = (all.remove(0), false);
+    let options = all.remove(0);
     let is_files = options.environment().is_none();
     check_files(&options, args.moves.as_deref(), args.dry_run)?;
-    let migration = if let Some(path) = &args.moves {
+    let (migration, report) = if let Some(path) = &args.moves {
         let migration = Migration::from_moves_file(options, args.via.into(), path, &ui)?;
         terminal::print(&text::moves(&migration.proposal.moves, args.all))?;
-        migration
+        (migration, None)
     } else {
         let Some((migration, report)) = find(args, options, &ui)? else { return Ok(Exit::NeedsPerson) };
-        is_over = destroys_too_much(args, &report, "");
-        remind_if_stale(args, [&report]);
-        migration
+        (migration, Some(report))
     };
+    let is_over = report.as_ref().is_some_and(|report| destroys_too_much(args, report, ""));
+    remind_if_stale(args, &report);
     migration.check()?;
 
     let proposal = &migration.proposal;
@@ -45,7 +47,7 @@ pub fn run(args: &ApplyArgs) -> Result<Exit> {
         terminal::print_unwrapped(&diff::addresses(&migration.store.name(), &migration.state, &proposal.moves))?;
         terminal::remark("This was a dry run: nothing was changed.");
     } else if is_blocked {
-        terminal::remark(doubt_advice(proposal.ambiguous > 0, is_files));
+        terminal::remark(&doubt_advice(proposal.ambiguous > 0, report.as_ref(), is_files, typed));
     } else if proposal.moves.is_empty() {
         terminal::remark(&format!("\nNothing to move.\n{}", others()));
     } else if !is_over {
@@ -85,7 +87,9 @@ fn print_applied(migration: &Migration, Applied { written, way_back, push_comman
         migration.store.name()
     );
     if let Some(push) = push_command {
-        done += &format!("If this file is a pulled copy, it still has to be pushed:\n  {push}\n");
+        done += &format!(
+            "If this file is a pulled copy, it still has to be pushed, in the configuration's directory:\n  {push}\n"
+        );
     }
     done += &format!("\nBackup: {}\n{way_back}", written.backup.display());
     print_done(&done);
@@ -117,12 +121,14 @@ pub fn destroys_too_much(args: &ApplyArgs, report: &Report, place: &str) -> bool
     true
 }
 
-fn doubt_advice(is_ambiguous: bool, is_files: bool) -> &'static str {
-    if is_ambiguous {
-        "\nNothing was changed: some objects are in doubt. Settle them as shown above, or add --accept-doubt to leave them where they are."
-    } else if is_files {
-        "\nNothing was changed: some moves are only likely. Run `tfrekey apply` in the configuration's directory to verify them, or add --accept-doubt."
-    } else {
-        "\nNothing was changed: some moves are only likely. Check them with `tfrekey explain ADDRESS`, then add --accept-doubt."
-    }
+/// `report` is `None` for the moves of a file.
+fn doubt_advice(is_ambiguous: bool, report: Option<&Report>, is_files: bool, typed: &Typed) -> String {
+    let check = report.filter(|_| !is_ambiguous).and_then(|report| likely_moves(report, typed, is_files));
+    let (cause, lead) = match (is_ambiguous, &check) {
+        (true, _) => ("some objects are in doubt", "Settle them as shown above. Or leave them where they are:"),
+        (false, Some(_)) => ("some moves are only likely", "Or accept them:"),
+        (false, None) => ("some moves are only likely", "Check them, and then accept them:"),
+    };
+    let accept = (lead.into(), vec![typed.with(&["--accept-doubt"])]);
+    format!("\nNothing was changed: {cause}.{}", steps(check.into_iter().chain([accept]), typed))
 }

@@ -6,18 +6,20 @@ use anyhow::Result;
 
 use super::Exit;
 use super::args::ConvertArgs;
+use super::next_step::steps;
 use super::terminal::{self, Terminal};
+use super::typed::Typed;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
-use crate::render::style::{DOUBT, command_line, paint};
+use crate::render::style::{DOUBT, paint};
 use crate::render::{convert, diff};
 use crate::rewrite::convert::{Refusal, Verdict};
 use crate::system::sources::tidy;
 use crate::workflow::convert::{Conversion, Request, survey};
 
-pub fn run(args: &ConvertArgs) -> Result<Exit> {
+pub fn run(args: &ConvertArgs, typed: &Typed) -> Result<Exit> {
     if args.addresses.is_empty() {
-        return list(args).map(|()| Exit::Done);
+        return list(args, typed).map(|()| Exit::Done);
     }
     let ui = Terminal::ui(args.yes);
     let environments = args.select.resolve(&args.directories).resolve(&args.resolve(), &ui)?;
@@ -27,7 +29,7 @@ pub fn run(args: &ConvertArgs) -> Result<Exit> {
             terminal::remark(&format!(
                 "{} {}\nNo file was changed.",
                 paint(DOUBT, "refused:"),
-                terminal::message(&format!("{error:#}"))
+                terminal::message(&typed.complete(&format!("{error:#}")))
             ));
             return Ok(Exit::NeedsPerson);
         }
@@ -50,34 +52,30 @@ pub fn run(args: &ConvertArgs) -> Result<Exit> {
     }
     let names = listed(conversion.changes.iter().map(|change| printable(&name(&change.path)).to_string()), 10);
     let next = match () {
-        () if conversion.summary.moves == 0 => "No object has to move.",
+        () if conversion.summary.moves == 0 => "\nNo object has to move.".into(),
         () if args.no_moved => {
-            "Next, run `tfrekey apply` in each environment. Until then, a plan would recreate these objects."
+            let lead = "Next, move the objects in each environment. Until then, a plan would recreate them.";
+            steps([(lead.into(), vec![typed.again("apply", &[])])], typed)
         }
-        () => "Next, commit and apply as usual: the plan has only the moves. Then change the list as you like.",
+        () => {
+            "\nNext, commit and apply as usual: the plan has only the moves. Then change the list as you like.".into()
+        }
     };
-    terminal::remark(&format!("\nWrote {names}.\n{next}"));
+    terminal::remark(&format!("\nWrote {names}.{next}"));
     Ok(Exit::Done)
 }
 
-fn list(args: &ConvertArgs) -> Result<()> {
+fn list(args: &ConvertArgs, typed: &Typed) -> Result<()> {
     let here = [PathBuf::from(".")];
     for directory in if args.directories.is_empty() { &here[..] } else { &args.directories } {
         let (prospects, warnings) = survey::in_directory(directory, args.terraform.as_deref())?;
         warnings.iter().for_each(|warning| terminal::warn(warning));
         terminal::print(&convert::prospects(&prospects))?;
         if let Some(first) = prospects.iter().find(|prospect| matches!(prospect.verdict, Verdict::Converts { .. })) {
-            let place = ["-C", &*directory.to_string_lossy()]
-                .map(String::from)
-                .into_iter()
-                .filter(|_| !args.directories.is_empty());
-            let words: Vec<_> =
-                ["tfrekey".into(), "convert".into()].into_iter().chain(place).chain([first.name.clone()]).collect();
-            let command = args.resolve().shell.command(words.iter().map(String::as_str));
-            terminal::print(&format!(
-                "\nNext, name one or more. You see the diff before any file changes:\n{}\n",
-                command_line(printable(&command))
-            ))?;
+            let (directory, count) = (directory.to_string_lossy(), if args.directories.is_empty() { 1 } else { 3 });
+            let command = typed.without(&["directories"]).with(&[&*first.name, "-C", &directory][..count]);
+            let lead = "Next, name one or more. You see the diff before any file changes:";
+            terminal::print(&steps([(lead.into(), vec![command])], typed))?;
         }
     }
     Ok(())

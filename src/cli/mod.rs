@@ -7,6 +7,7 @@ mod explain;
 mod guard;
 mod man;
 mod menu;
+mod misplaced;
 mod next_step;
 mod others;
 mod output;
@@ -14,16 +15,18 @@ mod plan;
 mod resolve;
 mod several;
 mod terminal;
+mod typed;
 mod undo;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, bail};
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::base::text::escape::printable_lines;
 use crate::system::terraform::relay;
 use args::{Cli, Command};
+use typed::Typed;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Exit {
@@ -46,8 +49,15 @@ pub fn main() -> ExitCode {
 }
 
 fn run_typed() -> Result<ExitCode> {
+    let arguments: Vec<String> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    if let Some(advice) = misplaced::advice(&arguments) {
+        bail!(advice);
+    }
     let result = match with_whole_examples(Cli::command()).try_get_matches() {
-        Ok(matches) => run(&matches),
+        Ok(matches) => {
+            let typed = Typed::new(&matches);
+            run(&matches, &typed).map_err(|error| anyhow!(typed.complete(&format!("{error:#}"))))
+        }
         // clap's own status for a usage error is 2, which here means that a person is needed.
         Err(error) if error.use_stderr() => {
             terminal::remark(&printable_lines(&error.to_string()));
@@ -65,14 +75,12 @@ fn with_whole_examples(command: clap::Command) -> clap::Command {
     command.help_template(template).mut_subcommands(with_whole_examples)
 }
 
-fn run(matches: &ArgMatches) -> Result<Exit> {
+fn run(matches: &ArgMatches, typed: &Typed) -> Result<Exit> {
     let mut generated = Vec::new();
     match Cli::from_arg_matches(matches)?.command {
-        Command::Plan(args) => {
-            return plan::run(&args, &matches.subcommand_matches("plan").map(resolve::typed_input).unwrap_or_default());
-        }
-        Command::Apply(args) => return apply::run(&args),
-        Command::Convert(args) => return convert::run(&args),
+        Command::Plan(args) => return plan::run(&args, typed),
+        Command::Apply(args) => return apply::run(&args, typed),
+        Command::Convert(args) => return convert::run(&args, typed),
         Command::Undo(args) => return undo::run(&args),
         Command::Explain(args) => return explain::run(&args),
         Command::Guard(args) => return guard::run(&args),

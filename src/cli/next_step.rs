@@ -1,10 +1,13 @@
-//! The commands to type after `tfrekey plan`.
+//! The commands to type next.
 
 use std::path::Path;
 
-use super::args::PlanArgs;
+use super::typed::Typed;
+use crate::base::page::Page;
+use crate::base::shell::Shell;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
+use crate::model::confidence::Confidence;
 use crate::render::style::command_line;
 use crate::report::Report;
 use crate::report::environments::Reports;
@@ -12,82 +15,106 @@ use crate::rewrite::blocks;
 use crate::rewrite::convert::Verdict;
 use crate::rewrite::state_mv::check_addressable;
 use crate::workflow::convert::survey::prospects;
-use crate::workflow::options::Options;
 use crate::workflow::search::Search;
 
-pub fn next_step(search: &Search, report: &Report, typed_input: &[String]) -> String {
-    if report.moves.is_empty() {
-        return if report.is_in_doubt() { String::new() } else { convertible(search) };
+/// Some prose, and the commands that it leads to.
+pub type Step = (String, Vec<String>);
+
+pub fn steps(steps: impl IntoIterator<Item = Step>, typed: &Typed) -> String {
+    let mut page = Page::default();
+    for (prose, commands) in steps.into_iter().filter(|(_, commands)| !commands.is_empty()) {
+        page.line(prose);
+        commands.iter().for_each(|command| page.line(command_line(command)));
     }
-    let options = &search.options;
-    // They may hold a secret, as `-var password=…` does.
-    let has_arguments = options.environment().is_some_and(|environment| !environment.arguments.is_empty());
-    let plan_arguments: &[&str] = if has_arguments { &["--", "PLAN_ARGS"] } else { &[] };
-    let typed_input: Vec<&str> = typed_input.iter().map(String::as_str).collect();
-    let again = |command: &str, more: &[&str]| {
-        let words = [&["tfrekey", command], &*typed_input, more, plan_arguments].concat();
-        format!("{}\n", command_line(printable(&options.shell.command(words))))
-    };
-    let directory = Some(options.directory()).filter(|directory| *directory != Path::new("."));
-    let beside_code = |name: &str| directory.unwrap_or(Path::new("")).join(name).to_string_lossy().into_owned();
-    let is_files = options.environment().is_none();
-    let mut text = String::from(match () {
+    match page.finish() {
+        text if text.is_empty() => text,
+        text => format!("\n{text}{}", typed.note()),
+    }
+}
+
+pub fn after_plan(search: &Search, report: &Report, typed: &Typed) -> String {
+    if report.moves.is_empty() {
+        return if report.is_in_doubt() { String::new() } else { steps(convertible(search, typed), typed) };
+    }
+    if !typed.is_repeatable() {
+        return "\nNext, save the input to a file: `tfrekey apply` and the other formats have to read it again.\n"
+            .into();
+    }
+    let check = likely_moves(report, typed, search.workspace.is_none()).filter(|_| report.unsettled() == 0);
+    let lead = match () {
+        () if report.goes_back_to_indexes() => "Next, update this branch. Only if you mean to go back to count:",
         () if report.unsettled() > 0 => {
-            "\nNext, add the hints above and run this again. To make only the moves that were found:\n"
+            "Next, add the hints above and run this again. To make only the moves that were found:"
         }
-        () if report.likely() > 0 && is_files => {
-            "\nNext, run `tfrekey apply` in the configuration's directory, which verifies likely moves. Or accept them:\n"
+        () if check.is_some() => "Or accept them:",
+        () => "Next, one of:",
+    };
+    let check = check.filter(|_| !report.goes_back_to_indexes());
+    steps(check.into_iter().chain([(lead.into(), ways_to_move(search, report, typed))]), typed)
+}
+
+/// How to find out whether the likely moves are right, if there are any.
+pub fn likely_moves(report: &Report, typed: &Typed, is_files: bool) -> Option<Step> {
+    let first = report.moves.iter().find(|found| found.confidence == Confidence::Likely)?;
+    Some(match is_files {
+        true => (
+            "Next, verify the likely moves, in the configuration's directory:".into(),
+            vec![typed.without(&["plan", "state", "no_verify"]).again("apply", &[])],
+        ),
+        false => {
+            ("Next, check each likely move, such as:".into(), vec![typed.again("explain", &[&first.from.to_string()])])
         }
-        () if report.likely() > 0 => "\nNext, check the likely moves with `tfrekey explain ADDRESS`. To accept them:\n",
-        () if report.goes_back_to_indexes() => {
-            "\nNext, update this branch. Only if you mean to go back to count, one of:\n"
-        }
-        () => "\nNext, one of:\n",
-    });
-    let keeps_types = report.check_types_stay().is_ok();
-    if keeps_types && (!is_files || search.state().is_some_and(|state| state.format == 4)) {
-        text += &again("apply", if report.is_in_doubt() { &["--accept-doubt"] } else { &[] });
+    })
+}
+
+fn ways_to_move(search: &Search, report: &Report, typed: &Typed) -> Vec<String> {
+    let directory = Some(search.options.directory()).filter(|directory| *directory != Path::new("."));
+    let written = |format: &str, name: &str| {
+        typed.again(
+            "plan",
+            &["--format", format, "-o", &directory.unwrap_or(Path::new("")).join(name).to_string_lossy()],
+        )
+    };
+    let (keeps_types, mut ways) = (report.check_types_stay().is_ok(), Vec::new());
+    if keeps_types && (search.workspace.is_some() || search.state().is_some_and(|state| state.format == 4)) {
+        ways.push(typed.again("apply", if report.is_in_doubt() { &["--accept-doubt"] } else { &[] }));
     }
     if blocks::blocks(report, &search.plan, &Default::default()).is_ok() {
-        text += &again("plan", &["--format", "moved", "-o", &beside_code("moved.tf")]);
+        ways.push(written("moved", "moved.tf"));
     }
     if keeps_types && check_addressable(&report.steps, &search.plan, search.state()).is_ok() {
-        text += &again("plan", &["--format", "script", "-o", &beside_code("moves.sh")]);
+        ways.push(written("script", script_name()));
     }
-    text
+    ways
+}
+
+fn script_name() -> &'static str {
+    if Shell::default() == Shell::Powershell { "moves.ps1" } else { "moves.sh" }
 }
 
 /// Someone with nothing to move may not have made the edit yet.
-fn convertible(search: &Search) -> String {
-    let prospects = prospects(&search.plan.sources);
-    let names = prospects.iter().filter(|block| matches!(block.verdict, Verdict::Converts { .. }));
-    match listed(names.map(|block| printable(&block.name)), 3) {
-        names if names.is_empty() => names,
-        names => format!("\n`tfrekey convert` can change count to for_each for you, in {names}.\n"),
-    }
+fn convertible(search: &Search, typed: &Typed) -> Option<Step> {
+    let mut blocks = prospects(&search.plan.sources);
+    blocks.retain(|block| matches!(block.verdict, Verdict::Converts { .. }));
+    let command = typed.without(&["plan", "state"]).again("convert", &[&blocks.first()?.name]);
+    let names = listed(blocks.iter().map(|block| printable(&block.name)), 3);
+    let place = if search.workspace.is_none() { " In the configuration's directory:" } else { "" };
+    Some((format!("tfrekey can change count to for_each for you, in {names}.{place}"), vec![command]))
 }
 
-/// `options` are those of any one of the environments.
-pub fn next_step_for_several(reports: &Reports, args: &PlanArgs, options: &Options, typed_input: &[String]) -> String {
+pub fn after_plan_of_several(reports: &Reports, is_across: bool, typed: &Typed) -> String {
     if reports.count() == 0 {
         return String::new();
     }
-    let again = |command: &str, more: &[&str]| {
-        let typed = typed_input.iter().map(String::as_str).chain(args.across.then_some("--across"));
-        let plan_arguments = ["--", "PLAN_ARGS"].into_iter().filter(|_| !args.search.plan_arguments.is_empty());
-        let words = ["tfrekey", command].into_iter().chain(typed).chain(more.iter().copied()).chain(plan_arguments);
-        format!("{}\n", command_line(printable(&options.shell.command(words))))
-    };
-    if reports.is_in_doubt() {
-        return format!(
-            "\nNext, settle what is in doubt and run this again. To make the moves as they were found:\n{}",
-            again("apply", &["--accept-doubt"])
-        );
-    }
-    let written = if args.across {
-        ["--format", "script", "-o", "moves.sh"]
+    let step = if reports.is_in_doubt() {
+        let lead = "Next, settle what is in doubt and run this again. To make the moves as they were found:";
+        (lead.into(), vec![typed.again("apply", &["--accept-doubt"])])
     } else {
-        ["--format", "moved", "-o", "moves/{name}.tf"]
+        let (format, file) = if is_across { ("script", script_name()) } else { ("moved", "moves/{name}.tf") };
+        (
+            "Next, one of:".into(),
+            vec![typed.again("apply", &[]), typed.again("plan", &["--format", format, "-o", file])],
+        )
     };
-    format!("\nNext, one of:\n{}{}", again("apply", &[]), again("plan", &written))
+    steps([step], typed)
 }

@@ -5,9 +5,10 @@ use std::mem::ManuallyDrop;
 use anyhow::{Context, Result};
 
 use super::args::{PlanArgs, PlanFormat};
-use super::next_step::next_step;
+use super::next_step::after_plan;
 use super::output::{check_output, output_for, write};
 use super::terminal::{self, Terminal};
+use super::typed::Typed;
 use super::{Exit, others, several};
 use crate::base::text::escape::printable;
 use crate::render::{markdown, text};
@@ -17,12 +18,11 @@ use crate::workflow::plan::script;
 use crate::workflow::search::Search;
 use crate::workflow::several::blocks::{Share, is_in_module};
 
-/// `typed_input` is the part of the command line that the next command repeats.
-pub fn run(args: &PlanArgs, typed_input: &[String]) -> Result<Exit> {
+pub fn run(args: &PlanArgs, typed: &Typed) -> Result<Exit> {
     let ui = Terminal::ui(false);
     let mut all = args.search.resolve_all(args.across, &ui)?;
     if all.len() > 1 {
-        return several::plan::run(args, &all, typed_input, &ui);
+        return several::plan::run(args, &all, typed, &ui);
     }
     let options = all.remove(0);
     let output = output_for(args, &options, &ui)?;
@@ -36,11 +36,11 @@ pub fn run(args: &PlanArgs, typed_input: &[String]) -> Result<Exit> {
     if let Some(path) = output.filter(|path| args.format == PlanFormat::Moved && is_in_module(&search, path)) {
         let share = Share::of(&search, &mut report, Some(path.to_owned()))?;
         terminal::remark(&text::summary(&report));
-        return Ok(Exit::unless(!several::plan::write_blocks(&[share], &ui)? || report.is_in_doubt()));
+        return Ok(Exit::unless(!several::plan::write_blocks(&[share], typed, &ui)? || report.is_in_doubt()));
     }
     let mut is_empty = false;
     let text = match args.format {
-        PlanFormat::Text => text::report(&report, args.all) + &next_step(&search, &report, typed_input),
+        PlanFormat::Text => text::report(&report, args.all) + &after_plan(&search, &report, typed),
         PlanFormat::Markdown => markdown::report(&report, args.all),
         PlanFormat::Json => serde_json::to_string_pretty(&report)? + "\n",
         PlanFormat::Script => script(&search, &mut report, args.shell.into(), &ui)?,

@@ -4,12 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use clap::parser::ValueSource;
-use clap::{ArgMatches, Args, Command};
 
 use super::args::{ConvertArgs, GuardArgs, HintArgs, RunArgs, ScriptShell, SearchArgs, SelectArgs, UndoArgs, Via};
 use crate::base::error::Error;
-use crate::base::shell::{Shell, flag};
+use crate::base::shell::Shell;
 use crate::base::text::words::listed;
 use crate::guard::allow::Policy;
 use crate::model::hints::{Hint, Hints};
@@ -156,31 +154,6 @@ fn in_directory(arguments: Vec<String>) -> Mode {
     Mode::Directory(Environment { directory: ".".into(), arguments, ..Environment::default() })
 }
 
-/// The words that gave [`SearchArgs`], up to `--` and in their order. Values from variables, which may be secret, are left out.
-pub fn typed_input(matches: &ArgMatches) -> Vec<String> {
-    let mut typed = Vec::new();
-    for arg in SearchArgs::augment_args(Command::new("")).get_arguments().filter(|arg| !arg.is_last_set()) {
-        let id = arg.get_id().as_str();
-        if matches.value_source(id) != Some(ValueSource::CommandLine) {
-            continue;
-        }
-        let mut positions = matches.indices_of(id).into_iter().flatten();
-        for values in matches.get_raw_occurrences(id).into_iter().flatten() {
-            let values: Vec<String> = values.map(|value| value.to_string_lossy().into_owned()).collect();
-            let position = positions.nth(values.len().saturating_sub(1));
-            let words = match (arg.get_long().map(|name| format!("--{name}")), values.as_slice()) {
-                (None, _) => values,
-                (Some(name), _) if !arg.get_action().takes_values() => vec![name],
-                (Some(name), [value]) => flag(&name, value),
-                (Some(name), _) => [vec![name], values].concat(),
-            };
-            typed.push((position, words));
-        }
-    }
-    typed.sort();
-    typed.into_iter().flat_map(|(_, words)| words).collect()
-}
-
 impl From<Via> for Method {
     fn from(via: Via) -> Self {
         match via {
@@ -197,22 +170,5 @@ impl From<ScriptShell> for Shell {
             ScriptShell::Fish => Self::Fish,
             ScriptShell::Powershell => Self::Powershell,
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use clap::CommandFactory;
-
-    use super::*;
-    use crate::cli::args::Cli;
-
-    #[test]
-    fn the_next_command_repeats_the_input_and_nothing_else() {
-        let typed =
-            "tfrekey plan --only a.b -ofile --pair a.b a.c dir --format=json --no-verify --all --only=-x -- -var a=b";
-        let matches = Cli::command().get_matches_from(typed.split(' '));
-        let repeated = typed_input(matches.subcommand_matches("plan").unwrap());
-        assert_eq!(repeated.join(" "), "--only a.b --pair a.b a.c dir --no-verify --only=-x");
     }
 }

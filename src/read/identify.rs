@@ -23,9 +23,9 @@ impl Wanted {
 
     fn recipe(self) -> &'static str {
         match self {
-            Self::Plan => "Make one with: terraform plan -out=tfplan && terraform show -json tfplan > plan.json",
-            Self::State => "Get one with: terraform state pull > pulled.tfstate",
-            Self::Moves => "Make one with: tfrekey plan --plan plan.json --state STATE --format json -o moves.json",
+            Self::Plan => "Make one with:\n  terraform plan -out=tfplan && terraform show -json tfplan > plan.json",
+            Self::State => "Get one with:\n  terraform state pull > pulled.tfstate",
+            Self::Moves => "Make one with:\n  tfrekey plan --format json -o moves.json",
         }
     }
 

@@ -144,7 +144,7 @@ impl Explainer<'_> {
             write_hint(&mut self.page, &group.hint);
         } else if let Some(doubt) = self.report.doubts.iter().find(|doubt| is_subject(&doubt.address, &doubt.address)) {
             self.is_in_doubt = true;
-            write_doubt(&mut self.page, doubt);
+            write_doubt(&mut self.page, self.report, doubt);
         } else {
             self.page.line(format_args!("  {otherwise}"));
         }

@@ -41,7 +41,7 @@ pub fn titled(title: &str, report: &Report, shows_all: bool) -> String {
             let advice = doubt
                 .hint
                 .as_ref()
-                .map_or_else(|| format!("Forget it instead: {}", code(forget_command(&doubt.address))), hint);
+                .map_or_else(|| format!("Forget it instead: {}", code(forget_command(report, &doubt.address))), hint);
             page.line(format_args!("- {} {}. {advice}", code(&doubt.address), prose(&doubt.reason)));
         });
     }

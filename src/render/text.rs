@@ -123,7 +123,7 @@ fn list(page: &mut Page, heading: impl Display, items: &[impl Display], most: us
 fn write_summary(page: &mut Page, report: &Report, most: usize) {
     page.folded(&report.ambiguous, most, "", |page, group| write_ambiguity(page, group, most));
     page.gap();
-    page.folded(&report.doubts, most, "", write_doubt);
+    page.folded(&report.doubts, most, "", |page, doubt| write_doubt(page, report, doubt));
     page.gap();
     let warnings: Vec<String> = report.warnings().collect();
     page.folded(&warnings, most, "", |page, warning| page.line(format_args!("{} {warning}", paint(DOUBT, "warning:"))));
@@ -145,11 +145,13 @@ fn write_ambiguity(page: &mut Page, group: &Ambiguity, most: usize) {
     page.gap();
 }
 
-pub fn write_doubt(page: &mut Page, doubt: &Suspect) {
+pub fn write_doubt(page: &mut Page, report: &Report, doubt: &Suspect) {
     page.line(format_args!("{} {} {}.", paint(DOUBT, "In doubt:"), doubt.address, doubt.reason));
     match &doubt.hint {
         Some(hint) => write_hint(page, hint),
-        None => page.line(format_args!("  Forget it instead:\n  {}", command_line(forget_command(&doubt.address)))),
+        None => {
+            page.line(format_args!("  Forget it instead:\n  {}", command_line(forget_command(report, &doubt.address))))
+        }
     }
     page.gap();
 }

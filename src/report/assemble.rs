@@ -98,6 +98,7 @@ impl Report {
             warnings: matching.warnings.clone(),
             is_partial: instances.plan.is_partial && !instances.plan.errored,
             failure: instances.plan.failure.clone(),
+            state_rm: "terraform state rm".into(),
             transferred: Default::default(),
             told_removed: matching.told_removed.iter().map(source).collect(),
         };

@@ -85,7 +85,7 @@ fn check_sources_are_known(matching: &Matching<'_>) -> Result<()> {
                 format!(
                     "a plan by Terraform before 1.1 does not say whether the state has {resource} or {resource}[0]"
                 ),
-                "Give the state too: terraform state pull > pulled.tfstate, then add --state pulled.tfstate.",
+                "Add --state pulled.tfstate, after this in the configuration's directory:\n  terraform state pull > pulled.tfstate",
             ))
         }
     }

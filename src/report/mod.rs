@@ -196,6 +196,9 @@ pub struct Report {
     /// The objects that a hint says are leaving.
     #[serde(skip)]
     pub(crate) told_removed: Vec<Address>,
+    /// The `state rm` command for this state, without its address.
+    #[serde(skip)]
+    pub(crate) state_rm: String,
     /// The error that stopped the last plan, but for `prevent_destroy`.
     #[serde(skip)]
     pub(crate) failure: Option<Error>,
@@ -308,7 +311,7 @@ impl Report {
         self.type_changes().first().map_or(Ok(()), |Step { from, to }| {
             Err(Error::new(
                 format!("{from} becomes {to}, and only its provider can change an object's type"),
-                "Nothing was changed. Write blocks instead: tfrekey plan --format moved -o moved.tf",
+                "Nothing was changed. Write blocks instead:\n  tfrekey plan --format moved -o moved.tf",
             ))
         })
     }

@@ -162,6 +162,6 @@ fn check_version(saved: Option<&StateVersion>, found: &StateVersion) -> Result<(
     };
     Err(Error::new(
         problem,
-        "Nothing was changed. Unless its moves were made already, make it again with `tfrekey plan --state STATE --format json`.",
+        "Nothing was changed. Unless its moves were made already, make it again:\n  tfrekey plan --format json",
     ))
 }

@@ -5,6 +5,7 @@ use unicode_normalization::is_nfc;
 
 use crate::base::error::{Error, Result};
 use crate::base::shell::Shell;
+use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
 use crate::matching::source;
 use crate::model::address::{Address, Key, Target};
@@ -35,7 +36,7 @@ pub fn check_addressable(steps: &[Step], plan: &Plan, state: Option<&State>) -> 
         };
         return Err(Error::new(
             format!("`state mv` cannot move {}: {cause}", step.from),
-            "Use `tfrekey apply`, which rewrites the state itself.",
+            "Let tfrekey rewrite the state itself:\n  tfrekey apply",
         ));
     }
     Ok(())
@@ -61,6 +62,6 @@ pub fn lost_order(report: &Report, plan: &Plan, state: Option<&State>) -> Option
 }
 
 /// Takes an object out of the state without destroying it.
-pub fn forget_command(address: &Address) -> String {
-    Shell::default().command(["terraform", "state", "rm", &address.to_string()])
+pub fn forget_command(report: &Report, address: &Address) -> String {
+    format!("{} {}", printable(&report.state_rm), Shell::default().quote(&address.to_string()))
 }

@@ -134,9 +134,9 @@ impl Migration {
             None => go_back::in_file(file.ok_or_else(no_state)?, serial, shell)?,
         };
         let program = self.options.program(ui)?;
-        let push_command = file.map(|file| {
-            shell.command(program.words().iter().map(String::as_str).chain(["state", "push", &file.to_string_lossy()]))
-        });
+        // It is run beside the code, which may be elsewhere.
+        let file = file.map(std::path::absolute).transpose()?;
+        let push_command = file.map(|file| program.pasted(Path::new("."), &["state", "push", &file.to_string_lossy()]));
         Ok(Applied { written: self.store_moves(&program, &way_back)?, way_back, push_command })
     }
 
@@ -155,7 +155,14 @@ impl Migration {
             });
         }
         let steps = order::steps(&proposal.moves, &base.objects.keys().collect::<Vec<_>>());
-        self.store.move_stepwise((base, &record(&steps)), &steps, lock_timeout, way_back, |arguments| {
+        let pasted = match (&self.workspace, self.options.state_file()) {
+            (Some(workspace), _) => workspace.pasted(&["state", "mv"]),
+            (None, file) => {
+                let option = format!("-state={}", file.ok_or_else(no_state)?.display());
+                program.pasted(Path::new("."), &["state", "mv", &option])
+            }
+        };
+        self.store.move_stepwise((base, &record(&steps)), &steps, lock_timeout, [&pasted, way_back], |arguments| {
             match &self.workspace {
                 Some(workspace) => workspace.call(arguments),
                 None => program

@@ -16,6 +16,8 @@ use crate::guard::{self, Origin, Review, Subject};
 use crate::model::plan::Plan;
 use crate::model::sources::Engine;
 use crate::system::files::{folder_of, input_name, is_stdin};
+use crate::system::terraform::pasted::without_secrets;
+use crate::system::terraform::program::{join, words_of};
 
 pub struct GuardOptions {
     pub plans: Vec<PathBuf>,
@@ -62,8 +64,8 @@ fn origin(plan: &Plan, path: &Path, options: &GuardOptions) -> Origin {
     let root = plan.sources.folders().find(|(call, _)| call.is_empty()).map(|(_, folder)| &folder.files);
     let root = root.and_then(|files| files.iter().min_by_key(|file| !Path::new(&file.name).ends_with("main.tf")));
     let text = |path: &Path| path.to_string_lossy().into_owned();
-    // What is assigned in a command may be a secret.
-    let typed = options.program.clone().filter(|typed| !typed.trim().is_empty() && !typed.contains('='));
+    let typed = options.program.as_deref().and_then(words_of).filter(|words| !words.is_empty());
+    let typed = typed.map(|words| join(&without_secrets(&words).0));
     Origin {
         directory: root.map(|file| text(folder_of(Path::new(&file.name)))),
         file: root.map_or_else(|| text(path), |file| file.name.clone()),

@@ -1,5 +1,6 @@
 //! Loads the files that the arguments name. Every error names its file.
 
+use std::fmt::Display;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::Ui;
 use super::settings::Settings;
-use crate::base::error::Error;
+use crate::base::error::{Error, ErrorKind};
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::read::identify::{is_bookmark, is_saved_plan};
@@ -27,12 +28,21 @@ pub fn plan(path: &Path, program: Option<&str>, ui: &Arc<dyn Ui>) -> Result<Plan
             true => "it names a remote run, and fetching that run's plan, which needs admin access, failed",
             false => "it is a binary plan, and turning it into JSON failed",
         };
-        let advice = format!("{kind}. In the directory where it was made, run `terraform show -json PLAN > plan.json`");
-        bytes = show(path, &bytes, &Program::new(program, ui.clone())?)
-            .context(advice)
+        let program = Program::new(program, ui.clone())?;
+        bytes = show(path, &bytes, &program)
+            .map_err(|error| by_hand(path, &program, format_args!("{kind}: {error:#}")))
             .with_context(|| input_name(path))?;
     }
     Plan::from_json(bytes).with_context(|| input_name(path))
+}
+
+fn by_hand(path: &Path, program: &Program, problem: impl Display) -> Error {
+    let error = Error::of_kind(ErrorKind::CommandFailed, problem);
+    let Some(path) = std::path::absolute(path).ok().filter(|_| !is_stdin(path)) else {
+        return error.advise("Give its JSON instead, from `show -json` in the directory where it was made.");
+    };
+    let show = program.pasted(Path::new("."), &["show", "-json", &path.to_string_lossy()]);
+    error.advise(format!("Make its JSON in the directory where it was made:\n  {show} > plan.json"))
 }
 
 /// `show` needs the providers, so it runs where the plan lies if that is initialised, and else here.

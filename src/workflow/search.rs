@@ -34,6 +34,7 @@ pub struct Search {
     pub stored: Option<(Store, State)>,
     refreshed: Option<State>,
     pub(super) hints: Hints,
+    state_rm: String,
     /// With `--across`: the deletions in the plan that stand for other states' objects.
     pub(super) leavers: Option<Vec<Change>>,
 }
@@ -63,7 +64,11 @@ impl Search {
             (Some(workspace), _) => workspace.sources.clone(),
             (None, path) => path.map(|path| CodeFinder::default().find(&plan, path)).unwrap_or_default(),
         };
-        Ok(Self { options, workspace, plan, stored, refreshed, hints, leavers: None })
+        let state_rm = match &workspace {
+            Some(workspace) => workspace.pasted(&["state", "rm"]),
+            None => options.program(ui)?.pasted(options.directory(), &["state", "rm"]),
+        };
+        Ok(Self { state_rm, options, workspace, plan, stored, refreshed, hints, leavers: None })
     }
 
     pub fn state(&self) -> Option<&State> {
@@ -108,6 +113,7 @@ impl Search {
             across::doubt_unfinished(stored, &mut report)?;
         }
         report.warnings.extend(plan.sources.warnings.iter().cloned());
+        report.state_rm.clone_from(&self.state_rm);
         Ok((matching, report))
     }
 }

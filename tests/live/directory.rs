@@ -58,7 +58,7 @@ fn a_right_first_guess_costs_two_plans_and_leaves_nothing_behind() {
 #[test]
 fn a_pair_that_is_still_replaced_is_no_move_and_says_why() {
     let project = Project::of("trap-renamed-replacement", "terraform");
-    project.tfrekey(&["plan"]).exits(0).says("No moves found").says("length forces replacement");
+    project.tfrekey(&["plan"]).exits(0).says("No moves found").says("length forces replacement (length: ");
     project.tfrekey(&["explain", "random_password.database[0]"]).exits(0).says("length forces replacement");
 }
 

@@ -34,5 +34,6 @@ mod random_refactors;
 mod recovery;
 mod refresh;
 mod servers;
+mod suggested;
 mod terragrunt;
 mod toolchain;

@@ -39,8 +39,7 @@ fn a_plan_with_nothing_to_move_points_to_it() {
     sandbox.write("main.tf", "resource \"a\" \"worker\" { count = 3 }\n");
     assert!(!plan().stdout.contains("convert"));
     sandbox.write("main.tf", CODE);
-    plan()
-        .says("`tfrekey convert` can change count to for_each for you, in a.server, module.record, a.disk and 1 more.");
+    plan().says("for you, in a.server, module.record, a.disk and 1 more.").says("\n  tfrekey convert a.server\n");
 }
 
 #[test]

@@ -33,6 +33,8 @@ mod released;
 mod rewrite;
 mod rules;
 mod sources;
+#[cfg(unix)]
+mod suggested;
 mod undo;
 mod values;
 #[cfg(unix)]

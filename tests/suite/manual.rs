@@ -2,21 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
 
-use crate::sandbox::{Sandbox, TFREKEY, repository};
+use crate::sandbox::{Sandbox, repository};
 
 /// Runs each `$` line of the `console` blocks in a copy of the repository's cases, and compares what it prints.
 fn run_transcripts(page: &str) -> usize {
-    let mut sandbox = Sandbox::new();
+    let sandbox = Sandbox::new();
     let case = "tests/cases/load-balancers/f5-pool-refactor-member-removed";
     for folder in [case, "tests/convert/pool"] {
         sandbox.copy(&repository().join(folder), folder);
     }
-    sandbox.variables.push((
-        "PATH",
-        format!("{}:{}", Path::new(TFREKEY).parent().unwrap().display(), std::env::var("PATH").unwrap()),
-    ));
     let text = fs::read_to_string(repository().join(page)).unwrap().replace("\\\n", "");
     let blocks = text.split("```console").skip(1).map(|block| block.split("```").next().unwrap());
     let (mut folder, mut count) = (".", 0);

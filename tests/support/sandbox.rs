@@ -151,9 +151,14 @@ impl Sandbox {
             "NO_COLOR",
             "TF_DATA_DIR",
             "TF_WORKSPACE",
+            "AWS_PROFILE",
         ] {
             command.env_remove(inherited);
         }
+        // Suggested commands name the program by its path unless it is on `PATH`.
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let folders = [Path::new(TFREKEY).parent().unwrap().to_owned()].into_iter().chain(std::env::split_paths(&path));
+        command.env("PATH", std::env::join_paths(folders).unwrap());
         command.envs(self.variables.iter().cloned()).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

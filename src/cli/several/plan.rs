@@ -10,8 +10,9 @@ use crate::base::error::Error;
 use crate::base::page::Page;
 use crate::base::text::escape::printable;
 use crate::cli::args::{PlanArgs, PlanFormat};
-use crate::cli::next_step::next_step_for_several;
+use crate::cli::next_step::{after_plan_of_several, steps};
 use crate::cli::output::{check_output, output_for, write};
+use crate::cli::typed::Typed;
 use crate::cli::{Exit, terminal};
 use crate::render::{markdown, script_for_several, several, text};
 use crate::report::environments::Reports;
@@ -25,7 +26,7 @@ use crate::workflow::several::search_all;
 
 const MOST_FAULTS: usize = 10;
 
-pub fn run(args: &PlanArgs, all: &[Options], typed_input: &[String], ui: &Arc<dyn Ui>) -> Result<Exit> {
+pub fn run(args: &PlanArgs, all: &[Options], typed: &Typed, ui: &Arc<dyn Ui>) -> Result<Exit> {
     let mut paths = BTreeMap::new();
     for options in all {
         let path = output_for(args, options, ui)?;
@@ -39,7 +40,10 @@ pub fn run(args: &PlanArgs, all: &[Options], typed_input: &[String], ui: &Arc<dy
     let is_each_own = paths.values().collect::<BTreeSet<_>>().len() == all.len();
     ensure!(
         !args.across || args.format != PlanFormat::Moved,
-        Error::new("moved blocks cannot reach another state", "Use `tfrekey apply --across`, or --format script.")
+        Error::new(
+            "moved blocks cannot reach another state",
+            "Change the states instead, or write a script that does:\n  tfrekey apply\n  tfrekey plan --format script"
+        )
     );
     ensure!(
         is_shared || !args.across,
@@ -55,7 +59,7 @@ pub fn run(args: &PlanArgs, all: &[Options], typed_input: &[String], ui: &Arc<dy
                 Share::of(search, report, paths[search.options.name()].clone())
             })?;
             terminal::remark(&several::summary(&reports));
-            return Ok(Exit::unless(!write_blocks(&shares, ui)? || reports.is_in_doubt()));
+            return Ok(Exit::unless(!write_blocks(&shares, typed, ui)? || reports.is_in_doubt()));
         }
         PlanFormat::Script if is_shared => {
             let (reports, places) =
@@ -70,11 +74,8 @@ pub fn run(args: &PlanArgs, all: &[Options], typed_input: &[String], ui: &Arc<dy
         }
         format => {
             let (reports, _) = search_all(all, args.across, ui, |_, _, _| Ok(()))?;
-            let texts = if is_shared {
-                vec![as_one(&reports, args, all, typed_input)?]
-            } else {
-                one_each(&reports, format, args.all)?
-            };
+            let texts =
+                if is_shared { vec![as_one(&reports, args, typed)?] } else { one_each(&reports, format, args.all)? };
             (reports, paths.into_values().zip(texts).collect())
         }
     };
@@ -85,11 +86,11 @@ pub fn run(args: &PlanArgs, all: &[Options], typed_input: &[String], ui: &Arc<dy
     Ok(Exit::unless(reports.is_in_doubt()))
 }
 
-fn as_one(reports: &Reports, args: &PlanArgs, all: &[Options], typed_input: &[String]) -> Result<String> {
+fn as_one(reports: &Reports, args: &PlanArgs, typed: &Typed) -> Result<String> {
     Ok(match args.format {
         PlanFormat::Json => serde_json::to_string_pretty(reports)? + "\n",
         PlanFormat::Markdown => several::as_markdown(reports, args.all),
-        _ => several::report(reports, args.all) + &next_step_for_several(reports, args, &all[0], typed_input),
+        _ => several::report(reports, args.all) + &after_plan_of_several(reports, args.across, typed),
     })
 }
 
@@ -103,7 +104,7 @@ fn one_each(reports: &Reports, format: PlanFormat, shows_all: bool) -> Result<Ve
 }
 
 /// Writes every file, or none. Returns whether it wrote them.
-pub fn write_blocks(shares: &[Share], ui: &Arc<dyn Ui>) -> Result<bool> {
+pub fn write_blocks(shares: &[Share], typed: &Typed, ui: &Arc<dyn Ui>) -> Result<bool> {
     let mut by_path = BTreeMap::<&Option<PathBuf>, Vec<&Share>>::new();
     shares.iter().for_each(|own| by_path.entry(&own.path).or_default().push(own));
     let mut files = Vec::new();
@@ -114,7 +115,7 @@ pub fn write_blocks(shares: &[Share], ui: &Arc<dyn Ui>) -> Result<bool> {
                 files.push((path.as_deref(), text, is_new));
             }
             Shared::Wrong { faults, is_in_module } => {
-                terminal::remark(&conflict(&faults, is_in_module));
+                terminal::remark(&conflict(&faults, is_in_module, typed));
                 return Ok(false);
             }
         }
@@ -128,22 +129,17 @@ pub fn write_blocks(shares: &[Share], ui: &Arc<dyn Ui>) -> Result<bool> {
     Ok(true)
 }
 
-fn conflict(faults: &[String], is_in_module: bool) -> String {
+fn conflict(faults: &[String], is_in_module: bool, typed: &Typed) -> String {
     let mut page = Page::default();
-    let (whom, way) = match is_in_module {
-        true => (
-            "every call of the module",
-            "Write the blocks into each root module instead, or use --only for the module's own moves.",
-        ),
-        false => (
-            "every environment",
-            "Write one file for each, with -o 'moves/{name}.tf', or change the states with `tfrekey apply`.",
-        ),
-    };
+    let whom = if is_in_module { "every call of the module" } else { "every environment" };
     page.line(format_args!("\nNo blocks were written: one file cannot be right for {whom}."));
     page.folded(faults, MOST_FAULTS, "  ", |page, fault| page.line(format_args!("  {fault}")));
-    page.line(way);
-    page.finish()
+    if is_in_module {
+        page.line("Write the blocks into each root module instead, or use --only for the module's own moves.");
+        return page.finish();
+    }
+    let ways = vec![typed.again("plan", &["--format", "moved", "-o", "moves/{name}.tf"]), typed.again("apply", &[])];
+    page.finish() + &steps([("Write one file for each, or change the states:".into(), ways)], typed)
 }
 
 fn put(path: Option<&Path>, format: PlanFormat, text: &str) -> Result<()> {

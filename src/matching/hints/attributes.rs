@@ -43,7 +43,7 @@ impl<'a> Types<'a> {
                     shown.extend(trail.ancestors().map(|trail| self.secrets.name(address, trail)));
                 });
             }
-            let advice = did_you_mean(&missing, &shown, "`tfrekey explain ADDRESS` lists an instance's attributes.");
+            let advice = did_you_mean(&missing, &shown, "`tfrekey explain` lists an instance's attributes.");
             return Err(Error::new(format!("no resource in the plan sets {}", printable(&missing)), advice));
         }
         let of_type = |objects: &Objects<'_>| {

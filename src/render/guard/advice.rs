@@ -74,8 +74,8 @@ fn for_need(need: &Need, review: &Review, all: &[Review]) -> Vec<Advice<'static>
         Need::WholePlan | Need::Move | Need::OtherMovedBlock => Vec::new(),
         Need::State => vec![say("A plan this old does not give every exact address, so the fix needs --state.")],
         Need::StateRm => {
-            let objects = review.rejected().filter(|own| own.need == *need).map(|own| origin.state_rm(&own.address));
-            [say("Forget the objects that must not be destroyed:")].into_iter().chain(objects).collect()
+            let objects = review.rejected().filter(|own| own.need == *need).map(|own| own.address.as_str());
+            vec![say("Forget the objects that must not be destroyed:"), origin.state_rm(objects.collect())]
         }
         Need::Hint => vec![
             say("For what is in doubt, this shows the hint to add to .tfrekey.toml:"),
@@ -122,11 +122,11 @@ impl Origin {
         printable(&Shell::default().command(words.map(String::from).chain(flags))).to_string()
     }
 
-    fn state_rm(&self, address: &str) -> Advice<'static> {
+    fn state_rm(&self, addresses: Vec<&str>) -> Advice<'static> {
         let typed = self.program.as_deref().unwrap_or("terraform");
         let program = shlex::split(typed).unwrap_or_else(|| vec![typed.into()]);
-        let chdir = self.other_directory().map(|directory| format!("-chdir={directory}"));
-        let words = program.iter().chain(&chdir).map(String::as_str).chain(["state", "rm", address]);
-        Command(printable(&Shell::default().command(words)).to_string())
+        let (shell, words) = (Shell::default(), program.iter().map(String::as_str).chain(["state", "rm"]));
+        let line = shell.command(words.chain(addresses));
+        Command(printable(&shell.in_setting(self.other_directory(), &[], &line)).to_string())
     }
 }

@@ -16,7 +16,8 @@ use crate::report::{Move, Purpose, Report};
 
 pub use write::Blocks;
 
-const OTHER_WAYS: &str = "Use `tfrekey apply`, or --format script: both change the state instead.";
+const OTHER_WAYS: &str =
+    "Change the state instead, or write a script that does:\n  tfrekey apply\n  tfrekey plan --format script";
 
 /// The blocks that `sources` lacks. There are none, with the reason, if any move cannot be a block.
 pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<Blocks> {
@@ -37,7 +38,7 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<Blocks>
         if *from != found.from && found.redirected_to.is_some() && is_declared(plan, from) {
             return Err(Error::new(
                 format!("an existing moved block sends {} to {from}, but it belongs at {}", found.from, found.to),
-                "Delete the wrong blocks, plan again, and ask for new ones. Or use `tfrekey apply`.",
+                "Delete the wrong blocks, plan again, and ask for new ones. Or change the state:\n  tfrekey apply",
             ));
         }
         let in_the_way = || set_aside.contains(&found.to).then(|| format!("another object is at {}", found.to));
@@ -140,7 +141,10 @@ fn drop_existing(steps: &mut Vec<Step>, sources: &Sources) -> Result<()> {
                     "{}: this moved block conflicts with the move from {} to {}",
                     block.position, step.from, step.to
                 );
-                return Err(Error::new(problem, "Delete or correct it and plan again. Or use `tfrekey apply`."));
+                return Err(Error::new(
+                    problem,
+                    "Delete or correct it and plan again. Or change the state:\n  tfrekey apply",
+                ));
             }
             known.insert(position);
         }

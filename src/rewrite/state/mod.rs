@@ -54,7 +54,7 @@ pub fn check_format(state: &State) -> Result<()> {
     }
     Err(Error::new(
         "it has the state format of Terraform 0.11, which tfrekey reads but does not write",
-        "Use `tfrekey plan --format script`, or run `tfrekey apply` in the directory: Terraform then upgrades the state.",
+        "Leave out the files and work in the directory, where Terraform upgrades the state. Or write a script:\n  tfrekey plan --format script",
     ))
 }
 

@@ -107,7 +107,7 @@ impl UndoRecord {
                         format!(
                             "the state has changed since: the object that was moved from {from} is no longer at {to}"
                         ),
-                        "Nothing was changed. Check out the old code and run `tfrekey apply`, which finds the way back for what is still there.",
+                        "Nothing was changed. Check out the old code, and let tfrekey find the way back for what is still there:\n  tfrekey apply",
                     ));
                 }
             }

@@ -60,23 +60,25 @@ impl Store {
                 failed(error).advise("It is not known whether the new state is stored.")
             }
         };
-        let look =
-            format!("Run `tfrekey plan` to see where things stand. The state from before is in {}.", backup.display());
+        let look = format!("The state from before is in {}. See where things stand:\n  tfrekey plan", backup.display());
         bail!(error.advise(locked).advise(look).advise(write.way_back))
     }
 
     /// A warning, if a command that writes has not released its lock.
     pub(super) fn left_locked(&self, finished: &Finished) -> Option<String> {
-        let hosted = if let Self::Backend(workspace) = self { workspace.hosted_name() } else { None };
+        let hosted = match self {
+            Self::Backend(workspace) => workspace.hosted_name().map(|name| (workspace.pasted(&["force-unlock"]), name)),
+            _ => None,
+        };
         // Terraform still exits 0 after this.
         let failed_to_unlock = finished.says("Error releasing the state lock");
         match hosted {
             // After a failed upload it keeps the lock on purpose, and without a word.
-            Some(name) if failed_to_unlock || finished.says("error uploading state") => Some(format!(
-                "the workspace is left locked. Unlock it on its page, or with `force-unlock {name}`."
+            Some((unlock, name)) if failed_to_unlock || finished.says("error uploading state") => Some(format!(
+                "the workspace is left locked. Unlock it on its page, or with:\n  {unlock} {name}"
             )),
             _ => failed_to_unlock.then(|| {
-                "the state's lock could not be released, so it may still be locked. If so, the next plan names the lock's ID, for `force-unlock ID`."
+                "the state's lock could not be released, so it may still be locked. If so, the next plan names the lock's ID, which `force-unlock` takes."
                     .into()
             }),
         }

@@ -21,13 +21,13 @@ use crate::system::terraform::workspace::lock_timeout_option;
 const MOST_LISTED: usize = 20;
 
 impl Store {
-    /// `state_mv` begins one command for this store, from its arguments.
+    /// `state_mv` begins one command for this store, from its arguments. `pasted` is that command for the user.
     pub fn move_stepwise(
         &self,
         (base, record): (&State, &UndoRecord),
         steps: &[Step],
         lock_timeout: Duration,
-        way_back: &str,
+        [pasted, way_back]: [&str; 2],
         state_mv: impl Fn(&[&str]) -> Invocation,
     ) -> Result<Written> {
         let _deferral = Deferral::begin();
@@ -46,23 +46,23 @@ impl Store {
             warning = finished.as_ref().ok().and_then(|finished| self.left_locked(finished)).or(warning);
             if let Err(error) = finished.and_then(Finished::succeeded) {
                 let error = Error::of_kind(ErrorKind::CommandFailed, error).advise(also(warning.as_deref()));
-                bail!(error.advise(recovery(steps, done, may_land).trim_end()).advise(way_back));
+                bail!(error.advise(recovery(pasted, steps, done, may_land).trim_end()).advise(way_back));
             }
         }
         Ok(Written { backup: entry.backup, warning })
     }
 }
 
-fn recovery(steps: &[Step], done: usize, may_land: bool) -> String {
+fn recovery(state_mv: &str, steps: &[Step], done: usize, may_land: bool) -> String {
     let mut page = Page::default();
     page.line(format_args!("Stopped at step {} of {}; those before it are done.", done + 1, steps.len()));
     if may_land {
         page.line("A write that failed may still land, so look in `state list` whether this step did.");
     }
-    page.line("To go on, fix the cause and run `tfrekey apply` on a new plan, or these:");
+    page.line("To go on, fix the cause. Then apply again with a new plan, or run these:");
     page.folded(&steps[done..], MOST_LISTED, "  ", |page, step| {
         page.line(format_args!(
-            "  state mv {} {}",
+            "  {state_mv} {} {}",
             Shell::default().quote(&step.from.to_string()),
             Shell::default().quote(&step.to.to_string())
         ));

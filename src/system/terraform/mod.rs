@@ -4,6 +4,7 @@ pub mod copy;
 pub mod environment;
 mod hosted;
 pub mod options;
+pub mod pasted;
 mod planning;
 pub mod program;
 mod record;

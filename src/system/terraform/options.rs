@@ -112,7 +112,8 @@ fn with_values<'w>(words: &'w [String], names: &'static [&str]) -> impl Iterator
     })
 }
 
-fn parse(word: &str) -> Option<(&str, Option<&str>)> {
+/// An option's name, and its value if that is in the same word.
+pub fn parse(word: &str) -> Option<(&str, Option<&str>)> {
     let option = word.strip_prefix('-')?.trim_start_matches('-');
     Some(option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value))))
 }

@@ -125,7 +125,10 @@ impl Workspace {
             self.list()?.lines().any(|line| line.split_whitespace().last() == Some(name)),
             Error::new(
                 format!("{} has no workspace {name}", self.folder.display()),
-                format!("`{} workspace list` names those that it has.", self.program)
+                format!(
+                    "This names those that it has:\n  {}",
+                    self.program.pasted(&self.start, &["workspace", "list"])
+                )
             )
         );
         let [program, engine] =
@@ -258,7 +261,7 @@ impl Workspace {
         let needs_init = signs.iter().any(|sign| finished.stderr.contains(sign));
         let error = finished.into_error();
         if needs_init {
-            error.advise(format!("Run `{} init` in {} first.", self.program, self.start.display())).into()
+            error.advise(format!("Initialise it first:\n  {}", self.pasted(&["init"]))).into()
         } else {
             error.into()
         }

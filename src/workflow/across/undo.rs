@@ -80,7 +80,7 @@ impl<'o> Return<'o> {
                             entry.to,
                             printable(&entry.to_environment)
                         ),
-                        "Nothing was changed. Select that environment too. If its state has changed since, check out the old code and run `tfrekey apply --across`."
+                        "Nothing was changed. Select that environment too. If its state has changed since, check out the old code and run:\n  tfrekey apply"
                     )),
                 }
             }

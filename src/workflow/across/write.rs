@@ -69,7 +69,7 @@ impl<'o> Side<'o> {
             self.stored = Store::of(&self.workspace)?;
             ensure!(
                 self.state().is_some_and(|stored| stored.has_objects_of(new)),
-                Error::new("someone else has written the state too", "Run `tfrekey plan` to see where things stand.")
+                Error::new("someone else has written the state too", "See where things stand:\n  tfrekey plan")
             );
             Ok(())
         };

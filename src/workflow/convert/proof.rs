@@ -18,7 +18,7 @@ use crate::rewrite::probe::is_probe;
 use crate::system::interrupt::was_interrupted;
 use crate::system::terraform::copy::PrivateCopy;
 
-const BY_HAND: &str = "Make this edit by hand, and let `tfrekey plan` find the moves.";
+const BY_HAND: &str = "Make this edit by hand, and then find the moves:\n  tfrekey plan";
 
 pub fn prove(site: &Site, files: &Files, old: &OldPlan, moves: &Moves) -> Result<()> {
     let copy = PrivateCopy::new(&site.workspace, &files.replacements())?;

@@ -15,7 +15,7 @@ use crate::system::terraform::workspace::Workspace;
 use crate::workflow::Ui;
 use crate::workflow::options::Options;
 
-const BY_HAND: &str = "Edit the code by hand, and let `tfrekey apply` make the moves.";
+const BY_HAND: &str = "Edit the code by hand, and then make the moves:\n  tfrekey apply";
 
 pub struct Site {
     /// Only where there are several.

@@ -6,8 +6,8 @@ use crate::base::error::Error;
 use crate::render::script_for_several::Place;
 use crate::report::Report;
 use crate::rewrite::state_mv::{check_addressable, lost_order};
+use crate::system::terraform::pasted::LOCATING;
 use crate::system::terraform::workspace::lock_timeout_option;
-use crate::workflow::go_back::LOCATING;
 use crate::workflow::search::Search;
 
 /// Adds the script's own warnings to `report`.
@@ -23,7 +23,10 @@ pub fn place(search: &Search, report: &mut Report, is_across: bool) -> Result<Pl
     if workspace.is_encrypted() {
         ensure!(
             !is_across,
-            Error::new("`state mv` cannot move objects between encrypted states", "Use `tfrekey apply --across`.")
+            Error::new(
+                "`state mv` cannot move objects between encrypted states",
+                "Let tfrekey move them:\n  tfrekey apply"
+            )
         );
         report.warnings.push("the script's backup is not encrypted; that of `tfrekey apply` is".into());
     }

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::pasted::without_secrets;
 use crate::base::error::Error;
 use crate::base::shell::Shell;
 use crate::system::platform;
@@ -41,8 +42,7 @@ impl Program {
             let words = vec![if has_only_tofu { "tofu" } else { "terraform" }.into()];
             return Ok(Self { words, variables: Vec::new(), progress });
         };
-        let words = if Path::new(typed).is_file() { Some(vec![typed.to_owned()]) } else { split(typed, cfg!(windows)) };
-        let words = words
+        let words = words_of(typed)
             .filter(|words| !words.is_empty())
             .ok_or_else(|| Error::new("--terraform has an open quote", "Name a program, as in --terraform tofu."))?;
         let mut program = Self { words, variables: Vec::new(), progress };
@@ -179,6 +179,11 @@ impl Program {
     }
 }
 
+/// The words of `--terraform`, or `None` if it has an open quote.
+pub fn words_of(typed: &str) -> Option<Vec<String>> {
+    if Path::new(typed).is_file() { Some(vec![typed.to_owned()]) } else { split(typed, cfg!(windows)) }
+}
+
 /// Splits a command as `sh` does, but for backslashes where they separate folders.
 fn split(typed: &str, keeps_backslashes: bool) -> Option<Vec<String>> {
     if !keeps_backslashes {
@@ -203,7 +208,7 @@ pub fn is_named(program: &str, name: &str) -> bool {
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.words.join(" "))
+        f.write_str(&without_secrets(&self.words).0.join(" "))
     }
 }
 

@@ -1,0 +1,193 @@
+//! The command line as it was typed, for the commands that tfrekey suggests. They repeat it without its secrets.
+
+use std::env;
+use std::path::Path;
+
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Args, Command, CommandFactory};
+
+use super::args::{Cli, SearchArgs};
+use crate::base::shell::{Shell, flag};
+use crate::base::text::escape::printable;
+use crate::system::terraform::options::parse;
+use crate::system::terraform::pasted::{locating, without_secrets};
+use crate::system::terraform::program::{join, words_of};
+use crate::workflow::go_back::{export_first, own_name};
+
+const PROGRAM: &str = "TFREKEY_TERRAFORM";
+
+#[derive(Clone, Default)]
+pub struct Typed {
+    name: String,
+    /// Each use of an argument, by its id and in the order of typing.
+    arguments: Vec<(String, Vec<String>)>,
+    /// What follows `--`, quoted.
+    plan_arguments: Vec<String>,
+    /// The program, if its variable gave it.
+    program: Option<String>,
+    /// The variables to export in place of what is left out.
+    withheld: Vec<String>,
+}
+
+impl Typed {
+    pub fn new(matches: &ArgMatches) -> Self {
+        let Some((name, matches)) = matches.subcommand() else { return Self::default() };
+        let (mut typed, mut placed) = (Self { name: name.into(), ..Self::default() }, Vec::new());
+        for arg in definition(name).get_arguments() {
+            let id = arg.get_id().as_str();
+            let mut positions = matches.indices_of(id).into_iter().flatten();
+            for values in matches.get_raw_occurrences(id).into_iter().flatten() {
+                let values: Vec<String> = values.map(|value| value.to_string_lossy().into_owned()).collect();
+                let position = positions.nth(values.len().saturating_sub(1));
+                match (matches.value_source(id), id) {
+                    (Some(ValueSource::EnvVariable), _) => typed.inherit_program(&values[0]),
+                    (Some(ValueSource::DefaultValue), _) => {}
+                    (_, "var_file") => typed.add_plan_arguments(&[format!("-var-file={}", values[0])]),
+                    _ if arg.is_last_set() => typed.add_plan_arguments(&values),
+                    (_, "terraform") => placed.push((position, (id.into(), vec![typed.public_program(&values[0])]))),
+                    _ => placed.push((position, (id.into(), values))),
+                }
+            }
+        }
+        placed.sort();
+        Self { arguments: placed.into_iter().map(|(_, argument)| argument).collect(), ..typed }
+    }
+
+    fn public_program(&mut self, typed: &str) -> String {
+        let (words, withheld) = without_secrets(&words_of(typed).unwrap_or_default());
+        let program = if withheld.is_empty() && !words.is_empty() { typed.into() } else { join(&words) };
+        self.withheld.extend(withheld);
+        program
+    }
+
+    fn inherit_program(&mut self, value: &str) {
+        match words_of(value).filter(|words| without_secrets(words).1.is_empty()) {
+            Some(words) => self.program = (!words.is_empty()).then(|| value.into()),
+            None => self.withheld.push(PROGRAM.into()),
+        }
+    }
+
+    /// Without a `-var`, a command would plan something else. So it takes the value from a variable, or fails.
+    fn add_plan_arguments(&mut self, words: &[String]) {
+        let (shell, mut words) = (Shell::default(), words.iter());
+        while let Some(word) = words.next() {
+            let Some((option @ ("var" | "backend-config"), value)) = parse(word) else {
+                // PowerShell takes a quoted first word for a program.
+                self.plan_arguments.push(shell.command([word]).trim_start_matches("& ").into());
+                continue;
+            };
+            let name = value.or_else(|| words.next().map(String::as_str)).and_then(|value| value.split_once('='));
+            let is_name =
+                |name: &&str| option == "var" && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+            if let Some(name) = name.map(|(name, _)| name).filter(is_name) {
+                let variable = format!("TF_VAR_{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+                self.plan_arguments.extend(["-var".into(), shell.with_value_of(&format!("{name}="), &variable)]);
+                self.withheld.push(variable);
+            }
+        }
+    }
+
+    fn values<'t>(&'t self, id: &'t str) -> impl Iterator<Item = &'t String> {
+        self.arguments.iter().filter(move |(own, _)| own == id).flat_map(|(_, values)| values)
+    }
+
+    fn has(&self, id: &str) -> bool {
+        self.values(id).next().is_some()
+    }
+
+    /// Whether another command can read the same input, which a pipe has only once.
+    pub fn is_repeatable(&self) -> bool {
+        ["plan", "state", "config"].iter().flat_map(|id| self.values(id)).all(|path| Path::new(path).is_file())
+    }
+
+    pub fn without(&self, ids: &[&str]) -> Self {
+        let mut rest = self.clone();
+        rest.arguments.retain(|(id, _)| !ids.contains(&id.as_str()));
+        rest
+    }
+
+    /// The same command, with more flags.
+    pub fn with(&self, more: &[&str]) -> String {
+        self.line(&self.name, |_| true, more)
+    }
+
+    /// Another command, on the same input.
+    pub fn again(&self, name: &str, more: &[&str]) -> String {
+        let input = SearchArgs::augment_args(Command::new(""));
+        let is_input =
+            |id: &str| is_directory(id) || id == "across" || input.get_arguments().any(|arg| arg.get_id() == id);
+        self.line(name, is_input, more)
+    }
+
+    fn line(&self, name: &str, keeps: impl Fn(&str) -> bool, more: &[&str]) -> String {
+        let (shell, command) = (Shell::default(), definition(name));
+        let spelled = self.arguments.iter().filter(|(id, _)| keeps(id)).flat_map(|(id, values)| {
+            let is_it = |arg: &&Arg| arg.get_id() == id || (is_directory(id) && is_directory(arg.get_id().as_str()));
+            command.get_arguments().find(is_it).map(|arg| spell(arg, values)).unwrap_or_default()
+        });
+        // An address comes before the directory.
+        let (first, last) = more.split_at(usize::from(more.first().is_some_and(|word| !word.starts_with('-'))));
+        let owned = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
+        let end = owned(if self.plan_arguments.is_empty() { &[] } else { &["--"] });
+        let words: [Vec<String>; 5] =
+            [vec![own_name(), name.into()], owned(first), spelled.collect(), owned(last), end];
+        let line = [vec![shell.command(words.concat())], self.plan_arguments.clone()].concat().join(" ");
+        let mut variables = locating(|name| env::var(name).ok().filter(|_| !self.has("plan") && !self.has("state")));
+        variables.extend(self.program.clone().map(|program| (PROGRAM, program)));
+        printable(&shell.in_setting(None, &variables, &line)).to_string()
+    }
+
+    /// A line about what the commands leave out, or nothing.
+    pub fn note(&self) -> String {
+        export_first(&self.withheld)
+    }
+
+    /// Advice names `tfrekey plan` or `tfrekey apply` on an indented line, and knows nothing of this run's input.
+    pub fn complete(&self, advice: &str) -> String {
+        let (mut lines, mut notes) = (Vec::new(), String::new());
+        for line in advice.lines() {
+            let words: Vec<&str> =
+                line.strip_prefix("  tfrekey ").into_iter().flat_map(|rest| rest.split(' ')).collect();
+            let Some((name @ (&"plan" | &"apply"), more)) = words.split_first() else {
+                lines.push(line.to_owned());
+                continue;
+            };
+            let has_files = self.has("plan") && (*name == "plan" || self.has("state")) && self.is_repeatable();
+            let needs_directory = !has_files && (self.has("plan") || self.has("state"));
+            let typed = if needs_directory { self.without(&["plan", "state"]) } else { self.clone() };
+            let is_elsewhere = self.has("dirs") || self.has("environments");
+            let more =
+                more.iter().map(|&word| if word == "moved.tf" && is_elsewhere { "{directory}/moved.tf" } else { word });
+            lines.push(format!("  {}", typed.again(name, &more.collect::<Vec<_>>())));
+            if notes.is_empty() {
+                notes = self.note()
+                    + if needs_directory { "Without files, run it in the configuration's directory." } else { "" };
+            }
+        }
+        // The way back stays last.
+        let at = lines.iter().rposition(|line| line.starts_with("  ")).map_or(0, |last| last + 1);
+        lines.splice(at..at, notes.lines().map(String::from));
+        lines.join("\n")
+    }
+}
+
+fn definition(name: &str) -> Command {
+    Cli::command().find_subcommand(name).cloned().unwrap_or_default()
+}
+
+/// `convert` takes its directories by a flag.
+fn is_directory(id: &str) -> bool {
+    id == "dirs" || id == "directories"
+}
+
+fn spell(arg: &Arg, values: &[String]) -> Vec<String> {
+    let name = arg.get_short().map(|short| format!("-{short}")).filter(|_| arg.get_action().takes_values());
+    match (name.or_else(|| arg.get_long().map(|long| format!("--{long}"))), values) {
+        (None, _) => values.to_vec(),
+        (Some(name), _) if !arg.get_action().takes_values() => vec![name],
+        (Some(name), [_, _]) if arg.get_value_names().is_some_and(|names| names.len() == 2) => {
+            [&[name], values].concat()
+        }
+        (Some(name), _) => values.iter().flat_map(|value| flag(&name, value)).collect(),
+    }
+}
