@@ -5,10 +5,12 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::args::{PlanArgs, PlanFormat};
+use super::terminal;
 use crate::base::error::Error;
+use crate::base::text::escape::printable;
 use crate::read::identify::holds_state_or_plan;
 use crate::system::files::{folder_of, is_stdin, read_file, replace};
 use crate::system::platform;
@@ -38,17 +40,19 @@ const INCLUDED: &[&str] = &[".hcl", ".hcl.json", ".tfbackend", ".tftpl", ".tfrc"
 /// Linux follows no more links than this.
 const MOST_LINKS: usize = 40;
 
-/// The file that `-o` names for this environment. `None` for standard output.
+/// The file that `-o` names for this environment, if it may be written. `None` for standard output.
 pub fn output_for(args: &PlanArgs, options: &Options, ui: &Arc<dyn Ui>) -> Result<Option<PathBuf>> {
-    let path = args.output.as_deref().filter(|path| !is_stdin(path));
-    path.map(|path| {
-        path.to_str().map_or_else(|| Ok(path.to_owned()), |text| fill(text, options, ui).map(PathBuf::from))
-    })
-    .transpose()
+    let Some(typed) = args.output.as_deref().filter(|path| !is_stdin(path)) else { return Ok(None) };
+    let path = match typed.to_str() {
+        Some(text) => fill(text, options, ui)?.into(),
+        None => typed.to_owned(),
+    };
+    check_output(&path, args.format, options).with_context(|| path.display().to_string())?;
+    Ok(Some(path))
 }
 
 /// A slip in `-o` must not cost a state, the code or its variables.
-pub fn check_output(path: &Path, format: PlanFormat, options: &Options) -> Result<()> {
+fn check_output(path: &Path, format: PlanFormat, options: &Options) -> Result<()> {
     let (is_blocks, folder) = (format == PlanFormat::Moved, options.directory());
     let holds_blocks = || fs::read_to_string(path).is_ok_and(|text| text.lines().any(|line| line == "moved {"));
     for name in names(path, folder) {
@@ -92,7 +96,22 @@ fn is_same(a: &Path, b: &Path) -> bool {
     a.is_file() && b.is_file() && platform::is_same_file(a, b).unwrap_or(false)
 }
 
-pub fn write(path: &Path, format: PlanFormat, text: &str) -> std::io::Result<()> {
+/// Prints it, or writes it to `path`.
+pub fn put(path: Option<&Path>, format: PlanFormat, text: &str, makes_folder: bool) -> Result<()> {
+    let Some(path) = path else {
+        return if format == PlanFormat::Text { terminal::print(text) } else { terminal::print_plain(text.as_bytes()) };
+    };
+    let made = if makes_folder { fs::create_dir_all(folder_of(path)) } else { Ok(()) };
+    made.and_then(|()| write(path, format, text)).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Says what became of a file.
+pub fn report_written(path: &Path, is_changed: bool) {
+    let outcome = if is_changed { "Wrote" } else { "Nothing to add to" };
+    terminal::remark(&format!("{outcome} {}.", printable(&path.to_string_lossy())));
+}
+
+fn write(path: &Path, format: PlanFormat, text: &str) -> std::io::Result<()> {
     if format != PlanFormat::Moved || !path.is_file() {
         // A hard link's other names may be anywhere, and keep their content.
         if path.is_file() && platform::link_count(&File::open(path)?)? > 1 {

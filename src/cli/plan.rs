@@ -2,17 +2,15 @@
 
 use std::mem::ManuallyDrop;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::args::{PlanArgs, PlanFormat};
 use super::next_step::after_plan;
-use super::output::{check_output, output_for, write};
+use super::output::{output_for, put, report_written};
 use super::terminal::{self, Terminal};
 use super::typed::Typed;
 use super::{Exit, others, several};
-use crate::base::text::escape::printable;
 use crate::render::{markdown, text};
-use crate::system::files::folder_of;
 use crate::workflow::blocks_file::moved_blocks;
 use crate::workflow::plan::script;
 use crate::workflow::search::Search;
@@ -27,9 +25,6 @@ pub fn run(args: &PlanArgs, typed: &Typed) -> Result<Exit> {
     let options = all.remove(0);
     let output = output_for(args, &options, &ui)?;
     let output = output.as_deref();
-    if let Some(path) = output {
-        check_output(path, args.format, &options).with_context(|| path.display().to_string())?;
-    }
     // The process ends next, so a large plan need not be freed value by value.
     let search = ManuallyDrop::new(Search::begin(options, &ui)?);
     let (_, mut report) = search.run()?;
@@ -50,23 +45,12 @@ pub fn run(args: &PlanArgs, typed: &Typed) -> Result<Exit> {
             text
         }
     };
-    match (output, args.format) {
-        (None, PlanFormat::Text) => terminal::print(&text)?,
-        (None, _) => terminal::print_plain(text.as_bytes())?,
-        (Some(path), format) => {
-            if output != args.output.as_deref() {
-                std::fs::create_dir_all(folder_of(path)).with_context(|| format!("cannot write {}", path.display()))?;
-            }
-            write(path, format, &text).with_context(|| format!("cannot write {}", path.display()))?
-        }
-    }
+    // A missing folder is a slip, unless a placeholder names it.
+    put(output, args.format, &text, output != args.output.as_deref())?;
     if args.format != PlanFormat::Text || output.is_some() {
         terminal::remark(&text::summary(&report));
     }
-    if let Some(path) = output {
-        let outcome = if is_empty { "Nothing to add to" } else { "Wrote" };
-        terminal::remark(&format!("{outcome} {}.", printable(&path.to_string_lossy())));
-    }
+    output.inspect(|path| report_written(path, !is_empty));
     let others = others::beside(&args.search, &search.options, search.workspace.as_deref());
     if !others.is_empty() {
         terminal::remark(&others);

@@ -133,17 +133,14 @@ impl RunArgs {
 
 impl HintArgs {
     fn resolve(&self) -> Hints {
-        fn typed<T: Clone>(values: &[T]) -> Vec<Hint<T>> {
-            values.iter().map(|value| Hint { value: value.clone(), is_stored: false }).collect()
-        }
         let pairs: Vec<_> = self.pair.as_chunks().0.iter().map(|[from, to]| (from.clone(), to.clone())).collect();
         Hints {
-            matches: typed(&self.matches),
-            ignores: typed(&self.ignore),
-            keys: typed(&self.keys),
-            pairs: typed(&pairs),
-            removed: typed(&self.removed),
-            only: typed(&self.only),
+            matches: Hint::typed(&self.matches),
+            ignores: Hint::typed(&self.ignore),
+            keys: Hint::typed(&self.keys),
+            pairs: Hint::typed(&pairs),
+            removed: Hint::typed(&self.removed),
+            only: Hint::typed(&self.only),
             ..Hints::default()
         }
     }

@@ -5,24 +5,22 @@ use anyhow::Result;
 use super::args::UndoArgs;
 use super::terminal::{self, Terminal};
 use super::{Exit, several};
-use crate::base::page::Page;
 use crate::base::text::escape::printable;
 use crate::base::text::words::counted;
-use crate::model::address::Address;
 use crate::render::text;
 use crate::workflow::undo::Undo;
 
-const MOST_LISTED: usize = 20;
+pub const UNDONE_ALREADY: &str = "Nothing was changed: that apply is undone already.";
 
 pub fn run(args: &UndoArgs) -> Result<Exit> {
     let ui = Terminal::ui(args.yes);
     let all = args.resolve_all(&ui)?;
     let [options] = &*all else { return several::undo::run(args, &all, &ui) };
     let Some(undo) = Undo::find(options, args.serials(&all)?.pop().map(|(_, serial)| serial), &ui)? else {
-        terminal::remark("Nothing was changed: that apply is undone already.");
+        terminal::remark(UNDONE_ALREADY);
         return Ok(Exit::Done);
     };
-    let (moves, differences) = (&undo.reversal.moves, differences(undo.gone_and_new()));
+    let (moves, differences) = (&undo.reversal.moves, text::since_apply(undo.gone_and_new()));
     if moves.is_empty() {
         undo.mark_undone()?;
         terminal::print(&differences)?;
@@ -43,18 +41,4 @@ pub fn run(args: &UndoArgs) -> Result<Exit> {
     };
     terminal::print(&format!("\nMoved {count} back in {}. {fit}\n{pushing}", printable(&name)))?;
     Ok(Exit::Done)
-}
-
-pub fn differences([gone, new]: [Vec<&Address>; 2]) -> String {
-    let mut page = Page::default();
-    for (addresses, heading) in [
-        (gone, "Gone since the apply, so the old code would create them anew:"),
-        (new, "New since the apply, so the old code may destroy them:"),
-    ] {
-        if !addresses.is_empty() {
-            page.line(format_args!("\n{heading}"));
-            page.folded(&addresses, MOST_LISTED, "  ", |page, address| page.line(format_args!("  {address}")));
-        }
-    }
-    page.finish()
 }

@@ -7,7 +7,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Finding, FindingKind, Need};
 use crate::base::error::{Error, Result};
 use crate::base::text::escape::printable;
-use crate::base::text::words::{did_you_mean, listed};
 use crate::model::address::pattern::{Pattern, Patterns};
 
 /// `[KIND:]PATTERN`
@@ -24,20 +23,6 @@ pub struct Policy {
     pub allowances: Vec<Allowance>,
     /// The most `destroy` findings that one plan may have, however they are allowed.
     pub max_destroy: Option<usize>,
-}
-
-impl FromStr for FindingKind {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        Self::ALL.into_iter().find(|kind| kind.name() == text).ok_or_else(|| {
-            let all = format!("The kinds are {}.", listed(Self::ALL, Self::ALL.len()));
-            Error::new(
-                format!("`{}` is no kind of finding", printable(text)),
-                did_you_mean(text, Self::ALL.map(Self::name), &all),
-            )
-        })
-    }
 }
 
 impl FromStr for Allowance {

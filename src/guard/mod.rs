@@ -3,9 +3,8 @@
 pub mod allow;
 pub mod brief;
 mod findings;
+mod kind;
 pub mod several;
-
-use std::fmt;
 
 use rustc_hash::FxHashSet;
 use serde::Serialize;
@@ -24,55 +23,7 @@ use crate::rewrite::blocks::blocks;
 use allow::Policy;
 use brief::Brief;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum FindingKind {
-    IncompletePlan,
-    IdentitySwap,
-    IndexShift,
-    MissingMove,
-    Replace,
-    Destroy,
-}
-
-impl FindingKind {
-    pub const ALL: [Self; 6] =
-        [Self::IncompletePlan, Self::IdentitySwap, Self::IndexShift, Self::MissingMove, Self::Replace, Self::Destroy];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::IncompletePlan => "incomplete-plan",
-            Self::IdentitySwap => "identity-swap",
-            Self::IndexShift => "index-shift",
-            Self::MissingMove => "missing-move",
-            Self::Replace => "replace",
-            Self::Destroy => "destroy",
-        }
-    }
-
-    /// What is true of all the findings of this kind.
-    pub fn meaning(self) -> &'static str {
-        match self {
-            Self::IncompletePlan => "The plan does not show all that an apply would do",
-            Self::IdentitySwap => "Moved blocks send objects to other members' keys",
-            Self::IndexShift => "Objects are replaced or rewritten because their list changed",
-            Self::MissingMove => "Objects are destroyed and created again, for want of a move",
-            Self::Replace => "Objects are replaced, and not for their address",
-            Self::Destroy => "Objects really leave: the new code has no place for them",
-        }
-    }
-
-    /// Whether a move would prevent it.
-    fn is_avoidable(self) -> bool {
-        matches!(self, Self::IdentitySwap | Self::IndexShift | Self::MissingMove)
-    }
-}
-
-impl fmt::Display for FindingKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
+pub use kind::FindingKind;
 
 #[derive(Serialize)]
 pub struct Finding {

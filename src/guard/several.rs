@@ -54,23 +54,7 @@ pub fn compare(reviews: &mut [Review], summaries: Vec<Summary>) -> Result<()> {
     let (remains, code, policies): (Vec<_>, Vec<_>, Vec<_>) =
         summaries.into_iter().map(|own| (own.remains, own.code, own.policy)).collect();
     let names: Vec<String> = reviews.iter().map(|review| printable(&review.plan).to_string()).collect();
-    for (at, review) in
-        reviews.iter_mut().enumerate().filter(|(_, review)| matches!(review.remedy, Some(Remedy::Blocks(_))))
-    {
-        let fault = code.iter().enumerate().filter(|(other, own)| *other != at && own.may_be(&code[at])).find_map(
-            |(other, own)| {
-                let conflicts = merged([(&*names[at], &code[at].blocks), (&*names[other], &own.blocks)]).1;
-                let faults = own.needs.faults(&code[at].blocks, &[ModulePath::default()]);
-                conflicts
-                    .into_iter()
-                    .chain(faults.into_iter().map(|fault| format!("in {}, {fault}", names[other])))
-                    .next()
-            },
-        );
-        if let Some(fault) = fault {
-            review.remedy = Some(Remedy::Command(format!("they would be wrong for another plan: {fault}")));
-        }
-    }
+    withdraw_wrong_blocks(reviews, &code, &names);
     let strays = strays(remains, |_, _| true)?;
     for strays in strays.chunk_by(|a, b| a.source == b.source) {
         let (source, findings) = (strays[0].source, &mut reviews[strays[0].source].findings);
@@ -89,4 +73,20 @@ pub fn compare(reviews: &mut [Review], summaries: Vec<Summary>) -> Result<()> {
         findings.sort_by_key(|finding| finding.kind);
     }
     Ok(())
+}
+
+/// Blocks are code, so they must suit every plan of their root module.
+fn withdraw_wrong_blocks(reviews: &mut [Review], code: &[Code], names: &[String]) {
+    let fault = |at: usize, other: usize| {
+        let conflicts = merged([(&*names[at], &code[at].blocks), (&*names[other], &code[other].blocks)]).1;
+        let faults = code[other].needs.faults(&code[at].blocks, &[ModulePath::default()]);
+        conflicts.into_iter().chain(faults.into_iter().map(|fault| format!("in {}, {fault}", names[other]))).next()
+    };
+    for (at, review) in reviews.iter_mut().enumerate().filter(|(_, own)| matches!(own.remedy, Some(Remedy::Blocks(_))))
+    {
+        let mut others = (0..code.len()).filter(|&other| other != at && code[other].may_be(&code[at]));
+        if let Some(fault) = others.find_map(|other| fault(at, other)) {
+            review.remedy = Some(Remedy::Command(format!("they would be wrong for another plan: {fault}")));
+        }
+    }
 }

@@ -27,6 +27,13 @@ pub struct Hints {
     pub history: History,
 }
 
+impl<T: Clone> Hint<T> {
+    /// Those that were given for this run.
+    pub fn typed(values: &[T]) -> Vec<Self> {
+        values.iter().map(|value| Self { value: value.clone(), is_stored: false }).collect()
+    }
+}
+
 impl Hints {
     pub fn extend(&mut self, more: Self) {
         self.matches.extend(more.matches);

@@ -8,7 +8,7 @@ use crate::base::text::escape::printable;
 use crate::base::text::words::counted;
 use crate::model::confidence::Confidence;
 use crate::report::Report;
-use crate::report::environments::Reports;
+use crate::report::environments::{Reports, Transfer};
 
 const FOLD: usize = 50;
 
@@ -79,6 +79,15 @@ pub fn report(reports: &Reports, shows_all: bool) -> String {
 pub fn summary(reports: &Reports) -> String {
     let likely = reports.transfers.iter().filter(|own| own.confidence == Confidence::Likely).count();
     with_reports(reports, likely.min(FOLD), |own| has_remarks(own).then(|| text::summary(own)))
+}
+
+/// The moves between states, which the diff of no one state shows.
+pub fn transfers(reports: &Reports) -> String {
+    let line = |own: &Transfer| {
+        let (source, destination) = (printable(&own.from_environment), printable(&own.to_environment));
+        format!("{} in {source} -> {} in {destination}\n", own.from, own.to)
+    };
+    reports.transfers.iter().map(line).collect()
 }
 
 pub fn as_markdown(reports: &Reports, shows_all: bool) -> String {

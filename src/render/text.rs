@@ -82,6 +82,14 @@ pub fn moves(moves: &MoveSet, shows_all: bool) -> String {
     page.finish()
 }
 
+/// The objects that an undo cannot put back as they were.
+pub fn since_apply([gone, new]: [Vec<&Address>; 2]) -> String {
+    let mut page = Page::default();
+    list(&mut page, "Gone since the apply, so the old code would create them anew:", &gone, 2 * FOLD);
+    list(&mut page, "New since the apply, so the old code may destroy them:", &new, 2 * FOLD);
+    if page.len() > 0 { format!("\n{}", page.finish()) } else { String::new() }
+}
+
 /// The moves under a heading for each block. Those in doubt come first, so that folding never hides them all.
 pub fn by_resource(moves: &[Move]) -> Vec<(String, Vec<&Move>)> {
     let mut groups = std::collections::BTreeMap::<_, Vec<&Move>>::new();
@@ -136,9 +144,7 @@ fn write_summary(page: &mut Page, report: &Report, most: usize) {
 }
 
 fn write_ambiguity(page: &mut Page, group: &Ambiguity, most: usize) {
-    let question =
-        if group.from.len() + group.to.len() == 2 { "whether these are one object" } else { "which of these is which" };
-    page.line(paint(DOUBT, format_args!("Ambiguous: nothing says {question}.")));
+    page.line(paint(DOUBT, format_args!("Ambiguous: nothing says {}.", group.question())));
     page.line(format_args!("  old: {}", listed(&group.from, most)));
     page.line(format_args!("  new: {}", listed(&group.to, most)));
     write_hint(page, &group.hint);

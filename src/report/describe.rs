@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 use super::differences::with_differences;
-use super::{Grounds, Move, Refutation, Report};
+use super::{Ambiguity, Grounds, Move, Refutation, Report};
 use crate::base::text::escape::printable;
 use crate::matching::{Doubt, Evidence, Instances, Pair, PlannedId, PriorId, Role, Suspicion, confidence};
 use crate::model::address::{Address, Key};
@@ -46,6 +46,13 @@ impl Move {
         let Grounds { evidence, is_told, doubts, .. } = &self.grounds;
         self.confidence = confidence(*is_told, doubts, is_kept);
         self.because = doubts.first().map_or_else(|| evidence.clone(), |doubt| format!("{evidence}; {doubt}"));
+    }
+}
+
+impl Ambiguity {
+    /// Reads on from "nothing says".
+    pub(crate) fn question(&self) -> &'static str {
+        if self.from.len() + self.to.len() == 2 { "whether these are one object" } else { "which of these is which" }
     }
 }
 

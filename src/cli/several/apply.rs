@@ -28,16 +28,7 @@ pub fn run(args: &ApplyArgs, all: &[Options], ui: &Arc<dyn Ui>) -> Result<Exit> 
     let (reports, changing) = (&migrations.reports, migrations.changing());
     if args.dry_run {
         terminal::remark(&several::summary(reports));
-        let transfers = reports.transfers.iter().map(|own| {
-            format!(
-                "{} in {} -> {} in {}\n",
-                own.from,
-                printable(&own.from_environment),
-                own.to,
-                printable(&own.to_environment)
-            )
-        });
-        terminal::print_unwrapped(&(migrations.diff() + &transfers.collect::<String>()))?;
+        terminal::print_unwrapped(&(migrations.diff() + &several::transfers(reports)))?;
     } else {
         terminal::print(&several::report(reports, args.all))?;
     }
@@ -64,16 +55,21 @@ pub fn run(args: &ApplyArgs, all: &[Options], ui: &Arc<dyn Ui>) -> Result<Exit> 
         if !ui.confirm(&format!("Make {what}?"))? {
             return Ok(Exit::NeedsPerson);
         }
-        let Applied { outcome, serials } = migrations.write(ui)?;
-        outcome.warnings.iter().for_each(|warning| terminal::warn(warning));
-        let backups: String = outcome.backups.iter().map(|path| format!("Backup: {}\n", path.display())).collect();
-        let mut words = selection_words(args, !reports.transfers.is_empty());
-        words.extend(serials.iter().flat_map(|(name, serial)| flag("--serial", &format!("{name}={serial}"))));
-        let way_back = go_back::in_selection(&all[0], words, &args.search.plan_arguments, ui)?;
-        let unselected = others::unselected(&args.search, all);
-        print_done(&format!("\nMade {what}.\n\n{MERGE_FIRST}\n{unselected}\n{backups}{way_back}"));
+        write(&migrations, &what, args, all, ui)?;
     }
     Ok(Exit::unless(is_over || is_blocked || reports.unsettled() > 0))
+}
+
+fn write(migrations: &Migrations<'_>, what: &str, args: &ApplyArgs, all: &[Options], ui: &Arc<dyn Ui>) -> Result<()> {
+    let Applied { outcome, serials } = migrations.write(ui)?;
+    outcome.warnings.iter().for_each(|warning| terminal::warn(warning));
+    let backups: String = outcome.backups.iter().map(|path| format!("Backup: {}\n", path.display())).collect();
+    let mut words = selection_words(args, !migrations.reports.transfers.is_empty());
+    words.extend(serials.iter().flat_map(|(name, serial)| flag("--serial", &format!("{name}={serial}"))));
+    let way_back = go_back::in_selection(&all[0], words, &args.search.plan_arguments, ui)?;
+    let unselected = others::unselected(&args.search, all);
+    print_done(&format!("\nMade {what}.\n\n{MERGE_FIRST}\n{unselected}\n{backups}{way_back}"));
+    Ok(())
 }
 
 fn selection_words(args: &ApplyArgs, is_across: bool) -> Vec<String> {

@@ -4,19 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use crate::base::error::Error;
 use crate::base::page::Page;
-use crate::base::text::escape::printable;
 use crate::cli::args::{PlanArgs, PlanFormat};
 use crate::cli::next_step::{after_plan_of_several, steps};
-use crate::cli::output::{check_output, output_for, write};
+use crate::cli::output::{output_for, put, report_written};
 use crate::cli::typed::Typed;
 use crate::cli::{Exit, terminal};
 use crate::render::{markdown, script_for_several, several, text};
 use crate::report::environments::Reports;
-use crate::system::files::folder_of;
 use crate::workflow::Ui;
 use crate::workflow::options::Options;
 use crate::workflow::plan::script;
@@ -27,32 +25,7 @@ use crate::workflow::several::search_all;
 const MOST_FAULTS: usize = 10;
 
 pub fn run(args: &PlanArgs, all: &[Options], typed: &Typed, ui: &Arc<dyn Ui>) -> Result<Exit> {
-    let mut paths = BTreeMap::new();
-    for options in all {
-        let path = output_for(args, options, ui)?;
-        path.iter().try_for_each(|path| {
-            check_output(path, args.format, options).with_context(|| path.display().to_string())
-        })?;
-        paths.insert(options.name(), path);
-    }
-    let first = paths.values().next().cloned().flatten();
-    let is_shared = paths.values().all(|path| *path == first);
-    let is_each_own = paths.values().collect::<BTreeSet<_>>().len() == all.len();
-    ensure!(
-        !args.across || args.format != PlanFormat::Moved,
-        Error::new(
-            "moved blocks cannot reach another state",
-            "Change the states instead, or write a script that does:\n  tfrekey apply\n  tfrekey plan --format script"
-        )
-    );
-    ensure!(
-        is_shared || !args.across,
-        Error::new("moves between states need one file for all", "Give -o a name without a placeholder.")
-    );
-    ensure!(
-        is_shared || is_each_own || args.format == PlanFormat::Moved,
-        Error::new("-o gives some environments the same file, but not all", "Put {name} into it.")
-    );
+    let (paths, is_shared) = outputs(args, all, ui)?;
     let (reports, files) = match args.format {
         PlanFormat::Moved => {
             let (reports, shares) = search_all(all, false, ui, |search, report, _| {
@@ -65,7 +38,7 @@ pub fn run(args: &PlanArgs, all: &[Options], typed: &Typed, ui: &Arc<dyn Ui>) ->
             let (reports, places) =
                 search_all(all, args.across, ui, |search, report, _| place(search, report, args.across))?;
             let text = script_for_several::script(&reports, &places, args.shell.into())?;
-            (reports, vec![(first, text)])
+            (reports, paths.into_values().zip([text]).collect::<Vec<_>>())
         }
         PlanFormat::Script => {
             let (reports, scripts) =
@@ -82,8 +55,35 @@ pub fn run(args: &PlanArgs, all: &[Options], typed: &Typed, ui: &Arc<dyn Ui>) ->
     if args.format != PlanFormat::Text || files[0].0.is_some() {
         terminal::remark(&several::summary(&reports));
     }
-    files.iter().try_for_each(|(path, text)| put(path.as_deref(), args.format, text))?;
+    files.iter().try_for_each(|(path, text)| put_and_say(path.as_deref(), args.format, text))?;
     Ok(Exit::unless(reports.is_in_doubt()))
+}
+
+/// Each environment's file, by its name, and whether they all have the same one.
+fn outputs<'o>(
+    args: &PlanArgs,
+    all: &'o [Options],
+    ui: &Arc<dyn Ui>,
+) -> Result<(BTreeMap<&'o str, Option<PathBuf>>, bool)> {
+    let paths = all.iter().map(|options| Ok((options.name(), output_for(args, options, ui)?)));
+    let paths: BTreeMap<_, _> = paths.collect::<Result<_>>()?;
+    let count = paths.values().collect::<BTreeSet<_>>().len();
+    ensure!(
+        !args.across || args.format != PlanFormat::Moved,
+        Error::new(
+            "moved blocks cannot reach another state",
+            "Change the states instead, or write a script that does:\n  tfrekey apply\n  tfrekey plan --format script"
+        )
+    );
+    ensure!(
+        count == 1 || !args.across,
+        Error::new("moves between states need one file for all", "Give -o a name without a placeholder.")
+    );
+    ensure!(
+        count == 1 || count == all.len() || args.format == PlanFormat::Moved,
+        Error::new("-o gives some environments the same file, but not all", "Put {name} into it.")
+    );
+    Ok((paths, count == 1))
 }
 
 fn as_one(reports: &Reports, args: &PlanArgs, typed: &Typed) -> Result<String> {
@@ -122,8 +122,8 @@ pub fn write_blocks(shares: &[Share], typed: &Typed, ui: &Arc<dyn Ui>) -> Result
     }
     for (path, text, is_new) in files {
         match path.filter(|path| !is_new && path.exists()) {
-            Some(path) => terminal::remark(&format!("Nothing to add to {}.", printable(&path.to_string_lossy()))),
-            None => put(path, PlanFormat::Moved, &text)?,
+            Some(path) => report_written(path, false),
+            None => put_and_say(path, PlanFormat::Moved, &text)?,
         }
     }
     Ok(true)
@@ -142,13 +142,8 @@ fn conflict(faults: &[String], is_in_module: bool, typed: &Typed) -> String {
     page.finish() + &steps([("Write one file for each, or change the states:".into(), ways)], typed)
 }
 
-fn put(path: Option<&Path>, format: PlanFormat, text: &str) -> Result<()> {
-    let Some(path) = path else {
-        return if format == PlanFormat::Text { terminal::print(text) } else { terminal::print_plain(text.as_bytes()) };
-    };
-    std::fs::create_dir_all(folder_of(path))
-        .and_then(|()| write(path, format, text))
-        .with_context(|| format!("cannot write {}", path.display()))?;
-    terminal::remark(&format!("Wrote {}.", printable(&path.to_string_lossy())));
+fn put_and_say(path: Option<&Path>, format: PlanFormat, text: &str) -> Result<()> {
+    put(path, format, text, true)?;
+    path.inspect(|path| report_written(path, true));
     Ok(())
 }

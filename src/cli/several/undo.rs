@@ -9,7 +9,7 @@ use crate::base::page::Page;
 use crate::base::text::escape::printable;
 use crate::base::text::words::{counted, listed};
 use crate::cli::args::UndoArgs;
-use crate::cli::undo::differences;
+use crate::cli::undo::UNDONE_ALREADY;
 use crate::cli::{Exit, terminal};
 use crate::render::text;
 use crate::workflow::Ui;
@@ -19,7 +19,6 @@ use crate::workflow::options::Options;
 use crate::workflow::several::undo::{find, write};
 
 const MOST_LISTED: usize = 50;
-const UNDONE_ALREADY: &str = "Nothing was changed: that apply is undone already.";
 
 pub fn run(args: &UndoArgs, all: &[Options], ui: &Arc<dyn Ui>) -> Result<Exit> {
     let serials = args.serials(all)?;
@@ -38,7 +37,7 @@ pub fn run(args: &UndoArgs, all: &[Options], ui: &Arc<dyn Ui>) -> Result<Exit> {
         }
     }
     let found = find(all, &serials, ui, |undo| {
-        (undo.reversal.moves.len(), text::moves(&undo.reversal.moves, false) + &differences(undo.gone_and_new()))
+        (undo.reversal.moves.len(), text::moves(&undo.reversal.moves, false) + &text::since_apply(undo.gone_and_new()))
     })?;
     if found.is_empty() {
         terminal::remark(UNDONE_ALREADY);

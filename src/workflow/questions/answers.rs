@@ -45,13 +45,10 @@ impl Answers {
     }
 
     pub(super) fn added_to(&self, hints: &Hints) -> Hints {
-        fn typed<T: Clone>(values: &[T]) -> impl Iterator<Item = Hint<T>> {
-            values.iter().map(|value| Hint { value: value.clone(), is_stored: false })
-        }
         let mut hints = hints.clone();
-        hints.keys.extend(typed(&self.keys));
-        hints.pairs.extend(typed(&self.pairs));
-        hints.removed.extend(typed(&self.removed));
+        hints.keys.extend(Hint::typed(&self.keys));
+        hints.pairs.extend(Hint::typed(&self.pairs));
+        hints.removed.extend(Hint::typed(&self.removed));
         hints
     }
 

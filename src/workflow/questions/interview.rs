@@ -45,9 +45,7 @@ impl Interview<'_> {
         match topic {
             Topic::Group(group) => {
                 let (from, to): (Vec<_>, Vec<_>) = (group.from.iter().collect(), group.to.iter().collect());
-                let is_one = from.len() + to.len() == 2;
-                let open = if is_one { "whether these are one object" } else { "which of these is which" };
-                self.introduce(&format!("Nothing says {open}."), &from, &to);
+                self.introduce(&format!("Nothing says {}.", group.question()), &from, &to);
                 self.place_each(&from, |_| to.clone())
             }
             Topic::Doubt(doubt) => self.ask_of_doubt(doubt),
@@ -57,10 +55,11 @@ impl Interview<'_> {
 
     fn ask_of_doubt(&mut self, Suspect { address, reason, suspicion, .. }: &Suspect) -> Result<()> {
         let (heading, objects) = (format!("{address} {reason}."), self.objects);
-        let candidates = match suspicion {
+        let candidates: Vec<_> = match suspicion {
             Suspicion::Successor { successor, can_move, .. } => can_move.then_some(successor).into_iter().collect(),
             Suspicion::AlikeList => return self.ask_who_left(&heading, address),
-            _ => objects.declared().filter(|other| other.block() == address.block()).collect::<Vec<_>>(),
+            Suspicion::Traded(_) => objects.declared().filter(|other| other.block() == address.block()).collect(),
+            Suspicion::SameObject(_) => return Ok(()),
         };
         self.introduce(&heading, &[address], &candidates);
         self.place_each(&[address], |_| candidates.clone())

@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Ui;
 use super::search::Search;
+use crate::base::error::Error;
 use crate::model::address::Address;
 use crate::model::confidence::Confidence;
 use crate::model::hints::Hints;
@@ -40,7 +41,10 @@ pub fn settle(
     let mut asked = FxHashSet::default();
     // A second plan may show more doubt. No object is asked about twice, so this ends.
     while report.is_in_doubt() {
-        let Ok(round) = ask_round(search, &report, &mut asked, answers, &**ui)? else { return Ok(None) };
+        let round = match ask_round(search, &report, &mut asked, answers, &**ui) {
+            Err(error) if error.is::<Cancelled>() => return Ok(None),
+            round => round?,
+        };
         if round.is_empty() {
             break;
         }
@@ -57,7 +61,7 @@ fn ask_round(
     asked: &mut FxHashSet<Address>,
     all: &mut Answers,
     ui: &dyn Ui,
-) -> Result<Result<Answers, Cancelled>> {
+) -> Result<Answers> {
     let find = |hints: &Hints| report::find(&search.plan, search.state(), hints).map(|(_, found)| found);
     let objects = Objects::new(&search.plan, search.state());
     let (mut round, mut has_begun) = (Answers::default(), false);
@@ -76,13 +80,8 @@ fn ask_round(
         let given = interview.answers;
         asked.extend(topic.objects().into_iter().chain(given.objects()).cloned());
         if !given.is_empty() {
-            match find(&given.added_to(&hints)) {
-                Ok(found) => {
-                    let shorter = given.as_keys(&found, &objects).and_then(|keys| {
-                        let with_keys = find(&keys.added_to(&hints)).ok()?;
-                        given.hold_in(&with_keys).then_some((keys, with_keys))
-                    });
-                    let (given, found) = shorter.unwrap_or((given, found));
+            match try_answers(given, &objects, |answers| find(&answers.added_to(&hints))) {
+                Ok((given, found)) => {
                     now = standings(&found);
                     round.extend(&given);
                     all.extend(&given);
@@ -90,11 +89,24 @@ fn ask_round(
                 Err(error) => ui.tell(&format!("These answers are not used: {}.", error.problem())),
             }
         }
-        if let Err(stop) = outcome {
-            return stop.downcast::<Cancelled>().map(Err);
-        }
+        // What was answered before a cancellation is kept.
+        outcome?;
     }
-    Ok(Ok(round))
+    Ok(round)
+}
+
+/// The answers in their shortest form, and what is found with them.
+fn try_answers(
+    given: Answers,
+    objects: &Objects<'_>,
+    find: impl Fn(&Answers) -> Result<Report, Error>,
+) -> Result<(Answers, Report), Error> {
+    let found = find(&given)?;
+    let as_keys = given.as_keys(&found, objects).and_then(|keys| {
+        let with_keys = find(&keys).ok()?;
+        given.hold_in(&with_keys).then_some((keys, with_keys))
+    });
+    Ok(as_keys.unwrap_or((given, found)))
 }
 
 /// Whether each object is in doubt, and where it goes. One that is missing stays or leaves, and is in no doubt.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::matching::source;
 use crate::model::address::Address;
@@ -57,13 +57,8 @@ impl<'a> Objects<'a> {
             leaves.retain(|leaf| holders[leaf] < addresses.len() || addresses.len() == 1);
             leaves.sort_by_key(|leaf| (holders[leaf], leaf.0 != "id", leaf.1.len()));
             // A copy of a value says nothing more.
-            let mut seen = Vec::new();
-            let fresh = leaves.iter().filter(|(_, value)| {
-                !seen.contains(&value) && {
-                    seen.push(value);
-                    true
-                }
-            });
+            let mut seen = FxHashSet::default();
+            let fresh = leaves.iter().filter(|(_, value)| seen.insert(value));
             fresh.take(MOST_VALUES).map(|(name, value)| format!("{name} = {value}")).collect()
         };
         all.iter_mut().map(clauses).collect()
