@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::sandbox::{FILES, Run, STATE, Sandbox, items};
+use crate::sketch::Sketch;
 use crate::terminal::{Terminal, repeating_flags};
 
 /// Without the code, which could settle what these tests ask about.
@@ -75,6 +76,47 @@ fn likely_moves_are_confirmed_together_or_one_by_one() {
     let run = terminal.confirms("yes").ends().exits(0);
     assert_ne!(single.read(STATE), sandbox.read(STATE));
     assert_repeats("key-only", &single, &run);
+}
+
+fn sketched(lines: &[(&str, &str)]) -> Sandbox {
+    let (mut sketch, sandbox) = (Sketch::default(), Sandbox::new());
+    lines.iter().for_each(|(kind, line)| assert!(sketch.add(kind, line)));
+    sandbox.write("plan.json", sketch.plan().to_string());
+    sandbox.write(STATE, sketch.state().to_string());
+    sandbox
+}
+
+#[test]
+fn an_object_goes_to_its_successor_or_leaves() {
+    let lines = [("old", "t.blue[0] name=app"), ("off", "t.blue[0]"), ("new", "t.green[0] name=app")];
+    let sandbox = sketched(&lines);
+    let run = apply(&sandbox, &[]).chooses("Where does t.blue[0]", 1).confirms("yes").ends().exits(0);
+    assert_eq!(repeating_flags(&run), ["--pair", "t.blue[0]", "t.green[0]"]);
+    assert_eq!(sandbox.json(STATE)["resources"][0]["name"], "green");
+
+    let run = apply(&sketched(&lines), &[]).chooses("Where does t.blue[0]", 2).ends().exits(0).says("Nothing to move");
+    assert_eq!(repeating_flags(&run), ["--removed", "t.blue[0]"]);
+}
+
+#[test]
+fn a_successor_of_another_type_is_not_offered() {
+    let sandbox = sketched(&[("old", "t.queue name=orders"), ("new", "u.queue title=orders")]);
+    let run = apply(&sandbox, &[]).chooses("Where does t.queue", 1).ends().exits(0);
+    assert_eq!(repeating_flags(&run), ["--removed", "t.queue"]);
+}
+
+#[test]
+fn objects_that_trade_a_value_swap_or_stay() {
+    let lines = [("old", "t.db[0,1] name=ann,bob email=a@x,b@x"), ("new", "t.db[0,1] name=bob,ann email=a@x,b@x")];
+    let sandbox = sketched(&lines);
+    let (ids, before) = ([0, 1].map(|index| id_at(&sandbox, &json!(index))), sandbox.read(STATE));
+    // If one stays, nothing is traded.
+    apply(&sandbox, &[]).chooses("Where does t.db[0]", 1).ends().exits(0).says("Nothing to move");
+    assert_eq!(sandbox.read(STATE), before);
+
+    let mut terminal = apply(&sandbox, &[]);
+    terminal.chooses("Where does t.db[0]", 2).chooses("Where does t.db[1]", 1).confirms("yes").ends().exits(0);
+    assert_eq!([1, 0].map(|index| id_at(&sandbox, &json!(index))), ids);
 }
 
 #[test]
