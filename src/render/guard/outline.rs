@@ -8,6 +8,9 @@ use crate::base::text::words::listed;
 use crate::guard::brief::Fate;
 use crate::guard::{Finding, Need, Review};
 
+/// A cause that thousands of blocks share must still fit in a comment.
+const MOST_LINES: usize = 100;
+
 /// The findings of one kind that are rejected, or allowed for one reason.
 pub struct Section<'r> {
     pub first: &'r Finding,
@@ -49,7 +52,7 @@ fn by_file(positions: impl Iterator<Item = (String, usize)>) -> Option<String> {
     let mut files = IndexMap::<String, Vec<usize>>::new();
     positions.for_each(|(file, line)| files.entry(file).or_default().push(line));
     files.values_mut().for_each(|lines| lines.sort_unstable());
-    let each = files.iter().map(|(file, lines)| format!("{}:{}", printable(file), listed(lines, usize::MAX)));
+    let each = files.iter().map(|(file, lines)| format!("{}:{}", printable(file), listed(lines, MOST_LINES)));
     (!files.is_empty()).then(|| each.collect::<Vec<_>>().join("; "))
 }
 
