@@ -285,7 +285,7 @@ fn plan_arguments_reach_every_plan_and_failures_show_terraform_s_error() {
 fn an_uninitialised_directory_is_told_to_run_init() {
     let project = Project::new("terraform");
     project.copy(&Case::named("list-to-set").folder.join("after"), "");
-    project.tfrekey(&["plan"]).exits(1).says("Run `terraform init`");
+    project.tfrekey(&["plan"]).exits(1).says("terraform init\n");
 }
 
 #[test]
