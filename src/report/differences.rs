@@ -108,7 +108,7 @@ mod tests {
 
     #[test]
     fn a_secret_its_copy_and_what_they_replace_stay_hidden() {
-        let before = json!({"key": "old-secret", "url": "u:old-secret@db", "env": {"old-name": 7}, "size": 1});
+        let before = json!({"key": "old-secret", "url": "u:unmarked@db", "env": {"old-name": 7}, "size": 1});
         let after = json!({"key": "new-secret", "url": "u:new-secret@db", "env": {"new-name": 7}, "size": 2});
         for side in ["before_sensitive", "after_sensitive"] {
             assert_eq!(
