@@ -83,6 +83,8 @@ pub enum Doubt {
     Lookalikes,
     /// In a second plan, this output or attribute has another member's value in place of this one's.
     Traded(String),
+    /// A hint sends it here, but in a second plan it has exactly the values of this other instance.
+    FitsAnother(Address),
     /// The old code may not be as the state was made by it.
     OldCode(Caveat),
     /// Its values give this address, but the old code made it for an item that has another.

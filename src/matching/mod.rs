@@ -22,7 +22,7 @@ mod unpaired;
 
 use std::sync::OnceLock;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::error::Result;
 use crate::base::parallel;
@@ -79,6 +79,8 @@ pub struct Matching<'a> {
     pub members: ByPrior<PriorId>,
     /// The pairs that were tried and dropped, with why.
     pub refuted: Vec<(PriorId, PlannedId, Doubt)>,
+    /// The hinted objects whose values are exactly those of another instance, each with that one.
+    pub contradicted: FxHashMap<PriorId, PlannedId>,
     /// The objects that a hint says are leaving.
     pub told_removed: Vec<PriorId>,
     pub warnings: Vec<String>,
@@ -91,8 +93,8 @@ impl<'a> Matching<'a> {
         let mut warnings = std::mem::take(&mut hints.warnings);
         instances.assign_masks(&hints.ignored);
         instances.may_shift |= !hints.pairs.is_empty() || !hints.modules.is_empty() || !hints.from_old_code.is_empty();
-        warnings.extend(contradictions(&instances, &hints));
         hints.add_trial(&instances, trial);
+        let contradicted = contradictions(&instances, &hints, &mut warnings);
         let find = |address| instances.find_planned_prior(address);
         let replaced: Vec<_> = trial.replaced.iter().filter_map(find).collect();
         let mut forbidden: FxHashSet<_> =
@@ -131,7 +133,7 @@ impl<'a> Matching<'a> {
         let unpaired = unpaired::judge(&assignment, &mapping, &hints.removed, &replaced);
         let (pairs, told_removed) = (assignment.by_prior, hints.removed.iter().copied().collect());
         let members = facts.members.of;
-        Ok(Self { instances, pairs, spared, unpaired, members, refuted, told_removed, warnings })
+        Ok(Self { instances, pairs, spared, unpaired, members, refuted, contradicted, told_removed, warnings })
     }
 
     /// Whether the hints would be accepted for this plan.

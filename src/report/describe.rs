@@ -181,6 +181,7 @@ impl fmt::Display for Doubt {
             Self::Traded(holder) => {
                 write!(f, "in a second plan, {holder} has another member's value in place of its own")
             }
+            Self::FitsAnother(other) => write!(f, "in a second plan, it has exactly the values of {other}"),
             Self::OldCode(Caveat::OutsideGit(input)) => {
                 write!(f, "{} comes from outside git, so the old order is only assumed", printable(input))
             }

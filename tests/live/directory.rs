@@ -100,6 +100,23 @@ fn traded_numbers_may_be_an_edit_however_clean_the_second_plan_is() {
 }
 
 #[test]
+fn keys_in_the_wrong_order_are_a_doubt_where_the_values_show_it() {
+    for attribute in ["input", "triggers_replace"] {
+        let code = |repetition, name| data("host", repetition, name).replace("input", attribute);
+        let project = refactored(
+            &code("count = 2", r#"{ name = ["web", "api"][count.index] }"#),
+            &code(r#"for_each = toset(["web", "api"])"#, "{ name = each.key }"),
+        );
+        let apply = |keys| project.tfrekey(&["apply", "--yes", "--keys", keys]);
+        apply("terraform_data.host=api,web")
+            .exits(2)
+            .says("2 likely")
+            .says("in a second plan, it has exactly the values");
+        apply("terraform_data.host=web,api").exits(0).says("2 told");
+    }
+}
+
+#[test]
 fn a_crossed_reference_that_updates_in_place_is_put_right() {
     let code = |repetition: &str, name: &str, peer: &str| {
         let ids = "locals {\n  ids = { for server in terraform_data.server : server.input => server.id }\n}\n";

@@ -95,17 +95,24 @@ fn is_declared(instances: &Instances<'_>, module: &[Segment]) -> bool {
     first.is_some_and(|first| instances.planned[first].address().module.starts_with(module))
 }
 
-/// A hint wins, but one that goes against an exact match is more often a slip.
-pub fn contradictions(instances: &Instances<'_>, hints: &ResolvedHints) -> Vec<String> {
-    let exact = exact_matches(instances, hints);
-    let warning = |&(prior, planned, flag): &(PriorId, PlannedId, &str)| {
-        let (to, better) = (&instances.planned[planned], &instances.planned[*exact.get(&prior)?]);
-        (better.block == to.block && better.address() != to.address()).then(|| {
-            let (from, to, better) = (&instances.priors[prior].source, to.address(), better.address());
-            format!("{flag} sends {from} to {to}, but its values are exactly those of {better}")
-        })
-    };
-    hints.pairs.iter().filter_map(warning).collect()
+/// The hinted objects whose values are exactly those of another instance, each with that one. A hint wins, but such a one
+/// is more often a slip, so it gets a warning.
+pub fn contradictions(
+    instances: &Instances<'_>,
+    hints: &ResolvedHints,
+    warnings: &mut Vec<String>,
+) -> FxHashMap<PriorId, PlannedId> {
+    let (exact, mut found) = (exact_matches(instances, hints), FxHashMap::default());
+    for &(prior, planned, flag) in &hints.pairs {
+        let is_rival =
+            |&own: &PlannedId| own != planned && instances.planned[own].block == instances.planned[planned].block;
+        let Some(rival) = exact.get(&prior).copied().filter(is_rival) else { continue };
+        let (from, [to, other]) =
+            (&instances.priors[prior].source, [planned, rival].map(|own| instances.planned[own].address()));
+        warnings.push(format!("{flag} sends {from} to {to}, but its values are exactly those of {other}"));
+        found.insert(prior, rival);
+    }
+    found
 }
 
 /// Blocks that hints connect are compared all at once, since one block may be split into thousands.

@@ -132,8 +132,10 @@ impl<'r> Reviewer<'r> {
         let Some(planned) = instances.find_planned(&found.to) else { return Verdict::Unseen };
         let Some(prior) = instances.planned[planned].occupant else { return refuted(Refutation::NotFound) };
         let (change, grounds) = (instances.planned[planned].change, &mut found.grounds);
-        let contradiction =
-            self.refuted.get(&(prior, planned)).map(|&doubt| doubt.clone()).or_else(|| self.trade(prior, grounds.role));
+        let rival = self.matching.contradicted.get(&prior).map(|&rival| instances.planned[rival].address().clone());
+        let contradiction = (self.refuted.get(&(prior, planned)).map(|&doubt| doubt.clone()))
+            .or_else(|| self.trade(prior, grounds.role))
+            .or(rival.map(Doubt::FitsAnother));
         if let Some(doubt) = contradiction.filter(|doubt| !grounds.doubts.contains(doubt)) {
             if !grounds.is_told && grounds.role < Role::Text && grounds.doubts.iter().any(is_about_who) {
                 return refuted(Refutation::contradicted(&doubt, instances.plan, change));
@@ -172,7 +174,7 @@ impl<'r> Reviewer<'r> {
             matches!(pair.evidence, Evidence::Values | Evidence::Reference { .. } | Evidence::Output(_) | Evidence::Key)
         });
         let carried = earlier.iter().filter_map(|doubt| match doubt {
-            Doubt::MayBeEdit | Doubt::Traded(_) => Some(doubt.clone()),
+            Doubt::MayBeEdit | Doubt::Traded(_) | Doubt::FitsAnother(_) => Some(doubt.clone()),
             _ if is_found => None,
             Doubt::Guess => Some(Doubt::Lookalikes),
             _ => doubt.is_about_identity().then(|| doubt.clone()),
