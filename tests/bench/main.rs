@@ -1,12 +1,15 @@
 //! Time and peak memory on large refactors: `cargo bench [-- NAME...]`. It needs jq and Terraform.
 //!
-//! A name is a section (`matching`, `growth`, `apply`, `workspaces`), or one shape of the first two.
+//! A name is a section (`matching`, `growth`, `apply`, `refresh`, `workspaces`), or one shape of the first two.
 
+#[path = "../support/api.rs"]
+mod api;
 mod apply;
 mod estates;
 mod growth;
 mod matching;
 mod measure;
+mod refresh;
 mod shapes;
 mod synthetic;
 mod workspaces;
@@ -40,6 +43,9 @@ fn main() -> Result<()> {
     missed.extend(growth::run(&estates)?);
     if is_wanted("apply", "apply") {
         apply::run(folder.path())?;
+    }
+    if is_wanted("refresh", "refresh") {
+        missed.extend(refresh::run(&folder.path().join("refresh"))?);
     }
     if is_wanted("workspaces", "workspaces") {
         workspaces::run(&folder.path().join("workspaces"))?;
