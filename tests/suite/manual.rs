@@ -71,3 +71,22 @@ fn every_flag_is_in_the_reference_the_man_page_and_the_completions() {
         }
     }
 }
+
+#[test]
+fn every_link_in_the_manual_leads_to_its_heading() {
+    let link = regex::Regex::new(r"\]\(([^)#]*)#?([^)]*)\)").unwrap();
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+    };
+    let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    for page in pages.chain([repository().join("README.md")]) {
+        for (whole, [file, wanted]) in link.captures_iter(&fs::read_to_string(&page).unwrap()).map(|own| own.extract())
+        {
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let text = fs::read_to_string(&target).unwrap_or_default();
+            let has_heading = text.lines().any(|line| line.starts_with('#') && anchor(line) == wanted);
+            assert!(target.exists() && (wanted.is_empty() || has_heading), "{}: {whole}", page.display());
+        }
+    }
+}
