@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use serde_json::json;
+
 use super::*;
 use crate::model::hints::Hint;
 
@@ -125,4 +127,33 @@ fn a_plan_that_did_not_read_the_scratch_state_verifies_nothing() {
 fn a_second_plan_that_fails_is_an_error() {
     let failed = verify_with("verified", |_, _| Err(Error::new("no credentials", "Log in.").into()));
     assert_eq!(failed.unwrap_err().problem(), "no credentials");
+}
+
+#[test]
+fn moves_that_no_plan_agrees_with_are_only_likely() {
+    // Each plan wants the names one index further on, wherever they are.
+    let plan_of = |state: &str| {
+        let state: serde_json::Value = serde_json::from_str(state).unwrap();
+        let object = |index: usize| &state["resources"][0]["instances"][index % 26]["attributes"];
+        let change = |index| {
+            let change = json!({"actions": ["delete", "create"], "before": object(index), "after": object(index + 1)});
+            json!({"mode": "managed", "type": "t", "name": "a", "index": index, "change": change})
+        };
+        let changes: Vec<_> = (0..26).map(change).collect();
+        Plan::from_json(json!({"format_version": "1.2", "resource_changes": changes}).to_string()).unwrap()
+    };
+    let names = ('a'..='z').map(|letter| format!("web-{letter}")).enumerate();
+    let instances: Vec<_> =
+        names.map(|(index, name)| json!({"index_key": index, "attributes": {"name": name}})).collect();
+    let resource = json!({"mode": "managed", "type": "t", "name": "a", "instances": instances});
+    let text = json!({"version": 4, "serial": 1, "resources": [resource]}).to_string();
+    let (first, state, hints) = (plan_of(&text), State::from_json(text).unwrap(), Hints::default());
+    let (_, found) = crate::report::find(&first, Some(&state), &hints).unwrap();
+    let report =
+        verify::<Error>((&first, &state), None, found, &hints, |scratch, _| Ok(plan_of(scratch.text))).unwrap();
+    assert_eq!(report.warnings, ["the moves are not verified: 12 plans did not settle them"]);
+    assert!(!report.moves.is_empty());
+    for found in &report.moves {
+        assert_eq!((found.confidence, &found.grounds.doubts[..]), (Confidence::Likely, &[Doubt::Unsettled][..]));
+    }
 }
