@@ -119,3 +119,27 @@ new u.key[ann,cy] db=@t.db",
         assert!(text(&report["destroyed_members"][leaver]).contains(r#"name = "bob""#), "{report}");
     }
 }
+
+fn outcome_of(lines: &str) -> Vec<String> {
+    outcome(&Rule::parse(&format!("A rule that is too long to write out\n{lines}")).report_with(&[]))
+}
+
+#[test]
+fn an_id_is_traced_to_its_object_among_many_holders() {
+    let holders = |target| (0..70).map(|number| format!("t.host{number} net=@t.net[{target}]\n")).collect::<Vec<_>>();
+    let (old, new) = (holders("1").join("old "), holders("p").join("new "));
+    let found = outcome_of(&format!("old t.net[0,1]\nold {old}new t.net[p,q]\nnew {new}"));
+    assert_eq!(found[0], "t.net[1] -> t.net[p] certain: t.host0 refers to it in net");
+}
+
+#[test]
+fn a_long_chain_is_followed_to_its_end() {
+    let side = |kind: &str, keys: &str, names: &str| {
+        // Against the order of the names, so that each link needs a round of its own.
+        let links = (10..40).rev().map(|link| format!("{kind} t.n{link}[{keys}] up=@t.n{}\n", link + 1));
+        format!("{kind} t.n40[{keys}] name={names}\n{}", links.collect::<String>())
+    };
+    let found = outcome_of(&(side("old", "0,1", "ann,bob") + &side("new", "p,q", "bob,ann")));
+    assert_eq!(found.iter().filter(|line| line.contains("[q] certain") && line.contains("[0] ->")).count(), 31);
+    assert_eq!(found.len(), 62);
+}
