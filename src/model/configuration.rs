@@ -47,8 +47,16 @@ pub struct Call {
     /// Whether its source is anything but a local path.
     pub is_downloaded: bool,
     pub repetition: Option<Vec<Reference>>,
+    /// Sorted by name.
     pub arguments: Vec<Argument>,
     pub module: Module,
+}
+
+impl Call {
+    pub fn argument(&self, name: &Text) -> Option<&Argument> {
+        let first = self.arguments.partition_point(|argument| argument.attribute < *name);
+        self.arguments.get(first).filter(|argument| argument.attribute == *name)
+    }
 }
 
 /// One expression, directly in a block or in one nested in it.

@@ -72,7 +72,7 @@ impl Plan {
             return self.variables.get(&**name).is_some_and(|value| !matches!(value, Value::List(_) | Value::Map(_)));
         };
         let call = self.configuration.module(parent).and_then(|module| module.calls.get(&last.name));
-        let argument = call.and_then(|call| call.arguments.iter().find(|argument| argument.attribute == *name));
+        let argument = call.and_then(|call| call.argument(name));
         argument.is_some_and(|argument| match &argument.constant {
             Some(value) => !matches!(value, Value::List(_) | Value::Map(_)),
             None => {

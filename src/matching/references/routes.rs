@@ -127,8 +127,9 @@ impl<'a> Walk<'a, '_> {
 
     /// Where an index hides which output is meant, any of them may be.
     fn follow_outputs(&mut self, frame: &Frame<'a>, module: &Module, wanted: Option<&Text>) {
-        for (_, references) in module.outputs.iter().filter(|(name, _)| wanted.is_none_or(|wanted| wanted == *name)) {
-            self.follow(frame, references);
+        match wanted {
+            Some(name) => module.outputs.get(name).into_iter().for_each(|references| self.follow(frame, references)),
+            None => module.outputs.values().for_each(|references| self.follow(frame, references)),
         }
     }
 
@@ -161,7 +162,7 @@ impl<'a> Walk<'a, '_> {
     fn argument(&self, frame: &Frame<'a>, name: &Text) -> Option<(Frame<'a>, &'a Argument)> {
         let (last, parent) = frame.module.split_last().filter(|_| frame.encloses_referrer)?;
         let call = self.plan.configuration.module(parent)?.calls.get(&last.name)?;
-        let argument = call.arguments.iter().find(|argument| argument.attribute == *name)?;
+        let argument = call.argument(name)?;
         Some((Frame::around(parent, call.repetition.as_deref()), argument))
     }
 
