@@ -3,13 +3,13 @@
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::assignment::{Assignment, Pair};
 use super::instances::{Instances, PlannedId, PriorId};
 use super::lookalikes::{Bucket, sole_matches};
-use super::modules::{ModuleMapping, Origin};
+use super::modules::{Destination, ModuleMapping, Origin};
 use crate::base::text::mix;
 use crate::model::address::{Address, Segment};
 
@@ -20,6 +20,8 @@ pub enum Breadth {
     Name,
     Type,
 }
+
+const BREADTHS: [Breadth; 3] = [Breadth::Block, Breadth::Name, Breadth::Type];
 
 /// Objects and planned instances of one type that may be paired. Settled ones are included, since they count against uniqueness.
 pub struct Group<'a> {
@@ -87,55 +89,81 @@ pub fn groups<'a>(assignment: &Assignment<'a>, mapping: &ModuleMapping<'a>) -> V
     let planned: Vec<PlannedId> = unfinished.clone().flat_map(|block| block.planned.iter().copied()).collect();
     let deepest = unfinished.map(|block| block.address.module.len()).max().unwrap_or(0);
 
-    let mut groups = Vec::new();
+    let levels: Vec<_> =
+        (0..=deepest).rev().map(|depth| Level::new(instances, mapping, depth, &priors, &planned)).collect();
     let mut seen = FxHashSet::default();
-    for breadth in [Breadth::Block, Breadth::Name, Breadth::Type] {
-        for depth in (0..=deepest).rev() {
-            let mut found = IndexMap::<_, Group<'a>, FxBuildHasher>::default();
-            for &prior in &priors {
-                let address = instances.priors[prior].address();
-                let Some(destination) = address.module.get(..depth).and_then(|path| mapping.get(path)) else {
-                    continue;
-                };
-                let (module, origin) = (destination.module, destination.origin);
-                let empty = || Group {
-                    priors: Vec::new(),
-                    planned: Vec::new(),
-                    breadth,
-                    module,
-                    origin,
-                    depth,
-                    digest: 0,
-                    exact_matches: OnceLock::new(),
-                };
-                found.entry((module, kind(address, depth, breadth))).or_insert_with(empty).priors.push(prior);
-            }
-            let lengths: FxHashSet<usize> = found.values().map(|group| group.module.len()).collect();
-            for &planned in &planned {
-                let address = instances.planned[planned].address();
-                for module in lengths.iter().filter_map(|&length| address.module.get(..length)) {
-                    if let Some(group) = found.get_mut(&(module, kind(address, module.len(), breadth))) {
-                        group.planned.push(planned);
-                    }
-                }
-            }
-            found.values_mut().for_each(|group| group.digest = FxBuildHasher.hash_one((&group.priors, &group.planned)));
-            groups.extend(found.into_values().filter(|group| {
-                group.priors.iter().any(|&prior| assignment.is_open(prior))
-                    && group.planned.iter().any(|&planned| assignment.is_free(planned))
-                    && seen.insert(group.digest)
-            }));
-        }
-    }
-    groups
+    let is_useful = |group: &Group<'_>| {
+        group.priors.iter().any(|&prior| assignment.is_open(prior))
+            && group.planned.iter().any(|&planned| assignment.is_free(planned))
+            && seen.insert(group.digest)
+    };
+    let of_breadth = |breadth| levels.iter().flat_map(move |level| level.groups(breadth));
+    BREADTHS.into_iter().flat_map(of_breadth).filter(is_useful).collect()
 }
 
-/// A digest of what addresses in one group share below its module instance.
-fn kind(address: &Address, depth: usize, breadth: Breadth) -> u64 {
-    let named = mix(address.type_name.digest(), address.name.digest());
-    match breadth {
-        Breadth::Block => address.module[depth..].iter().fold(named, |digest, step| mix(digest, step.name.digest())),
-        Breadth::Name => named,
-        Breadth::Type => address.type_name.digest(),
+/// Objects and planned instances, by the new module instance that the first `depth` modules of an object's path become.
+struct Level<'a> {
+    depth: usize,
+    priors: Vec<(PriorId, GroupKeys, Destination<'a>)>,
+    planned: Vec<(PlannedId, GroupKeys)>,
+}
+
+/// For each breadth: the number of a module instance, and a digest of what the addresses in a group share below it.
+type GroupKeys = [(usize, u64); 3];
+
+impl<'a> Level<'a> {
+    fn new(
+        instances: &Instances<'a>,
+        mapping: &ModuleMapping<'a>,
+        depth: usize,
+        priors: &[PriorId],
+        planned: &[PlannedId],
+    ) -> Self {
+        let mut level = Self { depth, priors: Vec::new(), planned: Vec::new() };
+        let mut modules = IndexSet::<_, FxBuildHasher>::default();
+        for &prior in priors {
+            let address = instances.priors[prior].address();
+            if let Some(destination) = address.module.get(..depth).and_then(|path| mapping.get(path)) {
+                let (module, _) = modules.insert_full(destination.module);
+                level.priors.push((prior, group_keys(address, depth, module), destination));
+            }
+        }
+        let lengths: FxHashSet<usize> = modules.iter().map(|module| module.len()).collect();
+        for &planned in planned {
+            let address = instances.planned[planned].address();
+            let keys = |&length: &usize| {
+                Some(group_keys(address, length, modules.get_index_of(address.module.get(..length)?)?))
+            };
+            level.planned.extend(lengths.iter().filter_map(keys).map(|keys| (planned, keys)));
+        }
+        level
     }
+
+    fn groups(&self, breadth: Breadth) -> impl Iterator<Item = Group<'a>> {
+        let mut found = IndexMap::<_, Group<'a>, FxBuildHasher>::default();
+        for &(prior, keys, Destination { module, origin }) in &self.priors {
+            let empty = || {
+                let (priors, planned, digest, exact_matches) = Default::default();
+                Group { priors, planned, breadth, module, origin, depth: self.depth, digest, exact_matches }
+            };
+            found.entry(keys[breadth as usize]).or_insert_with(empty).priors.push(prior);
+        }
+        for (planned, keys) in &self.planned {
+            found.entry(keys[breadth as usize]).and_modify(|group| group.planned.push(*planned));
+        }
+        found
+            .into_values()
+            .map(|group| Group { digest: FxBuildHasher.hash_one((&group.priors, &group.planned)), ..group })
+    }
+}
+
+fn group_keys(address: &Address, depth: usize, module: usize) -> GroupKeys {
+    let named = mix(address.type_name.digest(), address.name.digest());
+    BREADTHS.map(|breadth| match breadth {
+        Breadth::Block => {
+            (module, address.module[depth..].iter().fold(named, |sum, call| mix(sum, call.name.digest())))
+        }
+        Breadth::Name => (module, named),
+        Breadth::Type => (module, address.type_name.digest()),
+    })
 }

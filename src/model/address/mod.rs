@@ -212,7 +212,12 @@ impl Target {
             Self::Module(path) => address(item).module < *path,
             Self::Resource(own) => address(item) < own,
         });
-        start..start + sorted[start..].partition_point(|item| self.covers(address(item)))
+        // Few are covered as a rule, so the end is looked for near the start first.
+        let (rest, mut reach) = (&sorted[start..], 1);
+        while rest.get(reach).is_some_and(|item| self.covers(address(item))) {
+            reach *= 2;
+        }
+        start..start + rest[..reach.min(rest.len())].partition_point(|item| self.covers(address(item)))
     }
 
     /// Relative to `module`, a path without keys: `module.m[0].a.b` within `module.m` is `a.b`. `None` if it is outside.

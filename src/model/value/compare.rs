@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Mask, Path, Trail, Value};
+use crate::base::parallel;
 use crate::base::text::{Text, digest, mix};
 
 /// Longer lists of blocks are compared by digest instead of item against item.
@@ -179,13 +180,16 @@ pub fn equal_paths(values: &[&Value]) -> Mask {
     fn descend(values: &[&Value], path: Path, equal: &mut Vec<Path>) {
         // What all have, the smallest has too.
         let Some(first) = values.iter().min_by_key(|value| value.entries().len()) else { return };
-        let mut differs = vec![false; first.entries().len()];
-        for value in values {
-            let own = joined(first, value).filter_map(|(_, own, other)| Some((own?, other)));
-            own.zip(&mut differs).for_each(|((own, other), differs)| *differs = *differs || other != Some(own));
-        }
-        for ((name, own), differs) in first.entries().iter().zip(differs) {
-            if !differs {
+        let parts = parallel::in_parts(values, |part| {
+            let mut differs = vec![false; first.entries().len()];
+            for value in part {
+                let own = joined(first, value).filter_map(|(_, own, other)| Some((own?, other)));
+                own.zip(&mut differs).for_each(|((own, other), differs)| *differs = *differs || other != Some(own));
+            }
+            differs
+        });
+        for (at, (name, own)) in first.entries().iter().enumerate() {
+            if !parts.iter().any(|differs| differs[at]) {
                 equal.push(path.child(name));
             } else if let Value::Map(_) = own
                 && let Some(inner) = values.iter().map(|value| value.get(name)).collect::<Option<Vec<_>>>()
