@@ -1,5 +1,7 @@
 //! What only several plans together can show.
 
+use rustc_hash::FxHashSet;
+
 use super::allow::Policy;
 use super::brief::Brief;
 use super::{FindingKind, Need, Remedy, Review};
@@ -82,11 +84,20 @@ fn withdraw_wrong_blocks(reviews: &mut [Review], code: &[Code], names: &[String]
         let faults = code[other].needs.faults(&code[at].blocks, &[ModulePath::default()]);
         conflicts.into_iter().chain(faults.into_iter().map(|fault| format!("in {}, {fault}", names[other]))).next()
     };
+    // Hundreds of workspaces may need the very same blocks.
+    let mut suited = FxHashSet::default();
     for (at, review) in reviews.iter_mut().enumerate().filter(|(_, own)| matches!(own.remedy, Some(Remedy::Blocks(_))))
     {
+        let own = (&code[at].root, &code[at].names, &code[at].blocks.0);
+        if suited.contains(&own) {
+            continue;
+        }
         let mut others = (0..code.len()).filter(|&other| other != at && code[other].may_be(&code[at]));
-        if let Some(fault) = others.find_map(|other| fault(at, other)) {
-            review.remedy = Some(Remedy::Command(format!("they would be wrong for another plan: {fault}")));
+        match others.find_map(|other| fault(at, other)) {
+            Some(fault) => {
+                review.remedy = Some(Remedy::Command(format!("they would be wrong for another plan: {fault}")))
+            }
+            None => drop(suited.insert(own)),
         }
     }
 }

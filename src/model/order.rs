@@ -7,7 +7,7 @@ use super::address::{Address, Key, Segment, Target, call};
 use super::moves::{MoveSet, SpareAddresses};
 
 /// One `terraform state mv`, or one `moved` block.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Step {
     pub from: Target,
     pub to: Target,

@@ -11,7 +11,7 @@ const GUARD: &str = "guard plan.json";
 /// Takes the number of objects.
 pub type Build = fn(usize) -> Estate;
 
-pub const ESTATES: [(&str, Build); 21] = [
+pub const ESTATES: [(&str, Build); 22] = [
     ("formats", formats),
     ("holders", holders),
     ("refers-to-list", |size| referrer(size, 1)),
@@ -32,7 +32,8 @@ pub const ESTATES: [(&str, Build); 21] = [
     ("match-hints", match_hints),
     ("stale-hints", stale_hints),
     ("patterns", patterns),
-    ("plans", plans),
+    ("large-plans", large_plans),
+    ("many-plans", many_plans),
 ];
 
 pub struct Estate {
@@ -105,7 +106,7 @@ fn formats(size: usize) -> Estate {
     let mut estate = Estate::new(list(size), size, &["explain null_resource.member[1]", "apply --dry-run"]).with_code();
     let plan =
         ["text", "text --all", "script", "moved", "json", "markdown"].map(|name| format!("plan --format {name}"));
-    let guard = ["text", "json", "markdown", "github", "junit"].map(|name| format!("{GUARD} --format {name}"));
+    let guard = ["text", "json", "markdown", "github", "junit", "sarif"].map(|name| format!("{GUARD} --format {name}"));
     let undo = "undo --yes --state terraform.tfstate";
     let saved = ["plan -o moves.json --format json", "apply --moves moves.json --yes --state terraform.tfstate"];
     let writes = ["apply --yes", undo].into_iter().chain(saved).chain([undo]).map(String::from);
@@ -297,11 +298,16 @@ fn patterns(size: usize) -> Estate {
 }
 
 /// The guard on five plans, in each of which a tenth of the members are replaced by others.
-fn plans(size: usize) -> Estate {
+fn large_plans(size: usize) -> Estate {
     let member = |(at, (old, new)): (usize, Pair)| {
         (old, if at % 10 == 0 { named("member", at, &node(size + at)).1 } else { new })
     };
     let mut estate = Estate::new(list(size / 5).enumerate().map(member), 0, &[]);
     estate.commands.push(format!("guard{}", " plan.json".repeat(5)));
     estate
+}
+
+/// The guard on a plan for every hundred objects, all of which move.
+fn many_plans(size: usize) -> Estate {
+    Estate::new(list(100), 0, &[&format!("guard{}", " plan.json".repeat(size / 100))])
 }
