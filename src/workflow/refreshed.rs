@@ -1,7 +1,7 @@
 //! What the first plan read from the infrastructure. On a real cloud that is most of a plan's time, so later plans start
 //! from it where they would read the same.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::error::Result;
 use crate::matching::keeps_provider_configuration;
@@ -11,14 +11,14 @@ use crate::model::moves::MoveSet;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::model::value::Value;
-use crate::rewrite::state::refresh::with_refreshed;
+use crate::rewrite::state::refresh::{Found, with_refreshed};
 
 pub struct Refreshed<'r> {
     plan: &'r Plan,
     /// From the plan file. It has the moves of the code's `moved` blocks made.
     state: &'r State,
-    /// For each stored object that the plan has read or found gone, its address in the plan.
-    read_at: FxHashMap<&'r Address, &'r Address>,
+    /// By address in the stored state.
+    found: FxHashMap<&'r Address, Found<'r>>,
 }
 
 impl<'r> Refreshed<'r> {
@@ -28,46 +28,49 @@ impl<'r> Refreshed<'r> {
         if plan.predates_moved || state.version != stored.version {
             return None;
         }
-        let changes = plan.changes.iter().map(|own| (own.previous.as_ref().unwrap_or(&own.address), own));
-        let mut by_source = FxHashMap::default();
-        for (source, change) in changes.filter(|(_, change)| !change.is_import) {
-            // A new object may be created where one has moved away.
-            if change.before != Value::Null || !by_source.contains_key(source) {
-                by_source.insert(source, change);
-            }
+        let existing = plan.changes.iter().filter(|own| own.before != Value::Null && !own.is_import);
+        let by_source: FxHashMap<_, _> =
+            existing.map(|own| (own.previous.as_ref().unwrap_or(&own.address), own)).collect();
+        let planned: FxHashSet<&Address> = plan.changes.iter().map(|change| &change.address).collect();
+        let is_whole = state.objects.keys().all(|own| own.is_data || planned.contains(own));
+        // Terraform reads nothing outside its targets, and nor will a later plan. But one may get past an error.
+        if !is_whole && (plan.errored || !plan.is_partial) {
+            return None;
         }
-        let mut read_at = FxHashMap::default();
+        let mut found = FxHashMap::default();
         for address in stored.objects.keys().filter(|own| !own.is_data) {
-            let change = by_source.get(address);
-            let at = change.map_or(address, |change| &change.address);
-            let is_read = match state.objects.contains_key(at) {
-                true => change.is_some_and(|change| change.before != Value::Null),
-                false => plan.drifted.contains_key(at),
-            };
-            // Terraform does not read what it forgets, or what is outside its targets.
-            let is_forgotten = change.is_some_and(|change| change.action == Action::Forget);
-            if is_read && !is_forgotten && at.type_name == address.type_name {
-                read_at.insert(address, at);
-            } else if !is_forgotten && (is_read || plan.errored || !plan.is_partial) {
-                return None;
+            match by_source.get(address) {
+                // What is forgotten is not read.
+                Some(change) if change.action == Action::Forget => {}
+                Some(change)
+                    if change.address.type_name == address.type_name && state.objects.contains_key(&change.address) =>
+                {
+                    found.insert(address, Found::At(&change.address));
+                }
+                Some(_) => return None,
+                // A plan that failed may say nothing of an object for other reasons.
+                None if plan.errored && !plan.drifted.contains_key(address) => return None,
+                None if is_whole || !state.objects.contains_key(address) => drop(found.insert(address, Found::Gone)),
+                None => {}
             }
         }
-        Some(Self { plan, state, read_at })
+        Some(Self { plan, state, found })
     }
 
     /// `moved`, the stored state with `moves` made, as a refresh would leave it. `None` if a moved object must be read
     /// anew, as when another provider configuration may not see it.
     pub fn after(&self, moved: &State, moves: &MoveSet) -> Result<Option<State>> {
-        let is_known = |(from, to): &(Address, Address)| {
-            self.read_at.get(from).is_some_and(|&at| match self.state.objects.get(at) {
-                Some(object) => keeps_provider_configuration(self.plan, object.provider.as_deref(), at, to),
-                None => at.block() == to.block(),
-            })
+        let is_known = |(from, to): &(Address, Address)| match self.found.get(from) {
+            Some(Found::At(at)) => {
+                keeps_provider_configuration(self.plan, self.state.objects[*at].provider.as_deref(), at, to)
+            }
+            Some(Found::Gone) => from.block() == to.block(),
+            None => false,
         };
         if !moves.iter().all(is_known) {
             return Ok(None);
         }
         let origins = moves.reversed();
-        with_refreshed(moved, self.state, |address| self.read_at.get(origins.after(address)).copied()).map(Some)
+        with_refreshed(moved, self.state, |address| self.found.get(origins.after(address)).copied()).map(Some)
     }
 }

@@ -21,7 +21,8 @@ fn applied(program: &str, code: &str) -> Project {
 fn drift_counts_in_the_second_plan_but_is_not_written() {
     let (api, [old, new]) = (Api::start(), groups(r#"["ops", "dev", "qa"]"#));
     let project = applied("terraform", &(api.provider("") + &old));
-    project.write("main.tf", api.provider("") + &new);
+    let rename = "moved {\n  from = aws_iam_group.team\n  to   = aws_iam_group.crew\n}\n";
+    project.write("main.tf", api.provider("") + &new.replace("\"team\"", "\"crew\"") + rename);
     api.account().groups.remove("qa");
     api.account().groups.insert("dev".into(), "/edited/".into());
     api.account().reads = 0;

@@ -11,19 +11,30 @@ use crate::model::state::State;
 /// The fields of an instance that say where it is, and not what it is.
 const PLACEMENT: [&str; 3] = ["index_key", "provider", "dependencies"];
 
-/// `state` with each object as `refreshed` has it at the address that `read_at` gives, or without it if it is gone from
-/// there. One that has no such address stays as it is.
+/// What a refresh has found for a stored object.
+#[derive(Clone, Copy)]
+pub enum Found<'r> {
+    /// With its address in the refreshed state.
+    At(&'r Address),
+    Gone,
+}
+
+/// `state` with each object as `refreshed` has it, and without those that are gone. One that was not read stays as it is.
 pub fn with_refreshed<'r>(
     state: &State,
     refreshed: &State,
-    read_at: impl Fn(&Address) -> Option<&'r Address>,
+    found: impl Fn(&Address) -> Option<Found<'r>>,
 ) -> Result<State> {
     let key = |address: &Address, instance: &Fields<'_>| (address.clone(), instance.get("deposed").map(str::to_owned));
     let instances = resources::of(refreshed)?.into_iter().flat_map(|resource| resource.instances);
     let mut read: FxHashMap<_, _> = instances.map(|(address, own)| (key(&address, &own), own)).collect();
     let layout = Layout::of(&state.text);
     let entries = resources::rewritten(state, &layout, &[], |address, stored| {
-        let Some(at) = read_at(address) else { return Ok(Some(stored)) };
+        let at = match found(address) {
+            Some(Found::At(at)) => at,
+            Some(Found::Gone) => return Ok(None),
+            None => return Ok(Some(stored)),
+        };
         Ok(read.remove(&key(at, &stored)).map(|mut instance| {
             PLACEMENT.iter().for_each(|name| instance.set(name, stored.get(name).map(str::to_owned), None));
             instance
