@@ -61,7 +61,8 @@ impl<'i, 'a> Lists<'i, 'a> {
         }
         let indexes_in = |column: &Vec<Text>| -> FxHashMap<Text, u64> {
             // Backwards, so that the first of equal items wins.
-            let indexes: FxHashMap<&Text, usize> = column.iter().zip(0..column.len()).rev().collect();
+            let indexes: FxHashMap<&Text, usize> =
+                column.iter().enumerate().rev().map(|(index, item)| (item, index)).collect();
             kept.clone().filter_map(|key| Some((key.clone(), *indexes.get(key)? as u64))).collect()
         };
         let best = columns.iter().map(indexes_in).filter(|found| !found.is_empty()).max_by_key(FxHashMap::len);
