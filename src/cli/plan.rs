@@ -27,7 +27,8 @@ pub fn run(args: &PlanArgs, typed: &Typed) -> Result<Exit> {
     let output = output.as_deref();
     // The process ends next, so a large plan need not be freed value by value.
     let search = ManuallyDrop::new(Search::begin(options, &ui)?);
-    let (_, mut report) = search.run()?;
+    let (matching, report) = search.run()?;
+    let (_, mut report) = (ManuallyDrop::new(matching), ManuallyDrop::new(report));
     if let Some(path) = output.filter(|path| args.format == PlanFormat::Moved && is_in_module(&search, path)) {
         let share = Share::of(&search, &mut report, Some(path.to_owned()))?;
         terminal::remark(&text::summary(&report));
@@ -37,7 +38,7 @@ pub fn run(args: &PlanArgs, typed: &Typed) -> Result<Exit> {
     let text = match args.format {
         PlanFormat::Text => text::report(&report, args.all) + &after_plan(&search, &report, typed),
         PlanFormat::Markdown => markdown::report(&report, args.all),
-        PlanFormat::Json => serde_json::to_string_pretty(&report)? + "\n",
+        PlanFormat::Json => serde_json::to_string_pretty(&*report)? + "\n",
         PlanFormat::Script => script(&search, &mut report, args.shell.into(), &ui)?,
         PlanFormat::Moved => {
             let (blocks, text) = moved_blocks(&search, &mut report, output)?;

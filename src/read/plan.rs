@@ -21,6 +21,9 @@ use crate::model::value::Value;
 use crate::model::value::raw::Str;
 use crate::model::value::secrets::Secrets;
 
+/// Few plans have fewer bytes than this for each change, so the list of changes seldom has to grow.
+const USUAL_CHANGE: usize = 2048;
+
 impl Plan {
     /// Reads a plan, in any of the encodings and wrappers that the command line accepts.
     ///
@@ -33,8 +36,10 @@ impl Plan {
 
 fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
     let (mut reader, (sender, receiver)) = (PlanReader::default(), mpsc::channel());
-    let (raw, changes) =
-        parallel::join(|| plan_stream::parse(text, sender), || reader.changes(receiver.into_iter().flatten()));
+    let (raw, changes) = parallel::join(
+        || plan_stream::parse(text, sender),
+        || reader.changes(receiver.into_iter().flatten(), text.len() / USUAL_CHANGE),
+    );
     let raw = raw?;
     let is_plan = raw.planned_values.is_some() || raw.resource_changes;
     let format = raw.format_version.filter(|_| is_plan).ok_or(Unreadable::OtherKind)?;
@@ -100,8 +105,11 @@ struct PlanReader {
 
 impl PlanReader {
     /// Sorted.
-    fn changes<'a>(&mut self, raw: impl Iterator<Item = RawInstance<'a>>) -> Result<Vec<Change>> {
-        let mut changes: Vec<_> = raw.filter_map(|raw| self.change(&raw).transpose()).collect::<Result<_>>()?;
+    fn changes<'a>(&mut self, raw: impl Iterator<Item = RawInstance<'a>>, expected: usize) -> Result<Vec<Change>> {
+        let mut changes = Vec::with_capacity(expected);
+        for raw in raw {
+            changes.extend(self.change(&raw)?);
+        }
         Change::sort(&mut changes);
         match changes.array_windows().find(|[a, b]| a.address == b.address && !b.is_deposed) {
             Some([twice, _]) => Err(edited(format!("it lists {} twice", twice.address))),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use super::consistency;
+use super::consistency::{self, ReadAhead};
 use super::describe::{describe, label};
 use super::{Ambiguity, Counts, FORMAT_VERSION, Move, Report, Suspect, suggest};
 use crate::base::error::{Error, Result};
@@ -29,10 +29,13 @@ pub fn find_with<'a>(
     hints: &Hints,
     trial: &Trial,
 ) -> Result<(Matching<'a>, Report)> {
-    let mut matching = Matching::new(plan, state, hints, trial)?;
+    let read_ahead = || state.map(|state| ReadAhead::new(plan, state)).unwrap_or_default();
+    let (matching, ahead) = parallel::join(|| Matching::new(plan, state, hints, trial), read_ahead);
+    let mut matching = matching?;
     let is_wanted = hints.filter(plan);
     narrow(&mut matching, &is_wanted)?;
-    let (report, checked) = parallel::join(|| Report::new(&matching, state), || consistency::check(&matching, state));
+    let (report, checked) =
+        parallel::join(|| Report::new(&matching, state), || consistency::check_with(&matching, state, &ahead));
     let mut report = checked.and(report)?;
     report.narrow_lists(is_wanted);
     Ok((matching, report))

@@ -1,5 +1,7 @@
 //! Checks that a plan was made from this state. A plan holds no serial or lineage, so only the objects can tell.
 
+use std::cell::LazyCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::error::{Error, Result};
@@ -10,7 +12,7 @@ use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::moves::MoveSet;
 use crate::model::plan::Plan;
-use crate::model::state::State;
+use crate::model::state::{State, StoredAttributes};
 use crate::model::value::compare::loose_digest;
 use crate::model::value::parse::Parser;
 use crate::model::value::{Mask, Path, Value};
@@ -18,7 +20,24 @@ use crate::model::value::{Mask, Path, Value};
 /// Each value is looked for in all of its attribute's text. For more than these, parsing that is quicker.
 const MOST_SOUGHT: usize = 8;
 
+/// The stored attributes of the objects that may move. Finding them takes as long as the rest of the check, and needs no
+/// matching.
+#[derive(Default)]
+pub struct ReadAhead<'s>(FxHashMap<&'s Address, StoredAttributes<'s>>);
+
+impl<'s> ReadAhead<'s> {
+    pub fn new(plan: &'s Plan, state: &'s State) -> Self {
+        let changed = plan.changes.iter().filter(|change| !matches!(change.action, Action::Create | Action::NoOp));
+        let sources = changed.map(|change| change.previous.as_ref().unwrap_or(&change.address));
+        Self(sources.filter_map(|source| Some((source, state.attributes(source)?))).collect())
+    }
+}
+
 pub fn check(matching: &Matching<'_>, state: Option<&State>) -> Result<()> {
+    check_with(matching, state, &ReadAhead::default())
+}
+
+pub fn check_with(matching: &Matching<'_>, state: Option<&State>, ahead: &ReadAhead<'_>) -> Result<()> {
     let instances = &matching.instances;
     let Some(state) = state else { return check_sources_are_known(matching) };
     if let Some(prior) = instances.priors.iter().find(|prior| !state.has_current_object(&prior.source)) {
@@ -30,7 +49,7 @@ pub fn check(matching: &Matching<'_>, state: Option<&State>) -> Result<()> {
     let seen: FxHashSet<Address> = seen.map(|change| source(instances.plan, Some(state), change)).collect();
 
     let check_part = |pairs: &[&Pair]| {
-        let mut checker = Checker { plan: instances.plan, state, parser: Parser::default() };
+        let mut checker = Checker { plan: instances.plan, state, ahead, parser: Parser::default() };
         for pair in pairs {
             let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
             let id = prior.value().id();
@@ -57,7 +76,7 @@ pub fn check(matching: &Matching<'_>, state: Option<&State>) -> Result<()> {
 pub fn saw_moves(plan: &Plan, scratch: &State, moves: &MoveSet) -> bool {
     let instances = Instances::new(plan, Some(scratch), &Trial::default());
     let destinations = moves.reversed();
-    let mut checker = Checker { plan, state: scratch, parser: Parser::default() };
+    let mut checker = Checker { plan, state: scratch, ahead: &ReadAhead::default(), parser: Parser::default() };
     let is_stored = |prior: &Prior<'_>| {
         scratch.has_current_object(&prior.source)
             && (destinations.destination(&prior.source).is_none() || checker.compare(prior, |_, _| false).is_ok())
@@ -94,13 +113,15 @@ fn check_sources_are_known(matching: &Matching<'_>) -> Result<()> {
 struct Checker<'c> {
     plan: &'c Plan,
     state: &'c State,
+    ahead: &'c ReadAhead<'c>,
     parser: Parser,
 }
 
 impl Checker<'_> {
     /// Compares the id, and the leaves that `is_witness` picks.
     fn compare(&mut self, prior: &Prior<'_>, is_witness: impl Fn(Path, &Value) -> bool) -> Result<()> {
-        let Some(stored) = self.state.attributes(&prior.source) else { return Ok(()) };
+        let read_now = LazyCell::new(|| self.state.attributes(&prior.source));
+        let Some(stored) = self.ahead.0.get(&prior.source).or_else(|| read_now.as_ref()) else { return Ok(()) };
         // After drift, the plan also records what the state had before the refresh.
         let seen = self.plan.drifted.get(prior.address()).unwrap_or(prior.value());
         let differs = |attribute: &str| {

@@ -2,11 +2,12 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::base::parallel;
 use crate::base::text::Text;
 use crate::base::text::words::contains_words;
 use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::doubt::{Doubt, Evidence};
-use crate::matching::instances::{BlockId, PlannedId, PriorId};
+use crate::matching::instances::{Block, BlockId, PlannedId, PriorId};
 use crate::matching::mask::UnknownAttribute;
 use crate::matching::modules::Modules;
 use crate::matching::provider::ProviderConfiguration;
@@ -31,7 +32,9 @@ impl<'j, 'a> ReplacementJudge<'j, 'a> {
             !instances.planned[planned].keeps_occupant()
                 && assignment.prior_at(planned).is_none_or(|prior| !instances.agree(prior, planned))
         };
-        let changing = (0..instances.blocks.len()).filter(|&id| instances.blocks[id].planned.iter().any(is_changing));
+        let is_changing_block =
+            |block: &Block<'_>| parallel::in_parts(&block.planned, |part| part.iter().any(is_changing)).contains(&true);
+        let changing = (0..instances.blocks.len()).filter(|&id| is_changing_block(&instances.blocks[id]));
         Self { assignment, modules, changing: changing.collect() }
     }
 
@@ -46,13 +49,12 @@ impl<'j, 'a> ReplacementJudge<'j, 'a> {
     pub fn doubt(&self, pair: &Pair) -> Option<Doubt> {
         let instances = self.assignment.instances;
         let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
-        match instances.is_kept_as_is(pair.prior, pair.planned) {
+        let agree = instances.agree(pair.prior, pair.planned);
+        match agree || instances.is_kept_as_is(pair.prior, pair.planned) {
             // The user has said that these are one object, whatever becomes of it.
             false if !pair.is_told => Some(Doubt::ValuesDiffer),
             // Terraform writes a set in one fixed order, so another order means a list that really changes.
-            true if instances.agree(pair.prior, pair.planned)
-                && !same_order(prior.value(), planned.value(), instances.skipped(pair.planned)) =>
-            {
+            true if agree && !same_order(prior.value(), planned.value(), instances.skipped(pair.planned)) => {
                 Some(Doubt::ListOrder)
             }
             _ if self.is_provider_unclear(pair) => Some(Doubt::Provider),

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Values;
+use crate::base::parallel;
 use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::instances::{PlannedId, PriorId};
 use crate::matching::limits::{MOST_SHARING_A_NEIGHBOUR, MOST_TARGETS};
@@ -57,7 +58,7 @@ impl Search<'_, '_> {
             let usable = shared.filter(|rivals| (1..=most_sharing).contains(&rivals.priors.len()));
             self.decide(usable.min_by_key(|rivals| rivals.priors.len())?, planned)
         };
-        planned.iter().filter(|&&planned| self.assignment.is_free(planned)).filter_map(pair).collect()
+        parallel::map(planned, |own| self.assignment.is_free(*own).then(|| pair(own)).flatten()).flatten().collect()
     }
 
     fn decide(&self, rivals: &Bucket, planned: PlannedId) -> Option<Pair> {

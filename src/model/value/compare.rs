@@ -1,5 +1,6 @@
 //! Compares what values mean, not how they are written.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use super::{Mask, Path, Trail, Value};
@@ -42,6 +43,9 @@ fn agrees_at(old: &Value, planned: &Value, path: Path, skipped: &Mask) -> bool {
         // Most values are written alike, which is far quicker to see.
         _ if old == planned => true,
         (Value::Map(_), Value::Map(_)) => joined(old, planned).all(|(name, old, planned)| {
+            if old == planned {
+                return true;
+            }
             let child = path.child(name);
             match (old, planned) {
                 _ if skipped.contains(child) => true,
@@ -225,13 +229,13 @@ fn joined<'a>(
 ) -> impl Iterator<Item = (&'a Text, Option<&'a Value>, Option<&'a Value>)> {
     let (mut left, mut right) = (left.entries().iter().peekable(), right.entries().iter().peekable());
     std::iter::from_fn(move || {
-        let name = match (left.peek(), right.peek()) {
-            (Some((a, _)), Some((b, _))) => a.min(b),
-            (Some((name, _)), None) | (None, Some((name, _))) => name,
-            (None, None) => return None,
+        let order = match (left.peek(), right.peek()) {
+            (Some((a, _)), Some((b, _))) => a.cmp(b),
+            (Some(_), None) => Ordering::Less,
+            (None, _) => Ordering::Greater,
         };
-        let (a, b) = (left.next_if(|entry| entry.0 == *name), right.next_if(|entry| entry.0 == *name));
-        Some((name, a.map(|entry| &entry.1), b.map(|entry| &entry.1)))
+        let (a, b) = (left.next_if(|_| order.is_le()), right.next_if(|_| order.is_ge()));
+        Some((&a.or(b)?.0, a.map(|entry| &entry.1), b.map(|entry| &entry.1)))
     })
 }
 
