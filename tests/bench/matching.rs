@@ -29,7 +29,7 @@ pub fn run(folder: &Path, shapes: &[&str]) -> Result<Vec<String>> {
             jq = jq.min(measure(folder, &["jq", "empty", FILES[1], FILES[3]])?.seconds);
             own = own.best(best_plan(folder, 3)?);
         }
-        let (large, _) = plan(folder, shape, 100_000, 1)?;
+        let (large, _) = plan(folder, shape, 100_000, 2)?;
         let (share, ratio) = (own.seconds / jq, own.peak / megabytes);
         let (from, to) = (own.cpu / small.cpu, large.cpu / own.cpu);
         println!(
