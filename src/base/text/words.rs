@@ -25,7 +25,7 @@ pub fn contains_words(text: &str, part: &str) -> bool {
 
 /// The whole text and every run of its words, longest first for each start.
 pub fn spans(text: &str) -> Vec<Range<usize>> {
-    let mut words: Vec<Range<usize>> = Vec::new();
+    let mut words: Vec<Range<usize>> = Vec::with_capacity(MOST_WORDS + 1);
     for (at, c) in text.char_indices().filter(|(_, c)| c.is_alphanumeric()) {
         match words.last_mut() {
             Some(word) if word.end == at => word.end += c.len_utf8(),
@@ -36,10 +36,12 @@ pub fn spans(text: &str) -> Vec<Range<usize>> {
             break;
         }
     }
-    let whole = 0..text.len();
-    let runs = (0..words.len()).flat_map(|first| words[first..].iter().rev().map(move |last| (first, last.end)));
-    let parts = runs.map(|(first, end)| words[first].start..end).filter(|span| *span != whole);
-    std::iter::once(whole.clone()).chain(parts).collect()
+    let mut spans = Vec::with_capacity(1 + words.len() * (words.len() + 1) / 2);
+    spans.push(0..text.len());
+    for (at, first) in words.iter().enumerate() {
+        spans.extend(words[at..].iter().rev().map(|last| first.start..last.end).filter(|span| span.len() < text.len()));
+    }
+    spans
 }
 
 /// The candidate that `typed` is most probably a misspelling of.

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::identity::Sole;
+use crate::base::parallel;
 use crate::base::text::words::spans;
 use crate::base::text::{Text, digest};
 use crate::matching::assignment::{Assignment, Pair};
@@ -11,26 +12,19 @@ use crate::matching::doubt::{Doubt, Evidence};
 use crate::matching::identity::{Identity, Role, is_word};
 use crate::matching::instances::{PlannedId, PriorId};
 use crate::matching::scope::Group;
+use crate::model::value::Path;
 
 pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
     let (instances, identities) = (assignment.instances, assignment.identities);
-    let (mut keys, mut key_parts) = (Sole::default(), Sole::default());
+    let (mut keys, mut values, mut names) = (Vec::new(), Vec::new(), Vec::new());
     for &planned in &group.planned {
         let below_module = instances.planned[planned].address().keys().skip(group.module.len());
-        for key in below_module.filter_map(|key| key.name()).filter(|key| is_word(key)) {
-            keys.claim(key.digest(), planned, ());
-            parts(key).for_each(|part| key_parts.claim(part, planned, ()));
-        }
+        keys.extend(below_module.filter_map(|key| key.name()).filter(|key| is_word(key)).map(|key| (key, planned, ())));
     }
-    let (mut values, mut names, mut value_parts) = (Sole::default(), Sole::default(), Sole::default());
-    for &prior in group.priors.iter().filter(|_| keys.iter().next().is_some()) {
+    for &prior in group.priors.iter().filter(|_| !keys.is_empty()) {
         for (own, text) in identities.of_prior(prior).iter().filter_map(|own| Some((own, own.leaf.scalar()?))) {
-            values.claim(text.digest(), prior, own.path);
-            if own.may_name() {
-                names.claim(text.digest(), prior, own.path);
-                let known = parts(text).filter(|&part| keys.get(part).is_some());
-                known.for_each(|part| value_parts.claim(part, prior, own.path));
-            }
+            values.push((text, prior, own.path));
+            names.extend(own.may_name().then_some((text, prior, own.path)));
         }
     }
     let fits = |prior: PriorId, planned: PlannedId| {
@@ -38,25 +32,48 @@ pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> 
             && identities.conflicts(prior, planned).iter().all(|conflict| conflict.role < Role::Text)
             && !assignment.verdict(prior, planned).refutes()
     };
-    // From the closest fit to the loosest: `web` is the value, is in `web.example.com`, or holds it as `web:80`.
-    for (of_planned, of_priors) in [(&keys, &values), (&keys, &value_parts), (&key_parts, &names)] {
+    let shared = |of_planned: &Sole<PlannedId, ()>, of_priors: &Sole<PriorId, Path>| {
         let shared = of_planned.iter().filter_map(|(word, planned, ())| Some((of_priors.get(word)?, planned)));
         let mut shared: Vec<_> = shared.filter(|&((prior, _), planned)| fits(prior, planned)).collect();
         shared.sort_unstable();
-        let found: IndexMap<_, _, FxBuildHasher> =
-            shared.into_iter().map(|((prior, path), planned)| ((prior, planned), path)).collect();
-        if !found.is_empty() {
-            let pair = |((prior, planned), path)| Pair {
-                identity: Identity { role: Role::Text, deciding: vec![path], is_one_number: false },
-                doubts: vec![Doubt::Guess],
-                ..assignment.candidate(prior, planned, Evidence::Key)
-            };
-            return found.into_iter().map(pair).collect();
-        }
-    }
-    Vec::new()
+        let found = shared.into_iter().map(|((prior, path), planned)| ((prior, planned), path));
+        Some(found.collect::<IndexMap<_, _, FxBuildHasher>>()).filter(|found| !found.is_empty())
+    };
+    // From the closest fit to the loosest: `web` is the value, is in `web.example.com`, or holds it as `web:80`.
+    let whole_keys = wholes(&keys);
+    let found = shared(&whole_keys, &wholes(&values))
+        .or_else(|| shared(&whole_keys, &parts_among(&names, &whole_keys)))
+        .or_else(|| {
+            let whole_names = wholes(&names);
+            shared(&parts_among(&keys, &whole_names), &whole_names)
+        });
+    let pair = |((prior, planned), path)| Pair {
+        identity: Identity { role: Role::Text, deciding: vec![path], is_one_number: false },
+        doubts: vec![Doubt::Guess],
+        ..assignment.candidate(prior, planned, Evidence::Key)
+    };
+    found.into_iter().flatten().map(pair).collect()
 }
 
-fn parts(text: &Text) -> impl Iterator<Item = u64> {
-    spans(text).into_iter().map(|span| &text[span]).filter(|part| is_word(part)).map(digest)
+fn wholes<I: Copy + Eq, T: Copy>(texts: &[(&Text, I, T)]) -> Sole<I, T> {
+    let mut sole = Sole::default();
+    texts.iter().for_each(|&(text, instance, detail)| sole.claim(text.digest(), instance, detail));
+    sole
+}
+
+/// Who has each of the `wanted` texts as whole words in one of its own.
+fn parts_among<I, T>(texts: &[(&Text, I, T)], wanted: &Sole<impl Copy + Eq + Sync, impl Copy + Sync>) -> Sole<I, T>
+where
+    I: Copy + Eq + Sync,
+    T: Copy + Sync,
+{
+    let wanted_parts = |(text, ..): &(&Text, I, T)| {
+        let parts = spans(text).into_iter().map(|span| &text[span]).filter(|part| is_word(part)).map(digest);
+        parts.filter(|&part| wanted.get(part).is_some()).collect::<Vec<_>>()
+    };
+    let mut sole = Sole::default();
+    for (parts, &(_, instance, detail)) in parallel::map(texts, wanted_parts).zip(texts) {
+        parts.into_iter().for_each(|part| sole.claim(part, instance, detail));
+    }
+    sole
 }
