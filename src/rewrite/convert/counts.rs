@@ -11,8 +11,8 @@ const MOST_STEPS: usize = 32;
 
 pub struct Module {
     pub(super) files: Vec<File>,
-    /// For `local.NAME` and `var.NAME`, the file and the block of each declaration, by position.
-    declarations: BTreeMap<String, Vec<(usize, usize)>>,
+    /// For `local.NAME` and `var.NAME`, each declaration: its file, its block, and its place among the block's names.
+    declarations: BTreeMap<String, Vec<[usize; 3]>>,
 }
 
 /// A block with `count`.
@@ -131,7 +131,9 @@ impl Module {
                     ("variable", [name]) => vec![format!("var.{name}")],
                     _ => Vec::new(),
                 };
-                names.into_iter().for_each(|name| declarations.entry(name).or_default().push((in_module, in_file)));
+                for (in_block, name) in names.into_iter().enumerate() {
+                    declarations.entry(name).or_default().push([in_module, in_file, in_block]);
+                }
             }
         }
         Self { files, declarations }
@@ -192,8 +194,9 @@ impl Module {
 
     /// What `local.NAME` stands for.
     pub(super) fn local(&self, reference: &Node) -> Option<&Node> {
-        let name = reference.dotted()?;
-        Some(&self.declaring(&name).next()?.argument(name.strip_prefix("local.")?)?.value)
+        let name = reference.dotted().filter(|name| name.starts_with("local."))?;
+        let &[file, block, place] = self.declarations.get(&name)?.last()?;
+        Some(&self.files[file].blocks[block].arguments.get(place)?.value)
     }
 
     pub(super) fn local_names(&self) -> BTreeSet<String> {
@@ -208,7 +211,7 @@ impl Module {
 
     /// Overrides come first.
     fn declaring<'m>(&'m self, name: &str) -> impl Iterator<Item = &'m Block> + use<'m> {
-        self.declarations.get(name).into_iter().flatten().rev().map(|&(file, block)| &self.files[file].blocks[block])
+        self.declarations.get(name).into_iter().flatten().rev().map(|&[file, block, _]| &self.files[file].blocks[block])
     }
 }
 
