@@ -139,7 +139,10 @@ impl Refactor {
         let write = |name, body: &dyn Fn(&mut BufWriter<File>) -> io::Result<()>| {
             let mut out = BufWriter::new(File::create(folder.join(name))?);
             body(&mut out)?;
-            io::Result::Ok(out.into_inner()?.metadata()?.len() as f64 / 1e6)
+            // Otherwise the system would write it out during a measurement.
+            let file = out.into_inner()?;
+            file.sync_all()?;
+            io::Result::Ok(file.metadata()?.len() as f64 / 1e6)
         };
         std::thread::scope(|scope| {
             let state = scope.spawn(|| write("terraform.tfstate", &|out| self.write_state(planner, out)));
