@@ -9,7 +9,8 @@ fn typing(project: &Project, line: &str) -> Run {
 
 fn suggested(run: &Run, words: &str) -> String {
     let mut lines = run.stdout.lines().chain(run.stderr.lines());
-    lines.find(|line| line.starts_with("  ") && line.contains(words)).expect(&run.transcript()).to_owned()
+    let found = lines.find(|line| line.starts_with("  ") && line.contains(words));
+    found.unwrap_or_else(|| panic!("{}", run.transcript())).to_owned()
 }
 
 #[test]
