@@ -348,7 +348,7 @@ fn takes_part(plan: &Plan, change: &Change) -> bool {
 
 /// The address in the state file of the object that `change` is about.
 pub fn source(plan: &Plan, state: Option<&State>, change: &Change) -> Address {
-    let address = change.previous.as_ref().unwrap_or(&change.address);
+    let address = change.stored_at();
     let Some(state) = state.filter(|state| plan.predates_moved && !state.objects.contains_key(address)) else {
         return address.clone();
     };

@@ -66,6 +66,11 @@ impl Change {
         changes.binary_search_by(|change| (&change.address, change.is_deposed).cmp(&(address, false))).ok()
     }
 
+    /// Where the plan says that the state has the object. Before 1.1, that may be `a` for `a[0]`.
+    pub fn stored_at(&self) -> &Address {
+        self.previous.as_ref().unwrap_or(&self.address)
+    }
+
     /// The deletion of the same object, at another address.
     pub fn deleted_at(&self, address: Address) -> Self {
         Self { address, previous: None, action: Action::Delete, after: Value::Null, ..self.clone() }

@@ -85,7 +85,7 @@ impl Plan {
     pub(crate) fn without_moves(mut self, moves: &MoveSet) -> Self {
         let (origins, mut deleted) = (moves.reversed(), Vec::new());
         self.changes.retain_mut(|change| {
-            let origin = origins.destination(change.previous.as_ref().unwrap_or(&change.address));
+            let origin = origins.destination(change.stored_at());
             let Some(origin) = origin.filter(|_| change.action != Action::Create) else { return true };
             deleted.push(change.deleted_at(origin.clone()));
             (change.previous, change.before) = (None, Value::Null);

@@ -28,7 +28,7 @@ pub struct ReadAhead<'s>(FxHashMap<&'s Address, StoredAttributes<'s>>);
 impl<'s> ReadAhead<'s> {
     pub fn new(plan: &'s Plan, state: &'s State) -> Self {
         let changed = plan.changes.iter().filter(|change| !matches!(change.action, Action::Create | Action::NoOp));
-        let sources = changed.map(|change| change.previous.as_ref().unwrap_or(&change.address));
+        let sources = changed.map(|change| change.stored_at());
         Self(sources.filter_map(|source| Some((source, state.attributes(source)?))).collect())
     }
 }

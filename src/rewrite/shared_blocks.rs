@@ -61,8 +61,7 @@ impl Needs {
     /// What is wrong in a plan that was made with the blocks.
     pub fn faults_in(&self, plan: &Plan) -> Vec<String> {
         let existing = plan.changes.iter().filter(|change| change.action != Action::Create && !change.is_deposed);
-        let reached: FxHashMap<&Address, &Address> =
-            existing.map(|own| (own.previous.as_ref().unwrap_or(&own.address), &own.address)).collect();
+        let reached: FxHashMap<&Address, &Address> = existing.map(|own| (own.stored_at(), &own.address)).collect();
         self.objects.iter().filter_map(|object| self.fault(object, reached.get(&object.stored)?)).collect()
     }
 

@@ -29,8 +29,7 @@ impl<'r> Refreshed<'r> {
             return None;
         }
         let existing = plan.changes.iter().filter(|own| own.before != Value::Null && !own.is_import);
-        let by_source: FxHashMap<_, _> =
-            existing.map(|own| (own.previous.as_ref().unwrap_or(&own.address), own)).collect();
+        let by_source: FxHashMap<_, _> = existing.map(|own| (own.stored_at(), own)).collect();
         let planned: FxHashSet<&Address> = plan.changes.iter().map(|change| &change.address).collect();
         let is_whole = state.objects.keys().all(|own| own.is_data || planned.contains(own));
         // Terraform reads nothing outside its targets, and nor will a later plan. But one may get past an error.

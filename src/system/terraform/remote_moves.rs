@@ -119,7 +119,7 @@ fn blocks(first: &Plan, moves: &MoveSet) -> Result<String, String> {
 /// Takes the moves out of a plan that has them as blocks. `None` unless it has moved just those objects, just so.
 fn as_if_made(mut plan: Plan, first: &Plan, moves: &MoveSet) -> Option<Plan> {
     for change in plan.changes.iter_mut().filter(|change| change.action != Action::Create && !change.is_import) {
-        let source = change.previous.as_ref().unwrap_or(&change.address);
+        let source = change.stored_at();
         match moves.destination(source) {
             Some(to) if *to == change.address => change.previous = None,
             Some(_) => return None,

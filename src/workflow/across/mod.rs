@@ -195,9 +195,7 @@ fn check_providers(searches: &[Search], transfers: &mut [Transfer]) {
         let recorded = source.state().and_then(|state| state.objects.get(&transfer.from)?.provider.as_deref());
         let key = (transfer.source, transfer.from.block(), recorded, transfer.destination, transfer.to.block());
         let differences = known.entry(key).or_insert_with(|| {
-            let is_its = |change: &&Change| {
-                change.previous.as_ref().unwrap_or(&change.address).resource() == transfer.from.resource()
-            };
+            let is_its = |change: &&Change| change.stored_at().resource() == transfer.from.resource();
             let change = source.plan.changes.iter().find(is_its);
             change
                 .map(|change| {

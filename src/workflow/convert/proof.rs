@@ -49,10 +49,9 @@ pub fn prove(site: &Site, files: &Files, old: &OldPlan, moves: &Moves) -> Result
 
 /// The objects and the outputs that the plans treat differently. A change that was pending before may stay so.
 fn differences<'p>(old: &'p Plan, new: &'p Plan, moves: &Moves) -> (BTreeSet<Address>, BTreeSet<&'p String>) {
-    let stored_at = |change: &'p Change| change.previous.as_ref().unwrap_or(&change.address);
     let exists = |change: &Change| !change.before.entries().is_empty() && !change.is_import;
     let fate = |change: &'p Change| {
-        (change.action, change.is_import, exists(change).then(|| stored_at(change)), &change.after)
+        (change.action, change.is_import, exists(change).then(|| change.stored_at()), &change.after)
     };
     let expected = old.changes.iter().filter(|change| !is_probe(&change.address));
     let expected: BTreeMap<_, _> =
