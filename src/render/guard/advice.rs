@@ -5,7 +5,7 @@ use std::path::Path;
 use indexmap::IndexSet;
 
 use self::Advice::{Blocks, Command, Prose};
-use super::caveat;
+use super::{MAKE_A_WHOLE_PLAN, caveat};
 use crate::base::shell::{Shell, flag};
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
@@ -24,7 +24,7 @@ pub fn advice<'r>(review: &'r Review, all: &[Review], room: usize) -> Vec<Advice
     let mut advice = Vec::new();
     advice.extend(review.may_be_stale.then(|| Prose(MAY_BE_STALE.into())));
     if needs.contains(&Need::WholePlan) {
-        advice.push(Prose("Make a whole plan: one without errors, -target or -exclude.".into()));
+        advice.push(Prose(MAKE_A_WHOLE_PLAN.into()));
     }
     advice.extend(review.remedy.iter().flat_map(|remedy| moves(review, remedy, room)));
     advice.extend(needs.into_iter().flat_map(|need| for_need(need, review, all)));

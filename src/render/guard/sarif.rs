@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{all_notes, in_full};
+use super::{MAKE_A_WHOLE_PLAN, all_notes, in_full};
 use crate::base::text::escape::printable;
 use crate::guard::{Finding, FindingKind, Review};
 
@@ -31,7 +31,7 @@ pub fn sarif(reviews: &[Review]) -> serde_json::Result<String> {
 
 fn rule(kind: FindingKind) -> Value {
     let help = match kind {
-        FindingKind::IncompletePlan => "Make a whole plan: one without errors, -target or -exclude.",
+        FindingKind::IncompletePlan => MAKE_A_WHOLE_PLAN,
         FindingKind::IdentitySwap => {
             "Delete the wrong moved blocks, and have `tfrekey plan --format moved` write new ones."
         }

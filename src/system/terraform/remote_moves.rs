@@ -45,9 +45,7 @@ impl Workspace {
             }
             Err(error) => Err(match error.downcast_ref().and_then(complaint_about_blocks) {
                 Some(summary) => impossible(&format!("the run rejects them as moved blocks: {summary}")),
-                None => {
-                    Unplanned::Failed(error.context("the plan that verifies the moves failed, so nothing was changed"))
-                }
+                None => Unplanned::failed(error),
             }),
         }
     }

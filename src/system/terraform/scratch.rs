@@ -38,6 +38,12 @@ pub enum Unplanned<E> {
     Failed(E),
 }
 
+impl Unplanned<anyhow::Error> {
+    pub(super) fn failed(error: anyhow::Error) -> Self {
+        Self::Failed(error.context("the plan that verifies the moves failed, so nothing was changed"))
+    }
+}
+
 /// What a second plan starts from.
 #[derive(Clone, Copy)]
 pub struct ScratchState<'s> {
@@ -91,7 +97,7 @@ impl Workspace {
             Some(ErrorKind::DataDirectoryRejected) => {
                 Unplanned::Impossible(format!("{} does not accept a scratch backend here", self.program))
             }
-            _ => Unplanned::Failed(error.context("the plan that verifies the moves failed, so nothing was changed")),
+            _ => Unplanned::failed(error),
         })
     }
 
@@ -110,9 +116,7 @@ impl Workspace {
             true => Unplanned::TypeRejected(
                 error.context("the provider cannot change this type; use import and removed blocks instead"),
             ),
-            false => {
-                Unplanned::Failed(error.context("the plan that verifies the moves failed, so nothing was changed"))
-            }
+            false => Unplanned::failed(error),
         })
     }
 

@@ -8,6 +8,7 @@ use crate::report::Report;
 use crate::rewrite::state_mv::{check_addressable, lost_order};
 use crate::system::terraform::pasted::LOCATING;
 use crate::system::terraform::workspace::lock_timeout_option;
+use crate::workflow::plan::BACKUP_IN_CLEAR;
 use crate::workflow::search::Search;
 
 /// Adds the script's own warnings to `report`.
@@ -28,7 +29,7 @@ pub fn place(search: &Search, report: &mut Report, is_across: bool) -> Result<Pl
                 "Let tfrekey move them:\n  tfrekey apply"
             )
         );
-        report.warnings.push("the script's backup is not encrypted; that of `tfrekey apply` is".into());
+        report.warnings.push(BACKUP_IN_CLEAR.into());
     }
     let (mut variables, withheld): (Vec<_>, Vec<_>) =
         environment.variables.iter().cloned().partition(|(name, _)| LOCATING.contains(&name.as_str()));
