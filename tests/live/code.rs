@@ -181,7 +181,10 @@ fn an_output_in_the_state_says_whose_each_object_is() {
         let mut expected = only_destroys(destroyed);
         expected["create"] = json!(created);
         assert_eq!(project.counts(), expected);
-        assert_eq!(project.pull()["resources"][0]["instances"][0]["attributes"]["id"], id_of_x);
+        // Terraform lists indexes and keys of one resource in no fixed order.
+        let (state, key_of_x) = (project.pull(), if after.contains("for_each") { json!("x") } else { json!(0) });
+        let mut instances = state["resources"][0]["instances"].as_array().unwrap().iter();
+        assert_eq!(instances.find(|own| own["index_key"] == key_of_x).unwrap()["attributes"]["id"], id_of_x);
     }
 }
 
