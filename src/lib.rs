@@ -25,6 +25,8 @@ mod base;
 #[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
+mod code;
+#[cfg(feature = "cli")]
 mod guard;
 mod matching;
 mod model;

@@ -8,8 +8,8 @@ use regex::Regex;
 use crate::sandbox::repository;
 
 /// From the top down.
-const LAYERS: [&str; 11] =
-    ["cli", "workflow", "system", "render", "guard", "rewrite", "report", "matching", "read", "model", "base"];
+const LAYERS: [&str; 12] =
+    ["cli", "workflow", "system", "render", "guard", "rewrite", "report", "matching", "code", "read", "model", "base"];
 const LAYERS_WITH_IO: usize = 3;
 
 const IO: &str = r"\bstd::(\{|(fs|io|env|process|net|os)\b)|\b(anyhow|tempfile|which|nix|signal_hook)::";

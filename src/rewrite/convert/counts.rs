@@ -2,18 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::outline::{Argument, Block, File};
-use super::syntax::{Kind, Node};
-use crate::model::sources::{Position, SourceFile};
+use crate::code::module::{Module, block_named, blocks_in_path};
+use crate::code::outline::{Argument, Block, File};
+use crate::code::syntax::{Kind, Node};
+use crate::model::sources::Position;
 
 /// Ends a local value that refers to itself.
 const MOST_STEPS: usize = 32;
-
-pub struct Module {
-    pub(super) files: Vec<File>,
-    /// For `local.NAME` and `var.NAME`, each declaration: its file, its block, and its place among the block's names.
-    declarations: BTreeMap<String, Vec<[usize; 3]>>,
-}
 
 /// A block with `count`.
 #[derive(Clone)]
@@ -108,46 +103,7 @@ impl Counted<'_> {
     }
 }
 
-/// The name of the block that an expression is a plain reference to, if it is one.
-pub(super) fn block_named(node: &Node) -> Option<String> {
-    let name = node.dotted()?;
-    Some(name.strip_prefix("resource.").unwrap_or(&name).to_owned())
-}
-
-/// Each name that a path begins with, among which is that of the block that it refers to.
-pub(super) fn blocks_in_path(node: &Node) -> impl Iterator<Item = String> {
-    (1..=node.steps().len()).filter_map(|end| block_named(&node.before(end)))
-}
-
 impl Module {
-    /// Overrides come last.
-    pub fn new(files: &[SourceFile]) -> Self {
-        let files: Vec<File> = files.iter().map(File::new).collect();
-        let mut declarations = BTreeMap::<_, Vec<_>>::new();
-        for (in_module, file) in files.iter().enumerate() {
-            for (in_file, block) in file.blocks.iter().enumerate() {
-                let names: Vec<String> = match (block.kind.as_str(), &block.labels[..]) {
-                    ("locals", _) => local_names(block).map(|name| format!("local.{name}")).collect(),
-                    ("variable", [name]) => vec![format!("var.{name}")],
-                    _ => Vec::new(),
-                };
-                for (in_block, name) in names.into_iter().enumerate() {
-                    declarations.entry(name).or_default().push([in_module, in_file, in_block]);
-                }
-            }
-        }
-        Self { files, declarations }
-    }
-
-    pub(super) fn blocks(&self) -> impl DoubleEndedIterator<Item = (&File, &Block)> {
-        self.files.iter().flat_map(|file| file.blocks.iter().map(move |block| (file, block)))
-    }
-
-    /// The name of every resource, data source and module call.
-    pub fn names(&self) -> impl Iterator<Item = String> {
-        self.blocks().filter_map(|(_, block)| block.name())
-    }
-
     /// In the order of the files.
     pub fn counted(&self) -> Vec<Counted<'_>> {
         let declared =
@@ -191,30 +147,4 @@ impl Module {
             counted.amount = next.bare();
         }
     }
-
-    /// What `local.NAME` stands for.
-    pub(super) fn local(&self, reference: &Node) -> Option<&Node> {
-        let name = reference.dotted().filter(|name| name.starts_with("local."))?;
-        let &[file, block, place] = self.declarations.get(&name)?.last()?;
-        Some(&self.files[file].blocks[block].arguments.get(place)?.value)
-    }
-
-    pub(super) fn local_names(&self) -> BTreeSet<String> {
-        self.declarations.keys().filter_map(|name| Some(name.strip_prefix("local.")?.into())).collect()
-    }
-
-    /// An argument of the variable that `var.NAME` refers to.
-    pub(super) fn of_variable(&self, reference: &Node, argument: &str) -> Option<&Node> {
-        let name = reference.dotted().filter(|name| name.starts_with("var."))?;
-        self.declaring(&name).find_map(|block| Some(&block.argument(argument)?.value))
-    }
-
-    /// Overrides come first.
-    fn declaring<'m>(&'m self, name: &str) -> impl Iterator<Item = &'m Block> + use<'m> {
-        self.declarations.get(name).into_iter().flatten().rev().map(|&[file, block, _]| &self.files[file].blocks[block])
-    }
-}
-
-fn local_names(block: &Block) -> impl Iterator<Item = &str> {
-    block.arguments.iter().map(|local| local.name.as_str()).chain(block.blocks.iter().map(|local| local.kind.as_str()))
 }

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::counts::Module;
 use super::expressions::{Dependence, Rewriter};
 use super::facts::{Facts, Items};
 use super::group::Group;
 use super::members::Members;
 use super::names::take;
-use super::outline::{Block, File};
 use super::walk::Walk;
 use super::{Moves, Refusal};
 use crate::base::splice::{Edit, splice};
+use crate::code::module::Module;
+use crate::code::outline::{Block, File};
 use crate::model::sources::Position;
 use crate::read::hcl;
 

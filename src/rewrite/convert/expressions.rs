@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::counts::block_named;
 use super::facts::Items;
 use super::members::Members;
-use super::syntax::{Kind, Node, Pick, Step};
 use crate::base::text::escape::quoted;
+use crate::code::module::block_named;
+use crate::code::syntax::{Kind, Node, Pick, Step};
 
 /// What is wrong with an expression, and the way on.
 pub type Obstacle = (String, &'static str);

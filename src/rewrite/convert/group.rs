@@ -1,9 +1,10 @@
 //! The blocks that are counted in step, and where their keys come from.
 
-use super::counts::{Counted, Module, blocks_in_path};
+use super::counts::Counted;
 use super::names::unused;
-use super::syntax::{Kind, Node, Pick, Step};
 use super::{Refusal, in_step};
+use crate::code::module::{Module, blocks_in_path};
+use crate::code::syntax::{Kind, Node, Pick, Step};
 
 /// Stands for the item, or the index, in the code of a key. No argument of a command can hold it.
 const HOLE: &str = "\0";
@@ -184,6 +185,12 @@ impl Group<'_> {
                 format!("[for {index} in range({}) : {}]", operand(self.named().amount), key.replace(HOLE, &index))
             }
         }
+    }
+
+    /// An expression that refers to all that the keys are made from. The switches are not part of it.
+    pub fn key_inputs(&self) -> Option<Node> {
+        let (source, key) = (self.source_code(|node| node.code().into()), self.key_of("item").unwrap_or_default());
+        Node::parse(&format!("[(\n{source}\n), {key}\n]"))
     }
 
     /// The source's declared type, without spaces.

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::counts::{Counted, block_named};
-use super::syntax::Node;
+use super::counts::Counted;
+use crate::code::module::block_named;
+use crate::code::syntax::Node;
 
 /// Every block, with those that are in step with it. Both the sets and their blocks keep the order of `all`.
 pub fn sets<'m>(all: Vec<Counted<'m>>) -> Vec<Vec<Counted<'m>>> {

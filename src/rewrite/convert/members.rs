@@ -7,7 +7,7 @@ use super::counts::Counted;
 use super::facts::{Facts, Items};
 use super::group::{Group, Source};
 use super::names::{singular, take, unused};
-use super::syntax::{Kind, Node};
+use crate::code::syntax::{Kind, Node};
 
 /// Of one block.
 pub struct Members<'g> {

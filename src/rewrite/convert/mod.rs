@@ -9,9 +9,7 @@ mod group;
 mod in_step;
 mod members;
 mod names;
-mod outline;
 mod survey;
-mod syntax;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -24,7 +22,7 @@ use indexmap::IndexMap;
 use crate::model::address::{Address, Target};
 use crate::model::sources::Position;
 
-pub use counts::{Counted, Module};
+pub use counts::Counted;
 pub use edits::{NewText, Positional, rewrite};
 pub use expressions::Dependence;
 pub use facts::{Facts, Items};

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::counts::{Counted, Module, blocks_in_path};
+use super::counts::Counted;
 use super::edits::try_out;
 use super::expressions::Dependence;
 use super::facts::{Facts, Items};
-use super::outline::{Block, File};
 use super::{Refusal, in_step};
+use crate::code::module::{Module, blocks_in_path};
+use crate::code::outline::{Block, File};
 use crate::model::sources::Position;
 
 /// The highest index that the survey expects the code to spell out.

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::code::module::Module;
 use crate::model::sources::FileKind;
 use crate::read::hcl;
 

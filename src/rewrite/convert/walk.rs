@@ -1,14 +1,14 @@
 //! Rewrites each argument of one top-level block.
 
-use super::counts::block_named;
 use super::edits::Positional;
 use super::expressions::Rewriter;
 use super::facts::Items;
 use super::names::unused;
-use super::outline::{Argument, Block, File};
-use super::syntax::{Node, Step};
 use super::{Moves, Refusal};
 use crate::base::splice::Edit;
+use crate::code::module::block_named;
+use crate::code::outline::{Argument, Block, File};
+use crate::code::syntax::{Node, Step};
 use crate::model::address::Address;
 
 pub struct Walk<'w, 'r> {

@@ -8,7 +8,7 @@ use super::Located;
 use super::proof::refusal_if_plan_failed;
 use super::site::Site;
 use crate::base::text::words::{contains_words, listed};
-use crate::model::address::{Address, Key, ModulePath, Target, without_keys};
+use crate::model::address::{Address, Key, ModulePath, Target};
 use crate::model::change::Action;
 use crate::model::plan::Plan;
 use crate::model::value::Mask;
@@ -16,10 +16,6 @@ use crate::rewrite::convert::{Facts, Group, Refusal};
 use crate::rewrite::probe;
 use crate::system::store::Store;
 use crate::system::terraform::copy::PrivateCopy;
-
-const MOST_INSTANCES: usize = 200;
-const EMPTY_STATE: &str =
-    r#"{"version": 4, "terraform_version": "1.0.0", "serial": 1, "lineage": "empty", "resources": []}"#;
 
 pub struct OldPlan {
     pub plan: Plan,
@@ -45,7 +41,7 @@ impl Evaluation {
                 "Select one that has been applied, with -C or --workspace. For a module, that is a directory that calls it."
             ));
         };
-        let copy = with_probes(site, groups)?;
+        let copy = site.copy_with_probes(groups)?;
         let plan = copy.plan(&state.text, "Planning the old code").map_err(|error| match error.to_string() {
             text if text.contains(probe::FILE) => refusal_if_plan_failed(
                 error,
@@ -65,7 +61,6 @@ impl Evaluation {
         facts
             .iter()
             .try_for_each(|((module, number), facts)| check_not_shifted(&plan, module, groups[*number].1, facts))?;
-        check_known_before_apply(&copy, &plan, groups)?;
         Ok(Self { plan: OldPlan { plan, state: state.text }, facts })
     }
 
@@ -74,16 +69,19 @@ impl Evaluation {
     }
 }
 
-fn with_probes<'s>(site: &'s Site, groups: &[Located<'_>]) -> Result<PrivateCopy<'s>> {
-    let copy = PrivateCopy::new(&site.workspace, &BTreeMap::new())?;
-    let mut files = BTreeMap::<_, String>::new();
-    for (number, (folder, group)) in groups.iter().enumerate() {
-        for folder in site.modules_in(folder).filter_map(|module| copy.folder_of(module)).collect::<BTreeSet<_>>() {
-            *files.entry(folder.join(probe::FILE)).or_default() += &group.probe(number).code(number);
+impl Site {
+    /// A private copy of the old code, with a probe for each group in the group's module.
+    pub fn copy_with_probes(&self, groups: &[Located<'_>]) -> Result<PrivateCopy<'_>> {
+        let copy = PrivateCopy::new(&self.workspace, &BTreeMap::new())?;
+        let mut files = BTreeMap::<_, String>::new();
+        for (number, (folder, group)) in groups.iter().enumerate() {
+            for folder in self.modules_in(folder).filter_map(|module| copy.folder_of(module)).collect::<BTreeSet<_>>() {
+                *files.entry(folder.join(probe::FILE)).or_default() += &group.probe(number).code(number);
+            }
         }
+        files.iter().try_for_each(|(path, text)| copy.add(path, text))?;
+        Ok(copy)
     }
-    files.iter().try_for_each(|(path, text)| copy.add(path, text))?;
-    Ok(copy)
 }
 
 /// The keys describe the code. They fit the objects only if those are as the code says.
@@ -144,26 +142,4 @@ fn check_not_shifted(plan: &Plan, module: &ModulePath, group: &Group<'_>, facts:
         }
     }
     Ok(())
-}
-
-/// An id in the state makes a key that plans clean today. Without the state, it shows as unknown.
-fn check_known_before_apply(copy: &PrivateCopy<'_>, plan: &Plan, groups: &[Located<'_>]) -> Result<()> {
-    let probes: Vec<_> = probe::results(plan).map(|(_, address, _)| address.clone()).collect();
-    if probes.is_empty() {
-        return Ok(());
-    }
-    // All instances of a module might not fit on a command line.
-    let mut by_module = BTreeMap::<_, Vec<_>>::new();
-    probes.into_iter().for_each(|address| {
-        by_module.entry((without_keys(&address.module), address.name.clone())).or_default().push(address)
-    });
-    let targets: Vec<_> = by_module.into_values().flat_map(|own| own.into_iter().take(MOST_INSTANCES)).collect();
-    let empty = copy.plan_only(EMPTY_STATE, &targets, "Planning the keys without a state").map_err(|error| {
-        refusal_if_plan_failed(
-            error,
-            "the keys cannot be planned without a state, so they may exist only after an apply",
-            "Key the block by something that the code says, with --key.",
-        )
-    })?;
-    Ok(probe::results(&empty).try_for_each(|(number, _, answer)| groups[number].1.check_known(number, answer))?)
 }

@@ -3,10 +3,11 @@
 mod evaluate;
 mod files;
 mod moves;
+mod other_environments;
+mod other_inputs;
 mod proof;
 mod site;
 pub mod survey;
-mod unproved;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -17,9 +18,10 @@ use anyhow::{Result, bail};
 use super::Ui;
 use super::options::Options;
 use crate::base::text::words::{counted, did_you_mean};
+use crate::code::module::Module;
 use crate::model::address::Target;
 use crate::render::convert::Summary;
-use crate::rewrite::convert::{Facts, Group, Module, Moves, Refusal, rewrite};
+use crate::rewrite::convert::{Facts, Group, Moves, Refusal, rewrite};
 use crate::system::files::{Change, replace_all};
 use evaluate::Evaluation;
 use files::Files;
@@ -61,6 +63,9 @@ impl Conversion {
         }
         let evaluations =
             sites.iter().map(|site| site.named_in(Evaluation::of(site, &located))).collect::<Result<Vec<_>>>()?;
+        for (site, evaluation) in sites.iter().zip(&evaluations) {
+            site.named_in(other_inputs::check(site, evaluation, &located))?;
+        }
         let own_moves: Vec<Moves> =
             sites.iter().zip(&evaluations).map(|(site, found)| moves::of(site, found, &located)).collect();
         let shared = moves::by_root(&sites, &own_moves, request.adds_moved)?;
@@ -87,7 +92,7 @@ impl Conversion {
             summary.moves += own.steps.len();
         }
         summary.environments = sites.iter().filter_map(|site| site.name.clone()).collect();
-        summary.warnings = unproved::warnings(&sites, &located, request.adds_moved);
+        summary.warnings = other_environments::warnings(&sites, &located, request.adds_moved);
         Ok(Self { changes: files.into_changes(), summary })
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use crate::base::text::escape::printable;
+use crate::code::references::Code;
 use crate::model::address::{Address, ModulePath, Segment};
 use crate::model::sources::{Position, SourceFile};
 use crate::rewrite::convert::Refusal;
@@ -21,6 +22,7 @@ pub struct Site {
     /// Only where there are several.
     pub name: Option<String>,
     pub workspace: Arc<Workspace>,
+    pub code: Code,
     pub root: PathBuf,
     /// Each module's real folder.
     pub folders: BTreeMap<ModulePath, PathBuf>,
@@ -43,6 +45,7 @@ impl Site {
         });
         Ok(Self {
             name: options.environment().filter(|_| is_one_of_several).map(|environment| environment.name.clone()),
+            code: Code::new(&workspace.sources),
             root: workspace.folder.canonicalize()?,
             folders: folders.collect(),
             workspace,

@@ -6,9 +6,10 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use crate::base::error::Error;
+use crate::code::module::Module;
 use crate::model::address::{Segment, module_text};
 use crate::model::sources::{Engine, Sources};
-use crate::rewrite::convert::{Module, Prospect};
+use crate::rewrite::convert::Prospect;
 use crate::system::sources::{data_folder, read_sources};
 
 /// `name` is a block of `module`, as a reference there spells it.

@@ -54,10 +54,27 @@ impl Block {
         }
     }
 
+    /// The value of its `count` or `for_each`.
+    pub fn repetition(&self) -> Option<&Node> {
+        Some(&self.argument("count").or_else(|| self.argument("for_each"))?.value)
+    }
+
+    /// The value of each argument, also in nested blocks.
+    pub fn values(&self) -> Vec<&Node> {
+        let direct = self.arguments.iter().map(|argument| &argument.value);
+        direct.chain(self.blocks.iter().flat_map(Self::values)).collect()
+    }
+
+    /// The expressions that set one attribute: an argument's value, or the values in nested and `dynamic` blocks.
+    pub fn values_of(&self, name: &str) -> Vec<&Node> {
+        let is_named = |block: &&Self| block.kind == name || (block.kind == "dynamic" && block.labels == [name]);
+        let direct = self.argument(name).map(|argument| &argument.value);
+        direct.into_iter().chain(self.blocks.iter().filter(is_named).flat_map(Self::values)).collect()
+    }
+
     /// Every expression in it, at any depth.
     pub fn nodes(&self) -> Vec<&Node> {
-        let own = self.arguments.iter().flat_map(|argument| argument.value.all());
-        own.chain(self.blocks.iter().flat_map(Self::nodes)).collect()
+        self.values().into_iter().flat_map(Node::all).collect()
     }
 }
 
