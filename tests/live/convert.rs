@@ -1,61 +1,12 @@
 //! `tfrekey convert`, judged by what Terraform plans afterwards.
 
-use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
+use crate::converting::{NAMES, block, deployed, listed};
 use crate::project::{Project, only_destroys};
-use crate::sandbox::{Run, TFREKEY, items, repository};
-
-const NAMES: &str = "variable \"names\" {\n  type    = list(string)\n  default = [\"web\", \"api\", \"db\"]\n}\n";
-
-fn block(name: &str, body: &str) -> String {
-    format!("resource \"terraform_data\" \"{name}\" {{\n{body}\n}}\n")
-}
-
-fn listed() -> String {
-    NAMES.to_owned() + &block("a", "  count = length(var.names)\n  input = var.names[count.index]")
-}
-
-fn deployed(program: &str, files: &[(&str, &str)]) -> Project {
-    let project = Project::new(program);
-    files.iter().for_each(|(name, text)| project.write(name, text));
-    project.init();
-    project.apply();
-    project
-}
-
-impl Project {
-    fn convert(&self, arguments: &[&str]) -> Run {
-        self.tfrekey(&[&["convert", "--yes"], arguments].concat())
-    }
-
-    fn contents(&self) -> BTreeMap<String, String> {
-        self.files()
-            .into_iter()
-            .filter(|name| !name.starts_with(".terraform"))
-            .map(|name| (name.clone(), self.read(&name)))
-            .collect()
-    }
-
-    #[track_caller]
-    fn assert_only_moves(&self) {
-        assert_eq!(self.counts(), only_destroys(0));
-        let plan = self.json("plan.json");
-        let mut outputs = plan["output_changes"].as_object().into_iter().flatten();
-        assert!(outputs.all(|(_, change)| change["actions"] == json!(["no-op"])));
-        assert!(items(&plan["resource_changes"]).any(|change| change["previous_address"].is_string()));
-    }
-
-    #[track_caller]
-    fn assert_refuses(&self, arguments: &[&str], cause: &str) -> Run {
-        let before = self.contents();
-        let run = self.convert(arguments).exits(2).says(cause);
-        assert_eq!(self.contents(), before);
-        run
-    }
-}
+use crate::sandbox::{TFREKEY, repository};
 
 #[test]
 fn the_pool_is_converted_and_then_loses_only_its_first_member() {
