@@ -19,6 +19,7 @@ mod blocks;
 mod code;
 mod code_formats;
 mod convert;
+mod convert_environments;
 mod converting;
 mod directory;
 mod environments;
