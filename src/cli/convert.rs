@@ -1,20 +1,17 @@
 //! `tfrekey convert`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Exit;
 use super::args::ConvertArgs;
 use super::next_step::steps;
 use super::terminal::{self, Terminal};
 use super::typed::Typed;
-use crate::base::text::escape::printable;
-use crate::base::text::words::listed;
+use super::{Exit, conversion};
+use crate::render::prospects;
 use crate::render::style::{DOUBT, paint};
-use crate::render::{convert, diff};
 use crate::rewrite::convert::{Refusal, Verdict};
-use crate::system::sources::tidy;
 use crate::workflow::convert::{Conversion, Request, survey};
 
 pub fn run(args: &ConvertArgs, typed: &Typed) -> Result<Exit> {
@@ -35,34 +32,7 @@ pub fn run(args: &ConvertArgs, typed: &Typed) -> Result<Exit> {
         }
         other => other?,
     };
-    let name = |path: &Path| tidy(path).to_string_lossy().into_owned();
-    let diffs = conversion
-        .changes
-        .iter()
-        .map(|change| diff::code(&name(&change.path), change.old.as_deref(), &change.new) + "\n");
-    terminal::print_unwrapped(&diffs.collect::<String>())?;
-    terminal::print(&convert::summary(&conversion.summary))?;
-    conversion.summary.warnings.iter().for_each(|warning| terminal::warn(warning));
-    if args.dry_run {
-        terminal::remark("This was a dry run, so no file was changed.");
-        return Ok(Exit::Done);
-    }
-    if !conversion.write(&ui)? {
-        return Ok(Exit::NeedsPerson);
-    }
-    let names = listed(conversion.changes.iter().map(|change| printable(&name(&change.path)).to_string()), 10);
-    let next = match () {
-        () if conversion.summary.moves == 0 => "\nNo object has to move.".into(),
-        () if args.no_moved => {
-            let lead = "Next, move the objects in each environment. Until then, a plan would recreate them.";
-            steps([(lead.into(), vec![typed.again("apply", &[])])], typed)
-        }
-        () => {
-            "\nNext, commit and apply as usual: the plan has only the moves. Then change the list as you like.".into()
-        }
-    };
-    terminal::remark(&format!("\nWrote {names}.{next}"));
-    Ok(Exit::Done)
+    conversion::show_and_write(&conversion, args, typed, &ui)
 }
 
 fn list(args: &ConvertArgs, typed: &Typed) -> Result<()> {
@@ -70,7 +40,7 @@ fn list(args: &ConvertArgs, typed: &Typed) -> Result<()> {
     for directory in if args.directories.is_empty() { &here[..] } else { &args.directories } {
         let (prospects, warnings) = survey::in_directory(directory, args.terraform.as_deref())?;
         warnings.iter().for_each(|warning| terminal::warn(warning));
-        terminal::print(&convert::prospects(&prospects))?;
+        terminal::print(&prospects::list(&prospects))?;
         if let Some(first) = prospects.iter().find(|prospect| matches!(prospect.verdict, Verdict::Converts { .. })) {
             let (directory, count) = (directory.to_string_lossy(), if args.directories.is_empty() { 1 } else { 3 });
             let command = typed.without(&["directories"]).with(&[&*first.name, "-C", &directory][..count]);

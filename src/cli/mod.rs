@@ -2,6 +2,7 @@
 
 mod apply;
 mod args;
+mod conversion;
 mod convert;
 mod explain;
 mod guard;

@@ -1,12 +1,12 @@
-//! What `convert` prints: the counted blocks, or a conversion.
+//! What `convert` says of a conversion.
 
 use std::collections::BTreeSet;
 
-use super::style::{DOUBT, FAINT, GOOD, HEADING, paint};
+use super::style::{DOUBT, GOOD, HEADING, paint};
 use crate::base::page::Page;
 use crate::base::text::escape::printable;
 use crate::base::text::words::{counted, listed};
-use crate::rewrite::convert::{Dependence, InStep, Items, Positional, Prospect, Verdict};
+use crate::rewrite::convert::{Dependence, Positional};
 
 /// A proved conversion.
 #[derive(Default)]
@@ -17,36 +17,6 @@ pub struct Summary {
     pub environments: Vec<String>,
     pub positional: Vec<Positional>,
     pub warnings: Vec<String>,
-}
-
-pub fn prospects(all: &[Prospect]) -> String {
-    let mut page = Page::default();
-    for Prospect { name, position, verdict } in all {
-        let (style, word, detail) = match verdict {
-            Verdict::Converts { items, in_step, positional } => (GOOD, "converts", gain(*items, in_step, positional)),
-            Verdict::NeedsKey(cause) => (DOUBT, "needs --key", cause.clone()),
-            Verdict::Switch => (FAINT, "best left", "it has one instance or none".into()),
-            Verdict::Refused(cause) => (FAINT, "best left", cause.clone()),
-        };
-        page.line(format_args!("{}  {}", paint(HEADING, printable(name)), paint(FAINT, position)));
-        page.line(format_args!("  {}: {}", paint(style, word), printable(&detail)));
-    }
-    if all.is_empty() {
-        page.line("No block has a count.");
-    }
-    page.finish()
-}
-
-fn gain(items: Option<Items>, in_step: &InStep, positional: &[String]) -> String {
-    let mut parts = vec![String::from(match items {
-        Some(Items::Strings | Items::Scalars) => "keyed by its items",
-        Some(Items::Objects) => "keyed by each item's name",
-        Some(Items::Entries) => "keyed as its map is",
-        None => "keyed by its items or their names, if those are unique",
-    })];
-    parts.extend(in_step.others().next().map(|_| format!("in step with {}", listed(in_step.others(), 3))));
-    parts.extend((!positional.is_empty()).then(|| format!("still bound to the position: {}", listed(positional, 3))));
-    parts.join("; ")
 }
 
 pub fn summary(summary: &Summary) -> String {

@@ -5,6 +5,7 @@ pub mod diff;
 pub mod explain;
 pub mod guard;
 pub mod markdown;
+pub mod prospects;
 pub mod script;
 pub mod script_for_several;
 pub mod several;
