@@ -54,6 +54,18 @@ impl Block {
         }
     }
 
+    /// Itself, and the blocks in it at any depth.
+    pub fn all(&self) -> Vec<&Self> {
+        [self].into_iter().chain(self.blocks.iter().flat_map(Self::all)).collect()
+    }
+
+    /// Where the value of a setting of its `lifecycle` block is in the file.
+    pub fn lifecycle_setting(&self, name: &str) -> Option<Range<usize>> {
+        let lifecycle = self.blocks.iter().find(|block| block.kind == "lifecycle")?;
+        let json_list = || lifecycle.blocks.iter().find(|list| list.kind == name).map(|list| list.span.clone());
+        lifecycle.argument(name).map(|argument| argument.span.clone()).or_else(json_list)
+    }
+
     /// The value of its `count` or `for_each`.
     pub fn repetition(&self) -> Option<&Node> {
         Some(&self.argument("count").or_else(|| self.argument("for_each"))?.value)

@@ -2,6 +2,7 @@
 
 pub mod blocks;
 pub mod convert;
+pub mod for_copy;
 pub mod probe;
 pub mod shared_blocks;
 pub mod state;

@@ -1,6 +1,8 @@
 //! Lets Terraform evaluate an expression in every instance of a module: a `terraform_data` resource takes it as its
 //! input, and a plan shows the value. It needs Terraform 1.4 or OpenTofu, and belongs in a private copy only.
 
+use std::fmt::Display;
+
 use crate::model::address::Address;
 use crate::model::plan::Plan;
 use crate::model::value::Value;
@@ -18,12 +20,12 @@ pub struct Probe {
 }
 
 impl Probe {
-    /// The block. `number` tells it from the other probes.
-    pub fn code(&self, number: usize) -> String {
+    /// The block. `name` tells it from the other probes, and is a number as a rule.
+    pub fn code(&self, name: impl Display) -> String {
         // In parentheses, an expression may span lines and end in a comment.
         let argument = |name: &str, code: &str| format!("  {name} = (\n{code}\n  )\n");
         let count = self.count.as_deref().map(|count| argument("count", count)).unwrap_or_default();
-        format!("resource \"{TYPE}\" \"{NAME}{number}\" {{\n{count}{}}}\n", argument("input", &self.expression))
+        format!("resource \"{TYPE}\" \"{NAME}{name}\" {{\n{count}{}}}\n", argument("input", &self.expression))
     }
 }
 
@@ -31,10 +33,15 @@ pub fn is_probe(address: &Address) -> bool {
     &*address.type_name == TYPE && address.name.starts_with(NAME)
 }
 
-/// Each probe's number, its address with the module instance and the index, and its value, which may be secret.
+/// Each numbered probe's number, its address with the module instance and the index, and its value, which may be secret.
 pub fn results(plan: &Plan) -> impl Iterator<Item = (usize, &Address, &Value)> {
-    plan.changes.iter().filter(|change| &*change.address.type_name == TYPE).filter_map(|change| {
-        let number = change.address.name.strip_prefix(NAME)?.parse().ok()?;
-        Some((number, &change.address, change.after.get("input")?))
+    answers(plan, "").filter_map(|(number, address, value)| Some((number.parse().ok()?, address, value)))
+}
+
+/// The same for the probes whose names begin with `prefix`, with the rest of each name.
+pub fn answers<'p>(plan: &'p Plan, prefix: &'p str) -> impl Iterator<Item = (&'p str, &'p Address, &'p Value)> {
+    plan.changes.iter().filter(|change| &*change.address.type_name == TYPE).filter_map(move |change| {
+        let rest = change.address.name.strip_prefix(NAME)?.strip_prefix(prefix)?;
+        Some((rest, &change.address, change.after.get("input")?))
     })
 }

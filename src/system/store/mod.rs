@@ -152,7 +152,7 @@ impl Store {
         }
     }
 
-    fn check_unchanged(&self, base: &State) -> Result<()> {
+    pub fn check_unchanged(&self, base: &State) -> Result<()> {
         let is_unchanged = match self {
             Self::File(path) => holds(&read_file(path)?, base),
             // Two pulls of one state may list `check_results` in different orders.

@@ -4,6 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 use hcl_edit::Span;
@@ -14,9 +16,11 @@ use super::planning::{Commands, PLAN, SHOW};
 use super::program::Invocation;
 use super::workspace::Workspace;
 use crate::base::splice::{Edit, splice};
+use crate::code::outline::File;
 use crate::model::address::{Address, ModulePath, Segment};
 use crate::model::plan::Plan;
 use crate::model::sources::{SourceFile, Sources};
+use crate::rewrite::for_copy::Surroundings;
 use crate::system::links::link;
 use crate::system::overlay::Overlay;
 use crate::system::platform::create_private_folders;
@@ -30,6 +34,9 @@ pub enum Replacement {
     Link(PathBuf),
     Nothing,
 }
+
+/// By absolute paths without links in them. The files may lie outside the directory.
+pub type Replacements = BTreeMap<PathBuf, Replacement>;
 
 pub struct PrivateCopy<'w> {
     workspace: &'w Workspace,
@@ -64,6 +71,18 @@ impl Workspace {
         options::variables(&words).filter(|(option, _)| *option == "var-file").map(|(_, file)| file.into()).collect()
     }
 
+    /// A variable that `-var` sets, though the root module does not declare it.
+    pub fn undeclared_variable(&self) -> Option<String> {
+        let given = options::variables(&self.environment.arguments).filter(|(option, _)| *option == "var");
+        given.map(|(_, value)| name_in(value)).find(|name| !declares_variable(&self.sources, name)).map(Into::into)
+    }
+
+    /// Whether `TF_CLI_ARGS_apply` has a `-var` or a `-var-file` that plans do not get.
+    pub fn applies_with_other_variables(&self) -> bool {
+        let (plan, apply) = (self.environment.plan_options(), options::of_apply(&self.environment.variables));
+        options::variables(&apply).any(|applied| options::variables(&plan).all(|planned| planned != applied))
+    }
+
     /// Whether `-var` or the environment sets a variable.
     pub fn is_given(&self, variable: &str) -> bool {
         let words = self.environment.plan_options();
@@ -73,8 +92,7 @@ impl Workspace {
 }
 
 impl<'w> PrivateCopy<'w> {
-    /// `replaced` has absolute paths without links in them. The files may lie outside the directory.
-    pub fn new(workspace: &'w Workspace, replaced: &BTreeMap<PathBuf, Replacement>) -> Result<Self> {
+    pub fn new(workspace: &'w Workspace, replaced: &Replacements) -> Result<Self> {
         if let Some(obstacle) = workspace.obstacle_to_copying() {
             bail!(obstacle);
         }
@@ -106,6 +124,38 @@ impl<'w> PrivateCopy<'w> {
     /// Adds a file, by the path that it would really have.
     pub fn add(&self, path: &Path, text: &str) -> Result<()> {
         Ok(self.overlay.write(path, text.as_bytes())?)
+    }
+
+    /// Edits each file that has one of `words` in it, in downloaded modules too.
+    pub fn edit(&self, words: &[&str], edits: impl Fn(&File) -> Vec<Edit>) -> Result<()> {
+        // Earlier edits, and the removal of the backend, are not in `self.sources`.
+        let data = self.folder.path().join("data");
+        let sources = read_sources(&self.overlay.path(&self.directory), &data, self.workspace.release.engine);
+        let folders = sources.folders().filter_map(|(module, folder)| Some((self.folder_of(module)?, folder)));
+        for (path, folder) in folders.collect::<BTreeMap<_, _>>() {
+            for file in folder.files.iter().filter(|file| words.iter().any(|word| file.text.contains(word))) {
+                let name = Path::new(&file.name).file_name().unwrap_or_default();
+                self.add(&path.join(name), &splice(&file.text, edits(&File::new(file)))?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives `abspath()` and `path.cwd` the values that they have in the real directory, and `plantimestamp()` one
+    /// value for all copies. A data source can then write to the real directory, so this is for today's code only.
+    pub fn imitate_real_directory(&self) -> Result<()> {
+        static STARTED: LazyLock<SystemTime> = LazyLock::new(SystemTime::now);
+        let spelled = |path: &Path| {
+            let path = dunce::simplified(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+            path.trim_end_matches('/').to_owned()
+        };
+        let top = self.directory.ancestors().last().unwrap_or(&self.directory);
+        let surroundings = Surroundings {
+            working_directory: spelled(&self.workspace.start.canonicalize()?),
+            path_prefixes: [spelled(&self.overlay.path(top)), spelled(top)],
+            timestamp: humantime::format_rfc3339_seconds(*STARTED).to_string(),
+        };
+        self.edit(Surroundings::WORDS, |file| surroundings.edits(file))
     }
 
     /// Plans against `state`, without a refresh. Of the user's arguments, it takes only the variables.
@@ -153,16 +203,11 @@ impl<'w> PrivateCopy<'w> {
     /// Without those that this code does not have, which Terraform would reject.
     fn variables(&self) -> impl Iterator<Item = String> {
         let applies = |(option, value): &(&str, &str)| match *option {
-            "var" => (self.root_files().flat_map(|file| file.body.get_blocks("variable")))
-                .any(|block| block.has_labels(&[name_in(value)])),
+            "var" => declares_variable(&self.sources, name_in(value)),
             _ => self.overlay.path(&self.directory).join(value).exists(),
         };
         let variables = options::variables(&self.workspace.environment.arguments).filter(applies);
         variables.map(|(option, value)| format!("-{option}={value}"))
-    }
-
-    fn root_files(&self) -> impl Iterator<Item = &SourceFile> {
-        self.sources.folders().filter(|(module, _)| module.is_empty()).flat_map(|(_, folder)| &folder.files)
     }
 
     /// Makes a data folder as `init` would: with this code's local modules, and without the record of a backend.
@@ -207,13 +252,21 @@ impl<'w> PrivateCopy<'w> {
 
     /// One that is missed stops the plan, since the data folder has no record of it.
     fn remove_backend(&self) -> Result<()> {
-        for file in self.root_files() {
+        for file in root_files(&self.sources) {
             if let Some((name, text)) = Path::new(&file.name).file_name().zip(without_backend(file)?) {
                 self.add(&self.directory.join(name), &text)?;
             }
         }
         Ok(())
     }
+}
+
+fn root_files(sources: &Sources) -> impl Iterator<Item = &SourceFile> {
+    sources.folders().filter(|(module, _)| module.is_empty()).flat_map(|(_, folder)| &folder.files)
+}
+
+fn declares_variable(sources: &Sources, name: &str) -> bool {
+    root_files(sources).flat_map(|file| file.body.get_blocks("variable")).any(|block| block.has_labels(&[name]))
 }
 
 /// `None` if the file has none.

@@ -55,9 +55,27 @@ impl Workspace {
         self.uploaded_folder.get().is_some()
     }
 
+    /// A plan of the directory without a refresh, or `None` if the workspace runs its plans remotely. It queues no run.
+    pub fn plan_unless_remote(&self) -> Result<Option<Plan>> {
+        // This variable makes a remote workspace plan here, without the variables that its real runs have.
+        let call = |arguments: &[&str]| self.program.call(&self.start, arguments).env("TF_FORCE_LOCAL_BACKEND", "");
+        let mut commands = self.commands(call);
+        commands.plan = commands.plan.args(["-refresh=false"]);
+        self.plan_locally(commands, &PrivateFolder::new()?)
+    }
+
+    pub(super) fn plan_hosted(&self, commands: Commands<'_>, folder: &PrivateFolder) -> Result<Plan> {
+        if let Some(plan) = self.plan_locally(commands, folder)? {
+            return Ok(plan);
+        }
+        let finished = self.speculate(self.program.call(&self.start, PLAN), "Planning remotely")?;
+        self.uploaded_folder.get_or_init(|| uploaded_folder(&printed(&finished), &self.working_folder));
+        self.fetch_plan(finished)
+    }
+
     /// No command says where a workspace runs, and a remote `plan -out` leaves a run that someone could confirm. But
     /// Terraform refuses `-parallelism` for a remote run before it queues one, and for a local plan it costs nothing.
-    pub(super) fn plan_hosted(&self, commands: Commands<'_>, folder: &PrivateFolder) -> Result<Plan> {
+    fn plan_locally(&self, commands: Commands<'_>, folder: &PrivateFolder) -> Result<Option<Plan>> {
         let plan = commands.plan.ending_with(&options::unusual_parallelism(&self.environment.plan_options()));
         let local = self.run_plan(Commands { plan, ..commands }, folder, "Planning");
         ensure!(
@@ -67,12 +85,10 @@ impl Workspace {
                 "Discard that run, so that nobody confirms it. Then give tfrekey a plan's JSON with --plan."
             )
         );
-        if !local.as_ref().is_err_and(|error| REMOTE_REFUSALS.iter().any(|sign| format!("{error:#}").contains(sign))) {
-            return local;
+        match local {
+            Err(error) if REMOTE_REFUSALS.iter().any(|sign| format!("{error:#}").contains(sign)) => Ok(None),
+            local => local.map(Some),
         }
-        let finished = self.speculate(self.program.call(&self.start, PLAN), "Planning remotely")?;
-        self.uploaded_folder.get_or_init(|| uploaded_folder(&printed(&finished), &self.working_folder));
-        self.fetch_plan(finished)
     }
 
     /// Without `-out`, a remote run can never be applied.

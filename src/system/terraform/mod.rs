@@ -3,6 +3,7 @@
 pub mod copy;
 pub mod environment;
 mod hosted;
+pub mod inputs;
 pub mod options;
 pub mod pasted;
 mod planning;

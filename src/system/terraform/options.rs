@@ -89,6 +89,11 @@ pub fn of_plan(variables: &[(String, String)], typed: &[String]) -> Vec<String> 
     from_environment("plan", variables).flat_map(|(_, words)| words).chain(typed.iter().cloned()).collect()
 }
 
+/// The options that only an apply gets from the user.
+pub fn of_apply(variables: &[(String, String)]) -> Vec<String> {
+    from_environment("apply", variables).flat_map(|(_, words)| words).collect()
+}
+
 pub fn has_targets(words: &[String]) -> bool {
     let mut options = words.iter().filter_map(|word| parse(word));
     options.any(|(name, _)| matches!(name, "target" | "exclude" | "target-file" | "exclude-file"))

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::environment::Environment;
+use super::inputs::Contents;
 use super::program::{Finished, Invocation, Program};
 use super::record::{Record, selected_workspace};
 use super::release::Release;
@@ -44,6 +45,8 @@ pub struct Workspace {
     has_encrypted_file: OnceLock<bool>,
     /// The plans' `-var` and `-var-file` options, if other commands need them too.
     variables: Vec<(String, String)>,
+    /// The variable files as they were when the workspace was opened.
+    pub(super) variable_contents: Contents,
     pub(super) environment: Environment,
 }
 
@@ -83,7 +86,7 @@ impl Workspace {
             Engine::Terraform => release.is_at_least([1, 15]) && sources.may_have_const_variables(),
         };
         let words = if needs_variables { environment.plan_options() } else { Vec::new() };
-        let selected = Self {
+        let mut selected = Self {
             start: start.clone(),
             folder: folder.clone(),
             is_selected: !is_fixed && inherited.is_none() && told.as_ref().is_none_or(|told| *told == in_file),
@@ -92,6 +95,7 @@ impl Workspace {
             uploaded_folder: OnceLock::new(),
             has_encrypted_file: OnceLock::new(),
             variables: options::variables(&words).map(|(option, value)| (option.into(), value.into())).collect(),
+            variable_contents: Contents::new(),
             environment: environment.clone(),
             sources,
             program,
@@ -101,6 +105,7 @@ impl Workspace {
             is_wrapped,
             data_folder,
         };
+        selected.variable_contents = selected.read_variable_files();
         match &environment.workspace {
             Some(name) if is_fixed && *name != selected.name => Err(selected.cannot_leave(name).into()),
             Some(name) => selected.switch_to(name),
@@ -164,6 +169,10 @@ impl Workspace {
         let folder = dunce::canonicalize(&self.folder).unwrap_or_else(|_| self.folder.clone());
         let name = self.hosted_name().unwrap_or_else(|| self.name.clone());
         format!("the {} backend's workspace {name} of {}", self.backend(), folder.display())
+    }
+
+    pub fn is_wrapped(&self) -> bool {
+        self.is_wrapped
     }
 
     pub fn working_folder(&self) -> &Path {

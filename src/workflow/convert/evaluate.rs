@@ -11,6 +11,7 @@ use crate::base::text::words::{contains_words, listed};
 use crate::model::address::{Address, Key, ModulePath, Target};
 use crate::model::change::Action;
 use crate::model::plan::Plan;
+use crate::model::state::State;
 use crate::model::value::Mask;
 use crate::rewrite::convert::{Facts, Group, Refusal};
 use crate::rewrite::probe;
@@ -19,8 +20,9 @@ use crate::system::terraform::copy::PrivateCopy;
 
 pub struct OldPlan {
     pub plan: Plan,
-    /// The text of the state that it was made from.
-    pub state: String,
+    /// The state that it was made from, and where that is stored.
+    pub state: State,
+    pub store: Store,
 }
 
 pub struct Evaluation {
@@ -31,7 +33,7 @@ pub struct Evaluation {
 
 impl Evaluation {
     pub fn of(site: &Site, groups: &[Located<'_>]) -> Result<Self> {
-        let Some((_, state)) = Store::of(&site.workspace)? else {
+        let Some((store, state)) = Store::of(&site.workspace)? else {
             bail!(Refusal::new(
                 format!(
                     "workspace {} of {} has no state, so nothing can be proved",
@@ -50,6 +52,7 @@ impl Evaluation {
             ),
             _ => error.context("the old code does not plan, which needs an initialised directory and its variables after --"),
         })?;
+        site.check_is_of_copy(&plan)?;
         check_clean(site, &plan, groups)?;
         let mut facts = BTreeMap::new();
         for (number, address, answer) in probe::results(&plan) {
@@ -61,7 +64,7 @@ impl Evaluation {
         facts
             .iter()
             .try_for_each(|((module, number), facts)| check_not_shifted(&plan, module, groups[*number].1, facts))?;
-        Ok(Self { plan: OldPlan { plan, state: state.text }, facts })
+        Ok(Self { plan: OldPlan { plan, state, store }, facts })
     }
 
     pub fn of_group(&self, number: usize) -> impl Iterator<Item = Facts> {
@@ -72,7 +75,7 @@ impl Evaluation {
 impl Site {
     /// A private copy of the old code, with a probe for each group in the group's module.
     pub fn copy_with_probes(&self, groups: &[Located<'_>]) -> Result<PrivateCopy<'_>> {
-        let copy = PrivateCopy::new(&self.workspace, &BTreeMap::new())?;
+        let copy = self.copy(&BTreeMap::new())?;
         let mut files = BTreeMap::<_, String>::new();
         for (number, (folder, group)) in groups.iter().enumerate() {
             for folder in self.modules_in(folder).filter_map(|module| copy.folder_of(module)).collect::<BTreeSet<_>>() {

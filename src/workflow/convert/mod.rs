@@ -6,6 +6,7 @@ mod moves;
 mod other_environments;
 mod other_inputs;
 mod proof;
+mod real_run;
 mod site;
 pub mod survey;
 
@@ -13,7 +14,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::Ui;
 use super::options::Options;
@@ -23,7 +24,8 @@ use crate::model::address::Target;
 use crate::render::convert::Summary;
 use crate::rewrite::convert::{Facts, Group, Moves, Refusal, rewrite};
 use crate::system::files::{Change, replace_all};
-use evaluate::Evaluation;
+use crate::system::terraform::workspace::Workspace;
+use evaluate::{Evaluation, OldPlan};
 use files::Files;
 use site::Site;
 
@@ -38,6 +40,8 @@ pub struct Request {
 pub struct Conversion {
     pub changes: Vec<Change>,
     pub summary: Summary,
+    /// Each environment, with the state that the conversion was proved against.
+    proved_in: Vec<(Arc<Workspace>, OldPlan)>,
 }
 
 /// A group, and the real folder of its module.
@@ -93,13 +97,20 @@ impl Conversion {
         }
         summary.environments = sites.iter().filter_map(|site| site.name.clone()).collect();
         summary.warnings = other_environments::warnings(&sites, &located, request.adds_moved);
-        Ok(Self { changes: files.into_changes(), summary })
+        let workspaces = sites.iter().map(|site| site.workspace.clone());
+        let proved_in = workspaces.zip(evaluations.into_iter().map(|evaluation| evaluation.plan)).collect();
+        Ok(Self { changes: files.into_changes(), summary, proved_in })
     }
 
     /// Asks, and writes all the files or none. False if the user declines.
     pub fn write(&self, ui: &Arc<dyn Ui>) -> Result<bool> {
         let is_approved = ui.confirm(&format!("Write {}?", counted(self.changes.len(), "file")))?;
         if is_approved {
+            // While the question was open, someone may have edited the list and applied it.
+            for (workspace, old) in &self.proved_in {
+                old.store.check_unchanged(&old.state).with_context(|| old.store.name())?;
+                workspace.check_inputs_unchanged()?;
+            }
             replace_all(&self.changes)?;
         }
         Ok(is_approved)

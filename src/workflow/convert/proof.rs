@@ -16,12 +16,11 @@ use crate::model::plan::Plan;
 use crate::rewrite::convert::{Moves, Refusal};
 use crate::rewrite::probe::is_probe;
 use crate::system::interrupt::was_interrupted;
-use crate::system::terraform::copy::PrivateCopy;
 
 const BY_HAND: &str = "Make this edit by hand, and then find the moves:\n  tfrekey plan";
 
 pub fn prove(site: &Site, files: &Files, old: &OldPlan, moves: &Moves) -> Result<()> {
-    let copy = PrivateCopy::new(&site.workspace, &files.replacements())?;
+    let copy = site.copy(&files.replacements())?;
     let has_for_each = |block: &&String| {
         let body = block.parse::<Target>().ok().and_then(|block| copy.sources.block(&block));
         body.is_some_and(|body| body.has_attribute("for_each"))
@@ -31,8 +30,9 @@ pub fn prove(site: &Site, files: &Files, old: &OldPlan, moves: &Moves) -> Result
         let advice = "Give the module's source as a path without an absolute link in it.";
         bail!(Refusal::new(format!("the private copy does not have the new code of {block}"), advice));
     }
-    let new = copy.plan(&old.state, "Proving the new code");
+    let new = copy.plan(&old.state.text, "Proving the new code");
     let new = new.map_err(|error| refusal_if_plan_failed(error, "the new code does not plan", BY_HAND))?;
+    site.check_is_of_copy(&new)?;
     let (objects, outputs) = differences(&old.plan, &new, moves);
     if objects.is_empty() && outputs.is_empty() && !new.errored && !new.is_partial {
         return Ok(());
@@ -56,8 +56,12 @@ fn differences<'p>(old: &'p Plan, new: &'p Plan, moves: &Moves) -> (BTreeSet<Add
     let expected = old.changes.iter().filter(|change| !is_probe(&change.address));
     let expected: BTreeMap<_, _> =
         expected.map(|change| ((moves.carry(&change.address), change.is_deposed), fate(change))).collect();
-    let planned: BTreeMap<_, _> =
-        new.changes.iter().map(|change| ((change.address.clone(), change.is_deposed), fate(change))).collect();
+    let planned: BTreeMap<_, _> = new
+        .changes
+        .iter()
+        .filter(|change| !is_probe(&change.address))
+        .map(|change| ((change.address.clone(), change.is_deposed), fate(change)))
+        .collect();
     let objects = expected.keys().chain(planned.keys()).filter(|key| expected.get(key) != planned.get(key));
     let value = |plan: &'p Plan, name: &String| plan.outputs.get(name).map(|output| (output.is_changed, &output.after));
     let outputs = old.outputs.keys().chain(new.outputs.keys()).filter(|name| value(old, name) != value(new, name));

@@ -6,17 +6,17 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
+use super::real_run;
 use crate::base::text::escape::printable;
 use crate::code::references::Code;
 use crate::model::address::{Address, ModulePath, Segment};
+use crate::model::plan::Plan;
 use crate::model::sources::{Position, SourceFile};
 use crate::rewrite::convert::Refusal;
 use crate::system::files::folder_of;
 use crate::system::terraform::workspace::Workspace;
 use crate::workflow::Ui;
 use crate::workflow::options::Options;
-
-const BY_HAND: &str = "Edit the code by hand, and then make the moves:\n  tfrekey apply";
 
 pub struct Site {
     /// Only where there are several.
@@ -26,17 +26,14 @@ pub struct Site {
     pub root: PathBuf,
     /// Each module's real folder.
     pub folders: BTreeMap<ModulePath, PathBuf>,
+    /// A plan of the real directory, where a private copy might get other variables.
+    pub plan_in_place: Option<Plan>,
 }
 
 impl Site {
     pub fn open(options: &Options, is_one_of_several: bool, ui: &Arc<dyn Ui>) -> Result<Self> {
         let workspace = options.open_workspace(ui)?.context("convert needs a directory")?;
-        if let Some(obstacle) = workspace.obstacle_to_copying() {
-            bail!(Refusal::new(
-                format!("new code cannot be proved in {}: {obstacle}", workspace.folder.display()),
-                BY_HAND
-            ));
-        }
+        let plan_in_place = real_run::plan_in_place(&workspace)?;
         if let Some(warning) = workspace.sources.warnings.first() {
             bail!(Refusal::new(warning, "It may refer to a counted block. Mend it, and convert again."));
         }
@@ -48,6 +45,7 @@ impl Site {
             code: Code::new(&workspace.sources),
             root: workspace.folder.canonicalize()?,
             folders: folders.collect(),
+            plan_in_place,
             workspace,
         })
     }

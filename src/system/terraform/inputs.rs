@@ -1,0 +1,54 @@
+//! Notices that the code or a variable file has changed since a workspace was opened.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::workspace::Workspace;
+use crate::base::error::Error;
+use crate::model::sources::Sources;
+use crate::system::sources::{read_sources, tidy};
+
+/// The content of each file, by its path.
+pub(super) type Contents = BTreeMap<PathBuf, Vec<u8>>;
+
+impl Workspace {
+    /// The files that `-var-file` names, and those that Terraform loads by itself.
+    pub(super) fn read_variable_files(&self) -> Contents {
+        let listed = fs::read_dir(&self.working_folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let given = self.variable_files().into_iter().map(|file| self.working_folder.join(file));
+        // A pipe, as in `-var-file=<(...)`, can be read only once.
+        let files = listed.filter(|file| is_loaded_automatically(file)).chain(given).filter(|file| file.is_file());
+        files.filter_map(|file| Some((tidy(&file), fs::read(&file).ok()?))).collect()
+    }
+
+    /// Fails if a plan would now read other code or other variable files than when the workspace was opened.
+    pub fn check_inputs_unchanged(&self) -> Result<()> {
+        let folder = if self.program.is_terragrunt() { &self.working_folder } else { &self.folder };
+        let sources = read_sources(folder, &self.data_folder, self.release.engine);
+        let then = with_code(self.variable_contents.clone(), &self.sources);
+        let now = with_code(self.read_variable_files(), &sources);
+        if let Some(file) = then.keys().chain(now.keys()).find(|file| then.get(*file) != now.get(*file)) {
+            bail!(Error::new(
+                format!("{} has changed since it was read", file.display()),
+                "Nothing was changed by this run. Run it again."
+            ));
+        }
+        self.check_still_selected()
+    }
+}
+
+fn with_code(mut contents: Contents, sources: &Sources) -> Contents {
+    let files = sources.folders().flat_map(|(_, folder)| &folder.files);
+    contents.extend(files.map(|file| (PathBuf::from(&file.name), file.text.clone().into_bytes())));
+    contents
+}
+
+/// Whether Terraform reads this variable file without a `-var-file`, if it is in the root module's directory.
+pub fn is_loaded_automatically(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let stem = name.strip_suffix(".json").unwrap_or(&name).strip_suffix(".tfvars");
+    stem.is_some_and(|stem| stem == "terraform" || stem.ends_with(".auto"))
+}

@@ -1,0 +1,87 @@
+//! Checks that a plan in the private copy stands for a real run: it is of the copy's code, with a real run's variables.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail, ensure};
+
+use super::site::Site;
+use crate::base::error::Error;
+use crate::base::text::escape::printable;
+use crate::base::text::words::listed;
+use crate::model::plan::Plan;
+use crate::rewrite::convert::Refusal;
+use crate::rewrite::probe::{self, Probe};
+use crate::system::terraform::copy::{PrivateCopy, Replacements};
+use crate::system::terraform::workspace::Workspace;
+
+pub const BY_HAND: &str = "Edit the code by hand, and then make the moves:\n  tfrekey apply";
+
+/// The name of the probe that only a private copy has.
+const MARKER: &str = "marker";
+
+/// A plan of the real directory, where something other than the files and the arguments may set the variables.
+///
+/// That is so behind a wrapper, and on HCP Terraform. Remote runs and Terragrunt are refused here.
+pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
+    let cannot_prove = |obstacle: &str| {
+        Refusal::new(format!("new code cannot be proved in {}: {obstacle}", workspace.folder.display()), BY_HAND)
+    };
+    if let Some(obstacle) = workspace.obstacle_to_copying() {
+        bail!(cannot_prove(obstacle));
+    }
+    if let Some(file) = workspace.variable_files().iter().find(|file| !workspace.working_folder().join(file).exists()) {
+        let problem = format!("the variable file {} does not exist in {}", file.display(), workspace.folder.display());
+        bail!(Error::new(problem, "Give its path from that directory, as for terraform plan."));
+    }
+    if let Some(variable) = workspace.undeclared_variable() {
+        let problem = format!("-var sets {}, which the root module does not declare", printable(&variable));
+        bail!(Error::new(problem, "Check its spelling."));
+    }
+    ensure!(
+        !workspace.applies_with_other_variables(),
+        Refusal::new(
+            "TF_CLI_ARGS_apply sets variables that a plan does not get, so a proof would use other values than an apply",
+            "Give the same -var and -var-file options after --."
+        )
+    );
+    if !workspace.is_wrapped() && workspace.hosted_name().is_none() {
+        return Ok(None);
+    }
+    let plan = workspace.plan_unless_remote()?;
+    Ok(Some(plan.ok_or_else(|| cannot_prove("its plans run remotely, with variables that only the service has"))?))
+}
+
+impl Site {
+    /// A private copy with these files in it, which plans as the real directory would.
+    pub fn copy(&self, replaced: &Replacements) -> Result<PrivateCopy<'_>> {
+        let copy = PrivateCopy::new(&self.workspace, replaced)?;
+        copy.imitate_real_directory()?;
+        let marker = Probe { count: None, expression: "true".into() };
+        copy.add(&self.root.join("tfrekey_marker.tf"), &marker.code(MARKER))?;
+        Ok(copy)
+    }
+
+    /// Refuses a plan that is not of the copy, or that had other variables than a real run has.
+    pub fn check_is_of_copy(&self, plan: &Plan) -> Result<(), Refusal> {
+        let program = &self.workspace.program;
+        if probe::answers(plan, MARKER).next().is_none() {
+            return Err(Refusal::new(
+                format!("`{program}` did not plan the private copy that it was started in, so nothing is proved"),
+                "A wrapper that changes folder does this. Name Terraform itself with --terraform, and give the \
+                 wrapper's -var and -var-file options after --.",
+            ));
+        }
+        let Some(real) = &self.plan_in_place else { return Ok(()) };
+        let names: BTreeSet<_> = real.variables.keys().chain(plan.variables.keys()).collect();
+        let differing: Vec<_> =
+            names.into_iter().filter(|name| real.variables.get(*name) != plan.variables.get(*name)).collect();
+        if differing.is_empty() {
+            return Ok(());
+        }
+        let names = listed(differing.iter().map(|name| format!("var.{}", printable(name))), 5);
+        Err(Refusal::new(
+            format!("`{program}` gives {names} another value in a private copy than in the directory itself"),
+            "Name Terraform itself with --terraform, and give the wrapper's -var and -var-file options after --.",
+        ))
+    }
+}
