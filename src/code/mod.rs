@@ -1,6 +1,7 @@
 //! What a configuration's code says: its syntax, what each module declares, and where each value comes from.
 
 pub mod module;
+pub mod objects;
 pub mod outline;
 pub mod references;
 pub mod syntax;

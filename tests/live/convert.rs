@@ -50,7 +50,6 @@ fn every_kind_of_collection_and_use_plans_clean() {
         assert!(!run.transcript().contains("hunter2"));
         project.terraform(&["fmt", "-check", "-recursive"]);
         project.assert_only_moves();
-        assert!(project.read("main.tf").contains(r#"to = terraform_data.site["lima"]"#));
         // What was switched off, or null, works when it is not.
         project.write("terraform.tfvars", "off = true\nmaybe = [{ name = \"a\", x = [1] }, { name = \"b\" }]\n");
         assert_eq!(project.counts()["create"], 4);
@@ -135,7 +134,7 @@ fn an_untidy_file_keeps_its_bytes_and_its_permissions() {
     std::fs::set_permissions(project.path("main.tf"), PermissionsExt::from_mode(0o640)).unwrap();
     project.convert(&["terraform_data.a"]).exits(0);
     let expected = code
-        .replace("count = length", "for_each = toset")
+        .replace("count = length(var.names)", "for_each = { for name in var.names : name => name }")
         .replace("input = var.names[count.index]", "input    = each.value");
     assert_eq!(project.read("main.tf"), expected);
     assert_eq!(project.path("main.tf").metadata().unwrap().permissions().mode() & 0o777, 0o640);

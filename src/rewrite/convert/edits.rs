@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::expressions::{Dependence, Rewriter};
-use super::facts::{Facts, Items};
+use super::facts::Facts;
 use super::group::Group;
 use super::members::Members;
 use super::names::take;
@@ -117,6 +117,7 @@ impl<'r> Pass<'r> {
             self.repeat(file, members);
         }
         self.rewriter.own = own;
+        self.rewriter.is_in_resource = block.kind == "resource";
         let Self { rewriter, imports, edits, positional, .. } = self;
         Walk { rewriter, file, top: block, imports, edits, positional }.block(block, false)
     }
@@ -149,13 +150,7 @@ fn spliced(file: &File, edits: Vec<Edit>) -> Result<String, Refusal> {
 
 fn for_each(file: &File, members: &Members<'_>, definition: &str) -> Vec<Edit> {
     let count = members.block.count;
-    let is_as_counted = count.value.argument_of("length").is_some_and(|list| list.code() == members.collection);
-    let code = match members.for_each() {
-        code if file.kind.is_json => format!("${{{code}}}"),
-        // This keeps the layout and the comments in the parentheses.
-        _ if is_as_counted && members.items == Items::Strings => count.value.code().replacen("length", "toset", 1),
-        code => code,
-    };
+    let code = if file.kind.is_json { format!("${{{}}}", members.for_each()) } else { members.for_each() };
     let mut edits = file.set(count, &code, definition);
     edits.push(Edit { range: count.name_start..count.name_start + "count".len(), text: "for_each".into() });
     edits

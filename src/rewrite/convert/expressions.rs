@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::facts::Items;
 use super::members::Members;
-use crate::base::text::escape::quoted;
 use crate::code::module::block_named;
 use crate::code::syntax::{Kind, Node, Pick, Step};
 
@@ -28,6 +27,8 @@ pub struct Rewriter<'r> {
     pub lists: BTreeMap<String, String>,
     /// The block that the expression is in, if that is converted.
     pub own: Option<&'r Members<'r>>,
+    /// Only a resource is sure to be evaluated after all the members that it refers to have been planned.
+    pub is_in_resource: bool,
     /// The variables of the loops around the expression, each with its new name.
     pub bound: Vec<(String, String)>,
     /// How often each block is used as a whole.
@@ -39,7 +40,7 @@ pub struct Rewriter<'r> {
 impl<'r> Rewriter<'r> {
     pub fn new(converted: &'r BTreeMap<String, Members<'r>>) -> Self {
         let (lists, bound, whole) = Default::default();
-        Self { converted, lists, own: None, bound, whole, dependence: None, obstacle: None }
+        Self { converted, lists, own: None, is_in_resource: false, bound, whole, dependence: None, obstacle: None }
     }
 
     pub fn code(&mut self, node: &Node) -> String {
@@ -96,6 +97,10 @@ impl<'r> Rewriter<'r> {
             }
             (Some(members), _) => {
                 self.depends(Dependence::Member);
+                // `element()` wraps around the members that exist, so it must go on taking a list of those.
+                if pick.wraps && !self.is_in_resource {
+                    return None;
+                }
                 format!("{}[{}]", members.block.name, members.key_at(&self.code(pick.index), pick.wraps))
             }
             (None, Some(_)) if !pick.wraps && pick.from.each.is_empty() && self.is_own_entry(list, pick.index) => {
@@ -129,6 +134,7 @@ impl<'r> Rewriter<'r> {
     }
 
     /// The code of an entry of `depends_on` or `replace_triggered_by`, where a key is a constant or `each.key`.
+    /// No constant will do: it would still name a member after that has left.
     pub fn reference(&mut self, node: &Node, is_dependency: bool) -> String {
         if matches!(node.kind, Kind::List) {
             return node.with(node.span.clone(), node.parts(), |entry| self.reference(entry, is_dependency));
@@ -140,22 +146,18 @@ impl<'r> Rewriter<'r> {
             }
             return node.code().into();
         };
-        let (name, rest) = (&members.block.name, self.steps(node, pick.from.rest));
-        match pick.index.number().and_then(|index| members.constant_key_at(index)) {
-            Some(key) => format!("{name}[{}]{rest}", quoted(key)),
-            // Terraform waits for all instances of a block in any case.
-            None if is_dependency => name.clone(),
-            None if self.is_own_index(pick.index) && self.own.is_some_and(|own| own.number == members.number) => {
-                format!("{name}[each.key]{rest}")
-            }
-            None => {
-                self.obstruct(
-                    &format!("it picks an instance of {name} by its position, and no one key stands for that"),
-                    TRIGGER,
-                );
-                node.code().into()
-            }
+        let name = &members.block.name;
+        // Terraform waits for all instances of a block in any case.
+        if is_dependency {
+            return name.clone();
         }
+        if self.is_own_index(pick.index) && self.own.is_some_and(|own| own.number == members.number) {
+            return format!("{name}[each.key]{}", self.steps(node, pick.from.rest));
+        }
+        let problem =
+            format!("it picks an instance of {name} by its position, and a key would fail once that member leaves");
+        self.obstruct(&problem, TRIGGER);
+        node.code().into()
     }
 
     fn steps(&mut self, node: &Node, steps: &[Step]) -> String {
@@ -202,4 +204,4 @@ impl<'r> Rewriter<'r> {
     }
 }
 
-const TRIGGER: &str = "replace_triggered_by takes no key but a constant or each.key. Name the whole block there, or put the value into a terraform_data in step with this block.";
+const TRIGGER: &str = "replace_triggered_by takes no key but a constant or each.key. Name the whole block there, or a terraform_data whose input is the value to watch. Apply that, and convert again.";

@@ -71,33 +71,45 @@ impl<'g> Members<'g> {
         let source = self.group.source_code(&mut code_of);
         let switches = &self.block.switches;
         let conditions = switches.iter().map(|&(condition, on)| {
-            let is_loose = matches!(condition.kind, Kind::Operation) && (!on || switches.len() > 1);
+            let is_loose = matches!(condition.kind, Kind::Operation) && !on;
             let is_split = condition.code().contains('\n') && matches!(condition.kind, Kind::Operation | Kind::Path(_));
             let code = if is_loose || is_split { format!("({})", code_of(condition)) } else { code_of(condition) };
             if on { code } else { format!("!{code}") }
         });
-        let on = conditions.collect::<Vec<_>>().join(" && ");
-        let [item, key, index] = [&self.item, "key", "i"].map(|name| unused(name, &format!("{on} {source}")));
+        let mut conditions: Vec<_> = conditions.collect();
+        // A follower may repeat the switch of its leader.
+        conditions.dedup();
+        let used = format!("{} {source}", conditions.join(" "));
+        let [item, key, index] = [&self.item, "key", "i"].map(|name| unused(name, &used));
+        let switched = |on: &str, off: &str| nested(&conditions, on, off);
         // A conditional gives all items one type, or fails. A filter keeps them, but fails where the list is null.
         let has_one_type = self.items == Items::Strings
             || self.is_set()
             || self.group.declared_type().is_some_and(|kind| !kind.contains("any"));
         match (self.items == Items::Entries, has_one_type) {
             _ if switches.is_empty() => source,
-            (true, true) => format!("{on} ? {source} : {{}}"),
-            (false, true) => format!("{on} ? {source} : []"),
-            (true, false) => format!("{{ for {key} in ({on} ? keys({source}) : []) : {key} => {source}[{key}] }}"),
-            (false, false) if self.is_there_while_off(&on) => format!("[for {item} in {source} : {item} if {on}]"),
-            (false, false) => format!("[for {index} in range({on} ? length({source}) : 0) : {source}[{index}]]"),
+            (true, true) => switched(&source, "{}"),
+            (false, true) => switched(&source, "[]"),
+            (true, false) => {
+                let keys = switched(&format!("keys({source})"), "[]");
+                format!("{{ for {key} in ({keys}) : {key} => {source}[{key}] }}")
+            }
+            (false, false) if conditions.len() == 1 && self.is_never_null() => {
+                format!("[for {item} in {source} : {item} if {}]", conditions[0])
+            }
+            (false, false) => {
+                let size = switched(&format!("length({source})"), "0");
+                format!("[for {index} in range({size}) : {source}[{index}]]")
+            }
         }
     }
 
-    /// Whether the list is a plain variable or local value, and nothing suggests that it may be null.
-    fn is_there_while_off(&self, switch: &str) -> bool {
+    /// Whether the code rules out a null list. A default does not, since a caller can pass null in its place.
+    fn is_never_null(&self) -> bool {
         let Source::Whole(list) = &self.group.source else { return false };
-        list.dotted().is_some_and(|name| name.split('.').count() == 2 && !switch.contains(&name))
-            && self.group.module.of_variable(list, "default").is_none_or(|default| default.code() != "null")
-            && !self.facts.iter().any(|facts| facts.is_null)
+        let module = self.group.module;
+        module.of_variable(list, "nullable").is_some_and(|flag| flag.code() == "false")
+            || (list.steps().len() == 1 && module.local(list).is_some_and(|value| matches!(value.kind, Kind::List)))
     }
 
     fn is_set(&self) -> bool {
@@ -105,13 +117,16 @@ impl<'g> Members<'g> {
             || self.group.declared_type().is_some_and(|kind| kind.starts_with("set("))
     }
 
+    /// A list becomes a map, where a repeated item is an error. `toset()` would drop that item in silence.
+    ///
     /// It goes on referring to a block that only the count did, so that they are still made in that order.
     pub fn for_each(&self) -> String {
+        let is_declared_set = self.local.is_none() && self.group.declared_type().as_deref() == Some("set(string)");
         let (collection, item, awaited) = (&self.collection, self.variable(""), self.block.awaited());
         let filter = awaited.map(|(leader, _)| format!(" if length({leader}) > 0")).unwrap_or_default();
         match (self.items, awaited) {
-            (Items::Strings, None) => format!("toset({collection})"),
-            (Items::Strings, Some((leader, false))) => format!("toset(keys({leader}))"),
+            (Items::Strings, None) if is_declared_set => collection.clone(),
+            (Items::Strings, Some((leader, false))) if self.has_string_keys() => format!("toset(keys({leader}))"),
             (Items::Entries, None) => collection.clone(),
             (Items::Entries, Some(_)) => format!("{{ for key, value in {collection} : key => value{filter} }}"),
             _ => format!("{{ for {item} in {collection} : {} => {item}{filter} }}", self.key_of(&item)),
@@ -154,8 +169,27 @@ impl<'g> Members<'g> {
 
     /// What `count.index` was. It compares keys and not whole items, which may have unknown or sensitive fields.
     pub fn position(&self) -> String {
-        let is_string = matches!(self.items, Items::Strings | Items::Entries) || self.key_of("").starts_with('"');
-        format!("index({}, {})", self.keys(), if is_string { "each.key".into() } else { self.key_of("each.value") })
+        let key = if self.has_string_keys() { "each.key".into() } else { self.key_of("each.value") };
+        format!("index({}, {key})", self.keys())
+    }
+
+    /// Whether the code of a key gives a string with any input. A list without a type may hold numbers one day.
+    fn has_string_keys(&self) -> bool {
+        let declared = self.group.declared_type().unwrap_or_default();
+        match self.key_field().as_deref() {
+            _ if self.items == Items::Entries => true,
+            Some("") => matches!(&*declared, "list(string)" | "set(string)"),
+            Some(field) => self.declares_string(&field[1..]),
+            None => self.key_of("").starts_with('"'),
+        }
+    }
+
+    /// Whether the type of the list says `field = string` or `field = optional(string)`.
+    fn declares_string(&self, field: &str) -> bool {
+        let declared = self.group.list().and_then(|list| self.group.module.of_variable(list, "type"));
+        let item = declared.and_then(|list| list.children.first()?.argument_of("object"));
+        item.and_then(|item| item.entry(field))
+            .is_some_and(|kind| kind.children.first().unwrap_or(kind).code() == "string")
     }
 
     /// The key of the member that was at an index.
@@ -164,21 +198,17 @@ impl<'g> Members<'g> {
         self.key_field().map_or_else(|| at(self.keys()), |field| at(self.list()) + &field)
     }
 
-    /// The same, as a constant, if all instances of the module agree on it.
-    pub fn constant_key_at(&self, index: usize) -> Option<&str> {
-        let at = self.group.blocks.iter().position(|block| block.name == self.block.name)?;
-        let keys: BTreeSet<_> =
-            self.facts.iter().filter(|facts| facts.is_on[at]).map(|facts| facts.keys.get(index)).collect();
-        keys.first().copied().flatten().filter(|_| keys.len() == 1).map(String::as_str)
-    }
-
-    /// What a splat was: `steps` of every member, in the old order.
+    /// What a splat was: `steps` of every member, in the old order. As a splat did, it leaves out the members that do
+    /// not exist yet, which `import`, `-target` and `-refresh-only` do not plan.
     pub fn in_order(&self, steps: &str) -> String {
         let (item, list) = match self.items {
             Items::Entries => (unused("key", steps), self.list()),
             _ => (self.variable(steps), self.collection.clone()),
         };
-        format!("[for {item} in {list} : {}[{}]{steps}]", self.block.name, self.key_of(&item))
+        let (name, key) = (&self.block.name, self.key_of(&item));
+        // `contains()` does not convert a number. `can()` and `lookup()` are unknown while any attribute is.
+        let string = if self.has_string_keys() { key.clone() } else { format!("tostring({key})") };
+        format!("[for {item} in {list} : {name}[{key}]{steps} if contains(keys({name}), {string})]")
     }
 
     /// What the item of `list` at `count.index` is now, if that is the instance's own.
@@ -193,5 +223,14 @@ impl<'g> Members<'g> {
                 || (is_own(list.argument_of("tolist")) && (self.items == Items::Strings || self.is_set())))
             .then_some("each.value"),
         }
+    }
+}
+
+/// `a ? (b ? on : off) : off`. Terraform 1.5 evaluates both sides of `a && b`, so `a` could not guard `b` against null.
+fn nested(conditions: &[String], on: &str, off: &str) -> String {
+    match conditions {
+        [] => on.into(),
+        [only] => format!("{only} ? {on} : {off}"),
+        [first, rest @ ..] => format!("{first} ? ({}) : {off}", nested(rest, on, off)),
     }
 }

@@ -12,9 +12,6 @@ use crate::code::module::{Module, blocks_in_path};
 use crate::code::outline::{Block, File};
 use crate::model::sources::Position;
 
-/// The highest index that the survey expects the code to spell out.
-const MOST_CONSTANT: usize = 256;
-
 #[derive(Clone)]
 pub struct Prospect {
     pub name: String,
@@ -103,13 +100,12 @@ impl Module {
             return Err(Verdict::Refused("it counts a sensitive list".into()));
         }
         let items = group.items_by_code().map_err(needs_key)?;
-        // A constant key comes from a plan. Any will do here.
-        let keys = vec![String::new(); MOST_CONSTANT];
-        let facts = Facts { keys, is_on: vec![true; group.blocks.len()], ..Facts::default() };
         let affected: BTreeMap<_, _> =
             group.blocks.iter().filter_map(|own| referrers.get(&own.name)).flatten().collect();
         let mut positional = BTreeMap::<_, Vec<_>>::new();
-        for value in try_out(&group, facts, &Vec::from_iter(affected.into_values().copied())).map_err(refused)? {
+        for value in
+            try_out(&group, Facts::default(), &Vec::from_iter(affected.into_values().copied())).map_err(refused)?
+        {
             if value.cause != Dependence::Member {
                 positional.entry(value.block).or_default().push(value.argument);
             }

@@ -87,9 +87,14 @@ fn a_comment_within_an_interpolation_is_kept() {
     let native =
         "resource \"a\" \"b\" {\ncount = \"${/* 1 */ length(var.x)}\"\nv = \"#${var.x[/* 2 */ count.index]}\"\n}\n";
     let new = new_code(native, None).unwrap();
-    assert!(new.ends_with("{\n/* 1 */\nfor_each = toset(var.x)\n/* 2 */\nv = \"#${each.value}\"\n}\n"), "{new}");
+    assert!(
+        new.ends_with("{\n/* 1 */\nfor_each = { for b in var.x : b => b }\n/* 2 */\nv = \"#${each.value}\"\n}\n"),
+        "{new}"
+    );
     let json = module("a.tf.json", r#"{"resource": {"a": {"b": {"count": "${length(/* 1 */var.x)}"}}}}"#).unwrap();
-    assert!(converted(&json, &["a.b"], None).unwrap().files[0].new.contains(r#""${/* 1 */\ntoset(var.x)}""#));
+    assert!(
+        converted(&json, &["a.b"], None).unwrap().files[0].new.contains(r#""${/* 1 */\n{ for b in var.x : b => b }}""#)
+    );
 }
 
 #[test]
@@ -107,6 +112,7 @@ fn what_cannot_be_rewritten_is_refused_with_its_line() {
             "destroy provisioner",
         ),
         (listed, "lifecycle {\n replace_triggered_by = [a.c[count.index]]\n}", 4, "keeps its count"),
+        (listed, "}\nresource \"a\" \"c\" {\nlifecycle {\n replace_triggered_by = [a.b[0]]\n}", 6, "member leaves"),
         (listed, "v = [for each in var.other : var.names[count.index]]", 3, "hides `each`"),
     ] {
         let refusal = new_code(&format!("resource \"a\" \"b\" {{\n{count}\n{body}\n}}\n"), None).unwrap_err();
@@ -132,9 +138,12 @@ const USES: &[(&str, &str)] = &[
     ("v# = <<-EOT\n\té ${1+2*count.index-3}\n\tEOT\n", "v# = <<-EOT\n\té ${1+2*count.index-3}\n\tEOT\n"),
     (
         "v# = <<-EOT\n\té ${1+2*count.index - 3}\n\tEOT\n",
-        "v# = <<-EOT\n\té ${1+2*index(var.names, each.key) - 3}\n\tEOT\n",
+        "v# = <<-EOT\n\té ${1+2*index(var.names, each.value) - 3}\n\tEOT\n",
     ),
-    ("v# = f(\n a.b.*.id , # c\n)\n", "v# = f(\n [for name in var.names : a.b[name].id] , # c\n)\n"),
+    (
+        "v# = f(\n a.b.*.id , # c\n)\n",
+        "v# = f(\n [for name in var.names : a.b[name].id if contains(keys(a.b), tostring(name))] , # c\n)\n",
+    ),
 ];
 
 const TOKENS: &[&str] = &[
@@ -189,7 +198,7 @@ proptest! {
             format!("// é\nresource a \"b\"  {{\n\t{repetition} # c\n{body}}}{end}").replace('\n', line_end)
         };
         let new = new_code(&file("count=length( var.names )", |(old, _)| old), None).unwrap();
-        prop_assert_eq!(new, file("for_each=toset( var.names )", |(_, new)| new));
+        prop_assert_eq!(new, file("for_each={ for name in var.names : name => name }", |(_, new)| new));
     }
 
     #[test]

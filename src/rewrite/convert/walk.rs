@@ -128,17 +128,15 @@ impl Walk<'_, '_> {
         let path = names.collect::<Vec<_>>().join(".") + ".";
         let converted: Vec<_> =
             self.imports.blocks.iter().filter(|block| path.starts_with(&format!("{block}."))).collect();
-        let moved =
-            value.code().parse::<Address>().ok().map(|old| Some(self.imports.carry(&old)).filter(|new| *new != old));
-        match moved {
-            Some(Some(new)) => new.to_string(),
-            Some(None) if converted.is_empty() => self.rewriter.reference(value, false),
-            None if converted.iter().all(|block| self.rewriter.converted.contains_key(*block)) => {
+        match value.code().parse::<Address>() {
+            _ if converted.is_empty() => value.code().into(),
+            Err(_) if converted.iter().all(|block| self.rewriter.converted.contains_key(*block)) => {
                 self.imported_in_step(value).unwrap_or_else(|| self.rewriter.code(value))
             }
             _ => {
+                let problem = "it names an instance by its position, and a key would fail once that member leaves";
                 let advice = "If the import is done, remove the block. Otherwise apply it first.";
-                self.rewriter.obstacle = Some(("no one key stands for its index".into(), advice));
+                self.rewriter.obstacle = Some((problem.into(), advice));
                 value.code().into()
             }
         }

@@ -23,17 +23,12 @@ resource "terraform_data" "site" {
   triggers_replace = count.index
 }
 
-import {
-  to = terraform_data.site[1]
-  id = "imported"
-}
-
 resource "terraform_data" "record" {
   count = var.on ? length(terraform_data.site) : 0 # in step
   input = terraform_data.site.*.id[count.index]
 
   lifecycle {
-    replace_triggered_by = [terraform_data.site[count.index], terraform_data.port[0].id]
+    replace_triggered_by = [terraform_data.site[count.index], terraform_data.port]
   }
 }
 

@@ -29,7 +29,7 @@ resource "a" "record" {
   ports = element(a.web[*].rule[*].port, count.index)[0]
 
   lifecycle {
-    replace_triggered_by = [a.web[count.index].id, a.web[0]]
+    replace_triggered_by = [a.web[count.index].id, a.web]
   }
 }
 
@@ -52,6 +52,7 @@ output "all" {
     of_the_list    = a.web.*.tags[1]
     of_each_member = a.web[*].tags[name]
     first          = try(a.web[0].id, resource.a.web.1.id)
+    dealt          = element(a.web[*].id, 7)
     last           = a.web[length(a.web) - 1]
     whole          = [a.web, { for i, web in a.web : web.id => i }]
     hidden         = [for a in var.other : a.web]

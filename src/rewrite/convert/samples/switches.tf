@@ -2,6 +2,10 @@ variable "typed" {
   type = list(object({ name = string }))
 }
 
+variable "jobs" {
+  nullable = false
+}
+
 locals {
   typed = "taken"
   many  = var.off ? 0 : length(var.typed)
