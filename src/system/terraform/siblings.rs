@@ -1,6 +1,8 @@
 //! The other workspaces of a directory.
 
-use anyhow::Result;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
 
 use super::workspace::Workspace;
 use crate::model::state::State;
@@ -9,10 +11,13 @@ impl Workspace {
     /// Every workspace of the directory, this one included.
     pub fn names(&self) -> Result<Vec<String>> {
         let others = self.working_folder.join(self.record.setting("/workspace_dir").unwrap_or("terraform.tfstate.d"));
-        if self.backend() == "http" || (self.backend() == "local" && !others.exists()) {
+        let has_no_others = self.backend() == "local" && !self.is_wrapped && is_missing(&others);
+        if self.backend() == "http" || has_no_others {
             return Ok(vec![self.name.clone()]);
         }
-        Ok(listed_names(&self.list()?))
+        let names = listed_names(&self.list()?);
+        ensure!(!names.is_empty(), "`{} workspace list` names no workspace", self.program);
+        Ok(names)
     }
 
     /// Equal for two that keep their states in the same place. It may hold a secret.
@@ -35,28 +40,47 @@ impl Workspace {
             .filter(|_| !self.is_wrapped && !self.is_encrypted())
             .map(|path| self.working_folder.join(path))
         {
-            Some(path) => !path.exists() || std::fs::read(path).is_ok_and(has_none),
+            Some(path) => is_missing(&path) || std::fs::read(path).is_ok_and(has_none),
             None => self.call(&["state", "pull"]).env("TF_WORKSPACE", name).stdout("").is_ok_and(has_none),
         }
     }
 }
 
-/// Terragrunt may put its own prefix before each line, and Terraform a note below the list.
+/// False where that cannot be told, as in a folder that may not be read.
+fn is_missing(path: &Path) -> bool {
+    path.try_exists().is_ok_and(|exists| !exists)
+}
+
+/// Terragrunt may put its own prefix before each line. Terraform may put warnings above the list, and a note below it.
 fn listed_names(listed: &str) -> Vec<String> {
-    let name = |line: &str| match line.rsplit(": ").next()?.split_whitespace().collect::<Vec<_>>()[..] {
+    let lines: Vec<&str> = listed.lines().map(|line| line.rsplit(": ").next().unwrap_or(line)).collect();
+    let name = |line: &&str| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [name] | ["*", name] if !name.ends_with(':') && !name.starts_with('[') => Some(name.to_owned()),
         _ => None,
     };
-    listed
-        .lines()
-        .skip_while(|line| line.trim().is_empty())
-        .take_while(|line| !line.trim().is_empty())
-        .filter_map(name)
-        .collect()
+    // A blank line ends a paragraph, and so does the frame around a warning.
+    let paragraphs: Vec<_> = lines.split(|line| line.trim().is_empty() || line.contains(['╷', '│', '╵'])).collect();
+    let last_with = |start: &str| {
+        paragraphs.iter().rfind(|lines| lines.iter().any(|line| line.starts_with(start) && name(line).is_some()))
+    };
+    // No name has a star if the selected workspace does not exist.
+    let list = ["* ", "  ", ""].into_iter().find_map(last_with);
+    list.into_iter().flat_map(|lines| lines.iter().filter_map(name)).collect()
 }
 
 #[test]
 fn workspaces_are_read_behind_a_prefix_and_above_a_note() {
     let listed = "  default\n10:00:00.000 STDOUT tofu: * prod\n\nThe active workspace is being overridden using the\nvariable.\n";
     assert_eq!(listed_names(listed), ["default", "prod"]);
+}
+
+#[test]
+fn a_warning_above_the_list_names_no_workspace() {
+    let framed = "╷\n│ Warning: Deprecated\n│ \n│ Use another\n│ instead.\n╵\n";
+    let plain = "\nWarning: Deprecated\n\n  on main.tf line 2:\n   2:   }\n\nUse another\ninstead.\n\n";
+    for warning in [framed, plain] {
+        for list in ["  default\n* prod\n\n", "  default\n  prod\n\n"] {
+            assert_eq!(listed_names(&format!("{warning}{list}")), ["default", "prod"]);
+        }
+    }
 }
