@@ -126,6 +126,9 @@ pub struct ConvertArgs {
     pub directories: Vec<PathBuf>,
     #[command(flatten)]
     pub select: SelectArgs,
+    /// Take your word that no environment but the selected ones uses the code
+    #[arg(long, help_heading = ENVIRONMENTS)]
+    pub no_other_environments: bool,
     /// Read the environments from this file instead of .tfrekey.toml
     #[arg(long, value_name = "FILE", help_heading = ENVIRONMENTS)]
     pub config: Option<PathBuf>,

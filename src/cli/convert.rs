@@ -8,7 +8,7 @@ use super::args::ConvertArgs;
 use super::next_step::steps;
 use super::terminal::{self, Terminal};
 use super::typed::Typed;
-use super::{Exit, conversion};
+use super::{Exit, conversion, unselected};
 use crate::render::prospects;
 use crate::render::style::{DOUBT, paint};
 use crate::rewrite::convert::{Refusal, Verdict};
@@ -20,7 +20,12 @@ pub fn run(args: &ConvertArgs, typed: &Typed) -> Result<Exit> {
     }
     let ui = Terminal::ui(args.yes);
     let environments = args.select.resolve(&args.directories).resolve(&args.resolve(), &ui)?;
-    let request = Request { addresses: args.addresses.clone(), key: args.key.clone(), adds_moved: !args.no_moved };
+    let request = Request {
+        addresses: args.addresses.clone(),
+        key: args.key.clone(),
+        adds_moved: !args.no_moved,
+        seeks_other_environments: !args.no_other_environments,
+    };
     let conversion = match Conversion::prove(&environments, &request, &ui) {
         Err(error) if error.is::<Refusal>() => {
             terminal::remark(&format!(
@@ -30,7 +35,8 @@ pub fn run(args: &ConvertArgs, typed: &Typed) -> Result<Exit> {
             ));
             return Ok(Exit::NeedsPerson);
         }
-        other => other?,
+        Err(error) => return unselected::refuse(error, typed),
+        Ok(conversion) => conversion,
     };
     conversion::show_and_write(&conversion, args, typed, &ui)
 }

@@ -18,6 +18,7 @@ mod several;
 mod terminal;
 mod typed;
 mod undo;
+mod unselected;
 
 use std::process::ExitCode;
 

@@ -106,6 +106,27 @@ impl Typed {
         rest
     }
 
+    /// With these `-var-file` options in place of the typed ones.
+    pub fn with_variable_files(&self, options: &[String]) -> Self {
+        let (mut typed, mut words) = (Self { plan_arguments: Vec::new(), ..self.clone() }, self.plan_arguments.iter());
+        typed.add_plan_arguments(options);
+        while let Some(word) = words.next() {
+            match parse(word.trim_matches('\'')) {
+                Some(("var-file", Some(_))) => {}
+                Some(("var-file", None)) => drop(words.next()),
+                _ => typed.plan_arguments.push(word.clone()),
+            }
+        }
+        typed
+    }
+
+    /// The words that give this command a directory.
+    pub fn directory_words(&self, directory: &str) -> Vec<String> {
+        let command = definition(&self.name);
+        let arg = command.get_arguments().find(|arg| is_directory(arg.get_id().as_str()));
+        arg.map(|arg| spell(arg, &[directory.into()])).unwrap_or_default()
+    }
+
     /// The same command, with more flags.
     pub fn with(&self, more: &[&str]) -> String {
         self.line(&self.name, |_| true, more)

@@ -19,7 +19,7 @@ use crate::system::sources::data_folder;
 use crate::system::temp::PrivateFolder;
 use crate::system::terraform::program::Program;
 
-const SETTINGS_FILE: &str = ".tfrekey.toml";
+pub const SETTINGS_FILE: &str = ".tfrekey.toml";
 
 pub fn plan(path: &Path, program: Option<&str>, ui: &Arc<dyn Ui>) -> Result<Plan> {
     let mut bytes = read_file(path)?;

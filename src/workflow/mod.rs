@@ -20,6 +20,7 @@ pub mod selection;
 mod settings;
 pub mod several;
 pub mod undo;
+pub mod unselected;
 mod verify;
 
 use anyhow::Result;

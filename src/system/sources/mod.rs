@@ -1,5 +1,6 @@
 //! Loads the files that the engine reads: those of a directory, and of the modules that it calls.
 
+pub mod surroundings;
 #[cfg(test)]
 mod tests;
 
@@ -167,6 +168,22 @@ pub fn normalise(path: &Path) -> PathBuf {
         }
     }
     normal
+}
+
+/// The way from a folder to `path`, with `..` where that is needed. Both are real paths.
+pub fn path_from(folder: &Path, path: &Path) -> PathBuf {
+    let mut ways_up = folder.ancestors().enumerate();
+    let way = ways_up.find_map(|(levels, above)| Some((levels, path.strip_prefix(above).ok()?)));
+    way.map_or_else(
+        || path.to_owned(),
+        |(levels, down)| std::iter::repeat_n("..".as_ref(), levels).chain(down).collect(),
+    )
+}
+
+/// A real path as the user would type it in the current directory.
+pub fn shown_path(path: &Path) -> String {
+    let way = Path::new(".").canonicalize().map_or_else(|_| path.to_owned(), |current| path_from(&current, path));
+    if way.as_os_str().is_empty() { ".".into() } else { way.display().to_string() }
 }
 
 /// From the current directory where possible, as CI services want paths.

@@ -1,5 +1,6 @@
 //! Everything that runs Terraform, OpenTofu or Terragrunt.
 
+pub mod backend;
 pub mod copy;
 pub mod environment;
 mod hosted;

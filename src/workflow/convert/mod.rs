@@ -34,6 +34,8 @@ pub struct Request {
     /// An expression in the old block.
     pub key: Option<String>,
     pub adds_moved: bool,
+    /// False if the user has said that there are none.
+    pub seeks_other_environments: bool,
 }
 
 /// Proved, and not yet written.
@@ -96,10 +98,13 @@ impl Conversion {
             summary.moves += own.steps.len();
         }
         summary.environments = sites.iter().filter_map(|site| site.name.clone()).collect();
-        summary.warnings = other_environments::warnings(&sites, &located, request.adds_moved);
+        let changes = files.into_changes();
+        if request.seeks_other_environments {
+            other_environments::check(environments, &sites, &evaluations, &located, &changes, request.adds_moved)?;
+        }
         let workspaces = sites.iter().map(|site| site.workspace.clone());
         let proved_in = workspaces.zip(evaluations.into_iter().map(|evaluation| evaluation.plan)).collect();
-        Ok(Self { changes: files.into_changes(), summary, proved_in })
+        Ok(Self { changes, summary, proved_in })
     }
 
     /// Asks, and writes all the files or none. False if the user declines.

@@ -1,0 +1,194 @@
+//! Other directories that read a changed file: through a module call, a link or a Terragrunt `source`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::inputs::{is_automatic, is_for_tests, is_variable_file};
+use super::{Inclusion, Root, Sign};
+use crate::model::address::ModulePath;
+use crate::model::sources::{Engine, FileKind, Sources};
+use crate::system::files::folder_of;
+use crate::system::sources::surroundings::Surroundings;
+use crate::system::sources::{data_folder, path_from, read_sources, shown_path};
+use crate::system::terraform::backend::backend_in;
+use crate::system::terraform::environment::Environment;
+
+/// A folder with code, as a root module would read it.
+struct Directory {
+    /// By module, its real folder and the real path of each of its files.
+    modules: BTreeMap<ModulePath, (PathBuf, Vec<PathBuf>)>,
+    /// The real path of the file that has its backend.
+    backend_file: Option<PathBuf>,
+    /// Whether a file or the source of a call could not be followed.
+    has_gaps: bool,
+}
+
+impl Directory {
+    fn read(folder: &Path) -> Self {
+        let real = |path: &Path| path.canonicalize().ok();
+        let mut directory = Self { modules: BTreeMap::new(), backend_file: None, has_gaps: false };
+        // The two engines read different files only where there are .tofu files.
+        let mut all: Vec<Sources> = vec![read_sources(folder, &data_folder(folder), Engine::OpenTofu)];
+        if all[0].folders().flat_map(|(_, code)| &code.files).any(|file| file.kind.is_tofu) {
+            all.push(read_sources(folder, &data_folder(folder), Engine::Terraform));
+        }
+        directory.has_gaps = all.iter().any(|sources| !sources.warnings.is_empty());
+        for (module, code) in all.iter().flat_map(Sources::folders) {
+            directory.has_gaps |= code.calls().iter().any(|(_, source)| source.is_none());
+            for file in &code.files {
+                let path = Path::new(&file.name);
+                let (Some(place), Some(real)) = (real(folder_of(path)), real(path)) else { continue };
+                if module.is_empty() && backend_in(&file.body).is_some() {
+                    directory.backend_file = Some(real.clone());
+                }
+                directory.modules.entry(module.clone()).or_insert((place, Vec::new())).1.push(real);
+            }
+        }
+        directory
+    }
+
+    fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.modules.values().flat_map(|(_, files)| files)
+    }
+
+    /// The modules that read a changed file. A new file is read by the modules in its folder.
+    fn changed_modules<'d>(&'d self, changed: &'d BTreeSet<PathBuf>) -> impl Iterator<Item = &'d ModulePath> {
+        let reads = |folder: &Path, files: &[PathBuf]| {
+            changed.iter().any(|file| files.contains(file) || folder_of(file) == folder)
+        };
+        self.modules.iter().filter(move |(_, (folder, files))| reads(folder, files)).map(|(module, _)| module)
+    }
+
+    /// Whether it has the module only by calling a selected root, whose `moved` blocks suit every caller.
+    fn inherits_moves(&self, module: &ModulePath, roots: &[Root<'_>]) -> bool {
+        let around = (1..=module.len()).filter_map(|depth| self.modules.get(&module[..depth]));
+        around.into_iter().any(|(folder, _)| roots.iter().any(|root| root.folder == *folder && root.keys.are_fixed()))
+    }
+}
+
+/// Each sign with the real folder that it is about.
+pub fn find(roots: &[Root<'_>], changed: &BTreeSet<PathBuf>, surroundings: &Surroundings) -> Vec<(PathBuf, Sign)> {
+    let code = surroundings
+        .files
+        .iter()
+        .filter(|file| FileKind::of(&file.file_name().unwrap_or_default().to_string_lossy()).is_some());
+    let folders: BTreeSet<&Path> =
+        code.clone().map(|file| folder_of(file)).chain(surroundings.neighbours.iter().map(PathBuf::as_path)).collect();
+    let all: BTreeMap<&Path, Directory> = folders.into_iter().map(|folder| (folder, Directory::read(folder))).collect();
+    let readers: BTreeMap<&Path, &Directory> = all
+        .iter()
+        .filter(|(_, directory)| directory.changed_modules(changed).next().is_some())
+        .map(|(folder, directory)| (*folder, directory))
+        .collect();
+    let is_selected =
+        |folder: &Path| roots.iter().any(|root| folder.canonicalize().is_ok_and(|real| real == root.folder));
+
+    let (mut signs, mut sourced) = (Vec::new(), BTreeSet::new());
+    let terragrunt = surroundings.files.iter().filter(|file| is_terragrunt_file(file));
+    let unclear = code.filter(|file| all[folder_of(file)].has_gaps && !readers.contains_key(folder_of(file)));
+    for file in terragrunt.chain(unclear).filter(|file| !is_selected(folder_of(file))) {
+        let named = sources_named_in(file, &readers);
+        if let Some(module) = named.first() {
+            let text = match is_terragrunt_file(file) {
+                true => format!("Terragrunt runs the code of {} for {}", shown_path(module), shown_path(file)),
+                false => format!("{} may call {}", shown_path(file), shown_path(module)),
+            };
+            signs.push((folder_of(file).to_owned(), Sign::new(text, Inclusion::Unknown)));
+        }
+        sourced.extend(named);
+    }
+
+    for (&folder, directory) in readers.iter().filter(|(folder, _)| !is_selected(folder)) {
+        let others = || readers.iter().filter(|(other, _)| **other != folder).flat_map(|(_, other)| other.files());
+        let is_used = sourced.contains(folder) || others().any(|file| folder_of(file) == folder);
+        let has_state = ["terraform.tfstate", "terraform.tfstate.d"].iter().any(|name| folder.join(name).exists());
+        let is_initialised = data_folder(folder).join("terraform.tfstate").exists();
+        let is_borrowed = |file: &PathBuf| linked_from_elsewhere(file, folder, &readers);
+        let has_backend = directory.backend_file.as_ref().is_some_and(|file| !is_borrowed(file));
+        let is_applied = has_state || is_initialised || has_backend;
+        let is_only_a_module = !is_applied && (is_used || is_for_tests(&roots[0].folder, folder, surroundings));
+        if is_only_a_module || directory.changed_modules(changed).all(|module| directory.inherits_moves(module, roots))
+        {
+            continue;
+        }
+        let sign = if is_applied {
+            let needs_init = !is_initialised && (has_backend || !data_folder(folder).exists());
+            Sign::new(
+                format!("the directory {} uses this code too", shown_path(folder)),
+                inclusion(folder, needs_init, &roots[0], surroundings),
+            )
+        } else {
+            Sign::new(
+                format!("the directory {} uses this code too, but has no state here", shown_path(folder)),
+                Inclusion::Unknown,
+            )
+        };
+        signs.push((folder.to_owned(), sign));
+    }
+    signs
+}
+
+/// Whether a file of `folder` is one that another directory links into its root module.
+fn linked_from_elsewhere(file: &PathBuf, folder: &Path, readers: &BTreeMap<&Path, &Directory>) -> bool {
+    let is_linked =
+        |(other, directory): (&&Path, &&Directory)| *other != folder && directory.backend_file.as_ref() == Some(file);
+    folder_of(file) == folder && readers.iter().any(is_linked)
+}
+
+/// Another directory is planned with the variable files that have the selected ones' names, or else with its only one.
+fn inclusion(folder: &Path, needs_init: bool, root: &Root<'_>, surroundings: &Surroundings) -> Inclusion {
+    let selected = root.selected[0].1;
+    let mut files = selected.variable_files();
+    files.retain(|file| folder.join(file).is_file());
+    let optional = surroundings
+        .files
+        .iter()
+        .filter(|file| folder_of(file) == folder && is_variable_file(file) && !is_automatic(file));
+    if let ([], [only]) = (&files[..], &optional.collect::<Vec<_>>()[..]) {
+        files.push(path_from(folder, only));
+    }
+    let environment = Environment {
+        name: shown_path(folder),
+        directory: shown_path(folder).into(),
+        arguments: files.iter().map(|file| format!("-var-file={}", file.display())).collect(),
+        ..Environment::default()
+    };
+    let init = needs_init.then(|| selected.program.pasted(&environment.directory, &["init"]));
+    Inclusion::As { environment, init }
+}
+
+/// A unit may include any other `.hcl` file, and take its `source` from there.
+fn is_terragrunt_file(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let is_for_another_program = [".tftest.", ".tofutest.", ".lock.", ".pkr."].iter().any(|part| name.contains(part));
+    name.trim_end_matches(".json").ends_with(".hcl") && !is_for_another_program
+}
+
+/// Those of `readers` that a `source` in the file may lead to. Of `"${get_repo_root()}/modules//pool"`, only the end
+/// is known, so it may be any folder that ends with `modules/pool`. A source with `?ref=` stays at its version.
+fn sources_named_in<'r>(file: &Path, readers: &BTreeMap<&'r Path, &Directory>) -> Vec<&'r Path> {
+    static SOURCE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?m)^[^#\n]*?\bsource"?\s*[=:]\s*(?:"((?:\$\{[^}]*\}|[^"\n])*)"|\w)"#)
+            .expect("the pattern is valid")
+    });
+    let text = fs::read_to_string(file).unwrap_or_default();
+    let mut named = Vec::new();
+    for source in SOURCE.captures_iter(&text).map(|found| found.get(1).map_or("${}", |source| source.as_str())) {
+        let leads_to = |folder: &Path| match source.rsplit_once('}') {
+            _ if source.contains("?ref=") => false,
+            Some((_, end)) => {
+                folder.ends_with(end.split('/').filter(|part| !["", ".", ".."].contains(part)).collect::<PathBuf>())
+            }
+            None if source.starts_with(['.', '/']) => {
+                folder_of(file).join(source).canonicalize().is_ok_and(|real| real == folder)
+            }
+            None => false,
+        };
+        named.extend(readers.keys().copied().filter(|folder| leads_to(folder)));
+    }
+    named
+}

@@ -1,0 +1,182 @@
+//! Variable files and backend configuration files, and which root module they are for.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use hcl_edit::Decorate;
+use serde_json::Value;
+
+use super::Root;
+use crate::base::text::words::contains_words;
+use crate::model::sources::{Engine, FileKind, Sources};
+use crate::read::encoding::decode;
+use crate::read::hcl;
+use crate::system::files::folder_of;
+use crate::system::sources::surroundings::Surroundings;
+use crate::system::sources::{data_folder, path_from, read_sources};
+use crate::system::terraform::workspace::Workspace;
+
+const BACKEND_EXTENSIONS: [&str; 7] = ["tfbackend", "backend", "hcl", "conf", "config", "cfg", "tfvars"];
+/// Words in the name of a file that shows how to write one.
+const SAMPLE_WORDS: [&str; 4] = ["example", "sample", "template", "dist"];
+/// `test` is not among them, since many environments have that name.
+const FIXTURE_FOLDERS: [&str; 4] = ["tests", "fixtures", "testdata", "test-fixtures"];
+
+/// By name, the value of each variable or setting in a file. Equal values are equal, but not always the reverse.
+type Values = BTreeMap<String, Value>;
+
+/// `None` if the file cannot be read.
+fn values_in(file: &Path) -> Option<Values> {
+    let text = decode(fs::read(file).ok()?).ok()?;
+    if file.extension().is_some_and(|extension| extension == "json") {
+        return serde_json::from_str(&text).ok();
+    }
+    let parsed = hcl::parse(String::new(), FileKind::default(), text).ok()?;
+    let values = parsed.body.attributes().map(|attribute| {
+        let mut value = attribute.value.clone();
+        value.decor_mut().clear();
+        let code = value.to_string();
+        (attribute.key.as_str().to_owned(), serde_json::from_str(&code).unwrap_or_else(|_| [code].as_slice().into()))
+    });
+    Some(values.collect())
+}
+
+fn name_of(file: &Path) -> String {
+    file.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub fn is_variable_file(file: &Path) -> bool {
+    name_of(file).trim_end_matches(".json").ends_with(".tfvars")
+}
+
+/// Whether Terraform reads a variable file of this name unasked, if it lies in the root module.
+pub fn is_automatic(file: &Path) -> bool {
+    let name = name_of(file);
+    let name = name.trim_end_matches(".json");
+    name == "terraform.tfvars" || name.ends_with(".auto.tfvars")
+}
+
+/// Whether the way from a root to `path` leads through a folder of tests.
+pub fn is_for_tests(root: &Path, path: &Path, surroundings: &Surroundings) -> bool {
+    let is_test = |file: &Path| [".tftest.", ".tofutest.", "_test."].iter().any(|part| name_of(file).contains(part));
+    let has_tests = |folder: &Path| surroundings.files.iter().any(|file| file.starts_with(folder) && is_test(file));
+    path.ancestors()
+        .take_while(|folder| !root.starts_with(folder))
+        .any(|folder| FIXTURE_FOLDERS.contains(&&*name_of(folder)) || (name_of(folder) == "test" && has_tests(folder)))
+}
+
+fn is_sample(root: &Path, file: &Path) -> bool {
+    let is_in_examples = path_from(root, file).iter().any(|folder| folder == "examples" || folder == "example");
+    is_in_examples || SAMPLE_WORDS.iter().any(|word| name_of(file).split('.').any(|part| part == *word))
+}
+
+fn declares(code: &Sources, variable: &str) -> bool {
+    let files = code.folders().filter(|(module, _)| module.is_empty()).flat_map(|(_, folder)| &folder.files);
+    let mut blocks = files.flat_map(|file| file.body.get_blocks("variable"));
+    blocks.any(|block| block.labels.first().is_some_and(|name| name.as_str() == variable))
+}
+
+/// The files around a root that `is_wanted` accepts, without samples and those of tests.
+fn candidates<'s>(
+    root: &'s Root<'_>,
+    surroundings: &'s Surroundings,
+    is_wanted: impl Fn(&Path) -> bool + 's,
+) -> impl Iterator<Item = &'s PathBuf> {
+    let files = surroundings.files.iter().filter(move |file| is_wanted(file));
+    files.filter(|file| !is_sample(&root.folder, file) && !is_for_tests(&root.folder, file, surroundings))
+}
+
+/// The code of the nearest folder around a file that has any, unless that is the root or lies around the root too.
+fn other_owner(root: &Root<'_>, file: &Path) -> Option<Sources> {
+    let is_apart =
+        |folder: &&Path| !root.folder.starts_with(folder) || (*folder == folder_of(file) && *folder != root.folder);
+    let mut code = file
+        .ancestors()
+        .skip(1)
+        .take_while(is_apart)
+        .map(|folder| read_sources(folder, &data_folder(folder), Engine::OpenTofu));
+    code.find(|code| code.folders().any(|(_, folder)| !folder.files.is_empty()))
+}
+
+/// Those of `all` that no selected environment reads, and that may give the root other keys.
+pub fn unselected_variable_files(root: &Root<'_>, all: &[PathBuf]) -> Vec<PathBuf> {
+    let read = [automatic_files(root), root.workspaces().flat_map(|workspace| root.given_files(workspace)).collect()];
+    let read: Vec<PathBuf> = read.concat().iter().filter_map(|file| file.canonicalize().ok()).collect();
+    // An automatic file may be a copy of one environment's, which the others replace with theirs.
+    let mut common = automatic_files(root);
+    common.retain(|file| all.iter().all(|optional| values_in(optional) != values_in(file)));
+    let gives_same_keys = |workspace: &Workspace, file: &PathBuf| {
+        let selected = key_values(root, &[automatic_files(root), root.given_files(workspace)].concat());
+        let other = key_values(root, &[&common[..], std::slice::from_ref(file)].concat());
+        let is_told = root.keys.variables.iter().any(|name| workspace.is_given(name));
+        !root.keys.has_others && !is_told && selected.is_some() && selected == other
+    };
+    let unread = all.iter().filter(|file| file.canonicalize().is_ok_and(|real| !read.contains(&real)));
+    unread.filter(|file| !root.workspaces().any(|workspace| gives_same_keys(workspace, file))).cloned().collect()
+}
+
+/// The variable files that are for this root, and that it reads only when it is told to.
+pub fn variable_files(root: &Root<'_>, surroundings: &Surroundings) -> Vec<PathBuf> {
+    let code = &root.selected[0].1.sources;
+    let is_for_root = |file: &&PathBuf| {
+        let Some(values) = values_in(file) else { return other_owner(root, file).is_none() };
+        let (declared, foreign): (Vec<_>, Vec<_>) = values.keys().partition(|name| declares(code, name));
+        let is_claimed =
+            || other_owner(root, file).is_some_and(|other| declared.iter().all(|name| declares(&other, name)));
+        // Stacks share names such as `region`, so a file elsewhere has to fit well.
+        let fits = foreign.is_empty()
+            || declared.iter().any(|name| root.keys.variables.contains(*name))
+            || (!declared.is_empty() && file.starts_with(&root.folder));
+        fits && !is_claimed()
+    };
+    let files = candidates(root, surroundings, is_variable_file);
+    let optional = files.filter(|file| !is_automatic(file) || folder_of(file) != root.folder);
+    optional.filter(is_for_root).cloned().collect()
+}
+
+/// In the order in which Terraform reads them.
+fn automatic_files(root: &Root<'_>) -> Vec<PathBuf> {
+    let entries = fs::read_dir(&root.folder).into_iter().flatten().flatten();
+    let mut files: Vec<_> = entries.map(|entry| entry.path()).filter(|file| is_automatic(file)).collect();
+    files.sort_by_key(|file| (name_of(file).contains(".auto."), name_of(file)));
+    files
+}
+
+/// What these files, read in order, give the variables that the keys are made from. `None` if one cannot be read.
+fn key_values(root: &Root<'_>, files: &[PathBuf]) -> Option<Values> {
+    let all: Vec<Values> = files.iter().map(|file| values_in(file)).collect::<Option<_>>()?;
+    Some(all.into_iter().flatten().filter(|(name, _)| root.keys.variables.contains(name)).collect())
+}
+
+/// The files that could be given to `init -backend-config`, and that lead to no selected state.
+pub fn unselected_backend_files(root: &Root<'_>, surroundings: &Surroundings) -> Vec<PathBuf> {
+    let first = root.selected[0].1;
+    let is_wanted = |file: &Path| {
+        let extension = file.extension().unwrap_or_default();
+        let is_for_backend = || contains_words(&path_from(&root.folder, file).to_string_lossy(), "backend");
+        BACKEND_EXTENSIONS.iter().any(|known| extension == *known) && (extension != "tfvars" || is_for_backend())
+    };
+    let leads_elsewhere = |file: &&PathBuf| {
+        let values = values_in(file).unwrap_or_default();
+        let is_in_use = |workspace: &Workspace| {
+            values.iter().all(|(name, value)| {
+                // A list or an object is known only by its code.
+                value.is_array() || workspace.backend_setting(name) == Some(value)
+            })
+        };
+        values.keys().all(|name| first.backend_setting(name).is_some()) && !root.workspaces().any(is_in_use)
+    };
+    let files = candidates(root, surroundings, is_wanted).filter(leads_elsewhere);
+    files.filter(|file| other_owner(root, file).is_none()).cloned().collect()
+}
+
+/// The name of the environment that a file is for: `prod` for `prod.tfvars`, and for `envs/prod/backend.hcl`.
+pub fn environment_name(file: &Path) -> String {
+    const GENERAL: [&str; 8] = ["", "terraform", "backend", "variables", "vars", "config", "main", "auto"];
+    let name = name_of(file);
+    let stem = name.trim_end_matches(".json").rsplit_once('.').map_or("", |(stem, _)| stem);
+    let part = stem.split('.').find(|part| !GENERAL.contains(part));
+    let part = part.map(|part| part.trim_start_matches("backend-").trim_end_matches("-backend"));
+    part.map_or_else(|| name_of(folder_of(file)), str::to_owned)
+}
