@@ -154,6 +154,9 @@ pub struct PlanArgs {
     /// Let objects move between the selected states
     #[arg(long, help_heading = ENVIRONMENTS)]
     pub across: bool,
+    /// Take your word that no environment but the selected ones reads the file of moved blocks
+    #[arg(long, help_heading = ENVIRONMENTS)]
+    pub no_other_environments: bool,
     #[command(flatten)]
     pub search: SearchArgs,
 }

@@ -9,12 +9,13 @@ use super::next_step::after_plan;
 use super::output::{output_for, put, report_written};
 use super::terminal::{self, Terminal};
 use super::typed::Typed;
-use super::{Exit, others, several};
+use super::{Exit, others, several, unselected};
 use crate::render::{markdown, text};
 use crate::workflow::blocks_file::moved_blocks;
 use crate::workflow::plan::script;
 use crate::workflow::search::Search;
 use crate::workflow::several::blocks::{Share, is_in_module};
+use crate::workflow::unselected::blocks::{Addition, check_roots};
 
 pub fn run(args: &PlanArgs, typed: &Typed) -> Result<Exit> {
     let ui = Terminal::ui(false);
@@ -32,7 +33,7 @@ pub fn run(args: &PlanArgs, typed: &Typed) -> Result<Exit> {
     if let Some(path) = output.filter(|path| args.format == PlanFormat::Moved && is_in_module(&search, path)) {
         let share = Share::of(&search, &mut report, Some(path.to_owned()))?;
         terminal::remark(&text::summary(&report));
-        return Ok(Exit::unless(!several::plan::write_blocks(&[share], typed, &ui)? || report.is_in_doubt()));
+        return Ok(Exit::unless(!several::plan::write_blocks(&[share], args, typed, &ui)? || report.is_in_doubt()));
     }
     let mut is_empty = false;
     let text = match args.format {
@@ -42,6 +43,12 @@ pub fn run(args: &PlanArgs, typed: &Typed) -> Result<Exit> {
         PlanFormat::Script => script(&search, &mut report, args.shell.into(), &ui)?,
         PlanFormat::Moved => {
             let (blocks, text) = moved_blocks(&search, &mut report, output)?;
+            let file = search.workspace.as_deref().zip(output).filter(|_| !args.no_other_environments);
+            let addition =
+                file.map(|(workspace, path)| Addition { options: &search.options, workspace, path, blocks: &blocks });
+            if let Err(error) = check_roots(addition) {
+                return unselected::refuse(error, typed);
+            }
             is_empty = blocks.is_empty();
             text
         }

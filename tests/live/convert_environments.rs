@@ -239,3 +239,31 @@ fn a_terragrunt_unit_that_sources_the_code_is_a_sign() {
     project.write("live/common.hcl", unit("${get_repo_root()}/modules//pool"));
     project.assert_refuses(&[BLOCK, "-C", "modules/pool"], "live/dev/terragrunt.hcl").says("live/common.hcl");
 }
+
+/// The code of `listed`, converted by hand.
+fn keyed() -> String {
+    NAMES.to_owned() + &block("a", "  for_each = toset(var.names)\n  input = each.key")
+}
+
+#[test]
+fn a_module_never_gets_one_callers_keys() {
+    let project = deployed("terraform", &[("main.tf", &call("./pool", r#"["a", "b"]"#)), ("pool/main.tf", &listed())]);
+    let plan = ["plan", "--format", "moved", "-o", "pool/moved.tf"];
+    project.write("pool/main.tf", keyed());
+    project.tfrekey(&plan).exits(2).says("comes from var.names");
+    assert!(!project.path("pool/moved.tf").exists());
+    project.write("pool/main.tf", keyed().replace("var.names", r#"["a", "b"]"#));
+    project.tfrekey(&plan).exits(0);
+    project.assert_only_moves();
+}
+
+#[test]
+fn blocks_in_a_root_module_must_suit_its_other_workspaces() {
+    let project = in_two_workspaces(&[("main.tf", &listed())]);
+    project.write("main.tf", keyed());
+    project.tfrekey(&["plan", "--format", "moved", "-o", "../eu.tf"]).exits(0);
+    let refusal = project.tfrekey(&["plan", "--format", "moved", "-o", "moved.tf"]).exits(2).says("workspace default");
+    assert!(!project.path("moved.tf").exists());
+    project.paste(&refusal);
+    project.assert_only_moves();
+}

@@ -201,7 +201,9 @@ fn a_module_gets_blocks_only_if_they_suit_every_call() {
         project.write("pool/main.tf", new);
         // Even the call that is left out reads the file.
         let only: &[&str] = if status == 0 { &[] } else { &["--only", "module.eu"] };
-        project.tfrekey(&[&["plan", "--format", "moved", "-o", "pool/moved.tf"], only].concat()).exits(status);
+        project
+            .tfrekey(&[&["plan", "--format", "moved", "-o", "pool/moved.tf", "--no-other-environments"], only].concat())
+            .exits(status);
         assert_eq!(project.path("pool/moved.tf").exists(), status == 0);
         assert_eq!(project.counts() == only_destroys(0), status == 0);
     }

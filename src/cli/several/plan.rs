@@ -12,7 +12,7 @@ use crate::cli::args::{PlanArgs, PlanFormat};
 use crate::cli::next_step::{after_plan_of_several, steps};
 use crate::cli::output::{output_for, put, report_written};
 use crate::cli::typed::Typed;
-use crate::cli::{Exit, terminal};
+use crate::cli::{Exit, terminal, unselected};
 use crate::render::{markdown, script_for_several, several, text};
 use crate::report::environments::Reports;
 use crate::workflow::Ui;
@@ -21,6 +21,7 @@ use crate::workflow::plan::script;
 use crate::workflow::several::blocks::{Share, Shared, share};
 use crate::workflow::several::script::place;
 use crate::workflow::several::search_all;
+use crate::workflow::unselected::blocks::check_roots;
 
 const MOST_FAULTS: usize = 10;
 
@@ -32,7 +33,7 @@ pub fn run(args: &PlanArgs, all: &[Options], typed: &Typed, ui: &Arc<dyn Ui>) ->
                 Share::of(search, report, paths[search.options.name()].clone())
             })?;
             terminal::remark(&several::summary(&reports));
-            return Ok(Exit::unless(!write_blocks(&shares, typed, ui)? || reports.is_in_doubt()));
+            return Ok(Exit::unless(!write_blocks(&shares, args, typed, ui)? || reports.is_in_doubt()));
         }
         PlanFormat::Script if is_shared => {
             let (reports, places) =
@@ -104,12 +105,12 @@ fn one_each(reports: &Reports, format: PlanFormat, shows_all: bool) -> Result<Ve
 }
 
 /// Writes every file, or none. Returns whether it wrote them.
-pub fn write_blocks(shares: &[Share], typed: &Typed, ui: &Arc<dyn Ui>) -> Result<bool> {
+pub fn write_blocks(shares: &[Share], args: &PlanArgs, typed: &Typed, ui: &Arc<dyn Ui>) -> Result<bool> {
     let mut by_path = BTreeMap::<&Option<PathBuf>, Vec<&Share>>::new();
     shares.iter().for_each(|own| by_path.entry(&own.path).or_default().push(own));
     let mut files = Vec::new();
     for (path, shares) in by_path {
-        match share(&shares, ui)? {
+        match share(&shares, !args.no_other_environments, ui)? {
             Shared::Right { text, is_new, warnings } => {
                 warnings.iter().for_each(|warning| terminal::warn(warning));
                 files.push((path.as_deref(), text, is_new));
@@ -119,6 +120,11 @@ pub fn write_blocks(shares: &[Share], typed: &Typed, ui: &Arc<dyn Ui>) -> Result
                 return Ok(false);
             }
         }
+    }
+    if !args.no_other_environments
+        && let Err(error) = check_roots(shares.iter().filter_map(Share::addition))
+    {
+        return unselected::refuse(error, typed).map(|_| false);
     }
     for (path, text, is_new) in files {
         match path.filter(|path| !is_new && path.exists()) {
@@ -136,6 +142,7 @@ fn conflict(faults: &[String], is_in_module: bool, typed: &Typed) -> String {
     page.folded(faults, MOST_FAULTS, "  ", |page, fault| page.line(format_args!("  {fault}")));
     if is_in_module {
         page.line("Write the blocks into each root module instead, or use --only for the module's own moves.");
+        page.line("If the selected environments are the module's only callers, say so with --no-other-environments.");
         return page.finish();
     }
     let ways = vec![typed.again("plan", &["--format", "moved", "-o", "moves/{name}.tf"]), typed.again("apply", &[])];

@@ -16,15 +16,18 @@ use crate::rewrite::shared_blocks::{Needs, merged, relative};
 use crate::system::files::folder_of;
 use crate::system::sources::{data_folder, read_sources};
 use crate::system::terraform::copy::{PrivateCopy, Replacement};
+use crate::system::terraform::workspace::Workspace;
 use crate::workflow::Ui;
 use crate::workflow::blocks_file::{BlocksFile, lacking_blocks};
 use crate::workflow::each::in_each;
 use crate::workflow::options::Options;
 use crate::workflow::search::Search;
+use crate::workflow::unselected::blocks::{Addition, callers_keys};
 
 /// What one environment asks of the file.
 pub struct Share {
     options: Options,
+    workspace: Option<Arc<Workspace>>,
     /// `None` for standard output.
     pub path: Option<PathBuf>,
     file: Option<BlocksFile>,
@@ -33,6 +36,8 @@ pub struct Share {
     /// As the file must spell them, or why it cannot.
     blocks: Result<Blocks, String>,
     needs: Needs,
+    /// Why the blocks suit only this caller of the module that the file is in.
+    callers_keys: Option<String>,
 }
 
 pub enum Shared {
@@ -48,9 +53,12 @@ pub enum Shared {
     },
 }
 
-/// Whether the file lies in a module that the configuration calls.
+/// Whether the file lies in a module that the configuration calls, or in the source of a Terragrunt unit.
 pub fn is_in_module(search: &Search, path: &Path) -> bool {
-    calls_of(search, path).iter().any(|call| !call.is_empty())
+    let is_outside_unit = search.workspace.as_ref().is_some_and(|unit| {
+        unit.program.is_terragrunt() && unit.folder.canonicalize().ok() != folder_of(path).canonicalize().ok()
+    });
+    calls_of(search, path).iter().any(|call| !call.is_empty() || is_outside_unit)
 }
 
 impl Share {
@@ -59,7 +67,11 @@ impl Share {
         let is_in_module = calls.iter().any(|call| !call.is_empty());
         let (blocks, file) = lacking_blocks(search, report, path.as_deref(), is_in_module)?;
         let blocks = if is_in_module { relative(&blocks, &calls) } else { Ok(blocks) };
+        let module = path.as_deref().filter(|path| self::is_in_module(search, path)).map(folder_of);
+        let in_module = module.zip(blocks.as_ref().ok());
         Ok(Self {
+            callers_keys: in_module.and_then(|(folder, blocks)| callers_keys(folder, search.plan.engine, blocks)),
+            workspace: search.workspace.clone(),
             options: search.options.clone(),
             path,
             file,
@@ -67,6 +79,12 @@ impl Share {
             blocks,
             needs: Needs::of(&search.plan, search.state(), report),
         })
+    }
+
+    /// `None` without a directory, a file or blocks.
+    pub fn addition(&self) -> Option<Addition<'_>> {
+        let (workspace, path) = (self.workspace.as_deref()?, self.path.as_deref()?);
+        Some(Addition { options: &self.options, workspace, path, blocks: self.blocks.as_ref().ok()? })
     }
 
     fn name(&self) -> String {
@@ -96,7 +114,7 @@ impl Share {
 }
 
 /// `shares` are those of one file, and at least one.
-pub fn share(shares: &[&Share], ui: &Arc<dyn Ui>) -> Result<Shared> {
+pub fn share(shares: &[&Share], may_have_other_callers: bool, ui: &Arc<dyn Ui>) -> Result<Shared> {
     let is_in_module = shares.iter().flat_map(|own| &own.calls).any(|call| !call.is_empty());
     let wrong = |faults| Ok(Shared::Wrong { faults, is_in_module });
     let names: Vec<String> = shares.iter().map(|own| own.name()).collect();
@@ -121,6 +139,9 @@ pub fn share(shares: &[&Share], ui: &Arc<dyn Ui>) -> Result<Shared> {
     }
     if !faults.is_empty() {
         return wrong(faults);
+    }
+    if let Some(fault) = shares.iter().find_map(|share| share.callers_keys.clone()).filter(|_| may_have_other_callers) {
+        return Ok(Shared::Wrong { faults: vec![fault], is_in_module: true });
     }
     let text = shares[0].file.as_ref().map_or_else(|| Ok(blocks.to_string()), |file| file.with(&blocks))?;
     let tried: Vec<_> = readers().filter(|(_, own)| own.options.verifies && !text.is_empty()).collect();

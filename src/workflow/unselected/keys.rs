@@ -7,7 +7,7 @@ use hcl_edit::expr::{Expression, ObjectKey};
 use crate::code::module::Module;
 use crate::code::references::{Code, Symbol};
 use crate::code::syntax::{Kind, Node};
-use crate::model::address::{Key, Segment, Target};
+use crate::model::address::{Key, Segment, Target, without_keys};
 
 /// Ends a local value that refers to itself.
 const MOST_STEPS: usize = 32;
@@ -72,7 +72,7 @@ impl KeyInputs {
             Target::Module(path) => (path, None),
             Target::Resource(resource) => (&resource.module, Some(resource)),
         };
-        let path = crate::model::address::without_keys(calls);
+        let path = without_keys(calls);
         for (depth, call) in calls.iter().enumerate().filter(|(_, call)| call.key != Key::None) {
             self.add_instances(code, &path[..depth], &format!("module.{}", call.name));
         }

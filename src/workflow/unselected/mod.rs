@@ -1,5 +1,6 @@
 //! Looks for signs of environments that a change of the code would reach, though the user has not selected them.
 
+pub mod blocks;
 mod callers;
 mod inputs;
 pub mod keys;
