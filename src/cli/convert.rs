@@ -46,7 +46,7 @@ fn list(args: &ConvertArgs, typed: &Typed) -> Result<()> {
     for directory in if args.directories.is_empty() { &here[..] } else { &args.directories } {
         let (prospects, warnings) = survey::in_directory(directory, args.terraform.as_deref())?;
         warnings.iter().for_each(|warning| terminal::warn(warning));
-        terminal::print(&prospects::list(&prospects))?;
+        terminal::print(&prospects::list(&prospects, warnings.is_empty()))?;
         if let Some(first) = prospects.iter().find(|prospect| matches!(prospect.verdict, Verdict::Converts { .. })) {
             let (directory, count) = (directory.to_string_lossy(), if args.directories.is_empty() { 1 } else { 3 });
             let command = typed.without(&["directories"]).with(&[&*first.name, "-C", &directory][..count]);

@@ -6,7 +6,8 @@ use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
 use crate::rewrite::convert::{InStep, Items, Prospect, Verdict};
 
-pub fn list(all: &[Prospect]) -> String {
+/// `is_complete` says whether all the code could be read.
+pub fn list(all: &[Prospect], is_complete: bool) -> String {
     let mut page = Page::default();
     for Prospect { name, position, verdict } in all {
         let (style, word, detail) = match verdict {
@@ -18,8 +19,11 @@ pub fn list(all: &[Prospect]) -> String {
         page.line(format_args!("{}  {}", paint(HEADING, printable(name)), paint(FAINT, position)));
         page.line(format_args!("  {}: {}", paint(style, word), printable(&detail)));
     }
-    if all.is_empty() {
-        page.line("No block has a count.");
+    match (all.is_empty(), is_complete) {
+        (true, true) => page.line("No block has a count."),
+        (true, false) => page.line("The code that could be read has no count, but the rest may."),
+        (false, false) => page.line("The code that could not be read may have more."),
+        (false, true) => {}
     }
     page.finish()
 }

@@ -48,3 +48,13 @@ fn the_guard_points_to_it_for_an_index_shift_only() {
     guard("shift-in-place").says("\n  tfrekey convert terraform_data.account\n");
     assert!(!guard("key-only").stdout.contains("convert"));
 }
+
+#[test]
+fn the_list_names_what_it_could_not_read() {
+    let sandbox = Sandbox::new();
+    sandbox.write("main.tf", "module \"near\" { source = \"./near\" }\n");
+    sandbox.write("near/main.tf", "module \"far\" { source = \"acme/pool/aws\" }\n");
+    sandbox.write("broken.tf", "resource {");
+    let run = sandbox.tfrekey(&["convert"]).exits(0).says("module.near.module.far").says("broken.tf");
+    assert!(!run.stdout.contains("No block has a count"));
+}

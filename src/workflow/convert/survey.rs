@@ -1,16 +1,17 @@
 //! The counted blocks of a configuration, from its code alone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 
 use crate::base::error::Error;
 use crate::code::module::Module;
-use crate::model::address::{Segment, module_text};
+use crate::code::references::child;
+use crate::model::address::{ModulePath, Segment, module_text};
 use crate::model::sources::{Engine, Sources};
 use crate::rewrite::convert::Prospect;
-use crate::system::sources::{data_folder, read_sources};
+use crate::system::sources::{data_folder, is_local, read_sources};
 
 /// `name` is a block of `module`, as a reference there spells it.
 pub(super) fn address(module: &[Segment], name: &str) -> String {
@@ -36,7 +37,7 @@ pub fn prospects(sources: &Sources) -> Vec<Prospect> {
     all
 }
 
-/// The prospects, and a warning for each file that cannot be read. It runs nothing.
+/// The prospects, and a warning for each file and module that cannot be read. It runs nothing.
 pub fn in_directory(directory: &Path, program: Option<&str>) -> Result<(Vec<Prospect>, Vec<String>)> {
     let is_tofu = program.map_or_else(|| which::which("terraform").is_err(), |program| program.contains("tofu"));
     let sources =
@@ -46,5 +47,19 @@ pub fn in_directory(directory: &Path, program: Option<&str>) -> Result<(Vec<Pros
             || (directory.is_dir() && !sources.warnings.is_empty()),
         Error::new(format!("{} has no .tf files", directory.display()), "Give a configuration's directory with -C.")
     );
-    Ok((prospects(&sources), sources.warnings))
+    Ok((prospects(&sources), [unread_modules(&sources), sources.warnings.clone()].concat()))
+}
+
+/// A warning for each call whose code is not at hand.
+fn unread_modules(sources: &Sources) -> Vec<String> {
+    let read: BTreeSet<_> = sources.folders().map(|(module, _)| module).collect();
+    let calls = sources.folders().flat_map(|(module, folder)| {
+        folder.calls().into_iter().map(move |(name, source)| (child(module, name), source.is_some_and(is_local)))
+    });
+    let unread: BTreeMap<_, _> = calls.filter(|(call, _)| !read.contains(call)).collect();
+    let warning = |(call, is_local): (ModulePath, bool)| {
+        let cause = if is_local { "its folder cannot be read" } else { "it has not been downloaded. Run init first" };
+        format!("the blocks of {} are not listed, since {cause}.", module_text(&call))
+    };
+    unread.into_iter().map(warning).collect()
 }
