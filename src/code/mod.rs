@@ -3,5 +3,6 @@
 pub mod module;
 pub mod objects;
 pub mod outline;
+pub mod parts;
 pub mod references;
 pub mod syntax;

@@ -1,4 +1,4 @@
-//! The entries of an object that the code spells out, such as `{ name = "web" }`.
+//! The parts of a collection that the code spells out: the entries of `{ name = "web" }`, and the filter of a loop.
 
 use super::syntax::{Kind, Node, comments_in};
 
@@ -14,6 +14,15 @@ impl Node {
     /// The text of a quoted string that interpolates nothing, with its escapes as they are written.
     pub fn plain_string(&self) -> Option<&str> {
         self.code().strip_prefix('"')?.strip_suffix('"').filter(|_| self.children.is_empty())
+    }
+
+    /// The condition after `if`, in a `for` expression.
+    pub fn filter(&self) -> Option<&Self> {
+        match (&self.kind, self.code().chars().next()?) {
+            (Kind::For(_), '[') => self.children.get(2),
+            (Kind::For(_), '{') => self.children.get(3),
+            _ => None,
+        }
     }
 
     /// None, unless it is an object.
