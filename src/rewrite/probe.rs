@@ -29,6 +29,11 @@ impl Probe {
     }
 }
 
+/// How its module refers to a probe.
+pub fn name(number: usize) -> String {
+    format!("{TYPE}.{NAME}{number}")
+}
+
 pub fn is_probe(address: &Address) -> bool {
     &*address.type_name == TYPE && address.name.starts_with(NAME)
 }

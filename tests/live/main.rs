@@ -20,6 +20,7 @@ mod code;
 mod code_formats;
 mod convert;
 mod convert_environments;
+mod convert_inputs;
 mod converting;
 mod directory;
 mod environments;

@@ -9,6 +9,7 @@ mod group;
 mod in_step;
 mod members;
 mod names;
+mod other_inputs;
 mod survey;
 #[cfg(test)]
 mod tests;

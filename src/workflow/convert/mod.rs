@@ -9,6 +9,7 @@ mod proof;
 mod real_run;
 mod site;
 pub mod survey;
+mod test_files;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -70,6 +71,7 @@ impl Conversion {
         let evaluations =
             sites.iter().map(|site| site.named_in(Evaluation::of(site, &located))).collect::<Result<Vec<_>>>()?;
         for (site, evaluation) in sites.iter().zip(&evaluations) {
+            test_files::check(site, evaluation, &located)?;
             site.named_in(other_inputs::check(site, evaluation, &located))?;
         }
         let own_moves: Vec<Moves> =

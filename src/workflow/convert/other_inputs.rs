@@ -1,6 +1,6 @@
-//! Checks that the keys also work with inputs other than today's.
+//! Checks that the keys also work with inputs other than today's: in a new environment, and with every switch on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
@@ -8,32 +8,156 @@ use super::Located;
 use super::evaluate::Evaluation;
 use super::proof::refusal_if_plan_failed;
 use super::site::Site;
-use crate::model::address::without_keys;
+use crate::base::error::{Error, ErrorKind};
+use crate::code::parts::Origin;
+use crate::model::address::{Address, ModulePath, Target, module_text, without_keys};
+use crate::model::plan::Plan;
+use crate::rewrite::convert::{Facts, Group, Refusal};
 use crate::rewrite::probe;
+use crate::system::interrupt::was_interrupted;
 
 const MOST_INSTANCES: usize = 200;
 const EMPTY_STATE: &str =
     r#"{"version": 4, "terraform_version": "1.0.0", "serial": 1, "lineage": "empty", "resources": []}"#;
+/// The name of the outputs, and of the root module's resource, that wait for all the probes below them.
+const ALL_PROBES: &str = "tfrekey_all_probes";
 
 /// An id in the state makes a key that plans clean today. Without the state, it shows as unknown.
 pub fn check(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Result<()> {
-    let copy = site.copy_with_probes(groups)?;
-    let probes: Vec<_> = probe::results(&evaluation.plan.plan).map(|(_, address, _)| address.clone()).collect();
-    if probes.is_empty() {
-        return Ok(());
+    let empty = match plan_switched_on(site, groups)? {
+        Some(plan) => Some(plan),
+        None => plan_as_today(site, evaluation, groups)?,
+    };
+    for (number, (folder, group)) in groups.iter().enumerate() {
+        let today: Vec<_> = evaluation.of_group(number).collect();
+        if let Some(plan) = &empty {
+            check_answers(plan, evaluation, number, group, &today)?;
+        }
+        let Some(keys) = group.keys_expression(&today)? else { continue };
+        for origin in site.modules_in(folder).flat_map(|module| site.code.origins_of_value(module, &keys)) {
+            check_origin(&origin, empty.as_ref(), group)?;
+        }
     }
+    Ok(())
+}
+
+/// Plans the probes with every module call on the way to them switched on.
+///
+/// `None` if no such call has a switch, or if the code does not plan that way, as when a call's arguments are null.
+fn plan_switched_on(site: &Site, groups: &[Located<'_>]) -> Result<Option<Plan>> {
+    // For each module on the way to a group, the calls that lead on.
+    let mut calls = BTreeMap::<ModulePath, BTreeSet<&str>>::new();
+    for module in groups.iter().flat_map(|(folder, _)| site.modules_in(folder)) {
+        calls.entry(module.clone()).or_default();
+        for (depth, call) in module.iter().enumerate() {
+            calls.entry(module[..depth].into()).or_default().insert(&call.name);
+        }
+    }
+    let overrides = |module: &ModulePath| -> String {
+        calls[module].iter().filter_map(|call| site.code.module(module)?.override_to_switch_on(call)).collect()
+    };
+    if calls.keys().all(|module| overrides(module).is_empty()) {
+        return Ok(None);
+    }
+    let copy = site.copy_with_probes(groups)?;
+    for (module, onward) in &calls {
+        let Some(folder) = copy.folder_of(module) else { continue };
+        // A target must spell the keys of its module, which are not known yet. What a target depends on need not.
+        let numbers = (0..groups.len()).filter(|number| site.folders.get(module) == Some(groups[*number].0));
+        let awaited = numbers.map(probe::name).chain(onward.iter().map(|call| format!("module.{call}.{ALL_PROBES}")));
+        let header = match module.is_empty() {
+            true => format!("resource \"terraform_data\" \"{ALL_PROBES}\" {{"),
+            false => format!("output \"{ALL_PROBES}\" {{\nvalue = null"),
+        };
+        let block = format!("{header}\ndepends_on = [{}]\n}}\n", awaited.collect::<Vec<_>>().join(", "));
+        copy.add(&folder.join(format!("{ALL_PROBES}.tf")), &block)?;
+        copy.add(&folder.join("tfrekey_override.tf"), &overrides(module))?;
+    }
+    let target = Address::of_block(ModulePath::default(), "terraform_data".into(), ALL_PROBES.into());
+    let has_failed = |error: &Error| error.kind() == ErrorKind::CommandFailed && !was_interrupted();
+    match copy.plan_only(EMPTY_STATE, &[target], "Planning the keys with every switch on") {
+        Err(error) if error.downcast_ref().is_some_and(has_failed) => Ok(None),
+        planned => planned.map(Some),
+    }
+}
+
+/// Plans the probes in the module instances of today. `None` if there is no such instance.
+fn plan_as_today(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Result<Option<Plan>> {
     // All instances of a module might not fit on a command line.
     let mut by_module = BTreeMap::<_, Vec<_>>::new();
-    probes.into_iter().for_each(|address| {
-        by_module.entry((without_keys(&address.module), address.name.clone())).or_default().push(address)
-    });
-    let targets: Vec<_> = by_module.into_values().flat_map(|own| own.into_iter().take(MOST_INSTANCES)).collect();
-    let empty = copy.plan_only(EMPTY_STATE, &targets, "Planning the keys without a state").map_err(|error| {
+    for (_, address, _) in probe::results(&evaluation.plan.plan) {
+        by_module.entry((without_keys(&address.module), address.name.clone())).or_default().push(address.clone());
+    }
+    let targets: Vec<_> = by_module.into_values().flat_map(|probes| probes.into_iter().take(MOST_INSTANCES)).collect();
+    if targets.is_empty() {
+        return Ok(None);
+    }
+    let planned = site.copy_with_probes(groups)?.plan_only(EMPTY_STATE, &targets, "Planning the keys without a state");
+    planned.map(Some).map_err(|error| {
         refusal_if_plan_failed(
             error,
             "the keys cannot be planned without a state, so they may exist only after an apply",
             "Key the block by something that the code says, with --key.",
         )
-    })?;
-    Ok(probe::results(&empty).try_for_each(|(number, _, answer)| groups[number].1.check_known(number, answer))?)
+    })
+}
+
+/// The keys must be known everywhere. In a module instance that is switched off today, they must pass every check.
+fn check_answers(
+    plan: &Plan,
+    evaluation: &Evaluation,
+    number: usize,
+    group: &Group<'_>,
+    today: &[Facts],
+) -> Result<(), Refusal> {
+    let spelled = |facts: &[Facts]| group.keys_expression(facts).map(|keys| keys.map(|keys| keys.spelling()));
+    for (_, address, answer) in probe::results(plan).filter(|(answered, ..)| *answered == number) {
+        if evaluation.facts.contains_key(&(address.module.clone(), number)) {
+            group.check_known(number, answer)?;
+            continue;
+        }
+        let check = || {
+            let facts = group.facts(number, address, answer, &plan.secrets)?;
+            if spelled(&[today, &[facts]].concat())? == spelled(today)? {
+                return Ok(());
+            }
+            Err(group.refuse("has items that the code does not describe", "Give the list a type, or use --key."))
+        };
+        // The keys of the call are left out, since nothing has shown that they are not secret.
+        let call = module_text(&without_keys(&address.module)).to_string();
+        check().map_err(|refusal: Refusal| Refusal {
+            problem: format!("once {call} is switched on, {}", refusal.problem),
+            ..refusal
+        })?;
+    }
+    Ok(())
+}
+
+/// The code shows what no plan of today does: the other branch of a conditional, and a resource without instances.
+fn check_origin(origin: &Origin, empty: Option<&Plan>, group: &Group<'_>) -> Result<(), Refusal> {
+    match origin {
+        Origin::Computed { resource, attribute } => {
+            let name = super::survey::address(&resource.module, &resource.name);
+            if empty.is_some_and(|plan| is_known_before_apply(plan, &name, attribute)) {
+                return Ok(());
+            }
+            Err(group.refuse(
+                &format!("can get its keys from {name}.{attribute}, which exists only after an apply"),
+                "With other inputs, that would fail to plan. Key it by something that the code says, as in --key 'var.names[count.index]'.",
+            ))
+        }
+        Origin::Sensitive(name) => Err(group.refuse(
+            &format!("can get its keys from a sensitive value ({name}), and keys are shown in addresses"),
+            "With other inputs, that would fail to plan. Leave it, or key it by something that is not secret, with --key.",
+        )),
+        Origin::Input { .. } => Ok(()),
+    }
+}
+
+/// A provider may fill in a default while it plans.
+fn is_known_before_apply(plan: &Plan, resource: &str, attribute: &str) -> bool {
+    let Ok(resource) = resource.parse::<Target>() else { return false };
+    let mut instances = plan.changes.iter().filter(|change| resource.covers(&change.address.block())).peekable();
+    instances.peek().is_some()
+        && instances.all(|change| change.after.get(attribute).is_none_or(|value| !value.has_unknown()))
 }

@@ -1,0 +1,62 @@
+//! Code for asking what a group's keys would be with other inputs.
+
+use super::Refusal;
+use super::facts::{Facts, Items};
+use super::group::Group;
+use super::names::unused;
+use crate::code::module::Module;
+use crate::code::syntax::{Kind, Node};
+
+impl Group<'_> {
+    /// Whether `--key` says how a key is made, so that it may join the items of several lists.
+    pub fn has_key_option(&self) -> bool {
+        self.list().is_none() || self.key_of("").is_some()
+    }
+
+    /// An expression for the list of the keys, without any switch. `facts` say what the items are.
+    pub fn keys_expression(&self, facts: &[Facts]) -> Result<Option<Node>, Refusal> {
+        let source = self.source_code(|node| node.code().into());
+        let item = unused("item", &self.key_of("").unwrap_or_default());
+        let code = match (self.key_of(&item), self.items(facts)?) {
+            (Some(key), _) => format!("[for {item} in ({source}) : ({key})]"),
+            (None, Items::Entries) => format!("keys({source})"),
+            (None, Items::Objects) => format!("[for {item} in ({source}) : {item}.name]"),
+            (None, Items::Strings | Items::Scalars) => format!("[for {item} in ({source}) : {item}]"),
+        };
+        Ok(Node::parse(&code))
+    }
+}
+
+impl Module {
+    /// A block for an override file, which switches a module call on. `None` if nothing can switch it off.
+    pub fn override_to_switch_on(&self, call: &str) -> Option<String> {
+        let name = format!("module.{call}");
+        let argument = match self.counted().into_iter().find(|block| block.name == name) {
+            Some(block) if block.count.value.number().is_some_and(|count| count > 0) => return None,
+            Some(block) => format!("count = max(1, (\n{}\n))", block.amount.code()),
+            None => {
+                let for_each = self.declaring(&name).find_map(|block| block.argument("for_each"))?;
+                format!("for_each = (\n{}\n)", self.without_switches(&for_each.value)?)
+            }
+        };
+        Some(format!("module \"{call}\" {{\n{argument}\n}}\n"))
+    }
+
+    /// `M` for `on ? M : {}`, and a loop without its filter. `None` if the collection has neither.
+    fn without_switches(&self, collection: &Node) -> Option<String> {
+        let node = self.local(collection.bare()).unwrap_or(collection).bare();
+        if let Some(list) = node.argument_of("toset") {
+            return Some(format!("toset({})", self.without_switches_in_place(list)?));
+        }
+        self.without_switches_in_place(node)
+    }
+
+    fn without_switches_in_place(&self, collection: &Node) -> Option<String> {
+        let node = self.local(collection).unwrap_or(collection).bare();
+        let is_empty = |node: &Node| matches!(&*node.spelling(), "{}" | "[]" | "toset([])" | "tomap({})");
+        match (&node.kind, &node.children[..]) {
+            (Kind::Conditional, [_, on, off] | [_, off, on]) if is_empty(off) => Some(on.code().into()),
+            _ => node.filter().map(|filter| node.with(node.span.clone(), [filter].into_iter(), |_| "true".into())),
+        }
+    }
+}

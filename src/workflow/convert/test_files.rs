@@ -1,0 +1,296 @@
+//! Checks the files that a plan does not read: tests, and the code that only the other engine reads.
+//!
+//! They are not rewritten, since no plan could prove the result. A conversion that would break one is refused.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Located;
+use super::evaluate::Evaluation;
+use super::site::Site;
+use super::survey::address;
+use crate::base::text::words::contains_words;
+use crate::code::outline::{Block, File};
+use crate::code::parts::{Origin, Part};
+use crate::code::references::Code;
+use crate::code::syntax::{Kind, Node, Step};
+use crate::model::address::ModulePath;
+use crate::model::sources::{Engine, FileKind, Position};
+use crate::read::encoding::decode;
+use crate::read::hcl;
+use crate::rewrite::convert::{Group, Refusal};
+use crate::system::files::folder_of;
+use crate::system::sources::{data_folder, is_local, read_sources, tidy};
+
+/// The arguments that take the address of a block, and not its value.
+const ADDRESSES: [&str; 6] = ["depends_on", "expect_failures", "replace", "replace_triggered_by", "target", "to"];
+
+/// A group, with the code for the list of its keys.
+struct Converted<'g> {
+    folder: &'g Path,
+    group: &'g Group<'g>,
+    keys: Option<Node>,
+}
+
+/// A folder as the root module of a test.
+struct Tested<'g> {
+    code: Code,
+    /// Each group that it has or calls, with the path of the group's module.
+    groups: Vec<(ModulePath, &'g Converted<'g>)>,
+}
+
+pub fn check(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Result<(), Refusal> {
+    let mut converted = Vec::new();
+    for (number, (folder, group)) in groups.iter().enumerate() {
+        let keys = group.keys_expression(&evaluation.of_group(number).collect::<Vec<_>>())?;
+        converted.push(Converted { folder, group, keys });
+    }
+    let modules: BTreeSet<_> = site.folders.values().collect();
+    check_code_of_other_engine(site, &modules, &converted)?;
+    let mut tests = BTreeSet::new();
+    modules.iter().for_each(|folder| find_tests(folder, &mut tests));
+    tests.iter().try_for_each(|path| check_test(path, &converted))
+}
+
+fn check_code_of_other_engine(
+    site: &Site,
+    modules: &BTreeSet<&PathBuf>,
+    converted: &[Converted<'_>],
+) -> Result<(), Refusal> {
+    let read = site.workspace.sources.folders().flat_map(|(_, folder)| &folder.files);
+    let read: BTreeSet<_> = read.filter_map(|file| Path::new(&file.name).canonicalize().ok()).collect();
+    let is_unread = |path: &PathBuf| is_code(path) && path.canonicalize().is_ok_and(|real| !read.contains(&real));
+    for path in modules.iter().flat_map(|folder| entries(folder)).filter(is_unread) {
+        let Some(file) = parse(&path, converted)? else { continue };
+        let names = Tested::new(folder_of(&path), converted).names();
+        for block in file.blocks.iter().filter(|block| !matches!(block.kind.as_str(), "moved" | "removed")) {
+            let declared = block.name().filter(|name| names.contains(name)).map(|name| (block.span.start, name));
+            if let Some((offset, name)) = declared.or_else(|| first_changed_use(block, &names)) {
+                return Err(Refusal::at(
+                    file.position(offset),
+                    format!("only the other engine reads this file, and it needs {name} to keep its count"),
+                    "Move what both engines need into a .tf file that has no .tofu twin, and convert again.",
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_test(path: &Path, converted: &[Converted<'_>]) -> Result<(), Refusal> {
+    let Some(file) = parse(path, converted)? else { return Ok(()) };
+    // JSON has one object for all the runs.
+    let runs = file.blocks.iter().filter(|block| block.kind == "run");
+    let runs: Vec<_> = if file.kind.is_json { runs.flat_map(|all| &all.blocks).collect() } else { runs.collect() };
+    let shared: Vec<_> = file.blocks.iter().filter(|block| block.kind != "run").collect();
+    for root in roots_of_test(path) {
+        let mut by_folder = BTreeMap::new();
+        // A file of mocks has no runs.
+        for run in runs.iter().copied().map(Some).chain(runs.is_empty().then_some(None)) {
+            let module = run.and_then(|run| run.blocks.iter().find(|block| block.kind == "module"));
+            let source = module.and_then(|module| module.argument("source"));
+            let source = source.map_or("./", |source| source.value.code().trim_matches('"'));
+            if !is_local(source) && source != "." {
+                continue;
+            }
+            let tested = by_folder.entry(source).or_insert_with(|| Tested::new(&root.join(source), converted));
+            let names = tested.names();
+            if let Some((offset, name)) = shared.iter().chain(&run).find_map(|block| first_changed_use(block, &names)) {
+                return Err(Refusal::at(
+                    file.position(offset),
+                    format!("this test uses {name} as a list, which it would no longer be"),
+                    "Move the test file away, convert again, and then name the instances in it by their keys.",
+                ));
+            }
+            // Such a run may well try a list that the code rejects.
+            if let Some(run) = run.filter(|run| run.values_of("expect_failures").is_empty()) {
+                tested.check_variables(&variables(&file, shared.iter().copied().chain(&run.blocks)))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+impl<'g> Tested<'g> {
+    fn new(folder: &Path, converted: &'g [Converted<'g>]) -> Self {
+        let sources = read_sources(folder, &data_folder(folder), Engine::OpenTofu);
+        let mut groups = Vec::new();
+        for (module, code) in sources.folders() {
+            let real = code.files.first().and_then(|file| folder_of(Path::new(&file.name)).canonicalize().ok());
+            let here = converted.iter().filter(|group| Some(group.folder) == real.as_deref());
+            groups.extend(here.map(|group| (module.clone(), group)));
+        }
+        Self { code: Code::new(&sources), groups }
+    }
+
+    /// The address of each converted block, without keys.
+    fn names(&self) -> BTreeSet<String> {
+        let blocks = self.groups.iter().flat_map(|(module, converted)| {
+            converted.group.blocks.iter().map(move |block| address(module, &block.name))
+        });
+        blocks.collect()
+    }
+
+    /// Only a list that the test spells out is judged, and only if nothing else can tell its items apart.
+    fn check_variables(&self, variables: &BTreeMap<String, (Position, Node)>) -> Result<(), Refusal> {
+        for (module, Converted { group, keys, .. }) in &self.groups {
+            let Some(keys) = keys else { continue };
+            // By variable and path to a list in it, the parts of an item that make its key.
+            let mut lists = BTreeMap::<_, Vec<_>>::new();
+            for origin in self.code.origins_of_value(module, keys) {
+                let Origin::Input { variable, path, may_repeat: false } = origin else { continue };
+                let at = path.iter().rposition(|part| matches!(part, Part::Item | Part::NestedItem));
+                let (list, field) = at.map_or((&path[..], &[][..]), |at| (&path[..at], &path[at + 1..]));
+                lists.entry((variable, list.to_vec())).or_default().push(field.to_vec());
+            }
+            for ((variable, path), fields) in &lists {
+                let Some((position, value)) = variables.get(variable) else { continue };
+                let kind =
+                    self.code.module(&[]).into_iter().flat_map(|root| root.declaring(&format!("var.{variable}")));
+                let is_set = kind.flat_map(|block| block.values_of("type")).any(|kind| kind.code().contains("set("));
+                let is_only_source = !group.has_key_option() || lists.len() == 1;
+                if !is_set && is_only_source && parts_of(value, path).into_iter().any(|list| lacks_keys(list, fields)) {
+                    return Err(Refusal::at(
+                        position.clone(),
+                        format!("this test sets {variable} to items that give {} no unique keys", group.blocks[0].name),
+                        "If such a list is meant to work, choose a key that tells its items apart, with --key. Otherwise mend the test.",
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether two items of a list agree in all of `fields`, or one has null there.
+fn lacks_keys(list: &Node, fields: &[Vec<Part>]) -> bool {
+    let mut seen = BTreeSet::new();
+    list.children.iter().filter(|_| matches!(list.kind, Kind::List)).any(|item| {
+        let key: Vec<_> = fields.iter().flat_map(|field| parts_of(item, field)).map(Node::spelling).collect();
+        let is_spelled_out = !key.is_empty() || matches!(item.kind, Kind::Object);
+        is_spelled_out && (key == ["null"] || !seen.insert(key))
+    })
+}
+
+/// The parts of a value that the code spells out.
+fn parts_of<'n>(value: &'n Node, path: &[Part]) -> Vec<&'n Node> {
+    let Some((first, rest)) = path.split_first() else { return vec![value] };
+    let inner = match (first, &value.kind) {
+        (Part::Named(name), _) => Vec::from_iter(value.entry(name)),
+        (Part::Keys, _) => Vec::new(),
+        (_, Kind::List) => value.children.iter().collect(),
+        _ => value.entries().into_iter().map(|entry| entry.value).collect(),
+    };
+    inner.into_iter().flat_map(|inner| parts_of(inner, rest)).collect()
+}
+
+/// What the `variables` blocks among `blocks` set. The last has the last word.
+fn variables<'f>(file: &File, blocks: impl Iterator<Item = &'f Block>) -> BTreeMap<String, (Position, Node)> {
+    let mut variables = BTreeMap::new();
+    for block in blocks.filter(|block| block.kind == "variables") {
+        if !file.kind.is_json {
+            for argument in &block.arguments {
+                variables.insert(argument.name.clone(), (file.position(argument.name_start), argument.value.clone()));
+            }
+        } else if let Some(object) = Node::parse(&file.text[block.span.clone()]) {
+            for entry in object.entries() {
+                let position = file.position(block.span.start + entry.value.span.start);
+                variables.extend(entry.name.map(|name| (name, (position, entry.value.clone()))));
+            }
+        }
+    }
+    variables
+}
+
+/// The offset of the first argument that would mean something else afterwards, and the block that it names.
+fn first_changed_use(block: &Block, names: &BTreeSet<String>) -> Option<(usize, String)> {
+    let direct = block.arguments.iter().find_map(|argument| {
+        let is_address = ADDRESSES.contains(&argument.name.as_str());
+        // JSON has an address as a string.
+        let parsed = Node::parse(argument.value.code()).filter(|_| is_address);
+        Some((argument.span.start, changed_use(parsed.as_ref().unwrap_or(&argument.value), names, is_address)?))
+    });
+    direct.or_else(|| block.blocks.iter().find_map(|inner| first_changed_use(inner, names)))
+}
+
+/// `takes_map` says that the whole block will do here as well as before.
+fn changed_use(node: &Node, names: &BTreeSet<String>, takes_map: bool) -> Option<String> {
+    if let Some((name, rest)) = block_in(node, names) {
+        return (!takes_map || !rest.is_empty()).then_some(name);
+    }
+    let is_order_free =
+        ["length", "alltrue", "anytrue", "contains", "toset", "sum"].iter().any(|name| node.call(name).is_some());
+    node.parts().enumerate().find_map(|(at, part)| {
+        let takes_map = match &node.kind {
+            Kind::Parentheses | Kind::Wrapped | Kind::List => takes_map,
+            // `alltrue([for r in R : …])` sees the same instances in another order.
+            Kind::For(bound) => takes_map && at == 0 && bound.len() == 1,
+            _ => is_order_free && (node.call("length").is_some() || matches!(part.kind, Kind::For(_))),
+        };
+        changed_use(part, names, takes_map)
+    })
+}
+
+/// The converted block that a reference leads to or through, and the steps that follow the block's name.
+fn block_in<'n>(node: &'n Node, names: &BTreeSet<String>) -> Option<(String, &'n [Step])> {
+    let mut name = node.children.first().filter(|head| matches!(head.kind, Kind::Name))?.code().to_owned();
+    for (at, step) in node.steps().iter().enumerate() {
+        let Some(attribute) = step.attribute() else { continue };
+        name = if name == "resource" { attribute.into() } else { format!("{name}.{attribute}") };
+        let rest = &node.steps()[at + 1..];
+        // `module.call.a.b` is the address of a resource in every instance of the call.
+        if names.contains(&name) && rest.first().is_none_or(|next| next.attribute().is_none()) {
+            return Some((name, rest));
+        }
+    }
+    None
+}
+
+/// `None` if the file cannot be parsed, and does not seem to name a converted block.
+fn parse(path: &Path, converted: &[Converted<'_>]) -> Result<Option<File>, Refusal> {
+    let name = tidy(path).to_string_lossy().into_owned();
+    let text = fs::read(path).ok().and_then(|bytes| decode(bytes).ok()).unwrap_or_default();
+    let kind = FileKind { is_json: name.ends_with(".json"), ..FileKind::default() };
+    let mut blocks = converted.iter().flat_map(|converted| &converted.group.blocks);
+    let named = blocks.find(|block| contains_words(&text, &block.name));
+    match (hcl::parse(name.clone(), kind, text), named) {
+        (Ok(source), _) => Ok(Some(File::new(&source))),
+        (Err(_), None) => Ok(None),
+        (Err(cause), Some(block)) => Err(Refusal::new(
+            format!("{name} names {}, and cannot be read ({cause})", block.name),
+            "Mend it, and convert again.",
+        )),
+    }
+}
+
+/// `-test-directory` can name any folder below a module.
+fn find_tests(folder: &Path, found: &mut BTreeSet<PathBuf>) {
+    for path in entries(folder) {
+        let stem = path.file_stem().filter(|_| path.extension().is_some_and(|last| last == "hcl" || last == "json"));
+        let kind = stem.and_then(|stem| Path::new(stem).extension());
+        if path.is_dir() && (!path.is_symlink() || path.ends_with("tests")) {
+            find_tests(&path, found);
+        } else if kind.is_some_and(|kind| kind == "tftest" || kind == "tofutest" || kind == "tfmock") {
+            found.insert(path);
+        }
+    }
+}
+
+/// The folders in which `terraform test` would run a file: the nearest with code, and the one that has it in `tests`.
+fn roots_of_test(path: &Path) -> BTreeSet<&Path> {
+    let nearest = path.ancestors().skip(1).find(|folder| entries(folder).iter().any(|file| is_code(file)));
+    let above = path.parent().filter(|folder| folder.ends_with("tests")).and_then(Path::parent);
+    nearest.into_iter().chain(above).collect()
+}
+
+fn is_code(path: &Path) -> bool {
+    FileKind::of(&path.file_name().unwrap_or_default().to_string_lossy()).is_some() && path.is_file()
+}
+
+/// In order, and without hidden ones.
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    visible.map(|entry| entry.path()).collect::<BTreeSet<_>>().into_iter().collect()
+}
