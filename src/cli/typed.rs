@@ -164,11 +164,20 @@ impl Typed {
     }
 
     /// Advice names `tfrekey plan` or `tfrekey apply` on an indented line, and knows nothing of this run's input.
+    /// `tfrekey convert --FLAG` there stands for this conversion with one more flag.
     pub fn complete(&self, advice: &str) -> String {
         let (mut lines, mut notes) = (Vec::new(), String::new());
         for line in advice.lines() {
             let words: Vec<&str> =
                 line.strip_prefix("  tfrekey ").into_iter().flat_map(|rest| rest.split(' ')).collect();
+            if let ["convert", more @ ..] = &words[..]
+                && self.name == "convert"
+                && more.first().is_some_and(|word| word.starts_with("--"))
+            {
+                lines.push(format!("  {}", self.with(more)));
+                notes = self.note();
+                continue;
+            }
             let Some((name @ (&"plan" | &"apply"), more)) = words.split_first() else {
                 lines.push(line.to_owned());
                 continue;

@@ -221,9 +221,8 @@ fn the_caller_of_a_root_is_a_sign_unless_the_keys_are_fixed() {
     project.convert(&["terraform_data.fixed", "-C", "pool"]).exits(0);
     project.assert_unchanged_in("site");
     project.assert_refuses(&["module.m.terraform_data.a", "-C", "site"], "the directory pool");
-    let refusal = project.assert_refuses(&[BLOCK, "-C", "pool"], "the directory site");
-    project.paste(&refusal);
-    ["pool", "site"].iter().for_each(|root| project.assert_unchanged_in(root));
+    project.assert_refuses(&[BLOCK, "-C", "pool"], "the directory site");
+    project.assert_refuses(&[BLOCK, "-C", "pool", "-C", "site"], "-C pool -C site --no-moved");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The moves that a conversion needs, and whether one set of `moved` blocks fits every environment of a directory.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Located;
 use super::evaluate::Evaluation;
@@ -9,6 +9,9 @@ use super::site::Site;
 use super::survey::address;
 use crate::model::address::{Address, Key, Target};
 use crate::rewrite::convert::{Moves, Refusal};
+
+/// A move's `from` and `to`, and an environment that needs it.
+type SiteMove<'a> = (&'a Site, (&'a Target, &'a Target));
 
 pub fn of(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Moves {
     let mut moves = Moves::default();
@@ -53,17 +56,41 @@ pub fn by_root(sites: &[Site], moves: &[Moves], must_agree: bool) -> Result<BTre
                 shared.steps.extend(is_new.then(|| (from.clone(), to.clone())));
             }
         }
+        if must_agree {
+            check_callers(root, &by_end, sites, moves)?;
+        }
         shared.steps.retain(|from, to| !disputed.contains(&(from, &*to)));
         roots.insert(root.clone(), shared);
     }
     Ok(roots)
 }
 
-fn disagreement(sides: [(&Site, (&Target, &Target)); 2]) -> Refusal {
+/// The blocks of a root module also apply wherever another root calls it. `by_end` has them by `from` and by `to`.
+fn check_callers(
+    root: &Path,
+    by_end: &BTreeMap<&Target, SiteMove<'_>>,
+    sites: &[Site],
+    moves: &[Moves],
+) -> Result<(), Refusal> {
+    for (site, needed) in sites.iter().zip(moves) {
+        for call in site.modules_in(root).filter(|call| !call.is_empty()) {
+            let inside = needed.steps.iter().filter(|(from, _)| from.parent().len() >= call.len());
+            for (from, to) in inside.filter_map(|(from, to)| from.within(call).zip(to.within(call))) {
+                let mut known = [&from, &to].into_iter().filter_map(|end| by_end.get(end));
+                if let Some(&other) = known.find(|(_, step)| *step != (&from, &to)) {
+                    return Err(disagreement([other, (site, (&from, &to))]));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn disagreement(sides: [SiteMove<'_>; 2]) -> Refusal {
     let [first, second] =
         sides.map(|(site, (from, to))| format!("in {}, {from} is {to}", site.name.as_deref().unwrap_or_default()));
     Refusal::new(
         format!("one set of moved blocks cannot fit all the environments: {first}, but {second}"),
-        "Add --no-moved, and then let `tfrekey apply` make each environment's own moves in its state.",
+        "Add no blocks, and then let `tfrekey apply` make each environment's moves in its state:\n  tfrekey convert --no-moved",
     )
 }
