@@ -137,6 +137,9 @@ fn only_a_variable_file_that_could_change_the_keys_is_a_sign() {
     let signs = ["envs/test/terraform.tfvars", ".env/prod.auto.tfvars", "../beside/prod.tfvars", "a/b/c/d/e/f.tfvars"];
     signs.iter().for_each(|file| project.write(file, other));
     signs.iter().fold(project.assert_refuses(&[BLOCK], "[[environment]]"), |run, file| run.says(file));
+    project.write("in/dev.json", r#"{"names": ["a", "b"]}"#);
+    project.write("in/prod.json", r#"{"names": ["b", "a"]}"#);
+    project.assert_refuses(&[BLOCK, "--", "-var-file=in/dev.json"], "in/prod.json");
 }
 
 #[test]

@@ -4,12 +4,16 @@ use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use super::is_code;
+
 const MOST_FOLDERS: usize = 50_000;
 /// How far the search climbs where no repository says what belongs together.
 const LEVELS_ABOVE: usize = 2;
 /// Folders that programs fill. So is each one whose name begins with `.terraform`.
 const GENERATED: [&str; 7] =
     [".git", ".terragrunt-cache", ".tfrekey", ".venv", ".cache", "node_modules", "__pycache__"];
+
+const SHARED: [&str; 8] = ["/home", "/Users", "/mnt", "/opt", "/srv", "/tmp", "/var", "/var/tmp"];
 
 #[derive(Default)]
 pub struct Surroundings {
@@ -45,13 +49,16 @@ impl Surroundings {
                 found.gaps.push(format!("{} cannot be read ({error})", folder.display()));
                 Vec::new()
             });
+            // A variable file in the home directory is no reason to search all of that.
+            let descends = !is_shared_place(&folder) || entries.iter().any(|entry| is_code(&entry.path()));
             for path in entries.iter().map(fs::DirEntry::path) {
                 if path.is_file() {
                     found.files.insert(path);
-                } else if let Ok(real) = path.canonicalize()
+                } else if descends
+                    && let Ok(real) = path.canonicalize()
                     && real.is_dir()
                     && !is_generated(&path)
-                    && !is_shared_place(&real)
+                    && !(path.is_symlink() && is_shared_place(&real))
                     && seen.insert(real.clone())
                 {
                     waiting.push_back(real);
@@ -72,7 +79,7 @@ fn top_of(folder: &Path) -> &Path {
 /// Whether unrelated projects lie side by side in it, as in `/srv` or the home directory.
 fn is_shared_place(folder: &Path) -> bool {
     let is_it = |place: PathBuf| place.canonicalize().is_ok_and(|place| place == folder);
-    let is_near_top = folder.parent().and_then(Path::parent).is_none() && !folder.join(".git").exists();
+    let is_near_top = folder.parent().is_none() || SHARED.iter().any(|place| is_it(place.into()));
     is_near_top || env::home_dir().is_some_and(is_it) || is_it(env::temp_dir())
 }
 

@@ -177,6 +177,10 @@ fn sources_named_in<'r>(file: &Path, readers: &BTreeMap<&'r Path, &Directory>) -
     });
     let text = fs::read_to_string(file).unwrap_or_default();
     let mut named = Vec::new();
+    // Other programs have .hcl files too.
+    if is_terragrunt_file(file) && !text.contains("terraform") {
+        return named;
+    }
     for source in SOURCE.captures_iter(&text).map(|found| found.get(1).map_or("${}", |source| source.as_str())) {
         let leads_to = |folder: &Path| match source.rsplit_once('}') {
             _ if source.contains("?ref=") => false,

@@ -8,7 +8,6 @@ use hcl_edit::Decorate;
 use serde_json::Value;
 
 use super::Root;
-use crate::base::text::words::contains_words;
 use crate::model::sources::{Engine, FileKind, Sources};
 use crate::read::encoding::decode;
 use crate::read::hcl;
@@ -36,6 +35,7 @@ fn values_in(file: &Path) -> Option<Values> {
     let values = parsed.body.attributes().map(|attribute| {
         let mut value = attribute.value.clone();
         value.decor_mut().clear();
+        // What does not read as JSON is kept as code, in a list so that it equals no string.
         let code = value.to_string();
         (attribute.key.as_str().to_owned(), serde_json::from_str(&code).unwrap_or_else(|_| [code].as_slice().into()))
     });
@@ -130,7 +130,15 @@ pub fn variable_files(root: &Root<'_>, surroundings: &Surroundings) -> Vec<PathB
             || (!declared.is_empty() && file.starts_with(&root.folder));
         fits && !is_claimed()
     };
-    let files = candidates(root, surroundings, is_variable_file);
+    // `-var-file` takes any name, so `vars/dev.json` makes a variable file of `vars/prod.json`.
+    let given: Vec<_> = root.workspaces().flat_map(|workspace| root.given_files(workspace)).collect();
+    let is_like = |file: &Path, given: &PathBuf| {
+        let is_beside = file.parent() == given.parent() && file.extension() == given.extension();
+        let sets_variables = || values_in(file).is_some_and(|values| values.keys().any(|name| declares(code, name)));
+        (is_beside || file.file_name() == given.file_name()) && sets_variables()
+    };
+    let is_wanted = |file: &Path| is_variable_file(file) || given.iter().any(|given| is_like(file, given));
+    let files = candidates(root, surroundings, is_wanted).filter(|file| !is_backend_file(root, file));
     let optional = files.filter(|file| !is_automatic(file) || folder_of(file) != root.folder);
     optional.filter(is_for_root).cloned().collect()
 }
@@ -149,26 +157,26 @@ fn key_values(root: &Root<'_>, files: &[PathBuf]) -> Option<Values> {
     Some(all.into_iter().flatten().filter(|(name, _)| root.keys.variables.contains(name)).collect())
 }
 
-/// The files that could be given to `init -backend-config`, and that lead to no selected state.
+/// Whether a file could be given to `init -backend-config`: it has nothing but settings of the root's backend.
+fn is_backend_file(root: &Root<'_>, file: &Path) -> bool {
+    let extension = file.extension().unwrap_or_default();
+    let is_named_so = || path_from(&root.folder, file).to_string_lossy().contains("backend");
+    let is_setting = |name: &String| root.selected[0].1.backend_setting(name).is_some();
+    BACKEND_EXTENSIONS.iter().any(|known| extension == *known)
+        && (extension != "tfvars" || is_named_so())
+        && values_in(file).is_some_and(|values| !values.is_empty() && values.keys().all(is_setting))
+}
+
+/// The root's backend configuration files that lead to no selected state.
 pub fn unselected_backend_files(root: &Root<'_>, surroundings: &Surroundings) -> Vec<PathBuf> {
-    let first = root.selected[0].1;
-    let is_wanted = |file: &Path| {
-        let extension = file.extension().unwrap_or_default();
-        let is_for_backend = || contains_words(&path_from(&root.folder, file).to_string_lossy(), "backend");
-        BACKEND_EXTENSIONS.iter().any(|known| extension == *known) && (extension != "tfvars" || is_for_backend())
+    let is_in_use = |file: &Path| {
+        // A list or an object is known only by its code, so it cannot be compared.
+        let values: Values = values_in(file).into_iter().flatten().filter(|(_, value)| !value.is_array()).collect();
+        root.workspaces()
+            .any(|workspace| values.iter().all(|(name, value)| workspace.backend_setting(name) == Some(value)))
     };
-    let leads_elsewhere = |file: &&PathBuf| {
-        let values = values_in(file).unwrap_or_default();
-        let is_in_use = |workspace: &Workspace| {
-            values.iter().all(|(name, value)| {
-                // A list or an object is known only by its code.
-                value.is_array() || workspace.backend_setting(name) == Some(value)
-            })
-        };
-        values.keys().all(|name| first.backend_setting(name).is_some()) && !root.workspaces().any(is_in_use)
-    };
-    let files = candidates(root, surroundings, is_wanted).filter(leads_elsewhere);
-    files.filter(|file| other_owner(root, file).is_none()).cloned().collect()
+    let files = candidates(root, surroundings, |file| is_backend_file(root, file));
+    files.filter(|file| !is_in_use(file) && other_owner(root, file).is_none()).cloned().collect()
 }
 
 /// The name of the environment that a file is for: `prod` for `prod.tfvars`, and for `envs/prod/backend.hcl`.

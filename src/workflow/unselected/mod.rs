@@ -148,13 +148,11 @@ fn is_selected(listed: &Environment, root: &Root<'_>) -> bool {
         let Some(selected) = options.environment() else { return false };
         let filled = Environment { workspace: Some(workspace.name.clone()), ..listed.clone() };
         let arguments: Vec<String> = listed.arguments.iter().map(|argument| filled.fill(argument)).collect();
-        let is_given = |given: (&str, &str)| variables(&selected.plan_options()).any(|other| other == given);
         let is_set = |(name, value): &(String, String)| workspace.program.variable(name).as_ref() == Some(value);
-        let is_in_workspace = match &listed.workspace {
-            Some(name) => *name == workspace.name,
-            None => selected.name == listed.name || workspace.name == "default",
-        };
-        is_in_workspace && variables(&arguments).all(is_given) && listed.variables.iter().all(is_set)
+        let has_same_variables = variables(&arguments).eq(variables(&selected.plan_options()));
+        let is_in_workspace = listed.workspace.as_deref().unwrap_or("default") == workspace.name;
+        let is_named = selected.name == listed.name && selected.arguments.starts_with(&arguments);
+        listed.variables.iter().all(is_set) && (is_named || (is_in_workspace && has_same_variables))
     })
 }
 
