@@ -79,6 +79,13 @@ impl<'g> Members<'g> {
         let mut conditions: Vec<_> = conditions.collect();
         // A follower may repeat the switch of its leader.
         conditions.dedup();
+        // With a count of 0, the old code never read the list that `--key` names. `slice()` would.
+        if matches!(self.group.source, Source::First(_)) && self.is_null_at_times() {
+            let amount = self.block.amount;
+            let code = code_of(amount);
+            let is_simple = matches!(amount.kind, Kind::Call(_) | Kind::Number) || amount.dotted().is_some();
+            conditions.push(if is_simple { format!("{code} > 0") } else { format!("({code}) > 0") });
+        }
         let used = format!("{} {source}", conditions.join(" "));
         let [item, key, index] = [&self.item, "key", "i"].map(|name| unused(name, &used));
         let switched = |on: &str, off: &str| nested(&conditions, on, off);
@@ -87,7 +94,7 @@ impl<'g> Members<'g> {
             || self.is_set()
             || self.group.declared_type().is_some_and(|kind| !kind.contains("any"));
         match (self.items == Items::Entries, has_one_type) {
-            _ if switches.is_empty() => source,
+            _ if conditions.is_empty() => source,
             (true, true) => switched(&source, "{}"),
             (false, true) => switched(&source, "[]"),
             (true, false) => {
@@ -102,6 +109,12 @@ impl<'g> Members<'g> {
                 format!("[for {index} in range({size}) : {source}[{index}]]")
             }
         }
+    }
+
+    /// Whether the list is null by default, or in some instance of the module.
+    fn is_null_at_times(&self) -> bool {
+        let default = self.group.list().and_then(|list| self.group.module.of_variable(list, "default"));
+        default.is_some_and(|default| default.code() == "null") || self.facts.iter().any(|facts| facts.is_null)
     }
 
     /// Whether the code rules out a null list. A default does not, since a caller can pass null in its place.

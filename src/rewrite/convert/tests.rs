@@ -68,6 +68,13 @@ fn a_key_is_of_an_item_of_another_list_or_of_the_index() {
 }
 
 #[test]
+fn a_list_of_keys_that_may_be_null_is_not_read_for_a_count_of_zero() {
+    let code = "variable \"names\" {\ndefault = null\n}\nresource \"a\" \"b\" {\ncount = var.size\n}\n";
+    let new = new_code(code, Some("var.names[count.index]")).unwrap();
+    assert!(new.contains("var.size > 0 ? ") && new.contains("slice(var.names, 0, var.size)"), "{new}");
+}
+
+#[test]
 fn equal_numbers_are_in_step_only_by_a_reference() {
     let block = |name: &str, value: &str| format!("resource \"a\" \"{name}\" {{\n  count = 3\n  v = {value}\n}}\n");
     let module =
