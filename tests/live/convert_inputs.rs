@@ -27,7 +27,9 @@ fn splats_survive_a_missing_member_and_keep_their_order() {
         output \"dealt\" { value = element(terraform_data.a[*].input, 4) }\n\
         output \"ports\" { value = terraform_data.port[*].input }\n";
     for program in ["terraform", "tofu"] {
-        let project = deployed(program, &[("main.tf", &(listed() + &counting("port", "[443, 80]") + outputs))]);
+        let follower = call("m", "count = length(var.names)\nid = element(terraform_data.a[*].id, count.index)");
+        let code = listed() + &counting("port", "[443, 80]") + &follower + outputs;
+        let project = deployed(program, &[("main.tf", &code), ("pool/main.tf", "variable \"id\" {}\n")]);
         project.convert(&["terraform_data.a", "terraform_data.port"]).exits(0);
         project.apply();
         project.write("terraform.tfvars", r#"names = ["web", "api", "db", "cache", "bus"]"#);

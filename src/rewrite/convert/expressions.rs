@@ -43,6 +43,15 @@ impl<'r> Rewriter<'r> {
         Self { converted, lists, own: None, is_in_resource: false, bound, whole, dependence: None, obstacle: None }
     }
 
+    /// The code of a whole argument, which needs none of the parentheses that a part would.
+    pub fn argument(&mut self, value: &Node) -> String {
+        let code = self.code(value);
+        match Node::parse(&code).filter(|_| value.call("element").is_some()) {
+            Some(new) if matches!(new.kind, Kind::Parentheses) => new.children[0].code().into(),
+            _ => code,
+        }
+    }
+
     pub fn code(&mut self, node: &Node) -> String {
         if let Some(code) = self.replacement(node) {
             self.check_visible(node, &code);
@@ -91,8 +100,13 @@ impl<'r> Rewriter<'r> {
 
     fn picked(&mut self, node: &Node, pick: &Pick<'_>) -> Option<String> {
         let (list, is_own_index) = (&pick.from.list, self.is_own_index(pick.index.bare()));
+        let mut may_be_missing = None;
         let item = match (self.members(list), self.own) {
             (Some(members), Some(own)) if is_own_index && members.number == own.number => {
+                // `element()` did not fail on a member that `import` has not planned. It did on a block that is off.
+                if pick.wraps && !self.is_in_resource && members.is_on_whenever(own) {
+                    may_be_missing = Some(&members.block.name);
+                }
                 format!("{}[each.key]", members.block.name)
             }
             (Some(members), _) => {
@@ -116,6 +130,9 @@ impl<'r> Rewriter<'r> {
             _ => return None,
         };
         let item = item + &self.steps(node, pick.from.each);
+        if let Some(name) = may_be_missing {
+            return Some(format!("(contains(keys({name}), each.key) ? {item} : null)"));
+        }
         // A splat would reach over whatever follows it.
         let item = if pick.from.each.iter().any(Step::is_splat) { format!("({item})") } else { item };
         Some(item + &self.steps(node, pick.from.rest))

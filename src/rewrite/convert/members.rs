@@ -34,9 +34,6 @@ impl<'g> Members<'g> {
     ) -> Result<Vec<Self>, Refusal> {
         let items = group.items(facts)?;
         let plain = group.list().and_then(Node::dotted);
-        let switches = |block: &Counted<'_>| {
-            block.switches.iter().map(|(condition, on)| (condition.spelling(), *on)).collect::<Vec<_>>()
-        };
         let label = |block: &Counted<'_>| block.block.labels.last().cloned().unwrap_or_default();
         let list_name = plain.as_deref().and_then(|name| name.rsplit('.').next());
         let item = list_name
@@ -109,6 +106,12 @@ impl<'g> Members<'g> {
                 format!("[for {index} in range({size}) : {source}[{index}]]")
             }
         }
+    }
+
+    /// Whether no input switches this block off and leaves `other` on.
+    pub fn is_on_whenever(&self, other: &Self) -> bool {
+        let of_other = switches(other.block);
+        switches(self.block).iter().all(|switch| of_other.contains(switch))
     }
 
     /// Whether the list is null by default, or in some instance of the module.
@@ -237,6 +240,10 @@ impl<'g> Members<'g> {
             .then_some("each.value"),
         }
     }
+}
+
+fn switches(block: &Counted<'_>) -> Vec<(String, bool)> {
+    block.switches.iter().map(|(condition, on)| (condition.spelling(), *on)).collect()
 }
 
 /// `a ? (b ? on : off) : off`. Terraform 1.5 evaluates both sides of `a && b`, so `a` could not guard `b` against null.

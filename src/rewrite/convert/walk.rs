@@ -77,7 +77,7 @@ impl Walk<'_, '_> {
             ("import", "to") => self.import_target(argument),
             (_, "depends_on") if is_meta => self.rewriter.reference(value, true),
             (_, "replace_triggered_by") if is_meta => self.rewriter.reference(value, false),
-            _ => self.rewriter.code(value),
+            _ => self.rewriter.argument(value),
         };
         if code == value.code() && self.rewriter.obstacle.is_none() {
             return Ok(());
