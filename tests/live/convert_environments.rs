@@ -197,6 +197,7 @@ fn each_root_that_calls_a_module_gets_its_own_moves() {
     project.write("dev/main.tf", call("../shared", r#"["a", "b"]"#));
     project.write("prod/main.tf", "module \"between\" { source = \"../between\" }\n");
     ["dev", "prod"].iter().for_each(|root| project.apply_in(root));
+    project.shell("rm -r prod/.terraform");
     let refusal = project.assert_refuses(&["module.m.terraform_data.a", "-C", "dev"], "the directory prod");
     project.paste(&refusal);
     ["dev", "prod"].iter().for_each(|root| project.assert_unchanged_in(root));

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::inputs::{is_automatic, is_for_tests, is_variable_file};
-use super::{Inclusion, Root, Sign};
+use super::{Inclusion, Root, Sign, init_command};
 use crate::model::address::ModulePath;
 use crate::model::sources::{Engine, FileKind, Sources};
 use crate::system::files::folder_of;
@@ -157,7 +157,7 @@ fn inclusion(folder: &Path, needs_init: bool, root: &Root<'_>, surroundings: &Su
         arguments: files.iter().map(|file| format!("-var-file={}", file.display())).collect(),
         ..Environment::default()
     };
-    let init = needs_init.then(|| selected.program.pasted(&environment.directory, &["init"]));
+    let init = needs_init.then(|| init_command(&selected.program, &environment.directory, &[]));
     Inclusion::As { environment, init }
 }
 

@@ -19,6 +19,7 @@ use crate::system::sources::surroundings::Surroundings;
 use crate::system::sources::{path_from, shown_path};
 use crate::system::terraform::environment::Environment;
 use crate::system::terraform::options::variables;
+use crate::system::terraform::program::Program;
 use crate::system::terraform::workspace::Workspace;
 use keys::KeyInputs;
 
@@ -76,6 +77,13 @@ impl Root<'_> {
     fn variable_arguments(&self, files: &[PathBuf]) -> Vec<String> {
         files.iter().map(|file| format!("-var-file={}", path_from(&self.folder, file).display())).collect()
     }
+}
+
+/// An `init` to paste. It leaves the shell in its folder, since the commands that follow have paths from there.
+fn init_command(program: &Program, directory: &Path, options: &[&str]) -> String {
+    let chdir = (directory != Path::new(".")).then(|| format!("-chdir={}", directory.display()));
+    let words: Vec<&str> = chdir.as_deref().into_iter().chain(["init"]).chain(options.iter().copied()).collect();
+    program.pasted(Path::new("."), &words)
 }
 
 /// Fails with [`Unselected`] if there is a sign. `changed` has the real path of each file that is to be written.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::inputs::{environment_name, unselected_backend_files, unselected_variable_files, variable_files};
-use super::{Inclusion, Root, Sign};
+use super::{Inclusion, Root, Sign, init_command};
 use crate::base::text::words::contains_words;
 use crate::system::sources::surroundings::Surroundings;
 use crate::system::sources::{path_from, shown_path};
@@ -116,10 +116,10 @@ impl<'r> Search<'r> {
     fn with_data_directory(&mut self, name: &str, backend_option: Option<&str>) -> Inclusion {
         let (options, first) = self.root.selected[0];
         let (mut environment, data_folder) = (self.include(name, options), format!(".terraform-{name}"));
-        let mut arguments = vec!["init"];
-        arguments.extend(backend_option);
+        let mut arguments = Vec::from_iter(backend_option);
         arguments.extend(environment.arguments.iter().map(String::as_str).filter(|_| first.has_computed_backend()));
-        let init = first.program.clone().with_variable("TF_DATA_DIR", &data_folder).pasted(&first.start, &arguments);
+        let program = first.program.clone().with_variable("TF_DATA_DIR", &data_folder);
+        let init = init_command(&program, &first.start, &arguments);
         environment.variables.retain(|(name, _)| name != "TF_DATA_DIR");
         environment.variables.push(("TF_DATA_DIR".into(), data_folder));
         Inclusion::As { environment, init: Some(init) }
