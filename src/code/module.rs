@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::outline::{Block, File};
-use super::syntax::Node;
+use super::syntax::{Kind, Node};
 use crate::model::sources::SourceFile;
 
 pub struct Module {
@@ -61,6 +61,16 @@ impl Module {
         Some(&self.files[file].blocks[block].arguments.get(place)?.value)
     }
 
+    /// What a local value stands for, if it is only another name for that. Any other expression stands for itself.
+    pub fn without_alias<'n>(&'n self, expression: &'n Node) -> &'n Node {
+        let alias = |node: &&'n Node| self.local(node).map(Node::bare).filter(|value| value.dotted().is_some());
+        // The limit ends a local value that refers to itself.
+        std::iter::successors(Some(expression.bare()), alias)
+            .take(self.declarations.len() + 1)
+            .last()
+            .unwrap_or(expression)
+    }
+
     pub fn local_names(&self) -> BTreeSet<String> {
         self.declarations.keys().filter_map(|name| Some(name.strip_prefix("local.")?.into())).collect()
     }
@@ -78,6 +88,19 @@ impl Module {
 
     pub fn declares(&self, name: &str) -> bool {
         self.declarations.contains_key(name)
+    }
+
+    /// Whether an expression of a block means the same outside the loops and `dynamic` blocks around it.
+    pub fn is_self_contained(&self, expression: &Node) -> bool {
+        let nodes = expression.all();
+        let loops = nodes.iter().filter_map(|node| if let Kind::For(names) = &node.kind { Some(names) } else { None });
+        let bound: BTreeSet<&str> = loops.flatten().map(String::as_str).chain(["count", "path", "terraform"]).collect();
+        let is_declared = |root: &str| {
+            let start = format!("{root}.");
+            self.declarations.range(start.clone()..).next().is_some_and(|(name, _)| name.starts_with(&start))
+        };
+        let mut roots = nodes.iter().filter(|node| matches!(node.kind, Kind::Name)).map(|node| node.code());
+        roots.all(|root| bound.contains(root) || is_declared(root))
     }
 
     /// The blocks that declare one of [`Self::declared_names`]. Overrides come first.

@@ -60,6 +60,12 @@ impl Plan {
         Some(&self.changes[Change::position(&self.changes, address)?])
     }
 
+    /// The changes of the objects that a resource, a module or one of their instances covers.
+    pub(crate) fn changes_under(&self, target: &Target) -> &[Change] {
+        let rest = &self.changes[self.changes.partition_point(|change| target.comes_after(&change.address))..];
+        &rest[..rest.partition_point(|change| target.covers(&change.address))]
+    }
+
     /// Whether a `count` may be the length of a list. A number that the code or a variable gives is none.
     pub(crate) fn may_count_a_list(&self, list: &Target) -> bool {
         let names = self.configuration.counted(list).unwrap_or_default();

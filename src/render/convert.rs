@@ -12,11 +12,14 @@ use crate::rewrite::convert::{Dependence, Positional};
 #[derive(Default)]
 pub struct Summary {
     pub blocks: BTreeSet<String>,
+    /// The blocks with the same count that the keys do not fit.
+    pub left_out: BTreeSet<String>,
     pub moves: usize,
+    /// Whether the old code plans changes that have nothing to do with the list.
+    pub has_pending_changes: bool,
     /// Empty where there is only one.
     pub environments: Vec<String>,
     pub positional: Vec<Positional>,
-    pub warnings: Vec<String>,
 }
 
 pub fn summary(summary: &Summary) -> String {
@@ -38,6 +41,14 @@ pub fn summary(summary: &Summary) -> String {
         "{}{place}: with these moves, the new code changes no object and no output.",
         paint(GOOD, "Proved")
     ));
+    if summary.has_pending_changes {
+        page.line("The old code already plans changes that have nothing to do with the list. Those stay as they are.");
+    }
+    if !summary.left_out.is_empty() {
+        page.gap();
+        page.line(paint(DOUBT, "These have the same count, but the keys do not fit them, so they keep it:"));
+        summary.left_out.iter().for_each(|block| page.line(format_args!("  {}", printable(block))));
+    }
     for (cause, heading) in [
         (
             Dependence::Position,
@@ -45,7 +56,7 @@ pub fn summary(summary: &Summary) -> String {
         ),
         (
             Dependence::OtherList,
-            "These take another list's item by position. Drop a member from that list too, or the later ones will change:",
+            "These take another list's item by position, so dropping a member will give the later ones other items:",
         ),
         (Dependence::Member, "These pick a member by position, so dropping one may give them another:"),
     ] {
@@ -59,4 +70,17 @@ pub fn summary(summary: &Summary) -> String {
         }
     }
     page.finish()
+}
+
+/// What to do after the files are written, if they hold the `moved` blocks.
+pub fn next_step(summary: &Summary) -> String {
+    let plan = match summary.has_pending_changes {
+        true => "the plan has the moves, and the changes that were already pending",
+        false => "the plan has only the moves",
+    };
+    let list = match summary.positional.is_empty() && summary.left_out.is_empty() {
+        true => "Change the list after that.",
+        false => "Taking a member out of the list can still change others, through what is listed above.",
+    };
+    format!("Next, commit and apply as usual: {plan}. {list}")
 }

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::converting::{NAMES, block, deployed, listed};
+use crate::converting::{block, deployed, listed};
 use crate::project::Project;
 use crate::sandbox::{TFREKEY, repository};
 
@@ -88,22 +88,6 @@ fn keys_that_are_secret_repeated_or_made_by_an_apply_are_refused() {
             "only after an apply",
         );
     }
-}
-
-#[test]
-fn a_list_that_is_not_the_applied_one_is_refused() {
-    let ignoring = block(
-        "b",
-        "  count = length(var.other)\n  input = var.other[count.index]\n  lifecycle {\n    ignore_changes = all\n  }",
-    );
-    let code = listed() + &NAMES.replace("names", "other") + &ignoring;
-    let project = deployed("terraform", &[("main.tf", &code)]);
-    let reordered = r#"["db", "web", "api"]"#;
-    project.assert_refuses(&["terraform_data.a", "--", &format!("-var=names={reordered}")], "already plans to change");
-    project.assert_refuses(&["terraform_data.b", "--", &format!("-var=other={reordered}")], "ignore_changes");
-    // A change elsewhere is no obstacle.
-    project.convert(&["terraform_data.b", "--", &format!("-var=names={reordered}")]).exits(0);
-    project.assert_only_moves();
 }
 
 #[test]

@@ -21,6 +21,8 @@ mod code_formats;
 mod convert;
 mod convert_environments;
 mod convert_inputs;
+mod convert_keys;
+mod convert_real_run;
 mod converting;
 mod directory;
 mod environments;

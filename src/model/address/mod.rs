@@ -206,12 +206,17 @@ impl Target {
         }
     }
 
+    /// Whether `address` sorts before all that this target covers.
+    pub fn comes_after(&self, address: &Address) -> bool {
+        match self {
+            Self::Module(path) => address.module < *path,
+            Self::Resource(first) => address < first,
+        }
+    }
+
     /// The items that it covers, which lie side by side in a list that is sorted by address.
     pub fn covered<'a, T>(&self, sorted: &[T], address: impl Fn(&T) -> &'a Address) -> Range<usize> {
-        let start = sorted.partition_point(|item| match self {
-            Self::Module(path) => address(item).module < *path,
-            Self::Resource(own) => address(item) < own,
-        });
+        let start = sorted.partition_point(|item| self.comes_after(address(item)));
         // Few are covered as a rule, so the end is looked for near the start first.
         let (rest, mut reach) = (&sorted[start..], 1);
         while rest.get(reach).is_some_and(|item| self.covers(address(item))) {

@@ -31,12 +31,14 @@ impl Counted<'_> {
         self.file.position(self.count.name_start)
     }
 
-    pub fn ignores_changes(&self) -> bool {
-        let ignores = |lifecycle: &Block| {
-            lifecycle.argument("ignore_changes").is_some()
-                || lifecycle.blocks.iter().any(|list| list.kind == "ignore_changes")
-        };
-        self.block.blocks.iter().any(|block| block.kind == "lifecycle" && ignores(block))
+    /// Whether it takes an instance of `other` by `count.index`.
+    pub(super) fn picks_from(&self, other: &Counted<'_>) -> bool {
+        self.indexed().iter().any(|list| block_named(list).is_some_and(|name| name == other.name))
+    }
+
+    /// Whether its count is the length of `other`.
+    pub(super) fn counts(&self, other: &Counted<'_>) -> bool {
+        self.leader.as_ref().is_some_and(|(name, _)| *name == other.name)
     }
 
     /// Its leader, if nothing but the count makes it wait for that.

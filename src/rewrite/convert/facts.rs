@@ -22,7 +22,6 @@ pub struct Facts {
     /// `None` if there is no item to tell by.
     pub items: Option<Items>,
     pub is_set: bool,
-    pub is_null: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,6 +96,13 @@ impl Group<'_> {
             () if holds("is_map") && self.key_of("").is_some() => {
                 return Err(self.lacks_keys("counts a map, whose own keys serve without --key"));
             }
+            () if holds("is_map") && self.indexes_its_map() => {
+                let map = self.list().and_then(Node::dotted).unwrap_or_else(|| "MAP".into());
+                return Err(self.refuse(
+                    "reads a map by count.index, but a map's keys sort as text, with \"10\" before \"2\"",
+                    &format!("Key it by the map's values, with --key 'lookup({map}, count.index)'."),
+                ));
+            }
             () if holds("is_map") => Some(Items::Entries),
             () if keys.is_empty() => None,
             () if holds("are_strings") => Some(Items::Strings),
@@ -104,7 +110,20 @@ impl Group<'_> {
             () => Some(Items::Objects),
         };
         let is_on = counts.iter().map(|count| *count > 0).collect();
-        Ok(Facts { keys, is_on, items, is_set: holds("is_set"), is_null: size.is_none() })
+        Ok(Facts { keys, is_on, items, is_set: holds("is_set") })
+    }
+
+    /// Whether a block takes the counted collection's entry at `count.index`, as in `lookup(var.addresses, count.index)`.
+    fn indexes_its_map(&self) -> bool {
+        self.blocks.iter().flat_map(|block| block.block.nodes()).any(|node| {
+            let looked_up =
+                node.call("lookup").and_then(|arguments| Some((arguments.first()?.clone(), arguments.get(1)?)));
+            let mut entries = node.picks().into_iter().map(|pick| (pick.from.list, pick.index)).chain(looked_up);
+            entries.any(|(map, key)| {
+                let is_number = key.has_name("count") && key.all().iter().all(|part| part.picks().is_empty());
+                is_number && self.is_its_list(&map)
+            })
+        })
     }
 
     /// With the answer of a plan against an empty state, this finds keys that only an apply makes.

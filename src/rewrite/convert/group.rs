@@ -1,5 +1,7 @@
 //! The blocks that are counted in step, and where their keys come from.
 
+use std::collections::BTreeSet;
+
 use super::counts::Counted;
 use super::names::unused;
 use super::{Refusal, in_step};
@@ -13,7 +15,11 @@ pub struct Group<'m> {
     pub(super) module: &'m Module,
     /// The first is the one that was named.
     pub blocks: Vec<Counted<'m>>,
+    /// The blocks with the same count that the keys do not fit. They keep their `count`.
+    pub left_out: Vec<String>,
     pub(super) source: Source,
+    /// Whether the user chose the keys, with `--key`.
+    pub(super) has_key: bool,
     /// From `--key`, as a function of the item.
     key: Option<String>,
 }
@@ -45,7 +51,12 @@ impl Module {
                 let problem = format!("{name} is not counted in step with {}, so one --key cannot fit both", names[0]);
                 return Err(Refusal::at(blocks[0].position(), problem, "Convert them one after the other."));
             }
-            groups.push(self.group(blocks, key)?);
+            let mut group = self.group(blocks, key)?;
+            if let Some(key) = key.and_then(|key| Node::parse(key.trim())) {
+                let fitting = group.blocks_that_fit(&key, names);
+                group.leave_out(|block| !fitting.contains(&block.name));
+            }
+            groups.push(group);
         }
         Ok(groups)
     }
@@ -76,8 +87,7 @@ impl Module {
                 "Move that count into the block itself, and convert again.",
             ));
         }
-        let indexed: Vec<_> = blocks.iter().flat_map(Counted::indexed).collect();
-        let collection = named.collection().map(|collection| in_order_of_use(collection, &indexed));
+        let (collection, has_key) = (named.collection().cloned(), key.is_some());
         let (source, key) = match (key, collection) {
             (Some(key), collection) => {
                 let key = Node::parse(key.trim()).ok_or_else(|| {
@@ -93,6 +103,7 @@ impl Module {
             }
             (None, Some(collection)) => (Source::Whole(collection), None),
             (None, None) => {
+                let indexed: Vec<_> = blocks.iter().flat_map(Counted::indexed).collect();
                 let list = indexed
                     .iter()
                     .filter_map(Node::dotted)
@@ -104,16 +115,8 @@ impl Module {
                 return Err(refuse("is counted by a number, and not by one list", &advice));
             }
         };
-        Ok(Group { module: self, blocks, source, key })
+        Ok(Group { module: self, blocks, left_out: Vec::new(), source, has_key, key })
     }
-}
-
-/// Blocks that count a list, but only ever index it sorted, are in the sorted order.
-fn in_order_of_use(collection: &Node, indexed: &[Node]) -> Node {
-    let is_it = |node: &Node| node.argument_of("tolist").unwrap_or(node).spelling() == collection.spelling();
-    let reorders =
-        |list: &&Node| ["sort", "reverse"].iter().filter_map(|function| list.argument_of(function)).any(is_it);
-    indexed.iter().find(reorders).filter(|_| !indexed.iter().any(is_it)).unwrap_or(collection).clone()
 }
 
 fn keyed_by(key: &Node, collection: Option<Node>) -> (Source, Option<String>) {
@@ -160,6 +163,49 @@ impl Group<'_> {
         &self.blocks[0]
     }
 
+    pub(super) fn has_block(&self, name: &str) -> bool {
+        self.blocks.iter().any(|block| block.name == name)
+    }
+
+    /// Whether an expression refers to one of its blocks.
+    pub(super) fn is_named_in(&self, expression: &Node) -> bool {
+        expression.all().into_iter().flat_map(blocks_in_path).any(|name| self.has_block(&name))
+    }
+
+    /// Whether an expression is its list, or the same value under the name of a local value.
+    pub(super) fn is_its_list(&self, expression: &Node) -> bool {
+        self.list().is_some_and(|list| {
+            self.module.without_alias(list).spelling() == self.module.without_alias(expression).spelling()
+        })
+    }
+
+    pub(super) fn leave_out(&mut self, keeps_count: impl Fn(&Counted<'_>) -> bool) {
+        self.left_out.extend(self.blocks.extract_if(.., |block| keeps_count(block)).map(|block| block.name));
+    }
+
+    /// The blocks whose instances a `--key` names. `names` are the blocks that the user gave it for.
+    ///
+    /// Public and private subnets may both count the zones, but the public ranges are no names for the private subnets.
+    fn blocks_that_fit(&self, key: &Node, names: &[String]) -> BTreeSet<String> {
+        let picks = key.all().into_iter().flat_map(Node::picks).filter(|pick| pick.index.has_name("count"));
+        let lists: BTreeSet<_> = picks.map(|pick| pick.from.list.spelling()).collect();
+        let counted = self.named().collection().map(Node::spelling);
+        let fits_all = key.bare().is_count_index() || counted.is_some_and(|counted| lists.contains(&counted));
+        let reads_key = |block: &Counted<'_>| block.indexed().iter().any(|list| lists.contains(&list.spelling()));
+        let (mut fitting, mut others): (Vec<_>, Vec<_>) =
+            self.blocks.iter().partition(|block| fits_all || names.contains(&block.name) || reads_key(block));
+        let has_own_list = |block: &Counted<'_>| block.indexed().iter().any(|list| !self.is_named_in(list));
+        let mut next = 0;
+        while let Some(&block) = fitting.get(next) {
+            // A record that points at a host is that host's, and so is a password that has nothing else to go by.
+            fitting.extend(others.extract_if(.., |other| {
+                other.picks_from(block) || other.counts(block) || (block.picks_from(other) && !has_own_list(other))
+            }));
+            next += 1;
+        }
+        fitting.iter().map(|block| block.name.clone()).collect()
+    }
+
     /// The code of an item's key, where `--key` gave one.
     pub(super) fn key_of(&self, item: &str) -> Option<String> {
         self.key.as_ref().map(|key| key.replace(HOLE, item))
@@ -191,6 +237,15 @@ impl Group<'_> {
     pub fn key_inputs(&self) -> Option<Node> {
         let (source, key) = (self.source_code(|node| node.code().into()), self.key_of("item").unwrap_or_default());
         Node::parse(&format!("[(\n{source}\n), {key}\n]"))
+    }
+
+    /// An expression that refers to all that the text of the keys comes from. Their number is not part of it.
+    pub fn key_values(&self) -> Option<Node> {
+        let source = match &self.source {
+            Source::Whole(list) | Source::First(list) => list.code().into(),
+            Source::Range(key) => key.replace(HOLE, "0"),
+        };
+        Node::parse(&format!("[(\n{source}\n), {}\n]", self.key_of("item").unwrap_or_default()))
     }
 
     /// The source's declared type, without spaces.

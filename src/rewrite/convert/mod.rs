@@ -9,6 +9,7 @@ mod group;
 mod in_step;
 mod members;
 mod names;
+mod order;
 mod other_inputs;
 mod survey;
 #[cfg(test)]
@@ -28,6 +29,7 @@ pub use edits::{NewText, Positional, rewrite};
 pub use expressions::Dependence;
 pub use facts::{Facts, Items};
 pub use group::Group;
+pub use order::Orders;
 pub use survey::{InStep, Prospect, Verdict};
 
 /// Why the code stays as it is. Unlike an error, it needs a person and not another try.

@@ -1,22 +1,27 @@
 //! Has Terraform say, in the old code, which key each index stands for.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use super::Located;
+use super::pool::Pool;
 use super::proof::refusal_if_plan_failed;
+use super::real_run::BY_HAND;
 use super::site::Site;
-use crate::base::text::words::{contains_words, listed};
-use crate::model::address::{Address, Key, ModulePath, Target};
-use crate::model::change::Action;
+use super::users::ListUsers;
+use super::{Located, applied, owners, secret_keys};
+use crate::code::outline::Block;
+use crate::model::address::ModulePath;
 use crate::model::plan::Plan;
 use crate::model::state::State;
-use crate::model::value::Mask;
-use crate::rewrite::convert::{Facts, Group, Refusal};
+use crate::rewrite::convert::{Facts, Group, Orders, Refusal};
+use crate::rewrite::for_copy::{LIFECYCLE_WORDS, revealing_ignored_changes};
 use crate::rewrite::probe;
 use crate::system::store::Store;
 use crate::system::terraform::copy::PrivateCopy;
+
+const ORDER_FILE: &str = "tfrekey_order.tf";
 
 pub struct OldPlan {
     pub plan: Plan,
@@ -44,8 +49,11 @@ impl Evaluation {
             ));
         };
         let copy = site.copy_with_probes(groups)?;
+        site.add_probes(&copy, groups, ORDER_FILE, |number, group| {
+            Some(Orders::of(group).probe()?.code(order_probe(number)))
+        })?;
         let plan = copy.plan(&state.text, "Planning the old code").map_err(|error| match error.to_string() {
-            text if text.contains(probe::FILE) => refusal_if_plan_failed(
+            text if text.contains(probe::FILE) || text.contains(ORDER_FILE) => refusal_if_plan_failed(
                 error,
                 "the keys cannot be evaluated",
                 "Check that --key is an expression that the block could use. convert needs Terraform 1.4 or later, or OpenTofu.",
@@ -53,7 +61,13 @@ impl Evaluation {
             _ => error.context("the old code does not plan, which needs an initialised directory and its variables after --"),
         })?;
         site.check_is_of_copy(&plan)?;
-        check_clean(site, &plan, groups)?;
+        if plan.errored || plan.is_partial {
+            bail!(Refusal::new(
+                "the plan of the old code is incomplete",
+                "A proof needs a whole plan. Take out any -target in TF_CLI_ARGS, and settle what prevent_destroy stops."
+            ));
+        }
+        applied::check_pending(site, &plan, &ListUsers::of(site, groups, &plan))?;
         let mut facts = BTreeMap::new();
         for (number, address, answer) in probe::results(&plan) {
             facts.insert(
@@ -61,14 +75,37 @@ impl Evaluation {
                 groups[number].1.facts(number, address, answer, &plan.secrets)?,
             );
         }
-        facts
-            .iter()
-            .try_for_each(|((module, number), facts)| check_not_shifted(&plan, module, groups[*number].1, facts))?;
         Ok(Self { plan: OldPlan { plan, state, store }, facts })
     }
 
+    /// Refuses keys that are secret, or that would name another member's object.
+    pub fn check_keys(&self, site: &Site, groups: &[Located<'_>]) -> Result<()> {
+        let (plan, pools) = (&self.plan.plan, Pool::all(&self.facts, groups));
+        let users = ListUsers::of(site, groups, plan);
+        // Later refusals show keys, so this comes first.
+        pools.iter().try_for_each(|pool| secret_keys::check_values(pool, plan, &users))?;
+        let ignoring = users.blocks_that_ignore_changes();
+        if !ignoring.is_empty() {
+            let revealed = self.plan_without_ignore_changes(site, &ignoring)?;
+            pools.iter().try_for_each(|pool| applied::check_ignored(site, pool, &revealed, &users))?;
+        }
+        Ok(pools.iter().try_for_each(|pool| owners::check(pool, plan, &users))?)
+    }
+
+    fn plan_without_ignore_changes(&self, site: &Site, blocks: &BTreeSet<String>) -> Result<Plan> {
+        let copy = site.copy(&BTreeMap::new())?;
+        let is_wanted = |block: &Block| block.name().is_some_and(|name| blocks.contains(&name));
+        copy.edit(LIFECYCLE_WORDS, |file| revealing_ignored_changes(file, is_wanted))?;
+        let plan = copy.plan(&self.plan.state.text, "Planning without ignore_changes").map_err(|error| {
+            let problem = "the old code does not plan without ignore_changes, which may hide that the list has changed";
+            refusal_if_plan_failed(error, problem, BY_HAND)
+        })?;
+        site.check_is_of_copy(&plan)?;
+        Ok(plan)
+    }
+
     pub fn of_group(&self, number: usize) -> impl Iterator<Item = Facts> {
-        self.facts.iter().filter(move |((_, own), _)| *own == number).map(|(_, facts)| facts.clone())
+        self.facts.iter().filter(move |((_, group), _)| *group == number).map(|(_, facts)| facts.clone())
     }
 }
 
@@ -76,73 +113,51 @@ impl Site {
     /// A private copy of the old code, with a probe for each group in the group's module.
     pub fn copy_with_probes(&self, groups: &[Located<'_>]) -> Result<PrivateCopy<'_>> {
         let copy = self.copy(&BTreeMap::new())?;
-        let mut files = BTreeMap::<_, String>::new();
-        for (number, (folder, group)) in groups.iter().enumerate() {
-            for folder in self.modules_in(folder).filter_map(|module| copy.folder_of(module)).collect::<BTreeSet<_>>() {
-                *files.entry(folder.join(probe::FILE)).or_default() += &group.probe(number).code(number);
-            }
-        }
-        files.iter().try_for_each(|(path, text)| copy.add(path, text))?;
+        self.add_probes(&copy, groups, probe::FILE, |number, group| Some(group.probe(number).code(number)))?;
         Ok(copy)
     }
-}
 
-/// The keys describe the code. They fit the objects only if those are as the code says.
-fn check_clean(site: &Site, plan: &Plan, groups: &[Located<'_>]) -> Result<(), Refusal> {
-    if plan.errored || plan.is_partial {
-        let advice =
-            "A proof needs a whole plan. Take out any -target in TF_CLI_ARGS, and settle what prevent_destroy stops.";
-        return Err(Refusal::new("the plan of the old code is incomplete", advice));
-    }
-    let pending: Vec<_> = plan
-        .changes
-        .iter()
-        .filter(|change| change.action != Action::NoOp && !probe::is_probe(&change.address))
-        .collect();
-    for (folder, group) in groups {
-        for (module, block) in
-            site.modules_in(folder).flat_map(|module| group.blocks.iter().map(move |block| (module, block)))
-        {
-            let target: Option<Target> = super::survey::address(module, &block.name).parse().ok();
-            let is_in_block =
-                |address: &&Address| target.as_ref().is_some_and(|target| target.covers(&address.block()));
-            let own: Vec<_> = pending.iter().map(|change| &change.address).filter(is_in_block).collect();
-            if !own.is_empty() {
-                return Err(Refusal::at(
-                    block.position(),
-                    format!(
-                        "the old code already plans to change {}, so its list may not be the one that was applied",
-                        listed(own, 3)
-                    ),
-                    "Apply that change or take it back, and give the same variables as to apply, after --. Convert first, and change the list afterwards.",
-                ));
+    /// Adds a file of this name to each module, with the code for each of the module's groups.
+    fn add_probes(
+        &self,
+        copy: &PrivateCopy<'_>,
+        groups: &[Located<'_>],
+        file: &str,
+        code: impl Fn(usize, &Group<'_>) -> Option<String>,
+    ) -> Result<()> {
+        let mut files = BTreeMap::<_, String>::new();
+        for (number, (folder, group)) in groups.iter().enumerate() {
+            let Some(code) = code(number, group) else { continue };
+            for folder in self.modules_in(folder).filter_map(|module| copy.folder_of(module)).collect::<BTreeSet<_>>() {
+                *files.entry(folder.join(file)).or_default() += &code;
             }
         }
+        files.iter().try_for_each(|(path, text)| copy.add(path, text))
     }
-    Ok(())
 }
 
-/// With `ignore_changes`, a list that was reordered plans clean. An object then has another index's key and not its own.
-fn check_not_shifted(plan: &Plan, module: &ModulePath, group: &Group<'_>, facts: &Facts) -> Result<(), Refusal> {
-    for block in group.blocks.iter().filter(|block| block.ignores_changes()) {
-        let Ok(resource) = super::survey::address(module, &block.name).parse::<Address>() else { continue };
-        for (index, own) in facts.keys.iter().enumerate() {
-            let Some(change) = plan.change_at(&resource.with_key(Key::Index(index as u64))) else { continue };
-            let mut values = Vec::new();
-            change.before.each_leaf(Mask::NONE, |_, leaf| values.extend(leaf.scalar()));
-            let holds = |key: &String| values.iter().any(|value| contains_words(value, key));
-            // A small number is in most objects by chance.
-            if !holds(own) && facts.keys.iter().any(|other| other.parse::<u8>().is_err() && holds(other)) {
-                return Err(Refusal::at(
-                    block.position(),
-                    format!(
-                        "{} holds the key of another index and not its own, which ignore_changes hides",
-                        change.address
-                    ),
-                    "Put the list back into the order in which the objects were made, and convert again.",
-                ));
+/// Changes the groups so that their keys follow the order in which their blocks read the list. False if all do already.
+pub fn follow_order_of_reading(
+    groups: &mut BTreeMap<&PathBuf, Vec<Group<'_>>>,
+    evaluations: &[Evaluation],
+) -> Result<bool, Refusal> {
+    let mut has_changed = false;
+    for (number, group) in groups.values_mut().flatten().enumerate() {
+        let mut orders = Orders::of(group);
+        for evaluation in evaluations {
+            for (_, address, answer) in probe::answers(&evaluation.plan.plan, &order_probe(number)) {
+                let facts = evaluation.facts.get(&(address.module.clone(), number));
+                facts.into_iter().for_each(|facts| orders.learn(answer, facts));
             }
         }
+        let regrouping = orders.regrouping()?;
+        has_changed |= !regrouping.is_empty();
+        regrouping.apply_to(group);
     }
-    Ok(())
+    Ok(has_changed)
+}
+
+/// The name of the probe that asks in which order a group reads its list.
+fn order_probe(number: usize) -> String {
+    format!("group_{number}_order")
 }

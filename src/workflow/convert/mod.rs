@@ -1,15 +1,20 @@
 //! Rewrites `count` as `for_each`. The new code is proved in a private copy of every environment before a file changes.
 
+mod applied;
 mod evaluate;
 mod files;
 mod moves;
 mod other_environments;
 mod other_inputs;
+mod owners;
+mod pool;
 mod proof;
 mod real_run;
+mod secret_keys;
 mod site;
 pub mod survey;
 mod test_files;
+mod users;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -21,12 +26,13 @@ use super::Ui;
 use super::options::Options;
 use crate::base::text::words::{counted, did_you_mean};
 use crate::code::module::Module;
-use crate::model::address::Target;
+use crate::model::address::{ModulePath, Target};
+use crate::model::value::secrets::Secrets;
 use crate::render::convert::Summary;
 use crate::rewrite::convert::{Facts, Group, Moves, Refusal, rewrite};
 use crate::system::files::{Change, replace_all};
 use crate::system::terraform::workspace::Workspace;
-use evaluate::{Evaluation, OldPlan};
+use evaluate::{Evaluation, OldPlan, follow_order_of_reading};
 use files::Files;
 use site::Site;
 
@@ -43,6 +49,8 @@ pub struct Request {
 pub struct Conversion {
     pub changes: Vec<Change>,
     pub summary: Summary,
+    /// What the diff must not show.
+    pub secrets: Secrets,
     /// Each environment, with the state that the conversion was proved against.
     proved_in: Vec<(Arc<Workspace>, OldPlan)>,
 }
@@ -60,17 +68,25 @@ impl Conversion {
         for (folder, (module, names)) in &modules {
             groups.insert(folder, module.groups(names, request.key.as_deref())?);
         }
-        let located: Vec<Located<'_>> =
-            groups.iter().flat_map(|(&folder, own)| own.iter().map(move |group| (folder, group))).collect();
-        if let (Some(_), [(_, first), (_, second), ..]) = (&request.key, &located[..])
+        if let (Some(_), [(_, first), (_, second), ..]) = (&request.key, &locate(&groups)[..])
             && request.addresses.len() > 1
         {
             let problem = format!("is not counted in step with {}, so one --key cannot fit both", first.blocks[0].name);
             bail!(second.refuse(&problem, "Convert them one after the other."));
         }
-        let evaluations =
-            sites.iter().map(|site| site.named_in(Evaluation::of(site, &located))).collect::<Result<Vec<_>>>()?;
+        let mut evaluations = evaluate(&sites, &locate(&groups))?;
+        if follow_order_of_reading(&mut groups, &evaluations)? {
+            evaluations = evaluate(&sites, &locate(&groups))?;
+        }
+        let located = locate(&groups);
+        for (folder, group) in &located {
+            if let Some(name) = group.left_out.iter().find(|name| modules[*folder].1.contains(name)) {
+                let problem = format!("reads the list in another order than {name}, so they cannot share keys");
+                bail!(group.refuse(&problem, "Convert them one after the other."));
+            }
+        }
         for (site, evaluation) in sites.iter().zip(&evaluations) {
+            site.named_in(evaluation.check_keys(site, &located))?;
             test_files::check(site, evaluation, &located)?;
             site.named_in(other_inputs::check(site, evaluation, &located))?;
         }
@@ -90,6 +106,7 @@ impl Conversion {
         if request.adds_moved {
             shared.iter().try_for_each(|(root, moves)| files.add_moved(root, moves))?;
         }
+        let mut secrets = Secrets::default();
         for ((site, evaluation), own) in sites.iter().zip(&evaluations).zip(&own_moves) {
             let mut with_moves = files.clone();
             if !request.adds_moved {
@@ -98,6 +115,15 @@ impl Conversion {
             site.named_in(proof::prove(site, &with_moves, &evaluation.plan, own))?;
             summary.blocks.extend(own.blocks.iter().cloned());
             summary.moves += own.steps.len();
+            summary.has_pending_changes |= proof::has_changes(&evaluation.plan.plan);
+            for (folder, group) in &located {
+                let left_out = |module: &ModulePath| {
+                    group.left_out.iter().map(|name| survey::address(module, name)).collect::<Vec<_>>()
+                };
+                summary.left_out.extend(site.modules_in(folder).flat_map(left_out));
+            }
+            secrets.absorb(&evaluation.plan.plan.secrets);
+            secrets.absorb(&secret_keys::in_code(&site.code));
         }
         summary.environments = sites.iter().filter_map(|site| site.name.clone()).collect();
         let changes = files.into_changes();
@@ -106,7 +132,7 @@ impl Conversion {
         }
         let workspaces = sites.iter().map(|site| site.workspace.clone());
         let proved_in = workspaces.zip(evaluations.into_iter().map(|evaluation| evaluation.plan)).collect();
-        Ok(Self { changes, summary, proved_in })
+        Ok(Self { changes, summary, secrets, proved_in })
     }
 
     /// Asks, and writes all the files or none. False if the user declines.
@@ -122,6 +148,15 @@ impl Conversion {
         }
         Ok(is_approved)
     }
+}
+
+fn locate<'g>(groups: &'g BTreeMap<&'g PathBuf, Vec<Group<'g>>>) -> Vec<Located<'g>> {
+    groups.iter().flat_map(|(&folder, groups)| groups.iter().map(move |group| (folder, group))).collect()
+}
+
+fn evaluate(sites: &[Site], groups: &[Located<'_>]) -> Result<Vec<Evaluation>> {
+    sites.iter().try_for_each(|site| secret_keys::check_code(site, groups))?;
+    sites.iter().map(|site| site.named_in(Evaluation::of(site, groups))).collect()
 }
 
 /// By real folder, each module with the blocks that are named in it. A root module is always there, for its imports.

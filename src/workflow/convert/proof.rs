@@ -11,7 +11,7 @@ use crate::base::error::{Error, ErrorKind};
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
 use crate::model::address::{Address, Target};
-use crate::model::change::Change;
+use crate::model::change::{Action, Change};
 use crate::model::plan::Plan;
 use crate::rewrite::convert::{Moves, Refusal};
 use crate::rewrite::probe::is_probe;
@@ -45,6 +45,12 @@ pub fn prove(site: &Site, files: &Files, old: &OldPlan, moves: &Moves) -> Result
         problem: format!("the new code would change {}", listed(names, 5)),
         advice: BY_HAND.into()
     })
+}
+
+/// Whether an apply would change an object or an output.
+pub fn has_changes(plan: &Plan) -> bool {
+    plan.changes.iter().any(|change| change.action != Action::NoOp && !is_probe(&change.address))
+        || plan.outputs.values().any(|output| output.is_changed)
 }
 
 /// The objects and the outputs that the plans treat differently. A change that was pending before may stay so.

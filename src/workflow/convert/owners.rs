@@ -1,0 +1,124 @@
+//! Checks that each key names its own object, as far as the state says whose an object is.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::pool::{Finder, Instance, Pool};
+use super::users::ListUsers;
+use crate::base::text::escape::quoted;
+use crate::model::plan::Plan;
+use crate::model::value::Value;
+use crate::rewrite::convert::{Counted, Refusal};
+
+/// The mentions in a value whose meaning depends on what is around that value.
+#[derive(Default)]
+struct Mentions {
+    keys: BTreeSet<usize>,
+    ids: BTreeSet<usize>,
+}
+
+/// Finds the keys that stand beside each instance's id, as `bob` does in `{ user = "bob", password = ID }`.
+struct Neighbours<'n> {
+    keys: &'n Finder,
+    ids: Finder,
+    /// By an instance's index: the index of each such key, and the object or output that has both.
+    found: BTreeMap<usize, BTreeMap<usize, String>>,
+}
+
+/// Refuses an instance that goes by one other member's key, and not by its own.
+pub fn check(pool: &Pool<'_>, plan: &Plan, users: &ListUsers<'_>) -> Result<(), Refusal> {
+    for block in &pool.group.blocks {
+        let instances = pool.instances(plan, block);
+        let is_nameless = |instance: &Instance<'_>| instance.named.is_empty() && !instance.objects.is_empty();
+        let mut neighbours =
+            if instances.iter().any(is_nameless) { neighbours(pool, plan, users, &instances) } else { BTreeMap::new() };
+        for (index, instance) in instances.iter().enumerate() {
+            let names = match neighbours.remove(&index).filter(|_| instance.named.is_empty()) {
+                Some(names) => names,
+                None => instance.named.iter().map(|&key| (key, "its own values".to_owned())).collect(),
+            };
+            if let Some((&other, evidence)) =
+                names.first_key_value().filter(|(key, _)| names.len() == 1 && **key != index)
+            {
+                return Err(misnamed(block, instance, [&pool.keys[index], &pool.keys[other]], evidence));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn misnamed(block: &Counted<'_>, instance: &Instance<'_>, [key, owner]: [&str; 2], evidence: &str) -> Refusal {
+    Refusal::at(
+        block.position(),
+        format!(
+            "{} would get the key {}, but it belongs to {} according to {evidence}",
+            instance.address,
+            quoted(key),
+            quoted(owner)
+        ),
+        "If the list was reordered and ignore_changes hides that, put it back in its old order. If the code reads it in \
+         another order, give that order to --key, as in --key 'sort(var.names)[count.index]'.",
+    )
+}
+
+fn neighbours(
+    pool: &Pool<'_>,
+    plan: &Plan,
+    users: &ListUsers<'_>,
+    instances: &[Instance<'_>],
+) -> BTreeMap<usize, BTreeMap<usize, String>> {
+    let mut neighbours = Neighbours { keys: &pool.key_finder, ids: Finder::of_ids(instances), found: BTreeMap::new() };
+    for object in users.objects_near(pool) {
+        let holder = &plan.changes[object];
+        let in_address = holder.address.key_names().flat_map(|key| pool.key_finder.find(key));
+        // An object's attributes count as one value, without their names.
+        let mut mentions = Mentions { keys: in_address.collect(), ids: BTreeSet::new() };
+        let name = || holder.address.to_string();
+        holder.before.entries().iter().for_each(|(_, value)| mentions.add(neighbours.search(value, &name)));
+        neighbours.settle(mentions, &name);
+    }
+    for (name, output) in &plan.outputs {
+        neighbours.search(&output.before, &|| format!("the output {name}"));
+    }
+    neighbours.found
+}
+
+impl Mentions {
+    fn add(&mut self, more: Self) {
+        self.keys.extend(more.keys);
+        self.ids.extend(more.ids);
+    }
+}
+
+impl Neighbours<'_> {
+    /// Pairs each id with the keys in the smallest part of `value` that has both.
+    fn search(&mut self, value: &Value, holder: &dyn Fn() -> String) -> Mentions {
+        let mut mentions = Mentions::default();
+        match value {
+            Value::List(items) => items.iter().for_each(|item| mentions.add(self.search(item, holder))),
+            Value::Map(entries) => {
+                for (name, value) in entries.iter() {
+                    let mut entry = self.search(value, holder);
+                    entry.add(self.mentions_in(name));
+                    mentions.add(self.settle(entry, holder));
+                }
+            }
+            leaf => mentions = leaf.scalar().map(|text| self.mentions_in(text)).unwrap_or_default(),
+        }
+        self.settle(mentions, holder)
+    }
+
+    fn mentions_in(&self, text: &str) -> Mentions {
+        Mentions { keys: self.keys.find(text).into_iter().collect(), ids: self.ids.find(text).into_iter().collect() }
+    }
+
+    /// Returns what is left for the value around this one. The ids of several instances side by side say nothing.
+    fn settle(&mut self, mut mentions: Mentions, holder: &dyn Fn() -> String) -> Mentions {
+        if !mentions.keys.is_empty()
+            && let [index] = Vec::from_iter(std::mem::take(&mut mentions.ids))[..]
+        {
+            let names = self.found.entry(index).or_default();
+            mentions.keys.iter().for_each(|&key| _ = names.entry(key).or_insert_with(holder));
+        }
+        mentions
+    }
+}

@@ -1,0 +1,136 @@
+//! The members that a group of blocks has in one module instance, and where values mention them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use aho_corasick::AhoCorasick;
+
+use super::Located;
+use super::survey::address;
+use crate::base::text::words::is_whole_words;
+use crate::model::address::{Key, ModulePath, Target};
+use crate::model::change::Change;
+use crate::model::plan::Plan;
+use crate::model::value::{Mask, Path, Value};
+use crate::rewrite::convert::{Counted, Facts, Group};
+
+/// A shorter value, such as a size or a zone, is in other objects by chance.
+const SHORTEST_ID: usize = 6;
+/// The start of a long value, such as a certificate, is enough to recognise it.
+const LONGEST_ID: usize = 200;
+
+pub struct Pool<'p> {
+    pub module: &'p ModulePath,
+    pub group: &'p Group<'p>,
+    /// The new key of each index.
+    pub keys: &'p [String],
+    /// Finds the keys. A small number is in most objects by chance, so it is never found.
+    pub key_finder: Finder,
+}
+
+/// One instance of a counted block: a resource's object, or all the objects of a module instance.
+pub struct Instance<'p> {
+    pub address: Target,
+    pub objects: &'p [Change],
+    /// The indexes whose keys its stored values hold. A key that every instance holds in one attribute is left out.
+    pub named: BTreeSet<usize>,
+}
+
+/// Looks for many words at once. Each stands for the member at some index.
+pub struct Finder {
+    words: Option<AhoCorasick>,
+    indexes: Vec<usize>,
+}
+
+impl<'p> Pool<'p> {
+    pub fn all(facts: &'p BTreeMap<(ModulePath, usize), Facts>, groups: &'p [Located<'_>]) -> Vec<Self> {
+        let pools = facts.iter().map(|((module, number), facts)| {
+            let keys = facts.keys.iter().map(String::as_str).zip(0..).filter(|(key, _)| key.parse::<u8>().is_err());
+            Self { module, group: groups[*number].1, keys: &facts.keys, key_finder: Finder::new(keys.collect()) }
+        });
+        pools.collect()
+    }
+
+    /// The instances of one of its blocks, by index.
+    pub fn instances<'c>(&self, plan: &'c Plan, block: &Counted<'_>) -> Vec<Instance<'c>> {
+        let at = |index: usize| format!("{}{}", address(self.module, &block.name), Key::Index(index as u64));
+        let addresses = (0..self.keys.len()).filter_map(|index| at(index).parse::<Target>().ok());
+        let mut instances = Vec::new();
+        let mut mentions = BTreeMap::<(&str, Path, usize), BTreeSet<usize>>::new();
+        for (index, address) in addresses.enumerate() {
+            let objects = plan.changes_under(&address);
+            for object in objects {
+                each_text(&object.before, |path, text| {
+                    for key in self.key_finder.find(text) {
+                        mentions.entry((&object.address.name, path, key)).or_default().insert(index);
+                    }
+                });
+            }
+            instances.push(Instance { address, objects, named: BTreeSet::new() });
+        }
+        for ((_, _, key), holders) in mentions {
+            if holders.len() == 1 || holders.len() < instances.len() {
+                holders.into_iter().for_each(|holder| instances[holder].named.extend([key]));
+            }
+        }
+        instances
+    }
+}
+
+impl Finder {
+    /// Each word comes with the index that it stands for.
+    pub fn new(words: Vec<(&str, usize)>) -> Self {
+        let (words, indexes): (Vec<_>, _) = words.into_iter().filter(|(word, _)| !word.is_empty()).unzip();
+        // A provider or a call of upper() may change a name's case.
+        Self { words: AhoCorasick::builder().ascii_case_insensitive(true).build(words).ok(), indexes }
+    }
+
+    /// Finds the values, such as ids, that only one of a block's instances holds.
+    pub fn of_ids(instances: &[Instance<'_>]) -> Self {
+        let mut holders = BTreeMap::<&str, BTreeSet<usize>>::new();
+        for (index, instance) in instances.iter().enumerate() {
+            for text in instance.objects.iter().flat_map(|object| object.before.scalars(Mask::NONE)) {
+                holders.entry(text).or_default().insert(index);
+            }
+        }
+        holders.retain(|text, holders| text.len() >= SHORTEST_ID && holders.len() == 1);
+        let ids = holders.into_iter().map(|(text, holders)| (start_of(text), holders));
+        Self::new(ids.filter_map(|(id, holders)| Some((id, *holders.first()?))).collect())
+    }
+
+    /// The index for each word in `text`, in order. `web-1` in the text is no mention of `web` or of `web-10`.
+    pub fn find(&self, text: &str) -> Vec<usize> {
+        let found = self.words.iter().flat_map(|words| words.find_overlapping_iter(text));
+        let mut found: Vec<_> = found.filter(|word| is_whole_words(text, word.range())).collect();
+        found.sort_by_key(|word| (word.start(), std::cmp::Reverse(word.end())));
+        let mut longest = 0..0;
+        found.retain(|word| {
+            if word.end() > longest.end {
+                longest = word.range();
+            }
+            word.range() == longest
+        });
+        found.iter().map(|word| self.indexes[word.pattern().as_usize()]).collect()
+    }
+}
+
+/// A long value is cut where a word ends, so that it is still found as whole words.
+fn start_of(text: &str) -> &str {
+    let is_cut = |&(at, character): &(usize, char)| at >= LONGEST_ID && !character.is_alphanumeric();
+    text.char_indices().find(is_cut).map_or(text, |(at, _)| &text[..at])
+}
+
+/// Visits the strings and numbers in a value, and the keys of its maps.
+fn each_text<'v>(value: &'v Value, mut visit: impl FnMut(Path, &'v str)) {
+    value.each_leaf(Mask::NONE, |trail, leaf| {
+        leaf.scalar().into_iter().for_each(|text| visit(trail.path, text));
+        // The outermost name is an attribute of the schema, which says nothing about a member.
+        let names: Vec<_> = trail.upwards().collect();
+        names[..names.len().saturating_sub(1)].iter().for_each(|(name, path)| visit(*path, name));
+    });
+}
+
+#[test]
+fn only_the_longest_whole_word_is_a_mention() {
+    let finder = Finder::new(vec![("web", 0), ("web-1", 1), ("web-10", 2)]);
+    assert_eq!(finder.find("WEB-1, /web/, web-10:80, website"), [1, 0, 2]);
+}
