@@ -22,10 +22,9 @@ pub fn show_and_write(conversion: &Conversion, args: &ConvertArgs, typed: &Typed
     let diffs = conversion
         .changes
         .iter()
-        .map(|change| diff::code(&name(&change.path), change.old.as_deref(), &change.new) + "\n");
+        .map(|change| diff::code(&name(&change.path), change.old.as_deref(), &change.new, &conversion.secrets) + "\n");
     terminal::print_unwrapped(&diffs.collect::<String>())?;
     terminal::print(&convert::summary(&conversion.summary))?;
-    conversion.summary.warnings.iter().for_each(|warning| terminal::warn(warning));
     if args.dry_run {
         terminal::remark("This was a dry run, so no file was changed.");
         return Ok(Exit::Done);
@@ -40,9 +39,7 @@ pub fn show_and_write(conversion: &Conversion, args: &ConvertArgs, typed: &Typed
             let lead = "Next, move the objects in each environment. Until then, a plan would recreate them.";
             steps([(lead.into(), vec![typed.again("apply", &[])])], typed)
         }
-        () => {
-            "\nNext, commit and apply as usual: the plan has only the moves. Then change the list as you like.".into()
-        }
+        () => format!("\n{}", convert::next_step(&conversion.summary)),
     };
     terminal::remark(&format!("\nWrote {names}.{next}"));
     Ok(Exit::Done)

@@ -2,11 +2,13 @@
 
 use similar::{Algorithm, TextDiff};
 
+use super::redact::without_secrets;
 use super::style::{BAD, FAINT, GOOD, paint};
 use crate::base::page::Page;
 use crate::base::text::escape::printable;
 use crate::model::moves::MoveSet;
 use crate::model::state::State;
+use crate::model::value::secrets::Secrets;
 
 /// A unified diff with one line for each object, in the order of the old addresses.
 pub fn addresses(name: &str, state: &State, moves: &MoveSet) -> String {
@@ -21,28 +23,33 @@ pub fn addresses(name: &str, state: &State, moves: &MoveSet) -> String {
             &moves.destination(source).map_or_else(|| format!("{source}\n"), |to| format!("{to}  (was {source})\n"));
     }
     let name = printable(name).to_string();
-    unified([&name, &format!("{name} (after the moves)")], [&before, &after])
+    unified([&name, &format!("{name} (after the moves)")], [&before, &after], str::to_owned)
 }
 
 /// `old` is `None` for a new file.
-pub fn code(name: &str, old: Option<&str>, new: &str) -> String {
+pub fn code(name: &str, old: Option<&str>, new: &str, secrets: &Secrets) -> String {
     let shown = |text: &str| -> String {
         let line =
             |line: &str| line.split('\t').map(|part| printable(part).to_string()).collect::<Vec<_>>().join("\t") + "\n";
         text.trim_start_matches('\u{feff}').lines().map(line).collect()
     };
     let name = printable(name).to_string();
-    unified([if old.is_some() { &name } else { "/dev/null" }, &name], [&shown(old.unwrap_or_default()), &shown(new)])
+    let names = [if old.is_some() { &name } else { "/dev/null" }, &name];
+    unified(names, [&shown(old.unwrap_or_default()), &shown(new)], |line| without_secrets(line, secrets))
 }
 
-fn unified(names: [&str; 2], [before, after]: [&str; 2]) -> String {
+/// `shown` gives what is printed for a line of either text.
+fn unified(names: [&str; 2], [before, after]: [&str; 2], shown: impl Fn(&str) -> String) -> String {
     let diff = TextDiff::configure().algorithm(Algorithm::Patience).diff_lines(before, after);
     let mut page = Page::default();
-    for line in diff.unified_diff().header(names[0], names[1]).to_string().lines() {
-        match line.as_bytes().first() {
-            Some(b'-') => page.line(paint(BAD, line)),
-            Some(b'+') => page.line(paint(GOOD, line)),
-            Some(b'@') => page.line(paint(FAINT, line)),
+    for (number, line) in diff.unified_diff().header(names[0], names[1]).to_string().lines().enumerate() {
+        let (sign, text) = line.split_at_checked(1).unwrap_or((line, ""));
+        let is_header = number < names.len() || sign == "@";
+        let line = if is_header { line.into() } else { format!("{sign}{}", shown(text)) };
+        match sign {
+            "-" => page.line(paint(BAD, line)),
+            "+" => page.line(paint(GOOD, line)),
+            "@" => page.line(paint(FAINT, line)),
             _ => page.line(line),
         }
     }

@@ -6,6 +6,7 @@ pub mod explain;
 pub mod guard;
 pub mod markdown;
 pub mod prospects;
+mod redact;
 pub mod script;
 pub mod script_for_several;
 pub mod several;

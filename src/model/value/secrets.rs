@@ -67,6 +67,11 @@ impl Secrets {
         self.values.contains(text) || finder.as_ref().is_none_or(|finder| finder.is_in(text))
     }
 
+    /// Whether `part` is inside a secret, where [`Self::is_in`] asks whether a secret is inside a text.
+    pub fn has_part(&self, part: &str) -> bool {
+        self.values.iter().any(|value| value.contains(part))
+    }
+
     /// The attribute's dotted name. It stops at a sensitive map, whose keys are secret too.
     pub fn name(&self, owner: &Address, trail: &Trail<'_, '_>) -> String {
         let mut names = Vec::new();

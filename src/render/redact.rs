@@ -1,0 +1,57 @@
+//! Hides the secrets in a line of the user's code.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use crate::model::value::secrets::Secrets;
+
+const HIDDEN: &str = "(sensitive)";
+/// A shorter piece of a line is inside some secret by chance.
+const SHORTEST_PART: usize = 8;
+
+/// A literal that is assigned to something named like a credential. No plan marks those of a provider or a backend.
+static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+    let name = "password|passphrase|secret|token|credentials|(?:secret|access|private|api)_?key";
+    Regex::new(&format!(r#"(?i)((?:{name})"?\s*[=:]\s*")(?:\\.|[^"\\$])+""#)).expect("the pattern is valid")
+});
+/// The text between quotes, interpolations and equals signs.
+static PIECE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"[^"{}=$\s](?:[^"{}=$]*[^"{}=$\s])?"#).expect("the pattern is valid"));
+/// An address in a `moved` block. Its key has been checked, and may be a part of a secret, as a user's name is.
+static MOVED_END: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"^\s*(from|to)\s*= [\w.-]+\["#).expect("the pattern is valid"));
+
+/// Hides each piece that holds a secret or is part of one, as a line of a private key is.
+pub fn without_secrets(line: &str, secrets: &Secrets) -> String {
+    if MOVED_END.is_match(line) {
+        return line.into();
+    }
+    let is_secret =
+        |piece: &str| secrets.is_in(&piece.into()) || (piece.len() >= SHORTEST_PART && secrets.has_part(piece));
+    let hide = |piece: &Captures<'_>| if is_secret(&piece[0]) { HIDDEN.into() } else { piece[0].to_owned() };
+    let hidden = PIECE.replace_all(line, hide);
+    // A secret with one of those signs in it can lie across several pieces.
+    if secrets.is_in(&hidden.replace(HIDDEN, "").as_str().into()) {
+        return HIDDEN.into();
+    }
+    CREDENTIAL.replace_all(&hidden, format!("${{1}}{HIDDEN}\"")).into_owned()
+}
+
+#[test]
+fn secrets_are_hidden_and_the_code_around_them_stays() {
+    let mut secrets = Secrets::default();
+    for secret in ["hunter2", "line one of a key\nline two of a key", "prefix-of-it-7", "a=b$c"] {
+        secrets.add_whole(&crate::model::value::Value::Text(secret.into()));
+    }
+    for (line, shown) in [
+        (r#"  input = { pin = "hunter2", name = each.key }"#, r#"  input = { pin = "(sensitive)", name = each.key }"#),
+        ("    line two of a key", "    (sensitive)"),
+        (r#"  v = "prefix-of-it-${count.index}""#, r#"  v = "(sensitive)${count.index}""#),
+        (r#"  v = "a=b$c""#, "(sensitive)"),
+        (r#"  secret_key = "unmarked""#, r#"  secret_key = "(sensitive)""#),
+        (r#"  password = "${var.password}""#, r#"  password = "${var.password}""#),
+    ] {
+        assert_eq!(without_secrets(line, &secrets), shown);
+    }
+}
