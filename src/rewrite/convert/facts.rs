@@ -22,6 +22,7 @@ pub struct Facts {
     /// `None` if there is no item to tell by.
     pub items: Option<Items>,
     pub is_set: bool,
+    pub is_null: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -110,7 +111,7 @@ impl Group<'_> {
             () => Some(Items::Objects),
         };
         let is_on = counts.iter().map(|count| *count > 0).collect();
-        Ok(Facts { keys, is_on, items, is_set: holds("is_set") })
+        Ok(Facts { keys, is_on, items, is_set: holds("is_set"), is_null: size.is_none() })
     }
 
     /// Whether a block takes the counted collection's entry at `count.index`, as in `lookup(var.addresses, count.index)`.
