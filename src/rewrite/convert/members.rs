@@ -77,7 +77,7 @@ impl<'g> Members<'g> {
         // A follower may repeat the switch of its leader.
         conditions.dedup();
         // With a count of 0, the old code never read the list that `--key` names. `slice()` would.
-        if matches!(self.group.source, Source::First(_)) && self.is_null_at_times() {
+        if matches!(self.group.source, Source::First(_)) && self.is_null_by_default() {
             let amount = self.block.amount;
             let code = code_of(amount);
             let is_simple = matches!(amount.kind, Kind::Call(_) | Kind::Number) || amount.dotted().is_some();
@@ -114,10 +114,10 @@ impl<'g> Members<'g> {
         switches(self.block).iter().all(|switch| of_other.contains(switch))
     }
 
-    /// Whether the list is null by default, or in some instance of the module.
-    fn is_null_at_times(&self) -> bool {
+    /// Whether the list is null unless a value is given.
+    fn is_null_by_default(&self) -> bool {
         let default = self.group.list().and_then(|list| self.group.module.of_variable(list, "default"));
-        default.is_some_and(|default| default.code() == "null") || self.facts.iter().any(|facts| facts.is_null)
+        default.is_some_and(|default| default.code() == "null")
     }
 
     /// Whether the code rules out a null list. A default does not, since a caller can pass null in its place.
