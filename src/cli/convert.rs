@@ -12,6 +12,7 @@ use super::{Exit, conversion, unselected};
 use crate::render::prospects;
 use crate::render::style::{DOUBT, paint};
 use crate::rewrite::convert::{Refusal, Verdict};
+use crate::system::code_changes::{check_whole, recover};
 use crate::workflow::convert::{Conversion, Request, survey};
 
 pub fn run(args: &ConvertArgs, typed: &Typed) -> Result<Exit> {
@@ -20,6 +21,12 @@ pub fn run(args: &ConvertArgs, typed: &Typed) -> Result<Exit> {
     }
     let ui = Terminal::ui(args.yes);
     let environments = args.select.resolve(&args.directories).resolve(&args.resolve(), &ui)?;
+    for directory in environments.iter().map(|options| options.directory()) {
+        match args.dry_run {
+            true => check_whole(directory)?,
+            false => recover(directory)?.iter().for_each(|outcome| terminal::warn(outcome)),
+        }
+    }
     let request = Request {
         addresses: args.addresses.clone(),
         key: args.key.clone(),
@@ -44,6 +51,7 @@ pub fn run(args: &ConvertArgs, typed: &Typed) -> Result<Exit> {
 fn list(args: &ConvertArgs, typed: &Typed) -> Result<()> {
     let here = [PathBuf::from(".")];
     for directory in if args.directories.is_empty() { &here[..] } else { &args.directories } {
+        check_whole(directory)?;
         let (prospects, warnings) = survey::in_directory(directory, args.terraform.as_deref())?;
         warnings.iter().for_each(|warning| terminal::warn(warning));
         terminal::print(&prospects::list(&prospects, warnings.is_empty()))?;

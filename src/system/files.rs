@@ -5,9 +5,8 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use tempfile::TempPath;
+use serde::{Deserialize, Serialize};
 
-use super::interrupt::{self, Deferral};
 use super::platform;
 use crate::base::error::Error;
 
@@ -71,12 +70,16 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// A name that Terraform ignores, such as `.main.tf.tfrekey-new`.
+pub(super) fn hidden_beside(path: &Path, purpose: &str) -> PathBuf {
+    path.with_file_name(format!(".{}.tfrekey-{purpose}", path.file_name().unwrap_or_default().to_string_lossy()))
+}
+
 /// Writes a private file beside `path`, lets `prepare` finish it, syncs it, and renames it into place.
 ///
 /// The temporary name is fixed, so that a killed run's leftover is replaced by the next run instead of piling up.
 pub fn replace(path: &Path, bytes: &[u8], prepare: impl FnOnce(&File) -> io::Result<()>) -> io::Result<File> {
-    let temporary =
-        path.with_file_name(format!(".{}.tfrekey-new", path.file_name().unwrap_or_default().to_string_lossy()));
+    let temporary = hidden_beside(path, "new");
     let _ = fs::remove_file(&temporary);
     let write = || {
         let mut file = platform::create_private(&temporary)?;
@@ -90,68 +93,10 @@ pub fn replace(path: &Path, bytes: &[u8], prepare: impl FnOnce(&File) -> io::Res
 }
 
 /// New text for a file, whose path has no link in it.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Change {
     pub path: PathBuf,
     /// `None` for a new file.
     pub old: Option<String>,
     pub new: String,
-}
-
-/// Makes all the changes or none. Whatever needs room on the disk, even for going back, is written before any file is
-/// replaced. The last change is made first.
-pub fn replace_all(changes: &[Change]) -> Result<()> {
-    let _deferral = Deferral::begin();
-    let unchanged = |change: &Change| format!("cannot write {}, so no file was changed", change.path.display());
-    let mut staged = Vec::new();
-    for change in changes.iter().rev() {
-        let both = || {
-            anyhow::Ok((
-                change,
-                stage(change, &change.new)?,
-                change.old.as_ref().map(|old| stage(change, old)).transpose()?,
-            ))
-        };
-        staged.push(both().with_context(|| unchanged(change))?);
-    }
-    for change in changes {
-        let is_as_read = fs::read(&change.path).ok() == change.old.clone().map(String::into_bytes);
-        let problem = format!("{} has changed since it was read, so no file was changed", change.path.display());
-        ensure!(is_as_read, Error::new(problem, "Run the command again."));
-    }
-    interrupt::check().context("no file was changed")?;
-    let mut made: Vec<(&Change, Option<TempPath>)> = Vec::new();
-    for (change, new, old) in staged {
-        if let Err(failure) = new.persist(&change.path) {
-            let stuck = made.into_iter().filter_map(|(change, old)| {
-                let restored = old.map_or_else(|| fs::remove_file(&change.path), |old| Ok(old.persist(&change.path)?));
-                restored.is_err().then(|| change.path.display().to_string())
-            });
-            return Err(anyhow!(failure.error).context(match stuck.collect::<Vec<_>>().join(", ") {
-                stuck if stuck.is_empty() => unchanged(change),
-                stuck => {
-                    format!("cannot write {}, nor restore {stuck}: do that before any apply", change.path.display())
-                }
-            }));
-        }
-        made.push((change, old));
-    }
-    Ok(())
-}
-
-/// A hidden file beside the one that it is for, with that one's owner and permissions.
-fn stage(change: &Change, text: &str) -> Result<TempPath> {
-    let create = |path: &Path| File::options().write(true).create_new(true).open(path);
-    let mut file = tempfile::Builder::new().prefix(".tfrekey-").make_in(folder_of(&change.path), create)?;
-    if let Ok(old) = change.path.metadata() {
-        ensure!(
-            !old.permissions().readonly(),
-            Error::new("it is read-only", "Make it writable, and run the command again.")
-        );
-        platform::copy_owner(&old, file.as_file())?;
-        file.as_file().set_permissions(old.permissions())?;
-    }
-    file.as_file_mut().write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    Ok(file.into_temp_path())
 }

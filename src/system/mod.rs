@@ -1,5 +1,6 @@
 //! The outside world: files, signals, Terraform, and the states that it stores.
 
+pub mod code_changes;
 pub mod files;
 pub mod git;
 pub mod interrupt;

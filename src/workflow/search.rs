@@ -19,6 +19,7 @@ use crate::model::moves::MoveSet;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::report::{self, Report};
+use crate::system::code_changes::check_whole;
 use crate::system::files::input_name;
 use crate::system::store::Store;
 use crate::system::terraform::scratch::ScratchState;
@@ -41,6 +42,7 @@ pub struct Search {
 
 impl Search {
     pub fn begin(options: Options, ui: &Arc<dyn Ui>) -> Result<Self> {
+        options.environment().map_or(Ok(()), |environment| check_whole(&environment.directory))?;
         let workspace = options.open_workspace(ui)?;
         input::check_stdin(
             [options.plan_file(), options.state_file(), options.settings.as_deref()].into_iter().flatten(),

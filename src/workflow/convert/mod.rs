@@ -30,7 +30,8 @@ use crate::model::address::{ModulePath, Target};
 use crate::model::value::secrets::Secrets;
 use crate::render::convert::Summary;
 use crate::rewrite::convert::{Facts, Group, Moves, Refusal, rewrite};
-use crate::system::files::{Change, replace_all};
+use crate::system::code_changes::replace_all;
+use crate::system::files::Change;
 use crate::system::terraform::workspace::Workspace;
 use evaluate::{Evaluation, OldPlan, follow_order_of_reading};
 use files::Files;
@@ -144,7 +145,8 @@ impl Conversion {
                 old.store.check_unchanged(&old.state).with_context(|| old.store.name())?;
                 workspace.check_inputs_unchanged()?;
             }
-            replace_all(&self.changes)?;
+            let directories: Vec<_> = self.proved_in.iter().map(|(workspace, _)| workspace.start.as_path()).collect();
+            replace_all(&self.changes, &directories)?;
         }
         Ok(is_approved)
     }
