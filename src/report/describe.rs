@@ -28,6 +28,10 @@ pub fn describe(instances: &Instances<'_>, pair: &Pair) -> Move {
         because: String::new(),
         changes: changes(instances, pair.prior, pair.planned),
         redirected_to: prior.change.previous.as_ref().map(|_| prior.address().clone()),
+        before_type_block: instances
+            .plan
+            .sources
+            .before_type_block(&prior.source, instances.planned[pair.planned].address()),
         grounds: Grounds {
             evidence: evidence(instances, pair),
             role: pair.identity.role,

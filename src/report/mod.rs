@@ -51,6 +51,9 @@ pub struct Move {
     /// Its address in the plan, if an existing `moved` block changes it.
     #[serde(skip)]
     pub(crate) redirected_to: Option<Address>,
+    /// Where it has to go, if a block of its new module changes its type from there.
+    #[serde(skip)]
+    pub(crate) before_type_block: Option<Address>,
     #[serde(skip)]
     pub(crate) grounds: Grounds,
 }
@@ -319,17 +322,20 @@ impl Report {
     /// Every change of address, the supporting ones included.
     pub(crate) fn move_set(&self) -> Result<MoveSet> {
         let supporting = self.supporting_moves.iter().map(|found| (found.from.clone(), found.to.clone()));
-        MoveSet::new(
-            self.moves.iter().map(|found| (found.from.clone(), found.from.stored_for(&found.to))).chain(supporting),
-        )
+        MoveSet::new(self.moves.iter().map(|found| (found.from.clone(), found.stored_to())).chain(supporting))
     }
 }
 
 impl Move {
+    /// Where a state has the object after the move.
+    fn stored_to(&self) -> Address {
+        self.before_type_block.clone().unwrap_or_else(|| self.from.stored_for(&self.to))
+    }
+
     /// Whether it changes the type, and no existing block does that for the whole resource.
     pub(crate) fn needs_type_block(&self) -> bool {
         let has_block = self.redirected_to.as_ref().is_some_and(|now| *now == self.to.with_key(self.from.key.clone()));
-        self.from.type_name != self.to.type_name && !has_block
+        self.from.type_name != self.to.type_name && !has_block && self.before_type_block.is_none()
     }
 }
 

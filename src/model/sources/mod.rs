@@ -153,6 +153,14 @@ impl Sources {
         [Target::Resource(block.clone())].into_iter().chain(calls).find_map(find)
     }
 
+    /// If a block in the module around `to` makes this change of type: the address that the block takes it from.
+    /// The object then only has to reach that module, as from `module.m[0].old_type.a` to `module.m["x"].old_type.a`.
+    pub fn before_type_block(&self, from: &Address, to: &Address) -> Option<Address> {
+        let start = from.with_key(to.key.clone()).in_module(from.module.len(), &to.module);
+        let block = self.block_moving(&start).filter(|_| from.type_name != to.type_name && from.module != to.module)?;
+        (Target::Resource(to.resource()).within(&block.module)? == block.step.to).then_some(start)
+    }
+
     /// The block that brought the object at `from` to where the plan has it.
     pub fn block_moving(&self, from: &Address) -> Option<&MovedBlock> {
         ends_naming(from).filter_map(|end| self.by_source.get(&end)).min().map(|&first| &self.moved[first])

@@ -51,7 +51,7 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<Blocks>
         .supporting_moves
         .iter()
         .filter(|found| found.purpose == Purpose::MovedBlock && found.from.resource() == found.to.resource());
-    let moves = report.moves.iter().map(|found| (planned_at(found), found.to.clone()));
+    let moves = report.moves.iter().map(|found| (planned_at(found), end_of(found).clone()));
     let moves = MoveSet::new(moves.chain(implicit.map(|found| (found.from.clone(), found.to.clone()))))?;
     let declared = plan.changes.iter().filter(|change| is_declared(plan, &change.address));
     let lasting: FxHashSet<_> = declared.flat_map(|change| change.address.module_prefixes()).collect();
@@ -94,6 +94,12 @@ fn is_declared(plan: &Plan, address: &Address) -> bool {
 /// move between `a` and `a[0]` is no block, and stops once a block names the resource.
 pub fn start_of<'a>(from: &'a Address, redirected_to: Option<&'a Address>, sources: &Sources) -> &'a Address {
     redirected_to.filter(|to| !from.is_implicit_move(to) || sources.block_moving(from).is_some()).unwrap_or(from)
+}
+
+/// Where a new block must end. A module's block for a change of type goes the rest of the way, unless it has been
+/// followed already.
+fn end_of(found: &Move) -> &Address {
+    found.before_type_block.as_ref().filter(|_| found.redirected_to.is_none()).unwrap_or(&found.to)
 }
 
 /// A change of type has a block of its own, which comes first.

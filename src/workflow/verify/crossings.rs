@@ -33,8 +33,11 @@ impl<E: From<Error>> Verifier<'_, E> {
         }
         let mut crossings = Crossings::default();
         for (types, pairs) in by_type.into_iter().take(MOST_TRIED) {
-            let blocks = if types.is_some() { whole_resources(&pairs) } else { Some(Vec::new()) };
-            let stored = pairs.iter().map(|&(from, to)| (from.clone(), from.stored_for(to)));
+            let before_block = |from, to| self.first.sources.before_type_block(from, to);
+            let lacking: Vec<_> = pairs.iter().copied().filter(|(from, to)| before_block(from, to).is_none()).collect();
+            let blocks = if types.is_some() { whole_resources(&lacking) } else { Some(Vec::new()) };
+            let stored_to = |from, to| before_block(from, to).unwrap_or_else(|| from.stored_for(to));
+            let stored = pairs.iter().map(|&(from, to)| (from.clone(), stored_to(from, to)));
             let moves = MoveSet::new(report.move_set()?.iter().cloned().chain(stored)).ok();
             let is_free = |moves: &MoveSet| moves.blocked(|to| self.state.objects.contains_key(to)).next().is_none();
             let Some((moves, blocks)) = moves.filter(is_free).zip(blocks) else { continue };
