@@ -16,6 +16,7 @@ use crate::base::error::{Error, ErrorKind};
 use crate::model::order::Step;
 use crate::model::plan::Plan;
 use crate::model::state::State;
+use crate::read::identify::is_encrypted;
 use crate::rewrite::blocks::Blocks;
 use crate::system::links::link;
 use crate::system::platform::{create_private, create_private_folders};
@@ -149,6 +150,14 @@ impl Workspace {
         let scratch = Scratch::new(self)?;
         scratch.store(state)?;
         Ok(fs::read(&scratch.state_file)?)
+    }
+
+    /// Whether a state that is written here is encrypted. An `encryption` block may cover only plans, or name the
+    /// method `unencrypted`, so this tries it out where it can.
+    pub fn encrypts_its_state(&self) -> bool {
+        let outputs = json!({ "trial": { "value": "", "type": "string" } });
+        let state = json!({ "version": 4, "serial": 1, "lineage": "trial", "outputs": outputs, "resources": [] });
+        self.is_encrypted() && self.encrypt(&state.to_string()).map_or(true, |stored| is_encrypted(&stored))
     }
 
     pub fn decrypt(&self, encrypted: &[u8]) -> Result<State> {

@@ -100,6 +100,7 @@ pub(super) fn find(
     }
     transfers.sort_by(|a, b| (a.source, &a.from).cmp(&(b.source, &b.from)));
     check_providers(searches, &mut transfers);
+    check_encryption(searches, &mut transfers);
     verify_sources(searches, reports, &mut transfers, ui)?;
     Ok(transfers)
 }
@@ -206,6 +207,19 @@ fn check_providers(searches: &[Search], transfers: &mut [Transfer]) {
         if !differences.is_empty() {
             let names = listed(differences.iter().map(|name| printable(name)), 5);
             transfer.doubt(&format!("the two provider configurations differ in {names}"));
+        }
+    }
+}
+
+/// Any attribute may be the secret that a state is encrypted for.
+fn check_encryption(searches: &[Search], transfers: &mut [Transfer]) {
+    let mut known = FxHashMap::default();
+    let mut encrypts = |at: usize| {
+        *known.entry(at).or_insert_with(|| searches[at].workspace.as_deref().is_some_and(Workspace::encrypts_its_state))
+    };
+    for transfer in transfers.iter_mut().filter(|transfer| !transfer.arrived) {
+        if encrypts(transfer.source) && !encrypts(transfer.destination) {
+            transfer.doubt("it is encrypted now, but would be stored in clear: encrypt that state first");
         }
     }
 }
