@@ -61,7 +61,10 @@ fn with_reports(reports: &Reports, most: usize, each: impl Fn(&Report) -> Option
 }
 
 fn has_remarks(report: &Report) -> bool {
-    report.is_in_doubt() || report.goes_back_to_indexes() || report.warnings().next().is_some()
+    report.is_in_doubt()
+        || report.goes_back_to_indexes()
+        || report.warnings().next().is_some()
+        || !report.changed_outputs.is_empty()
 }
 
 /// Whether there is more to say than the environment's one line.

@@ -68,6 +68,9 @@ pub fn remains(report: &Report) -> [(&'static str, Style, Vec<String>); 5] {
 /// What goes to standard error beside a machine format.
 pub fn summary(report: &Report) -> String {
     let mut page = opening(report);
+    // The counts say nothing of outputs, and other states may read those by position.
+    let [.., (heading, style, outputs)] = remains(report);
+    list(&mut page, paint(style, format_args!("{heading}:")), &outputs, usize::MAX);
     write_summary(&mut page, report, FOLD);
     page.finish()
 }
