@@ -47,7 +47,7 @@ impl Undo {
         if let Some(workspace) = workspace.filter(|workspace| workspace.start != workspace.folder) {
             let file = workspace.start.join("terraform.tfstate");
             let earlier = Store::File(file.clone()).history(&state);
-            if !history.folder().exists() && !file.exists() && earlier.folder().exists() {
+            if !history.exists() && !file.exists() && earlier.exists() {
                 history = earlier;
             }
         }

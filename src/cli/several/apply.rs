@@ -61,12 +61,15 @@ pub fn run(args: &ApplyArgs, all: &[Options], ui: &Arc<dyn Ui>) -> Result<Exit> 
 }
 
 fn write(migrations: &Migrations<'_>, what: &str, args: &ApplyArgs, all: &[Options], ui: &Arc<dyn Ui>) -> Result<()> {
-    let Applied { outcome, serials } = migrations.write(ui)?;
-    outcome.warnings.iter().for_each(|warning| terminal::warn(warning));
-    let backups: String = outcome.backups.iter().map(|path| format!("Backup: {}\n", path.display())).collect();
-    let mut words = selection_words(args, !migrations.reports.transfers.is_empty());
-    words.extend(serials.iter().flat_map(|(name, serial)| flag("--serial", &format!("{name}={serial}"))));
-    let way_back = go_back::in_selection(&all[0], words, &args.search.plan_arguments, ui)?;
+    let way_back = |applied: &Applied| {
+        let mut words = selection_words(args, applied.is_across);
+        words.extend(applied.serials.iter().flat_map(|(name, serial)| flag("--serial", &format!("{name}={serial}"))));
+        go_back::in_selection(&all[0], words, &args.search.plan_arguments, ui)
+    };
+    let applied = migrations.write(way_back, ui)?;
+    applied.outcome.warnings.iter().for_each(|warning| terminal::warn(warning));
+    let backups: String = applied.outcome.backups.iter().map(|path| format!("Backup: {}\n", path.display())).collect();
+    let way_back = way_back(&applied)?;
     let unselected = others::unselected(&args.search, all);
     print_done(&format!("\nMade {what}.\n\n{MERGE_FIRST}\n{unselected}\n{backups}{way_back}"));
     Ok(())

@@ -1,12 +1,11 @@
 //! The record of objects that leave a state for others. It is on disk, beside the source's backup, before any is copied.
 
 use std::fs;
-use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::Store;
+use super::{History, Store};
 use crate::base::error::Error;
 use crate::model::address::Address;
 use crate::model::state::{State, StateVersion};
@@ -26,7 +25,7 @@ pub struct Journal {
     pub applies: Vec<StateVersion>,
     pub transfers: Vec<Entry>,
     #[serde(skip)]
-    path: PathBuf,
+    history: History,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,12 +45,17 @@ impl Store {
         transfers: Vec<Entry>,
     ) -> Result<Journal> {
         let history = self.history(state);
-        let path = history.folder().join(format!("{}{ENDING}", state.version.serial));
-        let journal =
-            Journal { format_version: FORMAT_VERSION, began, state: state.version.clone(), applies, transfers, path };
-        history.write(&[
-            (&journal.backup(), &self.backup_bytes(state)?),
-            (&journal.path, &serde_json::to_vec_pretty(&journal)?),
+        let journal = Journal {
+            format_version: FORMAT_VERSION,
+            began,
+            state: state.version.clone(),
+            applies,
+            transfers,
+            history,
+        };
+        journal.history.write(&[
+            (&journal.backup_name(), &self.backup_bytes(state)?),
+            (&journal.name(), &serde_json::to_vec_pretty(&journal)?),
         ])?;
         Ok(journal)
     }
@@ -59,8 +63,7 @@ impl Store {
     /// The latest that is not undone.
     pub fn journal(&self, state: &State) -> Result<Option<Journal>> {
         let history = self.history(state);
-        let Some(path) = history.serials(ENDING).max().map(|serial| history.folder().join(format!("{serial}{ENDING}")))
-        else {
+        let Some(path) = history.serials(ENDING).max().map(|serial| history.path(&format!("{serial}{ENDING}"))) else {
             return Ok(None);
         };
         let read = || {
@@ -71,23 +74,28 @@ impl Store {
                 json["format_version"] == FORMAT_VERSION,
                 Error::new("the journal has a newer format", "Upgrade tfrekey.")
             );
-            Ok(Some(Journal { path: path.clone(), ..serde_json::from_value(json).map_err(damaged)? }))
+            Ok(Some(Journal { history: history.clone(), ..serde_json::from_value(json).map_err(damaged)? }))
         };
         read().with_context(|| path.display().to_string())
     }
 
     pub fn read_journal_backup(&self, journal: &Journal) -> Result<State> {
-        self.read_saved(&journal.backup(), journal.state.serial)
+        self.read_saved(&journal.history.path(&journal.backup_name()), journal.state.serial)
     }
 }
 
 impl Journal {
-    pub fn backup(&self) -> PathBuf {
-        self.path.with_file_name(format!("{}.before-transfer.tfstate", self.state.serial))
+    fn name(&self) -> String {
+        format!("{}{ENDING}", self.state.serial)
+    }
+
+    fn backup_name(&self) -> String {
+        format!("{}.before-transfer.tfstate", self.state.serial)
     }
 
     /// It is undone, or a later one has taken over what it left unfinished.
     pub fn close(&self) -> Result<()> {
-        fs::rename(&self.path, self.path.with_extension("done")).with_context(|| self.path.display().to_string())
+        let path = self.history.path(&self.name());
+        fs::rename(&path, path.with_extension("done")).with_context(|| path.display().to_string())
     }
 }

@@ -5,6 +5,7 @@ pub mod journal;
 mod lock;
 mod push;
 mod state_mv;
+pub mod unfinished_run;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -89,7 +90,7 @@ impl Store {
     }
 
     pub fn read_backup(&self, entry: &HistoryEntry, record: &UndoRecord) -> Result<State> {
-        self.read_saved(&entry.backup, record.state.serial)
+        self.read_saved(&entry.backup(), record.state.serial)
     }
 
     fn read_saved(&self, path: &Path, serial: u64) -> Result<State> {
@@ -137,7 +138,7 @@ impl Store {
         let history = self.history(write.base);
         let save_before = |what| history.save_before(what, write.base.version.serial, bytes).map(|path| (path, None));
         match write.purpose {
-            Purpose::Apply(record) => history.save(bytes, record).map(|entry| (entry.backup.clone(), Some(entry))),
+            Purpose::Apply(record) => history.save(bytes, record).map(|entry| (entry.backup(), Some(entry))),
             Purpose::Transfer => save_before("transfer"),
             Purpose::Undo => save_before("undo"),
         }

@@ -49,7 +49,7 @@ impl Store {
                 bail!(error.advise(recovery(pasted, steps, done, may_land).trim_end()).advise(way_back));
             }
         }
-        Ok(Written { backup: entry.backup, warning })
+        Ok(Written { backup: entry.backup(), warning })
     }
 }
 

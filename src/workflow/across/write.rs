@@ -97,7 +97,8 @@ pub(super) fn with_copies_from(
 }
 
 /// `transfers` have the addresses that their objects have now. `applies` are the states whose own moves came first.
-/// Returns each source's position, with the serial that names its journal.
+/// Returns each source's position, with the serial that names its journal. That includes the sources that are done
+/// already, if this run finishes another.
 pub fn transfer(
     sides: &mut [Side<'_>],
     transfers: &[Transfer],
@@ -144,6 +145,10 @@ pub fn transfer(
         };
         sides[at].write(&new, Purpose::Transfer, outcome)?;
         outcome.done.push(sides[at].options.name().to_owned());
+    }
+    for (at, side) in sides.iter().enumerate().filter(|(at, _)| leaving(*at).next().is_none()) {
+        let journal = side.stored.as_ref().and_then(|(store, state)| store.journal(state).ok()?);
+        journals.extend(journal.filter(|journal| journal.began == began).map(|journal| (at, journal.state.serial)));
     }
     Ok(journals)
 }

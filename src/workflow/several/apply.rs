@@ -8,12 +8,15 @@ use super::{digest, search_all};
 use crate::base::error::Error;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
+use crate::model::address::Address;
 use crate::model::state::{State, StateVersion};
 use crate::render::diff;
 use crate::report::environments::{Reports, Transfer};
 use crate::report::saved::Proposal;
 use crate::rewrite::state::rekey;
 use crate::system::interrupt;
+use crate::system::store::History;
+use crate::system::store::unfinished_run::Goals;
 use crate::workflow::Ui;
 use crate::workflow::across::write::{Outcome, Side, transfer};
 use crate::workflow::apply::{Method, Migration, propose};
@@ -32,6 +35,7 @@ pub struct Migrations<'o> {
 struct Pending {
     proposal: Proposal,
     version: StateVersion,
+    history: History,
     /// Of the objects, before and after the state's own moves.
     digests: [u64; 2],
     diff: String,
@@ -39,8 +43,11 @@ struct Pending {
 
 pub struct Applied {
     pub outcome: Outcome,
-    /// What `undo --serial` takes for each environment that it needs to be given.
+    /// What `undo --serial` takes for each environment that it needs to be given. It includes what an unfinished
+    /// run did, which this one goes on with.
     pub serials: Vec<(String, u64)>,
+    /// Whether the serials are those of transfers, which `undo --across` takes.
+    pub is_across: bool,
 }
 
 impl<'o> Migrations<'o> {
@@ -62,6 +69,7 @@ impl<'o> Migrations<'o> {
             };
             Ok(Some(Pending {
                 version: state.version.clone(),
+                history: store.history(state),
                 digests: [digest(state), digest(&after)],
                 proposal,
                 diff,
@@ -89,10 +97,24 @@ impl<'o> Migrations<'o> {
         self.reports.leaving(at).chain(self.reports.arriving(at)).next().is_some()
     }
 
-    /// An error says which environments are done.
-    pub fn write(&self, ui: &Arc<dyn Ui>) -> Result<Applied> {
-        let mut applied = Applied { outcome: Outcome::default(), serials: Vec::new() };
-        let Err(error) = self.write_each(&mut applied, ui) else { return Ok(applied) };
+    fn goals(&self) -> Goals {
+        let goal = |pending: &Pending, to: &Address| (pending.version.lineage.clone(), to.block().to_string());
+        let within = self.pending.iter().flatten();
+        let within = within.flat_map(|pending| pending.proposal.moves.iter().map(move |(_, to)| goal(pending, to)));
+        let transfers = self.reports.transfers.iter();
+        let between =
+            transfers.filter_map(|transfer| Some(goal(self.pending[transfer.source].as_ref()?, &transfer.to)));
+        within.chain(between).collect()
+    }
+
+    /// An error says which environments are done, and ends with the lines that `way_back` gives for those.
+    pub fn write(&self, way_back: impl Fn(&Applied) -> Result<String>, ui: &Arc<dyn Ui>) -> Result<Applied> {
+        let mut applied = Applied { outcome: Outcome::default(), serials: Vec::new(), is_across: false };
+        let Err(error) = self.write_each(&mut applied, ui) else {
+            self.pending.iter().flatten().for_each(|pending| pending.history.mark_finished());
+            return Ok(applied);
+        };
+        let way_back = if applied.serials.is_empty() { String::new() } else { format!("\n{}", way_back(&applied)?) };
         let Outcome { done, warnings, .. } = applied.outcome;
         let names = |names: Vec<&str>| {
             if names.is_empty() { "none".into() } else { listed(names.iter().map(|name| printable(name)), names.len()) }
@@ -104,14 +126,21 @@ impl<'o> Migrations<'o> {
         };
         let warnings: String = warnings.iter().map(|warning| format!("\nAlso, {warning}")).collect();
         Err(anyhow!(
-            "{error:#}\n\nDone: {}. Not done: {}.{warnings}\nFix the cause, and run the same command again to finish.{in_both}",
+            "{error:#}\n\nDone: {}. Not done: {}.{warnings}\nFix the cause, and run the same command again to finish.{in_both}{way_back}",
             names(done),
             names(rest)
         ))
     }
 
-    fn write_each(&self, Applied { outcome, serials }: &mut Applied, ui: &Arc<dyn Ui>) -> Result<()> {
-        let mut applies = Vec::new();
+    fn write_each(&self, Applied { outcome, serials, is_across }: &mut Applied, ui: &Arc<dyn Ui>) -> Result<()> {
+        let (goals, mut applies) = (self.goals(), Vec::new());
+        for (at, options) in self.all.iter().enumerate().filter(|(at, _)| !self.has_own_moves(*at)) {
+            let Some(Pending { history, version, .. }) = &self.pending[at] else { continue };
+            if let Some(serial) = history.unfinished_apply(version.serial, &goals) {
+                serials.push((options.name().to_owned(), serial));
+                applies.push(StateVersion { serial, ..version.clone() });
+            }
+        }
         for (at, options) in self.all.iter().enumerate().filter(|(at, _)| self.has_own_moves(*at)) {
             let (Some(pending), name) = (&self.pending[at], options.name()) else { continue };
             let write = |ui: &Arc<dyn Ui>| {
@@ -121,6 +150,7 @@ impl<'o> Migrations<'o> {
                     migration.state.version == pending.version && digest(&migration.state) == pending.digests[0],
                     changed()
                 );
+                pending.history.mark_unfinished(pending.version.serial, &goals)?;
                 migration.write(ui)
             };
             let written = write(&named(name, ui)).with_context(|| format!("in {}", printable(name)))?.written;
@@ -148,6 +178,9 @@ impl<'o> Migrations<'o> {
                 self.pending[own.source].as_ref().map_or(&own.from, |pending| pending.proposal.moves.after(&own.from));
             Transfer { from: from.clone(), ..own.clone() }
         };
+        // From here on, only the journals can undo the run.
+        serials.clear();
+        *is_across = true;
         let journals =
             transfer(&mut sides, &self.reports.transfers.iter().map(moved).collect::<Vec<_>>(), &applies, outcome)?;
         *serials = journals.into_iter().map(|(at, serial)| (self.all[at].name().to_owned(), serial)).collect();
