@@ -1,5 +1,6 @@
 //! The command line. Help, the man page and completions all come from here.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -99,6 +100,15 @@ pub enum Command {
     /// Print the man page
     #[command(after_help = "Example:\n  tfrekey man > ~/.local/share/man/man1/tfrekey.1")]
     Man,
+    /// Run a program with the arguments that TFREKEY_TERRAFORM has for it
+    #[command(hide = true)]
+    WithArguments {
+        /// The first word of TFREKEY_TERRAFORM
+        program: String,
+        /// Terraform's arguments
+        #[arg(last = true)]
+        arguments: Vec<OsString>,
+    },
 }
 
 #[derive(Args)]
@@ -148,6 +158,9 @@ pub struct PlanArgs {
     /// Write to this file; moved blocks are added to it
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Write a script or blocks in spite of doubts: with the likely moves, and without the ambiguous groups
+    #[arg(long)]
+    pub accept_doubt: bool,
     /// Do not fold long lists
     #[arg(long)]
     pub all: bool,

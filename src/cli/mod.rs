@@ -23,9 +23,10 @@ mod unselected;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
-use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use clap::{CommandFactory, FromArgMatches};
 
 use crate::base::text::escape::printable_lines;
+use crate::system::terraform::program::Program;
 use crate::system::terraform::relay;
 use args::{Cli, Command};
 use typed::Typed;
@@ -57,8 +58,12 @@ fn run_typed() -> Result<ExitCode> {
     }
     let result = match with_whole_examples(Cli::command()).try_get_matches() {
         Ok(matches) => {
+            let command = Cli::from_arg_matches(&matches)?.command;
+            if let Command::WithArguments { program, arguments } = &command {
+                return Program::hand_over(program, arguments, terminal::Terminal::ui(false));
+            }
             let typed = Typed::new(&matches);
-            run(&matches, &typed).map_err(|error| anyhow!(typed.complete(&format!("{error:#}"))))
+            run(command, &typed).map_err(|error| anyhow!(typed.complete(&format!("{error:#}"))))
         }
         // clap's own status for a usage error is 2, which here means that a person is needed.
         Err(error) if error.use_stderr() => {
@@ -77,9 +82,9 @@ fn with_whole_examples(command: clap::Command) -> clap::Command {
     command.help_template(template).mut_subcommands(with_whole_examples)
 }
 
-fn run(matches: &ArgMatches, typed: &Typed) -> Result<Exit> {
+fn run(command: Command, typed: &Typed) -> Result<Exit> {
     let mut generated = Vec::new();
-    match Cli::from_arg_matches(matches)?.command {
+    match command {
         Command::Plan(args) => return plan::run(&args, typed),
         Command::Apply(args) => return apply::run(&args, typed),
         Command::Convert(args) => return convert::run(&args, typed),
@@ -90,6 +95,7 @@ fn run(matches: &ArgMatches, typed: &Typed) -> Result<Exit> {
             clap_complete::generate(shell, &mut Cli::command(), "tfrekey", &mut generated)
         }
         Command::Man => man::write_man_page(&mut generated)?,
+        Command::WithArguments { .. } => unreachable!("it has an exit status of its own, and has been run"),
     }
     terminal::print_plain(&generated).map(|()| Exit::Done)
 }

@@ -10,11 +10,10 @@ use super::args::{Cli, SearchArgs};
 use crate::base::shell::{Shell, flag};
 use crate::base::text::escape::printable;
 use crate::system::terraform::options::parse;
-use crate::system::terraform::pasted::{locating, without_secrets};
+use crate::system::terraform::pasted::{locating, tfrekey_command};
 use crate::system::terraform::program::{join, words_of};
-use crate::workflow::go_back::{export_first, own_name};
-
-const PROGRAM: &str = "TFREKEY_TERRAFORM";
+use crate::system::terraform::secret_words::{COMMAND_VARIABLE, without_secrets};
+use crate::workflow::go_back::export_first;
 
 #[derive(Clone, Default)]
 pub struct Typed {
@@ -63,7 +62,7 @@ impl Typed {
     fn inherit_program(&mut self, value: &str) {
         match words_of(value).filter(|words| without_secrets(words).1.is_empty()) {
             Some(words) => self.program = (!words.is_empty()).then(|| value.into()),
-            None => self.withheld.push(PROGRAM.into()),
+            None => self.withheld.push(COMMAND_VARIABLE.into()),
         }
     }
 
@@ -151,10 +150,10 @@ impl Typed {
         let owned = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
         let end = owned(if self.plan_arguments.is_empty() { &[] } else { &["--"] });
         let words: [Vec<String>; 5] =
-            [vec![own_name(), name.into()], owned(first), spelled.collect(), owned(last), end];
+            [vec![tfrekey_command(), name.into()], owned(first), spelled.collect(), owned(last), end];
         let line = [vec![shell.command(words.concat())], self.plan_arguments.clone()].concat().join(" ");
         let mut variables = locating(|name| env::var(name).ok().filter(|_| !self.has("plan") && !self.has("state")));
-        variables.extend(self.program.clone().map(|program| (PROGRAM, program)));
+        variables.extend(self.program.clone().map(|program| (COMMAND_VARIABLE, program)));
         printable(&shell.in_setting(None, &variables, &line)).to_string()
     }
 

@@ -29,6 +29,30 @@ pub struct Script<'a> {
     pub program: &'a [String],
     /// Options for each `state mv`.
     pub options: &'a [String],
+    pub exports: Exports,
+    /// `state pull` prints an encrypted state in clear, so the script of such a state saves no backup.
+    pub is_encrypted: bool,
+}
+
+/// The variables that a script needs, because its commands leave out what may be secret.
+pub struct Exports {
+    pub variables: Vec<String>,
+    /// What it says if one is not set.
+    pub note: String,
+}
+
+impl Exports {
+    /// Stops the script unless each is set.
+    pub(super) fn check(&self, page: &mut Page, shell: Shell) {
+        let stop = stop(shell, &format!("Nothing was changed. {}", self.note));
+        for name in &self.variables {
+            page.line(match shell {
+                Shell::Sh => format!("if [ -z \"${{{name}+set}}\" ]; then {stop}; fi"),
+                Shell::Fish => format!("if not set -q {name}; {stop}; end"),
+                Shell::Powershell => format!("if ($null -eq $env:{name}) {{ {stop} }}"),
+            });
+        }
+    }
 }
 
 /// How the script knows that it has the right state, and that it has not run before.
@@ -42,6 +66,35 @@ const REFUSED: &str =
 const GO_ON: &str =
     "To go on: fix the cause, then run that command and those below it, or plan again and run tfrekey again.";
 const GO_BACK: &str = "To go back, if nobody else has written the state since:";
+const GO_BACK_BY_STEPS: &str = "An encrypted state has no backup. To go back, run the steps that are done in reverse order, each with its two addresses swapped.";
+const NOT_ACCEPTED: &str =
+    "Nothing was changed: some moves are in doubt. Settle them, or write the script again with --accept-doubt.";
+
+/// Commands that end a script with an error.
+fn stop(shell: Shell, message: &str) -> String {
+    match shell {
+        Shell::Powershell => format!("[Console]::Error.WriteLine({}); exit 1", shell.quote(message)),
+        _ => format!("echo {} >&2; exit 1", shell.quote(message)),
+    }
+}
+
+/// The same script, for reading only: it stops before its first command.
+pub fn disabled(script: &str, shell: Shell) -> String {
+    let first = first_lines(shell);
+    script.replacen(first, &format!("{first}\n{}", stop(shell, NOT_ACCEPTED)), 1)
+}
+
+/// Makes the folder for backups. Git ignores it, and Terraform uploads no folder that is called `.terraform`.
+pub(super) fn make_backup_folder(shell: Shell) -> &'static str {
+    match shell {
+        Shell::Sh => "mkdir -p .tfrekey/.terraform\necho '*' >.tfrekey/.gitignore",
+        Shell::Fish => "mkdir -p .tfrekey/.terraform || exit 1\necho '*' >.tfrekey/.gitignore",
+        Shell::Powershell => {
+            "New-Item -Force -ItemType Directory -Path .tfrekey/.terraform | Out-Null
+New-Item -Force -Path .tfrekey/.gitignore -Value '*' | Out-Null"
+        }
+    }
+}
 
 pub(super) const POWERSHELL_SETTINGS: &str = "$ErrorActionPreference = 'Stop'
 $PSNativeCommandArgumentPassing = 'Standard'
@@ -112,7 +165,8 @@ impl Script<'_> {
         }
         page.gap();
         let print = if self.shell == Shell::Powershell { "Write-Output" } else { "echo" };
-        page.line(format_args!("{print} \"Done. The state from before is in $backup.\"\n{print} '{MERGE_FIRST}'"));
+        let backup = if self.is_encrypted { "" } else { " The state from before is in $backup." };
+        page.line(format_args!("{print} \"Done.{backup}\"\n{print} '{MERGE_FIRST}'"));
         Ok(page.finish())
     }
 
@@ -129,6 +183,9 @@ impl Script<'_> {
     /// For sh and fish: a command that succeeds on the right state only.
     fn piped_check(&self, check: &Check) -> String {
         match check {
+            Check::StateVersion(version) if self.is_encrypted => {
+                format!("{} | tr -d ' \\r\\n' | grep -qF {}", self.pull(), self.shell.quote(version))
+            }
             Check::StateVersion(version) => {
                 format!("tr -d ' \\r\\n' <\"$backup\" | grep -qF {}", self.shell.quote(version))
             }
@@ -143,8 +200,26 @@ impl Script<'_> {
         self.terraform(&["state", "list", &format!("-id={id}"), address])
     }
 
+    fn pull(&self) -> String {
+        self.terraform(&["state", "pull"])
+    }
+
+    /// Prints the way back. The backup's path is absolute, since Terragrunt runs Terraform in its cache, and is quoted.
     fn go_back(&self) -> String {
-        self.shell.quote(&format!("{GO_BACK} {}", self.terraform(&["state", "push", "-force"])))
+        let push = self.shell.quote(&format!("{GO_BACK} {}", self.terraform(&["state", "push", "-force"])));
+        match (self.shell, self.is_encrypted) {
+            (Shell::Powershell, true) => format!("[Console]::Error.WriteLine('{GO_BACK_BY_STEPS}')"),
+            (_, true) => format!("echo '{GO_BACK_BY_STEPS}' >&2"),
+            (Shell::Sh, false) => format!(
+                r#"quoted=$(printf '%s' "$backup" | sed "s/'/'\\\\''/g")
+  printf "%s '%s'\n" {push} "$quoted" >&2"#
+            ),
+            (Shell::Fish, false) => format!(r#"echo {push} (string escape -- "$backup") >&2"#),
+            (Shell::Powershell, false) => format!(
+                r#"$quoted = [Management.Automation.Language.CodeGeneration]::EscapeSingleQuotedStringContent($backup)
+  [Console]::Error.WriteLine({push} + " '$quoted'")"#
+            ),
+        }
     }
 
     fn begin_sh(&self, page: &mut Page, check: &Check, commands: &[String]) {
@@ -153,15 +228,15 @@ impl Script<'_> {
         if commands.iter().any(looks_like_code) || check.contains('`') || check.matches('$').count() > 1 {
             page.line("# shellcheck disable=SC1003,SC1112,SC2016 # keys are text, whatever they look like");
         }
+        page.line("set -eu\n");
+        self.exports.check(page, self.shell);
+        if !self.is_encrypted {
+            page.line(make_backup_folder(self.shell));
+            page.line(r#"backup=$(mktemp "$PWD/.tfrekey/.terraform/before-script.XXXXXX")"#);
+            page.line(format_args!(r#"{} >"$backup" || {{ rm "$backup"; exit 1; }}"#, self.pull()));
+        }
         page.line(format_args!(
-            r#"set -eu
-
-mkdir -p .tfrekey
-echo '*' >.tfrekey/.gitignore
-backup=$(mktemp .tfrekey/before-script.XXXXXX)
-{pull} >"$backup" || {{ rm "$backup"; exit 1; }}
-if ! {{ {check}; }}; then
-  rm "$backup"
+            r#"if ! {{ {check}; }}; then{discard}
   echo '{REFUSED}' >&2
   exit 1
 fi
@@ -169,27 +244,30 @@ fi
 failed() {{
   echo "Step $1 of {steps} failed; those before it are done." >&2
   echo '{GO_ON}' >&2
-  echo {go_back} "$backup" >&2
+  {go_back}
   exit 1
 }}"#,
-            pull = self.terraform(&["state", "pull"]),
+            discard = self.discard_backup(),
             steps = commands.len(),
             go_back = self.go_back(),
         ));
     }
 
+    /// For sh and fish: a further line of a block, or nothing.
+    fn discard_backup(&self) -> &'static str {
+        if self.is_encrypted { "" } else { "\n  rm \"$backup\"" }
+    }
+
     fn begin_fish(&self, page: &mut Page, check: &Check) {
+        page.gap();
+        self.exports.check(page, self.shell);
+        if !self.is_encrypted {
+            page.line(make_backup_folder(self.shell));
+            page.line(r#"set -g backup (mktemp "$PWD/.tfrekey/.terraform/before-script.XXXXXX") || exit 1"#);
+            page.line(format_args!("if not {} >\"$backup\"{}\n  exit 1\nend", self.pull(), self.discard_backup()));
+        }
         page.line(format_args!(
-            r#"
-mkdir -p .tfrekey || exit 1
-echo '*' >.tfrekey/.gitignore
-set -g backup (mktemp .tfrekey/before-script.XXXXXX) || exit 1
-if not {pull} >"$backup"
-  rm "$backup"
-  exit 1
-end
-if not begin; {check}; end
-  rm "$backup"
+            r#"if not begin; {check}; end{discard}
   echo '{REFUSED}' >&2
   exit 1
 end
@@ -197,11 +275,11 @@ end
 function failed
   echo "Step $argv failed; those before it are done." >&2
   echo '{GO_ON}' >&2
-  echo {go_back} "$backup" >&2
+  {go_back}
   exit 1
 end"#,
-            pull = self.terraform(&["state", "pull"]),
             check = self.piped_check(check),
+            discard = self.discard_backup(),
             go_back = self.go_back(),
         ));
     }
@@ -215,29 +293,32 @@ end"#,
                 .collect::<Vec<_>>()
                 .join(" -and\n  "),
         };
+        page.line(format_args!("{POWERSHELL_SETTINGS}\n"));
+        self.exports.check(page, self.shell);
         page.line(format_args!(
-            r#"{POWERSHELL_SETTINGS}
-
-$state = ({pull}) -join "`n"
+            r#"$state = ({pull}) -join "`n"
 if ($LASTEXITCODE) {{ exit 1 }}
 if (-not ({check})) {{
   [Console]::Error.WriteLine('{REFUSED}')
   exit 1
-}}
-New-Item -Force -Path .tfrekey/.gitignore -Value '*' | Out-Null
-$backup = (New-Item -Path ".tfrekey/before-script.$(New-Guid)").FullName
-{make_private}
-[IO.File]::WriteAllText($backup, $state)
-
+}}"#,
+            pull = self.pull(),
+        ));
+        if !self.is_encrypted {
+            page.line(make_backup_folder(self.shell));
+            page.line(r#"$backup = (New-Item -Path ".tfrekey/.terraform/before-script.$(New-Guid)").FullName"#);
+            page.line(powershell_make_private("$backup", false));
+            page.line("[IO.File]::WriteAllText($backup, $state)");
+        }
+        page.line(format_args!(
+            r#"
 function Stop-IfFailed($step) {{
   if (-not $LASTEXITCODE) {{ return }}
   [Console]::Error.WriteLine("Step $step failed; those before it are done.")
   [Console]::Error.WriteLine('{GO_ON}')
-  [Console]::Error.WriteLine({go_back} + " $backup")
+  {go_back}
   exit 1
 }}"#,
-            pull = self.terraform(&["state", "pull"]),
-            make_private = powershell_make_private("$backup", false),
             go_back = self.go_back(),
         ));
     }

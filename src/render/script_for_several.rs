@@ -2,7 +2,9 @@
 //! destination, and only then a `state rm` in the source.
 
 use super::MERGE_FIRST;
-use super::script::{POWERSHELL_SETTINGS, first_lines, note, or_fail, powershell_make_private, version_text};
+use super::script::{
+    Exports, POWERSHELL_SETTINGS, first_lines, make_backup_folder, note, or_fail, powershell_make_private, version_text,
+};
 use crate::base::error::Result;
 use crate::base::page::Page;
 use crate::base::shell::Shell;
@@ -17,10 +19,13 @@ pub struct Place {
     pub program: Vec<String>,
     /// For each command that writes the state.
     pub options: Vec<String>,
+    pub exports: Exports,
+    /// `state pull` prints an encrypted state in clear, so such a state is never saved.
+    pub is_encrypted: bool,
 }
 
 const FAILED: &str =
-    "A step failed; those before it are done. No object is lost, and the states from before are in $work.";
+    "A step failed; those before it are done. No object is lost, and the states from before are in $work";
 const GO_ON: &str =
     "Fix the cause. Then finish with tfrekey apply on the same environments, before any terraform apply.";
 
@@ -35,7 +40,11 @@ pub fn script(reports: &Reports, places: &[Place], shell: Shell) -> Result<Strin
     if touched.is_empty() {
         return Ok(page.finish());
     }
-    page.line(format_args!("# Run it once, in the directory that tfrekey was run in.\n{}\n", beginning(shell)));
+    let exception = if places.iter().any(|place| place.is_encrypted) { ", but for the encrypted ones" } else { "" };
+    page.line("# Run it once, in the directory that tfrekey was run in.");
+    page.line(format_args!("{}\n", beginning(shell, &format!("{FAILED}{exception}."))));
+    // All the environments have the same program.
+    places[0].exports.check(&mut page, shell);
     let mut script = Script { page, shell, reports, places };
     for &at in &touched {
         script.define(at);
@@ -56,7 +65,9 @@ pub fn script(reports: &Reports, places: &[Place], shell: Shell) -> Result<Strin
         }
     }
     script.page.gap();
-    script.page.line(format_args!("echo \"Done. The states from before are in $work.\"\necho '{MERGE_FIRST}'"));
+    script
+        .page
+        .line(format_args!("echo \"Done. The states from before are in $work{exception}.\"\necho '{MERGE_FIRST}'"));
     Ok(script.page.finish())
 }
 
@@ -103,20 +114,26 @@ impl Script<'_> {
         self.page.line(function);
     }
 
-    /// Pulls a state into `file`, and stops unless it is the one that was planned.
+    /// Stops unless a state is the one that was planned. It is pulled into `file`, unless it is encrypted.
     fn check(&mut self, at: usize, file: &str, refusal: &str) {
         let (environment, file) = (&self.reports.environments[at], format!("\"$work/{file}\""));
         let test = match &environment.report.state {
-            Some(version) => format!("has_version {file} {}", self.quote(version_text(version))),
-            None => format!("is_empty {file}"),
+            Some(version) => format!("has_version {}", self.quote(version_text(version))),
+            None => "is_empty".into(),
         };
         let name = printable(&environment.name);
         let stop =
             format!("stop {}", self.quote(format!("{name} is not the state that the script was made for{refusal}")));
-        self.page.line(match self.shell {
-            Shell::Sh => format!("in_{at} state pull >{file}\n{test} ||\n  {stop}"),
-            Shell::Fish => format!("in_{at} state pull >{file} || exit 1\n{test} ||\n  {stop}"),
-            Shell::Powershell => format!("Save-State {file} (in_{at} state pull)\nif (-not ({test})) {{\n  {stop}\n}}"),
+        let pull = format!("in_{at} state pull");
+        self.page.line(match (self.shell, self.places[at].is_encrypted) {
+            (Shell::Powershell, true) => format!("if (-not ({test} ({pull}))) {{\n  {stop}\n}}"),
+            (Shell::Powershell, false) => {
+                format!(
+                    "Save-State {file} ({pull})\nif (-not ({test} ([IO.File]::ReadAllText({file})))) {{\n  {stop}\n}}"
+                )
+            }
+            (_, true) => format!("{pull} | {test} ||\n  {stop}"),
+            (_, false) => format!("{pull} >{file} || exit 1\n{test} <{file} ||\n  {stop}"),
         });
     }
 
@@ -163,50 +180,49 @@ impl Script<'_> {
 }
 
 /// Makes `$work`, and defines what the steps call.
-fn beginning(shell: Shell) -> String {
+fn beginning(shell: Shell, failure: &str) -> String {
+    let make_folder = make_backup_folder(shell);
     match shell {
         Shell::Sh => format!(
             r#"# shellcheck disable=SC1003,SC1112,SC2016 # keys are text, whatever they look like
 set -eu
 
-mkdir -p .tfrekey
-echo '*' >.tfrekey/.gitignore
-work=$(mktemp -d "$PWD/.tfrekey/before-script.XXXXXX")
+{make_folder}
+work=$(mktemp -d "$PWD/.tfrekey/.terraform/before-script.XXXXXX")
 
 stop() {{
   echo "$1" >&2
   exit 1
 }}
 failed() {{
-  echo "{FAILED}" >&2
+  echo "{failure}" >&2
   stop '{GO_ON}'
 }}
-has_version() {{ tr -d ' \r\n' <"$1" | grep -qF "$2"; }}
-is_empty() {{ ! grep -q '"instances"' "$1"; }}"#
+has_version() {{ tr -d ' \r\n' | grep -qF "$1"; }}
+is_empty() {{ ! grep -q '"instances"'; }}"#
         ),
         Shell::Fish => format!(
             r#"
-mkdir -p .tfrekey || exit 1
-echo '*' >.tfrekey/.gitignore
-set -g work (mktemp -d "$PWD/.tfrekey/before-script.XXXXXX") || exit 1
+{make_folder}
+set -g work (mktemp -d "$PWD/.tfrekey/.terraform/before-script.XXXXXX") || exit 1
 
 function stop
   echo $argv >&2
   exit 1
 end
 function failed
-  echo "{FAILED}" >&2
+  echo "{failure}" >&2
   stop '{GO_ON}'
 end
-function has_version; tr -d ' \r\n' <$argv[1] | grep -qF $argv[2]; end
-function is_empty; not grep -q '"instances"' $argv[1]; end
+function has_version; tr -d ' \r\n' | grep -qF $argv[1]; end
+function is_empty; not grep -q '"instances"'; end
 function in_directory; sh -c 'CDPATH= cd -- "$0" && exec "$@"' $argv; end"#
         ),
         Shell::Powershell => format!(
             r#"{POWERSHELL_SETTINGS}
 
-New-Item -Force -Path .tfrekey/.gitignore -Value '*' | Out-Null
-$work = (New-Item -ItemType Directory -Path ".tfrekey/before-script.$(New-Guid)").FullName
+{make_folder}
+$work = (New-Item -ItemType Directory -Path ".tfrekey/.terraform/before-script.$(New-Guid)").FullName
 {make_private}
 
 function stop($message) {{
@@ -214,14 +230,14 @@ function stop($message) {{
   exit 1
 }}
 function Stop-IfFailed {{
-  if ($LASTEXITCODE) {{ stop "{FAILED}`n{GO_ON}" }}
+  if ($LASTEXITCODE) {{ stop "{failure}`n{GO_ON}" }}
 }}
 function Save-State($file, $lines) {{
   if ($LASTEXITCODE) {{ exit 1 }}
   [IO.File]::WriteAllText($file, $lines -join "`n")
 }}
-function has_version($file, $version) {{ ([IO.File]::ReadAllText($file) -replace '\s').Contains($version) }}
-function is_empty($file) {{ -not [IO.File]::ReadAllText($file).Contains('"instances"') }}
+function has_version($version, $state) {{ ("$state" -replace '\s').Contains($version) }}
+function is_empty($state) {{ -not "$state".Contains('"instances"') }}
 function Invoke-In($directory, $variables, $words) {{
   $before = @($variables.Keys | ForEach-Object {{ Get-Item "Env:$_" -ErrorAction Ignore }})
   $program, $arguments = $words

@@ -10,8 +10,9 @@ use super::Ui;
 use super::options::Options;
 use crate::base::shell::{Shell, flag};
 use crate::system::terraform::options::variables;
-use crate::system::terraform::pasted::{LOCATING, locating, without_secrets};
+use crate::system::terraform::pasted::{LOCATING, locating, tfrekey_command};
 use crate::system::terraform::program::{Program, join};
+use crate::system::terraform::secret_words::{withheld_note, without_secrets};
 use crate::system::terraform::workspace::Workspace;
 
 /// What comes before the command, on its line.
@@ -84,24 +85,14 @@ impl WayBack {
             let names = self.inputs.join(", ");
             lines += &format!("No -var value is shown. If the backend or a key needs one, export it first: {names}.\n");
         }
-        let command = shell.command([vec![own_name(), "undo".into()], self.words].concat());
+        let command = shell.command([vec![tfrekey_command(), "undo".into()], self.words].concat());
         format!("{lines}{LEAD}{}", shell.in_setting(directory, variables, &command))
     }
 }
 
 /// A line about the variables that a command leaves out, or nothing.
 pub fn export_first(names: &[String]) -> String {
-    match names {
-        [] => String::new(),
-        _ => format!("What may be secret is not shown: export {} first.\n", names.join(", ")),
-    }
-}
-
-/// `tfrekey`, unless that would run another program or none.
-pub fn own_name() -> String {
-    let on_path = which::which("tfrekey").ok().and_then(|path| dunce::canonicalize(path).ok());
-    let own = env::current_exe().and_then(dunce::canonicalize).ok();
-    own.filter(|own| on_path.as_ref() != Some(own)).map_or("tfrekey".into(), |own| own.to_string_lossy().into_owned())
+    if names.is_empty() { String::new() } else { format!("{}\n", withheld_note(names)) }
 }
 
 /// Links are not resolved: the undo record lies beside the name that was given.

@@ -16,8 +16,8 @@ use crate::guard::{self, Origin, Review, Subject};
 use crate::model::plan::Plan;
 use crate::model::sources::Engine;
 use crate::system::files::{folder_of, input_name, is_stdin};
-use crate::system::terraform::pasted::without_secrets;
 use crate::system::terraform::program::{join, words_of};
+use crate::system::terraform::secret_words::without_secrets;
 
 pub struct GuardOptions {
     pub plans: Vec<PathBuf>,

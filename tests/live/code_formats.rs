@@ -72,8 +72,8 @@ fn a_script_stops_at_its_first_failure_and_its_way_back_works() {
             bare_objects(&project.json(STATE)).keys().filter(|address| !before.contains_key(address)).count(),
             1
         );
-        let backup = run.stderr.split("state push -force ").nth(1).unwrap().trim();
-        project.terraform(&["state", "push", "-force", backup]);
+        let way_back = run.stderr.split("written the state since: ").nth(1).unwrap().trim();
+        project.run(shell, &["-c", way_back]).exits(0);
         assert_eq!(bare_objects(&project.json(STATE)), before);
     }
 }
@@ -82,7 +82,7 @@ fn a_script_stops_at_its_first_failure_and_its_way_back_works() {
 fn every_script_is_clean_under_shellcheck() {
     for case in Case::all().iter().filter(|case| case.name != "f5-refreshed-index-zero-lost-tf012") {
         let sandbox = Sandbox::of(&case.name);
-        sandbox.on_files("plan", &["--format", "script", "-o", "moves.sh"]).says("Wrote moves.sh");
+        sandbox.on_files("plan", &["--format", "script", "--accept-doubt", "-o", "moves.sh"]).says("Wrote moves.sh");
         sandbox.run("shellcheck", &["moves.sh"]).exits(0);
     }
 }

@@ -14,6 +14,7 @@ pub mod relay;
 mod release;
 mod remote_moves;
 pub mod scratch;
+pub mod secret_words;
 mod siblings;
 mod terragrunt;
 pub mod workspace;

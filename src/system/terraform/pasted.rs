@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::program::Program;
+use super::secret_words::without_secrets;
 use super::workspace::Workspace;
 use crate::base::shell::Shell;
 
@@ -15,27 +16,12 @@ pub fn locating(value: impl Fn(&str) -> Option<String>) -> Vec<(&'static str, St
     LOCATING.into_iter().filter_map(|name| Some((name, value(name).filter(|value| !value.is_empty())?))).collect()
 }
 
-/// The words of a command such as `env TOKEN=x tofu` without what may be secret, and the variables to export instead.
-pub fn without_secrets(words: &[String]) -> (Vec<String>, Vec<String>) {
-    let (mut kept, mut withheld) = (Vec::<String>::new(), Vec::new());
-    for word in words {
-        let flag = if word.starts_with("--env=") { "--env=" } else { "" };
-        let is_secret = |name: &&str| is_variable_name(name) && !LOCATING.contains(name);
-        let Some(name) = word[flag.len()..].split_once('=').map(|(name, _)| name).filter(is_secret) else {
-            kept.push(word.clone());
-            continue;
-        };
-        // A container takes the value from the shell if it is given the name alone.
-        if !flag.is_empty() || kept.last().is_some_and(|last| last == "-e" || last == "--env") {
-            kept.push(format!("{flag}{name}"));
-        }
-        withheld.push(name.to_owned());
-    }
-    (kept, withheld)
-}
-
-fn is_variable_name(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+/// `tfrekey`, unless that would run another program or none.
+pub fn tfrekey_command() -> String {
+    let on_path = which::which("tfrekey").ok().and_then(|path| dunce::canonicalize(path).ok());
+    let running = std::env::current_exe().and_then(dunce::canonicalize).ok();
+    let other = running.filter(|running| on_path.as_ref() != Some(running));
+    other.map_or("tfrekey".into(), |path| path.to_string_lossy().into_owned())
 }
 
 impl Program {
@@ -56,18 +42,5 @@ impl Workspace {
         let options: Vec<String> = files.map(|(_, file)| format!("-var-file={file}")).collect();
         let words: Vec<&str> = subcommand.iter().copied().chain(options.iter().map(String::as_str)).collect();
         self.program.pasted(&self.start, &words)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::without_secrets;
-
-    #[test]
-    fn only_variables_that_locate_the_state_keep_their_values() {
-        let typed = "env A=1 AWS_PROFILE=dev docker run -e B=2 --env=C=3 image -chdir=x";
-        let (kept, withheld) = without_secrets(&shlex::split(typed).unwrap());
-        assert_eq!(kept.join(" "), "env AWS_PROFILE=dev docker run -e B --env=C image -chdir=x");
-        assert_eq!(withheld, ["A", "B", "C"]);
     }
 }

@@ -8,7 +8,7 @@ use crate::report::Report;
 use crate::rewrite::state_mv::{check_addressable, lost_order};
 use crate::system::terraform::pasted::LOCATING;
 use crate::system::terraform::workspace::lock_timeout_option;
-use crate::workflow::plan::BACKUP_IN_CLEAR;
+use crate::workflow::plan::{NO_BACKUP, words_for_script};
 use crate::workflow::search::Search;
 
 /// Adds the script's own warnings to `report`.
@@ -29,7 +29,7 @@ pub fn place(search: &Search, report: &mut Report, is_across: bool) -> Result<Pl
                 "Let tfrekey move them:\n  tfrekey apply"
             )
         );
-        report.warnings.push(BACKUP_IN_CLEAR.into());
+        report.warnings.push(NO_BACKUP.into());
     }
     let (mut variables, withheld): (Vec<_>, Vec<_>) =
         environment.variables.iter().cloned().partition(|(name, _)| LOCATING.contains(&name.as_str()));
@@ -37,10 +37,13 @@ pub fn place(search: &Search, report: &mut Report, is_across: bool) -> Result<Pl
         .warnings
         .extend(withheld.iter().map(|(name, _)| format!("the script leaves out {name}, which may be secret")));
     variables.extend(environment.workspace.clone().map(|name| ("TF_WORKSPACE".into(), name)));
+    let (program, exports) = words_for_script(&workspace.program.absolute_words(), report);
     Ok(Place {
         directory: environment.directory_name(),
         variables,
-        program: workspace.program.absolute_words(),
+        program,
+        exports,
+        is_encrypted: workspace.is_encrypted(),
         options: search.options.lock_timeout.map(lock_timeout_option).into_iter().collect(),
     })
 }

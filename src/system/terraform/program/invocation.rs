@@ -22,6 +22,7 @@ pub struct Invocation {
     command: Command,
     subcommand: String,
     label: String,
+    secrets: Vec<String>,
     last_argument: Option<String>,
     input: Vec<u8>,
     must_finish: bool,
@@ -30,15 +31,31 @@ pub struct Invocation {
 
 pub struct Finished {
     label: String,
+    secrets: Vec<String>,
     pub status: ExitStatus,
     pub stdout: Vec<u8>,
     pub stderr: String,
 }
 
 impl Invocation {
-    /// `label` names it in errors.
-    pub(super) fn new(command: Command, subcommand: String, label: String, progress: Arc<dyn Progress>) -> Self {
-        Self { command, subcommand, label, last_argument: None, input: Vec::new(), must_finish: false, progress }
+    /// `label` names it in errors, which must not show `secrets`.
+    pub(super) fn new(
+        command: Command,
+        subcommand: String,
+        label: String,
+        secrets: Vec<String>,
+        progress: Arc<dyn Progress>,
+    ) -> Self {
+        Self {
+            command,
+            subcommand,
+            label,
+            secrets,
+            last_argument: None,
+            input: Vec::new(),
+            must_finish: false,
+            progress,
+        }
     }
 
     pub fn args<T: Into<OsString>>(mut self, arguments: impl IntoIterator<Item = T>) -> Self {
@@ -94,6 +111,7 @@ impl Invocation {
         let (stdout, stderr) = (stdout.map_err(|_| lost())??, stderr.map_err(|_| lost())??);
         Ok(Finished {
             label: self.label,
+            secrets: self.secrets,
             status: status?,
             stdout,
             stderr: String::from_utf8_lossy(&stderr).into_owned(),
@@ -117,6 +135,7 @@ impl Finished {
         let is_rejected =
             message.contains("initialization required") || message.contains(&format!("not defined: {}", relay::OPTION));
         let kind = if is_rejected { ErrorKind::DataDirectoryRejected } else { ErrorKind::CommandFailed };
+        let message = self.secrets.iter().fold(message, |message, secret| message.replace(secret, "(sensitive)"));
         Error::of_kind(kind, format_args!("`{}` failed ({}):\n{}", self.label, self.status, message.trim()))
     }
 }

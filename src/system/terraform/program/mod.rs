@@ -8,12 +8,14 @@ use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitCode};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::pasted::without_secrets;
+use super::secret_words::{
+    COMMAND_VARIABLE, assigned_name, secret_values, with_inherited_arguments, with_secrets, without_secrets,
+};
 use crate::base::error::Error;
 use crate::base::shell::Shell;
 use crate::system::platform;
@@ -45,13 +47,28 @@ impl Program {
         let words = words_of(typed)
             .filter(|words| !words.is_empty())
             .ok_or_else(|| Error::new("--terraform has an open quote", "Name a program, as in --terraform tofu."))?;
+        Ok(Self::of_words(with_secrets(words)?, progress))
+    }
+
+    fn of_words(words: Vec<String>, progress: Arc<dyn Progress>) -> Self {
         let mut program = Self { words, variables: Vec::new(), progress };
         if (program.words.len() == 1 && program.is_terragrunt())
             || program.words.last().is_some_and(|last| ["terragrunt", "terragrunt.exe"].contains(&last.as_str()))
         {
             program.words.extend(["run", "--"].map(String::from));
         }
-        Ok(program)
+        program
+    }
+
+    /// Becomes `program`, with the arguments that `TFREKEY_TERRAFORM` has for it and then `arguments`.
+    pub fn hand_over(program: &str, arguments: &[OsString], progress: Arc<dyn Progress>) -> Result<ExitCode> {
+        let Self { words, variables, .. } =
+            Self::of_words(with_inherited_arguments(program)?, progress).lift_variables();
+        let mut command = Command::new(platform::executable(&words[0], None));
+        // A printed command sets the workspace that it is meant for.
+        let unset = variables.into_iter().filter(|(name, _)| std::env::var_os(name).is_none());
+        command.args(&words[1..]).args(arguments).envs(unset);
+        platform::hand_over(&mut command).with_context(|| format!("cannot run {program}"))
     }
 
     /// The directory that `-chdir` names.
@@ -175,13 +192,21 @@ impl Program {
         let subcommand: Vec<_> = arguments.iter().copied().take_while(|word| !word.starts_with('-')).collect();
         let subcommand = subcommand.join(" ");
         let label = format!("{self} {subcommand}").trim_end().to_owned();
-        Invocation::new(command, subcommand, label, self.progress.clone())
+        Invocation::new(command, subcommand, label, secret_values(&words), self.progress.clone())
     }
 }
 
 /// The words of `--terraform`, or `None` if it has an open quote.
 pub fn words_of(typed: &str) -> Option<Vec<String>> {
-    if Path::new(typed).is_file() { Some(vec![typed.to_owned()]) } else { split(typed, cfg!(windows)) }
+    if Path::new(typed).is_file() {
+        return Some(vec![typed.to_owned()]);
+    }
+    let mut words = split(typed, cfg!(windows))?;
+    // In `TOKEN=x terraform`, the first word is no program, and an error must not name it as one.
+    if words.first().is_some_and(|first| assigned_name(first).is_some()) {
+        words.insert(0, "env".into());
+    }
+    Some(words)
 }
 
 /// Splits a command as `sh` does, but for backslashes where they separate folders.
@@ -208,7 +233,10 @@ pub fn is_named(program: &str, name: &str) -> bool {
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&without_secrets(&self.words).0.join(" "))
+        match without_secrets(&self.words) {
+            (_, withheld) if withheld == [COMMAND_VARIABLE] => write!(f, "{} ...", self.words[0]),
+            (words, _) => f.write_str(&words.join(" ")),
+        }
     }
 }
 
