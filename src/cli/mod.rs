@@ -4,6 +4,7 @@ mod apply;
 mod args;
 mod conversion;
 mod convert;
+mod doubted;
 mod explain;
 mod guard;
 mod man;

@@ -69,15 +69,14 @@ pub fn likely_moves(report: &Report, typed: &Typed, is_files: bool) -> Option<St
 
 fn ways_to_move(search: &Search, report: &Report, typed: &Typed) -> Vec<String> {
     let directory = Some(search.options.directory()).filter(|directory| *directory != Path::new("."));
+    let accept: &[&str] = if report.is_in_doubt() { &["--accept-doubt"] } else { &[] };
     let written = |format: &str, name: &str| {
-        typed.again(
-            "plan",
-            &["--format", format, "-o", &directory.unwrap_or(Path::new("")).join(name).to_string_lossy()],
-        )
+        let file = directory.unwrap_or(Path::new("")).join(name);
+        typed.again("plan", &[&["--format", format, "-o", &file.to_string_lossy()], accept].concat())
     };
     let (keeps_types, mut ways) = (report.check_types_stay().is_ok(), Vec::new());
     if keeps_types && (search.workspace.is_some() || search.state().is_some_and(|state| state.format == 4)) {
-        ways.push(typed.again("apply", if report.is_in_doubt() { &["--accept-doubt"] } else { &[] }));
+        ways.push(typed.again("apply", accept));
     }
     if blocks::blocks(report, &search.plan, &Default::default()).is_ok() {
         ways.push(written("moved", "moved.tf"));

@@ -5,6 +5,7 @@ use std::mem::ManuallyDrop;
 use anyhow::Result;
 
 use super::args::{PlanArgs, PlanFormat};
+use super::doubted::Doubts;
 use super::next_step::after_plan;
 use super::output::{output_for, put, report_written};
 use super::terminal::{self, Terminal};
@@ -30,10 +31,11 @@ pub fn run(args: &PlanArgs, typed: &Typed) -> Result<Exit> {
     let search = ManuallyDrop::new(Search::begin(options, &ui)?);
     let (matching, report) = search.run()?;
     let (_, mut report) = (ManuallyDrop::new(matching), ManuallyDrop::new(report));
+    let doubts = Doubts { likely: report.likely(), unsettled: report.unsettled() };
     if let Some(path) = output.filter(|path| args.format == PlanFormat::Moved && is_in_module(&search, path)) {
         let share = Share::of(&search, &mut report, Some(path.to_owned()))?;
         terminal::remark(&text::summary(&report));
-        return Ok(Exit::unless(!several::plan::write_blocks(&[share], args, typed, &ui)? || report.is_in_doubt()));
+        return several::plan::write_blocks(&[share], doubts, args, typed, &ui);
     }
     let mut is_empty = false;
     let text = match args.format {
@@ -53,6 +55,10 @@ pub fn run(args: &PlanArgs, typed: &Typed) -> Result<Exit> {
             text
         }
     };
+    if doubts.withhold(args) {
+        terminal::remark(&text::summary(&report));
+        return doubts.refuse(output.is_none().then_some(&text), args, typed);
+    }
     // A missing folder is a slip, unless a placeholder names it.
     put(output, args.format, &text, output != args.output.as_deref())?;
     if args.format != PlanFormat::Text || output.is_some() {
@@ -63,5 +69,5 @@ pub fn run(args: &PlanArgs, typed: &Typed) -> Result<Exit> {
     if !others.is_empty() {
         terminal::remark(&others);
     }
-    Ok(Exit::unless(report.is_in_doubt()))
+    Ok(doubts.exit(args))
 }

@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 use crate::base::error::Error;
 use crate::base::page::Page;
 use crate::cli::args::{PlanArgs, PlanFormat};
+use crate::cli::doubted::Doubts;
 use crate::cli::next_step::{after_plan_of_several, steps};
 use crate::cli::output::{output_for, put, report_written};
 use crate::cli::typed::Typed;
@@ -33,7 +34,7 @@ pub fn run(args: &PlanArgs, all: &[Options], typed: &Typed, ui: &Arc<dyn Ui>) ->
                 Share::of(search, report, paths[search.options.name()].clone())
             })?;
             terminal::remark(&several::summary(&reports));
-            return Ok(Exit::unless(!write_blocks(&shares, args, typed, ui)? || reports.is_in_doubt()));
+            return write_blocks(&shares, doubts_of(&reports), args, typed, ui);
         }
         PlanFormat::Script if is_shared => {
             let (reports, places) =
@@ -56,8 +57,17 @@ pub fn run(args: &PlanArgs, all: &[Options], typed: &Typed, ui: &Arc<dyn Ui>) ->
     if args.format != PlanFormat::Text || files[0].0.is_some() {
         terminal::remark(&several::summary(&reports));
     }
+    let doubts = doubts_of(&reports);
+    if doubts.withhold(args) {
+        let (path, text) = &files[0];
+        return doubts.refuse(path.is_none().then_some(text), args, typed);
+    }
     files.iter().try_for_each(|(path, text)| put_and_say(path.as_deref(), args.format, text))?;
-    Ok(Exit::unless(reports.is_in_doubt()))
+    Ok(doubts.exit(args))
+}
+
+fn doubts_of(reports: &Reports) -> Doubts {
+    Doubts { likely: reports.likely(), unsettled: reports.unsettled() }
 }
 
 /// Each environment's file, by its name, and whether they all have the same one.
@@ -104,8 +114,14 @@ fn one_each(reports: &Reports, format: PlanFormat, shows_all: bool) -> Result<Ve
     each.collect()
 }
 
-/// Writes every file, or none. Returns whether it wrote them.
-pub fn write_blocks(shares: &[Share], args: &PlanArgs, typed: &Typed, ui: &Arc<dyn Ui>) -> Result<bool> {
+/// Writes every file, or none.
+pub fn write_blocks(
+    shares: &[Share],
+    doubts: Doubts,
+    args: &PlanArgs,
+    typed: &Typed,
+    ui: &Arc<dyn Ui>,
+) -> Result<Exit> {
     let mut by_path = BTreeMap::<&Option<PathBuf>, Vec<&Share>>::new();
     shares.iter().for_each(|own| by_path.entry(&own.path).or_default().push(own));
     let mut files = Vec::new();
@@ -117,14 +133,18 @@ pub fn write_blocks(shares: &[Share], args: &PlanArgs, typed: &Typed, ui: &Arc<d
             }
             Shared::Wrong { faults, is_in_module } => {
                 terminal::remark(&conflict(&faults, is_in_module, typed));
-                return Ok(false);
+                return Ok(Exit::NeedsPerson);
             }
         }
     }
     if !args.no_other_environments
         && let Err(error) = check_roots(shares.iter().filter_map(Share::addition))
     {
-        return unselected::refuse(error, typed).map(|_| false);
+        return unselected::refuse(error, typed);
+    }
+    if doubts.withhold(args) {
+        let printed = files.iter().find(|(path, ..)| path.is_none());
+        return doubts.refuse(printed.map(|(_, text, _)| text.as_str()), args, typed);
     }
     for (path, text, is_new) in files {
         match path.filter(|path| !is_new && path.exists()) {
@@ -132,7 +152,7 @@ pub fn write_blocks(shares: &[Share], args: &PlanArgs, typed: &Typed, ui: &Arc<d
             None => put_and_say(path, PlanFormat::Moved, &text)?,
         }
     }
-    Ok(true)
+    Ok(doubts.exit(args))
 }
 
 fn conflict(faults: &[String], is_in_module: bool, typed: &Typed) -> String {
