@@ -4,9 +4,9 @@ use crate::hcp_server::HcpServer;
 use crate::project::{Project, pair};
 use crate::states::bare_objects;
 
-const BLOCKS: [&str; 2] = ["cloud", "backend \"remote\""];
+pub const BLOCKS: [&str; 2] = ["cloud", "backend \"remote\""];
 
-fn backend(block: &str) -> String {
+pub fn backend(block: &str) -> String {
     let settings = "hostname = \"localhost\"\norganization = \"acme\"\nworkspaces { name = \"app\" }";
     format!("terraform {{\n{block} {{\n{settings}\n}}\n}}\n")
 }

@@ -38,6 +38,7 @@ mod questions;
 mod random_refactors;
 mod recovery;
 mod refresh;
+mod safety;
 mod servers;
 mod suggested;
 mod terragrunt;
