@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::assignment::Assignment;
 use super::instances::{Block, BlockId, Instances, PlannedId, PriorId};
 use super::references::owners::Owners;
 use crate::base::text::escape::printable;
-use crate::base::text::{Text, mix};
+use crate::base::text::{Text, digest, mix};
 use crate::model::plan::Output;
 use crate::model::value::Value;
+use crate::model::value::compare::loose_digest;
 
 /// The objects whose values stand under each label: a path of map keys, and in a list, the values beside them.
 type Labels = FxHashMap<(u64, BlockId), BTreeSet<PriorId>>;
@@ -79,6 +81,84 @@ impl Outputs {
     }
 }
 
+/// The alike objects of `blocks` that pass from one resource to another, each with a resource that gets another object
+/// in place of the one that it had. That happens to `random_password.user[index(var.users, each.key)]` when the list is
+/// sorted. A resource that turns to an object which nobody gives up, and whose old one nobody takes, is simply edited.
+pub fn traded_by_holders<'a>(assignment: &Assignment<'a>, blocks: &[&Block<'a>]) -> FxHashMap<PriorId, PriorId> {
+    let instances = assignment.instances;
+    let owners = std::cell::LazyCell::new(|| Owners::unchanged(instances, blocks));
+    let (mut given_up, mut taken, mut swaps) = (FxHashSet::default(), FxHashSet::default(), Vec::new());
+    let is_changed = |block: &&Block<'_>| !blocks.is_empty() && instances.is_changing(block);
+    for block in instances.blocks.iter().filter(is_changed) {
+        let held_in = |value: &Value| {
+            let mut labels = labels(instances, &owners, value);
+            labels.retain(|label, _| instances.blocks[label.1].address != block.address);
+            labels
+        };
+        for &planned in block.planned.iter().filter(|&&planned| assignment.is_free(planned)) {
+            taken.extend(held_in(instances.planned[planned].value()).values().filter_map(sole));
+        }
+        let stays_or_goes =
+            |&&prior: &&PriorId| !instances.priors[prior].is_untouched() && !assignment.is_moving(prior);
+        for &holder in block.priors.iter().filter(stays_or_goes) {
+            let (object, stays) = (&instances.priors[holder], !assignment.is_open(holder));
+            let before = held_in(object.value());
+            if !stays {
+                given_up.extend(before.values().filter_map(sole));
+                continue;
+            }
+            let (after, mut unknown) = (held_in(&object.change.after), FxHashSet::default());
+            each_labelled(&object.change.after, &mut Vec::new(), &owners, &mut |words, leaf| {
+                unknown.extend((*leaf == Value::Unknown).then(|| digest_of(words)));
+            });
+            taken
+                .extend(after.iter().filter(|(label, _)| !before.contains_key(label)).filter_map(|(_, new)| sole(new)));
+            for (label, old) in before.iter().filter_map(|(label, old)| Some((label, sole(old)?))) {
+                let new = after.get(label).and_then(sole);
+                if new.map_or(unknown.contains(&label.0), |new| new != old) {
+                    swaps.push((holder, old, new));
+                }
+            }
+        }
+    }
+    given_up.extend(swaps.iter().map(|&(_, old, _)| old));
+    taken.extend(swaps.iter().filter_map(|&(_, _, new)| new));
+    let mut alike_blocks = FxHashMap::default();
+    let mut traded = FxHashMap::default();
+    for (holder, old, new) in swaps {
+        let block = instances.priors[old].block;
+        let twins = alike_blocks.entry(block).or_insert_with(|| twins(instances, &owners, block));
+        let passed_on = [Some(old).filter(|old| taken.contains(old)), new.filter(|new| given_up.contains(new))];
+        for prior in passed_on.into_iter().flatten().filter(|prior| twins.contains(prior)) {
+            traded.entry(prior).or_insert(holder);
+        }
+    }
+    traded
+}
+
+/// The objects that differ from another address in their block only in numbers, or in the objects that they hold.
+/// Any other object has a name, so the code may well mean it by that name.
+fn twins(instances: &Instances<'_>, owners: &Owners<'_>, block: BlockId) -> FxHashSet<PriorId> {
+    let mut by_values = FxHashMap::<u64, Vec<Option<PriorId>>>::default();
+    let all = &instances.blocks[block].planned;
+    // The mask of a kept object hides the provider's defaults too, which a created one shows.
+    let Some(&kept) = all.iter().find(|&&planned| instances.planned[planned].keeps_occupant()) else {
+        return FxHashSet::default();
+    };
+    for &planned in all {
+        let (instance, mut values) = (&instances.planned[planned], 0_u64);
+        instance.value().each_leaf(&instances.mask(kept).hidden, |trail, leaf| {
+            if *leaf != Value::Unknown && owners.of(leaf, |owner| instances.priors[owner].block != block).is_empty() {
+                let without_digits = leaf.scalar().map(|text| digest(&text.replace(|c: char| c.is_ascii_digit(), "")));
+                values = values.wrapping_add(mix(trail.path.0, without_digits.unwrap_or_else(|| loose_digest(leaf))));
+            }
+        });
+        by_values.entry(values).or_default().push(instance.occupant);
+    }
+    let is_only_address = by_values.len() == 1;
+    by_values.into_values().filter(|alike| alike.len() > 1 || is_only_address).flatten().flatten().collect()
+}
+
 fn sole(objects: &BTreeSet<PriorId>) -> Option<PriorId> {
     objects.first().copied().filter(|_| objects.len() == 1)
 }
@@ -89,7 +169,7 @@ fn sole_holders(labels: &Labels) -> FxHashSet<PriorId> {
 
 fn labels(instances: &Instances<'_>, owners: &Owners<'_>, value: &Value) -> Labels {
     let mut labels = Labels::default();
-    each_owner(value, &mut Vec::new(), owners, &mut |words, prior| {
+    each_owner(value, owners, &mut |words, prior| {
         labels.entry((digest_of(words), instances.priors[prior].block)).or_default().insert(prior);
     });
     labels
@@ -100,30 +180,37 @@ fn digest_of(words: &[&Text]) -> u64 {
 }
 
 /// Visits each object whose value is in `value`, with the words of its label.
-fn each_owner<'v>(
+fn each_owner<'v>(value: &'v Value, owners: &Owners<'_>, visit: &mut impl FnMut(&[&'v Text], PriorId)) {
+    each_labelled(value, &mut Vec::new(), owners, &mut |words, leaf| {
+        owners.of(leaf, |_| true).into_iter().for_each(|prior| visit(words, prior));
+    });
+}
+
+/// Visits each leaf with the words of its label.
+fn each_labelled<'v>(
     value: &'v Value,
     words: &mut Vec<&'v Text>,
     owners: &Owners<'_>,
-    visit: &mut impl FnMut(&[&'v Text], PriorId),
+    visit: &mut impl FnMut(&[&'v Text], &Value),
 ) {
     let outer = words.len();
     match value {
         Value::Map(entries) => {
-            for (name, own) in entries.iter() {
+            for (name, inner) in entries.iter() {
                 words.push(name);
-                each_owner(own, words, owners, visit);
+                each_labelled(inner, words, owners, visit);
                 words.truncate(outer);
             }
         }
         Value::List(items) => {
             for item in items.iter() {
-                let beside = item.entries().iter().filter(|(_, own)| owners.of(own, |_| true).is_empty());
-                words.extend(beside.filter_map(|(_, own)| own.scalar()));
-                each_owner(item, words, owners, visit);
+                let beside = item.entries().iter().filter(|(_, field)| owners.of(field, |_| true).is_empty());
+                words.extend(beside.filter_map(|(_, field)| field.scalar()));
+                each_labelled(item, words, owners, visit);
                 words.truncate(outer);
             }
         }
-        leaf => owners.of(leaf, |_| true).into_iter().for_each(|prior| visit(words, prior)),
+        leaf => visit(words, leaf),
     }
 }
 
@@ -150,7 +237,7 @@ impl OutputNames {
             let [before, after] = [&own.before, &own.after].map(|value| labels(instances, &owners, value));
             let has_key = |key: &Text| own.after.get(key).is_some();
             let keeps_others = own.before.entries().iter().any(|(key, _)| has_key(key));
-            each_owner(&own.before, &mut Vec::new(), &owners, &mut |words, prior| {
+            each_owner(&own.before, &owners, &mut |words, prior| {
                 let label = (digest_of(words), instances.priors[prior].block);
                 if !words.is_empty() && sole(&before[&label]).is_some() {
                     names.entry(prior).or_default().push(OutputName {

@@ -13,6 +13,7 @@ use super::limits::MOST_REFERENCE_ROUNDS;
 use super::modules::{ModuleMapping, Modules};
 use super::passes::{PASSES, Pass, chosen_digest};
 use super::scope::{Group, groups};
+use super::unpaired::is_another_secret;
 use crate::model::change::Action;
 use crate::model::value::Mask;
 use crate::model::value::compare::differing_paths;
@@ -122,7 +123,10 @@ fn is_admissible(assignment: &Assignment<'_>, pair: &Pair, hints: &ResolvedHints
         && instances.is_edit_in_place(pair.planned)
         && role < if planned.is_held_by_position { Role::Detail } else { Role::Name };
     let is_toggle = instances.is_toggle(pair.prior, pair.planned) && role < Role::Key;
-    !(hints.removed.contains(&pair.prior) || is_told_apart || is_edit || is_toggle)
+    let is_new_secret = pair.evidence == Evidence::Values
+        && role < Role::Name
+        && is_another_secret(instances, pair.prior, pair.planned);
+    !(hints.removed.contains(&pair.prior) || is_new_secret || is_told_apart || is_edit || is_toggle)
 }
 
 /// Pairs what the hints and the old code say, and the objects that no evidence may move.

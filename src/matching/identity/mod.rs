@@ -3,18 +3,17 @@
 mod features;
 pub mod words;
 
-use std::cell::LazyCell;
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
-use super::instances::{Block, Instances, PlannedId, PriorId};
+use super::instances::{Instances, PlannedId, PriorId};
 use crate::base::text::words::contains_words;
 use crate::model::address::Address;
 use crate::model::value::compare::loose_digest;
 use crate::model::value::{Path, Value};
-pub use features::Feature;
-use features::{Features, templates};
+use features::Features;
+pub use features::{Feature, templates};
 use words::Meaning;
 
 /// The most attributes named for a pair that no single one decides.
@@ -228,38 +227,26 @@ impl<'a> Identities<'a> {
         in_key.all(|own| has(self.of_prior(prior), own))
     }
 
-    /// The objects with a value that turns up at another index with that index in it: `bob-1` becomes `bob-0`.
-    pub fn renumbered(&self, block: &Block<'_>) -> Vec<(PriorId, Path)> {
-        let stems = |address: &Address, features: &[Feature<'_>]| -> Vec<(Path, u64)> {
-            let Some(index) = address.last_index() else { return Vec::new() };
-            let own = features.iter().filter(|own| own.attribute.meaning != Meaning::Setting && !own.is_short_number());
-            own.flat_map(|own| templates(own.leaf, index).map(|stem| (own.path, stem))).collect()
-        };
-        let of_planned = |own: PlannedId| stems(self.instances.planned[own].address(), self.of_planned(own));
-        let all = LazyCell::new(|| block.planned.iter().copied().flat_map(of_planned).collect::<FxHashSet<_>>());
-        let find = |&prior: &PriorId| {
-            let object = &self.instances.priors[prior];
-            let kept = FxHashSet::from_iter(of_planned(object.planned_at.filter(|_| !object.is_untouched())?));
-            let mut own = stems(object.address(), self.of_prior(prior)).into_iter();
-            Some((prior, own.find(|stem| !kept.contains(stem) && all.contains(stem))?.0))
-        };
-        block.priors.iter().filter_map(find).collect()
-    }
-
     pub fn differ_only_in_settings(&self, prior: PriorId, planned: PlannedId) -> bool {
         let is_setting = |own: &Feature<'_>| own.attribute.meaning == Meaning::Setting;
         self.of_planned(planned).iter().all(|after| is_setting(after) || has(self.of_prior(prior), after))
     }
 
-    /// The identifying value that no new instance has, though other members keep theirs or the keys hold them.
+    /// The identifying values that no new instance is known to have, though other members keep theirs or the keys
+    /// hold them.
+    pub fn lost_values(&self, prior: PriorId) -> impl Iterator<Item = &Feature<'a>> {
+        self.of_prior(prior).iter().filter(move |value| {
+            let (attribute, origin) = (value.attribute, &self.instances.priors[prior].origin);
+            let is_named = attribute.is_compared && attribute.is_in_key && key_contains(origin, value.leaf);
+            !value.is_kept && value.may_name() && (attribute.keeps_some || is_named)
+        })
+    }
+
+    /// The strongest of [`Self::lost_values`].
     pub fn lost(&self, prior: PriorId) -> Option<Conflict> {
-        let lost = |own: &Feature<'_>| {
-            let (attribute, origin) = (own.attribute, &self.instances.priors[prior].origin);
-            let is_named = attribute.is_compared && attribute.is_in_key && key_contains(origin, own.leaf);
-            let is_lost = !own.is_kept && own.may_name() && (attribute.keeps_some || is_named);
-            is_lost.then(|| Conflict { role: own.role_with(own), is_traded: false, path: own.path })
-        };
-        self.of_prior(prior).iter().filter_map(lost).max()
+        let conflict =
+            |value: &Feature<'_>| Conflict { role: value.role_with(value), is_traded: false, path: value.path };
+        self.lost_values(prior).map(conflict).max()
     }
 
     /// The attribute that a person would know the object by.

@@ -40,7 +40,7 @@ impl<'a> Owners<'a> {
         let mut owners = Self::default();
         blocks
             .iter()
-            .filter(|block| block.priors.len() > 1)
+            .filter(|block| block.priors.len().max(block.planned.len()) > 1)
             .for_each(|block| owners.add_block(instances, &block.priors, kept));
         owners
     }

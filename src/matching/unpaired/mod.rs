@@ -1,5 +1,6 @@
 //! What to make of the objects that do not move. One is really leaving only where nothing suggests otherwise.
 
+mod newcomers;
 mod same_objects;
 mod shifts;
 mod successors;
@@ -8,12 +9,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::assignment::Assignment;
 use super::doubt::Suspicion;
-use super::identity::Role;
+use super::identity::{Role, key_contains};
 use super::instances::{PlannedId, PriorId};
 use super::lookalikes::{Bucket, buckets, only};
 use super::modules::ModuleMapping;
+use super::outputs::OutputName;
 use super::scope::{Group, groups};
 use crate::model::value::Path;
+use newcomers::Newcomers;
+pub use newcomers::is_another_secret;
 
 #[derive(Default)]
 pub struct Unpaired {
@@ -31,7 +35,9 @@ pub fn judge<'a>(
     told: &FxHashSet<PriorId>,
     replaced: &[PriorId],
 ) -> Unpaired {
-    let mut removed = removed(assignment, told);
+    let newcomers = Newcomers::new(assignment);
+    let mut removed = removed(assignment, &newcomers, told);
+    removed.extend(newcomers.in_unrelated_blocks());
     removed.extend(replaced);
     let groups = groups(assignment, mapping);
     let ambiguous = ambiguous(assignment, &groups, &removed);
@@ -45,13 +51,19 @@ pub fn judge<'a>(
 }
 
 /// The objects whose member has left, and those that hang on nothing else.
-fn removed(assignment: &Assignment<'_>, told: &FxHashSet<PriorId>) -> FxHashSet<PriorId> {
+fn removed(
+    assignment: &Assignment<'_>,
+    newcomers: &Newcomers<'_, '_>,
+    told: &FxHashSet<PriorId>,
+) -> FxHashSet<PriorId> {
     let (members, references) = (assignment.members, assignment.references);
     let open = || assignment.instances.priors.indices().filter(|&prior| assignment.is_open(prior));
+    let unrelated = newcomers.with_unrelated_keys();
     let is_gone = |&prior: &PriorId| {
         told.contains(&prior)
-            || is_dropped_by_name(assignment, prior)
-            || assignment.identities.lost(prior).is_some()
+            || unrelated.contains(&prior)
+            || is_dropped_by_name(assignment, newcomers, prior)
+            || has_lost_its_name(assignment, newcomers, prior)
             || is_unlike_all(assignment, prior)
     };
     let mut gone: FxHashSet<PriorId> = open().filter(is_gone).map(|own| members.of[own]).collect();
@@ -75,9 +87,21 @@ fn removed(assignment: &Assignment<'_>, told: &FxHashSet<PriorId>) -> FxHashSet<
 }
 
 /// Whether the outputs that had the object under a name drop that name, and keep others.
-fn is_dropped_by_name(assignment: &Assignment<'_>, prior: PriorId) -> bool {
-    let names = assignment.output_names().of(prior);
-    !names.is_empty() && names.iter().all(|name| name.is_dropped)
+fn is_dropped_by_name(assignment: &Assignment<'_>, newcomers: &Newcomers<'_, '_>, prior: PriorId) -> bool {
+    let (names, address) = (assignment.output_names().of(prior), &assignment.instances.priors[prior].origin);
+    // An output that is keyed like the block drops the name of a member that only gets another key, too.
+    let may_be_rekeyed =
+        |name: &OutputName| newcomers.resemble(prior) && address.key_names().any(|key| name.words.contains(key));
+    !names.is_empty() && names.iter().all(|name| name.is_dropped && !may_be_rekeyed(name))
+}
+
+/// Whether a value that identifies the object is known to be nowhere in the new code. Where a newcomer's value is
+/// unknown, as with a name that ends in a random suffix, only a key that the name spells can show that it is another.
+fn has_lost_its_name(assignment: &Assignment<'_>, newcomers: &Newcomers<'_, '_>, prior: PriorId) -> bool {
+    let address = &assignment.instances.priors[prior].origin;
+    assignment.identities.lost_values(prior).any(|value| {
+        !newcomers.may_have(prior, value.path) || (key_contains(address, value.leaf) && !newcomers.resemble(prior))
+    })
 }
 
 /// Whether a lone object's block has gone, and no new instance of its type has any of the names that it had.

@@ -5,10 +5,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::code::may_count_a_list;
 use crate::matching::doubt::{Evidence, Suspicion};
-use crate::matching::identity::Role;
-use crate::matching::instances::PriorId;
-use crate::matching::outputs::Outputs;
-use crate::model::address::Key;
+use crate::matching::identity::words::Meaning;
+use crate::matching::identity::{Feature, Role, templates};
+use crate::matching::instances::{Block, PlannedId, PriorId};
+use crate::matching::outputs::{Outputs, traded_by_holders};
+use crate::model::address::{Address, Key};
+use crate::model::value::Path;
 
 /// The staying objects that something gives to another index, and the last ones of lists of alike instances.
 pub fn find(assignment: &Assignment<'_>, removed: &FxHashSet<PriorId>) -> Vec<(PriorId, Suspicion)> {
@@ -25,14 +27,17 @@ pub fn find(assignment: &Assignment<'_>, removed: &FxHashSet<PriorId>) -> Vec<(P
     let outputs = Outputs::new(instances, &still);
     // If any value of its member goes with it, the last one is not like the others.
     let is_unlike = |&prior: &PriorId| {
+        let from_item = &instances.blocks[instances.priors[prior].block].written.from_item;
+        let is_positional = |value: &Feature<'_>| value.attribute.is_numbered() && !from_item.contains(value.path);
         let mut values = identities.of_prior(prior).iter();
         removed.contains(&prior)
-            || values.any(|own| own.attribute.is_compared && !own.is_kept && !own.attribute.is_numbered())
+            || values.any(|value| value.attribute.is_compared && !value.is_kept && !is_positional(value))
     };
     let open = || instances.priors.indices().filter(|&prior| assignment.is_open(prior));
     let known: FxHashSet<PriorId> =
         open().filter(|own| is_unlike(own) || outputs.drops(*own)).map(|own| members.of[own]).collect();
-    let renumbered: FxHashMap<_, _> = still.iter().flat_map(|block| identities.renumbered(block)).collect();
+    let renumbered: FxHashMap<_, _> = still.iter().flat_map(|block| renumbered(assignment, block)).collect();
+    let handed_on = traded_by_holders(assignment, &still);
     for prior in still.iter().flat_map(|block| &block.priors).copied() {
         let traded = |planned| {
             let mut conflicts = identities.conflicts(prior, planned).into_iter();
@@ -41,13 +46,46 @@ pub fn find(assignment: &Assignment<'_>, removed: &FxHashSet<PriorId>) -> Vec<(P
             Some(instances.attribute_name(prior, path))
         };
         let suspicion = match assignment.planned_for(prior) {
-            Some(planned) => outputs.trade(prior).or_else(|| traded(planned)).map(Suspicion::Traded),
+            Some(planned) => (outputs.trade(prior).or_else(|| traded(planned)))
+                .or_else(|| Some(instances.priors[*handed_on.get(&prior)?].address().to_string()))
+                .map(Suspicion::Traded),
             None => (!known.contains(&members.of[prior]) && ends_alike_list(assignment, prior))
                 .then_some(Suspicion::AlikeList),
         };
         found.extend(suspicion.map(|suspicion| (prior, suspicion)));
     }
     found
+}
+
+/// The objects with a value that leaves their index, and arrives at another with that index in it: `bob-1` becomes
+/// `bob-0`. If the object is destroyed, the one at the other index stands for it. Only text can name a member.
+fn renumbered(assignment: &Assignment<'_>, block: &Block<'_>) -> Vec<(PriorId, Path)> {
+    let (instances, identities) = (assignment.instances, assignment.identities);
+    let stems = |address: &Address, values: &[Feature<'_>]| -> Vec<(Path, u64)> {
+        let Some(index) = address.last_index() else { return Vec::new() };
+        let may_name = |value: &&Feature<'_>| {
+            let has_letters = value.leaf.scalar().is_some_and(|text| text.contains(char::is_alphabetic));
+            value.is_unique && has_letters && value.attribute.meaning != Meaning::Setting
+        };
+        let values = values.iter().filter(may_name);
+        values.flat_map(|value| templates(value.leaf, index).map(|stem| (value.path, stem))).collect()
+    };
+    let before = |prior: PriorId| stems(instances.priors[prior].address(), identities.of_prior(prior));
+    let after = |planned: PlannedId| stems(instances.planned[planned].address(), identities.of_planned(planned));
+    let mut arrivals = FxHashMap::default();
+    for &planned in block.planned.iter().filter(|&&planned| !instances.planned[planned].is_untouched()) {
+        let occupant = instances.planned[planned].occupant;
+        let had = FxHashSet::from_iter(occupant.into_iter().flat_map(before));
+        arrivals.extend(after(planned).into_iter().filter(|stem| !had.contains(stem)).map(|stem| (stem, occupant)));
+    }
+    let find = |&prior: &PriorId| {
+        let planned_at = instances.priors[prior].planned_at;
+        let kept = FxHashSet::from_iter(planned_at.into_iter().flat_map(after));
+        let stem = before(prior).into_iter().find(|stem| !kept.contains(stem) && arrivals.contains_key(stem))?;
+        Some((planned_at.map(|_| prior).or(arrivals[&stem])?, stem.0))
+    };
+    let changed = block.priors.iter().filter(|&&prior| !instances.priors[prior].is_untouched());
+    changed.filter_map(find).collect()
 }
 
 /// Whether its index goes only because a list got shorter. One that was set aside lies beyond a gap.

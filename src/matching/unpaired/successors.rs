@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::is_another_secret;
 use crate::matching::assignment::Assignment;
 use crate::matching::doubt::Suspicion;
 use crate::matching::identity::{Feature, Role};
@@ -49,6 +50,9 @@ fn suggests(
     let instances = assignment.instances;
     let (object, new) = (&instances.priors[prior], &instances.planned[planned]);
     if object.planned_at == Some(planned) || (instances.is_toggle(prior, planned) && !before.is_called_name()) {
+        return false;
+    }
+    if is_another_secret(instances, prior, planned) {
         return false;
     }
     if before.digest != after.digest || object.address().type_name != new.address().type_name {
