@@ -77,14 +77,23 @@ pub enum Doubt {
         address: Address,
         attribute: String,
     },
+    /// The same under `ignore_changes`, where a second plan no longer shows the difference.
+    IgnoredIdentity {
+        address: Address,
+        attribute: String,
+    },
     /// This object of the same member goes to another.
     SplitsMember(Address),
     /// A second plan keeps it, but would keep any of its lookalikes too.
     Lookalikes,
     /// In a second plan, this output or attribute has another member's value in place of this one's.
     Traded(String),
-    /// A hint sends it here, but in a second plan it has exactly the values of this other instance.
-    FitsAnother(Address),
+    /// A hint moves it, but `object` and `place` share a name, and the hint does not pair them.
+    AgainstHint {
+        object: Address,
+        attribute: String,
+        place: Address,
+    },
     /// The old code may not be as the state was made by it.
     OldCode(Caveat),
     /// Its values give this address, but the old code made it for an item that has another.
@@ -94,6 +103,10 @@ pub enum Doubt {
 }
 
 impl Doubt {
+    pub fn is_against_hint(&self) -> bool {
+        matches!(self, Self::AgainstHint { .. })
+    }
+
     /// Whether it is about who the object is. That a second plan keeps the object does not settle these.
     pub fn is_about_identity(&self) -> bool {
         use Doubt::{Guess, ListOrder, NewReference, OtherReference, Provider, RestsOn, Twin, Unknown, ValuesDiffer};
@@ -115,8 +128,9 @@ impl Doubt {
 /// Why an object that is not moved may not be where it belongs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Suspicion {
-    /// It is destroyed, and `successor` is created with the value that it has in `attribute`.
-    Successor { successor: Address, attribute: String, can_move: bool },
+    /// It is destroyed, and `successor` is created with the value that it has in `attribute`. Unless `is_by_name`, that
+    /// is only a number, or made from the index.
+    Successor { successor: Address, attribute: String, is_by_name: bool, can_move: bool },
     /// It is destroyed, but the instance at this address is the same real object.
     SameObject(Address),
     /// It is the last of a list of alike instances, so any of them may be the one that left.

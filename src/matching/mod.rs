@@ -22,7 +22,7 @@ mod unpaired;
 
 use std::sync::OnceLock;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::base::error::Result;
 use crate::base::parallel;
@@ -32,7 +32,7 @@ use crate::model::moves::MoveSet;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use assignment::{Assignment, Facts};
-use hints::{ResolvedHints, contradictions};
+use hints::ResolvedHints;
 use identity::Identities;
 use instances::{ByPlanned, ByPrior};
 use limits::MOST_RESTARTS;
@@ -79,8 +79,6 @@ pub struct Matching<'a> {
     pub members: ByPrior<PriorId>,
     /// The pairs that were tried and dropped, with why.
     pub refuted: Vec<(PriorId, PlannedId, Doubt)>,
-    /// The hinted objects whose values are exactly those of another instance, each with that one.
-    pub contradicted: FxHashMap<PriorId, PlannedId>,
     /// The objects that a hint says are leaving.
     pub told_removed: Vec<PriorId>,
     pub warnings: Vec<String>,
@@ -94,7 +92,6 @@ impl<'a> Matching<'a> {
         instances.assign_masks(&hints.ignored);
         instances.may_shift |= !hints.pairs.is_empty() || !hints.modules.is_empty() || !hints.from_old_code.is_empty();
         hints.add_trial(&instances, trial);
-        let contradicted = contradictions(&instances, &hints, &mut warnings);
         let find = |address| instances.find_planned_prior(address);
         let replaced: Vec<_> = trial.replaced.iter().filter_map(find).collect();
         let mut forbidden: FxHashSet<_> =
@@ -133,7 +130,7 @@ impl<'a> Matching<'a> {
         let unpaired = unpaired::judge(&assignment, &mapping, &hints.removed, &replaced);
         let (pairs, told_removed) = (assignment.by_prior, hints.removed.iter().copied().collect());
         let members = facts.members.of;
-        Ok(Self { instances, pairs, spared, unpaired, members, refuted, contradicted, told_removed, warnings })
+        Ok(Self { instances, pairs, spared, unpaired, members, refuted, told_removed, warnings })
     }
 
     /// Whether the hints would be accepted for this plan.

@@ -126,7 +126,9 @@ fn is_admissible(assignment: &Assignment<'_>, pair: &Pair, hints: &ResolvedHints
     let is_new_secret = pair.evidence == Evidence::Values
         && role < Role::Name
         && is_another_secret(instances, pair.prior, pair.planned);
-    !(hints.removed.contains(&pair.prior) || is_new_secret || is_told_apart || is_edit || is_toggle)
+    let is_against_hint =
+        hints.removed.contains(&pair.prior) || hints.sends_elsewhere(prior.address(), planned.address());
+    !(is_against_hint || is_new_secret || is_told_apart || is_edit || is_toggle)
 }
 
 /// Pairs what the hints and the old code say, and the objects that no evidence may move.

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::address::Address;
+use super::value::{Mask, Path, Value};
 use crate::base::text::Text;
+use crate::base::text::words::contains_words;
 
 /// By each object's address in the real state.
 pub type History = FxHashMap<Address, Fate>;
@@ -24,6 +26,23 @@ pub struct OldItem {
     /// What names it, as HCL, where that may be shown.
     pub label: Option<String>,
     pub caveat: Option<Caveat>,
+    pub edited: EditedValues,
+}
+
+/// The old values of the fields that an item has changed while it kept its name. They may be secret.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct EditedValues(pub Vec<Text>);
+
+impl EditedValues {
+    /// Whether one of the wanted attributes of an object was made from one of them.
+    pub fn are_in(&self, object: &Value, is_wanted: impl Fn(Path) -> bool) -> bool {
+        let mut is_found = false;
+        object.each_leaf(Mask::NONE, |trail, leaf| {
+            let holds = |text: &Text| self.0.iter().any(|edited| contains_words(text, edited));
+            is_found |= is_wanted(trail.path) && leaf.scalar().is_some_and(holds);
+        });
+        is_found
+    }
 }
 
 /// Why the old code may mislead.

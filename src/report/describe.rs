@@ -45,6 +45,11 @@ pub fn describe(instances: &Instances<'_>, pair: &Pair) -> Move {
 }
 
 impl Move {
+    /// Whether a later plan must leave it as it is. A hint stands even where names contradict it.
+    pub(crate) fn is_fixed_by_hint(&self) -> bool {
+        self.confidence == Confidence::Told || self.grounds.doubts.iter().any(Doubt::is_against_hint)
+    }
+
     /// Sets the confidence and the reason from the grounds. `is_kept` is whether a second plan keeps the object.
     pub(crate) fn grade(&mut self, is_kept: bool) {
         let Grounds { evidence, is_told, doubts, .. } = &self.grounds;
@@ -180,12 +185,17 @@ impl fmt::Display for Doubt {
             Self::OtherIdentity { address, attribute } => {
                 write!(f, "{attribute} changes in {address}, so this may be another member")
             }
+            Self::IgnoredIdentity { address, attribute } => {
+                write!(f, "{attribute} differs in {address} under ignore_changes, so this may be another member")
+            }
             Self::SplitsMember(other) => write!(f, "{other}, which had the same key, goes to another"),
             Self::Lookalikes => f.write_str("a second plan keeps it, but would keep any object like it"),
             Self::Traded(holder) => {
                 write!(f, "in a second plan, {holder} has another member's value in place of its own")
             }
-            Self::FitsAnother(other) => write!(f, "in a second plan, it has exactly the values of {other}"),
+            Self::AgainstHint { object, attribute, place } => {
+                write!(f, "but {object} has the {attribute} of {place}, so the hint may be wrong")
+            }
             Self::OldCode(Caveat::OutsideGit(input)) => {
                 write!(f, "{} comes from outside git, so the old order is only assumed", printable(input))
             }
@@ -212,7 +222,7 @@ impl fmt::Display for OldItem {
 impl fmt::Display for Suspicion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Successor { successor, attribute, can_move } => {
+            Self::Successor { successor, attribute, can_move, .. } => {
                 write!(f, "goes, while {successor} is created with its {attribute}")?;
                 f.write_str(if *can_move { "" } else { ", as another type or with another provider configuration" })
             }

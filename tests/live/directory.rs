@@ -108,10 +108,7 @@ fn keys_in_the_wrong_order_are_a_doubt_where_the_values_show_it() {
             &code(r#"for_each = toset(["web", "api"])"#, "{ name = each.key }"),
         );
         let apply = |keys| project.tfrekey(&["apply", "--yes", "--keys", keys]);
-        apply("terraform_data.host=api,web")
-            .exits(2)
-            .says("2 likely")
-            .says("in a second plan, it has exactly the values");
+        apply("terraform_data.host=api,web").exits(2).says("2 likely").says("so the hint may be wrong");
         apply("terraform_data.host=web,api").exits(0).says("2 told");
     }
 }

@@ -35,7 +35,7 @@ impl Project {
         self.git(&["rev-parse", "--short", "HEAD"]).trim().into()
     }
 
-    fn deploy(&self, code: &str) -> String {
+    pub fn deploy(&self, code: &str) -> String {
         self.write("main.tf", code);
         self.init();
         self.apply();

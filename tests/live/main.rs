@@ -31,6 +31,7 @@ mod first_plan;
 mod hcp;
 mod hcp_server;
 mod history;
+mod identity;
 mod pool;
 mod project;
 mod providers;

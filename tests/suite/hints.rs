@@ -104,12 +104,12 @@ fn only_narrows_the_moves_but_never_breaks_a_chain() {
 }
 
 #[test]
-fn a_hint_against_an_exact_match_wins_with_a_warning() {
+fn a_hint_that_the_names_contradict_is_a_doubt() {
     let run = plan(
         &Sandbox::of("pool-mixed-change"),
         &["--pair", "null_resource.login[0]", "null_resource.login[\"bravo\"]"],
     );
-    run.says("its values are exactly those of null_resource.login[\"delta\"]");
+    run.exits(2).says("has the triggers.user of null_resource.login[\\\"delta\\\"], so the hint may be wrong");
 }
 
 #[test]

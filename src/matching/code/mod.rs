@@ -1,6 +1,7 @@
 //! What the `.tf` files show and the plan does not: which instance a reference selects, which values come from the
 //! index, and the lifecycle rules.
 
+mod called;
 mod functions;
 mod trace;
 mod traced;
@@ -8,8 +9,9 @@ mod traced;
 use hcl_edit::expr::{Expression, ObjectKey, TraversalOperator};
 use hcl_edit::structure::{Body, Structure};
 use hcl_edit::visit::{Visit, visit_expr};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::identity::words::Meaning;
 use crate::base::text::Text;
 use crate::model::address::{Address, Segment, Target};
 use crate::model::plan::Plan;
@@ -29,6 +31,8 @@ pub struct BlockCode {
     pub from_index: Mask,
     /// Looked up by `count.index`, and not built from it.
     pub from_item: Mask,
+    /// What each value is called where it comes from, as the size in `input = each.value.size`.
+    pub called: FxHashMap<Path, Meaning>,
     pub has_triggers: bool,
 }
 
@@ -45,6 +49,8 @@ impl BlockCode {
             Some(_all) => set.clone(),
             None => Mask::default(),
         };
+        let called = leaves.iter().map(|&(path, leaf)| (path, called::called(sources, &block.module, body, leaf)));
+        let called = called.filter(|(_, meaning)| *meaning != Meaning::Unknown).collect();
         let uses: Vec<_> =
             leaves.into_iter().map(|(path, own)| (path, Uses::of(sources, &block.module, own))).collect();
         Self {
@@ -53,6 +59,7 @@ impl BlockCode {
             ignored,
             from_index: uses.iter().filter(|(_, own)| own.index && !own.item).map(|(path, _)| *path).collect(),
             from_item: uses.iter().filter(|(_, own)| own.item).map(|(path, _)| *path).collect(),
+            called,
             has_triggers: rule("replace_triggered_by").is_some(),
         }
     }

@@ -22,7 +22,6 @@ use crate::model::history::OldItem;
 use crate::model::value::Mask;
 use attributes::Types;
 use lists::Lists;
-pub use pairs::contradictions;
 
 #[derive(Default)]
 pub struct ResolvedHints {

@@ -1,14 +1,11 @@
 //! `--pair`, and the checks on the pairs that all hints give together.
 
-use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::{ResolvedHints, for_advice, no_object};
 use crate::base::error::{Error, Result};
-use crate::matching::instances::{BlockId, Instances, Planned, PlannedId, PriorId};
-use crate::matching::lookalikes::sole_matches;
-use crate::matching::members::{alike, join};
-use crate::model::address::{Key, Segment, Target, module_text, unknown};
+use crate::matching::instances::{Instances, Planned, PlannedId, PriorId};
+use crate::model::address::{Address, Key, Segment, Target, module_text, unknown, without_keys};
 use crate::model::hints::Hint;
 use crate::model::value::Mask;
 
@@ -49,6 +46,15 @@ impl ResolvedHints {
             return Err(unknown(to, *to.key() != Key::None, "the new code does not declare", declared));
         }
         Ok(())
+    }
+
+    /// Whether a hint moves a module instance around `from` to another instance of the call that `to` lies in.
+    pub fn sends_elsewhere(&self, from: &Address, to: &Address) -> bool {
+        let hinted = |module: &[Segment]| self.modules.binary_search_by(|(old, _)| (**old).cmp(module)).ok();
+        from.module_prefixes().filter_map(hinted).any(|position| {
+            let new = &self.modules[position].1;
+            !to.module.starts_with(new) && without_keys(&to.module).starts_with(&without_keys(new))
+        })
     }
 
     pub(super) fn check_pairs(&mut self, instances: &Instances<'_>) -> Result<()> {
@@ -93,44 +99,4 @@ fn may_change_type(instances: &Instances<'_>, prior: PriorId, planned: PlannedId
 fn is_declared(instances: &Instances<'_>, module: &[Segment]) -> bool {
     let first = instances.planned_in(&Target::Module(module.into())).next();
     first.is_some_and(|first| instances.planned[first].address().module.starts_with(module))
-}
-
-/// The hinted objects whose values are exactly those of another instance, each with that one. A hint wins, but such a one
-/// is more often a slip, so it gets a warning.
-pub fn contradictions(
-    instances: &Instances<'_>,
-    hints: &ResolvedHints,
-    warnings: &mut Vec<String>,
-) -> FxHashMap<PriorId, PlannedId> {
-    let (exact, mut found) = (exact_matches(instances, hints), FxHashMap::default());
-    for &(prior, planned, flag) in &hints.pairs {
-        let is_rival =
-            |&own: &PlannedId| own != planned && instances.planned[own].block == instances.planned[planned].block;
-        let Some(rival) = exact.get(&prior).copied().filter(is_rival) else { continue };
-        let (from, [to, other]) =
-            (&instances.priors[prior].source, [planned, rival].map(|own| instances.planned[own].address()));
-        warnings.push(format!("{flag} sends {from} to {to}, but its values are exactly those of {other}"));
-        found.insert(prior, rival);
-    }
-    found
-}
-
-/// Blocks that hints connect are compared all at once, since one block may be split into thousands.
-fn exact_matches(instances: &Instances<'_>, hints: &ResolvedHints) -> FxHashMap<PriorId, PlannedId> {
-    let ends = hints.pairs.iter().map(|own| (instances.priors[own.0].block, instances.planned[own.1].block));
-    let ends: IndexSet<(BlockId, BlockId), FxBuildHasher> = ends.collect();
-    let first = |block: BlockId| instances.blocks[block].priors[0];
-    let together = join(instances, alike(ends.iter().map(|&(from, to)| (to as u64, first(from)))));
-    let mut connected = FxHashMap::<PriorId, [IndexSet<BlockId, FxBuildHasher>; 2]>::default();
-    for (from, to) in ends {
-        let [olds, news] = connected.entry(together[first(from)]).or_default();
-        olds.insert(from);
-        news.insert(to);
-    }
-    let matches = |[olds, news]: [IndexSet<BlockId, _>; 2]| {
-        let priors: Vec<_> = olds.iter().flat_map(|&block| &instances.blocks[block].priors).copied().collect();
-        let planned: Vec<_> = news.iter().flat_map(|&block| &instances.blocks[block].planned).copied().collect();
-        sole_matches(instances, &priors, &planned)
-    };
-    connected.into_values().flat_map(matches).collect()
 }

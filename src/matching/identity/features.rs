@@ -5,12 +5,14 @@ use std::hash::BuildHasher;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::key_contains;
+use super::called::Called;
 use super::words::{Meaning, meaning};
+use super::{has, key_contains};
 use crate::base::parallel;
 use crate::base::text::{Text, digest, mix};
 use crate::matching::code::BlockCode;
 use crate::matching::instances::{Block, ByPlanned, ByPrior, Instances, PlannedId, PriorId};
+use crate::matching::passes::Sole;
 use crate::model::address::{Address, Key};
 use crate::model::value::compare::{equal_paths, loose_digest};
 use crate::model::value::{Mask, Path, Value};
@@ -50,6 +52,8 @@ pub struct Attribute {
     pub is_ignored: bool,
     /// The code builds it from the index.
     pub is_from_index: bool,
+    /// It changes in a member that its key identifies, so another member may have taken a value over.
+    pub is_edited: bool,
     pub keeps_some: bool,
     pub keeps_all: bool,
     /// The block has no other instance to show any of this.
@@ -86,8 +90,9 @@ impl<'a> Features<'a> {
         };
         let mut types = IndexMap::<_, Vec<&Block<'a>>, FxBuildHasher>::default();
         instances.blocks.iter().for_each(|block| types.entry(&block.address.type_name).or_default().push(block));
+        let called = Called::new(instances);
         for blocks in types.values().filter(|blocks| blocks.iter().any(|block| instances.is_changing(block))) {
-            all.add_type(instances, blocks);
+            all.add_type(instances, blocks, &called);
         }
         all
     }
@@ -108,7 +113,7 @@ impl<'a> Features<'a> {
         }
     }
 
-    fn add_type(&mut self, instances: &Instances<'a>, blocks: &[&Block<'a>]) {
+    fn add_type(&mut self, instances: &Instances<'a>, blocks: &[&Block<'a>], called: &Called<'_, 'a>) {
         let priors: Vec<_> = blocks.iter().flat_map(|block| &block.priors).copied().collect();
         let planned: Vec<_> = blocks.iter().flat_map(|block| &block.planned).copied().collect();
         let values = priors.iter().map(|&id| instances.priors[id].value());
@@ -134,17 +139,42 @@ impl<'a> Features<'a> {
             self.priors[id] = before.add(features);
         }
         for block in blocks {
+            let called = called.in_block(block);
             let rows = block.priors.iter().map(|&id| {
                 let prior = &instances.priors[id];
                 (&prior.origin, Some(prior.value()), std::mem::take(&mut self.priors[id]))
             });
-            let described = describe(rows.collect(), &before, &after);
+            let described = describe(rows.collect(), &before, &after, &called);
             described.zip(&block.priors).for_each(|(features, &id)| self.priors[id] = features);
             self.add_twins(instances, block);
             let rows = block.planned.iter();
             let rows = rows.map(|&id| (instances.planned[id].address(), None, std::mem::take(&mut self.planned[id])));
-            let described = describe(rows.collect(), &after, &before);
+            let described = describe(rows.collect(), &after, &before, &called);
             described.zip(&block.planned).for_each(|(features, &id)| self.planned[id] = features);
+        }
+        self.mark_edited(instances, &priors, &planned);
+    }
+
+    /// Finds the attributes that change between an object and the one instance whose key holds a value of it.
+    fn mark_edited(&mut self, instances: &Instances<'_>, priors: &[PriorId], planned: &[PlannedId]) {
+        let is_key = |feature: &&Feature<'_>| feature.attribute.is_in_key && feature.is_unique_everywhere;
+        let mut keyed = Sole::default();
+        for &id in planned {
+            self.planned[id].iter().filter(is_key).for_each(|feature| keyed.claim(feature.digest, id, ()));
+        }
+        let mut edited = FxHashSet::default();
+        for &prior in priors {
+            let befores = &self.priors[prior];
+            let mut unique = befores.iter().filter(|feature| feature.is_unique);
+            let Some((survivor, ())) = unique.find_map(|feature| keyed.get(feature.digest)) else { continue };
+            let block = instances.planned[survivor].block;
+            let changed = self.planned[survivor].iter().filter(|after| !has(befores, after));
+            edited.extend(changed.map(|after| (block, after.path)));
+        }
+        for &id in planned.iter().filter(|_| !edited.is_empty()) {
+            for feature in &mut self.planned[id] {
+                feature.attribute.is_edited = edited.contains(&(instances.planned[id].block, feature.path));
+            }
         }
     }
 }
@@ -254,13 +284,17 @@ fn describe<'a>(
     mut rows: Vec<Row<'_, 'a>>,
     own: &Frequencies,
     other: &Frequencies,
+    called: &FxHashMap<Path, Meaning>,
 ) -> impl Iterator<Item = Vec<Feature<'a>>> {
     mark_unique(&mut rows, own);
     let mut tallies = FxHashMap::<Path, Tally>::default();
     for (address, object, features) in &mut rows {
         for feature in features {
             feature.is_kept = other.values.contains_key(&feature.digest);
-            let first = || Tally { meaning: meaning(feature.name), ..Tally::default() };
+            let first = || {
+                let at_source = called.get(&feature.path).copied().unwrap_or_default();
+                Tally { meaning: meaning(feature.name).or(at_source), ..Tally::default() }
+            };
             tallies.entry(feature.path).or_insert_with(first).add(feature, address, *object);
         }
     }
@@ -272,7 +306,7 @@ fn describe<'a>(
             // If `web-2` goes and `web-3` stays, the number follows the member and not its position.
             let has_hole = tally.first_lost.zip(tally.last_kept).is_some_and(|(lost, kept)| lost < kept);
             feature.attribute = Attribute {
-                meaning: if matches!(feature.leaf, Value::Bool(_)) { Meaning::Setting } else { tally.meaning },
+                meaning: if is_switch(feature.leaf) { Meaning::Setting } else { tally.meaning },
                 is_in_key: tally.in_key * 2 > tally.values,
                 is_distinct: tally.unique * 5 > tally.values * 4,
                 numbering: match &tally.templates {
@@ -291,6 +325,11 @@ fn describe<'a>(
         }
         features
     })
+}
+
+/// In a map of strings, a switch is text.
+fn is_switch(leaf: &Value) -> bool {
+    matches!(leaf, Value::Bool(_)) || leaf.scalar().is_some_and(|text| matches!(&**text, "true" | "false"))
 }
 
 /// Instances are compared within their module instance, across the block if each has one, and a lone one with its type.

@@ -1,5 +1,6 @@
 //! What identifies an object. No other file decides that.
 
+mod called;
 mod features;
 pub mod words;
 
@@ -49,6 +50,15 @@ pub struct Identity {
     pub deciding: Vec<Path>,
     /// Nothing but one number, so an edit could have produced it: one volume grows to another's old size.
     pub is_one_number: bool,
+    /// Nothing that is called a name, in blocks without other instances to show that it is one: `"v1"`, or `3`.
+    pub is_lone_value: bool,
+}
+
+impl Identity {
+    /// Whether it says who the object is, and not only how it is made.
+    pub fn names_object(&self) -> bool {
+        self.role >= Role::Detail && !self.is_lone_value
+    }
 }
 
 /// An attribute that may identify, and in which a pair differs.
@@ -58,6 +68,15 @@ pub struct Conflict {
     /// The old value turns up at another address.
     pub is_traded: bool,
     pub path: Path,
+    /// It is under `ignore_changes`, so the object may have drifted from the code, or be another member's.
+    pub is_ignored: bool,
+}
+
+impl Conflict {
+    /// Whether it shows that the two have different names.
+    pub fn is_other_name(self) -> bool {
+        self.role == Role::Key || (self.role >= Role::Text && !self.is_ignored)
+    }
 }
 
 pub struct Identities<'a> {
@@ -79,6 +98,12 @@ pub fn is_word(text: &str) -> bool {
 
 fn has(features: &[Feature<'_>], own: &Feature<'_>) -> bool {
     features.binary_search_by_key(&own.digest, |other| other.digest).is_ok()
+}
+
+/// Each kept value, and all of them at once, which finds the instances that only a combination tells apart.
+pub fn kept_digests(features: &[Feature<'_>]) -> impl Iterator<Item = u64> {
+    let kept = features.iter().filter(|feature| feature.is_kept).map(|feature| feature.digest);
+    kept.clone().chain(kept.reduce(u64::wrapping_add).map(|sum| !sum))
 }
 
 impl Feature<'_> {
@@ -104,7 +129,7 @@ impl Feature<'_> {
         let is_alone = before.is_alone && after.is_alone;
         let is_numbered =
             matches!((before.numbering, after.numbering), (Some(true), Some(true) | None) | (None, Some(true)));
-        match before.meaning {
+        match before.meaning.or(after.meaning) {
             _ if (before.is_in_key || after.is_in_key) && self.is_unique && planned.is_unique => Role::Key,
             Meaning::Setting => Role::Setting,
             _ if (is_numbered || after.is_from_index) && !is_alone => Role::Index,
@@ -114,6 +139,7 @@ impl Feature<'_> {
             _ if self.is_short_number() => Role::Detail,
             Meaning::Name if !is_alone => Role::Name,
             _ if keeps_all => Role::Name,
+            _ if after.is_edited => Role::Detail,
             _ => Role::Text,
         }
     }
@@ -164,7 +190,19 @@ impl<'a> Identities<'a> {
         let mut deciding: Vec<Path> = shared.iter().map(|(_, own)| own.path).collect();
         deciding.dedup();
         deciding.truncate(if best.is_unique && best.is_unique_everywhere { 1 } else { MOST_DECIDING });
+        let blocks = [self.instances.priors[prior].block, self.instances.planned[planned].block];
+        let [old, new] = blocks.map(|block| &self.instances.blocks[block]);
+        // The name of a lone block is its key.
+        let is_name = |feature: &Feature<'_>| {
+            let holds = |name: &str| feature.leaf.scalar().is_some_and(|text| contains_words(text, name));
+            (feature.is_called_name() && !words::is_id(feature.name))
+                || [old, new].iter().any(|block| holds(&block.address.name))
+        };
+        let is_lone_value = (Role::Detail..=Role::Text).contains(&role)
+            && (old.priors.len(), new.planned.len()) == (1, 1)
+            && !shared.iter().any(|(role, feature)| *role == Role::Text && is_name(feature));
         Identity {
+            is_lone_value,
             role: match role {
                 _ if is_composite => Role::Key,
                 Role::Detail if self.features.twins.contains(&prior) => Role::Index,
@@ -173,6 +211,22 @@ impl<'a> Identities<'a> {
             deciding,
             is_one_number: role == Role::Detail && telling == 1 && best.is_short_number(),
         }
+    }
+
+    /// Whether the values that `rival` shares identify it, and better than those that `pair` shares.
+    pub fn is_better_named(&self, rival: (PriorId, PlannedId), pair: (PriorId, PlannedId)) -> bool {
+        let rank = |(prior, planned): (PriorId, PlannedId)| {
+            let identity = self.identify(prior, planned);
+            (identity.role >= Role::Detail && !identity.is_one_number)
+                .then(|| (identity.role, self.shares_name(prior, planned), self.instances.agree(prior, planned)))
+        };
+        rank(rival) > rank(pair)
+    }
+
+    /// Whether both have a value that the key holds, or one that is distinct and called like a name.
+    fn shares_name(&self, prior: PriorId, planned: PlannedId) -> bool {
+        self.shared(prior, planned)
+            .any(|(role, feature)| role == Role::Key || (role >= Role::Text && feature.is_called_name()))
     }
 
     /// Another type has other attributes, so a name counts wherever it stands.
@@ -205,7 +259,8 @@ impl<'a> Identities<'a> {
             let role = match before.role_with(after) {
                 _ if now.keeps_some && is_in_key(after) && !is_in_key(before) => Role::Key,
                 role if role < Role::Number || (was.is_numbered() && was.is_alone) => return None,
-                role if now.is_ignored && role < Role::Key => return None,
+                Role::Number if now.is_ignored => return None,
+                role if now.is_ignored && role < Role::Key && self.shares_name(prior, planned) => return None,
                 role if was.is_alone && now.is_alone => role,
                 _ if !was.keeps_some && !now.keeps_some && was.is_numbered() => return None,
                 _ if !was.keeps_some && !now.keeps_some => Role::Detail,
@@ -216,6 +271,7 @@ impl<'a> Identities<'a> {
                 role,
                 is_traded: before.is_kept,
                 path: before.path,
+                is_ignored: now.is_ignored,
             })
         };
         befores.iter().filter(|before| !has(afters, before)).filter_map(conflict).collect()
@@ -244,8 +300,12 @@ impl<'a> Identities<'a> {
 
     /// The strongest of [`Self::lost_values`].
     pub fn lost(&self, prior: PriorId) -> Option<Conflict> {
-        let conflict =
-            |value: &Feature<'_>| Conflict { role: value.role_with(value), is_traded: false, path: value.path };
+        let conflict = |value: &Feature<'_>| Conflict {
+            role: value.role_with(value),
+            is_traded: false,
+            path: value.path,
+            is_ignored: false,
+        };
         self.lost_values(prior).map(conflict).max()
     }
 

@@ -12,20 +12,41 @@ pub enum Meaning {
     Unknown,
 }
 
+impl Meaning {
+    pub fn or(self, fallback: Self) -> Self {
+        if self == Self::Unknown { fallback } else { self }
+    }
+}
+
 const SETTINGS: &str = "algorithm ami bits capacity class count cpu edition flavor gb gib image iops length location mb \
     memory ratio region release replicas size sku tier timeout ttl type version weight zone";
 const PROSE: &str = "comment description";
 const NAMES: &str = "email hostname id identifier name number username";
 
 /// `instance_type`, `InstanceType` and `instance-types` all end in `type`.
-pub fn meaning(attribute: &str) -> Meaning {
+fn last_word(attribute: &str) -> String {
     let start = attribute.char_indices().zip(attribute.chars().skip(1)).filter_map(|((at, c), next)| {
         (!c.is_alphanumeric() || (c.is_lowercase() && next.is_uppercase())).then_some(at + c.len_utf8())
     });
-    let word = attribute[start.last().unwrap_or(0)..].to_ascii_lowercase();
+    attribute[start.last().unwrap_or(0)..].to_ascii_lowercase()
+}
+
+/// An attribute such as `subnet_id` tells members apart, but what it names is often another object.
+pub fn is_id(attribute: &str) -> bool {
+    matches!(last_word(attribute).as_str(), "id" | "ids")
+}
+
+pub fn meaning(attribute: &str) -> Meaning {
+    let word = last_word(attribute);
     let is_in = |words: &str| words.split(' ').any(|known| word == known || word.strip_suffix('s') == Some(known));
     let lists = [(SETTINGS, Meaning::Setting), (PROSE, Meaning::Prose), (NAMES, Meaning::Name)];
     lists.into_iter().find(|(words, _)| is_in(words)).map_or(Meaning::Unknown, |(_, meaning)| meaning)
+}
+
+/// Whether a variable or a collection is called like its settings: `sizes` or `size_by_name`, but not `cidr_by_zone`.
+pub fn holds_settings(collection: &str) -> bool {
+    let items = ["_by_", "_per_", "_for_"].iter().find_map(|link| Some(collection.split_once(link)?.0));
+    meaning(items.unwrap_or(collection)) == Meaning::Setting
 }
 
 #[cfg(test)]

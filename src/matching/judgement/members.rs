@@ -12,6 +12,7 @@ use crate::matching::identity::{Conflict, Role};
 use crate::matching::instances::{BlockId, ByPrior, PlannedId, PriorId};
 use crate::matching::members::{alike, join};
 use crate::matching::references::Strength;
+use crate::model::address::Address;
 use crate::model::history::OldItem;
 
 pub enum Ruling {
@@ -31,6 +32,8 @@ pub struct MemberJudge<'j, 'a> {
     left_over: Vec<(bool, bool)>,
     /// The blocks in which more than a setting or an index tells some instance from the others.
     identified: FxHashSet<BlockId>,
+    /// The members in which some pair says who its object is.
+    named: FxHashSet<PriorId>,
 }
 
 impl<'j, 'a> MemberJudge<'j, 'a> {
@@ -43,7 +46,9 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         let (roles, left_over) = (member_roles(assignment), left_over.collect());
         let identified = assignment.pairs().filter(|pair| pair.identity.role >= Role::Detail);
         let identified = identified.map(|pair| instances.planned[pair.planned].block).collect();
-        let mut judge = Self { assignment, roles, conflicts: FxHashMap::default(), left_over, identified };
+        let named = assignment.pairs().filter(|pair| pair.identity.names_object() || pair.is_told);
+        let named = named.map(|pair| assignment.members.of[pair.prior]).collect();
+        let mut judge = Self { assignment, roles, conflicts: FxHashMap::default(), left_over, identified, named };
         let priors: Vec<PriorId> = instances.priors.indices().collect();
         let found: Vec<_> =
             parallel::map(&priors, |&prior| Some((judge.own_conflict(prior)?, prior))).flatten().collect();
@@ -85,23 +90,28 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         if let Evidence::OldCode(item) = &pair.evidence {
             return self.old_code_doubt(pair, item).map_or(Ruling::Holds, Ruling::Doubted);
         }
-        let rules = [Self::other_identity, Self::split_member, Self::may_be_edit, Self::no_identity];
+        let rules =
+            [Self::other_identity, Self::split_member, Self::may_be_edit, Self::no_identity, Self::may_be_rename];
         let mut rulings = rules.iter().map(|rule| rule(self, pair));
         rulings.find(|ruling| !matches!(ruling, Ruling::Holds)).unwrap_or(Ruling::Holds)
     }
 
     /// The old code shows the item, and not that a block with another name is the same block. A value that changes was
-    /// edited, but one that goes to another member speaks against the pair.
+    /// edited. One that goes to another member speaks against the pair, unless the item shows that edit too.
     fn old_code_doubt(&self, pair: &Pair, item: &OldItem) -> Option<Doubt> {
         let instances = self.assignment.instances;
         let (from, to) = (&instances.priors[pair.prior].origin, instances.planned[pair.planned].address());
         let mut conflicts = self.assignment.identities.conflicts(pair.prior, pair.planned).into_iter();
-        if let Some(conflict) = conflicts.find(|conflict| conflict.is_traded && conflict.role >= Role::Text) {
+        let is_unexplained = |conflict: &Conflict| {
+            !item.edited.are_in(instances.priors[pair.prior].value(), |path| path == conflict.path)
+        };
+        if let Some(conflict) =
+            conflicts.find(|conflict| conflict.is_traded && conflict.is_other_name() && is_unexplained(conflict))
+        {
             let attribute = instances.attribute_name(pair.prior, conflict.path);
             return Some(Doubt::OtherIdentity { address: from.clone(), attribute });
         }
-        let is_renamed = from.name != to.name || (from.module.len() == to.module.len() && from.block() != to.block());
-        let may_be_rename = is_renamed && pair.identity.role < Role::Detail;
+        let may_be_rename = is_renamed(from, to) && pair.identity.role < Role::Detail;
         item.caveat.clone().map(Doubt::OldCode).or(may_be_rename.then_some(Doubt::MayBeRename))
     }
 
@@ -111,11 +121,17 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
             return Ruling::Holds;
         };
         let (instances, role) = (self.assignment.instances, self.roles[pair.prior]);
-        let doubt = || Doubt::OtherIdentity {
-            address: instances.priors[at].origin.clone(),
-            attribute: instances.attribute_name(at, conflict.path),
+        let doubt = || {
+            let (address, attribute) =
+                (instances.priors[at].origin.clone(), instances.attribute_name(at, conflict.path));
+            match conflict.is_ignored {
+                true => Doubt::IgnoredIdentity { address, attribute },
+                false => Doubt::OtherIdentity { address, attribute },
+            }
         };
         let (is_name, is_named) = (conflict.role >= Role::Text, role >= Role::Text);
+        // Text that all members keep may show that a key was renamed. Against a key, text that comes and goes does not.
+        let is_weaker = role < if conflict.role == Role::Key { Role::Name } else { Role::Text };
         let is_outweighed = match role {
             Role::Key => conflict.role < Role::Key || at != pair.prior,
             // A number that every member keeps may be the identity, and the text a setting that goes up a ladder.
@@ -124,7 +140,7 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         };
         match () {
             () if pair.is_told || is_outweighed => Ruling::Holds,
-            () if is_name && !is_named => Ruling::Refuted(doubt()),
+            () if conflict.is_other_name() && is_weaker => Ruling::Refuted(doubt()),
             () => Ruling::Doubted(doubt()),
         }
     }
@@ -213,6 +229,30 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         };
         doubt.map_or(Ruling::Holds, Ruling::Doubted)
     }
+
+    /// Two lone blocks may both have the value `"v1"`, or both refer to the database, and yet do different things.
+    fn may_be_rename(&self, pair: &Pair) -> Ruling {
+        let (assignment, instances) = (self.assignment, self.assignment.instances);
+        let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
+        let (from, to) = (&prior.origin, planned.address());
+        let is_named = |object: PriorId| self.named.contains(&assignment.members.of[object]);
+        let is_weak =
+            pair.identity.is_lone_value && matches!(pair.evidence, Evidence::Values | Evidence::OnlyCandidate);
+        let has_other_key = from.key_names().zip(to.key_names()).any(|(old, new)| old != new);
+        let is_vouched_for = || {
+            assignment
+                .verdict(pair.prior, pair.planned)
+                .agreeing()
+                .any(|(check, other)| if assignment.is_moving(other) { is_named(other) } else { check.is_backwards })
+        };
+        let is_doubted = is_weak && (is_renamed(from, to) || has_other_key) && !is_named(pair.prior);
+        if is_doubted && !is_vouched_for() { Ruling::Doubted(Doubt::MayBeRename) } else { Ruling::Holds }
+    }
+}
+
+/// Whether the block or a module call around it has another name. To move into a module, or out of one, is no rename.
+fn is_renamed(from: &Address, to: &Address) -> bool {
+    from.name != to.name || (from.module.len() == to.module.len() && from.block() != to.block())
 }
 
 /// An object shares in the identity of those that it is tied to both before and after the moves.

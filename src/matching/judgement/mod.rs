@@ -1,5 +1,6 @@
 //! Looks at each pair again once all are known.
 
+mod hints;
 mod members;
 mod replacement;
 
@@ -15,14 +16,20 @@ use crate::base::text::Text;
 use crate::model::change::Action;
 use crate::model::value::Mask;
 use crate::model::value::compare::agrees;
+use hints::HintJudge;
 use members::{MemberJudge, Ruling};
 use replacement::ReplacementJudge;
 
 /// Adds the doubts about who each moving object is, and returns the pairs that its member refutes.
 pub fn judge_identities(assignment: &mut Assignment<'_>) -> Vec<(PriorId, PlannedId, Doubt)> {
-    let judge = MemberJudge::new(assignment);
-    let moves: Vec<&Pair> = assignment.pairs().filter(|pair| is_judged(assignment, pair)).collect();
-    let rulings: Vec<_> = parallel::map(&moves, |pair| (pair.prior, judge.rule(pair))).collect();
+    let (members, hints) = (MemberJudge::new(assignment), HintJudge::new(assignment));
+    let rule = |pair: &Pair| match pair.is_told.then(|| hints.doubt(pair)).flatten() {
+        Some(doubt) => Ruling::Doubted(doubt),
+        None if matches!(pair.evidence, Evidence::Hint(_)) => Ruling::Holds,
+        None => members.rule(pair),
+    };
+    let moves: Vec<&Pair> = assignment.pairs().filter(|pair| assignment.is_moving(pair.prior)).collect();
+    let rulings: Vec<_> = parallel::map(&moves, |pair| (pair.prior, rule(pair))).collect();
     let mut refuted = Vec::new();
     for (prior, ruling) in rulings {
         let Some(pair) = &mut assignment.by_prior[prior] else { continue };
@@ -36,10 +43,6 @@ pub fn judge_identities(assignment: &mut Assignment<'_>) -> Vec<(PriorId, Planne
     refuted
 }
 
-fn is_judged(assignment: &Assignment<'_>, pair: &Pair) -> bool {
-    assignment.is_moving(pair.prior) && !matches!(pair.evidence, Evidence::Hint(_))
-}
-
 /// Adds the doubts that a second plan settles, and passes all doubts on to what rests on them. Returns the objects that
 /// stay, and that the plan changes only because it expects their neighbours to be recreated.
 pub fn judge_replacements(
@@ -49,7 +52,8 @@ pub fn judge_replacements(
 ) -> FxHashSet<PriorId> {
     let (instances, judge) = (assignment.instances, ReplacementJudge::new(assignment, modules));
     let (mut doubts, mut dependents) = (instances.by_prior(None), instances.by_prior(Vec::new()));
-    let (mut spared, mut doubted) = (FxHashSet::default(), Vec::new());
+    let contradicted = assignment.pairs().filter(|pair| pair.doubts.iter().any(Doubt::is_against_hint));
+    let (mut spared, mut doubted): (_, Vec<_>) = (FxHashSet::default(), contradicted.map(|pair| pair.prior).collect());
     let is_changed = |pair: &&Pair| !instances.priors[pair.prior].is_untouched() || assignment.is_moving(pair.prior);
     let pairs: Vec<&Pair> =
         assignment.pairs().filter(|pair| !matches!(pair.evidence, Evidence::Hint(_))).filter(is_changed).collect();

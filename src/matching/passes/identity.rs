@@ -43,7 +43,7 @@ pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>, weakest: Role
 /// they are, so they need more.
 fn outweighs(assignment: &Assignment<'_>, group: &Group<'_>, pair: &Pair) -> bool {
     let conflicts = assignment.identities.conflicts(pair.prior, pair.planned);
-    let against = conflicts.iter().filter(|conflict| conflict.role >= Role::Text).count();
+    let against = conflicts.iter().filter(|conflict| conflict.is_other_name()).count();
     if against == 0 {
         return true;
     }

@@ -29,7 +29,7 @@ pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> 
     }
     let fits = |prior: PriorId, planned: PlannedId| {
         assignment.allows(prior, planned)
-            && identities.conflicts(prior, planned).iter().all(|conflict| conflict.role < Role::Text)
+            && !identities.conflicts(prior, planned).iter().any(|conflict| conflict.is_other_name())
             && !assignment.verdict(prior, planned).refutes()
     };
     let shared = |of_planned: &Sole<PlannedId, ()>, of_priors: &Sole<PriorId, Path>| {
@@ -48,7 +48,7 @@ pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> 
             shared(&parts_among(&keys, &whole_names), &whole_names)
         });
     let pair = |((prior, planned), path)| Pair {
-        identity: Identity { role: Role::Text, deciding: vec![path], is_one_number: false },
+        identity: Identity { role: Role::Text, deciding: vec![path], ..Identity::default() },
         doubts: vec![Doubt::Guess],
         ..assignment.candidate(prior, planned, Evidence::Key)
     };

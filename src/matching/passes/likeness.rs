@@ -6,7 +6,7 @@ use super::identity::mutual_favourites;
 use crate::base::parallel;
 use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::doubt::Evidence;
-use crate::matching::identity::{Feature, Role};
+use crate::matching::identity::kept_digests;
 use crate::matching::instances::{PlannedId, PriorId};
 use crate::matching::limits::MOST_SHARING_A_VALUE;
 use crate::matching::lookalikes::Bucket;
@@ -58,18 +58,20 @@ pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> 
 impl Holders<'_, '_> {
     fn of_planned(&self, planned: PlannedId) -> Vec<u64> {
         let neighbours = self.assignment.anchors_of_planned(planned).into_iter().map(|own| own.digest);
-        digests(self.assignment.identities.of_planned(planned)).chain(neighbours).collect()
+        kept_digests(self.assignment.identities.of_planned(planned)).chain(neighbours).collect()
     }
 
     fn of_prior(&self, prior: PriorId) -> Vec<u64> {
-        digests(self.assignment.identities.of_prior(prior)).chain(self.assignment.anchors_of_prior(prior)).collect()
+        kept_digests(self.assignment.identities.of_prior(prior))
+            .chain(self.assignment.anchors_of_prior(prior))
+            .collect()
     }
 
     fn judge(&self, prior: PriorId, planned: PlannedId) -> Option<Pair> {
         let (assignment, identities) = (self.assignment, self.assignment.identities);
         let values = identities.shared(prior, planned).filter(|(_, own)| !matches!(own.leaf, Value::Bool(_)));
         let values: Vec<u64> = values.map(|(_, own)| own.digest).collect();
-        let is_other = identities.conflicts(prior, planned).iter().any(|conflict| conflict.role >= Role::Text);
+        let is_other = identities.conflicts(prior, planned).iter().any(|conflict| conflict.is_other_name());
         // Where nothing differs, the exact passes have had their reasons.
         if values.is_empty() || is_other || assignment.instances.agree(prior, planned) {
             return None;
@@ -95,10 +97,4 @@ impl Holders<'_, '_> {
         let buckets = || digests.iter().map(|digest| &self.by_digest[digest]);
         is_alone(buckets().map(|own| &own.priors).collect()) && is_alone(buckets().map(|own| &own.planned).collect())
     }
-}
-
-/// Each kept value, and all of them at once, which finds the instances that only a combination tells apart.
-fn digests(features: &[Feature<'_>]) -> impl Iterator<Item = u64> {
-    let kept = features.iter().filter(|own| own.is_kept).map(|own| own.digest);
-    kept.clone().chain(kept.reduce(u64::wrapping_add).map(|sum| !sum))
 }

@@ -18,6 +18,7 @@ use super::references::Strength;
 use super::scope::Group;
 
 pub use chosen::chosen_digest;
+pub use identity::Sole;
 
 /// Whether a pass may pair instances whose known values differ.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -34,6 +34,7 @@ pub fn find(assignment: &Assignment<'_>, removed: &FxHashSet<PriorId>) -> Vec<(P
             Suspicion::Successor {
                 successor: instances.planned[planned].address().clone(),
                 attribute: instances.attribute_name(prior, before.path),
+                is_by_name: before.may_name(),
                 can_move: instances.are_compatible(prior, planned),
             },
         ))

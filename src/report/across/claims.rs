@@ -87,6 +87,7 @@ impl Report {
             reason,
             hint: Some(Suggestion { arguments, note: note.into(), is_example: false }),
             suspicion: Suspicion::Successor {
+                is_by_name: true,
                 successor: successor.clone(),
                 attribute: "values".into(),
                 can_move: false,

@@ -18,6 +18,7 @@ use crate::model::confidence::Confidence;
 use crate::model::history::{Caveat, Fate, History, OldItem};
 use crate::model::plan::Plan;
 use crate::model::state::State;
+use crate::model::value::Value;
 use crate::report::{Move, Report};
 
 #[derive(Default)]
@@ -76,6 +77,7 @@ impl<'p> Present<'p> {
     /// `rivals` are the earlier commits that fit the state too.
     pub fn findings(&self, revision: &Revision, rivals: &[Revision], today: &Evaluated) -> Findings {
         let traced = self.trace(revision, today);
+        let new_blocks = self.successors(revision.blocks.keys());
         let rivals: Vec<_> = rivals.iter().map(|rival| (&rival.commit, self.trace(rival, today))).collect();
         let moves: FxHashMap<&Address, &Move> = self.report.moves.iter().map(|found| (&found.from, found)).collect();
         let arrivals: FxHashMap<&Address, &Move> = self.report.moves.iter().map(|found| (&found.to, found)).collect();
@@ -86,7 +88,7 @@ impl<'p> Present<'p> {
         let is_shown = |label: &Text| {
             [self.plan, &revision.evaluated.plan, &today.plan].iter().all(|plan| !plan.secrets.is_in(label))
         };
-        let is_strong = |found: &Move| found.confidence != Confidence::Likely || found.grounds.role >= Role::Text;
+        let is_strong = |found: &Move| self.outweighs_old_code(found, traced.get(&found.from));
 
         let (mut findings, mut dropped) = (Findings::default(), FxHashSet::default());
         for (from, own) in &traced {
@@ -96,7 +98,7 @@ impl<'p> Present<'p> {
             let caveat = caveat.or_else(|| rival.map(|(commit, _)| Caveat::OtherCommit((*commit).clone())));
             let labels: Vec<String> = own.labels.iter().map(|label| quoted(label).to_string()).collect();
             let label = (!labels.is_empty() && own.labels.iter().all(is_shown)).then(|| labels.join(" / "));
-            let item = Arc::new(OldItem { commit: revision.commit.clone(), label, caveat });
+            let item = Arc::new(OldItem { commit: revision.commit.clone(), label, caveat, edited: own.edited.clone() });
 
             let found = moves.get(from).copied();
             let is_other = |found: &&Move| found.from != *from || Some(&found.to) != own.to.as_ref();
@@ -115,8 +117,8 @@ impl<'p> Present<'p> {
             let is_useful = match &own.to {
                 // Only a move can carry a doubt.
                 _ if item.caveat.is_some() && (stays || own.to.is_none()) => false,
-                Some(_) => found.is_none_or(|found| found.confidence == Confidence::Likely),
-                None => self.has_left(from, own, &taken),
+                Some(to) => found.is_none_or(|found| found.confidence == Confidence::Likely || found.to != *to),
+                None => self.has_left(from, own, new_blocks.get(&from.block()), &taken),
             };
             if is_useful {
                 findings.history.insert(from.clone(), Fate { to: own.to.clone(), item });
@@ -124,6 +126,25 @@ impl<'p> Present<'p> {
         }
         findings.history.retain(|from, _| !lists_of(from).iter().any(|list| dropped.contains(list)));
         findings
+    }
+
+    /// Whether a move that was found without the old code stands against it. It does not if the lists explain it: an
+    /// item has kept its name and passed a value on to another, and the move followed that value.
+    fn outweighs_old_code(&self, found: &Move, traced: Option<&Traced>) -> bool {
+        let role = found.grounds.role;
+        let is_explained = |traced: &Traced| {
+            let is_held = |object: &Value| traced.edited.are_in(object, |_| true);
+            let (object, place) = (self.objects.get(&found.from), self.plan.change_at(&found.to));
+            match role {
+                Role::Key => false,
+                Role::Name | Role::Text => {
+                    object.zip(place).is_some_and(|(object, place)| is_held(&object.before) && is_held(&place.after))
+                }
+                _ => !traced.edited.0.is_empty(),
+            }
+        };
+        let is_named = found.confidence != Confidence::Likely || role >= Role::Text;
+        found.grounds.is_told || (is_named && !traced.is_some_and(is_explained))
     }
 
     fn trace(&self, revision: &Revision, today: &Evaluated) -> BTreeMap<Address, Traced> {
@@ -136,11 +157,22 @@ impl<'p> Present<'p> {
     }
 
     /// An item that leaves its list may have joined another, or have been edited where it stands.
-    fn has_left(&self, from: &Address, traced: &Traced, taken: &FxHashSet<&Address>) -> bool {
+    fn has_left(
+        &self,
+        from: &Address,
+        traced: &Traced,
+        new_block: Option<&Address>,
+        taken: &FxHashSet<&Address>,
+    ) -> bool {
         let change = self.objects[from];
         let is_edited = change.action != Action::Delete && !taken.contains(&change.address);
-        let has_successor = (self.report.doubts.iter())
-            .any(|doubt| doubt.address == *from && matches!(doubt.suspicion, Suspicion::Successor { .. }));
+        // That a newcomer to the same list has its number or its index says nothing against the list.
+        let is_successor = |suspicion: &Suspicion| {
+            matches!(suspicion, Suspicion::Successor { successor, is_by_name, .. }
+                if *is_by_name || Some(&successor.block()) != new_block)
+        };
+        let has_successor =
+            self.report.doubts.iter().any(|doubt| doubt.address == *from && is_successor(&doubt.suspicion));
         let is_candidate = |to: &Address| {
             let is_named = |label: &Text| to.key_names().any(|key| is_respelled(label, key));
             let is_elsewhere = to.resource() != change.address.resource() && to.block() != change.address.block();

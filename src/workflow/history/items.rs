@@ -67,6 +67,14 @@ impl Item {
         parts
     }
 
+    /// Its values in the fields that `new` has changed.
+    pub fn edited_in(&self, new: &Self) -> Vec<Text> {
+        let new = new.parts();
+        let is_edited =
+            |(part, old): &(Part, &Text)| matches!(part, Part::Field(_)) && new.get(part).is_some_and(|new| new != old);
+        self.parts().into_iter().filter(is_edited).map(|(_, old)| old.clone()).collect()
+    }
+
     /// Whether both have the same value in every field that both have.
     fn equals(&self, other: &Self) -> bool {
         let mut shared =
@@ -117,48 +125,68 @@ fn finds_any(proposal: &Proposal) -> bool {
 /// Above this many items, whole items are not compared, since that takes all pairs.
 const MOST_COMPARED: usize = 1_000;
 
-pub fn compare(old: &[Item], new: &[Item]) -> Comparison {
-    let (before, after) = (columns(old), columns(new));
-    let (mut names, mut texts, mut is_by_name) = (Vec::new(), Vec::new(), false);
+/// What the parts of two lists' items say about which is which.
+#[derive(Default)]
+struct Proposals {
+    /// By a field that is called like a name, which may have become the key or have been it.
+    by_name: Vec<Proposal>,
+    /// By the keys of two maps.
+    by_key: Option<Proposal>,
+    /// By another value that is the whole item or its key on either side.
+    by_value: Vec<Proposal>,
+    /// By distinct text in a field whose name says nothing.
+    by_text: Vec<Proposal>,
+    has_key: bool,
+}
+
+fn proposals(before: &BTreeMap<Part, Column<'_>>, after: &BTreeMap<Part, Column<'_>>) -> Proposals {
+    let mut found = Proposals::default();
     let are_keyed = before.contains_key(&Part::Key) && after.contains_key(&Part::Key);
     let is_text = |column: &Column<'_>| column.iter().flatten().any(|text| text.parse::<f64>().is_err());
-    for ((from, old_column), (to, new_column)) in before.iter().flat_map(|own| after.iter().map(move |new| (own, new)))
+    let is_called = |part: &Part, wanted: Meaning| matches!(part, Part::Field(name) if meaning(name) == wanted);
+    // A part that both lists have is not what the other list's key was, unless it is that key still.
+    let is_elsewhere = |part: &Part, other: &BTreeMap<Part, Column<'_>>, column: &Column<'_>| {
+        matches!(part, Part::Field(_)) && other.get(part).is_some_and(|same_part| same_part != column)
+    };
+    for ((from, old_column), (to, new_column)) in before.iter().flat_map(|old| after.iter().map(move |new| (old, new)))
     {
         let proposal = propose(old_column, new_column);
-        let is_name = match (from, to) {
-            (Part::Field(name), _) if from == to => {
-                match meaning(name) {
-                    Meaning::Name => names.push(proposal),
-                    Meaning::Unknown if is_text(old_column) => texts.push(proposal),
-                    _ => {}
-                }
-                is_by_name |= meaning(name) == Meaning::Name;
-                continue;
+        let is_either = |wanted: Meaning| is_called(from, wanted) || is_called(to, wanted);
+        let (has_key, has_field) = ([from, to].contains(&&Part::Key), ![from, to].contains(&&Part::Whole));
+        let is_number = !is_text(old_column) && !has_key && is_either(Meaning::Setting);
+        match (from, to) {
+            (Part::Field(_), Part::Field(_)) if from != to => {}
+            (Part::Field(_), Part::Field(_)) if is_either(Meaning::Name) => found.by_name.push(proposal),
+            (Part::Field(_), Part::Field(_)) => {
+                found.by_text.extend((is_either(Meaning::Unknown) && is_text(old_column)).then_some(proposal));
             }
-            (Part::Field(_), Part::Field(_)) => false,
-            (Part::Key, Part::Key) => true,
+            _ if !finds_any(&proposal) => {}
+            (Part::Key, Part::Key) => (found.by_key, found.has_key) = (Some(proposal), true),
             // The values of a map are settings of its keys.
-            (Part::Whole, Part::Whole) => !are_keyed,
-            // A part that both lists have is not what the other list's key was, unless it is that key still.
+            _ if are_keyed && !has_field => {}
+            _ if is_elsewhere(from, after, new_column) || is_elsewhere(to, before, old_column) || is_number => {}
             _ => {
-                let is_elsewhere = |part: &Part, other: &BTreeMap<Part, Column<'_>>, column: &Column<'_>| {
-                    matches!(part, Part::Field(_)) && other.get(part).is_some_and(|own| own != column)
-                };
-                let is_setting = |part: &Part| matches!(part, Part::Field(name) if meaning(name) == Meaning::Setting);
-                let (has_key, has_field) = ([from, to].contains(&&Part::Key), ![from, to].contains(&&Part::Whole));
-                let is_number = !is_text(old_column) && !has_key && (is_setting(from) || is_setting(to));
-                !is_elsewhere(from, &after, new_column)
-                    && !is_elsewhere(to, &before, old_column)
-                    && !is_number
-                    && (has_field || !are_keyed)
+                found.has_key |= has_key;
+                if is_either(Meaning::Name) { &mut found.by_name } else { &mut found.by_value }.push(proposal);
             }
-        };
-        if is_name && finds_any(&proposal) {
-            is_by_name |= [from, to].contains(&&Part::Key);
-            names.push(proposal);
         }
     }
-    let whole = (old.len().max(new.len()) <= MOST_COMPARED).then(|| equal_items(old, new));
+    found
+}
+
+pub fn compare(old: &[Item], new: &[Item]) -> Comparison {
+    let (before, after) = (columns(old), columns(new));
+    let are_keyed = before.contains_key(&Part::Key) && after.contains_key(&Part::Key);
+    let Proposals { by_name, mut by_key, by_value, by_text: texts, has_key } = proposals(&before, &after);
+    let is_by_name = has_key || !by_name.is_empty();
+    let name = by_name.iter().find(|proposal| finds_any(proposal));
+    // An item that keeps its name may get another key, as long as no other item takes the old one.
+    for (by_key, by_name) in by_key.iter_mut().flatten().zip(name.into_iter().flatten()) {
+        *by_key = by_key.or(*by_name);
+    }
+    // Items with different names are not equal, even where the name has left the item to become its key.
+    let whole = (name.is_none() && old.len().max(new.len()) <= MOST_COMPARED).then(|| equal_items(old, new));
+    let names: Vec<Proposal> = by_name.into_iter().chain(by_key).chain(by_value).collect();
     let has_names = !names.is_empty();
     let mut deciding = match (has_names, texts.is_empty()) {
         (true, _) => names,
@@ -251,6 +279,9 @@ mod tests {
                 "-01",
             ),
             (r#"{"a":{"name":"a"},"z":{"name":"z"}}"#, r#"{"blue":{"name":"z"},"red":{"name":"a"}}"#, "10"),
+            (r#"[{"name":"z","gb":1},{"name":"a","gb":2}]"#, r#"{"a":{"gb":4},"z":{"gb":2}}"#, "10"),
+            (r#"[{"name":"z","gb":1},{"name":"a","gb":2}]"#, r#"{"a":{"gb":2},"o":{"gb":1}}"#, "-0"),
+            (r#"{"p":{"name":"a"},"q":{"name":"z"}}"#, r#"{"p":{"name":"a"},"r":{"name":"z"}}"#, "01"),
         ] {
             assert_eq!(outcomes(old, new), expected, "{old} {new}");
         }

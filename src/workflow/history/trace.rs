@@ -6,8 +6,9 @@ use super::evaluate::{Evaluated, keys_of};
 use super::items::{Outcome, compare, labels};
 use crate::base::text::Text;
 use crate::model::address::{Address, Key};
+use crate::model::history::EditedValues;
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Traced {
     /// `None` if its item has left.
     pub to: Option<Address>,
@@ -15,6 +16,7 @@ pub struct Traced {
     pub labels: Vec<Text>,
     /// Whether its list stays on `count`, and the plain values in it may have been edited and not moved.
     pub may_be_edit: bool,
+    pub edited: EditedValues,
 }
 
 /// The instances of one block.
@@ -91,13 +93,18 @@ impl Tracer<'_> {
         let is_resized = old_keys.len() != new_keys.len() && kept == old_keys.len().min(new_keys.len());
         let is_counted = old_keys.iter().chain(&new_keys).all(Key::is_position);
         let may_be_edit = is_counted && !comparison.is_by_name && !is_resized;
-        for ((key, outcome), label) in old_keys.iter().zip(comparison.outcomes).zip(labels(old_items)) {
+        for (((key, item), outcome), label) in
+            old_keys.iter().zip(old_items).zip(comparison.outcomes).zip(labels(old_items))
+        {
             let Some(objects) = old.get(key) else { continue };
-            let mut traced = known.cloned().unwrap_or(Traced { to: None, labels: Vec::new(), may_be_edit });
+            let mut traced = known.cloned().unwrap_or_default();
             traced.labels.extend(label.map(Text::from));
             traced.may_be_edit |= may_be_edit;
             match outcome {
                 Outcome::Is(index) => {
+                    if comparison.is_by_name {
+                        traced.edited.0.extend(item.edited_in(&new_items[index]));
+                    }
                     let instances = new.get(&new_keys[index]).map_or(&[][..], Vec::as_slice);
                     self.descend(depth + 1, objects, instances, Some(&traced));
                 }

@@ -132,10 +132,9 @@ impl<'r> Reviewer<'r> {
         let Some(planned) = instances.find_planned(&found.to) else { return Verdict::Unseen };
         let Some(prior) = instances.planned[planned].occupant else { return refuted(Refutation::NotFound) };
         let (change, grounds) = (instances.planned[planned].change, &mut found.grounds);
-        let rival = self.matching.contradicted.get(&prior).map(|&rival| instances.planned[rival].address().clone());
         let contradiction = (self.refuted.get(&(prior, planned)).map(|&doubt| doubt.clone()))
             .or_else(|| self.trade(prior, grounds.role))
-            .or(rival.map(Doubt::FitsAnother));
+            .or_else(|| self.against_hint(prior));
         if let Some(doubt) = contradiction.filter(|doubt| !grounds.doubts.contains(doubt)) {
             if !grounds.is_told && grounds.role < Role::Text && grounds.doubts.iter().any(is_about_who) {
                 return refuted(Refutation::contradicted(&doubt, instances.plan, change));
@@ -157,6 +156,11 @@ impl<'r> Reviewer<'r> {
         Verdict::Kept { doubts: self.open_doubts(prior, &grounds.doubts), changes }
     }
 
+    /// This plan may know a name that the first did not.
+    fn against_hint(&self, prior: PriorId) -> Option<Doubt> {
+        self.matching.pairs[prior].as_ref()?.doubts.iter().find(|doubt| doubt.is_against_hint()).cloned()
+    }
+
     /// A name of its own outweighs a reference that changes, but not an output that gives its value to another.
     fn trade(&self, prior: PriorId, role: Role) -> Option<Doubt> {
         let holder = self
@@ -174,16 +178,21 @@ impl<'r> Reviewer<'r> {
             matches!(pair.evidence, Evidence::Values | Evidence::Reference { .. } | Evidence::Output(_) | Evidence::Key)
         });
         let carried = earlier.iter().filter_map(|doubt| match doubt {
-            Doubt::MayBeEdit | Doubt::Traded(_) | Doubt::FitsAnother(_) => Some(doubt.clone()),
+            Doubt::MayBeEdit | Doubt::Traded(_) | Doubt::AgainstHint { .. } | Doubt::IgnoredIdentity { .. } => {
+                Some(doubt.clone())
+            }
             _ if is_found => None,
             Doubt::Guess => Some(Doubt::Lookalikes),
             _ => doubt.is_about_identity().then(|| doubt.clone()),
         });
         // That the second matching happens to find a pair by its index takes nothing from the first one's evidence.
-        let later = pair
-            .into_iter()
-            .flat_map(|pair| &pair.doubts)
-            .filter(|doubt| doubt.is_about_identity() && **doubt != Doubt::InStep);
+        // The same goes for a renamed block, since this plan has plain values where the first showed references.
+        let is_news = |doubt: &&Doubt| match doubt {
+            Doubt::InStep => false,
+            Doubt::MayBeRename => earlier.iter().any(is_about_who),
+            _ => doubt.is_about_identity(),
+        };
+        let later = pair.into_iter().flat_map(|pair| &pair.doubts).filter(is_news);
         let mut doubts: Vec<Doubt> = carried.chain(later.cloned()).collect();
         if self.outputs.confirms(prior) {
             doubts.retain(|doubt| {
