@@ -61,9 +61,24 @@ impl Block {
 
     /// Where the value of a setting of its `lifecycle` block is in the file.
     pub fn lifecycle_setting(&self, name: &str) -> Option<Range<usize>> {
-        let lifecycle = self.blocks.iter().find(|block| block.kind == "lifecycle")?;
-        let json_list = || lifecycle.blocks.iter().find(|list| list.kind == name).map(|list| list.span.clone());
-        lifecycle.argument(name).map(|argument| argument.span.clone()).or_else(json_list)
+        self.blocks.iter().find(|block| block.kind == "lifecycle")?.span_of(name)
+    }
+
+    /// Where an argument's value is in the file.
+    pub fn span_of(&self, name: &str) -> Option<Range<usize>> {
+        let json_list = || self.blocks.iter().find(|list| list.kind == name).map(|list| list.span.clone());
+        self.argument(name).map(|argument| argument.span.clone()).or_else(json_list)
+    }
+
+    /// The destroy provisioners of a resource, and its `connection` block if it has any.
+    pub fn evaluated_at_destroy(&self) -> Vec<&Self> {
+        let runs_at_destroy = |block: &&Self| {
+            block.kind == "provisioner"
+                && block.argument("when").is_some_and(|when| when.value.code().contains("destroy"))
+        };
+        let provisioners: Vec<_> = self.blocks.iter().filter(runs_at_destroy).collect();
+        let connection = self.blocks.iter().find(|block| block.kind == "connection" && !provisioners.is_empty());
+        provisioners.into_iter().chain(connection).collect()
     }
 
     /// The value of its `count` or `for_each`.

@@ -30,7 +30,7 @@ impl Probe {
 }
 
 /// How its module refers to a probe.
-pub fn name(number: usize) -> String {
+pub fn name(number: impl Display) -> String {
     format!("{TYPE}.{NAME}{number}")
 }
 

@@ -255,3 +255,21 @@ fn a_run_without_doubt_makes_two_plans_and_does_not_call_git() {
     project.report(&[]);
     assert!(project.read("../bin/log").contains("git "));
 }
+
+#[test]
+fn the_old_code_runs_no_data_source_that_could_write() {
+    let build = |release: &str| {
+        let arguments = format!(r#"["-c", "echo {release} >>../builds"]"#);
+        let json =
+            format!(r#"{{"data": {{"local_command": {{"json": {{"command": "sh", "arguments": {arguments}}}}}}}}}"#);
+        (format!("data \"local_command\" \"build\" {{\n  command = \"sh\"\n  arguments = {arguments}\n}}\n"), json)
+    };
+    let project = Project::new("terraform");
+    project.write("build.tf.json", build("old").1);
+    project.deploy(&(code(THREE, COUNTED) + &build("old").0));
+    project.write("build.tf.json", build("new").1);
+    project.write("main.tf", code(THREE, KEYED) + &build("new").0);
+    project.write("../builds", "");
+    project.tfrekey(&["plan"]).exits(0).says("in commit");
+    assert!(!project.read("../builds").contains("old"));
+}

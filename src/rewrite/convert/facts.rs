@@ -22,7 +22,6 @@ pub struct Facts {
     /// `None` if there is no item to tell by.
     pub items: Option<Items>,
     pub is_set: bool,
-    pub is_null: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,7 +110,7 @@ impl Group<'_> {
             () => Some(Items::Objects),
         };
         let is_on = counts.iter().map(|count| *count > 0).collect();
-        Ok(Facts { keys, is_on, items, is_set: holds("is_set"), is_null: size.is_none() })
+        Ok(Facts { keys, is_on, items, is_set: holds("is_set") })
     }
 
     /// Whether a block takes the counted collection's entry at `count.index`, as in `lookup(var.addresses, count.index)`.

@@ -20,10 +20,6 @@ pub struct Walk<'w, 'r> {
     pub positional: &'w mut Vec<Positional>,
 }
 
-fn runs_at_destroy(block: &Block) -> bool {
-    block.kind == "provisioner" && block.argument("when").is_some_and(|when| when.value.code().contains("destroy"))
-}
-
 impl Walk<'_, '_> {
     pub fn block(&mut self, block: &Block, is_at_destroy: bool) -> Result<(), Refusal> {
         let (is_top, depth) = (std::ptr::eq(block, self.top), self.rewriter.bound.len());
@@ -40,9 +36,9 @@ impl Walk<'_, '_> {
             self.rewriter.bound.truncate(depth);
         }
         self.rewriter.bound.extend(iterator);
+        let at_destroy = block.evaluated_at_destroy();
         for inner in &block.blocks {
-            let serves_destroy = is_top && inner.kind == "connection" && block.blocks.iter().any(runs_at_destroy);
-            self.block(inner, is_at_destroy || serves_destroy || runs_at_destroy(inner))?;
+            self.block(inner, is_at_destroy || at_destroy.iter().any(|other| std::ptr::eq(*other, inner)))?;
         }
         self.rewriter.bound.truncate(depth);
         Ok(())

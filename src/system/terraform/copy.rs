@@ -20,7 +20,8 @@ use crate::code::outline::File;
 use crate::model::address::{Address, ModulePath, Segment};
 use crate::model::plan::Plan;
 use crate::model::sources::{SourceFile, Sources};
-use crate::rewrite::for_copy::Surroundings;
+use crate::rewrite::for_copy::{DATA_WORDS, Surroundings, deferring_data_sources};
+use crate::rewrite::probe::{self, Probe};
 use crate::system::links::link;
 use crate::system::overlay::Overlay;
 use crate::system::platform::create_private_folders;
@@ -156,6 +157,16 @@ impl<'w> PrivateCopy<'w> {
             timestamp: humantime::format_rfc3339_seconds(*STARTED).to_string(),
         };
         self.edit(Surroundings::WORDS, |file| surroundings.edits(file))
+    }
+
+    /// Leaves the data sources that might write outside the copy unread, so that their values are unknown.
+    pub fn defer_data_sources(&self) -> Result<()> {
+        const PENDING: &str = "pending";
+        let resource = Probe { count: None, expression: "true".into() }.code(PENDING);
+        for folder in self.modules.keys().filter_map(|module| self.folder_of(module)).collect::<BTreeSet<_>>() {
+            self.add(&folder.join("tfrekey_pending.tf"), &resource)?;
+        }
+        self.edit(DATA_WORDS, |file| deferring_data_sources(file, &probe::name(PENDING)))
     }
 
     /// Plans against `state`, without a refresh. Of the user's arguments, it takes only the variables.

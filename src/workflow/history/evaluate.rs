@@ -69,6 +69,7 @@ impl Lists {
             *files.entry(folder.join(probe::FILE)).or_default() += &Probe { count: None, expression }.code(number);
         }
         files.iter().try_for_each(|(path, text)| copy.add(path, text))?;
+        copy.defer_data_sources()?;
         let plan = copy.plan(state, activity)?;
         let lists = probe::results(&plan).filter_map(|(number, address, list)| {
             let Value::List(entries) = list else { return None };
