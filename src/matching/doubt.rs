@@ -98,6 +98,8 @@ pub enum Doubt {
     OldCode(Caveat),
     /// Its values give this address, but the old code made it for an item that has another.
     OtherItem(String),
+    /// A destroy provisioner uses this reference, `count.index` or `each.key`, and the move changes its value.
+    DestroyProvisioner(&'static str),
     /// The plans did not agree on it.
     Unsettled,
 }

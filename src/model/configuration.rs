@@ -39,6 +39,9 @@ pub struct Resource {
     pub provider_key: String,
     /// What `count` or `for_each` refers to, if there is one.
     pub repetition: Option<Vec<Reference>>,
+    /// Whether a provisioner uses its index or key, and nothing that a destroy provisioner may not use. The plan does
+    /// not say when a provisioner runs.
+    pub may_use_key_at_destroy: bool,
     /// `dynamic` blocks are missing: the plan leaves them out.
     pub arguments: Vec<Argument>,
 }

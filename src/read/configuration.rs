@@ -30,7 +30,7 @@ struct RawModule<'a> {
     variables: BTreeMap<String, RawVariable>,
 }
 
-/// A resource, a module call or a provider.
+/// A resource, a module call, a provider or a provisioner.
 #[derive(Deserialize, Default)]
 #[serde(default)]
 struct RawBlock<'a> {
@@ -45,6 +45,7 @@ struct RawBlock<'a> {
     count_expression: Option<RawExpression>,
     for_each_expression: Option<RawExpression>,
     module: RawModule<'a>,
+    provisioners: Vec<RawBlock<'a>>,
 }
 
 #[derive(Deserialize, Default)]
@@ -88,7 +89,15 @@ impl RawModule<'_> {
         for block in self.resources.into_iter().filter(|block| block.mode == "managed") {
             let (repetition, arguments) = (block.repetition(), block.arguments(parser)?);
             let name = (parser.interner.intern(&block.type_name), parser.interner.intern(&block.name));
-            module.resources.insert(name, Resource { provider_key: block.provider_config_key, repetition, arguments });
+            let mut may_use_key_at_destroy = false;
+            for provisioner in &block.provisioners {
+                let used: Vec<_> =
+                    provisioner.arguments(parser)?.into_iter().flat_map(|argument| argument.references).collect();
+                may_use_key_at_destroy |=
+                    !used.is_empty() && used.iter().all(|reference| *reference == Reference::OwnKey);
+            }
+            let provider_key = block.provider_config_key;
+            module.resources.insert(name, Resource { provider_key, repetition, may_use_key_at_destroy, arguments });
         }
         for (name, block) in self.module_calls {
             let (repetition, arguments) = (block.repetition(), block.arguments(parser)?);

@@ -203,6 +203,11 @@ impl fmt::Display for Doubt {
                 write!(f, "commit {} fits the state too and has another order; --since chooses one", &**commit)
             }
             Self::OtherItem(item) => write!(f, "but it was {item}, which the new code does not have at this address"),
+            Self::DestroyProvisioner(reference) => write!(
+                f,
+                "but its destroy provisioner would get another {reference}. Keep that value in an argument, and read it \
+                 through self"
+            ),
             Self::Unsettled => f.write_str("the plans did not settle it"),
         }
     }

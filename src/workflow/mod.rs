@@ -13,6 +13,7 @@ mod history;
 mod input;
 pub mod options;
 pub mod plan;
+mod provisioners;
 pub mod questions;
 mod refreshed;
 pub mod search;

@@ -10,7 +10,7 @@ use super::history::Question;
 use super::options::Options;
 use super::refreshed::Refreshed;
 use super::verify::verify;
-use super::{Ui, across, first_plan, input};
+use super::{Ui, across, first_plan, input, provisioners};
 use crate::base::error::Error;
 use crate::matching::Matching;
 use crate::model::change::Change;
@@ -114,6 +114,7 @@ impl Search {
         if let (Some(stored), Some(_), None) = (&self.stored, &self.workspace, &self.leavers) {
             across::doubt_unfinished(stored, &mut report)?;
         }
+        provisioners::doubt_changed_keys(plan, &mut report);
         report.warnings.extend(plan.sources.warnings.iter().cloned());
         report.state_rm.clone_from(&self.state_rm);
         Ok((matching, report))
