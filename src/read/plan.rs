@@ -1,6 +1,7 @@
 //! Reads the JSON of `terraform show -json PLAN`.
 
 use std::collections::BTreeMap;
+use std::mem::discriminant;
 use std::sync::{Arc, mpsc};
 
 use rustc_hash::FxHashMap;
@@ -11,8 +12,9 @@ use super::plan_json::{RawChange, RawInstance, RawPriorModule, RawVariable};
 use super::{Reader, Unreadable, document, edited, plan_stream};
 use crate::base::error::{Error, Result};
 use crate::base::parallel;
-use crate::base::text::Text;
 use crate::base::text::escape::printable;
+use crate::base::text::{Interner, Text};
+use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::configuration::Module;
 use crate::model::plan::{Output, Plan};
@@ -50,10 +52,16 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
     }
 
     let mut changes = changes?;
+    let version = raw.terraform_version.unwrap_or_default();
+    let predates_moved = version.starts_with("0.") || version.starts_with("1.0.");
     if let Some(prior) = raw.prior_state.and_then(|state| state.values) {
         reader.prior_module(&prior.root_module, &mut changes)?;
+        // Before 1.1, the changes may spell `a[0]` as `a`. From 1.8, a plan says that it is targeted, and lists them all.
+        if !reader.refused_deletions.is_empty() && !predates_moved && raw.complete.is_none() {
+            changes.append(&mut reader.refused_deletions);
+            Change::sort(&mut changes);
+        }
     }
-    let version = raw.terraform_version.unwrap_or_default();
     let is_by_0_12 = version.starts_with("0.12.");
     let mut drifted = FxHashMap::default();
     for instance in raw.resource_drift.unwrap_or_default() {
@@ -74,7 +82,7 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
         variables,
         secrets: reader.secrets,
         sources: Sources::default(),
-        predates_moved: version.starts_with("0.") || version.starts_with("1.0."),
+        predates_moved,
         is_by_0_12,
         outputs,
         release,
@@ -101,6 +109,8 @@ struct PlanReader {
     secrets: Secrets,
     /// Neighbouring instances nearly always have the same dependencies.
     last_dependencies: Arc<[(Text, Text)]>,
+    /// Terraform 1.5 leaves these out of its changes, where `prevent_destroy` stops them.
+    refused_deletions: Vec<Change>,
 }
 
 impl PlanReader {
@@ -216,24 +226,42 @@ impl PlanReader {
                 let values = self.value(raw.values)?;
                 self.secrets.add_marked(&address.type_name, &values, &marks);
             }
-            if let Some(change) = Change::position(changes, &address).map(|at| &mut changes[at]) {
-                change.is_tainted = raw.tainted == Some(true);
-                change.dependencies = self.dependencies(raw.depends_on.as_deref().unwrap_or_default());
-            }
+            let change = match Change::position(changes, &address) {
+                Some(at) => &mut changes[at],
+                None => {
+                    let Some(sibling) = sibling_with_other_key_type(changes, &address) else { continue };
+                    let deletion = Change { before: self.value(raw.values)?, ..sibling.deleted_at(address) };
+                    self.refused_deletions.push_mut(deletion)
+                }
+            };
+            change.is_tainted = raw.tainted == Some(true);
+            let names = raw.depends_on.as_deref().unwrap_or_default();
+            change.dependencies = dependencies(names, &mut self.reader.parser.interner, &mut self.last_dependencies);
         }
         module.child_modules.iter().try_for_each(|child| self.prior_module(child, changes))
     }
+}
 
-    fn dependencies(&mut self, names: &[Str<'_>]) -> Arc<[(Text, Text)]> {
-        let interner = &mut self.reader.parser.interner;
-        let parse = |name: &Str<'_>| {
-            let mut parts = name.0.rsplit('.').map(|part| interner.intern(part.split('[').next().unwrap_or(part)));
-            parts.next().zip(parts.next()).map(|(name, type_name)| (type_name, name))
-        };
-        let parsed: Vec<_> = names.iter().filter_map(parse).collect();
-        if *parsed != *self.last_dependencies {
-            self.last_dependencies = parsed.into();
-        }
-        self.last_dependencies.clone()
+/// A planned instance of the same resource that shows it to have gone from `count` to `for_each`, or back.
+fn sibling_with_other_key_type<'c>(changes: &'c [Change], address: &Address) -> Option<&'c Change> {
+    let at = changes.partition_point(|change| change.address < *address);
+    changes[at.saturating_sub(1)..].iter().take(2).find(|change| {
+        let keys = [&change.address.key, &address.key];
+        change.address.is_same_resource(address)
+            && matches!(change.action, Action::Create | Action::NoOp | Action::Update)
+            && discriminant(keys[0]) != discriminant(keys[1])
+    })
+}
+
+/// `last` is what the call before returned, which is shared if it is the same.
+fn dependencies(names: &[Str<'_>], interner: &mut Interner, last: &mut Arc<[(Text, Text)]>) -> Arc<[(Text, Text)]> {
+    let parse = |name: &Str<'_>| {
+        let mut parts = name.0.rsplit('.').map(|part| interner.intern(part.split('[').next().unwrap_or(part)));
+        parts.next().zip(parts.next()).map(|(name, type_name)| (type_name, name))
+    };
+    let parsed: Vec<_> = names.iter().filter_map(parse).collect();
+    if *parsed != **last {
+        *last = parsed.into();
     }
+    last.clone()
 }

@@ -5,12 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 
 use crate::converting::{block, deployed, listed};
-use crate::project::Project;
+use crate::project::{Project, setting};
 use crate::sandbox::{TFREKEY, repository};
 
 #[test]
 fn the_pool_is_converted_and_then_loses_only_its_first_member() {
-    for program in ["terraform", "tofu"] {
+    for program in ["terraform", "tofu", &setting("TFREKEY_TEST_TERRAFORM_1_5")] {
         let project = Project::new(program);
         project.copy(&repository().join("tests/convert/pool"), ".");
         project.init();

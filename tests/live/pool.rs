@@ -85,7 +85,9 @@ fn without_tfrekey_every_member_is_destroyed() {
 
 #[test]
 fn after_apply_only_the_dropped_member_is_destroyed() {
-    for program in ["terraform", "tofu", &setting("TFREKEY_TEST_TERRAFORM_0_12")] {
+    for program in
+        ["terraform", "tofu", &setting("TFREKEY_TEST_TERRAFORM_1_5"), &setting("TFREKEY_TEST_TERRAFORM_0_12")]
+    {
         let project = pool(program);
         project.tfrekey(&["apply", "--yes"]).exits(0).says("4 verified").says("0 to add, 0 to change, 2 to destroy");
         assert_only_the_dropped_member_goes(&project);
