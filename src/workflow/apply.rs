@@ -124,6 +124,7 @@ impl Migration {
         if !ui.confirm(&format!("Make {} in {}?", counted(self.proposal.pairings, "move"), self.store.name()))? {
             return Ok(None);
         }
+        self.workspace.iter().try_for_each(|workspace| workspace.check_inputs_unchanged())?;
         self.write(ui).map(Some)
     }
 

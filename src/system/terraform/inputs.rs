@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
+use super::terragrunt;
 use super::workspace::Workspace;
 use crate::base::error::Error;
 use crate::model::sources::Sources;
@@ -15,17 +16,26 @@ use crate::system::sources::{read_sources, tidy};
 pub(super) type Contents = BTreeMap<PathBuf, Vec<u8>>;
 
 impl Workspace {
-    /// The files that `-var-file` names, and those that Terraform loads by itself.
+    /// The files that `-var-file` names, those that Terraform loads by itself, and Terragrunt's own.
     pub(super) fn read_variable_files(&self) -> Contents {
-        let listed = fs::read_dir(&self.working_folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let automatic = entries(&self.working_folder).filter(|file| is_loaded_automatically(file));
         let given = self.variable_files().into_iter().map(|file| self.working_folder.join(file));
+        // A unit's inputs may come from any file that it includes, and those lie above it.
+        let unit = self.folder.canonicalize().ok().filter(|_| self.program.is_terragrunt());
+        let above = unit.iter().flat_map(|unit| unit.ancestors()).flat_map(entries);
+        let included = above.filter(|file| file.extension().is_some_and(|extension| extension == "hcl"));
         // A pipe, as in `-var-file=<(...)`, can be read only once.
-        let files = listed.filter(|file| is_loaded_automatically(file)).chain(given).filter(|file| file.is_file());
+        let files = automatic.chain(given).chain(included).filter(|file| file.is_file());
         files.filter_map(|file| Some((tidy(&file), fs::read(&file).ok()?))).collect()
     }
 
     /// Fails if a plan would now read other code or other variable files than when the workspace was opened.
     pub fn check_inputs_unchanged(&self) -> Result<()> {
+        if self.program.is_terragrunt() {
+            // This copies an edited source into the cache, where it is read from.
+            terragrunt::ask(&self.program, &self.folder)?;
+        }
         let folder = if self.program.is_terragrunt() { &self.working_folder } else { &self.folder };
         let sources = read_sources(folder, &self.data_folder, self.release.engine);
         let then = with_code(self.variable_contents.clone(), &self.sources);

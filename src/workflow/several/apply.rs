@@ -17,6 +17,7 @@ use crate::rewrite::state::rekey;
 use crate::system::interrupt;
 use crate::system::store::History;
 use crate::system::store::unfinished_run::Goals;
+use crate::system::terraform::workspace::Workspace;
 use crate::workflow::Ui;
 use crate::workflow::across::write::{Outcome, Side, transfer};
 use crate::workflow::apply::{Method, Migration, propose};
@@ -39,6 +40,8 @@ struct Pending {
     /// Of the objects, before and after the state's own moves.
     digests: [u64; 2],
     diff: String,
+    /// As it was planned.
+    workspace: Option<Arc<Workspace>>,
 }
 
 pub struct Applied {
@@ -73,6 +76,7 @@ impl<'o> Migrations<'o> {
                 digests: [digest(state), digest(&after)],
                 proposal,
                 diff,
+                workspace: search.workspace.clone(),
             }))
         })?;
         Ok(Self { all, method, reports, pending })
@@ -109,6 +113,8 @@ impl<'o> Migrations<'o> {
 
     /// An error says which environments are done, and ends with the lines that `way_back` gives for those.
     pub fn write(&self, way_back: impl Fn(&Applied) -> Result<String>, ui: &Arc<dyn Ui>) -> Result<Applied> {
+        let mut planned = self.pending.iter().flatten().filter_map(|pending| pending.workspace.as_ref());
+        planned.try_for_each(|workspace| workspace.check_inputs_unchanged())?;
         let mut applied = Applied { outcome: Outcome::default(), serials: Vec::new(), is_across: false };
         let Err(error) = self.write_each(&mut applied, ui) else {
             self.pending.iter().flatten().for_each(|pending| pending.history.mark_finished());
