@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::args::ApplyArgs;
 use super::menu;
 use super::next_step::{likely_moves, steps};
+use super::replacements::Replacements;
 use super::terminal::{self, Terminal};
 use super::typed::Typed;
 use super::{Exit, others, several};
@@ -22,7 +23,7 @@ pub fn run(args: &ApplyArgs, typed: &Typed) -> Result<Exit> {
     let ui = Terminal::ui(args.yes);
     let mut all = args.search.resolve_all(args.across, &ui)?;
     if all.len() > 1 {
-        return several::apply::run(args, &all, &ui);
+        return several::apply::run(args, &all, typed, &ui);
     }
     let options = all.remove(0);
     let is_files = options.environment().is_none();
@@ -41,6 +42,8 @@ pub fn run(args: &ApplyArgs, typed: &Typed) -> Result<Exit> {
 
     let proposal = &migration.proposal;
     let is_blocked = !args.accept_doubt && proposal.likely + proposal.ambiguous > 0;
+    let replacements = Replacements::check(args, &Vec::from_iter(&report), typed);
+    let is_over = is_over || replacements == Replacements::Refused;
     let others = || others::beside(&args.search, &migration.options, migration.workspace.as_deref());
     if args.dry_run {
         migration.rewritten()?;
@@ -48,7 +51,10 @@ pub fn run(args: &ApplyArgs, typed: &Typed) -> Result<Exit> {
         terminal::remark("This was a dry run: nothing was changed.");
     } else if is_blocked {
         terminal::remark(&doubt_advice(proposal.ambiguous > 0, report.as_ref(), is_files, typed));
-    } else if proposal.moves.is_empty() {
+    } else if proposal.moves.is_empty() && !is_over {
+        if !replacements.confirm_without_moves(&ui)? {
+            return Ok(Exit::NeedsPerson);
+        }
         terminal::remark(&format!("\nNothing to move.\n{}", others()));
     } else if !is_over {
         let Some(applied) = migration.apply(&ui)? else { return Ok(Exit::NeedsPerson) };
@@ -112,7 +118,7 @@ pub fn remind_if_stale<'r>(args: &ApplyArgs, reports: impl IntoIterator<Item = &
 
 /// Says so if it does. `place` reads on from "replaced".
 pub fn destroys_too_much(args: &ApplyArgs, report: &Report, place: &str) -> bool {
-    let count = report.after.delete + report.after.replace;
+    let count = report.destroys();
     let Some(most) = args.max_destroy.filter(|&most| count > most) else { return false };
     terminal::remark(&format!(
         "\nNothing was changed: {} would still be destroyed or replaced{place}, and --max-destroy is {most}. Check the variables.",

@@ -14,6 +14,7 @@ mod next_step;
 mod others;
 mod output;
 mod plan;
+mod replacements;
 mod resolve;
 mod several;
 mod terminal;

@@ -1,6 +1,6 @@
 //! Builds a [`Report`] from a matching.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashSet;
 
@@ -9,7 +9,7 @@ use super::describe::{describe, label};
 use super::{Ambiguity, Counts, FORMAT_VERSION, Move, Report, Suspect, suggest};
 use crate::base::error::{Error, Result};
 use crate::base::parallel;
-use crate::matching::{Matching, Pair, PlannedId, PriorId, Trial};
+use crate::matching::{Matching, Pair, PlannedId, PriorId, Trial, source};
 use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::hints::Hints;
@@ -102,6 +102,8 @@ impl Report {
             is_partial: instances.plan.is_partial && !instances.plan.errored,
             failure: instances.plan.failure.clone(),
             state_rm: "terraform state rm".into(),
+            unplanned: state.map(|state| unplanned(instances.plan, state)).unwrap_or_default(),
+            replaced_though_moved: Vec::new(),
             transferred: Default::default(),
             told_removed: matching.told_removed.iter().map(source).collect(),
         };
@@ -119,6 +121,7 @@ impl Report {
         for list in [&mut self.destroyed, &mut self.created, &mut self.replaced, &mut self.updated] {
             list.retain(&is_wanted);
         }
+        self.unplanned.retain(&is_wanted);
         self.labels.retain(|address, _| self.destroyed.binary_search(address).is_ok());
     }
 
@@ -182,6 +185,17 @@ impl Report {
             Action::NoOp | Action::Delete | Action::Forget => {}
         }
     }
+}
+
+/// The resources that have objects in the state, which a plan that failed says nothing about.
+fn unplanned(plan: &Plan, state: &State) -> BTreeSet<Address> {
+    if !plan.errored {
+        return BTreeSet::new();
+    }
+    let planned: FxHashSet<_> = plan.changes.iter().map(|change| source(plan, Some(state), change)).collect();
+    let is_left_out =
+        |object: &&Address| !object.is_data && !planned.contains(object) && !plan.drifted.contains_key(object);
+    state.objects.keys().filter(is_left_out).map(Address::block).collect()
 }
 
 fn ambiguities(matching: &Matching<'_>) -> Vec<Ambiguity> {

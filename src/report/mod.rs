@@ -19,6 +19,7 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::base::error::{Error, Result};
+use crate::base::text::words::listed;
 use crate::matching::{Doubt, Role, Suspicion};
 use crate::model::address::{Address, Target};
 use crate::model::change::Action;
@@ -114,6 +115,9 @@ pub(crate) struct Refusal {
     pub from: Address,
     pub to: Address,
     pub cause: Refutation,
+    /// Whether the two were sure to be one member, and the move was no mere trial.
+    #[serde(skip)]
+    pub is_same_member: bool,
 }
 
 /// Why a second plan drops a move.
@@ -193,6 +197,12 @@ pub struct Report {
     #[serde(rename = "partial")]
     pub(crate) is_partial: bool,
     pub(crate) warnings: Vec<String>,
+    /// The resources whose objects the last plan left out, because `prevent_destroy` stopped it.
+    #[serde(skip)]
+    pub(crate) unplanned: BTreeSet<Address>,
+    /// The hinted moves whose objects a second plan replaces all the same, by their destinations, with the causes.
+    #[serde(skip)]
+    pub(crate) replaced_though_moved: Vec<(Address, String)>,
     /// The objects that move to other states.
     #[serde(skip)]
     pub(crate) transferred: BTreeSet<Address>,
@@ -262,10 +272,16 @@ impl Report {
 
     /// What else a person should know, such as that the plan failed part of the way.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let incomplete =
-            self.is_incomplete.then_some("the plan failed part of the way, so resources may be missing from it");
+        let incomplete = self.is_incomplete.then(|| match self.unplanned.is_empty() {
+            true => "the plan failed part of the way, so resources may be missing from it".into(),
+            false => format!(
+                "the plan failed before it reached {}, which may need moves too. If prevent_destroy stopped it, turn \
+                 that off for this run",
+                listed(&self.unplanned, 5)
+            ),
+        });
         let refusals = self.refusals.iter().filter(|refusal| refusal.cause != Refutation::Overturned);
-        self.warnings.iter().cloned().chain(incomplete.map(str::to_owned)).chain(refusals.map(ToString::to_string))
+        self.warnings.iter().cloned().chain(incomplete).chain(refusals.map(ToString::to_string))
     }
 
     /// Whether a person must look: a move is only likely, or an object that is not moved perhaps should be.
@@ -273,9 +289,23 @@ impl Report {
         self.unsettled() + self.likely() > 0
     }
 
-    /// The ambiguous groups and the doubts, which `--accept-doubt` leaves as they are.
+    /// The ambiguous groups, the doubts and the resources that were not planned, which `--accept-doubt` leaves as they are.
     pub(crate) fn unsettled(&self) -> usize {
-        self.ambiguous.len() + self.doubts.len()
+        self.ambiguous.len() + self.doubts.len() + self.unplanned.len()
+    }
+
+    /// How many objects a plan destroys or replaces after the moves.
+    pub(crate) fn destroys(&self) -> usize {
+        self.after.delete + self.after.replace
+    }
+
+    /// The new address of each member that would be replaced there too, with what forces that.
+    pub(crate) fn replaced_members(&self) -> impl Iterator<Item = (&Address, &String)> {
+        let refused = self.refusals.iter().filter_map(|refusal| match &refusal.cause {
+            Refutation::Replaced(cause) if refusal.is_same_member => Some((&refusal.to, cause)),
+            _ => None,
+        });
+        refused.chain(self.replaced_though_moved.iter().map(|(address, cause)| (address, cause)))
     }
 
     /// A destroyed object's address, and what identifies its member.
@@ -330,6 +360,11 @@ impl Move {
     /// Where a state has the object after the move.
     fn stored_to(&self) -> Address {
         self.before_type_block.clone().unwrap_or_else(|| self.from.stored_for(&self.to))
+    }
+
+    /// Whether nothing is open about who the object is. The move may still be of no use.
+    pub(crate) fn is_same_member(&self) -> bool {
+        self.grounds.doubts.iter().all(|doubt| !doubt.is_about_identity() && *doubt != Doubt::Guess)
     }
 
     /// Whether it changes the type, and no existing block does that for the whole resource.

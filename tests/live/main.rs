@@ -41,6 +41,7 @@ mod recovery;
 mod refresh;
 mod safety;
 mod servers;
+mod stops;
 mod suggested;
 mod terragrunt;
 mod toolchain;

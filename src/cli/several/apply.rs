@@ -10,13 +10,15 @@ use crate::base::text::escape::printable;
 use crate::base::text::words::{counted, listed};
 use crate::cli::apply::{destroys_too_much, print_done, remind_if_stale};
 use crate::cli::args::ApplyArgs;
+use crate::cli::replacements::Replacements;
+use crate::cli::typed::Typed;
 use crate::cli::{Exit, others, terminal};
 use crate::render::{MERGE_FIRST, several};
 use crate::workflow::options::Options;
 use crate::workflow::several::apply::{Applied, Migrations};
 use crate::workflow::{Ui, go_back};
 
-pub fn run(args: &ApplyArgs, all: &[Options], ui: &Arc<dyn Ui>) -> Result<Exit> {
+pub fn run(args: &ApplyArgs, all: &[Options], typed: &Typed, ui: &Arc<dyn Ui>) -> Result<Exit> {
     ensure!(
         args.moves.is_none(),
         Error::new(
@@ -38,13 +40,19 @@ pub fn run(args: &ApplyArgs, all: &[Options], ui: &Arc<dyn Ui>) -> Result<Exit> 
         .iter()
         .filter(|own| destroys_too_much(args, &own.report, &format!(" in {}", printable(&own.name))));
     let (is_over, is_blocked) = (over.count() > 0, !args.accept_doubt && reports.is_in_doubt());
+    let each: Vec<_> = reports.environments.iter().map(|environment| &environment.report).collect();
+    let replacements = Replacements::check(args, &each, typed);
+    let is_over = is_over || replacements == Replacements::Refused;
     if args.dry_run {
         terminal::remark("This was a dry run: nothing was changed.");
     } else if is_blocked {
         terminal::remark(
             "\nNothing was changed in any environment: some objects are in doubt. Settle them as shown above, or add --accept-doubt to make the likely moves and leave the rest where they are.",
         );
-    } else if changing.is_empty() {
+    } else if changing.is_empty() && !is_over {
+        if !replacements.confirm_without_moves(ui)? {
+            return Ok(Exit::NeedsPerson);
+        }
         terminal::remark("\nNothing to move.");
     } else if !is_over {
         let what = format!(

@@ -60,7 +60,7 @@ impl<E: From<Error>> Verifier<'_, E> {
                         continue;
                     }
                 };
-                crossings.refusals.push(Refusal { from, to, cause });
+                crossings.refusals.push(Refusal { from, to, cause, is_same_member: true });
             }
         }
         Ok(crossings)

@@ -13,7 +13,7 @@ use super::refreshed::Refreshed;
 use crate::base::error::Error;
 use crate::matching::{Doubt, Matching, Suspicion, Trial, source};
 use crate::model::address::Address;
-use crate::model::change::Action;
+use crate::model::change::{Action, Change};
 use crate::model::confidence::Confidence;
 use crate::model::hints::Hints;
 use crate::model::moves::MoveSet;
@@ -125,9 +125,10 @@ impl<E: From<Error>> Verifier<'_, E> {
                     report.narrow_lists(is_wanted);
                     return Ok(());
                 }
-                report.refusals.extend(refuted.into_iter().map(|(Move { from, to, .. }, cause)| Refusal {
-                    from,
-                    to,
+                report.refusals.extend(refuted.into_iter().map(|(found, cause)| Refusal {
+                    is_same_member: found.is_same_member(),
+                    from: found.from,
+                    to: found.to,
                     cause,
                 }));
             } else {
@@ -179,7 +180,12 @@ impl<E: From<Error>> Verifier<'_, E> {
                 plan.change_at(&to).filter(|change| change.action == Action::Replace && !change.is_tainted)
             {
                 replaced.insert(from.clone());
-                report.refusals.push(Refusal { from, to, cause: Refutation::replaced(&plan, change) });
+                report.refusals.push(Refusal {
+                    from,
+                    to,
+                    cause: Refutation::replaced(&plan, change),
+                    is_same_member: false,
+                });
             }
         }
         report.ambiguous.retain(|group| !replaced.contains(&group.from[0]));
@@ -217,7 +223,7 @@ fn correct(report: &mut Report, found: Vec<Move>, origins: &MoveSet, first: &Pla
     let displaced =
         found.iter().flat_map(|found| [Some(origin(&found.from)), origins.destination(&found.to).cloned()]).flatten();
     for Move { from, to, .. } in displaced.filter_map(|source| moves.remove(&source)) {
-        report.refusals.push(Refusal { from, to, cause: Refutation::Overturned });
+        report.refusals.push(Refusal { from, to, cause: Refutation::Overturned, is_same_member: false });
     }
     for mut found in found {
         found.from = origin(&found.from);
@@ -257,5 +263,13 @@ fn conclude(report: &mut Report, mut last: Report, plan: &Plan, origins: &MoveSe
     report.destroyed = last.destroyed.iter().map(real).collect();
     report.destroyed.sort();
     report.labels.extend(last.labels.into_iter().map(|(address, label)| (real(&address), label)));
+    report.unplanned = last.unplanned;
+    let moved = report.moves.iter().filter_map(|found| plan.change_at(&found.to));
+    // A tainted object is replaced with any code, and so is one that -replace names.
+    let is_replaced = |change: &&Change| {
+        change.action == Action::Replace && !change.is_tainted && change.reason.as_deref() != Some("replace_by_request")
+    };
+    let cause = |change: &Change| (change.address.clone(), Refutation::replaced(plan, change).to_string());
+    report.replaced_though_moved = moved.filter(is_replaced).map(cause).collect();
     report.take_remains_from(plan);
 }
