@@ -94,7 +94,8 @@ impl Module {
     pub fn is_self_contained(&self, expression: &Node) -> bool {
         let nodes = expression.all();
         let loops = nodes.iter().filter_map(|node| if let Kind::For(names) = &node.kind { Some(names) } else { None });
-        let bound: BTreeSet<&str> = loops.flatten().map(String::as_str).chain(["count", "path", "terraform"]).collect();
+        let bound: BTreeSet<&str> =
+            loops.flatten().map(String::as_str).chain(["count", "each", "path", "terraform"]).collect();
         let is_declared = |root: &str| {
             let start = format!("{root}.");
             self.declarations.range(start.clone()..).next().is_some_and(|(name, _)| name.starts_with(&start))

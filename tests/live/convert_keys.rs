@@ -191,3 +191,54 @@ fn the_last_lines_agree_with_what_stays_bound_to_the_position() {
     let project = with_names(&[&counting("a", "input = [var.names[count.index], count.index]")]);
     project.convert(&["terraform_data.a"]).exits(0).says("can still change others");
 }
+
+#[test]
+fn a_hidden_value_of_another_member_is_refused() {
+    let ignoring = "\n  lifecycle { ignore_changes = [triggers_replace] }";
+    let addresses = "locals {\n  addresses = { web = \"10.0.0.1\", api = \"10.0.0.2\", db = \"10.0.0.3\" }\n}\n";
+    for (hidden, applied, edited) in [
+        ("\"prod-${var.names[count.index]}\"", r#"["db", "api-v2", "api"]"#, r#"["db", "api"]"#),
+        ("lower(replace(var.names[count.index], \" \", \"-\"))", r#"["Acme Corp", "Init Tech"]"#, r#"["Init Tech"]"#),
+        ("local.addresses[var.names[count.index]]", r#"["web", "api", "db"]"#, r#"["api", "db"]"#),
+    ] {
+        let body = format!("input = var.names[count.index]\n  triggers_replace = {hidden}{ignoring}");
+        let code = NAMES.to_owned() + addresses + &counting("a", &body);
+        let project = deployed("terraform", &[("main.tf", &code), ("terraform.tfvars", &format!("names = {applied}"))]);
+        project.write("terraform.tfvars", format!("names = {edited}"));
+        project.apply();
+        project.assert_refuses(&["terraform_data.a"], "ignore_changes hides");
+    }
+}
+
+#[test]
+fn a_short_value_or_a_hash_says_whose_an_object_is() {
+    let ports = "resource \"random_integer\" \"port\" {\n  count = length(var.names)\n  min = 20000\n  max = 60000\n}\n\
+                 output \"o\" { value = zipmap(sort(var.names), random_integer.port[*].result) }\n";
+    with_names(&[ports]).assert_refuses(&["random_integer.port"], "according to the output o");
+    for (list, status) in [("sort(var.names)", 2), ("var.names", 0)] {
+        let user = format!(
+            "  for_each = {{ for i, name in {list} : name => i }}\n  input = md5(random_id.token[each.value].hex)"
+        );
+        with_names(&[TOKENS, &block("user", &user)]).convert(&["random_id.token"]).exits(status);
+    }
+}
+
+#[test]
+fn an_optional_name_is_no_key() {
+    let disks =
+        "variable \"disks\" {\n  type = list(object({ name = optional(string) }))\n  default = [{ name = \"a\" }]\n}\n";
+    let project =
+        with_names(&[disks, &block("a", "  count = length(var.disks)\n  input = var.disks[count.index].name")]);
+    project.assert_refuses(&["terraform_data.a"], "name is optional");
+    project.convert(&["terraform_data.a", "--key", "var.disks[count.index].name"]).exits(0);
+}
+
+#[test]
+fn fixed_keys_do_not_suit_a_workspace_that_may_read_them_in_another_order() {
+    let zones = "variable \"offset\" { default = 0 }\nlocals { zones = [\"east\", \"west\"] }\n";
+    let body = "  count = length(local.zones)\n  input = element(local.zones, count.index + var.offset)";
+    let project = with_names(&[zones, &block("a", body)]);
+    project.terraform(&["workspace", "new", "prod"]);
+    project.apply();
+    project.assert_refuses(&["terraform_data.a"], "default");
+}

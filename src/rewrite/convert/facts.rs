@@ -163,10 +163,25 @@ impl Group<'_> {
         let seen = || facts.iter().filter_map(|facts| facts.items);
         match seen().min().zip(seen().max()) {
             _ if self.key_of("").is_some() => Ok(Items::Objects),
+            _ if self.has_optional_name() => Err(self.lacks_keys("counts objects whose name is optional")),
             Some((least, most)) if least == most || most == Items::Scalars => Ok(most),
             Some(_) => Err(self.lacks_keys("has items of different kinds in different calls or environments")),
             None => Ok(self.items_by_code()?.unwrap_or(Items::Scalars)),
         }
+    }
+
+    /// Whether the list's type lets an item leave its `name` out, which would then give it no key.
+    fn has_optional_name(&self) -> bool {
+        let declared = self.list().and_then(|list| self.module.of_variable(self.module.without_alias(list), "type"));
+        let item =
+            declared.and_then(|list| list.argument_of("list").or(list.argument_of("set"))?.argument_of("object"));
+        item.is_some_and(|object| {
+            object.children.iter().filter(|field| field.call("optional").is_some()).any(|field| {
+                let before = object.slice(object.span.start..field.span.start);
+                before.trim_end().trim_end_matches(['=', ':']).trim_end().rsplit([' ', '\t', '\n', ',', '{']).next()
+                    == Some("name")
+            })
+        })
     }
 
     pub(super) fn items_by_code(&self) -> Result<Option<Items>, Refusal> {

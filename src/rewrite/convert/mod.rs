@@ -11,6 +11,7 @@ mod members;
 mod names;
 mod order;
 mod other_inputs;
+mod referrers;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,7 @@ pub use expressions::Dependence;
 pub use facts::{Facts, Items};
 pub use group::Group;
 pub use order::Orders;
+pub use referrers::Taken;
 pub use survey::{InStep, Prospect, Verdict};
 
 /// Why the code stays as it is. Unlike an error, it needs a person and not another try.

@@ -84,6 +84,12 @@ impl<'g> Orders<'g> {
         orders
     }
 
+    /// The expressions that decide which item an index gets, beside the list itself.
+    pub fn deciding_expressions(&self) -> impl Iterator<Item = &Node> {
+        let derived = self.readings.iter().map(|reading| &reading.list).filter(|list| !self.group.is_its_list(list));
+        derived.filter(|list| !self.group.is_named_in(list)).chain(self.readings.iter().map(|reading| reading.index))
+    }
+
     /// `None` where every reading is plain, as `var.names[count.index]` is.
     pub fn probe(&self) -> Option<Probe> {
         let list = format!("({})", self.group.list().filter(|_| !self.readings.is_empty())?.code());

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::pool::{Finder, Instance, Pool};
+use super::pool::{Finder, Instance, Pool, SHORTEST_ID};
 use super::site::Site;
 use super::users::ListUsers;
 use crate::base::text::Text;
@@ -83,16 +83,24 @@ pub fn check_ignored(site: &Site, pool: &Pool<'_>, plan: &Plan, users: &ListUser
     };
     for instances in &blocks {
         let differences = differences_by_resource(instances, users);
+        let objects =
+            instances.iter().enumerate().flat_map(|(index, it)| it.objects.iter().map(move |object| (index, object)));
+        let values = objects
+            .flat_map(|(index, object)| object.after.scalars(Mask::NONE).into_iter().map(move |text| (&**text, index)));
+        let planned_ids = Finder::of_unshared(values.filter(|(text, _)| text.len() >= SHORTEST_ID).collect());
         for differences in differences.values() {
             let planned: BTreeSet<_> = differences.iter().map(|(_, _, difference)| &difference.planned).collect();
             for (index, address, difference) in differences {
-                let names_it = |texts: &[&Text]| texts.iter().any(|text| pool.key_finder.find(text).contains(index));
-                let has_other_name = names_it(&difference.planned) && !names_it(&difference.stored);
+                let has_other_name = difference.loses_name(|text| pool.spells_key(text, *index))
+                    || [&planned_ids, &pool.key_finder]
+                        .iter()
+                        .any(|finder| difference.has_value_of_another(*index, finder));
                 let is_named =
                     |instances: &[Instance<'_>]| instances.get(*index).is_some_and(|it| it.named.contains(index));
                 // A volume that was resized by hand is still its server's, unless it now has another member's size.
-                let is_vouched_for = is_named(instances)
-                    || (blocks.iter().any(|block| is_named(block)) && !planned.contains(&difference.stored));
+                let is_vouched_for =
+                    plan.change_at(address).is_some_and(|object| pool.key_finder.find_in(object).contains(index))
+                        || (blocks.iter().any(|block| is_named(block)) && !planned.contains(&difference.stored));
                 if has_other_name || !is_vouched_for {
                     return Err(refusal(address, difference));
                 }
@@ -102,7 +110,7 @@ pub fn check_ignored(site: &Site, pool: &Pool<'_>, plan: &Plan, users: &ListUser
     let is_user = |change: &&Change| users.has_block(&change.address) && !users.is_member(&change.address);
     let mut changed_users = plan.changes.iter().filter(|change| is_changed_in_place(change)).filter(is_user).peekable();
     let id_finders: Vec<_> = match changed_users.peek() {
-        Some(_) => blocks.iter().map(|instances| Finder::of_ids(instances)).collect(),
+        Some(_) => blocks.iter().map(|instances| Finder::of_ids(plan, instances)).collect(),
         None => Vec::new(),
     };
     for change in changed_users {
@@ -167,6 +175,28 @@ impl<'c> Difference<'c> {
             value.each_leaf(skipped, |trail, leaf| texts.extend(leaf.scalar().filter(|_| trail.is_under(&paths))));
         }
         difference
+    }
+
+    /// Whether the code has a name with the member's key in it, and the state has none of those names.
+    ///
+    /// A name is taken whole, so a stored `prod-api-v2` does not count as `prod-api`.
+    fn loses_name(&self, has_key: impl Fn(&str) -> bool) -> bool {
+        let names = |texts: &[&'c Text]| -> BTreeSet<&'c str> {
+            let is_separator = |character: char| !character.is_alphanumeric() && !"-_.".contains(character);
+            let names_in = |text: &'c str| {
+                let names: Vec<_> = text.split(is_separator).filter(|name| has_key(name)).collect();
+                if names.is_empty() && has_key(text) { vec![text] } else { names }
+            };
+            texts.iter().flat_map(|&text| names_in(text)).collect()
+        };
+        let planned = names(&self.planned);
+        !planned.is_empty() && planned.is_disjoint(&names(&self.stored))
+    }
+
+    /// Whether the state has a value of one other member, which the code does not give to the member at `index`.
+    fn has_value_of_another(&self, index: usize, finder: &Finder) -> bool {
+        let members = |texts: &[&Text]| texts.iter().flat_map(|text| finder.find(text)).collect::<BTreeSet<_>>();
+        members(&self.stored).difference(&members(&self.planned)).any(|member| *member != index)
     }
 
     /// Whether the state has a member where the code has another.

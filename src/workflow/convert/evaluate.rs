@@ -50,7 +50,9 @@ impl Evaluation {
         };
         let copy = site.copy_with_probes(groups)?;
         site.add_probes(&copy, groups, ORDER_FILE, |number, group| {
-            Some(Orders::of(group).probe()?.code(order_probe(number)))
+            let order = Orders::of(group).probe().map(|probe| probe.code(order_probe(number)));
+            let referrers = group.referrers_probe().map(|probe| probe.code(referrers_probe(number)));
+            order.into_iter().chain(referrers).reduce(|first, second| first + &second)
         })?;
         let plan = copy.plan(&state.text, "Planning the old code").map_err(|error| match error.to_string() {
             text if text.contains(probe::FILE) || text.contains(ORDER_FILE) => refusal_if_plan_failed(
@@ -160,4 +162,9 @@ pub fn follow_order_of_reading(
 /// The name of the probe that asks in which order a group reads its list.
 fn order_probe(number: usize) -> String {
     format!("group_{number}_order")
+}
+
+/// The name of the probe that asks which instances of a group other blocks take.
+pub fn referrers_probe(number: usize) -> String {
+    format!("group_{number}_referrers")
 }

@@ -8,7 +8,7 @@ use super::Located;
 use super::evaluate::Evaluation;
 use super::site::Site;
 use crate::model::address::{ModulePath, without_keys};
-use crate::rewrite::convert::{Facts, Group};
+use crate::rewrite::convert::{Facts, Group, Orders};
 use crate::system::files::Change;
 use crate::workflow::options::Options;
 use crate::workflow::unselected::keys::{KeyInputs, written_keys};
@@ -61,6 +61,8 @@ fn add_inputs(inputs: &mut KeyInputs, site: &Site, module: &ModulePath, group: &
     if !is_written_out {
         inputs.add(&site.code, module, &keys);
     }
+    // With `element(local.zones, count.index + var.offset)`, the keys are fixed, but not whose object each index is.
+    Orders::of(group).deciding_expressions().for_each(|expression| inputs.add(&site.code, module, expression));
     if facts.iter().any(|facts| facts.is_on.contains(&false)) {
         let blocks = group.blocks.iter().flat_map(|block| declared.declaring(&block.name));
         blocks.filter_map(|block| block.repetition()).for_each(|count| inputs.add(&site.code, module, count));

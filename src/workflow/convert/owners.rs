@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::evaluate::referrers_probe;
 use super::pool::{Finder, Instance, Pool};
+use super::survey::address;
 use super::users::ListUsers;
 use crate::base::text::escape::quoted;
 use crate::model::plan::Plan;
 use crate::model::value::Value;
-use crate::rewrite::convert::{Counted, Refusal};
+use crate::rewrite::convert::{Counted, Refusal, Taken};
+use crate::rewrite::probe;
 
 /// The mentions in a value whose meaning depends on what is around that value.
 #[derive(Default)]
@@ -29,8 +32,11 @@ pub fn check(pool: &Pool<'_>, plan: &Plan, users: &ListUsers<'_>) -> Result<(), 
     for block in &pool.group.blocks {
         let instances = pool.instances(plan, block);
         let is_nameless = |instance: &Instance<'_>| instance.named.is_empty() && !instance.objects.is_empty();
-        let mut neighbours =
-            if instances.iter().any(is_nameless) { neighbours(pool, plan, users, &instances) } else { BTreeMap::new() };
+        let mut neighbours = if instances.iter().any(is_nameless) {
+            neighbours(pool, block, plan, users, &instances)
+        } else {
+            BTreeMap::new()
+        };
         for (index, instance) in instances.iter().enumerate() {
             let names = match neighbours.remove(&index).filter(|_| instance.named.is_empty()) {
                 Some(names) => names,
@@ -62,11 +68,13 @@ fn misnamed(block: &Counted<'_>, instance: &Instance<'_>, [key, owner]: [&str; 2
 
 fn neighbours(
     pool: &Pool<'_>,
+    block: &Counted<'_>,
     plan: &Plan,
     users: &ListUsers<'_>,
     instances: &[Instance<'_>],
 ) -> BTreeMap<usize, BTreeMap<usize, String>> {
-    let mut neighbours = Neighbours { keys: &pool.key_finder, ids: Finder::of_ids(instances), found: BTreeMap::new() };
+    let mut neighbours =
+        Neighbours { keys: &pool.key_finder, ids: Finder::of_ids(plan, instances), found: BTreeMap::new() };
     for object in users.objects_near(pool) {
         let holder = &plan.changes[object];
         let in_address = holder.address.key_names().flat_map(|key| pool.key_finder.find(key));
@@ -78,6 +86,14 @@ fn neighbours(
     }
     for (name, output) in &plan.outputs {
         neighbours.search(&output.before, &|| format!("the output {name}"));
+    }
+    let name = referrers_probe(pool.number);
+    let answers = probe::answers(plan, &name).filter(|(_, address, _)| address.module == *pool.module);
+    for taken in answers.flat_map(|(_, _, answer)| Taken::all_in(answer)).filter(|taken| taken.block == block.name) {
+        let referrer = format!("{}{}", address(pool.module, taken.referrer), taken.referrer_key);
+        let objects = referrer.parse().map_or(&[][..], |referrer| plan.changes_under(&referrer));
+        let keys = objects.iter().flat_map(|object| pool.key_finder.find_in(object)).collect();
+        neighbours.settle(Mentions { keys, ids: BTreeSet::from([taken.index]) }, &|| referrer.clone());
     }
     neighbours.found
 }

@@ -6,7 +6,7 @@ use aho_corasick::AhoCorasick;
 
 use super::Located;
 use super::survey::address;
-use crate::base::text::words::is_whole_words;
+use crate::base::text::words::{contains_words, is_whole_words};
 use crate::model::address::{Key, ModulePath, Target};
 use crate::model::change::Change;
 use crate::model::plan::Plan;
@@ -14,13 +14,17 @@ use crate::model::value::{Mask, Path, Value};
 use crate::rewrite::convert::{Counted, Facts, Group};
 
 /// A shorter value, such as a size or a zone, is in other objects by chance.
-const SHORTEST_ID: usize = 6;
+pub const SHORTEST_ID: usize = 6;
+/// A value that the provider has drawn, such as a random port, means more than one that the code sets.
+const SHORTEST_COMPUTED_ID: usize = 3;
 /// The start of a long value, such as a certificate, is enough to recognise it.
 const LONGEST_ID: usize = 200;
 
 pub struct Pool<'p> {
     pub module: &'p ModulePath,
     pub group: &'p Group<'p>,
+    /// The group's position among those that are converted.
+    pub number: usize,
     /// The new key of each index.
     pub keys: &'p [String],
     /// Finds the keys. A small number is in most objects by chance, so it is never found.
@@ -45,9 +49,22 @@ impl<'p> Pool<'p> {
     pub fn all(facts: &'p BTreeMap<(ModulePath, usize), Facts>, groups: &'p [Located<'_>]) -> Vec<Self> {
         let pools = facts.iter().map(|((module, number), facts)| {
             let keys = facts.keys.iter().map(String::as_str).zip(0..).filter(|(key, _)| key.parse::<u8>().is_err());
-            Self { module, group: groups[*number].1, keys: &facts.keys, key_finder: Finder::new(keys.collect()) }
+            Self {
+                module,
+                group: groups[*number].1,
+                number: *number,
+                keys: &facts.keys,
+                key_finder: Finder::new(keys.collect()),
+            }
         });
         pools.collect()
+    }
+
+    /// Whether a text has the key of this index in it, perhaps with other punctuation, as `acme-corp` has `Acme Corp`.
+    pub fn spells_key(&self, text: &str, index: usize) -> bool {
+        let words = |text: &str| text.to_lowercase().replace(|character: char| !character.is_alphanumeric(), " ");
+        let key = &self.keys[index];
+        key.parse::<u8>().is_err() && contains_words(&words(text), words(key).trim())
     }
 
     /// The instances of one of its blocks, by index.
@@ -85,16 +102,35 @@ impl Finder {
     }
 
     /// Finds the values, such as ids, that only one of a block's instances holds.
-    pub fn of_ids(instances: &[Instance<'_>]) -> Self {
-        let mut holders = BTreeMap::<&str, BTreeSet<usize>>::new();
-        for (index, instance) in instances.iter().enumerate() {
-            for text in instance.objects.iter().flat_map(|object| object.before.scalars(Mask::NONE)) {
-                holders.entry(text).or_default().insert(index);
+    pub fn of_ids(plan: &Plan, instances: &[Instance<'_>]) -> Self {
+        let mut ids = Vec::new();
+        for (index, object) in
+            instances.iter().enumerate().flat_map(|(index, it)| it.objects.iter().map(move |object| (index, object)))
+        {
+            let arguments =
+                plan.configuration.resource(&object.address).map_or(&[][..], |resource| &resource.arguments);
+            for (name, value) in object.before.entries() {
+                let is_computed =
+                    value.scalar().is_some() && arguments.iter().all(|argument| argument.attribute != *name);
+                let shortest = if is_computed { SHORTEST_COMPUTED_ID } else { SHORTEST_ID };
+                ids.extend(
+                    value
+                        .scalars(Mask::NONE)
+                        .into_iter()
+                        .filter(|text| text.len() >= shortest)
+                        .map(|text| (&**text, index)),
+                );
             }
         }
-        holders.retain(|text, holders| text.len() >= SHORTEST_ID && holders.len() == 1);
-        let ids = holders.into_iter().map(|(text, holders)| (start_of(text), holders));
-        Self::new(ids.filter_map(|(id, holders)| Some((id, *holders.first()?))).collect())
+        Self::of_unshared(ids)
+    }
+
+    /// Finds the texts that come with only one index.
+    pub fn of_unshared(texts: Vec<(&str, usize)>) -> Self {
+        let mut indexes = BTreeMap::<&str, BTreeSet<usize>>::new();
+        texts.into_iter().for_each(|(text, index)| indexes.entry(text).or_default().extend([index]));
+        let unshared = indexes.into_iter().filter(|(_, indexes)| indexes.len() == 1);
+        Self::new(unshared.filter_map(|(text, indexes)| Some((start_of(text), *indexes.first()?))).collect())
     }
 
     /// The index for each word in `text`, in order. `web-1` in the text is no mention of `web` or of `web-10`.
@@ -110,6 +146,13 @@ impl Finder {
             word.range() == longest
         });
         found.iter().map(|word| self.indexes[word.pattern().as_usize()]).collect()
+    }
+
+    /// The same for the keys in an object's address, and for its stored values.
+    pub fn find_in(&self, object: &Change) -> BTreeSet<usize> {
+        let mut found: BTreeSet<_> = object.address.key_names().flat_map(|key| self.find(key)).collect();
+        each_text(&object.before, |_, text| found.extend(self.find(text)));
+        found
     }
 }
 

@@ -1,0 +1,77 @@
+//! Finds out which instance of a group each instance of another block takes by its index.
+//!
+//! `user["ann"]` may hold only a hash of `key[0]`, so that no value says whose that key is. Its code does.
+
+use std::collections::BTreeSet;
+
+use super::group::Group;
+use crate::code::module::block_named;
+use crate::code::outline::Block;
+use crate::code::syntax::Pick;
+use crate::model::address::Key;
+use crate::model::value::Value;
+use crate::rewrite::probe::Probe;
+
+/// One instance of a block outside the group, and the instance of the group that it takes.
+pub struct Taken<'v> {
+    pub referrer: &'v str,
+    pub referrer_key: Key,
+    pub block: &'v str,
+    pub index: usize,
+}
+
+impl Group<'_> {
+    /// `None` if no repeated block outside the group takes an instance by a computed index.
+    pub fn referrers_probe(&self) -> Option<Probe> {
+        let mut lists = BTreeSet::new();
+        for (_, referrer) in self.module.blocks() {
+            let Some(name) = referrer.name().filter(|name| !self.has_block(name)) else { continue };
+            let picks = referrer.nodes().into_iter().flat_map(|node| node.picks());
+            lists.extend(picks.filter_map(|pick| self.taken_by(&name, referrer, &pick)));
+        }
+        let expression = format!("flatten([\n{}\n])", Vec::from_iter(lists.iter().map(String::as_str)).join(",\n"));
+        (!lists.is_empty()).then_some(Probe { count: None, expression })
+    }
+
+    /// The code of a list with one entry for each instance of the referrer. Its loop variable is called `each` or
+    /// `count`, so that the index can stay as it is written.
+    fn taken_by(&self, name: &str, referrer: &Block, pick: &Pick<'_>) -> Option<String> {
+        let block = block_named(&pick.from.list).filter(|block| self.has_block(block))?;
+        let repetition = referrer.repetition()?.bare().code();
+        let (variable, key, instances) = match referrer.argument("count") {
+            Some(_) => ("count", "index", format!("[for index in range((\n{repetition}\n)) : {{ index = index }}]")),
+            None => ("each", "key", format!("[for key, value in (\n{repetition}\n) : {{ key = key, value = value }}]")),
+        };
+        if !pick.index.has_name(variable) || !self.module.is_self_contained(pick.index) {
+            return None;
+        }
+        let wrap = if pick.wraps { format!(" % length({block})") } else { String::new() };
+        let index = format!("tonumber((\n{}\n){wrap})", pick.index.code());
+        // The sign keeps a key from being taken for a number or for JSON.
+        let entry = format!(
+            r#"{{ referrer = "{name}", {key} = "=${{{variable}.{key}}}", block = "{block}", taken = {index} }}"#
+        );
+        Some(format!("try([for {variable} in {instances} : try({entry}, null)], [])"))
+    }
+}
+
+impl<'v> Taken<'v> {
+    /// Reads the value of [`Group::referrers_probe`].
+    pub fn all_in(answer: &'v Value) -> Vec<Self> {
+        let Value::List(entries) = answer else { return Vec::new() };
+        let read = |entry: &'v Value| {
+            let text = |name| Some(&**entry.get(name)?.scalar()?);
+            let referrer_key = match text("key") {
+                Some(key) => Key::Name(key.strip_prefix('=')?.into()),
+                None => Key::Index(text("index")?.strip_prefix('=')?.parse().ok()?),
+            };
+            Some(Self {
+                referrer: text("referrer")?,
+                referrer_key,
+                block: text("block")?,
+                index: text("taken")?.parse().ok()?,
+            })
+        };
+        entries.iter().filter_map(read).collect()
+    }
+}
