@@ -14,7 +14,8 @@ fn apply_every_case(program: &str) {
         Case::all().iter().filter(|case| is_serverless(case) && (program == "tofu" || !case.name.ends_with("-tofu")))
     {
         let project = Project::of(&case.name, program);
-        let run = project.tfrekey(&["apply", "--yes"]);
+        let is_replaced_anyway = case.expected["replaced_anyway"].as_array().is_some_and(|moves| !moves.is_empty());
+        let run = project.tfrekey(&["apply", "--yes", "--max-destroy=100"][..2 + usize::from(is_replaced_anyway)]);
         // Nothing in these two says whether a key was renamed, or one member replaced by another.
         let needs_person = matches!(case.name.as_str(), "for-each-member-swapped" | "one-key-renamed-same-disk");
         if case.expected["undecidable"] == json!([]) && !needs_person {
