@@ -25,7 +25,8 @@ struct Reading<'g> {
     /// The block's position in the group.
     block: usize,
     list: Node,
-    index: &'g Node,
+    /// `None` where other code lays the list beside the block's instances, as `zipmap(list, BLOCK[*].id)` does.
+    index: Option<&'g Node>,
     /// `element` or `lookup`, unless it is written with brackets.
     function: Option<&'static str>,
 }
@@ -71,8 +72,8 @@ impl<'g> Orders<'g> {
             may_drop_repeats: false,
         };
         for (position, block) in group.blocks.iter().enumerate().filter(|_| group.list().is_some()) {
-            for reading in readings_in(position, block) {
-                let is_plain = reading.index.bare().is_count_index();
+            for reading in readings_in(position, block).into_iter().chain(lists_beside(group, position)) {
+                let is_plain = reading.is_at_own_index();
                 let is_of_block = block_named(&reading.list).is_some_and(|name| group.has_block(&name));
                 if is_plain && group.is_its_list(&reading.list) {
                     orders.in_list_order.insert(position);
@@ -87,7 +88,9 @@ impl<'g> Orders<'g> {
     /// The expressions that decide which item an index gets, beside the list itself.
     pub fn deciding_expressions(&self) -> impl Iterator<Item = &Node> {
         let derived = self.readings.iter().map(|reading| &reading.list).filter(|list| !self.group.is_its_list(list));
-        derived.filter(|list| !self.group.is_named_in(list)).chain(self.readings.iter().map(|reading| reading.index))
+        derived
+            .filter(|list| !self.group.is_named_in(list))
+            .chain(self.readings.iter().filter_map(|reading| reading.index))
     }
 
     /// `None` where every reading is plain, as `var.names[count.index]` is.
@@ -130,8 +133,7 @@ impl<'g> Orders<'g> {
             let as_is = &as_is[..as_is.len().min(facts.keys.len())];
             let of_reversed: Vec<_> = of_item.iter().rev().cloned().collect();
             if is_reordered(as_is, of_item) || (!facts.is_set && is_reordered(reversed, &of_reversed)) {
-                *self.reordered.entry(number).or_insert(true) &=
-                    of_item == items && reading.index.bare().is_count_index();
+                *self.reordered.entry(number).or_insert(true) &= of_item == items && reading.is_at_own_index();
                 self.may_drop_repeats |= answer.get("keeps_repeats") != Some(&Value::Bool(true));
             } else if of_item.starts_with(as_is) && as_is.iter().any(|value| *value != as_is[0]) {
                 self.in_list_order.insert(reading.block);
@@ -163,7 +165,9 @@ impl<'g> Orders<'g> {
         for block in readers.into_iter().filter(|&block| order_of(block) != chosen_order) {
             let block = &self.group.blocks[block];
             // A password that only this block takes belongs to this block's order, and not to the chosen one.
-            let mut others = others.iter().map(|&other| &self.group.blocks[other]);
+            let by_other_code =
+                other_orders.iter().filter(|(_, (reading, _))| reading.index.is_none()).map(|(other, _)| other);
+            let mut others = others.iter().chain(by_other_code).map(|&other| &self.group.blocks[other]);
             if let Some(shared) = others.find(|other| block.picks_from(other) || other.picks_from(block)) {
                 return Err(Refusal::at(
                     block.position(),
@@ -233,20 +237,62 @@ fn readings_in<'g>(position: usize, block: &Counted<'g>) -> Vec<Reading<'g>> {
     for node in block.block.nodes() {
         for pick in node.picks() {
             let function = pick.wraps.then_some("element");
-            readings.push(Reading { block: position, list: pick.from.list, index: pick.index, function });
+            readings.push(Reading { block: position, list: pick.from.list, index: Some(pick.index), function });
         }
         if let Some([map, index, ..]) = node.call("lookup") {
-            readings.push(Reading { block: position, list: map.bare().clone(), index, function: Some("lookup") });
+            readings.push(Reading {
+                block: position,
+                list: map.bare().clone(),
+                index: Some(index),
+                function: Some("lookup"),
+            });
         }
     }
     // In `a[count.index].b[count.index]`, only `a` is a list of members.
-    readings.retain(|reading| reading.index.has_name("count") && !reading.list.has_name("count"));
+    readings.retain(|reading| {
+        reading.index.is_some_and(|index| index.has_name("count")) && !reading.list.has_name("count")
+    });
     readings
 }
 
+/// The lists whose items other code pairs with a block's instances by position.
+///
+/// That is `list` in `zipmap(list, BLOCK[*].id)`, in `[for i, name in list : BLOCK[i]]` and in `BLOCK[index(list, name)]`.
+fn lists_beside<'g>(group: &'g Group<'g>, position: usize) -> Vec<Reading<'g>> {
+    let name = &group.blocks[position].name;
+    let is_block = |node: &Node| block_named(node).is_some_and(|named| named == *name);
+    let is_instances = |node: &Node| {
+        let value = group.module.local(node).unwrap_or(node).bare();
+        is_block(&value.as_list().list) || (matches!(value.kind, Kind::For(_)) && is_block(value.children[0].bare()))
+    };
+    let mut lists: Vec<&Node> = Vec::new();
+    for node in group.module.blocks().flat_map(|(_, block)| block.nodes()) {
+        let side_by_side = node.call("zipmap").or(node.call("formatlist").and_then(|arguments| arguments.get(1..)));
+        lists.extend(side_by_side.filter(|arguments| arguments.iter().any(is_instances)).into_iter().flatten());
+        let indexes = |node: &'g Node| {
+            node.picks().into_iter().filter(|pick| is_block(&pick.from.list)).map(|pick| pick.index.bare())
+        };
+        lists.extend(indexes(node).filter_map(|index| index.call("index")?.first()));
+        if let Kind::For(variables) = &node.kind
+            && let [position, _] = &variables[..]
+            && node.all().into_iter().flat_map(indexes).any(|index| index.code() == position)
+        {
+            lists.push(&node.children[0]);
+        }
+    }
+    let lists =
+        lists.into_iter().filter(|list| !is_instances(list) && !list.has_name("count") && !list.has_name("each"));
+    lists.map(|list| Reading { block: position, list: list.bare().clone(), index: None, function: None }).collect()
+}
+
 impl Reading<'_> {
+    fn is_at_own_index(&self) -> bool {
+        self.index.is_none_or(|index| index.bare().is_count_index())
+    }
+
     fn code(&self, substitution: &mut Substitution<'_>) -> String {
-        let [list, index] = [&self.list, self.index].map(|node| substitution.code(node));
+        let list = substitution.code(&self.list);
+        let index = self.index.map_or(substitution.index.into(), |index| substitution.code(index));
         match self.function {
             Some("lookup") => format!("lookup(({list}), ({index}))"),
             _ => format!("({list})[({index}){}]", self.wrap_around(&list)),
@@ -255,7 +301,7 @@ impl Reading<'_> {
 
     /// `element()` starts again at the end of its list. A plain index is left to fail there, which shows a lost item.
     fn wrap_around(&self, list: &str) -> String {
-        let wraps = self.function.is_some() && !self.index.bare().is_count_index();
+        let wraps = self.function.is_some() && !self.is_at_own_index();
         if wraps { format!(" % length({list})") } else { String::new() }
     }
 
@@ -267,7 +313,7 @@ impl Reading<'_> {
         let code = substitution.code(&self.list);
         code.contains(ALONE)
             && code.len() < LONGEST_CODE
-            && [&self.list, self.index].iter().all(|node| group.module.is_self_contained(node))
+            && [&self.list].into_iter().chain(self.index).all(|node| group.module.is_self_contained(node))
     }
 }
 
