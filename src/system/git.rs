@@ -47,6 +47,12 @@ impl Repository {
         self.log(most, "HEAD", &inside.collect::<Vec<_>>())
     }
 
+    /// Whether `git add` would pass over a file, which need not exist yet.
+    pub fn ignores(&self, file: &Path) -> bool {
+        // This command takes paths and no patterns, and rejects the variable.
+        self.call(&["check-ignore", "--quiet", "--"]).env("GIT_LITERAL_PATHSPECS", "0").args([file]).stdout("").is_ok()
+    }
+
     pub fn is_shallow(&self) -> bool {
         self.call(&["rev-parse", "--is-shallow-repository"]).stdout("").is_ok_and(|answer| answer.starts_with(b"true"))
     }

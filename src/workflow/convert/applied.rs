@@ -35,9 +35,8 @@ pub fn check_pending(site: &Site, plan: &Plan, users: &ListUsers<'_>) -> Result<
     let is_suspect = |change: &&Change| match change.action {
         _ if is_probe(&change.address) => false,
         Action::NoOp => false,
-        Action::Update => differs_by_list(change, users),
+        Action::Update | Action::Replace | Action::CreateAndForget => differs_by_list(change, users),
         _ if users.is_member(&change.address) => true,
-        Action::Replace | Action::CreateAndForget => differs_by_list(change, users),
         // A block that is new as a whole says nothing about the old list.
         Action::Create | Action::Delete | Action::Forget => {
             stored_blocks.contains(&change.address.block()) && users.decides_instances_of(&change.address)
@@ -91,16 +90,17 @@ pub fn check_ignored(site: &Site, pool: &Pool<'_>, plan: &Plan, users: &ListUser
         for differences in differences.values() {
             let planned: BTreeSet<_> = differences.iter().map(|(_, _, difference)| &difference.planned).collect();
             for (index, address, difference) in differences {
-                let has_other_name = difference.loses_name(|text| pool.spells_key(text, *index))
+                let has_other_name = difference.loses_name(|text| pool.key_finder.find(text).contains(index))
                     || [&planned_ids, &pool.key_finder]
                         .iter()
                         .any(|finder| difference.has_value_of_another(*index, finder));
                 let is_named =
                     |instances: &[Instance<'_>]| instances.get(*index).is_some_and(|it| it.named.contains(index));
                 // A volume that was resized by hand is still its server's, unless it now has another member's size.
-                let is_vouched_for =
-                    plan.change_at(address).is_some_and(|object| pool.key_finder.find_in(object).contains(index))
-                        || (blocks.iter().any(|block| is_named(block)) && !planned.contains(&difference.stored));
+                let is_vouched_for = plan
+                    .change_at(address)
+                    .is_some_and(|object| pool.key_finder.find_in(&object.before).contains(index))
+                    || (blocks.iter().any(|block| is_named(block)) && !planned.contains(&difference.stored));
                 if has_other_name || !is_vouched_for {
                     return Err(refusal(address, difference));
                 }

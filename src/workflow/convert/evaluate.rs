@@ -10,7 +10,7 @@ use super::proof::refusal_if_plan_failed;
 use super::real_run::BY_HAND;
 use super::site::Site;
 use super::users::ListUsers;
-use super::{Located, applied, owners, secret_keys};
+use super::{Located, applied, committed, owners, secret_keys};
 use crate::code::outline::Block;
 use crate::model::address::ModulePath;
 use crate::model::plan::Plan;
@@ -62,13 +62,13 @@ impl Evaluation {
             ),
             _ => error.context("the old code does not plan, which needs an initialised directory and its variables after --"),
         })?;
-        site.check_is_of_copy(&plan)?;
         if plan.errored || plan.is_partial {
             bail!(Refusal::new(
                 "the plan of the old code is incomplete",
                 "A proof needs a whole plan. Take out any -target in TF_CLI_ARGS, and settle what prevent_destroy stops."
             ));
         }
+        site.check_is_of_copy(&plan)?;
         applied::check_pending(site, &plan, &ListUsers::of(site, groups, &plan))?;
         let mut facts = BTreeMap::new();
         for (number, address, answer) in probe::results(&plan) {
@@ -91,7 +91,12 @@ impl Evaluation {
             let revealed = self.plan_without_ignore_changes(site, &ignoring)?;
             pools.iter().try_for_each(|pool| applied::check_ignored(site, pool, &revealed, &users))?;
         }
-        Ok(pools.iter().try_for_each(|pool| owners::check(pool, plan, &users))?)
+        let mut unconfirmed = Vec::new();
+        for pool in pools.iter().filter(|pool| !pool.keys.is_empty()) {
+            let is_confirmed = owners::check(pool, plan, &users)?;
+            unconfirmed.extend((!is_confirmed).then_some(pool));
+        }
+        committed::check(site, self, groups, &unconfirmed)
     }
 
     fn plan_without_ignore_changes(&self, site: &Site, blocks: &BTreeSet<String>) -> Result<Plan> {
@@ -115,8 +120,12 @@ impl Site {
     /// A private copy of the old code, with a probe for each group in the group's module.
     pub fn copy_with_probes(&self, groups: &[Located<'_>]) -> Result<PrivateCopy<'_>> {
         let copy = self.copy(&BTreeMap::new())?;
-        self.add_probes(&copy, groups, probe::FILE, |number, group| Some(group.probe(number).code(number)))?;
+        self.add_key_probes(&copy, groups)?;
         Ok(copy)
+    }
+
+    pub fn add_key_probes(&self, copy: &PrivateCopy<'_>, groups: &[Located<'_>]) -> Result<()> {
+        self.add_probes(copy, groups, probe::FILE, |number, group| Some(group.probe(number).code(number)))
     }
 
     /// Adds a file of this name to each module, with the code for each of the module's groups.

@@ -1,6 +1,7 @@
 //! Rewrites `count` as `for_each`. The new code is proved in a private copy of every environment before a file changes.
 
 mod applied;
+mod committed;
 mod evaluate;
 mod files;
 mod moves;
@@ -128,6 +129,7 @@ impl Conversion {
         }
         summary.environments = sites.iter().filter_map(|site| site.name.clone()).collect();
         let changes = files.into_changes();
+        committed::check_not_ignored(&sites[0], &changes)?;
         if request.seeks_other_environments {
             other_environments::check(environments, &sites, &evaluations, &located, &changes, request.adds_moved)?;
         }

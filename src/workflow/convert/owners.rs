@@ -7,6 +7,7 @@ use super::pool::{Finder, Instance, Pool};
 use super::survey::address;
 use super::users::ListUsers;
 use crate::base::text::escape::quoted;
+use crate::model::change::Change;
 use crate::model::plan::Plan;
 use crate::model::value::Value;
 use crate::rewrite::convert::{Counted, Refusal, Taken};
@@ -23,12 +24,15 @@ struct Mentions {
 struct Neighbours<'n> {
     keys: &'n Finder,
     ids: Finder,
+    /// The keys that say nothing in the object at hand, since every instance of its resource holds them.
+    ignored: BTreeSet<usize>,
     /// By an instance's index: the index of each such key, and the object or output that has both.
     found: BTreeMap<usize, BTreeMap<usize, String>>,
 }
 
-/// Refuses an instance that goes by one other member's key, and not by its own.
-pub fn check(pool: &Pool<'_>, plan: &Plan, users: &ListUsers<'_>) -> Result<(), Refusal> {
+/// Refuses an instance that goes by one other member's key, and not by its own. False if the state names no instance.
+pub fn check(pool: &Pool<'_>, plan: &Plan, users: &ListUsers<'_>) -> Result<bool, Refusal> {
+    let mut is_confirmed = false;
     for block in &pool.group.blocks {
         let instances = pool.instances(plan, block);
         let is_nameless = |instance: &Instance<'_>| instance.named.is_empty() && !instance.objects.is_empty();
@@ -42,6 +46,7 @@ pub fn check(pool: &Pool<'_>, plan: &Plan, users: &ListUsers<'_>) -> Result<(), 
                 Some(names) => names,
                 None => instance.named.iter().map(|&key| (key, "its own values".to_owned())).collect(),
             };
+            is_confirmed |= names.len() == 1;
             if let Some((&other, evidence)) =
                 names.first_key_value().filter(|(key, _)| names.len() == 1 && **key != index)
             {
@@ -49,7 +54,7 @@ pub fn check(pool: &Pool<'_>, plan: &Plan, users: &ListUsers<'_>) -> Result<(), 
             }
         }
     }
-    Ok(())
+    Ok(is_confirmed)
 }
 
 fn misnamed(block: &Counted<'_>, instance: &Instance<'_>, [key, owner]: [&str; 2], evidence: &str) -> Refusal {
@@ -73,10 +78,16 @@ fn neighbours(
     users: &ListUsers<'_>,
     instances: &[Instance<'_>],
 ) -> BTreeMap<usize, BTreeMap<usize, String>> {
-    let mut neighbours =
-        Neighbours { keys: &pool.key_finder, ids: Finder::of_ids(plan, instances), found: BTreeMap::new() };
-    for object in users.objects_near(pool) {
-        let holder = &plan.changes[object];
+    let mut neighbours = Neighbours {
+        keys: &pool.key_finder,
+        ids: Finder::of_ids(plan, instances),
+        ignored: BTreeSet::new(),
+        found: BTreeMap::new(),
+    };
+    let holders: Vec<_> = users.objects_near(pool).map(|at| &plan.changes[at]).collect();
+    let shared = pool.shared_keys(&holders);
+    for holder in holders {
+        neighbours.ignored = shared.get(&holder.address.resource()).cloned().unwrap_or_default();
         let in_address = holder.address.key_names().flat_map(|key| pool.key_finder.find(key));
         // An object's attributes count as one value, without their names.
         let mut mentions = Mentions { keys: in_address.collect(), ids: BTreeSet::new() };
@@ -84,6 +95,7 @@ fn neighbours(
         holder.before.entries().iter().for_each(|(_, value)| mentions.add(neighbours.search(value, &name)));
         neighbours.settle(mentions, &name);
     }
+    neighbours.ignored.clear();
     for (name, output) in &plan.outputs {
         neighbours.search(&output.before, &|| format!("the output {name}"));
     }
@@ -92,7 +104,16 @@ fn neighbours(
     for taken in answers.flat_map(|(_, _, answer)| Taken::all_in(answer)).filter(|taken| taken.block == block.name) {
         let referrer = format!("{}{}", address(pool.module, taken.referrer), taken.referrer_key);
         let objects = referrer.parse().map_or(&[][..], |referrer| plan.changes_under(&referrer));
-        let keys = objects.iter().flat_map(|object| pool.key_finder.find_in(object)).collect();
+        let telling = |object: &Change| {
+            let in_values = pool.key_finder.find_in(&object.before);
+            let in_values =
+                shared.get(&object.address.resource()).map_or(in_values.clone(), |shared| &in_values - shared);
+            in_values
+                .into_iter()
+                .chain(object.address.key_names().flat_map(|key| pool.key_finder.find(key)))
+                .collect::<Vec<_>>()
+        };
+        let keys = objects.iter().flat_map(telling).collect();
         neighbours.settle(Mentions { keys, ids: BTreeSet::from([taken.index]) }, &|| referrer.clone());
     }
     neighbours.found
@@ -124,7 +145,10 @@ impl Neighbours<'_> {
     }
 
     fn mentions_in(&self, text: &str) -> Mentions {
-        Mentions { keys: self.keys.find(text).into_iter().collect(), ids: self.ids.find(text).into_iter().collect() }
+        Mentions {
+            keys: self.keys.find(text).into_iter().filter(|key| !self.ignored.contains(key)).collect(),
+            ids: self.ids.find(text).into_iter().collect(),
+        }
     }
 
     /// Returns what is left for the value around this one. The ids of several instances side by side say nothing.

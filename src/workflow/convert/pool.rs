@@ -6,8 +6,8 @@ use aho_corasick::AhoCorasick;
 
 use super::Located;
 use super::survey::address;
-use crate::base::text::words::{contains_words, is_whole_words};
-use crate::model::address::{Key, ModulePath, Target};
+use crate::base::text::words::is_whole_words;
+use crate::model::address::{Address, Key, ModulePath, Target};
 use crate::model::change::Change;
 use crate::model::plan::Plan;
 use crate::model::value::{Mask, Path, Value};
@@ -60,11 +60,16 @@ impl<'p> Pool<'p> {
         pools.collect()
     }
 
-    /// Whether a text has the key of this index in it, perhaps with other punctuation, as `acme-corp` has `Acme Corp`.
-    pub fn spells_key(&self, text: &str, index: usize) -> bool {
-        let words = |text: &str| text.to_lowercase().replace(|character: char| !character.is_alphanumeric(), " ");
-        let key = &self.keys[index];
-        key.parse::<u8>().is_err() && contains_words(&words(text), words(key).trim())
+    /// For each resource with several instances among `objects`, the keys that all of those hold.
+    pub fn shared_keys(&self, objects: &[&Change]) -> BTreeMap<Address, BTreeSet<usize>> {
+        let resources =
+            objects.chunk_by(|a, b| a.address.is_same_resource(&b.address)).filter(|instances| instances.len() > 1);
+        let shared = |instances: &[&Change]| {
+            let keys =
+                instances.iter().map(|object| self.key_finder.find_in(&object.before)).reduce(|all, next| &all & &next);
+            (instances[0].address.resource(), keys.unwrap_or_default())
+        };
+        resources.map(shared).collect()
     }
 
     /// The instances of one of its blocks, by index.
@@ -96,9 +101,9 @@ impl<'p> Pool<'p> {
 impl Finder {
     /// Each word comes with the index that it stands for.
     pub fn new(words: Vec<(&str, usize)>) -> Self {
-        let (words, indexes): (Vec<_>, _) = words.into_iter().filter(|(word, _)| !word.is_empty()).unzip();
-        // A provider or a call of upper() may change a name's case.
-        Self { words: AhoCorasick::builder().ascii_case_insensitive(true).build(words).ok(), indexes }
+        let plain = words.into_iter().map(|(word, index)| (plain(word).trim().to_owned(), index));
+        let (words, indexes): (Vec<_>, _) = plain.filter(|(word, _)| !word.is_empty()).unzip();
+        Self { words: AhoCorasick::new(words).ok(), indexes }
     }
 
     /// Finds the values, such as ids, that only one of a block's instances holds.
@@ -135,6 +140,7 @@ impl Finder {
 
     /// The index for each word in `text`, in order. `web-1` in the text is no mention of `web` or of `web-10`.
     pub fn find(&self, text: &str) -> Vec<usize> {
+        let text = &plain(text);
         let found = self.words.iter().flat_map(|words| words.find_overlapping_iter(text));
         let mut found: Vec<_> = found.filter(|word| is_whole_words(text, word.range())).collect();
         found.sort_by_key(|word| (word.start(), std::cmp::Reverse(word.end())));
@@ -148,12 +154,17 @@ impl Finder {
         found.iter().map(|word| self.indexes[word.pattern().as_usize()]).collect()
     }
 
-    /// The same for the keys in an object's address, and for its stored values.
-    pub fn find_in(&self, object: &Change) -> BTreeSet<usize> {
-        let mut found: BTreeSet<_> = object.address.key_names().flat_map(|key| self.find(key)).collect();
-        each_text(&object.before, |_, text| found.extend(self.find(text)));
+    /// The same for all the texts in a value.
+    pub fn find_in(&self, value: &Value) -> BTreeSet<usize> {
+        let mut found = BTreeSet::new();
+        each_text(value, |_, text| found.extend(self.find(text)));
         found
     }
+}
+
+/// Without case and punctuation, which code and providers often change: `Acme Corp` is stored as `acme-corp`.
+fn plain(text: &str) -> String {
+    text.to_lowercase().replace(|character: char| !character.is_alphanumeric(), " ")
 }
 
 /// A long value is cut where a word ends, so that it is still found as whole words.

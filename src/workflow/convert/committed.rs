@@ -1,0 +1,72 @@
+//! What git says about a conversion: whether the list has been edited, and whether the new files would be committed.
+
+use anyhow::{Result, bail};
+
+use super::Located;
+use super::evaluate::Evaluation;
+use super::pool::Pool;
+use super::site::Site;
+use crate::model::plan::Plan;
+use crate::model::sources::FileKind;
+use crate::rewrite::convert::Refusal;
+use crate::rewrite::probe;
+use crate::system::files::Change;
+use crate::system::git::Repository;
+use crate::system::interrupt;
+use crate::system::sources::shown_path;
+use crate::system::terraform::copy::PrivateCopy;
+
+/// Refuses a list that the last commit has with other items, if the state fits that one just as well.
+///
+/// If a pool has only passwords and provisioners, a reordered list plans clean, and no value says who is who.
+pub fn check(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>], unconfirmed: &[&Pool<'_>]) -> Result<()> {
+    if unconfirmed.is_empty() {
+        return Ok(());
+    }
+    // Without git, or with a commit that does not plan, there is no other list to go by.
+    let plan = plan_last_commit(site, evaluation, groups).ok().flatten();
+    interrupt::check()?;
+    let Some(plan) = plan else { return Ok(()) };
+    for (number, address, answer) in probe::results(&plan) {
+        let Some(pool) = unconfirmed.iter().find(|pool| pool.number == number && *pool.module == address.module) else {
+            continue;
+        };
+        let Ok(committed) = pool.group.facts(number, address, answer, &plan.secrets) else { continue };
+        if committed.keys.len() == pool.keys.len() && committed.keys != pool.keys {
+            bail!(pool.group.refuse(
+                "counts a list that differs from the last commit's, and nothing in the state says which was applied",
+                "Take the edit back, convert, and then make it again. If the objects were made for today's list, commit it first.",
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a new file that git ignores. The code would be merged without its `moved` blocks.
+pub fn check_not_ignored(site: &Site, changes: &[Change]) -> Result<(), Refusal> {
+    let Ok(repository) = Repository::around(&site.root, &site.workspace.program) else { return Ok(()) };
+    let (ignored, tracked): (Vec<_>, Vec<_>) = changes.iter().partition(|change| repository.ignores(&change.path));
+    let Some(change) = ignored.first().filter(|_| !tracked.is_empty()) else { return Ok(()) };
+    Err(Refusal::new(
+        format!("git ignores {}, so the other files would be committed without it", shown_path(&change.path)),
+        "Take it out of .gitignore, and convert again.",
+    ))
+}
+
+/// `None` if the working tree has the commit's code and data.
+fn plan_last_commit(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Result<Option<Plan>> {
+    let repository = Repository::around(&site.root, &site.workspace.program)?;
+    let Some(commit) = repository.commit("HEAD")? else { return Ok(None) };
+    let changes = repository.changes_back_to(&commit)?;
+    let may_hold_a_list = |name: &str| {
+        FileKind::of(name).is_some()
+            || [".tfvars", ".json", ".yaml", ".yml", ".csv", ".txt"].iter().any(|end| name.ends_with(end))
+    };
+    if !changes.keys().filter_map(|path| path.file_name()?.to_str()).any(may_hold_a_list) {
+        return Ok(None);
+    }
+    let copy = PrivateCopy::new(&site.workspace, &changes)?;
+    copy.defer_data_sources()?;
+    site.add_key_probes(&copy, groups)?;
+    copy.plan(&evaluation.plan.state.text, &format!("Reading the list of commit {}", commit.name)).map(Some)
+}
