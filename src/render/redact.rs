@@ -10,11 +10,6 @@ const HIDDEN: &str = "(sensitive)";
 /// A shorter piece of a line is inside some secret by chance.
 const SHORTEST_PART: usize = 8;
 
-/// A literal that is assigned to something named like a credential. No plan marks those of a provider or a backend.
-static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-    let name = "password|passphrase|secret|token|credentials|(?:secret|access|private|api)_?key";
-    Regex::new(&format!(r#"(?i)((?:{name})"?\s*[=:]\s*")(?:\\.|[^"\\$])+""#)).expect("the pattern is valid")
-});
 /// The text between quotes, interpolations and equals signs.
 static PIECE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"[^"{}=$\s](?:[^"{}=$]*[^"{}=$\s])?"#).expect("the pattern is valid"));
@@ -35,7 +30,7 @@ pub fn without_secrets(line: &str, secrets: &Secrets) -> String {
     if secrets.is_in(&hidden.replace(HIDDEN, "").as_str().into()) {
         return HIDDEN.into();
     }
-    CREDENTIAL.replace_all(&hidden, format!("${{1}}{HIDDEN}\"")).into_owned()
+    hidden.into_owned()
 }
 
 #[test]
@@ -49,7 +44,6 @@ fn secrets_are_hidden_and_the_code_around_them_stays() {
         ("    line two of a key", "    (sensitive)"),
         (r#"  v = "prefix-of-it-${count.index}""#, r#"  v = "(sensitive)${count.index}""#),
         (r#"  v = "a=b$c""#, "(sensitive)"),
-        (r#"  secret_key = "unmarked""#, r#"  secret_key = "(sensitive)""#),
         (r#"  password = "${var.password}""#, r#"  password = "${var.password}""#),
     ] {
         assert_eq!(without_secrets(line, &secrets), shown);

@@ -93,11 +93,11 @@ fn an_object_that_goes_by_another_key_is_refused() {
     let project = with_names(&[other, &counting("a", "input = upper(var.other[count.index])")]);
     project.assert_refuses(&["terraform_data.a"], r#"would get the key "web", but it belongs to "api""#);
 
-    let output = "output \"o\" {\n  value = zipmap(sort(var.names), random_id.token[*].hex)\n}\n";
-    with_names(&[TOKENS, output]).assert_refuses(&["random_id.token"], "according to the output o");
-    let user = "  for_each = toset(var.names)\n  input = random_id.token[index(sort(var.names), each.key)].hex";
-    with_names(&[TOKENS, &block("user", user)])
-        .assert_refuses(&["random_id.token"], "according to terraform_data.user");
+    let output = "output \"o\" {\n  value = zipmap(var.other, random_id.token[*].hex)\n}\n";
+    with_names(&[other, TOKENS, output]).assert_refuses(&["random_id.token"], "according to the output o");
+    let user =
+        block("user", "  for_each = toset(var.other)\n  input = random_id.token[index(var.other, each.key)].hex");
+    with_names(&[other, TOKENS, &user]).assert_refuses(&["random_id.token"], "according to terraform_data.user");
 }
 
 #[test]
@@ -213,7 +213,7 @@ fn a_hidden_value_of_another_member_is_refused() {
 #[test]
 fn a_short_value_or_a_hash_says_whose_an_object_is() {
     let ports = "resource \"random_integer\" \"port\" {\n  count = length(var.names)\n  min = 20000\n  max = 60000\n}\n\
-                 output \"o\" { value = zipmap(sort(var.names), random_integer.port[*].result) }\n";
+                 output \"o\" { value = zipmap([\"api\", \"db\", \"web\"], random_integer.port[*].result) }\n";
     with_names(&[ports]).assert_refuses(&["random_integer.port"], "according to the output o");
     for (list, status) in [("sort(var.names)", 2), ("var.names", 0)] {
         let user = format!(
@@ -241,4 +241,62 @@ fn fixed_keys_do_not_suit_a_workspace_that_may_read_them_in_another_order() {
     project.terraform(&["workspace", "new", "prod"]);
     project.apply();
     project.assert_refuses(&["terraform_data.a"], "default");
+}
+
+#[test]
+fn code_that_lays_a_list_beside_the_instances_says_whose_they_are() {
+    for pairing in [
+        "zipmap(sort(var.names), random_id.token[*].hex)",
+        "[for i, name in sort(var.names) : \"${name}:${md5(random_id.token[i].hex)}\"]",
+    ] {
+        let project = with_names(&[TOKENS, &format!("locals {{\n  unused = {pairing}\n}}\n")]);
+        project.convert(&["random_id.token"]).exits(0);
+        assert_eq!(project.keys_of("random_id.token"), ["api", "db", "web"]);
+    }
+    let logins =
+        "locals {\n  by_login = zipmap(sort([for name in var.names : upper(name)]), random_id.token[*].hex)\n}\n";
+    with_names(&[TOKENS, logins]).assert_refuses(&["random_id.token"], "another order");
+}
+
+#[test]
+fn an_uncommitted_edit_that_no_value_shows_is_refused() {
+    let project = with_names(&[TOKENS]);
+    let commit = "git init -q; git add main.tf; git -c user.name=a -c user.email=a@example.com commit -qm list";
+    project.run("sh", &["-c", commit]).exits(0);
+    project.write("main.tf", project.read("main.tf").replace(r#""web", "api""#, r#""api", "web""#));
+    project.assert_refuses(&["random_id.token"], "differs from the last commit");
+    project.run("sh", &["-c", commit]).exits(0);
+    project.write(".gitignore", "moved.tf\n");
+    project.assert_refuses(&["random_id.token"], "git ignores moved.tf");
+    project.write(".gitignore", "");
+    project.convert(&["random_id.token"]).exits(0);
+}
+
+#[test]
+fn a_credential_is_no_key_though_nothing_marks_it() {
+    for value in ["{ password = var.names[count.index] }", "md5(sensitive(var.names[count.index]))"] {
+        with_names(&[&counting("a", &format!("input = {value}"))])
+            .assert_refuses(&["terraform_data.a"], "shown in addresses");
+    }
+}
+
+#[test]
+fn a_name_beside_a_secret_a_shared_word_and_a_timestamp_are_no_obstacle() {
+    let passwords = "resource \"random_password\" \"p\" {\n  count = length(var.names)\n  length = 12\n  keepers = { tier = \"db\" }\n}\n";
+    let file = "resource \"local_sensitive_file\" \"users\" {\n  filename = \".terraform/users\"\n  \
+                content = join(\" \", formatlist(\"%s:%s\", var.names, random_password.p[*].result))\n}\n";
+    let beside = counting("a", "input = [var.names[count.index], random_password.p[count.index].result]");
+    let always = counting("a", "triggers_replace = { at = timestamp(), name = var.names[count.index] }");
+    for user in ["", file, &beside, &always] {
+        with_names(&[passwords, user]).convert(&["random_password.p"]).exits(0);
+    }
+}
+
+#[test]
+fn the_diff_hides_credentials_however_they_are_written() {
+    let connection = "input = var.names[count.index]\n  connection {\n    host = var.names[count.index]\n    \
+                      password = true ? \"hunter2\" : \"${var.names[count.index]}-hunter3\"\n    \
+                      private_key = <<-EOT\n      hunter4\n    EOT\n  }";
+    let run = with_names(&[&counting("a", connection)]).convert(&["terraform_data.a"]).exits(0).says("(sensitive)");
+    assert!(!run.transcript().contains("hunter"), "{}", run.transcript());
 }

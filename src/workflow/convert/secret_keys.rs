@@ -3,19 +3,21 @@
 use std::collections::BTreeSet;
 
 use super::Located;
-use super::pool::Pool;
+use super::pool::{Finder, Pool, SHORTEST_ID};
 use super::site::Site;
 use super::users::ListUsers;
 use crate::code::references::{Code, Symbol};
-use crate::code::syntax::{Kind, Node};
+use crate::code::syntax::{Kind, Node, Pick};
 use crate::model::plan::Plan;
 use crate::model::value::secrets::Secrets;
-use crate::model::value::{Mask, Value};
+use crate::model::value::{Mask, Trail, Value};
 use crate::rewrite::convert::Refusal;
 
+/// A shorter piece of a string is a separator, such as the `:` between a name and a password.
+const SHORTEST_LITERAL: usize = 3;
 const ADVICE: &str = "Leave it on count, or key it by names that are not secret, as in --key 'var.names[count.index]'.";
 
-/// Refuses keys whose mark `nonsensitive()` has taken off, since no plan shows that they had one.
+/// Refuses keys whose mark `nonsensitive()` has taken off, or that get a mark only where they are used. No plan shows either.
 pub fn check_code(site: &Site, groups: &[Located<'_>]) -> Result<(), Refusal> {
     let unmarks = |expression: &Node| expression.all().iter().any(|node| node.call("nonsensitive").is_some());
     for (folder, group) in groups {
@@ -28,6 +30,16 @@ pub fn check_code(site: &Site, groups: &[Located<'_>]) -> Result<(), Refusal> {
                 group.refuse("would get its keys through nonsensitive(), and keys are shown in addresses", ADVICE)
             );
         }
+        let lists: BTreeSet<_> = keys.all().into_iter().map(Node::spelling).collect();
+        let modules = site.modules_in(folder).filter_map(|module| site.code.module(module));
+        let blocks = modules.flat_map(|module| group.blocks.iter().flat_map(|block| module.declaring(&block.name)));
+        let marked = blocks.flat_map(|block| block.nodes()).filter_map(|node| node.argument_of("sensitive"));
+        let is_item = |pick: Pick<'_>| {
+            pick.from.each.is_empty() && pick.from.rest.is_empty() && lists.contains(&pick.from.list.spelling())
+        };
+        if marked.flat_map(Node::picks).any(is_item) {
+            return Err(group.refuse("marks its items with sensitive(), and keys are shown in addresses", ADVICE));
+        }
     }
     Ok(())
 }
@@ -38,16 +50,26 @@ pub fn check_code(site: &Site, groups: &[Located<'_>]) -> Result<(), Refusal> {
 pub fn check_values(pool: &Pool<'_>, plan: &Plan, users: &ListUsers<'_>) -> Result<(), Refusal> {
     let secrets = &plan.secrets;
     let (mut in_secret, mut shown, mut is_secret) = (BTreeSet::new(), BTreeSet::<usize>::new(), false);
-    for object in users.objects_near(pool).map(|at| &plan.changes[at]) {
+    let objects: Vec<_> = users.objects_near(pool).map(|at| &plan.changes[at]).collect();
+    let texts = objects.iter().flat_map(|object| object.before.scalars(Mask::NONE));
+    let other_secrets =
+        texts.filter(|text| text.len() >= SHORTEST_ID && pool.key_finder.find(text).is_empty() && secrets.is_in(text));
+    let other_secrets = Finder::new(other_secrets.map(|text| (&**text, 0)).collect());
+    for object in objects {
         let has_mark = |path| secrets.has_mark(&object.address.type_name, path);
         object.before.each_leaf(Mask::NONE, |trail, leaf| {
             let Some(text) = leaf.scalar() else { return };
             let keys = pool.key_finder.find(text);
+            let is_key = keys.iter().any(|&key| pool.keys[key] == **text);
+            let name = trail.upwards().next().map_or("", |(name, _)| name);
+            is_secret |= is_key && is_credential(name);
             if keys.is_empty() || !trail.upwards().any(|(_, path)| has_mark(path)) || !secrets.is_in(text) {
                 return shown.extend(keys);
             }
-            is_secret |= has_mark(trail.path) && keys.iter().any(|&key| pool.keys[key] == **text);
-            in_secret.extend(keys);
+            // A mark on one item of a list is kept as a mark on all of them.
+            is_secret |= is_key && has_mark(trail.path) && !is_in_list(&object.before, trail);
+            // A file of `user:password` lines is secret for its passwords.
+            in_secret.extend(keys.into_iter().filter(|_| other_secrets.find(text).is_empty()));
         });
         shown.extend(object.address.key_names().flat_map(|key| pool.key_finder.find(key)));
     }
@@ -62,9 +84,42 @@ pub fn check_values(pool: &Pool<'_>, plan: &Plan, users: &ListUsers<'_>) -> Resu
     Ok(())
 }
 
-/// The literals that the code gives to a sensitive variable or to `sensitive()`. A plan has only those in use today.
+/// Whether a leaf is directly an item of a list.
+fn is_in_list(object: &Value, trail: &Trail<'_, '_>) -> bool {
+    let names: Vec<_> = trail.upwards().map(|(name, _)| name).collect();
+    matches!(names.iter().rev().try_fold(object, |value, name| value.get(name)), Some(Value::List(_)))
+}
+
+/// Whether an argument's name says that its value is a credential. No plan marks those of a provider or a connection.
+fn is_credential(name: &str) -> bool {
+    let name = name.to_lowercase().replace(['_', '-'], "");
+    let endings = ["password", "passphrase", "token", "clientsecret", "secretkey", "accesskey", "privatekey", "apikey"];
+    endings.iter().any(|ending| name.ends_with(ending))
+}
+
+/// The values in an expression that are set under a credential's name, as in `{ password = "..." }`.
+fn credentials_in(expression: &Node) -> impl Iterator<Item = &Node> {
+    let objects = expression.all().into_iter().filter(|node| matches!(node.kind, Kind::Object));
+    objects.flat_map(|object| {
+        object.children.iter().filter(|value| {
+            let before = object.slice(object.span.start..value.span.start).trim_end();
+            before.strip_suffix(['=', ':']).is_some_and(|name| is_credential(name.trim_end().trim_end_matches('"')))
+        })
+    })
+}
+
+/// The strings that an expression can end up as, without those that it only compares or looks up.
+fn results_of(expression: &Node) -> Vec<&Node> {
+    match expression.bare() {
+        choice @ Node { kind: Kind::Conditional, .. } => choice.children[1..].iter().flat_map(results_of).collect(),
+        other => vec![other],
+    }
+}
+
+/// The literals that the code gives to a sensitive variable, to `sensitive()` or to a credential. A plan has only those
+/// in use today.
 pub fn in_code(code: &Code) -> Secrets {
-    let mut expressions: Vec<&Node> = Vec::new();
+    let (mut expressions, mut credentials): (Vec<&Node>, Vec<&Node>) = Default::default();
     for (path, module) in code.modules() {
         for name in module.declared_names().filter(|name| name.starts_with("var.")) {
             let mut flags = module.declaring(name).flat_map(|block| block.values_of("sensitive"));
@@ -72,13 +127,28 @@ pub fn in_code(code: &Code) -> Secrets {
                 expressions.extend(code.definition(&Symbol::new(path, name)).iter().map(|value| value.node));
             }
         }
-        let nodes = module.blocks().flat_map(|(_, block)| block.nodes());
-        expressions.extend(nodes.filter_map(|node| node.argument_of("sensitive")));
+        for (_, block) in module.blocks().filter(|(file, _)| !file.kind.is_downloaded) {
+            expressions.extend(block.nodes().into_iter().filter_map(|node| node.argument_of("sensitive")));
+            let is_credential_variable =
+                block.kind == "variable" && block.labels.iter().any(|name| is_credential(name));
+            for argument in block.all().into_iter().flat_map(|block| &block.arguments) {
+                let is_named = is_credential(&argument.name) || (is_credential_variable && argument.name == "default");
+                let values = credentials_in(&argument.value).chain(is_named.then_some(&argument.value));
+                credentials.extend(values.flat_map(results_of));
+            }
+        }
     }
     let mut secrets = Secrets::default();
-    let literals = expressions.into_iter().flat_map(Node::all).filter(|node| matches!(node.kind, Kind::Template));
-    for literal in literals.filter(|literal| literal.children.is_empty()) {
-        secrets.add_whole(&Value::Text(literal.code().trim_matches('"').into()));
+    let literals = expressions.into_iter().flat_map(Node::all).chain(credentials);
+    for template in literals.filter(|node| matches!(node.kind, Kind::Template)) {
+        // Each line, and each piece between interpolations, is looked for by itself.
+        let text = template.with(template.span.clone(), template.parts(), |_| "\n".into());
+        let lines: Vec<_> = text.lines().collect();
+        let body = if text.starts_with("<<") { lines.get(1..lines.len() - 1).unwrap_or_default() } else { &lines };
+        let pieces = body.iter().map(|line| line.trim().trim_end_matches("${").trim_matches(['"', '}']));
+        pieces
+            .filter(|piece| piece.len() >= SHORTEST_LITERAL)
+            .for_each(|piece| secrets.add_whole(&Value::Text(piece.into())));
     }
     secrets
 }
