@@ -270,3 +270,34 @@ fn blocks_in_a_root_module_must_suit_its_other_workspaces() {
     project.paste(&refusal);
     project.assert_only_moves();
 }
+
+#[test]
+fn a_workspace_that_lags_behind_a_fixed_list_is_a_sign() {
+    for edited in [r#"["b", "c"]"#, r#"["b", "a", "c"]"#] {
+        let code = |names: &str| {
+            format!("locals {{ names = {names} }}\n")
+                + &block("a", "count = length(local.names)\ninput = local.names[count.index]")
+        };
+        let project = in_two_workspaces(&[("main.tf", &code(r#"["a", "b", "c"]"#))]);
+        project.write("main.tf", code(edited));
+        project.apply();
+        project.assert_refuses(&[BLOCK], "the workspace default");
+    }
+}
+
+#[test]
+fn a_variable_file_or_a_caller_is_a_sign_under_any_name() {
+    let call = "module \"m\" { source = \"git::https://localhost/infra.git//pool?ref=main\" }";
+    for (file, text) in [
+        ("pool/config/prod.json", r#"{"names": ["b", "a"]}"#),
+        ("pool/prod.example.com.tfvars", r#"names = ["b", "a"]"#),
+        ("prod/main.tf", call),
+        ("stack/main.tfcomponent.hcl", "component \"pool\" { source = \"../pool\" }"),
+    ] {
+        let project = Project::new("terraform");
+        project.write("pool/main.tf", listed());
+        project.write(file, text);
+        project.shell("git init -q; cd pool; terraform init; terraform apply -auto-approve");
+        project.assert_refuses(&[BLOCK, "-C", "pool"], file);
+    }
+}

@@ -1,7 +1,5 @@
 //! The other workspaces of a directory.
 
-use std::path::Path;
-
 use anyhow::{Result, ensure};
 
 use super::workspace::Workspace;
@@ -11,7 +9,8 @@ impl Workspace {
     /// Every workspace of the directory, this one included.
     pub fn names(&self) -> Result<Vec<String>> {
         let others = self.working_folder.join(self.record.setting("/workspace_dir").unwrap_or("terraform.tfstate.d"));
-        let has_no_others = self.backend() == "local" && !self.is_wrapped && is_missing(&others);
+        let has_no_others =
+            self.backend() == "local" && !self.is_wrapped && others.try_exists().is_ok_and(|exists| !exists);
         if self.backend() == "http" || has_no_others {
             return Ok(vec![self.name.clone()]);
         }
@@ -30,25 +29,20 @@ impl Workspace {
 
     /// Whether a workspace that exists is known to have no objects.
     pub fn is_empty(&self, name: &str) -> bool {
-        let has_none = |text: Vec<u8>| {
-            text.trim_ascii().is_empty()
-                || State::from_json(text).is_ok_and(|state| state.objects.keys().all(|address| address.is_data))
-        };
-        match self
-            .record
-            .local_state(name)
-            .filter(|_| !self.is_wrapped && !self.is_encrypted())
-            .map(|path| self.working_folder.join(path))
-        {
-            Some(path) => is_missing(&path) || std::fs::read(path).is_ok_and(has_none),
-            None => self.call(&["state", "pull"]).env("TF_WORKSPACE", name).stdout("").is_ok_and(has_none),
-        }
+        self.state_of(name)
+            .is_ok_and(|state| state.is_none_or(|state| state.objects.keys().all(|address| address.is_data)))
     }
-}
 
-/// False where that cannot be told, as in a folder that may not be read.
-fn is_missing(path: &Path) -> bool {
-    path.try_exists().is_ok_and(|exists| !exists)
+    /// The state of a workspace that exists, or `None` if it has none yet.
+    pub fn state_of(&self, name: &str) -> Result<Option<State>> {
+        let file = self.record.local_state(name).filter(|_| !self.is_wrapped && !self.is_encrypted());
+        let text = match file.map(|path| self.working_folder.join(path)) {
+            Some(path) if !path.try_exists()? => return Ok(None),
+            Some(path) => std::fs::read(path)?,
+            None => self.call(&["state", "pull"]).env("TF_WORKSPACE", name).stdout("")?,
+        };
+        Ok((!text.trim_ascii().is_empty()).then(|| State::from_json(text)).transpose()?)
+    }
 }
 
 /// Terragrunt may put its own prefix before each line. Terraform may put warnings above the list, and a note below it.

@@ -6,8 +6,12 @@ use anyhow::Result;
 
 use super::Located;
 use super::evaluate::Evaluation;
+use super::pool::Pool;
 use super::site::Site;
-use crate::model::address::{ModulePath, without_keys};
+use super::survey::address;
+use crate::model::address::{Key, ModulePath, Target, without_keys};
+use crate::model::state::State;
+use crate::model::value::parse::Parser;
 use crate::rewrite::convert::{Facts, Group, Orders};
 use crate::system::files::Change;
 use crate::workflow::options::Options;
@@ -41,8 +45,42 @@ pub fn check(
             }
         }
     }
+    for (site, evaluation) in sites.iter().zip(evaluations) {
+        if let Some(root) = roots.get_mut(&site.root).filter(|root| root.keys.are_fixed()) {
+            root.keys.has_others = !other_workspaces_agree(site, evaluation, groups).unwrap_or(false);
+        }
+    }
     let changed = changes.iter().map(|change| change.path.clone()).collect();
     unselected::check(&roots.into_values().collect::<Vec<_>>(), &changed)
+}
+
+/// The code gives every workspace the same list, but one of them may not have applied the last edit of it yet.
+fn other_workspaces_agree(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Result<bool> {
+    let pools = Pool::all(&evaluation.facts, groups);
+    for name in site.workspace.names()?.iter().filter(|name| **name != site.workspace.name) {
+        if site.workspace.state_of(name)?.is_some_and(|state| !pools.iter().all(|pool| fits(pool, &state))) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Whether a state has each of a pool's blocks either not at all, or with the same members at the same indexes.
+fn fits(pool: &Pool<'_>, state: &State) -> bool {
+    pool.group.blocks.iter().all(|block| {
+        let Ok(target) = address(pool.module, &block.name).parse::<Target>() else { return true };
+        let mut named = BTreeMap::<_, BTreeSet<usize>>::new();
+        for object in state.objects.keys().filter(|object| target.covers(object)) {
+            let value = state.attributes(object).and_then(|stored| stored.value(&mut Parser::default()));
+            let index = object.keys().nth(pool.module.len()).and_then(Key::index);
+            named.entry(index).or_default().extend(value.iter().flat_map(|value| pool.key_finder.find_in(value)));
+        }
+        let shared = named.values().cloned().reduce(|all, next| &all & &next).unwrap_or_default();
+        let has_own_key = |(index, keys): (&Option<u64>, &BTreeSet<usize>)| {
+            keys.is_subset(&shared) || index.is_none_or(|index| keys.contains(&(index as usize)))
+        };
+        named.is_empty() || (named.len() == pool.keys.len() && named.iter().all(has_own_key))
+    })
 }
 
 /// Adds all that decides which moves a group needs in one module. `facts` are those of the module's instances.

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::inputs::{is_automatic, is_for_tests, is_variable_file};
+use super::inputs::{is_for_tests, is_variable_file};
 use super::{Inclusion, Root, Sign, init_command};
 use crate::model::address::ModulePath;
 use crate::model::sources::{Engine, FileKind, Sources};
@@ -16,6 +16,7 @@ use crate::system::sources::surroundings::Surroundings;
 use crate::system::sources::{data_folder, path_from, read_sources, shown_path};
 use crate::system::terraform::backend::backend_in;
 use crate::system::terraform::environment::Environment;
+use crate::system::terraform::inputs::is_loaded_automatically;
 
 /// A folder with code, as a root module would read it.
 struct Directory {
@@ -23,7 +24,7 @@ struct Directory {
     modules: BTreeMap<ModulePath, (PathBuf, Vec<PathBuf>)>,
     /// The real path of the file that has its backend.
     backend_file: Option<PathBuf>,
-    /// Whether a file or the source of a call could not be followed.
+    /// Whether a file or the source of a call could not be followed, or may be this repository's own address.
     has_gaps: bool,
 }
 
@@ -38,7 +39,8 @@ impl Directory {
         }
         directory.has_gaps = all.iter().any(|sources| !sources.warnings.is_empty());
         for (module, code) in all.iter().flat_map(Sources::folders) {
-            directory.has_gaps |= code.calls().iter().any(|(_, source)| source.is_none());
+            directory.has_gaps |=
+                code.calls().iter().any(|(_, source)| source.is_none_or(|source| folder_on_branch(source).is_some()));
             for file in &code.files {
                 let path = Path::new(&file.name);
                 let (Some(place), Some(real)) = (real(folder_of(path)), real(path)) else { continue };
@@ -88,7 +90,7 @@ pub fn find(roots: &[Root<'_>], changed: &BTreeSet<PathBuf>, surroundings: &Surr
         |folder: &Path| roots.iter().any(|root| folder.canonicalize().is_ok_and(|real| real == root.folder));
 
     let (mut signs, mut sourced) = (Vec::new(), BTreeSet::new());
-    let terragrunt = surroundings.files.iter().filter(|file| is_terragrunt_file(file));
+    let terragrunt = surroundings.files.iter().filter(|file| is_terragrunt_file(file) || is_stack_file(file));
     let unclear = code.filter(|file| all[folder_of(file)].has_gaps && !readers.contains_key(folder_of(file)));
     for file in terragrunt.chain(unclear).filter(|file| !is_selected(folder_of(file))) {
         let named = sources_named_in(file, &readers);
@@ -147,7 +149,7 @@ fn inclusion(folder: &Path, needs_init: bool, root: &Root<'_>, surroundings: &Su
     let optional = surroundings
         .files
         .iter()
-        .filter(|file| folder_of(file) == folder && is_variable_file(file) && !is_automatic(file));
+        .filter(|file| folder_of(file) == folder && is_variable_file(file) && !is_loaded_automatically(file));
     if let ([], [only]) = (&files[..], &optional.collect::<Vec<_>>()[..]) {
         files.push(path_from(folder, only));
     }
@@ -161,15 +163,21 @@ fn inclusion(folder: &Path, needs_init: bool, root: &Root<'_>, surroundings: &Su
     Inclusion::As { environment, init }
 }
 
+/// A component of a Terraform stack has a `source`, as a module call does.
+fn is_stack_file(file: &Path) -> bool {
+    [".tfcomponent.hcl", ".tfstack.hcl"].iter().any(|end| file.to_string_lossy().ends_with(end))
+}
+
 /// A unit may include any other `.hcl` file, and take its `source` from there.
 fn is_terragrunt_file(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let is_for_another_program = [".tftest.", ".tofutest.", ".lock.", ".pkr."].iter().any(|part| name.contains(part));
+    let is_for_another_program =
+        is_stack_file(file) || [".tftest.", ".tofutest.", ".lock.", ".pkr."].iter().any(|part| name.contains(part));
     name.trim_end_matches(".json").ends_with(".hcl") && !is_for_another_program
 }
 
 /// Those of `readers` that a `source` in the file may lead to. Of `"${get_repo_root()}/modules//pool"`, only the end
-/// is known, so it may be any folder that ends with `modules/pool`. A source with `?ref=` stays at its version.
+/// is known, so it may be any folder that ends with `modules/pool`. A source with a tag stays at its version.
 fn sources_named_in<'r>(file: &Path, readers: &BTreeMap<&'r Path, &Directory>) -> Vec<&'r Path> {
     static SOURCE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?m)^[^#\n]*?\bsource"?\s*[=:]\s*(?:"((?:\$\{[^}]*\}|[^"\n])*)"|\w)"#)
@@ -183,6 +191,7 @@ fn sources_named_in<'r>(file: &Path, readers: &BTreeMap<&'r Path, &Directory>) -
     }
     for source in SOURCE.captures_iter(&text).map(|found| found.get(1).map_or("${}", |source| source.as_str())) {
         let leads_to = |folder: &Path| match source.rsplit_once('}') {
+            _ if folder_on_branch(source).is_some_and(|within| folder.ends_with(within)) => true,
             _ if source.contains("?ref=") => false,
             Some((_, end)) => {
                 folder.ends_with(end.split('/').filter(|part| !["", ".", ".."].contains(part)).collect::<PathBuf>())
@@ -195,4 +204,15 @@ fn sources_named_in<'r>(file: &Path, readers: &BTreeMap<&'r Path, &Directory>) -
         named.extend(readers.keys().copied().filter(|folder| leads_to(folder)));
     }
     named
+}
+
+/// `modules/pool` in `git::https://example.com/infra.git//modules/pool`, if the source follows a main branch.
+fn folder_on_branch(source: &str) -> Option<&str> {
+    let (address, query) = source.split_once('?').unwrap_or((source, ""));
+    let version = query.split('&').find_map(|part| part.strip_prefix("ref="));
+    let is_git = ["git::", "git@", "github.com/", "bitbucket.org/"].iter().any(|start| address.starts_with(start));
+    let (repository, folder) = address.rsplit_once("//")?;
+    let follows_branch =
+        version.is_none_or(|version| ["main", "master", "trunk", "develop", "HEAD"].contains(&version));
+    (is_git && follows_branch && !repository.ends_with(':')).then_some(folder)
 }

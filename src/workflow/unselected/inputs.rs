@@ -14,6 +14,7 @@ use crate::read::hcl;
 use crate::system::files::folder_of;
 use crate::system::sources::surroundings::Surroundings;
 use crate::system::sources::{data_folder, path_from, read_sources};
+use crate::system::terraform::inputs::is_loaded_automatically;
 use crate::system::terraform::workspace::Workspace;
 
 const BACKEND_EXTENSIONS: [&str; 7] = ["tfbackend", "backend", "hcl", "conf", "config", "cfg", "tfvars"];
@@ -50,13 +51,6 @@ pub fn is_variable_file(file: &Path) -> bool {
     name_of(file).trim_end_matches(".json").ends_with(".tfvars")
 }
 
-/// Whether Terraform reads a variable file of this name unasked, if it lies in the root module.
-pub fn is_automatic(file: &Path) -> bool {
-    let name = name_of(file);
-    let name = name.trim_end_matches(".json");
-    name == "terraform.tfvars" || name.ends_with(".auto.tfvars")
-}
-
 /// Whether the way from a root to `path` leads through a folder of tests.
 pub fn is_for_tests(root: &Path, path: &Path, surroundings: &Surroundings) -> bool {
     let is_test = |file: &Path| [".tftest.", ".tofutest.", "_test."].iter().any(|part| name_of(file).contains(part));
@@ -68,7 +62,11 @@ pub fn is_for_tests(root: &Path, path: &Path, surroundings: &Surroundings) -> bo
 
 fn is_sample(root: &Path, file: &Path) -> bool {
     let is_in_examples = path_from(root, file).iter().any(|folder| folder == "examples" || folder == "example");
-    is_in_examples || SAMPLE_WORDS.iter().any(|word| name_of(file).split('.').any(|part| part == *word))
+    // `prod.example.com.tfvars` is named after a domain.
+    let name = name_of(file);
+    let last_word =
+        name.rsplit('.').find(|part| !["json", "tfvars", "auto"].contains(part) && !BACKEND_EXTENSIONS.contains(part));
+    is_in_examples || last_word.is_some_and(|word| SAMPLE_WORDS.contains(&word))
 }
 
 fn declares(code: &Sources, variable: &str) -> bool {
@@ -137,16 +135,25 @@ pub fn variable_files(root: &Root<'_>, surroundings: &Surroundings) -> Vec<PathB
         let sets_variables = || values_in(file).is_some_and(|values| values.keys().any(|name| declares(code, name)));
         (is_beside || file.file_name() == given.file_name()) && sets_variables()
     };
-    let is_wanted = |file: &Path| is_variable_file(file) || given.iter().any(|given| is_like(file, given));
+    let sets_keys = |file: &Path| {
+        let is_data = file.extension().is_some_and(|extension| extension == "json" || extension == "vars");
+        let fits = |values: Values| {
+            values.keys().all(|name| declares(code, name))
+                && values.keys().any(|name| root.keys.variables.contains(name))
+        };
+        is_data && file.starts_with(&root.folder) && values_in(file).is_some_and(fits)
+    };
+    let is_wanted =
+        |file: &Path| is_variable_file(file) || sets_keys(file) || given.iter().any(|given| is_like(file, given));
     let files = candidates(root, surroundings, is_wanted).filter(|file| !is_backend_file(root, file));
-    let optional = files.filter(|file| !is_automatic(file) || folder_of(file) != root.folder);
+    let optional = files.filter(|file| !is_loaded_automatically(file) || folder_of(file) != root.folder);
     optional.filter(is_for_root).cloned().collect()
 }
 
 /// In the order in which Terraform reads them.
 fn automatic_files(root: &Root<'_>) -> Vec<PathBuf> {
     let entries = fs::read_dir(&root.folder).into_iter().flatten().flatten();
-    let mut files: Vec<_> = entries.map(|entry| entry.path()).filter(|file| is_automatic(file)).collect();
+    let mut files: Vec<_> = entries.map(|entry| entry.path()).filter(|file| is_loaded_automatically(file)).collect();
     files.sort_by_key(|file| (name_of(file).contains(".auto."), name_of(file)));
     files
 }
