@@ -127,7 +127,7 @@ fn encrypted_states_stay_encrypted() {
     let states: Vec<_> = project
         .files()
         .into_iter()
-        .filter(|name| name.ends_with(".tfstate") && !name.contains(".terraform/"))
+        .filter(|name| name.ends_with(".tfstate") && (name.contains(".tfrekey/") || !name.contains(".terraform/")))
         .collect();
     assert!(states.len() > 3 && states.iter().all(|name| project.read(name).contains("encrypted_data")));
 }
