@@ -5,6 +5,8 @@ mod same_objects;
 mod shifts;
 mod successors;
 
+use std::cell::LazyCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::assignment::Assignment;
@@ -99,8 +101,9 @@ fn is_dropped_by_name(assignment: &Assignment<'_>, newcomers: &Newcomers<'_, '_>
 /// unknown, as with a name that ends in a random suffix, only a key that the name spells can show that it is another.
 fn has_lost_its_name(assignment: &Assignment<'_>, newcomers: &Newcomers<'_, '_>, prior: PriorId) -> bool {
     let address = &assignment.instances.priors[prior].origin;
+    let unknown = LazyCell::new(|| newcomers.unknown_attributes(prior));
     assignment.identities.lost_values(prior).any(|value| {
-        !newcomers.may_have(prior, value.path) || (key_contains(address, value.leaf) && !newcomers.resemble(prior))
+        !unknown.contains(&value.path) || (key_contains(address, value.leaf) && !newcomers.resemble(prior))
     })
 }
 

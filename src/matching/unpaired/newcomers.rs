@@ -58,15 +58,14 @@ impl<'n, 'a> Newcomers<'n, 'a> {
         self.resembling.contains(&self.assignment.members.of[prior])
     }
 
-    /// Whether a newcomer may turn out to have the object's value in this attribute.
-    pub fn may_have(&self, prior: PriorId, path: Path) -> bool {
-        let instances = self.assignment.instances;
-        let Some(candidates) = self.candidates.get(&scope(instances, prior)) else { return false };
-        let mut is_unknown = false;
+    /// The object's attributes in which a newcomer may turn out to have the same value.
+    pub fn unknown_attributes(&self, prior: PriorId) -> FxHashSet<Path> {
+        let (instances, mut found) = (self.assignment.instances, FxHashSet::default());
+        let Some(candidates) = self.candidates.get(&scope(instances, prior)) else { return found };
         instances.priors[prior].value().each_leaf(Mask::NONE, |trail, _| {
-            is_unknown |= trail.path == path && trail.upwards().any(|(_, outer)| candidates.unknown.contains(&outer));
+            found.extend(trail.upwards().any(|(_, path)| candidates.unknown.contains(&path)).then_some(trail.path));
         });
-        is_unknown
+        found
     }
 
     /// The objects whose key leaves a `for_each` that only different instances join, as when `ssh = 22` gives way to
@@ -183,18 +182,19 @@ pub fn is_another_secret(instances: &Instances<'_>, prior: PriorId, planned: Pla
         let mut set = old.value().entries().iter().filter(|(_, value)| value.scalar().is_some() && !value.is_blank());
         set.any(|(name, _)| meaning(name) == Meaning::Name && &**name != "id")
     };
-    let has_other_setting = || {
-        new.value().entries().iter().any(|(name, after)| {
+    let changed_settings = || {
+        let is_changed = |(name, after): &&(Text, Value)| {
             let is_setting = matches!(after, Value::Bool(_) | Value::Number(_))
                 || (matches!(after, Value::Text(_)) && meaning(name) == Meaning::Setting);
             is_setting && old.value().get(name).is_some_and(|before| *before != Value::Null && before != after)
-        })
+        };
+        new.value().entries().iter().filter(is_changed).map(|(name, _)| name)
     };
+    // Providers do not mark every token as sensitive, but one of another length is another token.
     instances.blocks[old.block].planned.is_empty()
         && old.address().name != new.address().name
-        && is_generated()
+        && changed_settings().any(|name| name.ends_with("length") || is_generated())
         && !has_name()
-        && has_other_setting()
 }
 
 /// A digest of the type and name, and one of the type alone.
