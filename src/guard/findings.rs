@@ -128,11 +128,25 @@ impl Finder<'_> {
             Suspicion::Successor { .. } => {
                 (FindingKind::MissingMove, Need::Hint, ". If it really leaves, allow this finding")
             }
+            Suspicion::Traded(_) if self.is_misdirected(id) => {
+                (FindingKind::IdentitySwap, Need::Hint, ". If its moved block is right, allow this finding")
+            }
             Suspicion::AlikeList | Suspicion::Traded(_) => {
                 (FindingKind::IndexShift, Need::Hint, ". If nothing shifts, allow this finding")
             }
         };
-        self.unmoved(id, kind, doubt.reason.clone()).needing(need, advice)
+        let prior = &self.matching.instances.priors[id];
+        let finding = match &doubt.suspicion {
+            Suspicion::Traded(holder) if kind == FindingKind::IdentitySwap => {
+                let to = prior.address();
+                let message =
+                    format!("is sent to {to} by a moved block, but {holder} shows that it is another member's");
+                let block = self.subject.plan.sources.block_moving(&prior.source);
+                self.unmoved(id, kind, message).at(block.map(|block| &block.position))
+            }
+            _ => self.unmoved(id, kind, doubt.reason.clone()),
+        };
+        finding.needing(need, advice)
     }
 
     fn ambiguous(&self, id: PriorId, group: &Ambiguity) -> Finding {

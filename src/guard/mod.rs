@@ -3,6 +3,8 @@
 pub mod allow;
 pub mod brief;
 mod findings;
+mod guesses;
+mod kept;
 mod kind;
 pub mod several;
 
@@ -107,6 +109,10 @@ pub struct Origin {
     pub program: Option<String>,
     /// The settings file, if one was named.
     pub settings: Option<String>,
+    /// The settings file that an allowance for this plan belongs in. It may not exist yet.
+    pub allowances_file: String,
+    /// Whether that file has `allow = [...]`, and not `[[allow]]` tables.
+    pub has_allow_list: bool,
 }
 
 pub struct Subject<'a> {
@@ -119,14 +125,19 @@ pub struct Subject<'a> {
 pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<(Review, Report)> {
     let Subject { name, plan, state, .. } = *subject;
     let sources = &plan.sources;
-    let matching = Matching::new(plan, state, &Hints { only: Vec::new(), ..hints.clone() }, &Trial::default())?;
+    let matched = |hints: &Hints| {
+        let mut matching = Matching::new(plan, state, hints, &Trial::default())?;
+        guesses::withdraw(&mut matching);
+        Result::Ok(matching)
+    };
+    let matching = matched(&Hints { only: Vec::new(), ..hints.clone() })?;
     if state.is_some() {
         consistency::check(&matching, state)?;
     }
     let report = Report::new(&matching, state)?;
     let mut findings = findings::find(subject, &matching, &report);
     if !hints.is_empty() {
-        let plain = Matching::new(plan, state, &Hints::default(), &Trial::default())?;
+        let plain = matched(&Hints::default())?;
         restore_hidden(&mut findings, findings::find(subject, &plain, &Report::new(&plain, state)?));
     }
     findings.sort_by(|a, b| (a.kind, a.subjects.first()).cmp(&(b.kind, b.subjects.first())));
@@ -186,7 +197,13 @@ impl Review {
 
     /// Whether any move in the fix is only likely.
     pub fn has_likely_fix(&self) -> bool {
-        self.findings.iter().flat_map(|found| &found.fix).any(|fix| fix.confidence == Confidence::Likely)
+        self.findings.iter().any(Finding::has_likely_fix)
+    }
+}
+
+impl Finding {
+    pub fn has_likely_fix(&self) -> bool {
+        self.fix.iter().any(|fix| fix.confidence == Confidence::Likely)
     }
 }
 

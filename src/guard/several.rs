@@ -4,7 +4,8 @@ use rustc_hash::FxHashSet;
 
 use super::allow::Policy;
 use super::brief::Brief;
-use super::{FindingKind, Need, Remedy, Review};
+use super::kept::{Keepers, Objects};
+use super::{Finding, FindingKind, Need, Remedy, Review};
 use crate::base::error::Result;
 use crate::base::text::escape::printable;
 use crate::model::address::ModulePath;
@@ -17,6 +18,7 @@ use crate::rewrite::shared_blocks::{Needs, merged};
 /// What has to be kept of a plan to compare it with the others.
 pub struct Summary {
     remains: Remains,
+    objects: Objects,
     code: Code,
     policy: Policy,
 }
@@ -41,7 +43,7 @@ impl Summary {
         let (blocks, needs) =
             (blocks(report, &plan, &plan.sources).unwrap_or_default(), Needs::of(&plan, None, report));
         let code = Code { root: root.map(|file| file.name.clone()), names, blocks, needs };
-        Self { remains: Remains::of(plan, None, report), code, policy }
+        Self { objects: Objects::of(&plan), remains: Remains::of(plan, None, report), code, policy }
     }
 }
 
@@ -53,26 +55,42 @@ impl Code {
 }
 
 pub fn compare(reviews: &mut [Review], summaries: Vec<Summary>) -> Result<()> {
-    let (remains, code, policies): (Vec<_>, Vec<_>, Vec<_>) =
-        summaries.into_iter().map(|own| (own.remains, own.code, own.policy)).collect();
+    let (remains, code, policies, objects): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
+        summaries.into_iter().map(|plan| (plan.remains, plan.code, plan.policy, plan.objects)).collect();
     let names: Vec<String> = reviews.iter().map(|review| printable(&review.plan).to_string()).collect();
     withdraw_wrong_blocks(reviews, &code, &names);
-    let strays = strays(remains, |_, _| true)?;
-    for strays in strays.chunk_by(|a, b| a.source == b.source) {
-        let (source, findings) = (strays[0].source, &mut reviews[strays[0].source].findings);
-        let mut strayed = Vec::new();
-        for finding in findings.iter_mut().filter(|finding| finding.kind == FindingKind::Destroy) {
-            let Ok(at) = strays.binary_search_by(|own| Some(&own.from).cmp(&finding.subjects.first())) else {
+    let (strays, keepers) = (strays(remains, |_, _| true)?, Keepers::new(&objects));
+    for (source, review) in reviews.iter_mut().enumerate() {
+        let kept_elsewhere = |finding: &Finding| {
+            let may_share = |other: usize, is_predictable: bool| {
+                other != source && !(is_predictable && code[other].names == code[source].names)
+            };
+            let (other, address) = keepers.of(&objects[source], finding.subjects.first()?, may_share)?;
+            let reason = format!(
+                "is the same real object as {address} in {}, so destroying it deletes that one too",
+                names[other]
+            );
+            Some((reason, "Forget it instead, with `state rm`", Need::StateRm))
+        };
+        let created_elsewhere = |finding: &Finding| {
+            let from = finding.subjects.first().filter(|_| finding.kind == FindingKind::Destroy)?;
+            let stray =
+                &strays[strays.binary_search_by(|stray| (stray.source, &stray.from).cmp(&(source, from))).ok()?];
+            let advice = "`tfrekey apply --across` moves it between the two states";
+            Some((stray.reason(&names[stray.destination]), advice, Need::MoveAcross(stray.destination)))
+        };
+        let mut avoidable = Vec::new();
+        for finding in review.findings.iter_mut().filter(|finding| !finding.kind.is_avoidable()) {
+            let Some((reason, advice, need)) = kept_elsewhere(finding).or_else(|| created_elsewhere(finding)) else {
                 continue;
             };
-            let reason = strays[at].reason(&names[strays[at].destination]);
-            finding.message = format!("{reason}. `tfrekey apply --across` moves it between the two states");
+            finding.message = format!("{reason}. {advice}");
             (finding.kind, finding.allowed, finding.reason) = (FindingKind::MissingMove, false, None);
-            (finding.brief, finding.need) = (Brief::of_cause(reason), Need::MoveAcross(strays[at].destination));
-            strayed.push(finding);
+            (finding.brief, finding.need) = (Brief::of_cause(reason), need);
+            avoidable.push(finding);
         }
-        policies[source].apply(strayed);
-        findings.sort_by_key(|finding| finding.kind);
+        policies[source].apply(avoidable);
+        review.findings.sort_by_key(|finding| finding.kind);
     }
     Ok(())
 }

@@ -46,7 +46,7 @@ pub fn review_all(options: &GuardOptions, ui: &Arc<dyn Ui>) -> Result<Vec<Review
         let mut plan = input::plan(path, options.program.as_deref(), ui)?;
         let state = options.state.as_deref().map(input::state).transpose()?;
         plan.sources = code.find(&plan, path);
-        let origin = origin(&plan, path, options);
+        let origin = origin(&plan, path, &settings, options);
         let subject = Subject { name: &path.to_string_lossy(), plan: &plan, state: state.as_ref(), origin };
         let (review, report) =
             guard::review(&subject, &settings.hints, &settings.policy).with_context(|| input_name(path))?;
@@ -60,13 +60,20 @@ pub fn review_all(options: &GuardOptions, ui: &Arc<dyn Ui>) -> Result<Vec<Review
     Ok(reviews)
 }
 
-fn origin(plan: &Plan, path: &Path, options: &GuardOptions) -> Origin {
+fn origin(plan: &Plan, path: &Path, settings: &Settings, options: &GuardOptions) -> Origin {
     let root = plan.sources.folders().find(|(call, _)| call.is_empty()).map(|(_, folder)| &folder.files);
     let root = root.and_then(|files| files.iter().min_by_key(|file| !Path::new(&file.name).ends_with("main.tf")));
     let text = |path: &Path| path.to_string_lossy().into_owned();
     let typed = options.program.as_deref().and_then(words_of).filter(|words| !words.is_empty());
     let typed = typed.map(|words| join(&without_secrets(&words).0));
+    // The file in the current directory would allow the same address in every other plan too.
+    let folder = folder_of(path);
+    let is_beside_plan = options.plans.len() > 1 || input::settings_file(folder).is_some();
+    let folder = if is_beside_plan { folder.strip_prefix(".").unwrap_or(folder) } else { Path::new("") };
+    let allowances_file = options.settings.clone().unwrap_or_else(|| folder.join(input::SETTINGS_FILE));
     Origin {
+        has_allow_list: settings.has_allow_list && (is_stdin(&allowances_file) || allowances_file.exists()),
+        allowances_file: input_name(&allowances_file),
         directory: root.map(|file| text(folder_of(Path::new(&file.name)))),
         file: root.map_or_else(|| text(path), |file| file.name.clone()),
         program: typed.or_else(|| (plan.engine == Engine::OpenTofu).then(|| "tofu".into())),

@@ -23,6 +23,8 @@ const OF_ENVIRONMENT: [&str; 10] =
 pub struct Settings {
     pub hints: Hints,
     pub policy: Policy,
+    /// Whether the last file that was read has `allow = [...]`, which no `[[allow]]` table may follow.
+    pub has_allow_list: bool,
     /// Each with the hints that are for it alone. Directories are relative to the file.
     pub environments: Vec<(Environment, Hints)>,
 }
@@ -45,6 +47,7 @@ impl Settings {
         if version.is_some_and(|version| version.as_integer() != Some(FORMAT_VERSION)) {
             return Err(Error::new(format!("its format-version is not {FORMAT_VERSION}"), "Upgrade tfrekey."));
         }
+        self.has_allow_list = format!("{text}\n[[allow]]").parse::<Table>().is_err();
         for (key, value) in &table {
             let in_setting =
                 |error: Error| Error::new(format!("`{}`: {}", printable(key), error.problem()), error.advice());
@@ -65,7 +68,9 @@ impl Settings {
             ("keys", _) => hints.keys.extend(stored(items(value), parsed)?),
             ("pair", _) => hints.pairs.extend(stored(items(value), pair)?),
             ("allow", _) => {
-                self.policy.allowances.extend(items(value).iter().map(allowance).collect::<Result<Vec<_>>>()?)
+                for value in items(value) {
+                    self.policy.allowances.extend(allowances(value)?);
+                }
             }
             ("max-destroy", _) => {
                 let most = value.as_integer().and_then(|most| usize::try_from(most).ok());
@@ -145,22 +150,23 @@ fn pair<T: FromStr<Err = Error>>(value: &Value) -> Result<(T, T)> {
     Ok((parsed(from)?, parsed(to)?))
 }
 
-fn allowance(value: &Value) -> Result<Allowance> {
-    let Value::Table(table) = value else { return parsed(value) };
+/// One for each pattern.
+fn allowances(value: &Value) -> Result<Vec<Allowance>> {
+    let Value::Table(table) = value else { return Ok(vec![parsed(value)?]) };
     let example = r#"allow = [{ kind = "destroy", pattern = "aws_instance.old", reason = "retired" }]"#;
-    let pattern = known_keys(table, &["kind", "pattern", "reason"])?
+    let patterns = known_keys(table, &["kind", "pattern", "reason"])?
         .get("pattern")
         .ok_or_else(|| expected("a `pattern`", example))?;
-    let allowance: Allowance = parsed(pattern)?;
     let reason = table
         .get("reason")
         .map(|reason| reason.as_str().ok_or_else(|| expected("text as the reason", example)))
         .transpose()?;
-    Ok(Allowance {
-        kind: table.get("kind").map(parsed).transpose()?.or(allowance.kind),
-        reason: reason.map(str::to_owned),
-        ..allowance
-    })
+    let kind = table.get("kind").map(parsed).transpose()?;
+    let allowance = |pattern| {
+        let written: Allowance = parsed(pattern)?;
+        Ok(Allowance { kind: kind.or(written.kind), reason: reason.map(str::to_owned), ..written })
+    };
+    items(patterns).iter().map(allowance).collect()
 }
 
 fn known_keys<'t>(table: &'t Table, known: &[&str]) -> Result<&'t Table> {

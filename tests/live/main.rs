@@ -28,6 +28,7 @@ mod directory;
 mod environments;
 mod faults;
 mod first_plan;
+mod guard;
 mod hcp;
 mod hcp_server;
 mod history;

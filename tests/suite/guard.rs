@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::sandbox::{Case, Run, STATE, Sandbox, items};
+use crate::sketch::Sketch;
 use crate::snapshot;
 use crate::states::{address, mapping};
 
@@ -361,4 +362,120 @@ fn a_huge_comment_still_fits_and_never_shows_half_a_fix() {
             && !comment.contains("moved {")
             && comment.contains("did not fit")
     );
+}
+
+/// The plan for some lines in the notation of `tests/rules/`.
+fn sketched(lines: &str) -> Sandbox {
+    let (mut sketch, sandbox) = (Sketch::default(), Sandbox::new());
+    for (kind, line) in lines.lines().map(|line| line.trim().split_once(' ').unwrap()) {
+        assert!(sketch.add(kind, line));
+    }
+    sandbox.write("plan.json", sketch.plan().to_string());
+    sandbox
+}
+
+/// The indented lines after the one that has these words.
+fn printed_after(run: &Run, words: &str) -> String {
+    let lines = run.stdout.lines().skip_while(|line| !line.contains(words)).skip(1);
+    let found: Vec<&str> = lines.take_while(|line| line.starts_with("  ")).collect();
+    assert!(!found.is_empty(), "{}", run.stdout);
+    found.join("\n")
+}
+
+const SWAPPED_BY_BLOCKS: &str = "old u.key[0,1]
+    old t.user[ann,bob] name=ann,bob key=~u.key[1],~u.key[0]
+    new u.key[ann,bob]
+    mark u.key[ann,bob] moved=u.key[0],u.key[1]
+    new t.user[ann,bob] name=ann,bob key=@u.key";
+
+#[test]
+fn blocks_that_swap_alike_objects_between_their_holders_are_an_identity_swap() {
+    let sandbox = sketched(SWAPPED_BY_BLOCKS);
+    assert_eq!(rejected(&sandbox, &["--allow", "*"]), json!({"identity-swap": 2}));
+    guard(&sandbox, &[]).says(r#"u.key[0] is sent to u.key["ann"] by a moved block"#);
+    guard(&sketched(&SWAPPED_BY_BLOCKS.replace("moved=u.key[0],u.key[1]", "moved=u.key[1],u.key[0]")), &[]).exits(0);
+}
+
+#[cfg(unix)]
+#[test]
+fn what_is_printed_lets_every_kind_of_finding_through() {
+    let awkward = |key: &str| {
+        let change = json!({"actions": ["delete"], "before": {"name": key}});
+        json!({"mode": "managed", "type": "t", "name": "a", "index": key, "change": change})
+    };
+    let plans = [
+        plan_of(&[], &json!({"complete": false})),
+        sketched(SWAPPED_BY_BLOCKS),
+        sketched("old t.db[0,1,2] size=1\nnew t.db[0,1] size=1"),
+        sketched("old t.db[0,1] size=1\nnew t.db[p,q] size=1"),
+        sketched("old t.db[0,1] name=ann,bob size=1\nnew t.db[ann,bob] name=ann,bob size=2"),
+        sketched("old t.queue name=orders\nnew u.queue title=orders"),
+        sketched("old t.a name=ann\nnew t.b name=ann\nmark t.b import=t.a"),
+        sketched("old t.db size!=1\nnew t.db size!=2\nold u.gone[a,b] name=a,b"),
+        plan_of(&["it's", "a\"b\\", "${x} $y", "\n\u{1b}é😀", "##[error]", "a:*"].map(awkward), &json!({})),
+    ];
+    let mut kinds = BTreeMap::new();
+    for sandbox in plans {
+        kinds.extend(rejected(&sandbox, &[]).as_object().unwrap().clone());
+        let flags = printed_after(&guard(&sandbox, &[]).exits(2), "to the guard's command");
+        sandbox.run("sh", &["-c", &format!("tfrekey guard plan.json {flags}")]).exits(0);
+        for (start, end) in [("", ""), ("[[allow]]\npattern = 'x.y'\n", ""), ("allow = [\n'x.y',\n", "\n]")] {
+            sandbox.write(".tfrekey.toml", format!("{start}{end}"));
+            let place = if end.is_empty() { "the end of .tfrekey.toml" } else { "`allow` list in .tfrekey.toml" };
+            let settings = printed_after(&guard(&sandbox, &[]).exits(2), place);
+            sandbox.write(".tfrekey.toml", format!("{start}{settings}{end}"));
+            guard(&sandbox, &[]).exits(0);
+        }
+    }
+    let all = ["destroy", "identity-swap", "incomplete-plan", "index-shift", "missing-move", "replace"];
+    assert_eq!(kinds.into_keys().collect::<Vec<_>>(), all);
+}
+
+#[test]
+fn the_allowance_for_real_removals_lets_nothing_else_through() {
+    let sandbox = Sandbox::of("pool-mixed-change");
+    sandbox.write(".tfrekey.toml", printed_after(&guard(&sandbox, &[]), "removals or replacements are meant"));
+    assert_eq!(rejected(&sandbox, &[]), json!({"missing-move": 12}));
+    assert!(!guard(&Sandbox::of("list-to-set"), &[]).exits(2).stdout.contains("allow"));
+    let sandbox = Sandbox::of("plain-destroy");
+    guard(&sandbox, &["--allow=*", "--max-destroy=1"]).says("`--max-destroy 2`").says("`max-destroy = 2`");
+    sandbox.write(".tfrekey.toml", "max-destroy = 2");
+    guard(&sandbox, &["--allow=*"]).exits(0);
+}
+
+#[test]
+fn a_lone_object_without_a_name_gets_a_block_only_from_a_hint() {
+    let sandbox = sketched("old t.legacy length=16\nnew t.bot length=16");
+    let run = guard(&sandbox, &["--allow=*"]).exits(2).says("t.legacy may be meant for t.bot");
+    assert!(!run.stdout.contains("moved {"));
+    sandbox.write(".tfrekey.toml", "pair = [{ from = 't.legacy', to = 't.bot' }]");
+    guard(&sandbox, &[]).exits(2).says("moved {");
+}
+
+#[test]
+fn one_plan_must_not_destroy_what_another_keeps() {
+    // `block` is in the code of the plan that keeps the object. The other's code has only `t.db`.
+    let both = |block: &str, destroyed: Value, kept: Value, importing: Value| {
+        let plan = |name: &str, change: Value| {
+            let code = json!({"root_module": {"resources": [{"mode": "managed", "type": "t", "name": name}]}});
+            let change = json!({"mode": "managed", "type": "t", "name": name, "index": "a", "change": change});
+            plan_of(&[change], &json!({"configuration": code}))
+        };
+        let sandbox = plan("db", json!({"actions": ["delete"], "before": destroyed}));
+        let keeper = plan(block, json!({"actions": ["no-op"], "before": kept, "after": kept, "importing": importing}));
+        sandbox.write("other.json", keeper.read("plan.json"));
+        guard(&sandbox, &["other.json", "--allow=*"])
+    };
+    let (generated, named) = (json!({"id": "i-71", "name": "shop"}), json!({"id": "shop", "name": "shop"}));
+    for block in ["db", "other"] {
+        both(block, generated.clone(), generated.clone(), Value::Null)
+            .exits(2)
+            .says("in other.json, so destroying it deletes that one too")
+            .says(r#"terraform state rm 't.db["a"]'"#);
+    }
+    both("other", generated.clone(), json!({"id": "i-71"}), json!({"id": "i-71"})).exits(2);
+    both("other", named.clone(), named.clone(), Value::Null).exits(2);
+    // Each environment of one module has its own "shop", and every password has the id "none".
+    both("db", named.clone(), named, Value::Null).exits(0);
+    both("other", json!({"id": "none", "result": "x"}), json!({"id": "none", "result": "y"}), Value::Null).exits(0);
 }

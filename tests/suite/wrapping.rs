@@ -22,7 +22,8 @@ fn a_terminal_gets_the_words_of_a_pipe_in_lines_that_fit() {
         let piped = piped.stdout + &piped.stderr;
         assert!(shown.lines().count() > piped.lines().count(), "nothing is wrapped:\n{shown}");
         assert!(shown.split_whitespace().eq(piped.split_whitespace()), "{shown}");
-        let is_command = |line: &&str| line.trim_start().starts_with("tfrekey ");
+        let is_command =
+            |line: &&str| ["tfrekey ", "--allow "].iter().any(|start| line.trim_start().starts_with(start));
         assert!(shown.lines().filter(is_command).eq(piped.lines().filter(is_command)), "{shown}");
         let mut prose = shown.lines().filter(|line| !is_command(line) && line.trim_start().contains(' '));
         assert!(prose.all(|line| line.chars().count() <= 80), "{shown}");

@@ -5,6 +5,7 @@ use std::path::Path;
 use indexmap::IndexSet;
 
 use self::Advice::{Blocks, Command, Prose};
+use super::allowances::allowances;
 use super::{MAKE_A_WHOLE_PLAN, caveat};
 use crate::base::shell::{Shell, flag};
 use crate::base::text::escape::printable;
@@ -16,6 +17,8 @@ pub enum Advice<'r> {
     Prose(String),
     Command(String),
     Blocks(&'r str),
+    /// Text to paste into a file or a command, after its language.
+    Snippet(&'static str, String),
 }
 
 /// `all` are the reviews of the run. Blocks that are longer than `room` give way to the command that writes them.
@@ -32,6 +35,8 @@ pub fn advice<'r>(review: &'r Review, all: &[Review], room: usize) -> Vec<Advice
         let what = if review.origin.directory.is_some() { "workspace" } else { "directory, workspace" };
         advice.push(Prose(format!("Use the {what} and variables that the plan was made with.")));
     }
+    let used: usize = advice.iter().map(|advice| if let Blocks(blocks) = advice { blocks.len() } else { 0 }).sum();
+    advice.extend(allowances(review, room - used));
     advice
 }
 
@@ -71,17 +76,18 @@ fn moves<'r>(review: &'r Review, remedy: &'r Remedy, room: usize) -> Vec<Advice<
 fn for_need(need: &Need, review: &Review, all: &[Review]) -> Vec<Advice<'static>> {
     let (origin, say) = (&review.origin, |text: &str| Prose(text.into()));
     match need {
-        Need::WholePlan | Need::Move | Need::OtherMovedBlock => Vec::new(),
+        Need::WholePlan | Need::Move | Need::OtherMovedBlock | Need::Allowance => Vec::new(),
         Need::State => vec![say("A plan this old does not give every exact address, so the fix needs --state.")],
         Need::StateRm => {
             let objects = review.rejected().filter(|own| own.need == *need).map(|own| own.address.as_str());
             vec![say("Forget the objects that must not be destroyed:"), origin.state_rm(objects.collect())]
         }
-        Need::Hint => vec![
-            say("For what is in doubt, this shows the hint to add to .tfrekey.toml:"),
-            Command(origin.command("plan", &[])),
-            say("If a doubt is unfounded, let it through with --allow and its kind."),
-        ],
+        Need::Hint => {
+            vec![
+                say("If what is in doubt should move, this shows how to say where:"),
+                Command(origin.command("plan", &[])),
+            ]
+        }
         Need::MoveAcross(other) => match origin.directory.as_ref().zip(all[*other].origin.directory.as_ref()) {
             Some((own, other)) if own != other => {
                 vec![
@@ -91,12 +97,10 @@ fn for_need(need: &Need, review: &Review, all: &[Review]) -> Vec<Advice<'static>
             }
             _ => vec![say("To move the objects between the two states, select both for `apply --across`.")],
         },
-        Need::Allowance => vec![say("If a removal or a replacement is meant, let it through with --allow.")],
-        Need::HigherLimit { destroys, most } => {
-            vec![Prose(format!(
-                "The plan destroys {destroys}, and the limit is {most}. If that is meant, raise --max-destroy."
-            ))]
-        }
+        Need::HigherLimit { destroys, most } => vec![Prose(format!(
+            "The plan destroys {destroys}, and the limit is {most}. If that is meant, change it to \
+             `--max-destroy {destroys}`, or to `max-destroy = {destroys}` in the settings file."
+        ))],
     }
 }
 

@@ -26,6 +26,7 @@ pub fn markdown(reviews: &[Review]) -> String {
             let text = match advice {
                 Advice::Prose(text) => prose(&text),
                 Advice::Command(command) => code_block("sh", &command),
+                Advice::Snippet(language, text) => code_block(language, &text),
                 Advice::Blocks(blocks) => code_block("hcl", blocks),
             };
             comment.add(&format!("\n{text}"));

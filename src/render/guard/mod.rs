@@ -1,6 +1,7 @@
 //! The guard's verdict in each format.
 
 mod advice;
+mod allowances;
 pub mod github;
 pub mod junit;
 pub mod markdown;
@@ -74,6 +75,7 @@ fn all_notes(review: &Review) -> impl Iterator<Item = String> {
 /// Each finding with the text that stands by itself: what happens, and then the fix.
 fn in_full(review: &Review) -> impl Iterator<Item = (&Finding, String)> {
     let (caveat, apply) = (caveat(review), review.origin.command("apply", &[]));
+    let is_allowable = review.allowable();
     review.findings.iter().map(move |finding| {
         let fix = match (&review.remedy, finding.fix.first()) {
             (Some(Remedy::Blocks(_)), Some(fix)) => {
@@ -82,7 +84,8 @@ fn in_full(review: &Review) -> impl Iterator<Item = (&Finding, String)> {
             (Some(Remedy::Command(_)), Some(_)) => format!("\nFix: move it in the state.\n{apply}"),
             _ => String::new(),
         };
-        (finding, finding.sentence() + &fix)
+        let allowance = is_allowable(finding).then(|| format!("\nIf it is meant: {}", finding.allow_flag()));
+        (finding, finding.sentence() + &fix + &allowance.unwrap_or_default())
     })
 }
 

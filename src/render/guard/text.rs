@@ -42,6 +42,7 @@ fn write_advice(page: &mut Page, advice: &Advice<'_>) {
     match advice {
         Advice::Prose(text) => page.line(text),
         Advice::Command(command) => page.line(command_line(command)),
+        Advice::Snippet(_, text) => text.lines().for_each(|line| page.line(command_line(line))),
         Advice::Blocks(blocks) => {
             page.gap();
             blocks.lines().for_each(|line| page.line(paint(CODE, line)));

@@ -1,0 +1,40 @@
+//! Keeps out of a fix the guesses that could give a retired secret to an unrelated newcomer. A block gets pasted
+//! unread, and the next plan is clean whether it was right or not.
+
+use rustc_hash::FxHashSet;
+
+use crate::matching::{Bucket, Doubt, Instances, Matching, Pair};
+use crate::model::value::Mask;
+
+/// Turns each such move, and the doubted moves of the same member, into an ambiguous group of one.
+pub fn withdraw(matching: &mut Matching<'_>) {
+    let guessed = matching.moves().filter(|pair| may_be_unrelated(&matching.instances, pair));
+    let members: FxHashSet<_> = guessed.map(|pair| matching.members[pair.prior]).collect();
+    let doubted = matching.moves().filter(|pair| !pair.doubts.is_empty());
+    let withdrawn = doubted.filter(|pair| members.contains(&matching.members[pair.prior]));
+    let withdrawn: Vec<_> = withdrawn.map(|pair| (pair.prior, pair.planned)).collect();
+    for (prior, planned) in withdrawn {
+        matching.pairs[prior] = None;
+        matching.unpaired.ambiguous.push(Bucket { priors: vec![prior], planned: vec![planned] });
+    }
+}
+
+fn may_be_unrelated(instances: &Instances<'_>, pair: &Pair) -> bool {
+    let (old, new) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
+    let has_secret = || {
+        let mut found = false;
+        old.value().each_leaf(Mask::NONE, |trail, _| {
+            found |= trail.upwards().any(|(_, path)| instances.plan.secrets.has_mark(&old.source.type_name, path));
+        });
+        found
+    };
+    // From an index to a key in the same block is a conversion, and no newcomer.
+    let is_renamed = || old.source.name != new.address().name || old.source.key_names().next().is_some();
+    pair.doubts.iter().any(|doubt| match doubt {
+        // Nothing names such an object, so it may be a token that the provider does not mark as sensitive.
+        Doubt::MayBeRename => true,
+        Doubt::OtherIdentity { .. } => has_secret(),
+        Doubt::NoIdentity => is_renamed() && has_secret(),
+        _ => false,
+    })
+}
