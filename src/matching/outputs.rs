@@ -8,7 +8,7 @@ use super::assignment::Assignment;
 use super::instances::{Block, BlockId, Instances, PlannedId, PriorId};
 use super::references::owners::Owners;
 use crate::base::text::escape::printable;
-use crate::base::text::{Text, digest, mix};
+use crate::base::text::{Text, digest_without_digits, mix};
 use crate::model::plan::Output;
 use crate::model::value::Value;
 use crate::model::value::compare::loose_digest;
@@ -98,13 +98,21 @@ pub fn traded_by_holders<'a>(assignment: &Assignment<'a>, blocks: &[&Block<'a>])
         for &planned in block.planned.iter().filter(|&&planned| assignment.is_free(planned)) {
             taken.extend(held_in(instances.planned[planned].value()).values().filter_map(sole));
         }
-        let stays_or_goes =
-            |&&prior: &&PriorId| !instances.priors[prior].is_untouched() && !assignment.is_moving(prior);
-        for &holder in block.priors.iter().filter(stays_or_goes) {
-            let (object, stays) = (&instances.priors[holder], !assignment.is_open(holder));
-            let before = held_in(object.value());
-            if !stays {
-                given_up.extend(before.values().filter_map(sole));
+        let held: Vec<Labels> = block.priors.iter().map(|&prior| held_in(instances.priors[prior].value())).collect();
+        // A network that several instances of the block share is nobody's.
+        let mut holders = FxHashMap::<PriorId, usize>::default();
+        for labels in &held {
+            let objects: FxHashSet<PriorId> = labels.values().filter_map(sole).collect();
+            objects.into_iter().for_each(|object| *holders.entry(object).or_default() += 1);
+        }
+        let unshared = |objects: &BTreeSet<PriorId>| sole(objects).filter(|object| holders[object] == 1);
+        for (&holder, before) in block.priors.iter().zip(&held) {
+            let object = &instances.priors[holder];
+            if object.is_untouched() || assignment.is_moving(holder) {
+                continue;
+            }
+            if assignment.is_open(holder) {
+                given_up.extend(before.values().filter_map(unshared));
                 continue;
             }
             let (after, mut unknown) = (held_in(&object.change.after), FxHashSet::default());
@@ -113,7 +121,7 @@ pub fn traded_by_holders<'a>(assignment: &Assignment<'a>, blocks: &[&Block<'a>])
             });
             taken
                 .extend(after.iter().filter(|(label, _)| !before.contains_key(label)).filter_map(|(_, new)| sole(new)));
-            for (label, old) in before.iter().filter_map(|(label, old)| Some((label, sole(old)?))) {
+            for (label, old) in before.iter().filter_map(|(label, old)| Some((label, unshared(old)?))) {
                 let new = after.get(label).and_then(sole);
                 if new.map_or(unknown.contains(&label.0), |new| new != old) {
                     swaps.push((holder, old, new));
@@ -149,7 +157,7 @@ fn twins(instances: &Instances<'_>, owners: &Owners<'_>, block: BlockId) -> FxHa
         let (instance, mut values) = (&instances.planned[planned], 0_u64);
         instance.value().each_leaf(&instances.mask(kept).hidden, |trail, leaf| {
             if *leaf != Value::Unknown && owners.of(leaf, |owner| instances.priors[owner].block != block).is_empty() {
-                let without_digits = leaf.scalar().map(|text| digest(&text.replace(|c: char| c.is_ascii_digit(), "")));
+                let without_digits = leaf.scalar().map(|text| digest_without_digits(text));
                 values = values.wrapping_add(mix(trail.path.0, without_digits.unwrap_or_else(|| loose_digest(leaf))));
             }
         });

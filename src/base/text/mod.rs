@@ -44,6 +44,11 @@ pub fn digest(text: &str) -> u64 {
     mix(1, FxBuildHasher.hash_one(text))
 }
 
+/// Equal for `web-1` and `web-20`.
+pub fn digest_without_digits(text: &str) -> u64 {
+    digest(&text.replace(|c: char| c.is_ascii_digit(), ""))
+}
+
 /// Combines two digests so thoroughly that sums of the results make good digests of unordered collections.
 pub fn mix(first: u64, second: u64) -> u64 {
     let mut bits = first.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29) ^ second;

@@ -99,11 +99,16 @@ fn is_dropped_by_name(assignment: &Assignment<'_>, newcomers: &Newcomers<'_, '_>
 
 /// Whether a value that identifies the object is known to be nowhere in the new code. Where a newcomer's value is
 /// unknown, as with a name that ends in a random suffix, only a key that the name spells can show that it is another.
+/// A name that is made from a position in the key changes with that position, and says nothing.
 fn has_lost_its_name(assignment: &Assignment<'_>, newcomers: &Newcomers<'_, '_>, prior: PriorId) -> bool {
     let address = &assignment.instances.priors[prior].origin;
     let unknown = LazyCell::new(|| newcomers.unknown_attributes(prior));
     assignment.identities.lost_values(prior).any(|value| {
-        !unknown.contains(&value.path) || (key_contains(address, value.leaf) && !newcomers.resemble(prior))
+        let is_from_key = key_contains(address, value.leaf);
+        match unknown.contains(&value.path) {
+            true => is_from_key && !newcomers.resemble(prior),
+            false => !(is_from_key && newcomers.may_renumber(prior)),
+        }
     })
 }
 

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::base::text::{Text, digest, mix};
+use crate::base::text::{Text, digest, digest_without_digits, mix};
 use crate::matching::assignment::Assignment;
 use crate::matching::identity::words::{Meaning, meaning};
 use crate::matching::identity::{Feature, is_word};
@@ -29,7 +29,14 @@ pub struct Newcomers<'n, 'a> {
     /// By the digest that [`scope`] gives.
     candidates: FxHashMap<u64, Candidates>,
     /// The members that have something in common with a newcomer, which no member that stays has.
-    resembling: FxHashSet<PriorId>,
+    resembling: FxHashMap<PriorId, Resemblance>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Resemblance {
+    Partial,
+    /// It is one of several that share a value with newcomers, whose keys differ from theirs only in numbers.
+    Renumbered,
 }
 
 impl<'n, 'a> Newcomers<'n, 'a> {
@@ -48,14 +55,22 @@ impl<'n, 'a> Newcomers<'n, 'a> {
             }
         }
         candidates.retain(|_, found| !found.planned.is_empty());
-        let resembling = candidates.values().flat_map(|found| found.resembling(assignment));
-        let resembling = resembling.map(|prior| assignment.members.of[prior]).collect();
+        let mut resembling = FxHashMap::default();
+        for (prior, resemblance) in candidates.values().flat_map(|found| found.resembling(assignment)) {
+            let known = resembling.entry(assignment.members.of[prior]).or_insert(resemblance);
+            *known = resemblance.max(*known);
+        }
         Self { assignment, candidates, resembling }
     }
 
     /// Whether the object's member has something distinctive in common with a newcomer.
     pub fn resemble(&self, prior: PriorId) -> bool {
-        self.resembling.contains(&self.assignment.members.of[prior])
+        self.resembling.contains_key(&self.assignment.members.of[prior])
+    }
+
+    /// Whether the object's member is one of a pool whose keys may hold a position, as `2-0-large` and `1-0-large` do.
+    pub fn may_renumber(&self, prior: PriorId) -> bool {
+        self.resembling.get(&self.assignment.members.of[prior]) == Some(&Resemblance::Renumbered)
     }
 
     /// The object's attributes in which a newcomer may turn out to have the same value.
@@ -140,11 +155,14 @@ impl<'n, 'a> Newcomers<'n, 'a> {
 impl Candidates {
     /// The objects that share a value, a neighbour or a word of their key with a newcomer, and with no paired object
     /// of their block. Where the block has gone, its name counts too.
-    fn resembling(&self, assignment: &Assignment<'_>) -> Vec<PriorId> {
+    fn resembling(&self, assignment: &Assignment<'_>) -> Vec<(PriorId, Resemblance)> {
         let (instances, identities) = (assignment.instances, assignment.identities);
-        let mut new = FxHashSet::default();
+        let (mut new, mut new_keys) = (FxHashSet::default(), FxHashSet::default());
+        let keys_without_digits =
+            |address: &Address| address.key_names().map(|key| digest_without_digits(key)).reduce(mix);
         for &planned in &self.planned {
             let address = instances.planned[planned].address();
+            new_keys.extend(keys_without_digits(address));
             new.extend(traits(address, identities.of_planned(planned)).chain([address.name.digest()]));
             new.extend(assignment.anchors_of_planned(planned).iter().map(|anchor| anchor.digest));
         }
@@ -153,7 +171,7 @@ impl Candidates {
             traits.chain(assignment.anchors_of_prior(prior)).filter(|digest| new.contains(digest))
         };
         let mut ordinary_by_block = FxHashMap::<_, FxHashSet<u64>>::default();
-        let resembles = |&prior: &PriorId| {
+        let resemblance = |&prior: &PriorId| {
             let (address, id) = (instances.priors[prior].address(), instances.priors[prior].block);
             let block = &instances.blocks[id];
             let ordinary = ordinary_by_block.entry(id).or_insert_with(|| {
@@ -161,11 +179,21 @@ impl Candidates {
             });
             // Every instance of a counted module has the same keys inside it, and the module's list may have shifted.
             let is_counted = address.module.iter().any(|call| call.key.is_position());
-            shared_by(prior).any(|digest| !ordinary.contains(&digest))
+            let is_distinctive = |digest: &u64| new.contains(digest) && !ordinary.contains(digest);
+            let is_in_pool = |value: &Feature<'_>| {
+                !value.is_unique && value.attribute.meaning != Meaning::Setting && is_distinctive(&value.digest)
+            };
+            if keys_without_digits(address).is_some_and(|keys| new_keys.contains(&keys))
+                && identities.of_prior(prior).iter().any(is_in_pool)
+            {
+                return Some((prior, Resemblance::Renumbered));
+            }
+            let resembles = shared_by(prior).any(|digest| is_distinctive(&digest))
                 || (is_counted && address.key_names().any(|key| new.contains(&key.digest())))
-                || (block.planned.is_empty() && new.contains(&address.name.digest()))
+                || (block.planned.is_empty() && new.contains(&address.name.digest()));
+            resembles.then_some((prior, Resemblance::Partial))
         };
-        self.priors.iter().copied().filter(resembles).collect()
+        self.priors.iter().filter_map(resemblance).collect()
     }
 }
 
