@@ -216,7 +216,7 @@ pub struct ApplyArgs {
     /// Make likely moves too, and leave ambiguous groups alone
     #[arg(long)]
     pub accept_doubt: bool,
-    /// Change nothing if an environment would still destroy or replace more objects than this
+    /// Accept that an environment still destroys or replaces up to this many objects, and change nothing if more
     #[arg(long, value_name = "N", conflicts_with = "moves")]
     pub max_destroy: Option<usize>,
     /// How to change the state

@@ -23,6 +23,8 @@ pub struct Doubts {
     pub likely: usize,
     /// The ambiguous groups, and the objects that perhaps should move.
     pub unsettled: usize,
+    /// The members that would be replaced at their new addresses too, as after a typo in the new code.
+    pub replaced: usize,
 }
 
 impl Doubts {
@@ -30,7 +32,7 @@ impl Doubts {
     pub fn withhold(self, args: &PlanArgs) -> bool {
         matches!(args.format, PlanFormat::Script | PlanFormat::Moved)
             && !args.accept_doubt
-            && self.likely + self.unsettled > 0
+            && self.likely + self.unsettled + self.replaced > 0
     }
 
     pub fn exit(self, args: &PlanArgs) -> Exit {
@@ -46,6 +48,10 @@ impl Doubts {
         disabled.iter().try_for_each(|text| terminal::print_plain(text.as_bytes()))?;
         let outcome = if printed.is_some() { "The output is only for reading" } else { "No file was written" };
         let (cause, lead) = match self.unsettled {
+            0 if self.likely == 0 => (
+                "no move prevents the replacement of some objects",
+                "Check the new code for a slip. If they are meant:",
+            ),
             0 => ("some moves are only likely", "Check them, and then accept them:"),
             _ => ("some objects are in doubt", "Settle them as shown above. Or leave them where they are:"),
         };

@@ -31,7 +31,8 @@ pub fn run(args: &PlanArgs, typed: &Typed) -> Result<Exit> {
     let search = ManuallyDrop::new(Search::begin(options, &ui)?);
     let (matching, report) = search.run()?;
     let (_, mut report) = (ManuallyDrop::new(matching), ManuallyDrop::new(report));
-    let doubts = Doubts { likely: report.likely(), unsettled: report.unsettled() };
+    let doubts =
+        Doubts { likely: report.likely(), unsettled: report.unsettled(), replaced: report.replaced_members().count() };
     if let Some(path) = output.filter(|path| args.format == PlanFormat::Moved && is_in_module(&search, path)) {
         let share = Share::of(&search, &mut report, Some(path.to_owned()))?;
         terminal::remark(&text::summary(&report));

@@ -67,7 +67,8 @@ pub fn run(args: &PlanArgs, all: &[Options], typed: &Typed, ui: &Arc<dyn Ui>) ->
 }
 
 fn doubts_of(reports: &Reports) -> Doubts {
-    Doubts { likely: reports.likely(), unsettled: reports.unsettled() }
+    let replaced = reports.environments.iter().flat_map(|environment| environment.report.replaced_members()).count();
+    Doubts { likely: reports.likely(), unsettled: reports.unsettled(), replaced }
 }
 
 /// Each environment's file, by its name, and whether they all have the same one.
