@@ -94,8 +94,10 @@ impl<'n, 'a> Newcomers<'n, 'a> {
                 .collect();
             let is_dropped_everywhere =
                 |value: &Feature<'_>| !value.attribute.keeps_some && value.attribute.is_compared && !value.is_unique;
-            let is_added_everywhere =
-                |value: &Feature<'_>| !value.attribute.keeps_some && !(value.attribute.is_compared && value.is_unique);
+            let is_added_everywhere = |value: &Feature<'_>| {
+                let is_individual = value.attribute.is_compared && value.is_unique;
+                !value.attribute.keeps_some && !is_individual
+            };
             let mut new_values = candidates.planned.iter().flat_map(|&planned| identities.of_planned(planned));
             if new_values.any(|value| is_added_everywhere(value) || value.attribute.is_ignored) {
                 continue;
