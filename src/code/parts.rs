@@ -12,6 +12,11 @@ use crate::model::address::{ModulePath, Segment};
 
 /// No real value is nested as deeply. This ends code that refers to itself.
 const LONGEST_PATH: usize = 32;
+/// The functions that give a new value in each apply.
+const MADE_BY_APPLY: [&str; 3] = ["bcrypt", "timestamp", "uuid"];
+/// The functions whose whole result is sensitive if any part of an argument is.
+const SPREAD_MARKS: [&str; 7] =
+    ["coalesce", "coalescelist", "distinct", "setintersection", "setsubtract", "setunion", "toset"];
 
 /// One step into a value. An empty path of them stands for all of the value.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +35,11 @@ pub enum Part {
 pub enum Origin {
     /// An attribute of a resource that the code does not set, so that the provider does.
     Computed { resource: Symbol, attribute: String },
+    /// An attribute of a resource or a data source, which its provider may mark as sensitive.
+    Attribute { block: Symbol, attribute: String },
+    /// What differs from one run or one checkout to the next, such as `timestamp()` or `path.cwd`.
+    /// `is_known` says whether a plan has the value.
+    Run { name: String, is_known: bool },
     /// A variable or an output that is declared sensitive, or a call of `sensitive()`.
     Sensitive(String),
     /// A part of a variable of the root module. `may_repeat` says that repeated items are dropped on the way.
@@ -53,6 +63,20 @@ struct Route {
     is_revealed: bool,
     /// By `distinct()`, `toset()` or the filter of a loop.
     drops_items: bool,
+    /// Nothing of the value is kept but a sensitive mark, which `distinct()` spreads from one field to the whole list.
+    keeps_only_marks: bool,
+    of_path: PathUse,
+}
+
+/// How much of a file's path is kept.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum PathUse {
+    #[default]
+    Whole,
+    /// By `basename()`.
+    LastName,
+    /// By a function that reads the file.
+    Nothing,
 }
 
 /// What the names in an expression stand for.
@@ -71,6 +95,11 @@ impl<'c> Scope<'c> {
         Self { module: module.into(), block, loops: Vec::new(), route: self.route }
     }
 
+    fn keeping(&self, of_path: PathUse) -> Self {
+        let of_path = if self.route.of_path == PathUse::Nothing { PathUse::Nothing } else { of_path };
+        Self { route: Route { of_path, ..self.route }, ..self.clone() }
+    }
+
     fn dropping_items(&self) -> Self {
         Self { route: Route { drops_items: true, ..self.route }, ..self.clone() }
     }
@@ -83,6 +112,14 @@ struct Search<'c> {
 }
 
 impl<'c> Search<'c> {
+    fn add(&mut self, scope: &Scope<'c>, origin: Origin) {
+        let is_mark = matches!(origin, Origin::Sensitive(_) | Origin::Attribute { .. });
+        let is_lost = if is_mark { scope.route.is_revealed } else { scope.route.keeps_only_marks };
+        if !is_lost {
+            self.origins.insert(origin);
+        }
+    }
+
     fn expression(&mut self, scope: &Scope<'c>, node: &'c Node, path: &[Part]) {
         let node = node.bare();
         match &node.kind {
@@ -99,6 +136,16 @@ impl<'c> Search<'c> {
                 _ => self.each(scope, &node.children, in_list_item(path)),
             },
             Kind::Object => self.object(scope, node, without_nesting(path)),
+            Kind::Template if scope.route.of_path == PathUse::LastName => {
+                for part in &node.children {
+                    let is_folder = node.slice(part.span.end..node.span.end).contains("}/");
+                    self.expression(
+                        &scope.keeping(if is_folder { PathUse::Nothing } else { PathUse::LastName }),
+                        part,
+                        &[],
+                    );
+                }
+            }
             _ => self.each(scope, &node.children, &[]),
         }
     }
@@ -145,10 +192,22 @@ impl<'c> Search<'c> {
             [Part::Named(index), rest @ ..] if index.parse::<usize>().is_ok() => before(Part::Item, rest),
             _ => path.to_vec(),
         };
+        if SPREAD_MARKS.contains(&function) {
+            let route = Route { keeps_only_marks: true, ..scope.route };
+            self.each(&Scope { route, ..scope.clone() }, arguments, &[]);
+        }
+        if differs_between_runs(function, arguments, scope.route.of_path) {
+            let is_known = !MADE_BY_APPLY.contains(&function);
+            self.add(scope, Origin::Run { name: format!("{function}()"), is_known });
+        }
         match (function, arguments) {
             ("length" | "range" | "can" | "index", _) => {}
-            ("sensitive", _) if !scope.route.is_revealed => {
-                self.origins.insert(Origin::Sensitive("sensitive()".into()));
+            ("sensitive", _) if !scope.route.is_revealed => self.add(scope, Origin::Sensitive("sensitive()".into())),
+            ("basename", _) => self.each(&scope.keeping(PathUse::LastName), arguments, &[]),
+            ("abspath", _) => self.each(scope, arguments, &[]),
+            (_, [file, rest @ ..]) if function.starts_with("file") || function == "templatefile" => {
+                self.expression(&scope.keeping(PathUse::Nothing), file, &[]);
+                self.each(scope, rest, &[]);
             }
             ("nonsensitive", _) => {
                 let route = Route { is_revealed: true, ..scope.route };
@@ -182,7 +241,7 @@ impl<'c> Search<'c> {
             ("zipmap", [_, values]) if !path.is_empty() => {
                 self.expression(scope, values, &before(Part::Item, &path[1..]))
             }
-            _ => self.each(scope, arguments, &[]),
+            _ => self.each(&scope.keeping(PathUse::Whole), arguments, &[]),
         }
     }
 
@@ -199,6 +258,9 @@ impl<'c> Search<'c> {
             ("each", [Part::Named(field), rest @ ..]) => {
                 let path = if field == "key" { vec![Part::Keys] } else { before(Part::Item, rest) };
                 self.each(&scope.at(&scope.module, None), scope.block.and_then(Block::repetition), &path);
+            }
+            ("path", [Part::Named(field), ..]) if field == "cwd" && scope.route.of_path != PathUse::Nothing => {
+                self.add(scope, Origin::Run { name: "path.cwd".into(), is_known: true });
             }
             ("resource", [Part::Named(kind), rest @ ..]) => self.name(scope, kind, rest),
             ("data", [Part::Named(kind), Part::Named(label), rest @ ..]) => {
@@ -218,8 +280,8 @@ impl<'c> Search<'c> {
         let blocks: Vec<_> = module.declaring(name).collect();
         let (Some(&declared), Some((kind, label))) = (blocks.last(), name.split_once('.')) else { return };
         let is_sensitive = |block: &&Block| block.argument("sensitive").is_some_and(|flag| flag.value.code() == "true");
-        if matches!(kind, "var" | "output") && !scope.route.is_revealed && blocks.iter().any(is_sensitive) {
-            self.origins.insert(Origin::Sensitive(name.into()));
+        if matches!(kind, "var" | "output") && blocks.iter().any(is_sensitive) {
+            self.add(scope, Origin::Sensitive(name.into()));
         }
         let scope = scope.at(&scope.module, Some(declared));
         match kind {
@@ -230,8 +292,10 @@ impl<'c> Search<'c> {
             "data" => {
                 let arguments = declared.arguments.iter().filter(|argument| argument.name != "depends_on");
                 let nested = declared.blocks.iter().flat_map(Block::values);
-                let route = Route { is_revealed: true, drops_items: true };
-                self.each(&Scope { route, ..scope }, arguments.map(|argument| &argument.value).chain(nested), &[]);
+                let route = Route { is_revealed: true, drops_items: true, of_path: PathUse::Nothing, ..scope.route };
+                let values = arguments.map(|argument| &argument.value).chain(nested);
+                self.each(&Scope { route, ..scope.clone() }, values, &[]);
+                self.instances(&scope, symbol, &blocks, path);
             }
             _ => self.instances(&scope, symbol, &blocks, path),
         }
@@ -240,7 +304,7 @@ impl<'c> Search<'c> {
     fn variable(&mut self, scope: &Scope<'c>, name: &str, path: &[Part]) {
         let Some((call, parent)) = scope.module.split_last() else {
             let may_repeat = scope.route.drops_items;
-            self.origins.insert(Origin::Input { variable: name.into(), path: path.into(), may_repeat });
+            self.add(scope, Origin::Input { variable: name.into(), path: path.into(), may_repeat });
             return;
         };
         let call = format!("module.{}", call.name);
@@ -248,7 +312,7 @@ impl<'c> Search<'c> {
         self.setting(&scope.at(parent, calls.last().copied()), &calls, name, path);
     }
 
-    /// Of a resource or a module call.
+    /// Of a resource, a data source or a module call.
     fn instances(&mut self, scope: &Scope<'c>, symbol: Symbol, blocks: &[&'c Block], path: &[Part]) {
         let path = match (blocks.iter().find_map(|block| block.repetition()), without_nesting(path)) {
             (Some(_), [Part::Keys, ..]) => {
@@ -268,11 +332,38 @@ impl<'c> Search<'c> {
                 let names = self.code.module(&inner.module).into_iter().flat_map(Module::declared_names);
                 names.filter(|name| name.starts_with("output.")).for_each(|name| self.symbol(&inner, name, &[]));
             }
-            (None, [Part::Named(attribute), rest @ ..]) if !self.setting(scope, blocks, attribute, rest) => {
-                self.origins.insert(Origin::Computed { resource: symbol, attribute: attribute.clone() });
+            (None, [Part::Named(attribute), rest @ ..]) => {
+                self.add(scope, Origin::Attribute { block: symbol.clone(), attribute: attribute.clone() });
+                let is_set = self.setting(scope, blocks, attribute, rest);
+                if !is_set && (!symbol.name.starts_with("data.") || self.waits_for_apply(&symbol.module, blocks)) {
+                    self.add(scope, Origin::Computed { resource: symbol, attribute: attribute.clone() });
+                }
             }
             _ => {}
         }
+    }
+
+    /// Whether a data source is read only after a resource has been made: one that it names, or that its module awaits.
+    fn waits_for_apply(&self, module: &[Segment], blocks: &[&'c Block]) -> bool {
+        let names_resource = |module: &[Segment], value: &Node, is_dependency: bool| {
+            self.code.references(module, value).iter().any(|symbol| match symbol.name.split('.').next() {
+                Some("var" | "local" | "output" | "data" | "ephemeral") => false,
+                Some("module") => is_dependency,
+                _ => true,
+            })
+        };
+        let awaits = |module: &[Segment], block: &Block| {
+            block.values_of("depends_on").iter().any(|value| names_resource(module, value, true))
+        };
+        let call_awaits = |(depth, call): (usize, &Segment)| {
+            let parent = self.code.module(&module[..depth]);
+            parent.is_some_and(|parent| {
+                parent.declaring(&format!("module.{}", call.name)).any(|call| awaits(&module[..depth], call))
+            })
+        };
+        blocks.iter().flat_map(|block| block.values()).any(|value| names_resource(module, value, false))
+            || blocks.iter().any(|block| awaits(module, block))
+            || module.iter().enumerate().any(call_awaits)
     }
 
     /// Follows what the first of `blocks` that sets `name` sets it to. False if none does.
@@ -293,6 +384,18 @@ impl<'c> Search<'c> {
             _ => self.each(scope, block.values_of(name), &[]),
         }
         true
+    }
+}
+
+fn differs_between_runs(function: &str, arguments: &[Node], of_path: PathUse) -> bool {
+    match (function, of_path) {
+        ("plantimestamp", _) | ("abspath" | "pathexpand", PathUse::Whole) => true,
+        // `basename(abspath(path.root))` is the name of the checkout.
+        ("abspath", PathUse::LastName) => arguments.iter().map(Node::bare).any(|folder| {
+            folder.dotted().is_some_and(|name| name.starts_with("path."))
+                || folder.code().trim_end_matches(['"', '/']).ends_with('.')
+        }),
+        _ => MADE_BY_APPLY.contains(&function),
     }
 }
 
@@ -357,6 +460,8 @@ mod tests {
           tags  = { Name = "net", /* = */ "Owner" : a.one.id }
         }
         resource "a" "one" {}
+        data "a" "early" { file = abspath("list") }
+        data "a" "late" { cidr = a.net[0].cidr }
         locals {
           users  = [{ name = "ann", id = a.one.id, password = var.token }]
           groups = { admins = local.users }
@@ -393,13 +498,21 @@ mod tests {
             ("flatten([for users in local.groups : users[*].id])", "a.one.id"),
             ("local.users[*].password", "var.token token"),
             ("nonsensitive(local.users[0].password)", "token"),
+            ("distinct(local.users)[*].name", "var.token"),
+            ("[data.a.early.ids, data.a.late.cidr]", ""),
+            ("data.a.late.ids", "data.a.late.ids"),
+            ("true ? \"a\" : formatdate(\"YY\", plantimestamp())", "plantimestamp()"),
+            ("[abspath(\"a\"), \"${path.cwd}/a\", uuid()]", "abspath() path.cwd uuid()"),
+            ("[file(abspath(\"a\")), fileset(path.cwd, \"*\"), basename(abspath(\"${path.cwd}/a\"))]", ""),
+            ("basename(abspath(path.root))", "abspath()"),
             ("concat(keys(module.m), values(module.m)[*].user.name)", ""),
             ("[for m in module.m : lookup(m.user, \"id\")]", "a.one.id"),
         ] {
             let origins = code.origins_of_value(&[], &Node::parse(expression).unwrap());
-            let names = origins.into_iter().map(|origin| match origin {
-                Origin::Computed { resource, attribute } => format!("{}.{attribute}", resource.name),
-                Origin::Sensitive(name) | Origin::Input { variable: name, .. } => name,
+            let names = origins.into_iter().filter_map(|origin| match origin {
+                Origin::Computed { resource, attribute } => Some(format!("{}.{attribute}", resource.name)),
+                Origin::Sensitive(name) | Origin::Run { name, .. } | Origin::Input { variable: name, .. } => Some(name),
+                Origin::Attribute { .. } => None,
             });
             assert_eq!(names.collect::<Vec<_>>().join(" "), expected, "{expression}");
         }

@@ -13,6 +13,7 @@ mod record;
 pub mod relay;
 mod release;
 mod remote_moves;
+pub mod schemas;
 pub mod scratch;
 pub mod secret_words;
 mod siblings;

@@ -9,12 +9,15 @@ use super::evaluate::Evaluation;
 use super::proof::refusal_if_plan_failed;
 use super::site::Site;
 use crate::base::error::{Error, ErrorKind};
+use crate::base::splice::Edit;
+use crate::code::outline::File;
 use crate::code::parts::Origin;
 use crate::model::address::{Address, ModulePath, Target, module_text, without_keys};
 use crate::model::plan::Plan;
 use crate::rewrite::convert::{Facts, Group, Refusal};
 use crate::rewrite::probe;
 use crate::system::interrupt::was_interrupted;
+use crate::system::terraform::schemas::Schemas;
 
 const MOST_INSTANCES: usize = 200;
 const EMPTY_STATE: &str =
@@ -28,6 +31,7 @@ pub fn check(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Re
         Some(plan) => Some(plan),
         None => plan_as_today(site, evaluation, groups)?,
     };
+    let mut schemas = None;
     for (number, (folder, group)) in groups.iter().enumerate() {
         let today: Vec<_> = evaluation.of_group(number).collect();
         if let Some(plan) = &empty {
@@ -35,7 +39,11 @@ pub fn check(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Re
         }
         let Some(keys) = group.keys_expression(&today)? else { continue };
         for origin in site.modules_in(folder).flat_map(|module| site.code.origins_of_value(module, &keys)) {
-            check_origin(&origin, empty.as_ref(), group)?;
+            // They take seconds to read, and most keys come from no provider.
+            if matches!(origin, Origin::Attribute { .. }) && schemas.is_none() {
+                schemas = Some(Schemas::of(&site.workspace)?);
+            }
+            check_origin(&origin, empty.as_ref(), schemas.as_ref(), group)?;
         }
     }
     Ok(())
@@ -56,10 +64,20 @@ fn plan_switched_on(site: &Site, groups: &[Located<'_>]) -> Result<Option<Plan>>
     let overrides = |module: &ModulePath| -> String {
         calls[module].iter().filter_map(|call| site.code.module(module)?.override_to_switch_on(call)).collect()
     };
-    if calls.keys().all(|module| overrides(module).is_empty()) {
+    // OpenTofu ignores `enabled` in an override file, so that switch is edited where it is.
+    let enabling = |file: &File| -> Vec<Edit> {
+        let is_on_the_way = |name: &String| calls.values().any(|onward| onward.contains(name.as_str()));
+        let blocks =
+            file.blocks.iter().filter(|block| block.kind == "module" && block.labels.iter().any(is_on_the_way));
+        let switches = blocks.filter_map(|block| block.lifecycle_setting("enabled"));
+        switches.map(|range| Edit { range, text: "true".into() }).collect()
+    };
+    let mut files = calls.keys().filter_map(|module| site.code.module(module)).flat_map(|module| &module.files);
+    if calls.keys().all(|module| overrides(module).is_empty()) && files.all(|file| enabling(file).is_empty()) {
         return Ok(None);
     }
     let copy = site.copy_with_probes(groups)?;
+    copy.edit(&["enabled"], enabling)?;
     for (module, onward) in &calls {
         let Some(folder) = copy.folder_of(module) else { continue };
         // A target must spell the keys of its module, which are not known yet. What a target depends on need not.
@@ -134,7 +152,18 @@ fn check_answers(
 }
 
 /// The code shows what no plan of today does: the other branch of a conditional, and a resource without instances.
-fn check_origin(origin: &Origin, empty: Option<&Plan>, group: &Group<'_>) -> Result<(), Refusal> {
+fn check_origin(
+    origin: &Origin,
+    empty: Option<&Plan>,
+    schemas: Option<&Schemas>,
+    group: &Group<'_>,
+) -> Result<(), Refusal> {
+    let sensitive = |name: &str| {
+        group.refuse(
+            &format!("can get its keys from a sensitive value ({name}), and keys are shown in addresses"),
+            "With other inputs, that would fail to plan. Leave it, or key it by something that is not secret, with --key.",
+        )
+    };
     match origin {
         Origin::Computed { resource, attribute } => {
             let name = super::survey::address(&resource.module, &resource.name);
@@ -146,11 +175,15 @@ fn check_origin(origin: &Origin, empty: Option<&Plan>, group: &Group<'_>) -> Res
                 "With other inputs, that would fail to plan. Key it by something that the code says, as in --key 'var.names[count.index]'.",
             ))
         }
-        Origin::Sensitive(name) => Err(group.refuse(
-            &format!("can get its keys from a sensitive value ({name}), and keys are shown in addresses"),
-            "With other inputs, that would fail to plan. Leave it, or key it by something that is not secret, with --key.",
+        Origin::Sensitive(name) => Err(sensitive(name)),
+        Origin::Attribute { block, attribute } if schemas.is_some_and(|it| it.is_sensitive(&block.name, attribute)) => {
+            Err(sensitive(&format!("{}.{attribute}", block.name)))
+        }
+        Origin::Run { name, .. } => Err(group.refuse(
+            &format!("can get its keys from {name}, so they would differ in another run or another checkout"),
+            "An instance whose key changes is destroyed and made again. Give --key something that stays the same, such as the basename() of a path.",
         )),
-        Origin::Input { .. } => Ok(()),
+        Origin::Attribute { .. } | Origin::Input { .. } => Ok(()),
     }
 }
 
