@@ -25,6 +25,8 @@ fn splats_survive_a_missing_member_and_keep_their_order() {
     let outputs = "output \"all\" { value = terraform_data.a[*].input }\n\
         output \"whole\" { value = [for a in terraform_data.a : a.input] }\n\
         output \"dealt\" { value = element(terraform_data.a[*].input, 4) }\n\
+        output \"first\" { value = length(terraform_data.a) > 0 ? terraform_data.a[0].input : null }\n\
+        output \"each\" { value = [for i in range(length(terraform_data.a)) : terraform_data.a[i].input] }\n\
         output \"ports\" { value = terraform_data.port[*].input }\n";
     for program in ["terraform", "tofu"] {
         let follower = call("m", "count = length(var.names)\nid = element(terraform_data.a[*].id, count.index)");
@@ -32,13 +34,14 @@ fn splats_survive_a_missing_member_and_keep_their_order() {
         let project = deployed(program, &[("main.tf", &code), ("pool/main.tf", "variable \"id\" {}\n")]);
         project.convert(&["terraform_data.a", "terraform_data.port"]).exits(0);
         project.apply();
-        project.write("terraform.tfvars", r#"names = ["web", "api", "db", "cache", "bus"]"#);
+        project.write("terraform.tfvars", r#"names = ["bus", "web", "api", "db", "cache"]"#);
         project.terraform(&["plan", "-refresh-only"]);
         project.terraform(&["plan", r#"-target=terraform_data.a["cache"]"#]);
         project.terraform(&["import", r#"terraform_data.a["cache"]"#, "cache"]);
         project.apply();
         let output = |name| project.terraform(&["output", "-json", name]).json();
-        assert_eq!(output("all"), json!(["web", "api", "db", "cache", "bus"]));
+        assert_eq!(output("all"), json!(["bus", "web", "api", "db", "cache"]));
+        assert_eq!((output("first"), output("each")), (json!("bus"), output("all")));
         assert_eq!(output("ports"), json!([443, 80]));
     }
 }
@@ -104,6 +107,10 @@ fn a_call_that_is_switched_off_must_have_good_keys_too() {
             standby(arguments);
             project.assert_refuses(&address, cause);
         }
+        if program == "tofu" {
+            standby("names = [\"x\", \"x\"]\nlifecycle {\n  enabled = var.on\n}");
+            project.assert_refuses(&address, "twice");
+        }
         // This one cannot be switched on without other inputs, which is no reason to refuse.
         standby("count = length([])\nnames = [][count.index]");
         project.convert(&address).exits(0);
@@ -146,6 +153,7 @@ fn a_conversion_that_would_break_an_unplanned_file_is_refused() {
         ("pool/a.tftest.json", in_json(json!({"assert": {"condition": "${terraform_data.a[0].id != null}"}})), 5),
         ("pool/a.tftest.hcl", run("variables {\nnames = [\"x\", \"x\"]\n}"), 3),
         ("pool/a.tftest.json", in_json(json!({"variables": {"names": ["x", "x"]}})), 5),
+        ("pool/a.tftest.hcl", run("variables {\nnames = [\"x\", \"x\"]\n}\nexpect_failures = [terraform_data.a]"), 3),
         ("pool/main.tofu", listed(), 5),
         ("pool/more.tofu", "output \"o\" {\nvalue = terraform_data.a[*].id\n}\n".into(), 2),
     ] {
@@ -158,4 +166,56 @@ fn a_conversion_that_would_break_an_unplanned_file_is_refused() {
     project.write("pool/tests/a.tftest.hcl", run(&format!("variables {{\nnames = [\"x\", \"y\"]\n}}\n{unchanged}")));
     project.convert(&address).exits(0);
     project.terraform(&["-chdir=pool", "test"]).says("1 passed");
+}
+
+#[test]
+fn what_a_test_passes_by_a_module_or_a_variable_file_is_judged() {
+    let project = deployed("terraform", &[("main.tf", &listed())]);
+    let setup = |names: &str| {
+        let call = format!("module \"it\" {{\nsource = \"../..\"\nnames = {names}\n}}\n");
+        project.write("tests/setup/main.tf", call + &block("suffix", ""));
+    };
+    project.write("tests/a.tftest.hcl", "run \"r\" {\nmodule {\nsource = \"./tests/setup\"\n}\n}\nrun \"s\" {}\n");
+    setup("[terraform_data.suffix.id]");
+    project.assert_refuses(&["terraform_data.a"], "keys from terraform_data.suffix.id");
+    setup(r#"["x", "x"]"#);
+    project.assert_refuses(&["terraform_data.a"], "setup/main.tf:3: ");
+    setup(r#"["x", "y"]"#);
+    project.write("tests/a.auto.tfvars", "# Twice.\nnames = [\"x\", \"x\"]\n");
+    project.assert_refuses(&["terraform_data.a", "--no-other-environments"], "tests/a.auto.tfvars:2: ");
+    std::fs::remove_file(project.path("tests/a.auto.tfvars")).unwrap();
+    project.convert(&["terraform_data.a"]).exits(0);
+}
+
+#[test]
+fn keys_that_another_run_would_change_or_mark_are_refused() {
+    let code = [
+        "data \"local_sensitive_file\" \"off\" {\n  count = 0\n  filename = \"main.tf\"\n}\n".into(),
+        counting("marked", r#"concat(["a", "b"], data.local_sensitive_file.off[*].content)"#),
+        counting("paths", r#"[abspath("a"), abspath("b")]"#),
+    ];
+    let project = deployed("terraform", &[("main.tf", &code.concat())]);
+    project.assert_refuses(&["terraform_data.marked"], "sensitive value (data.local_sensitive_file.off.content)");
+    project.assert_refuses(&["terraform_data.paths"], "from abspath()");
+}
+
+#[test]
+fn counts_with_fallbacks_and_secret_switches_take_the_inputs_that_they_did() {
+    let code = [
+        NAMES.into(),
+        "variable \"pool\" { default = { names = [\"a\", \"b\"] } }\nvariable \"size\" { default = 2 }\n".into(),
+        "variable \"password\" {\n  default = \"\"\n  sensitive = true\n}\n".into(),
+        block("tried", "  count = try(length(var.pool.names), 0)\n  input = var.pool.names[count.index]"),
+        block("login", "  count = var.password != \"\" ? length(terraform_data.tried) : 0"),
+        block("dealt", "  count = var.size\n  input = element(var.names, count.index)"),
+    ];
+    let project =
+        deployed("terraform", &[("main.tf", &code.concat()), ("more.tofu", "locals {\n  tried_names = 1\n}\n")]);
+    project.convert(&["terraform_data.tried"]).exits(0);
+    assert!(project.read("main.tf").contains("local.tried_names_2"));
+    project.convert(&["terraform_data.dealt", "--key", "var.names[count.index]"]).exits(0);
+    project
+        .terraform(&["plan", "-no-color", "-var=password=hunter2", "-var=size=4"])
+        .says("4 to add, 0 to change, 0 to destroy");
+    project.terraform(&["plan", "-no-color", "-var=pool={}"]).says("0 to add, 0 to change, 2 to destroy");
 }

@@ -19,7 +19,8 @@ pub struct Counted<'m> {
     pub(super) block: &'m Block,
     pub(super) count: &'m Argument,
     /// Each condition that stands before the number, and the value with which it switches the block on.
-    pub(super) switches: Vec<(&'m Node, bool)>,
+    /// `try(length(L), 0)` has the condition `can(length(L))`.
+    pub(super) switches: Vec<(Node, bool)>,
     /// The number behind the switches, the local values and the lengths of other blocks.
     pub(super) amount: &'m Node,
     /// The block whose length it counts, and whether a switch of its own comes first.
@@ -132,16 +133,23 @@ impl Module {
             }
             // A local value that holds a sum is the better name for it.
             let is_telling = |value: &&Node| {
-                matches!(value.bare().kind, Kind::Conditional | Kind::Path(_)) || value.bare().call("length").is_some()
+                matches!(value.bare().kind, Kind::Conditional | Kind::Path(_))
+                    || ["length", "try"].iter().any(|function| value.bare().call(function).is_some())
             };
             let next = match (&amount.kind, &amount.children[..]) {
                 (Kind::Conditional, [condition, on, off]) if off.number() == Some(0) => {
-                    counted.switches.push((condition, true));
+                    counted.switches.push((condition.clone(), true));
                     Some(on)
                 }
                 (Kind::Conditional, [condition, off, on]) if off.number() == Some(0) => {
-                    counted.switches.push((condition, false));
+                    counted.switches.push((condition.clone(), false));
                     Some(on)
+                }
+                (Kind::Call(function), [on, off]) if function == "try" && off.number() == Some(0) => {
+                    Node::parse(&format!("can({})", on.code())).map(|condition| {
+                        counted.switches.push((condition, true));
+                        on
+                    })
                 }
                 _ => leader.map(|count| &count.value).or_else(|| self.local(amount).filter(is_telling)),
             };

@@ -10,8 +10,9 @@ use super::names::take;
 use super::walk::Walk;
 use super::{Moves, Refusal};
 use crate::base::splice::{Edit, splice};
-use crate::code::module::Module;
+use crate::code::module::{Module, block_named};
 use crate::code::outline::{Block, File};
+use crate::code::syntax::{Kind, Node};
 use crate::model::sources::Position;
 use crate::read::hcl;
 
@@ -39,13 +40,16 @@ pub struct Positional {
 }
 
 /// `facts` has, for each group, those of every instance of the module. `imports` has the moves, if it is a root module.
+/// `taken` has the names of local values in files that are not part of `module`.
 pub fn rewrite(
     module: &Module,
     groups: &[Group<'_>],
     facts: &[Vec<Facts>],
     imports: &Moves,
+    mut taken: BTreeSet<String>,
 ) -> Result<Rewritten, Refusal> {
-    let (mut taken, mut converted) = (module.local_names(), BTreeMap::new());
+    taken.extend(module.local_names());
+    let mut converted = BTreeMap::new();
     for (number, (group, facts)) in groups.iter().zip(facts).enumerate() {
         let members = Members::of(number, group, facts, &mut taken)?;
         converted.extend(members.into_iter().map(|members| (members.block.name.clone(), members)));
@@ -118,6 +122,10 @@ impl<'r> Pass<'r> {
         }
         self.rewriter.own = own;
         self.rewriter.is_in_resource = block.kind == "resource";
+        let module = self.rewriter.converted.values().next().map(|members| members.group.module);
+        let may_miss_members = !matches!(block.kind.as_str(), "resource" | "import");
+        self.rewriter.measured =
+            module.filter(|_| may_miss_members).map(|module| measured_in(block, module)).unwrap_or_default();
         let Self { rewriter, imports, edits, positional, .. } = self;
         Walk { rewriter, file, top: block, imports, edits, positional }.block(block, false)
     }
@@ -136,6 +144,19 @@ impl<'r> Pass<'r> {
         }
         self.edits.extend(for_each(file, members, &definition));
     }
+}
+
+/// What a block, or a local value that it uses, takes the length or the indexes of.
+fn measured_in(block: &Block, module: &Module) -> BTreeSet<String> {
+    let (mut waiting, mut seen, mut measured) = (block.nodes(), BTreeSet::new(), BTreeSet::new());
+    while let Some(node) = waiting.pop() {
+        let has_indexes = matches!(&node.kind, Kind::For(names) if names.len() == 2);
+        let list = node.argument_of("length").or(node.children.first().filter(|_| has_indexes));
+        measured.extend(list.and_then(|list| block_named(&list.as_list().list)));
+        let local = module.local(node).filter(|_| seen.insert(node.spelling()));
+        waiting.extend(local.into_iter().flat_map(Node::all));
+    }
+    measured
 }
 
 fn spliced(file: &File, edits: Vec<Edit>) -> Result<String, Refusal> {

@@ -1,6 +1,6 @@
 //! The new code of one expression.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::facts::Items;
 use super::members::Members;
@@ -29,6 +29,8 @@ pub struct Rewriter<'r> {
     pub own: Option<&'r Members<'r>>,
     /// Only a resource is sure to be evaluated after all the members that it refers to have been planned.
     pub is_in_resource: bool,
+    /// The blocks whose existing instances are counted here, so that an index is a position among those.
+    pub measured: BTreeSet<String>,
     /// The variables of the loops around the expression, each with its new name.
     pub bound: Vec<(String, String)>,
     /// How often each block is used as a whole.
@@ -39,8 +41,18 @@ pub struct Rewriter<'r> {
 
 impl<'r> Rewriter<'r> {
     pub fn new(converted: &'r BTreeMap<String, Members<'r>>) -> Self {
-        let (lists, bound, whole) = Default::default();
-        Self { converted, lists, own: None, is_in_resource: false, bound, whole, dependence: None, obstacle: None }
+        let (lists, measured, bound, whole) = Default::default();
+        Self {
+            converted,
+            lists,
+            own: None,
+            is_in_resource: false,
+            measured,
+            bound,
+            whole,
+            dependence: None,
+            obstacle: None,
+        }
     }
 
     /// The code of a whole argument, which needs none of the parentheses that a part would.
@@ -84,9 +96,7 @@ impl<'r> Rewriter<'r> {
             return Some(members.in_order(&self.steps(node, splat.each)) + &self.steps(node, splat.rest));
         }
         if let Some(members) = self.members(node) {
-            let name = &members.block.name;
-            *self.whole.entry(name.clone()).or_default() += 1;
-            return Some(self.lists.get(name).map_or_else(|| members.in_order(""), |list| format!("local.{list}")));
+            return Some(self.instances(members));
         }
         let own = self.own?;
         if let Some([map, key]) = node.call("lookup") {
@@ -96,6 +106,13 @@ impl<'r> Rewriter<'r> {
             self.depends(Dependence::Position);
             own.position()
         })
+    }
+
+    /// The list of a block's instances that exist.
+    fn instances(&mut self, members: &Members<'_>) -> String {
+        let name = &members.block.name;
+        *self.whole.entry(name.clone()).or_default() += 1;
+        self.lists.get(name).map_or_else(|| members.in_order(""), |list| format!("local.{list}"))
     }
 
     fn picked(&mut self, node: &Node, pick: &Pick<'_>) -> Option<String> {
@@ -115,10 +132,22 @@ impl<'r> Rewriter<'r> {
                 if pick.wraps && !self.is_in_resource {
                     return None;
                 }
-                format!("{}[{}]", members.block.name, members.key_at(&self.code(pick.index), pick.wraps))
+                let index = self.code(pick.index);
+                // In `length(R) > 0 ? R[0] : null`, the test is no guard for the list's first member, which may be new.
+                if self.measured.contains(&members.block.name) {
+                    format!("{}[{index}]", self.instances(members))
+                } else {
+                    format!("{}[{}]", members.block.name, members.key_at(&index, pick.wraps))
+                }
             }
             (None, Some(_)) if !pick.wraps && pick.from.each.is_empty() && self.is_own_entry(list, pick.index) => {
                 "each.value".into()
+            }
+            // This is still the member's item wherever the member moves in the list.
+            (None, Some(own)) if is_own_index && own.holds_keys && own.group.is_its_list(list) => {
+                let index = std::ptr::from_ref(pick.index);
+                let code_of = |part: &Node| if std::ptr::eq(part, index) { own.position() } else { self.code(part) };
+                return Some(node.with(node.span.clone(), node.parts(), code_of));
             }
             (None, Some(own)) if is_own_index => match own.own_item(list).filter(|_| self.is_unbound(list)) {
                 Some(item) => item.into(),

@@ -19,6 +19,8 @@ pub struct Facts {
     pub keys: Vec<String>,
     /// For each block, whether its switch is on.
     pub is_on: Vec<bool>,
+    /// For each block, whether its switch is made from a sensitive value. `count` takes that, and `for_each` does not.
+    pub is_switch_sensitive: Vec<bool>,
     /// `None` if there is no item to tell by.
     pub items: Option<Items>,
     pub is_set: bool,
@@ -35,6 +37,10 @@ pub enum Items {
     Entries,
 }
 
+fn switch_field(group: usize, block: usize) -> String {
+    format!("tfrekey_is_on_{group}_{block}")
+}
+
 impl Group<'_> {
     /// The fields that may be secret have `number` in their names, since a plan's marks are kept by name.
     pub fn probe(&self, number: usize) -> Probe {
@@ -49,9 +55,13 @@ impl Group<'_> {
         };
         let counts: Vec<_> =
             self.blocks.iter().map(|block| format!("tonumber(({}))", block.count.value.bare().code())).collect();
+        // Anyone can see how many instances there are, so only a flag keeps the mark of each count.
+        let marks = counts.iter().enumerate().map(|(at, count)| format!("{} = {count} > 0", switch_field(number, at)));
+        let unmarked: Vec<_> = counts.iter().map(|count| format!("nonsensitive(sensitive({count}))")).collect();
         let fields = [
+            marks.collect::<Vec<_>>().join("\n"),
             format!("tfrekey_keys_{number} = try({keys}, null)"),
-            format!("tfrekey_counts_{number} = [{}]", counts.join(", ")),
+            format!("tfrekey_counts_{number} = [{}]", unmarked.join(", ")),
             format!("size = try(length({list}), null)"),
             format!("is_map = can(keys({list}))"),
             format!("is_set = try({list} != null && {list} == toset({list}), false)"),
@@ -66,7 +76,10 @@ impl Group<'_> {
         let [keys, counts] = ["keys", "counts"].map(|field| format!("tfrekey_{field}_{number}"));
         let is_marked =
             |field: &str| secrets.has_mark(&address.type_name, Path::ROOT.child(&"input".into()).child(&field.into()));
-        if is_marked(&keys) || is_marked(&counts) {
+        let is_switch_sensitive: Vec<_> =
+            (0..self.blocks.len()).map(|at| is_marked(&switch_field(number, at))).collect();
+        let mut marked = self.blocks.iter().zip(&is_switch_sensitive).filter(|(_, is_marked)| **is_marked);
+        if is_marked(&keys) || marked.any(|(block, _)| block.switches.is_empty()) {
             let advice = "Leave it, or count a list that is not secret. nonsensitive() on the keys would print them in every plan.";
             return Err(
                 self.refuse("would get its keys from a sensitive value, and keys are shown in addresses", advice)
@@ -110,7 +123,7 @@ impl Group<'_> {
             () => Some(Items::Objects),
         };
         let is_on = counts.iter().map(|count| *count > 0).collect();
-        Ok(Facts { keys, is_on, items, is_set: holds("is_set") })
+        Ok(Facts { keys, is_on, is_switch_sensitive, items, is_set: holds("is_set") })
     }
 
     /// Whether a block takes the counted collection's entry at `count.index`, as in `lookup(var.addresses, count.index)`.

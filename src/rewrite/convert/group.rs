@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::counts::Counted;
 use super::names::unused;
-use super::{Refusal, in_step};
+use super::{Refusal, in_step, key_option};
 use crate::code::module::{Module, blocks_in_path};
 use crate::code::syntax::{Kind, Node, Pick, Step};
 
@@ -55,6 +55,7 @@ impl Module {
             if let Some(key) = key.and_then(|key| Node::parse(key.trim())) {
                 let fitting = group.blocks_that_fit(&key, names);
                 group.leave_out(|block| !fitting.contains(&block.name));
+                group.check_key_suits_every_branch()?;
             }
             groups.push(group);
         }
@@ -103,16 +104,7 @@ impl Module {
             }
             (None, Some(collection)) => (Source::Whole(collection), None),
             (None, None) => {
-                let indexed: Vec<_> = blocks.iter().flat_map(Counted::indexed).collect();
-                let list = indexed
-                    .iter()
-                    .filter_map(Node::dotted)
-                    .find(|list| list.starts_with("var.") || list.starts_with("local."));
-                let list = list.unwrap_or_else(|| "var.names".into());
-                let advice = format!(
-                    "Say what names an instance, as in --key '{list}[count.index]'. If they are interchangeable, count is right for them."
-                );
-                return Err(refuse("is counted by a number, and not by one list", &advice));
+                return Err(refuse("is counted by a number, and not by one list", &key_option::advice(&blocks)));
             }
         };
         Ok(Group { module: self, blocks, left_out: Vec::new(), source, has_key, key })
@@ -246,6 +238,11 @@ impl Group<'_> {
             Source::Range(key) => key.replace(HOLE, "0"),
         };
         Node::parse(&format!("[(\n{source}\n), {}\n]", self.key_of("item").unwrap_or_default()))
+    }
+
+    /// The type of one attribute, where the source is declared as a list of objects.
+    pub(super) fn declared_field(&self, field: &str) -> Option<&Node> {
+        self.module.of_variable(self.list()?, "type")?.children.first()?.argument_of("object")?.entry(field)
     }
 
     /// The source's declared type, without spaces.

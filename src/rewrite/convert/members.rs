@@ -21,6 +21,9 @@ pub struct Members<'g> {
     pub collection: String,
     /// The name of the local value that `collection` refers to, if that is new.
     pub local: Option<String>,
+    /// Whether `collection` has a key for each instance in place of the items, since there may be too few of those.
+    pub holds_keys: bool,
+    is_switch_sensitive: bool,
     /// What one item is called.
     item: String,
 }
@@ -32,7 +35,9 @@ impl<'g> Members<'g> {
         facts: &'g [Facts],
         taken: &mut BTreeSet<String>,
     ) -> Result<Vec<Self>, Refusal> {
-        let items = group.items(facts)?;
+        let holds_keys = group.may_outgrow_list();
+        let items = if holds_keys { Items::Strings } else { group.items(facts)? };
+        group.check_key_is_required(items)?;
         let plain = group.list().and_then(Node::dotted);
         let label = |block: &Counted<'_>| block.block.labels.last().cloned().unwrap_or_default();
         let list_name = plain.as_deref().and_then(|name| name.rsplit('.').next());
@@ -40,7 +45,7 @@ impl<'g> Members<'g> {
             .and_then(singular)
             .unwrap_or_else(|| if group.list().is_some() { label(group.named()) } else { "key".into() });
         let mut all: Vec<Self> = Vec::new();
-        for block in &group.blocks {
+        for (at, block) in group.blocks.iter().enumerate() {
             let is_direct = block.switches.is_empty() && matches!(group.source, Source::Whole(_));
             let local = match all.iter().find(|other| switches(other.block) == switches(block)) {
                 Some(other) => other.local.clone(),
@@ -58,26 +63,44 @@ impl<'g> Members<'g> {
             };
             let collection =
                 local.as_ref().map_or_else(|| plain.clone().unwrap_or_default(), |name| format!("local.{name}"));
-            all.push(Self { group, block, number, facts, items, collection, local, item: item.clone() });
+            let is_switch_sensitive = facts.iter().any(|facts| facts.is_switch_sensitive.get(at) == Some(&true));
+            let item = item.clone();
+            all.push(Self {
+                group,
+                block,
+                number,
+                facts,
+                items,
+                collection,
+                local,
+                holds_keys,
+                is_switch_sensitive,
+                item,
+            });
         }
         Ok(all)
     }
 
     /// The value of the new local. `code_of` gives the new code of an expression of the module.
     pub fn definition(&self, mut code_of: impl FnMut(&Node) -> String) -> String {
-        let source = self.group.source_code(&mut code_of);
+        let source = match self.group.list().filter(|_| self.holds_keys) {
+            Some(list) => self.keys_beyond(&code_of(list), &code_of(self.block.amount)),
+            None => self.group.source_code(&mut code_of),
+        };
         let switches = &self.block.switches;
-        let conditions = switches.iter().map(|&(condition, on)| {
+        let conditions = switches.iter().map(|(condition, on)| {
             let is_loose = matches!(condition.kind, Kind::Operation) && !on;
             let is_split = condition.code().contains('\n') && matches!(condition.kind, Kind::Operation | Kind::Path(_));
             let code = if is_loose || is_split { format!("({})", code_of(condition)) } else { code_of(condition) };
-            if on { code } else { format!("!{code}") }
+            let code = if *on { code } else { format!("!{code}") };
+            // Before Terraform 1.7, `nonsensitive()` fails on a value without the mark, which another caller may give.
+            if self.is_switch_sensitive { format!("nonsensitive(sensitive({code}))") } else { code }
         });
         let mut conditions: Vec<_> = conditions.collect();
         // A follower may repeat the switch of its leader.
         conditions.dedup();
         // With a count of 0, the old code never read the list that `--key` names. `slice()` would.
-        if matches!(self.group.source, Source::First(_)) && self.is_null_by_default() {
+        if matches!(self.group.source, Source::First(_)) && !self.holds_keys && self.may_be_missing() {
             let amount = self.block.amount;
             let code = code_of(amount);
             let is_simple = matches!(amount.kind, Kind::Call(_) | Kind::Number) || amount.dotted().is_some();
@@ -108,16 +131,26 @@ impl<'g> Members<'g> {
         }
     }
 
+    /// The key of each item of `list`, and then one for each further instance.
+    fn keys_beyond(&self, list: &str, amount: &str) -> String {
+        let index = unused("i", &format!("{list} {}", self.group.key_of("").unwrap_or_default()));
+        let is_plain = Node::parse(list).is_some_and(|list| list.dotted().is_some());
+        let item = if is_plain { format!("{list}[{index}]") } else { format!("({list})[{index}]") };
+        let key = self.group.key_of(&item).unwrap_or(item);
+        format!("[for {index} in range({amount}) : {index} < try(length({list}), 0) ? {key} : \"index-${{{index}}}\"]")
+    }
+
     /// Whether no input switches this block off and leaves `other` on.
     pub fn is_on_whenever(&self, other: &Self) -> bool {
         let of_other = switches(other.block);
         switches(self.block).iter().all(|switch| of_other.contains(switch))
     }
 
-    /// Whether the list is null unless a value is given.
-    fn is_null_by_default(&self) -> bool {
-        let default = self.group.list().and_then(|list| self.group.module.of_variable(list, "default"));
-        default.is_some_and(|default| default.code() == "null")
+    /// Whether the list is null unless a value is given, or is part of a value that may lack it, as `var.pool.names` is.
+    fn may_be_missing(&self) -> bool {
+        let Some(list) = self.group.list() else { return false };
+        list.steps().len() > 1
+            || self.group.module.of_variable(list, "default").is_some_and(|default| default.code() == "null")
     }
 
     /// Whether the code rules out a null list. A default does not, since a caller can pass null in its place.
@@ -129,8 +162,8 @@ impl<'g> Members<'g> {
     }
 
     fn is_set(&self) -> bool {
-        self.facts.iter().any(|facts| facts.is_set)
-            || self.group.declared_type().is_some_and(|kind| kind.starts_with("set("))
+        let is_declared = self.group.declared_type().is_some_and(|kind| kind.starts_with("set("));
+        !self.holds_keys && (is_declared || self.facts.iter().any(|facts| facts.is_set))
     }
 
     /// A list becomes a map, where a repeated item is an error. `toset()` would drop that item in silence.
@@ -157,6 +190,7 @@ impl<'g> Members<'g> {
     pub fn key_of(&self, item: &str) -> String {
         self.group
             .key_of(item)
+            .filter(|_| !self.holds_keys)
             .unwrap_or_else(|| if self.items == Items::Objects { format!("{item}.name") } else { item.into() })
     }
 
@@ -193,7 +227,7 @@ impl<'g> Members<'g> {
     fn has_string_keys(&self) -> bool {
         let declared = self.group.declared_type().unwrap_or_default();
         match self.key_field().as_deref() {
-            _ if self.items == Items::Entries => true,
+            _ if self.items == Items::Entries || self.holds_keys => true,
             Some("") => matches!(&*declared, "list(string)" | "set(string)"),
             Some(field) => self.declares_string(&field[1..]),
             None => self.key_of("").starts_with('"'),
@@ -202,10 +236,7 @@ impl<'g> Members<'g> {
 
     /// Whether the type of the list says `field = string` or `field = optional(string)`.
     fn declares_string(&self, field: &str) -> bool {
-        let declared = self.group.list().and_then(|list| self.group.module.of_variable(list, "type"));
-        let item = declared.and_then(|list| list.children.first()?.argument_of("object"));
-        item.and_then(|item| item.entry(field))
-            .is_some_and(|kind| kind.children.first().unwrap_or(kind).code() == "string")
+        self.group.declared_field(field).is_some_and(|kind| kind.children.first().unwrap_or(kind).code() == "string")
     }
 
     /// The key of the member that was at an index.
@@ -229,7 +260,7 @@ impl<'g> Members<'g> {
 
     /// What the item of `list` at `count.index` is now, if that is the instance's own.
     pub fn own_item(&self, list: &Node) -> Option<&'static str> {
-        let own = self.group.list()?.spelling();
+        let own = self.group.list().filter(|_| !self.holds_keys)?.spelling();
         let is_own = |node: Option<&Node>| node.is_some_and(|node| node.spelling() == own);
         match self.items {
             Items::Entries if is_own(list.argument_of("keys")) => Some("each.key"),

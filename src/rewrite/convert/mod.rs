@@ -7,6 +7,7 @@ mod expressions;
 mod facts;
 mod group;
 mod in_step;
+mod key_option;
 mod members;
 mod names;
 mod order;

@@ -100,6 +100,7 @@ impl Module {
             return Err(Verdict::Refused("it counts a sensitive list".into()));
         }
         let items = group.items_by_code().map_err(needs_key)?;
+        group.check_key_is_required(items.unwrap_or(Items::Scalars)).map_err(needs_key)?;
         let affected: BTreeMap<_, _> =
             group.blocks.iter().filter_map(|own| referrers.get(&own.name)).flatten().collect();
         let mut positional = BTreeMap::<_, Vec<_>>::new();

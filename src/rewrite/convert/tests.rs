@@ -29,7 +29,7 @@ fn converted(module: &Module, names: &[&str], key: Option<&str>) -> Result<edits
             ..Facts::default()
         }]
     });
-    rewrite(module, &groups, &facts.collect::<Vec<_>>(), &Moves::default())
+    rewrite(module, &groups, &facts.collect::<Vec<_>>(), &Moves::default(), BTreeSet::new())
 }
 
 fn new_code(code: &str, key: Option<&str>) -> Result<String, Refusal> {
@@ -72,6 +72,61 @@ fn a_list_of_keys_that_may_be_null_is_not_read_for_a_count_of_zero() {
     let code = "variable \"names\" {\ndefault = null\n}\nresource \"a\" \"b\" {\ncount = var.size\n}\n";
     let new = new_code(code, Some("var.names[count.index]")).unwrap();
     assert!(new.contains("var.size > 0 ? ") && new.contains("slice(var.names, 0, var.size)"), "{new}");
+}
+
+fn counted_by(count: &str, value: &str) -> String {
+    format!("resource \"a\" \"b\" {{\n  count = {count}\n  v = {value}\n}}\n")
+}
+
+#[test]
+fn a_list_is_read_only_where_the_old_code_read_it() {
+    let cases = [
+        ("try(length(var.pool.names), 0)", "var.pool.names[count.index]", None),
+        ("var.size", "var.pool.names[count.index]", Some("var.pool.names[count.index]")),
+        ("var.size", "element(var.zones, count.index)", Some("element(var.zones, count.index)")),
+        ("var.size", "try(var.disks[count.index].size, 1)", Some("var.disks[count.index].name")),
+        ("max(1, length(var.names))", "1", Some("var.names[count.index]")),
+    ];
+    let new =
+        cases.map(|(count, value, key)| format!("# {count}\n{}", new_code(&counted_by(count, value), key).unwrap()));
+    snapshot("short-lists", &new.join("\n"));
+}
+
+#[test]
+fn advice_names_only_a_list_that_is_in_use() {
+    let either =
+        counted_by("var.on ? length(var.a) : length(var.b)", "var.on ? var.a[count.index] : var.b[count.index].name");
+    let by_branch = "--key '(var.on ? var.a[count.index] : var.b[count.index].name)'";
+    for (code, key, advice) in [
+        (either.clone(), None, by_branch),
+        (either, Some("var.a[count.index]"), by_branch),
+        (counted_by("var.on ? length(var.a) : 3", "1"), None, "--key '(var.on ? var.a[count.index] : count.index)'"),
+        (counted_by("var.on ? 1 : length(var.a)", "element(var.a, count.index)"), None, "--key 'var.a[count.index]'"),
+        (counted_by("3", "[var.a[count.index], element(var.b, count.index)]"), None, "--key 'var.a[count.index]'"),
+        (counted_by("3", "var.on ? var.a[count.index] : element(var.b, count.index)"), None, "a list of names"),
+    ] {
+        let refusal = new_code(&code, key).unwrap_err();
+        assert!(refusal.advice.contains(advice), "{refusal}");
+    }
+}
+
+#[test]
+fn a_key_that_the_code_can_do_without_is_not_chosen() {
+    let typed = "variable \"l\" {\n  type = list(object({ name = string }))\n}\n";
+    let untyped = "variable \"l\" {\n  default = [{ name = \"x\" }]\n}\n";
+    for (variable, value, is_refused) in [
+        ("", "var.l[count.index] != null ? var.l[count.index] : 1", true),
+        (typed, "coalesce(var.l[count.index].name, 1)", true),
+        (untyped, "try(var.l[count.index].name, 1)", true),
+        (untyped, "lookup(var.l[count.index], \"name\", 1)", true),
+        (typed, "lookup(var.l[count.index], \"name\", 1)", false),
+        (untyped, "coalesce(var.l[count.index].size, 1)", false),
+    ] {
+        let code = variable.to_owned() + &counted_by("length(var.l)", value);
+        let refusal = new_code(&code, None).err().filter(|refusal| refusal.problem.contains("would have no key"));
+        assert_eq!(refusal.is_some(), is_refused, "{value}");
+        assert!(new_code(&code, Some("var.l[count.index].name")).is_ok());
+    }
 }
 
 #[test]

@@ -101,7 +101,8 @@ impl Conversion {
             let numbers = (0..located.len()).filter(|number| located[*number].0 == folder);
             let facts: Vec<Vec<Facts>> =
                 numbers.map(|number| evaluations.iter().flat_map(|found| found.of_group(number)).collect()).collect();
-            let rewritten = rewrite(module, &groups[folder], &facts, shared.get(folder).unwrap_or(&no_moves))?;
+            let imports = shared.get(folder).unwrap_or(&no_moves);
+            let rewritten = rewrite(module, &groups[folder], &facts, imports, test_files::local_names_in(folder))?;
             rewritten.files.iter().try_for_each(|file| files.rewrite(file, &sites[0].workspace))?;
             summary.positional.extend(rewritten.positional);
         }

@@ -11,12 +11,13 @@ use super::evaluate::Evaluation;
 use super::site::Site;
 use super::survey::address;
 use crate::base::text::words::contains_words;
+use crate::code::module::Module;
 use crate::code::outline::{Block, File};
 use crate::code::parts::{Origin, Part};
-use crate::code::references::Code;
+use crate::code::references::{Code, child};
 use crate::code::syntax::{Kind, Node, Step};
-use crate::model::address::ModulePath;
-use crate::model::sources::{Engine, FileKind, Position};
+use crate::model::address::{ModulePath, Segment};
+use crate::model::sources::{Engine, FileKind, Position, SourceFile};
 use crate::read::encoding::decode;
 use crate::read::hcl;
 use crate::rewrite::convert::{Group, Refusal};
@@ -36,6 +37,8 @@ struct Converted<'g> {
 /// A folder as the root module of a test.
 struct Tested<'g> {
     code: Code,
+    /// Each module's real folder.
+    folders: BTreeMap<ModulePath, PathBuf>,
     /// Each group that it has or calls, with the path of the group's module.
     groups: Vec<(ModulePath, &'g Converted<'g>)>,
 }
@@ -50,7 +53,14 @@ pub fn check(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Re
     check_code_of_other_engine(site, &modules, &converted)?;
     let mut tests = BTreeSet::new();
     modules.iter().for_each(|folder| find_tests(folder, &mut tests));
-    tests.iter().try_for_each(|path| check_test(path, &converted))
+    tests.iter().try_for_each(|path| check_test(path, &modules, &converted))
+}
+
+/// Those of both engines, since a new local value must not take the name of either's.
+pub fn local_names_in(folder: &Path) -> BTreeSet<String> {
+    let files =
+        entries(folder).into_iter().filter(|path| is_code(path)).filter_map(|path| parse_text(&path, read(&path)).ok());
+    Module::new(&files.collect::<Vec<_>>()).local_names()
 }
 
 fn check_code_of_other_engine(
@@ -78,7 +88,8 @@ fn check_code_of_other_engine(
     Ok(())
 }
 
-fn check_test(path: &Path, converted: &[Converted<'_>]) -> Result<(), Refusal> {
+/// `modules` are the folders of the code that is planned.
+fn check_test(path: &Path, modules: &BTreeSet<&PathBuf>, converted: &[Converted<'_>]) -> Result<(), Refusal> {
     let Some(file) = parse(path, converted)? else { return Ok(()) };
     // JSON has one object for all the runs.
     let runs = file.blocks.iter().filter(|block| block.kind == "run");
@@ -103,25 +114,34 @@ fn check_test(path: &Path, converted: &[Converted<'_>]) -> Result<(), Refusal> {
                     "Move the test file away, convert again, and then name the instances in it by their keys.",
                 ));
             }
-            // Such a run may well try a list that the code rejects.
-            if let Some(run) = run.filter(|run| run.values_of("expect_failures").is_empty()) {
-                tested.check_variables(&variables(&file, shared.iter().copied().chain(&run.blocks)))?;
+            if let Some(run) = run.filter(|run| !expects_invalid_variable(run)) {
+                let mut values =
+                    if root == folder_of(path) { BTreeMap::new() } else { variable_files(folder_of(path)) };
+                values.extend(variables(&file, shared.iter().copied().chain(&run.blocks)));
+                tested.check_variables(&values)?;
+                tested.check_setup_modules(modules, converted, &file.position(run.span.start))?;
             }
         }
     }
     Ok(())
 }
 
+/// Such a run may well try a list that the code rejects. A failed precondition would come only after `for_each`.
+fn expects_invalid_variable(run: &Block) -> bool {
+    run.values_of("expect_failures").into_iter().flat_map(Node::all).any(|address| address.code().starts_with("var."))
+}
+
 impl<'g> Tested<'g> {
     fn new(folder: &Path, converted: &'g [Converted<'g>]) -> Self {
         let sources = read_sources(folder, &data_folder(folder), Engine::OpenTofu);
-        let mut groups = Vec::new();
+        let (mut groups, mut folders) = (Vec::new(), BTreeMap::new());
         for (module, code) in sources.folders() {
             let real = code.files.first().and_then(|file| folder_of(Path::new(&file.name)).canonicalize().ok());
             let here = converted.iter().filter(|group| Some(group.folder) == real.as_deref());
             groups.extend(here.map(|group| (module.clone(), group)));
+            folders.extend(real.map(|real| (module.clone(), real)));
         }
-        Self { code: Code::new(&sources), groups }
+        Self { code: Code::new(&sources), folders, groups }
     }
 
     /// The address of each converted block, without keys.
@@ -130,6 +150,45 @@ impl<'g> Tested<'g> {
             converted.group.blocks.iter().map(move |block| address(module, &block.name))
         });
         blocks.collect()
+    }
+
+    /// Judges what the modules that only a test runs pass to the converted code. `run` is where the test runs them.
+    fn check_setup_modules(
+        &self,
+        planned: &BTreeSet<&PathBuf>,
+        converted: &[Converted<'_>],
+        run: &Position,
+    ) -> Result<(), Refusal> {
+        let is_setup = |module: &[Segment]| self.folders.get(module).is_some_and(|folder| !planned.contains(folder));
+        for (module, Converted { group, keys, .. }) in self.groups.iter().filter(|_| is_setup(&[])) {
+            for origin in keys.iter().flat_map(|keys| self.code.origins_of_value(module, keys)) {
+                let source = match origin {
+                    Origin::Computed { resource, attribute } if is_setup(&resource.module) => {
+                        format!("{}.{attribute}", resource.name)
+                    }
+                    Origin::Run { name, is_known: false } => name,
+                    Origin::Sensitive(name) => name,
+                    _ => continue,
+                };
+                return Err(Refusal::at(
+                    run.clone(),
+                    format!(
+                        "this test would give {} keys from {source}, which for_each does not take",
+                        group.blocks[0].name
+                    ),
+                    "Make such values in an earlier run and pass them as variables, or choose another key, with --key.",
+                ));
+            }
+        }
+        for (path, module) in self.code.modules().filter(|(path, _)| is_setup(path)) {
+            for (file, call) in module.blocks().filter(|(_, block)| block.kind == "module") {
+                let Some(folder) = call.labels.first().and_then(|name| self.folders.get(&child(path, name))) else {
+                    continue;
+                };
+                Tested::new(folder, converted).check_variables(&arguments(file, call).collect())?;
+            }
+        }
+        Ok(())
     }
 
     /// Only a list that the test spells out is judged, and only if nothing else can tell its items apart.
@@ -190,14 +249,37 @@ fn variables<'f>(file: &File, blocks: impl Iterator<Item = &'f Block>) -> BTreeM
     let mut variables = BTreeMap::new();
     for block in blocks.filter(|block| block.kind == "variables") {
         if !file.kind.is_json {
-            for argument in &block.arguments {
-                variables.insert(argument.name.clone(), (file.position(argument.name_start), argument.value.clone()));
-            }
+            variables.extend(arguments(file, block));
         } else if let Some(object) = Node::parse(&file.text[block.span.clone()]) {
             for entry in object.entries() {
                 let position = file.position(block.span.start + entry.value.span.start);
                 variables.extend(entry.name.map(|name| (name, (position, entry.value.clone()))));
             }
+        }
+    }
+    variables
+}
+
+fn arguments(file: &File, block: &Block) -> impl Iterator<Item = (String, (Position, Node))> {
+    block.arguments.iter().map(|it| (it.name.clone(), (file.position(it.name_start), it.value.clone())))
+}
+
+/// What the variable files set that `terraform test` loads from a folder of tests.
+fn variable_files(folder: &Path) -> BTreeMap<String, (Position, Node)> {
+    let is_automatic = |path: &PathBuf| {
+        [".auto.tfvars", ".auto.tfvars.json"].iter().any(|ending| path.to_string_lossy().ends_with(ending))
+    };
+    let standard = ["terraform.tfvars", "terraform.tfvars.json"].map(|name| folder.join(name));
+    let mut variables = BTreeMap::new();
+    for path in standard.into_iter().chain(entries(folder).into_iter().filter(is_automatic)) {
+        let (file, text) = (tidy(&path).to_string_lossy().into_owned(), read(&path));
+        // In braces, such a file is an object.
+        let text = if file.ends_with(".json") { text } else { format!("{{{text}\n}}") };
+        let Some(object) = Node::parse(text.trim_end()) else { continue };
+        for entry in object.entries() {
+            let position =
+                Position { file: file.clone(), line: text[..entry.value.span.start].matches('\n').count() + 1 };
+            variables.extend(entry.name.map(|name| (name, (position, entry.value.clone()))));
         }
     }
     variables
@@ -249,19 +331,28 @@ fn block_in<'n>(node: &'n Node, names: &BTreeSet<String>) -> Option<(String, &'n
 
 /// `None` if the file cannot be parsed, and does not seem to name a converted block.
 fn parse(path: &Path, converted: &[Converted<'_>]) -> Result<Option<File>, Refusal> {
-    let name = tidy(path).to_string_lossy().into_owned();
-    let text = fs::read(path).ok().and_then(|bytes| decode(bytes).ok()).unwrap_or_default();
-    let kind = FileKind { is_json: name.ends_with(".json"), ..FileKind::default() };
+    let text = read(path);
     let mut blocks = converted.iter().flat_map(|converted| &converted.group.blocks);
     let named = blocks.find(|block| contains_words(&text, &block.name));
-    match (hcl::parse(name.clone(), kind, text), named) {
+    match (parse_text(path, text), named) {
         (Ok(source), _) => Ok(Some(File::new(&source))),
         (Err(_), None) => Ok(None),
         (Err(cause), Some(block)) => Err(Refusal::new(
-            format!("{name} names {}, and cannot be read ({cause})", block.name),
+            format!("{} names {}, and cannot be read ({cause})", tidy(path).display(), block.name),
             "Mend it, and convert again.",
         )),
     }
+}
+
+fn parse_text(path: &Path, text: String) -> Result<SourceFile, String> {
+    let name = tidy(path).to_string_lossy().into_owned();
+    let kind = FileKind { is_json: name.ends_with(".json"), ..FileKind::default() };
+    hcl::parse(name, kind, text)
+}
+
+/// Empty if the file cannot be read.
+fn read(path: &Path) -> String {
+    fs::read(path).ok().and_then(|bytes| decode(bytes).ok()).unwrap_or_default()
 }
 
 /// `-test-directory` can name any folder below a module.

@@ -53,10 +53,15 @@ output "all" {
     of_each_member = a.web[*].tags[name]
     first          = try(a.web[0].id, resource.a.web.1.id)
     dealt          = element(a.web[*].id, 7)
-    last           = a.web[length(a.web) - 1]
-    whole          = [a.web, { for i, web in a.web : web.id => i }]
     hidden         = [for a in var.other : a.web]
     (a.web[0].id)  = length(a.record[*].id)
+  }
+}
+
+output "measured" {
+  value = {
+    last  = a.web[length(a.web) - 1]
+    whole = [a.web, { for i, web in a.web : web.id => i }]
   }
 }
 
