@@ -56,11 +56,12 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
     let predates_moved = version.starts_with("0.") || version.starts_with("1.0.");
     if let Some(prior) = raw.prior_state.and_then(|state| state.values) {
         reader.prior_module(&prior.root_module, &mut changes)?;
-        // Before 1.1, the changes may spell `a[0]` as `a`. From 1.8, a plan says that it is targeted, and lists them all.
-        if !reader.refused_deletions.is_empty() && !predates_moved && raw.complete.is_none() {
-            changes.append(&mut reader.refused_deletions);
-            Change::sort(&mut changes);
-        }
+    }
+    // Before 1.1, the changes may spell `a[0]` as `a`. A later Terraform says itself whether a plan is complete.
+    let leaves_objects_out = reader.leaves_objects_out && !predates_moved && raw.complete.is_none();
+    if leaves_objects_out {
+        changes.append(&mut reader.refused_deletions);
+        Change::sort(&mut changes);
     }
     let is_by_0_12 = version.starts_with("0.12.");
     let mut drifted = FxHashMap::default();
@@ -88,7 +89,9 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
         release,
         failure: None,
         errored: raw.errored == Some(true),
-        is_partial: raw.complete == Some(false) || raw.deferred_changes.is_some_and(|deferred| !deferred.is_empty()),
+        is_partial: raw.complete == Some(false)
+            || leaves_objects_out
+            || raw.deferred_changes.is_some_and(|deferred| !deferred.is_empty()),
     })
 }
 
@@ -109,6 +112,8 @@ struct PlanReader {
     secrets: Secrets,
     /// Neighbouring instances nearly always have the same dependencies.
     last_dependencies: Arc<[(Text, Text)]>,
+    /// Whether the prior state has an object that no change is about, as in a plan that failed or is targeted.
+    leaves_objects_out: bool,
     /// Terraform 1.5 leaves these out of its changes, where `prevent_destroy` stops them.
     refused_deletions: Vec<Change>,
 }
@@ -228,7 +233,9 @@ impl PlanReader {
             }
             let change = match Change::position(changes, &address) {
                 Some(at) => &mut changes[at],
+                None if raw.mode.0 != "managed" => continue,
                 None => {
+                    self.leaves_objects_out = true;
                     let Some(sibling) = sibling_with_other_key_type(changes, &address) else { continue };
                     let deletion = Change { before: self.value(raw.values)?, ..sibling.deleted_at(address) };
                     self.refused_deletions.push_mut(deletion)

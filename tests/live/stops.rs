@@ -64,6 +64,8 @@ fn objects_that_a_failed_plan_never_reached_are_in_doubt() {
     let [old, new] = [r#"["ann", "bob", "cy"]"#, r#"["bob", "cy"]"#].map(|list| nodes(list, protected));
     let project = changed(&setting("TFREKEY_TEST_TERRAFORM_1_5"), &old, &new);
     project.tfrekey(&["apply", "--yes"]).exits(2).says("failed before it reached terraform_data.node");
+    project.try_terraform(&["plan", "-out=tfplan"]).exits(1);
+    project.tfrekey(&["guard", "tfplan"]).exits(2).says("incomplete-plan");
 }
 
 #[test]
