@@ -72,12 +72,13 @@ fn whoever_has_the_old_file_open_cannot_read_a_state_from_it() {
 }
 
 #[test]
-fn a_hard_link_keeps_its_content() {
+fn a_hard_link_does_not_keep_the_old_state_for_a_waiting_terraform() {
     let sandbox = Sandbox::of("list-to-set");
     let state = sandbox.read(STATE);
     fs::hard_link(sandbox.path(STATE), sandbox.path("snapshot")).unwrap();
-    sandbox.tfrekey(&apply_arguments(&[])).exits(0).says("hard links");
-    assert_eq!(sandbox.read("snapshot"), state);
+    sandbox.tfrekey(&apply_arguments(&[])).exits(0);
+    assert_ne!(sandbox.read(STATE), state);
+    assert_eq!(sandbox.read("snapshot"), sandbox.read(STATE));
 }
 
 #[test]

@@ -74,10 +74,15 @@ impl LockedState {
 
     /// Returns a warning, if there is one. After a failure, [`Self::read`] tells whether the old state is intact.
     pub fn write(&mut self, text: &str) -> Result<Option<String>> {
-        if platform::CAN_REPLACE_OPEN_FILES { self.replace(text) } else { self.overwrite(text).map(|()| None) }
+        // A Terraform that waits for the lock would read the old content through a file that has another name.
+        if platform::CAN_REPLACE_OPEN_FILES && platform::link_count(&self.file)? == 1 {
+            self.replace(text)
+        } else {
+            self.overwrite(text).map(|()| None)
+        }
     }
 
-    /// In place, as Terraform does. Where this is needed, the lock keeps readers out too.
+    /// In place, as Terraform does.
     fn overwrite(&mut self, text: &str) -> Result<()> {
         let (file, length) = (&mut self.file, text.len() as u64);
         // A full disk shows here, while the old state is whole. JSON may end in spaces.
@@ -94,7 +99,7 @@ impl LockedState {
             .context("cannot write the new state")
     }
 
-    /// In one step. It warns if another name still leads to the old content.
+    /// In one step.
     fn replace(&mut self, text: &str) -> Result<Option<String>> {
         let old = self.file.metadata()?;
         let prepare = |new: &File| {
@@ -118,13 +123,11 @@ impl LockedState {
         } else {
             Ok(())
         };
-        Ok(match spoiled.and(platform::sync_folder(folder_of(&self.real_path))) {
-            Err(error) => Some(format!(
+        Ok(spoiled.and(platform::sync_folder(folder_of(&self.real_path))).err().map(|error| {
+            format!(
                 "the new state is in place, but finishing up failed ({error}): stop any Terraform that is waiting for its lock"
-            )),
-            Ok(()) if links > Some(0) => Some("the state had other hard links, and they keep the old content".into()),
-            Ok(()) => None,
-        })
+            )
+        }))
     }
 }
 
