@@ -301,3 +301,13 @@ fn a_variable_file_or_a_caller_is_a_sign_under_any_name() {
         project.assert_refuses(&[BLOCK, "-C", "pool"], file);
     }
 }
+
+#[test]
+fn a_call_that_is_not_enabled_here_may_be_so_in_another_workspace() {
+    let calls = "module \"on\" { source = \"./m\" }\nmodule \"off\" {\n  source = \"./m\"\n  \
+                 lifecycle { enabled = terraform.workspace == \"default\" }\n}\n";
+    let module = FIXED.to_owned() + &block("a", "count = length(local.names)\ninput = local.names[count.index]");
+    let project = deployed("tofu", &[("main.tf", calls), ("m/main.tf", &module)]);
+    project.shell("tofu workspace new eu; tofu apply -auto-approve");
+    project.assert_refuses(&["module.on.terraform_data.a"], "the workspace default");
+}

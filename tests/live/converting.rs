@@ -33,7 +33,7 @@ impl Project {
     pub fn contents(&self) -> BTreeMap<String, String> {
         self.files()
             .into_iter()
-            .filter(|name| !name.starts_with(".terraform"))
+            .filter(|name| !name.starts_with(".terraform") && !name.starts_with(".git/"))
             .map(|name| (name.clone(), self.read(&name)))
             .collect()
     }

@@ -109,8 +109,11 @@ fn add_inputs(inputs: &mut KeyInputs, site: &Site, module: &ModulePath, group: &
     let mut may_be_off = facts.is_empty();
     for (depth, call) in module.iter().enumerate() {
         let (parent, name) = (&module[..depth], format!("module.{}", call.name));
-        let calls = site.code.module(parent).into_iter().flat_map(|parent| parent.declaring(&name));
-        let Some(repetition) = calls.into_iter().find_map(|call| call.repetition()) else { continue };
+        let calls: Vec<_> = site.code.module(parent).into_iter().flat_map(|parent| parent.declaring(&name)).collect();
+        // OpenTofu's `lifecycle { enabled = ... }` switches a call as a count does.
+        let lifecycles = calls.iter().flat_map(|call| &call.blocks).filter(|block| block.kind == "lifecycle");
+        let enabled = lifecycles.flat_map(|lifecycle| lifecycle.values_of("enabled")).next();
+        let Some(repetition) = calls.iter().find_map(|call| call.repetition()).or(enabled) else { continue };
         if may_be_off {
             inputs.add(&site.code, parent, repetition);
         } else {
