@@ -144,12 +144,14 @@ fn a_hint_that_the_names_contradict_is_followed_only_if_the_user_insists() {
 
 #[test]
 fn the_old_list_explains_a_value_that_passes_to_another_member() {
-    let plans = |first: &str, second: &str| {
-        format!(r#"[{{ name = "acme", plan = "{first}" }}, {{ name = "zeta", plan = "{second}" }}]"#)
+    let medals = |first: &str, second: &str| {
+        format!(r#"[{{ name = "acme", medal = "{first}" }}, {{ name = "zeta", medal = "{second}" }}]"#)
     };
-    let project =
-        converted(&resource("input = ITEM.plan"), "name", &plans("bronze", "silver"), &plans("silver", "gold"));
-    assert_eq!(moves(plan(&project, &[]).exits(0)), ["0>acme verified", "1>zeta verified"]);
+    let blocks = resource("input = ITEM.medal") + "\n" + &resource("").replace("\"db\"", "\"key\"");
+    for (first, second) in [("silver", "gold"), ("silver", "bronze")] {
+        let project = converted(&blocks, "name", &medals("bronze", "silver"), &medals(first, second));
+        assert_eq!(moves(plan(&project, &[]).exits(0)), ["0>acme verified", "1>zeta verified"].repeat(2), "{second}");
+    }
 }
 
 #[test]
