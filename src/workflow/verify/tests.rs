@@ -111,7 +111,7 @@ fn outputs_cast_doubt_on_a_wrong_hint() {
 fn a_lone_candidate_that_would_be_replaced_is_no_doubt() {
     assert_replays(
         "lone-candidate",
-        &["u[ann] is not moved to u[dee]: triggers_replace forces replacement (triggers_replace.size: 1 -> 2)"],
+        &["u[ann] is not moved to u[ann-lee]: triggers_replace forces replacement (triggers_replace.size: 1 -> 2)"],
     );
 }
 

@@ -1,4 +1,4 @@
 resource "terraform_data" "u" {
-  for_each         = toset(["dee"])
+  for_each         = toset(["ann-lee"])
   triggers_replace = { size = 2 }
 }
