@@ -191,10 +191,12 @@ impl Sketch {
             "configuration": {"provider_config": providers, "root_module": self.code()}})
     }
 
-    /// What the plan's prior state says that each object depends on.
+    /// What the plan's prior state says that each object depends on. It has the addresses after `moved` blocks.
     fn dependencies(&self) -> Value {
         let of_instance = |(address, arguments): &Instance| {
             let held = arguments.iter().filter_map(|(_, text)| target(&self.old, address, text));
+            let moved = self.marks.iter().find(|mark| mark.1 == "moved" && quoted(&mark.2) == address.to_string());
+            let address = moved.map_or(address, |mark| &mark.0);
             let mut object = entry(address, None, Value::Null);
             object["depends_on"] = held.map(|target| block(&target)).collect();
             json!({"address": module(address), "resources": [object]})
