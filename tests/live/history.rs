@@ -273,3 +273,17 @@ fn the_old_code_runs_no_data_source_that_could_write() {
     project.tfrekey(&["plan"]).exits(0).says("in commit");
     assert!(!project.read("../builds").contains("old"));
 }
+
+#[test]
+fn members_that_trade_a_value_while_they_get_keys_are_not_paired_by_it() {
+    let code = |first: &str, second: &str, body: &str| {
+        let teams = format!(r#"[{{ name = "web", medal = "{first}" }}, {{ name = "db", medal = "{second}" }}]"#);
+        format!("locals {{ teams = {teams} }}\n{}", keys(body))
+    };
+    let counted = "count = length(local.teams)\n  input = local.teams[count.index].medal";
+    let keyed = "for_each = { for team in local.teams : team.name => team }\n  input = each.value.medal";
+    for (first, second) in [("gold", "silver"), ("silver", "gold")] {
+        let (project, _) = changed(&code("gold", "silver", counted), &code(first, second, keyed));
+        assert_settled(&project.report(&[]), r#"[0]>["web"] [1]>["db"]"#);
+    }
+}

@@ -15,13 +15,13 @@ use anyhow::{Context, Result, anyhow, bail};
 use super::options::OldCode;
 use crate::base::error::Error;
 use crate::base::text::escape::printable;
-use crate::matching::Doubt;
+use crate::matching::{Doubt, Role};
 use crate::model::address::{Address, Key};
 use crate::model::confidence::Confidence;
 use crate::model::hints::Hints;
 use crate::model::plan::Plan;
 use crate::model::state::State;
-use crate::report::Report;
+use crate::report::{Move, Report};
 use crate::system::git::{Commit, Repository};
 use crate::system::interrupt;
 use crate::system::sources::normalise;
@@ -40,20 +40,23 @@ pub struct Question<'q> {
 
 impl Question<'_> {
     /// Where `report` is in doubt, searches again with what the old code says. If that cannot be had, `report` gets a
-    /// warning with the cause.
+    /// warning with the cause. The old code is also asked whether it contradicts moves that only a value supports.
     pub fn settle(
         &self,
         report: &mut Report,
         hints: &Hints,
         search: impl FnOnce(&Hints) -> Result<Report>,
     ) -> Result<()> {
-        let doubted = doubted(report);
+        let mut doubted = doubted(report);
+        let is_in_doubt = !doubted.is_empty();
+        doubted.extend(paired_without_key(report));
         if doubted.is_empty() || *self.old_code == OldCode::Ignored {
             return Ok(());
         }
         let settled = self.ask(report, &doubted).and_then(|Findings { history, disputed }| {
             let hints = Hints { history, ..hints.clone() };
-            let mut settled = if hints.history.is_empty() { report.clone() } else { search(&hints)? };
+            let says_more = hints.history.values().any(|fate| is_in_doubt || fate.to.is_some());
+            let mut settled = if says_more { search(&hints)? } else { report.clone() };
             for found in &mut settled.moves {
                 if let Some(item) = disputed.get(&found.from) {
                     found.grounds.doubts.insert(0, Doubt::OtherItem(item.to_string()));
@@ -68,6 +71,7 @@ impl Question<'_> {
         match settled {
             Ok(settled) => *report = settled,
             Err(error) if error.is::<UnknownRevision>() => return Err(error.downcast::<UnknownRevision>()?.0.into()),
+            Err(_) if !is_in_doubt => {}
             Err(error) => report.warnings.push(format!("the old code is not used: {}", summary(&error))),
         }
         Ok(())
@@ -134,6 +138,19 @@ fn doubted(report: &Report) -> BTreeSet<Address> {
     let unsettled =
         report.ambiguous.iter().flat_map(|group| &group.from).chain(report.doubts.iter().map(|own| &own.address));
     likely.chain(unsettled).filter(|object| object.keys().any(|key| *key != Key::None)).cloned().collect()
+}
+
+/// The objects that get a key for a value that need not be a name, and whose member holds that key nowhere.
+///
+/// If `web` and `db` trade `gold` and `silver` while they get their keys, the values alone pair them crosswise.
+fn paired_without_key(report: &Report) -> Vec<Address> {
+    let keys = |found: &Move| [&found.from, &found.to].map(|address| address.keys().cloned().collect::<Vec<_>>());
+    let named: BTreeSet<_> = report.moves.iter().filter(|found| found.grounds.role == Role::Key).map(keys).collect();
+    let is_by_value = |found: &&Move| {
+        let gains_key = found.from.last_index().is_some() && found.to.key_names().next().is_some();
+        gains_key && found.grounds.role >= Role::Detail && !found.grounds.is_told && !named.contains(&keys(found))
+    };
+    report.moves.iter().filter(is_by_value).map(|found| found.from.clone()).collect()
 }
 
 /// One line. Of Terraform's message it takes only the heading, since the rest quotes code and values.
