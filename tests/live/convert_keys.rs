@@ -300,3 +300,14 @@ fn the_diff_hides_credentials_however_they_are_written() {
     let run = with_names(&[&counting("a", connection)]).convert(&["terraform_data.a"]).exits(0).says("(sensitive)");
     assert!(!run.transcript().contains("hunter"), "{}", run.transcript());
 }
+
+#[test]
+fn a_key_that_is_in_a_random_value_by_chance_names_nothing() {
+    let code = "resource \"random_string\" \"s\" {\n  count = length(var.names)\n  length = 6\n}\n\
+                output \"all\" { value = random_string.s[*].result }\n";
+    let project = with_names(&[code]);
+    project.terraform(&["state", "rm", "random_string.s[0]"]);
+    project.terraform(&["import", "random_string.s[0]", "x!db$7"]);
+    project.apply();
+    project.convert(&["random_string.s"]).exits(0);
+}

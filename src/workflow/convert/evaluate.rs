@@ -82,7 +82,7 @@ impl Evaluation {
 
     /// Refuses keys that are secret, or that would name another member's object.
     pub fn check_keys(&self, site: &Site, groups: &[Located<'_>]) -> Result<()> {
-        let (plan, pools) = (&self.plan.plan, Pool::all(&self.facts, groups));
+        let (plan, pools) = (&self.plan.plan, Pool::all(self, groups));
         let users = ListUsers::of(site, groups, plan);
         // Later refusals show keys, so this comes first.
         pools.iter().try_for_each(|pool| secret_keys::check_values(pool, plan, &users))?;

@@ -6,11 +6,13 @@ use anyhow::Result;
 
 use super::Located;
 use super::evaluate::Evaluation;
-use super::pool::Pool;
+use super::pool::{Pool, is_computed};
 use super::site::Site;
 use super::survey::address;
 use crate::model::address::{Key, ModulePath, Target, without_keys};
+use crate::model::plan::Plan;
 use crate::model::state::State;
+use crate::model::value::Value;
 use crate::model::value::parse::Parser;
 use crate::rewrite::convert::{Facts, Group, Orders};
 use crate::system::files::Change;
@@ -56,9 +58,13 @@ pub fn check(
 
 /// The code gives every workspace the same list, but one of them may not have applied the last edit of it yet.
 fn other_workspaces_agree(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Result<bool> {
-    let pools = Pool::all(&evaluation.facts, groups);
+    let pools = Pool::all(evaluation, groups);
     for name in site.workspace.names()?.iter().filter(|name| **name != site.workspace.name) {
-        if site.workspace.state_of(name)?.is_some_and(|state| !pools.iter().all(|pool| fits(pool, &state))) {
+        if site
+            .workspace
+            .state_of(name)?
+            .is_some_and(|state| !pools.iter().all(|pool| fits(pool, &evaluation.plan.plan, &state)))
+        {
             return Ok(false);
         }
     }
@@ -66,14 +72,15 @@ fn other_workspaces_agree(site: &Site, evaluation: &Evaluation, groups: &[Locate
 }
 
 /// Whether a state has each of a pool's blocks either not at all, or with the same members at the same indexes.
-fn fits(pool: &Pool<'_>, state: &State) -> bool {
+fn fits(pool: &Pool<'_>, plan: &Plan, state: &State) -> bool {
     pool.group.blocks.iter().all(|block| {
         let Ok(target) = address(pool.module, &block.name).parse::<Target>() else { return true };
         let mut named = BTreeMap::<_, BTreeSet<usize>>::new();
         for object in state.objects.keys().filter(|object| target.covers(object)) {
             let value = state.attributes(object).and_then(|stored| stored.value(&mut Parser::default()));
             let index = object.keys().nth(pool.module.len()).and_then(Key::index);
-            named.entry(index).or_default().extend(value.iter().flat_map(|value| pool.key_finder.find_in(value)));
+            let set = value.iter().flat_map(Value::entries).filter(|attribute| !is_computed(plan, object, attribute));
+            named.entry(index).or_default().extend(set.flat_map(|(_, value)| pool.key_finder.find_in(value)));
         }
         let shared = named.values().cloned().reduce(|all, next| &all & &next).unwrap_or_default();
         let has_own_key = |(index, keys): (&Option<u64>, &BTreeSet<usize>)| {

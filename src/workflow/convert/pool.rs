@@ -5,13 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use aho_corasick::AhoCorasick;
 
 use super::Located;
+use super::evaluate::Evaluation;
 use super::survey::address;
+use crate::base::text::Text;
 use crate::base::text::words::is_whole_words;
 use crate::model::address::{Address, Key, ModulePath, Target};
 use crate::model::change::Change;
 use crate::model::plan::Plan;
 use crate::model::value::{Mask, Path, Value};
-use crate::rewrite::convert::{Counted, Facts, Group};
+use crate::rewrite::convert::{Counted, Group};
 
 /// A shorter value, such as a size or a zone, is in other objects by chance.
 pub const SHORTEST_ID: usize = 6;
@@ -19,6 +21,9 @@ pub const SHORTEST_ID: usize = 6;
 const SHORTEST_COMPUTED_ID: usize = 3;
 /// The start of a long value, such as a certificate, is enough to recognise it.
 const LONGEST_ID: usize = 200;
+
+/// The index of a text that stands for no member. It hides the shorter words inside it.
+const NOBODY: usize = usize::MAX;
 
 pub struct Pool<'p> {
     pub module: &'p ModulePath,
@@ -46,18 +51,31 @@ pub struct Finder {
 }
 
 impl<'p> Pool<'p> {
-    pub fn all(facts: &'p BTreeMap<(ModulePath, usize), Facts>, groups: &'p [Located<'_>]) -> Vec<Self> {
-        let pools = facts.iter().map(|((module, number), facts)| {
+    pub fn all(evaluation: &'p Evaluation, groups: &'p [Located<'_>]) -> Vec<Self> {
+        let pools = evaluation.facts.iter().map(|((module, number), facts)| {
             let keys = facts.keys.iter().map(String::as_str).zip(0..).filter(|(key, _)| key.parse::<u8>().is_err());
-            Self {
-                module,
-                group: groups[*number].1,
-                number: *number,
-                keys: &facts.keys,
-                key_finder: Finder::new(keys.collect()),
-            }
+            let key_finder = Finder::new(keys.clone().collect());
+            let pool = Self { module, group: groups[*number].1, number: *number, keys: &facts.keys, key_finder };
+            let drawn = pool.drawn_values(&evaluation.plan.plan).into_iter().map(|text| (text, NOBODY));
+            Self { key_finder: Finder::new(keys.chain(drawn).collect()), ..pool }
         });
         pools.collect()
+    }
+
+    /// The values that have a key in them by chance, as the password `x!db$7` has `db`.
+    ///
+    /// A provider has made them for an object that the code gives neither a key nor another object's value with one.
+    fn drawn_values<'c>(&self, plan: &'c Plan) -> Vec<&'c str> {
+        let blocks = self.group.blocks.iter().filter_map(|block| address(self.module, &block.name).parse().ok());
+        let has_key = |value: &Value| !self.key_finder.find_in(value).is_empty();
+        let mut drawn = Vec::new();
+        for object in blocks.flat_map(|block| plan.changes_under(&block)) {
+            let attributes = object.before.entries().iter().filter(|(_, value)| has_key(value));
+            let (computed, set): (Vec<_>, Vec<_>) =
+                attributes.partition(|entry| is_computed(plan, &object.address, entry));
+            drawn.extend(computed.iter().filter(|_| set.is_empty()).filter_map(|(_, value)| Some(&**value.scalar()?)));
+        }
+        drawn
     }
 
     /// For each resource with several instances among `objects`, the keys that all of those hold.
@@ -112,19 +130,11 @@ impl Finder {
         for (index, object) in
             instances.iter().enumerate().flat_map(|(index, it)| it.objects.iter().map(move |object| (index, object)))
         {
-            let arguments =
-                plan.configuration.resource(&object.address).map_or(&[][..], |resource| &resource.arguments);
-            for (name, value) in object.before.entries() {
-                let is_computed =
-                    value.scalar().is_some() && arguments.iter().all(|argument| argument.attribute != *name);
-                let shortest = if is_computed { SHORTEST_COMPUTED_ID } else { SHORTEST_ID };
-                ids.extend(
-                    value
-                        .scalars(Mask::NONE)
-                        .into_iter()
-                        .filter(|text| text.len() >= shortest)
-                        .map(|text| (&**text, index)),
-                );
+            for attribute in object.before.entries() {
+                let shortest =
+                    if is_computed(plan, &object.address, attribute) { SHORTEST_COMPUTED_ID } else { SHORTEST_ID };
+                let texts = attribute.1.scalars(Mask::NONE).into_iter().filter(|text| text.len() >= shortest);
+                ids.extend(texts.map(|text| (&**text, index)));
             }
         }
         Self::of_unshared(ids)
@@ -151,7 +161,7 @@ impl Finder {
             }
             word.range() == longest
         });
-        found.iter().map(|word| self.indexes[word.pattern().as_usize()]).collect()
+        found.iter().map(|word| self.indexes[word.pattern().as_usize()]).filter(|index| *index != NOBODY).collect()
     }
 
     /// The same for all the texts in a value.
@@ -160,6 +170,12 @@ impl Finder {
         each_text(value, |_, text| found.extend(self.find(text)));
         found
     }
+}
+
+/// Whether an attribute is a string or a number that the code does not set.
+pub fn is_computed(plan: &Plan, object: &Address, (name, value): &(Text, Value)) -> bool {
+    let arguments = plan.configuration.resource(object).map_or(&[][..], |resource| &resource.arguments);
+    value.scalar().is_some() && arguments.iter().all(|argument| argument.attribute != *name)
 }
 
 /// Without case and punctuation, which code and providers often change: `Acme Corp` is stored as `acme-corp`.
