@@ -221,7 +221,7 @@ fn destroy_order_survives_a_rename() {
         &(logged("old", "", "\"base\"", 0) + &logged("user", "count = 1", "terraform_data.old.id", 1)),
         &(logged("new", "", "\"base\"", 0) + &logged("user", "count = 0", "\"none\"", 1)),
     );
-    project.tfrekey(&["apply", "--yes"]).exits(0);
+    project.tfrekey(&["apply", "--yes", "--pair", "terraform_data.old", "terraform_data.new"]).exits(0);
     project.terraform(&["destroy", "-auto-approve", "-refresh=false"]);
     assert_eq!(project.read("log"), "user\nnew\n");
 }
