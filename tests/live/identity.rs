@@ -167,6 +167,18 @@ fn the_old_list_shows_that_a_newcomer_has_only_a_leavers_index_or_port() {
 }
 
 #[test]
+fn a_tag_that_is_made_from_the_position_does_not_make_a_newcomer_the_leaver() {
+    let code = |last: &str| {
+        let input = r#"{ endpoint = "/Common/${each.key}", tag = "account-${index(local.names, each.key)}" }"#;
+        format!(
+            "locals {{ names = [\"shop\", \"billing\", \"{last}\"] }}\n\
+             resource \"terraform_data\" \"account\" {{\n  for_each = toset(local.names)\n  input = {input}\n}}\n"
+        )
+    };
+    assert!(moves(plan(&refactored(&code("users"), &code("orders")), &[]).exits(0)).is_empty());
+}
+
+#[test]
 fn a_renamed_block_that_changes_is_known_by_its_referrer() {
     let code = |name: &str, label: &str| {
         format!(

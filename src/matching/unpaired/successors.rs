@@ -25,16 +25,17 @@ pub fn find(assignment: &Assignment<'_>, removed: &FxHashSet<PriorId>) -> Vec<(P
             holders
                 .copied()
                 .find(|&(planned, after)| suggests(assignment, (prior, before), (planned, after), removed))
-                .map(|own| (before, own.0))
+                .map(|(planned, after)| (before, planned, after))
         });
-        let (before, planned) =
-            shared.max_by_key(|(before, _)| (before.role_with(before), std::cmp::Reverse(before.position)))?;
+        let (before, planned, after) =
+            shared.max_by_key(|(before, ..)| (before.role_with(before), std::cmp::Reverse(before.position)))?;
         Some((
             prior,
             Suspicion::Successor {
                 successor: instances.planned[planned].address().clone(),
                 attribute: instances.attribute_name(prior, before.path),
-                is_by_name: before.may_name(),
+                // Only the new code may show that a value such as `account-2` is made from the position.
+                is_by_name: before.may_name() && before.role_with(after) != Role::Index,
                 can_move: instances.are_compatible(prior, planned),
             },
         ))
