@@ -105,6 +105,11 @@ pub enum Doubt {
 }
 
 impl Doubt {
+    /// Whether the object may be another one than the move takes it for. A guessed reference counts too.
+    pub fn may_be_another_object(&self) -> bool {
+        self.is_about_identity() || *self == Self::Guess
+    }
+
     pub fn is_against_hint(&self) -> bool {
         matches!(self, Self::AgainstHint { .. })
     }

@@ -364,7 +364,7 @@ impl Move {
 
     /// Whether nothing is open about who the object is. The move may still be of no use.
     pub(crate) fn is_same_member(&self) -> bool {
-        self.grounds.doubts.iter().all(|doubt| !doubt.is_about_identity() && *doubt != Doubt::Guess)
+        !self.grounds.doubts.iter().any(Doubt::may_be_another_object)
     }
 
     /// Whether it changes the type, and no existing block does that for the whole resource.

@@ -100,10 +100,20 @@ impl Sources {
         self.modules.get(module).map(Arc::as_ref).filter(|folder| !folder.lacks_override)
     }
 
+    pub fn root_files(&self) -> impl Iterator<Item = &SourceFile> {
+        self.modules.get(&[][..]).into_iter().flat_map(|root| &root.files)
+    }
+
+    /// Whether the root module has a variable of this name.
+    pub fn declares_variable(&self, name: &str) -> bool {
+        self.root_files().flat_map(|file| file.body.get_blocks("variable")).any(|block| block.has_labels(&[name]))
+    }
+
     /// Whether OpenTofu is told to encrypt.
     pub fn has_encryption(&self) -> bool {
-        let files = self.modules.get(&[][..]).into_iter().flat_map(|root| &root.files);
-        files.flat_map(|file| file.body.get_blocks("terraform")).any(|block| block.body.has_blocks("encryption"))
+        self.root_files()
+            .flat_map(|file| file.body.get_blocks("terraform"))
+            .any(|block| block.body.has_blocks("encryption"))
     }
 
     /// Whether Terraform may need variables to load it.

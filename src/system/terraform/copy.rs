@@ -75,7 +75,7 @@ impl Workspace {
     /// A variable that `-var` sets, though the root module does not declare it.
     pub fn undeclared_variable(&self) -> Option<String> {
         let given = options::variables(&self.environment.arguments).filter(|(option, _)| *option == "var");
-        given.map(|(_, value)| name_in(value)).find(|name| !declares_variable(&self.sources, name)).map(Into::into)
+        given.map(|(_, value)| name_in(value)).find(|name| !self.sources.declares_variable(name)).map(Into::into)
     }
 
     /// Whether `TF_CLI_ARGS_apply` has a `-var` or a `-var-file` that plans do not get.
@@ -214,7 +214,7 @@ impl<'w> PrivateCopy<'w> {
     /// Without those that this code does not have, which Terraform would reject.
     fn variables(&self) -> impl Iterator<Item = String> {
         let applies = |(option, value): &(&str, &str)| match *option {
-            "var" => declares_variable(&self.sources, name_in(value)),
+            "var" => self.sources.declares_variable(name_in(value)),
             _ => self.overlay.path(&self.directory).join(value).exists(),
         };
         let variables = options::variables(&self.workspace.environment.arguments).filter(applies);
@@ -263,21 +263,13 @@ impl<'w> PrivateCopy<'w> {
 
     /// One that is missed stops the plan, since the data folder has no record of it.
     fn remove_backend(&self) -> Result<()> {
-        for file in root_files(&self.sources) {
+        for file in self.sources.root_files() {
             if let Some((name, text)) = Path::new(&file.name).file_name().zip(without_backend(file)?) {
                 self.add(&self.directory.join(name), &text)?;
             }
         }
         Ok(())
     }
-}
-
-fn root_files(sources: &Sources) -> impl Iterator<Item = &SourceFile> {
-    sources.folders().filter(|(module, _)| module.is_empty()).flat_map(|(_, folder)| &folder.files)
-}
-
-fn declares_variable(sources: &Sources, name: &str) -> bool {
-    root_files(sources).flat_map(|file| file.body.get_blocks("variable")).any(|block| block.has_labels(&[name]))
 }
 
 /// `None` if the file has none.

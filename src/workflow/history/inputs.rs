@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use hcl_edit::expr::{Expression, FuncCall, Traversal};
 use hcl_edit::visit::{Visit, visit_func_call, visit_traversal};
 
-use super::lists::{call_in, code, names};
+use super::lists::{code, names};
 use crate::base::text::words::contains_words;
+use crate::code::references::child;
 use crate::model::address::{Segment, Target};
 use crate::model::sources::FileKind;
 use crate::system::sources::normalise;
@@ -49,7 +50,7 @@ impl Inputs<'_> {
                         waiting.extend(sources.local(&module, name).map(|own| (module.clone(), own)))
                     }
                     ["module", name, output, ..] => {
-                        let call = call_in(&module, name);
+                        let call = child(&module, name).to_vec();
                         waiting.extend(sources.output(&call, output).map(|own| (call.clone(), own)));
                     }
                     ["module", _] | ["data" | "ephemeral", ..] => return Some(names[..names.len().min(3)].join(".")),

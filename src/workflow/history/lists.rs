@@ -5,7 +5,8 @@ use hcl_edit::expr::{Expression, FuncCall, Traversal, TraversalOperator};
 use hcl_edit::structure::Body;
 use hcl_edit::visit::{Visit, visit_func_call, visit_traversal};
 
-use crate::model::address::{Address, Key, Segment, Target};
+use crate::code::references::child;
+use crate::model::address::{Address, Segment, Target};
 use crate::model::sources::Sources;
 
 /// Ends a local value that refers to itself.
@@ -30,10 +31,6 @@ pub fn names(traversal: &Traversal) -> Vec<&str> {
         _ => None,
     });
     traversal.expr.as_variable().map_or_else(Vec::new, |first| [first.as_str()].into_iter().chain(rest).collect())
-}
-
-pub fn call_in(module: &[Segment], name: &str) -> Vec<Segment> {
-    module.iter().cloned().chain([Segment { name: name.into(), key: Key::None }]).collect()
 }
 
 struct Finder<'s> {
@@ -80,7 +77,7 @@ impl<'s> Finder<'s> {
         };
         let block = match names(reference)[..] {
             _ if !reference.operators.get(1).is_none_or(|next| is_splat(next)) => return None,
-            ["module", name] => Target::Module(call_in(self.module, name).into()),
+            ["module", name] => Target::Module(child(self.module, name)),
             [type_name, name] => Target::Resource(Address::of_block(self.module.into(), type_name.into(), name.into())),
             _ => return None,
         };

@@ -69,12 +69,6 @@ fn is_sample(root: &Path, file: &Path) -> bool {
     is_in_examples || last_word.is_some_and(|word| SAMPLE_WORDS.contains(&word))
 }
 
-fn declares(code: &Sources, variable: &str) -> bool {
-    let files = code.folders().filter(|(module, _)| module.is_empty()).flat_map(|(_, folder)| &folder.files);
-    let mut blocks = files.flat_map(|file| file.body.get_blocks("variable"));
-    blocks.any(|block| block.labels.first().is_some_and(|name| name.as_str() == variable))
-}
-
 /// The files around a root that `is_wanted` accepts, without samples and those of tests.
 fn candidates<'s>(
     root: &'s Root<'_>,
@@ -119,9 +113,9 @@ pub fn variable_files(root: &Root<'_>, surroundings: &Surroundings) -> Vec<PathB
     let code = &root.selected[0].1.sources;
     let is_for_root = |file: &&PathBuf| {
         let Some(values) = values_in(file) else { return other_owner(root, file).is_none() };
-        let (declared, foreign): (Vec<_>, Vec<_>) = values.keys().partition(|name| declares(code, name));
+        let (declared, foreign): (Vec<_>, Vec<_>) = values.keys().partition(|name| code.declares_variable(name));
         let is_claimed =
-            || other_owner(root, file).is_some_and(|other| declared.iter().all(|name| declares(&other, name)));
+            || other_owner(root, file).is_some_and(|other| declared.iter().all(|name| other.declares_variable(name)));
         // Stacks share names such as `region`, so a file elsewhere has to fit well.
         let fits = foreign.is_empty()
             || declared.iter().any(|name| root.keys.variables.contains(*name))
@@ -132,13 +126,14 @@ pub fn variable_files(root: &Root<'_>, surroundings: &Surroundings) -> Vec<PathB
     let given: Vec<_> = root.workspaces().flat_map(|workspace| root.given_files(workspace)).collect();
     let is_like = |file: &Path, given: &PathBuf| {
         let is_beside = file.parent() == given.parent() && file.extension() == given.extension();
-        let sets_variables = || values_in(file).is_some_and(|values| values.keys().any(|name| declares(code, name)));
+        let sets_variables =
+            || values_in(file).is_some_and(|values| values.keys().any(|name| code.declares_variable(name)));
         (is_beside || file.file_name() == given.file_name()) && sets_variables()
     };
     let sets_keys = |file: &Path| {
         let is_data = file.extension().is_some_and(|extension| extension == "json" || extension == "vars");
         let fits = |values: Values| {
-            values.keys().all(|name| declares(code, name))
+            values.keys().all(|name| code.declares_variable(name))
                 && values.keys().any(|name| root.keys.variables.contains(name))
         };
         is_data && file.starts_with(&root.folder) && values_in(file).is_some_and(fits)

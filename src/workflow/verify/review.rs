@@ -42,9 +42,10 @@ pub fn review(moves: &mut Vec<Move>, matching: &Matching<'_>) -> Vec<(Move, Refu
         return Vec::new();
     }
     // A member that is sure, and only replaced, keeps its password. One that was a guess takes all of it along.
-    let is_sure = |found: &Move| found.grounds.doubts.iter().all(|doubt| !is_about_who(doubt));
     let falls = |found: &&Move| {
-        causes.get(&found.from).is_some_and(|cause| !matches!(cause, Refutation::Replaced(_)) || !is_sure(found))
+        causes
+            .get(&found.from)
+            .is_some_and(|cause| !matches!(cause, Refutation::Replaced(_)) || !found.is_same_member())
     };
     let fallen = resting_on(moves, moves.iter().filter(falls).map(|found| found.from.clone()).collect());
     for (from, support) in fallen {
@@ -58,10 +59,6 @@ pub fn review(moves: &mut Vec<Move>, matching: &Matching<'_>) -> Vec<(Move, Refu
         .collect()
 }
 
-fn is_about_who(doubt: &Doubt) -> bool {
-    doubt.is_about_identity() || *doubt == Doubt::Guess
-}
-
 fn grade(moves: &mut [Move], verdicts: Vec<Verdict>) {
     let mut are_kept = Vec::new();
     for (found, verdict) in moves.iter_mut().zip(verdicts) {
@@ -70,7 +67,7 @@ fn grade(moves: &mut [Move], verdicts: Vec<Verdict>) {
             Verdict::Unseen | Verdict::Refuted { .. } => {}
             Verdict::StillReplaced(cause) => {
                 found.grounds.evidence += &format!("; it is still replaced: {cause}");
-                found.grounds.doubts.retain(is_about_who);
+                found.grounds.doubts.retain(Doubt::may_be_another_object);
             }
             Verdict::Kept { doubts, changes } => (found.grounds.doubts, found.changes) = (doubts, changes),
         }
@@ -136,7 +133,8 @@ impl<'r> Reviewer<'r> {
             .or_else(|| self.trade(prior, grounds.role))
             .or_else(|| self.against_hint(prior));
         if let Some(doubt) = contradiction.filter(|doubt| !grounds.doubts.contains(doubt)) {
-            if !grounds.is_told && grounds.role < Role::Text && grounds.doubts.iter().any(is_about_who) {
+            if !grounds.is_told && grounds.role < Role::Text && grounds.doubts.iter().any(Doubt::may_be_another_object)
+            {
                 return refuted(Refutation::contradicted(&doubt, instances.plan, change));
             }
             grounds.doubts.insert(0, doubt);
@@ -189,7 +187,7 @@ impl<'r> Reviewer<'r> {
         // The same goes for a renamed block, since this plan has plain values where the first showed references.
         let is_news = |doubt: &&Doubt| match doubt {
             Doubt::InStep => false,
-            Doubt::MayBeRename => earlier.iter().any(is_about_who),
+            Doubt::MayBeRename => earlier.iter().any(Doubt::may_be_another_object),
             _ => doubt.is_about_identity(),
         };
         let later = pair.into_iter().flat_map(|pair| &pair.doubts).filter(is_news);
