@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::pool::{Finder, Instance, Pool, SHORTEST_ID};
+use super::pool::{Finder, Instance, Pool, SHORTEST_ID, objects_by_index};
 use super::site::Site;
 use super::users::ListUsers;
 use crate::base::text::Text;
@@ -82,9 +82,7 @@ pub fn check_ignored(site: &Site, pool: &Pool<'_>, plan: &Plan, users: &ListUser
     };
     for instances in &blocks {
         let differences = differences_by_resource(instances, users);
-        let objects =
-            instances.iter().enumerate().flat_map(|(index, it)| it.objects.iter().map(move |object| (index, object)));
-        let values = objects
+        let values = objects_by_index(instances)
             .flat_map(|(index, object)| object.after.scalars(Mask::NONE).into_iter().map(move |text| (&**text, index)));
         let planned_ids = Finder::of_unshared(values.filter(|(text, _)| text.len() >= SHORTEST_ID).collect());
         for differences in differences.values() {
@@ -94,8 +92,9 @@ pub fn check_ignored(site: &Site, pool: &Pool<'_>, plan: &Plan, users: &ListUser
                     || [&planned_ids, &pool.key_finder]
                         .iter()
                         .any(|finder| difference.has_value_of_another(*index, finder));
-                let is_named =
-                    |instances: &[Instance<'_>]| instances.get(*index).is_some_and(|it| it.named.contains(index));
+                let is_named = |instances: &[Instance<'_>]| {
+                    instances.get(*index).is_some_and(|instance| instance.named.contains(index))
+                };
                 // A volume that was resized by hand is still its server's, unless it now has another member's size.
                 let is_vouched_for = plan
                     .change_at(address)
@@ -108,7 +107,8 @@ pub fn check_ignored(site: &Site, pool: &Pool<'_>, plan: &Plan, users: &ListUser
         }
     }
     let is_user = |change: &&Change| users.has_block(&change.address) && !users.is_member(&change.address);
-    let mut changed_users = plan.changes.iter().filter(|change| is_changed_in_place(change)).filter(is_user).peekable();
+    let mut changed_users =
+        plan.changes.iter().filter(|change| is_updated_or_replaced(change)).filter(is_user).peekable();
     let id_finders: Vec<_> = match changed_users.peek() {
         Some(_) => blocks.iter().map(|instances| Finder::of_ids(plan, instances)).collect(),
         None => Vec::new(),
@@ -128,24 +128,21 @@ fn differences_by_resource<'c>(
     users: &ListUsers<'_>,
 ) -> BTreeMap<Address, Vec<(usize, &'c Address, Difference<'c>)>> {
     let mut resources = BTreeMap::<_, Vec<_>>::new();
-    for (index, instance) in instances.iter().enumerate() {
-        instance
-            .objects
-            .iter()
-            .for_each(|object| resources.entry(object.address.block()).or_default().push((index, object)));
+    for (index, object) in objects_by_index(instances) {
+        resources.entry(object.address.block()).or_default().push((index, object));
     }
     let differences = |objects: Vec<(usize, &'c Change)>| {
         // What the code sets alike for all members is a setting, and says nothing about who is who.
         let planned: Vec<_> = objects.iter().map(|(_, object)| &object.after).collect();
         let settings = if planned.len() > 1 { equal_paths(&planned) } else { Mask::default() };
-        let changed = objects.into_iter().filter(|(_, object)| is_changed_in_place(object));
+        let changed = objects.into_iter().filter(|(_, object)| is_updated_or_replaced(object));
         let all = changed.map(|(index, object)| (index, &object.address, Difference::of(object, users, &settings)));
         all.filter(|(_, _, difference)| !difference.stored.is_empty() && !difference.planned.is_empty()).collect()
     };
     resources.into_iter().map(|(resource, objects)| (resource, differences(objects))).collect()
 }
 
-fn is_changed_in_place(change: &Change) -> bool {
+fn is_updated_or_replaced(change: &Change) -> bool {
     matches!(change.action, Action::Update | Action::Replace | Action::CreateAndForget)
 }
 

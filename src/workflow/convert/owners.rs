@@ -7,7 +7,6 @@ use super::pool::{Finder, Instance, Pool};
 use super::survey::address;
 use super::users::ListUsers;
 use crate::base::text::escape::quoted;
-use crate::model::change::Change;
 use crate::model::plan::Plan;
 use crate::model::value::Value;
 use crate::rewrite::convert::{Counted, Refusal, Taken};
@@ -71,6 +70,7 @@ fn misnamed(block: &Counted<'_>, instance: &Instance<'_>, [key, owner]: [&str; 2
     )
 }
 
+/// For each index, the keys that other objects and the outputs put beside that instance's values, and who does so.
 fn neighbours(
     pool: &Pool<'_>,
     block: &Counted<'_>,
@@ -88,9 +88,8 @@ fn neighbours(
     let shared = pool.shared_keys(&holders);
     for holder in holders {
         neighbours.ignored = shared.get(&holder.address.resource()).cloned().unwrap_or_default();
-        let in_address = holder.address.key_names().flat_map(|key| pool.key_finder.find(key));
         // An object's attributes count as one value, without their names.
-        let mut mentions = Mentions { keys: in_address.collect(), ids: BTreeSet::new() };
+        let mut mentions = Mentions { keys: pool.key_finder.find_in_keys(&holder.address), ids: BTreeSet::new() };
         let name = || holder.address.to_string();
         holder.before.entries().iter().for_each(|(_, value)| mentions.add(neighbours.search(value, &name)));
         neighbours.settle(mentions, &name);
@@ -104,16 +103,12 @@ fn neighbours(
     for taken in answers.flat_map(|(_, _, answer)| Taken::all_in(answer)).filter(|taken| taken.block == block.name) {
         let referrer = format!("{}{}", address(pool.module, taken.referrer), taken.referrer_key);
         let objects = referrer.parse().map_or(&[][..], |referrer| plan.changes_under(&referrer));
-        let telling = |object: &Change| {
-            let in_values = pool.key_finder.find_in(&object.before);
-            let in_values =
-                shared.get(&object.address.resource()).map_or(in_values.clone(), |shared| &in_values - shared);
-            in_values
-                .into_iter()
-                .chain(object.address.key_names().flat_map(|key| pool.key_finder.find(key)))
-                .collect::<Vec<_>>()
-        };
-        let keys = objects.iter().flat_map(telling).collect();
+        let mut keys = BTreeSet::new();
+        for object in objects {
+            let in_every_instance = shared.get(&object.address.resource()).cloned().unwrap_or_default();
+            keys.extend(&pool.key_finder.find_in(&object.before) - &in_every_instance);
+            keys.extend(pool.key_finder.find_in_keys(&object.address));
+        }
         neighbours.settle(Mentions { keys, ids: BTreeSet::from([taken.index]) }, &|| referrer.clone());
     }
     neighbours.found

@@ -17,7 +17,7 @@ use crate::rewrite::convert::{Counted, Group};
 
 /// A shorter value, such as a size or a zone, is in other objects by chance.
 pub const SHORTEST_ID: usize = 6;
-/// A value that the provider has drawn, such as a random port, means more than one that the code sets.
+/// A value that the provider has made, such as a random port, means more than one that the code sets.
 const SHORTEST_COMPUTED_ID: usize = 3;
 /// The start of a long value, such as a certificate, is enough to recognise it.
 const LONGEST_ID: usize = 200;
@@ -56,26 +56,27 @@ impl<'p> Pool<'p> {
             let keys = facts.keys.iter().map(String::as_str).zip(0..).filter(|(key, _)| key.parse::<u8>().is_err());
             let key_finder = Finder::new(keys.clone().collect());
             let pool = Self { module, group: groups[*number].1, number: *number, keys: &facts.keys, key_finder };
-            let drawn = pool.drawn_values(&evaluation.plan.plan).into_iter().map(|text| (text, NOBODY));
-            Self { key_finder: Finder::new(keys.chain(drawn).collect()), ..pool }
+            let random = pool.random_values_with_keys(&evaluation.plan.plan).into_iter().map(|text| (text, NOBODY));
+            Self { key_finder: Finder::new(keys.chain(random).collect()), ..pool }
         });
         pools.collect()
     }
 
     /// The values that have a key in them by chance, as the password `x!db$7` has `db`.
     ///
-    /// A provider has made them for an object that the code gives neither a key nor another object's value with one.
-    fn drawn_values<'c>(&self, plan: &'c Plan) -> Vec<&'c str> {
+    /// Only a value that the provider has made counts. If an argument of the object has a key too, the provider may have
+    /// copied it, as into an ARN, so that is no chance.
+    fn random_values_with_keys<'c>(&self, plan: &'c Plan) -> Vec<&'c str> {
         let blocks = self.group.blocks.iter().filter_map(|block| address(self.module, &block.name).parse().ok());
         let has_key = |value: &Value| !self.key_finder.find_in(value).is_empty();
-        let mut drawn = Vec::new();
+        let mut random = Vec::new();
         for object in blocks.flat_map(|block| plan.changes_under(&block)) {
             let attributes = object.before.entries().iter().filter(|(_, value)| has_key(value));
             let (computed, set): (Vec<_>, Vec<_>) =
                 attributes.partition(|entry| is_computed(plan, &object.address, entry));
-            drawn.extend(computed.iter().filter(|_| set.is_empty()).filter_map(|(_, value)| Some(&**value.scalar()?)));
+            random.extend(computed.iter().filter(|_| set.is_empty()).filter_map(|(_, value)| Some(&**value.scalar()?)));
         }
-        drawn
+        random
     }
 
     /// For each resource with several instances among `objects`, the keys that all of those hold.
@@ -127,9 +128,7 @@ impl Finder {
     /// Finds the values, such as ids, that only one of a block's instances holds.
     pub fn of_ids(plan: &Plan, instances: &[Instance<'_>]) -> Self {
         let mut ids = Vec::new();
-        for (index, object) in
-            instances.iter().enumerate().flat_map(|(index, it)| it.objects.iter().map(move |object| (index, object)))
-        {
+        for (index, object) in objects_by_index(instances) {
             for attribute in object.before.entries() {
                 let shortest =
                     if is_computed(plan, &object.address, attribute) { SHORTEST_COMPUTED_ID } else { SHORTEST_ID };
@@ -164,12 +163,25 @@ impl Finder {
         found.iter().map(|word| self.indexes[word.pattern().as_usize()]).filter(|index| *index != NOBODY).collect()
     }
 
+    /// The same for the keys in an address.
+    pub fn find_in_keys(&self, address: &Address) -> BTreeSet<usize> {
+        address.key_names().flat_map(|key| self.find(key)).collect()
+    }
+
     /// The same for all the texts in a value.
     pub fn find_in(&self, value: &Value) -> BTreeSet<usize> {
         let mut found = BTreeSet::new();
         each_text(value, |_, text| found.extend(self.find(text)));
         found
     }
+}
+
+/// Every object of these instances, with the index of its instance.
+pub fn objects_by_index<'c>(instances: &[Instance<'c>]) -> impl Iterator<Item = (usize, &'c Change)> {
+    instances
+        .iter()
+        .enumerate()
+        .flat_map(|(index, instance)| instance.objects.iter().map(move |object| (index, object)))
 }
 
 /// Whether an attribute is a string or a number that the code does not set.

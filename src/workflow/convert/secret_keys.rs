@@ -71,7 +71,7 @@ pub fn check_values(pool: &Pool<'_>, plan: &Plan, users: &ListUsers<'_>) -> Resu
             // A file of `user:password` lines is secret for its passwords.
             in_secret.extend(keys.into_iter().filter(|_| other_secrets.find(text).is_empty()));
         });
-        shown.extend(object.address.key_names().flat_map(|key| pool.key_finder.find(key)));
+        shown.extend(pool.key_finder.find_in_keys(&object.address));
     }
     let is_hidden = |(index, key): (usize, &String)| {
         let is_number = key.parse::<u8>().is_ok();
