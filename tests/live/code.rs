@@ -9,10 +9,7 @@ use crate::sandbox::{FILES, items};
 fn refactored(before: &str, after: &str, module: &str) -> Project {
     let project = Project::new("terraform");
     project.write("unit/main.tf", module);
-    project.write("main.tf", before);
-    project.init();
-    project.apply();
-    project.write("main.tf", after);
+    project.refactor(before, after);
     project.init();
     project.plan();
     project

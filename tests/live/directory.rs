@@ -66,10 +66,7 @@ fn a_pair_that_is_still_replaced_is_no_move_and_says_why() {
 /// Applies `before`, and leaves `after` in its place.
 fn refactored(before: &str, after: &str) -> Project {
     let project = Project::new("terraform");
-    project.write("main.tf", before);
-    project.init();
-    project.apply();
-    project.write("main.tf", after);
+    project.refactor(before, after);
     project.init();
     project
 }

@@ -11,10 +11,7 @@ fn changed(code: &str, before: &str, after: &str) -> Project {
 fn rewritten(old: &str, new: &str) -> Project {
     let project = Project::new("terraform");
     project.write("node/main.tf", NODE);
-    project.write("main.tf", old);
-    project.init();
-    project.apply();
-    project.write("main.tf", new);
+    project.refactor(old, new);
     project.plan();
     project
 }

@@ -78,6 +78,11 @@ impl Project {
     /// Applies the old code of [`pair`], and leaves the new code in its place.
     pub fn refactor_pair(&self) {
         let [old, new] = pair("0");
+        self.refactor(&old, &new);
+    }
+
+    /// Applies `old` as `main.tf`, and leaves `new` in its place.
+    pub fn refactor(&self, old: &str, new: &str) {
         self.write("main.tf", old);
         self.init();
         self.apply();

@@ -14,10 +14,7 @@ fn job(type_name: &str, [repetition, own]: [&str; 2]) -> String {
 fn changed(program: &str, before: &str, after: &str) -> Project {
     let project = Project::new(program);
     project.write("versions.tf", NULL);
-    project.write("main.tf", before);
-    project.init();
-    project.apply();
-    project.write("main.tf", after);
+    project.refactor(before, after);
     project
 }
 

@@ -7,10 +7,7 @@ use crate::terminal::Terminal;
 /// `old` is applied, and `new` is in its place.
 fn changed(program: &str, old: &str, new: &str) -> Project {
     let project = Project::new(program);
-    project.write("main.tf", old);
-    project.init();
-    project.apply();
-    project.write("main.tf", new);
+    project.refactor(old, new);
     project
 }
 
