@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 becomes a draft release. Started by hand, the workflow only builds and tries the archives.
+# A tag such as v0.2.0 becomes a draft release. Started by hand, the workflow only builds and tries the archives.
 name: release
 on:
   push:
