@@ -153,11 +153,11 @@ impl<'a> Instances<'a> {
 
     fn add_change(&mut self, change: &'a Change, block: BlockId, state: Option<&State>, trial: &Trial) {
         let own = &mut self.blocks[block];
-        let occupant = (change.action != Action::Create).then_some(self.priors.next_idx());
-        let planned_at = (!matches!(change.action, Action::Delete | Action::Forget)).then_some(self.planned.next_idx());
+        let occupant = change.has_object().then_some(self.priors.next_idx());
+        let planned_at = change.is_declared().then_some(self.planned.next_idx());
         own.is_kept_whole &= matches!(change.action, Action::NoOp | Action::Update);
         if let Some(id) = occupant {
-            let source = source(self.plan, state, change);
+            let source = self.plan.address_in_state(change, state);
             let stored = state.and_then(|state| state.objects.get(&source)?.provider.as_ref());
             let provider =
                 stored.map_or_else(|| own.provider.clone(), |stored| ProviderConfiguration::of_state(stored));
@@ -344,18 +344,4 @@ fn takes_part(plan: &Plan, change: &Change) -> bool {
             .as_deref()
             .is_none_or(|reason| matches!(reason, "delete_because_no_resource_config" | "delete_because_no_module"));
     !change.is_deposed && !change.is_import && !is_removed
-}
-
-/// The address in the state file of the object that `change` is about.
-pub fn source(plan: &Plan, state: Option<&State>, change: &Change) -> Address {
-    let address = change.stored_at();
-    let Some(state) = state.filter(|state| plan.predates_moved && !state.objects.contains_key(address)) else {
-        return address.clone();
-    };
-    let twin = match address.key {
-        Key::None => address.with_key(Key::Index(0)),
-        Key::Index(0) => address.resource(),
-        _ => return address.clone(),
-    };
-    if state.objects.contains_key(&twin) { twin } else { address.clone() }
 }

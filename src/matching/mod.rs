@@ -45,7 +45,7 @@ pub use assignment::Pair;
 pub use doubt::{Doubt, Evidence, Suspicion, confidence};
 pub use identity::Role;
 pub use identity::words::{Meaning, meaning};
-pub use instances::{Block, BlockId, Instances, Planned, PlannedId, Prior, PriorId, source};
+pub use instances::{Block, BlockId, Instances, Planned, PlannedId, Prior, PriorId};
 pub use lookalikes::Bucket;
 pub use outputs::Outputs;
 pub use provider::keeps_provider_configuration;

@@ -66,6 +66,21 @@ impl Change {
         changes.binary_search_by(|change| (&change.address, change.is_deposed).cmp(&(address, false))).ok()
     }
 
+    /// Whether the change starts from an object: a current one, a deposed one, or one that is being imported.
+    pub fn has_object(&self) -> bool {
+        self.action != Action::Create
+    }
+
+    /// Whether the state has that object. It does not have one that is being imported.
+    pub fn is_in_state(&self) -> bool {
+        self.has_object() && !self.is_import
+    }
+
+    /// Whether the code wants an object at this address.
+    pub fn is_declared(&self) -> bool {
+        !matches!(self.action, Action::Delete | Action::Forget)
+    }
+
     /// Where the plan says that the state has the object. Before 1.1, that may be `a` for `a[0]`.
     pub fn stored_at(&self) -> &Address {
         self.previous.as_ref().unwrap_or(&self.address)

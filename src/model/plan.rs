@@ -11,6 +11,7 @@ use super::configuration::Configuration;
 use super::moves::MoveSet;
 use super::reference::Reference;
 use super::sources::{Engine, Sources};
+use super::state::State;
 use super::value::Value;
 use super::value::secrets::Secrets;
 use crate::base::error::Error;
@@ -55,6 +56,36 @@ impl fmt::Debug for Plan {
 }
 
 impl Plan {
+    /// What exists: the change of each current object in the state. Deposed objects and imports are left out.
+    pub(crate) fn objects(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|change| change.is_in_state() && !change.is_deposed)
+    }
+
+    /// What the code wants: the address of each instance that it declares, whether or not an object is there yet.
+    pub(crate) fn declared(&self) -> impl Iterator<Item = &Address> {
+        self.changes.iter().filter(|change| change.is_declared()).map(|change| &change.address)
+    }
+
+    pub(crate) fn is_declared(&self, address: &Address) -> bool {
+        self.change_at(address).is_some_and(Change::is_declared)
+    }
+
+    /// The objects that this plan moves already, each with its address in the state. Terraform moves an object because
+    /// of a `moved` block, or by itself: see [`Address::is_implicit_move`].
+    pub(crate) fn already_moved(&self) -> impl Iterator<Item = (&Address, &Change)> {
+        self.objects().filter_map(|change| Some((change.previous.as_ref()?, change)))
+    }
+
+    /// The address under which the state has the object of `change`.
+    ///
+    /// Before 1.1, a plan does not record that Terraform moved `a` to `a[0]`, or back. Only the state can then tell.
+    pub(crate) fn address_in_state(&self, change: &Change, state: Option<&State>) -> Address {
+        let address = change.stored_at();
+        let state = state.filter(|state| self.predates_moved && !state.objects.contains_key(address));
+        let stored = state.and_then(|state| address.implicit_move().filter(|twin| state.objects.contains_key(twin)));
+        stored.unwrap_or_else(|| address.clone())
+    }
+
     /// The change of the current object at this address, or of the one that is created there.
     pub(crate) fn change_at(&self, address: &Address) -> Option<&Change> {
         Some(&self.changes[Change::position(&self.changes, address)?])

@@ -11,7 +11,6 @@ use crate::base::page::Page;
 use crate::base::shell::{ICACLS_PRIVATE, Shell};
 use crate::base::text::Text;
 use crate::base::text::escape::printable;
-use crate::matching::source;
 use crate::model::address::Address;
 use crate::model::change::Change;
 use crate::model::order::Step;
@@ -333,7 +332,7 @@ fn check(report: &Report, plan: &Plan) -> Result<Check> {
     plan.changes.iter().for_each(|change| *id_counts.entry(key(change)).or_default() += 1);
     let moving: FxHashSet<&Address> = report.moves.iter().map(|found| &found.from).collect();
     let witness = |change: &Change| {
-        let from = source(plan, None, change);
+        let from = plan.address_in_state(change, None);
         let is_usable = |id: &&Text| !plan.secrets.is_in(id) && printable(id).to_string() == ***id && !id.is_empty();
         let id =
             change.before.id().filter(is_usable).filter(|_| id_counts[&key(change)] == 1 && moving.contains(&from))?;

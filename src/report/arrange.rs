@@ -4,7 +4,6 @@ use rustc_hash::FxHashSet;
 
 use super::{Move, Purpose, Report, SupportingMove};
 use crate::base::error::Result;
-use crate::matching::source;
 use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::moves::{MoveSet, SpareAddresses};
@@ -15,9 +14,9 @@ use crate::model::state::State;
 impl Report {
     /// Works out the supporting moves and the steps for `self.moves`.
     pub(crate) fn arrange(&mut self, plan: &Plan, state: Option<&State>) -> Result<()> {
-        let existing = plan.changes.iter().filter(|change| change.action != Action::Create && !change.is_import);
+        let existing = plan.changes.iter().filter(|change| change.is_in_state());
         let seen: Vec<Address> =
-            existing.filter(|_| state.is_none()).map(|change| source(plan, None, change)).collect();
+            existing.filter(|_| state.is_none()).map(|change| plan.address_in_state(change, None)).collect();
         // An object that was deleted outside Terraform is in the state still, and shows only as drift.
         let gone = plan
             .changes
@@ -53,12 +52,7 @@ impl Report {
 /// Terraform skips a block that renames a whole resource or module once the new name is in the state. So if the moves
 /// put it there, they must also make that block's moves.
 fn blocked_block_moves(plan: &Plan, moves: &[Move]) -> Vec<SupportingMove> {
-    let redirected: Vec<_> = plan
-        .changes
-        .iter()
-        .filter(|change| !change.is_deposed)
-        .filter_map(|change| Some((change.previous.as_ref()?, change)))
-        .collect();
+    let redirected: Vec<_> = plan.already_moved().collect();
     if redirected.is_empty() {
         return Vec::new();
     }

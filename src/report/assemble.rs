@@ -9,7 +9,7 @@ use super::describe::{describe, label};
 use super::{Ambiguity, Counts, FORMAT_VERSION, Move, Report, Suspect, suggest};
 use crate::base::error::{Error, Result};
 use crate::base::parallel;
-use crate::matching::{Matching, Pair, PlannedId, PriorId, Trial, source};
+use crate::matching::{Matching, Pair, PlannedId, PriorId, Trial};
 use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::hints::Hints;
@@ -192,7 +192,7 @@ fn unplanned(plan: &Plan, state: &State) -> BTreeSet<Address> {
     if !plan.errored {
         return BTreeSet::new();
     }
-    let planned: FxHashSet<_> = plan.changes.iter().map(|change| source(plan, Some(state), change)).collect();
+    let planned: FxHashSet<_> = plan.changes.iter().map(|change| plan.address_in_state(change, Some(state))).collect();
     let is_left_out =
         |object: &&Address| !object.is_data && !planned.contains(object) && !plan.drifted.contains_key(object);
     state.objects.keys().filter(is_left_out).map(Address::block).collect()

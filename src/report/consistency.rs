@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::base::error::{Error, Result};
 use crate::base::parallel::in_parts;
 use crate::base::text::escape::printable;
-use crate::matching::{Instances, Matching, Pair, Planned, Prior, Trial, source};
+use crate::matching::{Instances, Matching, Pair, Planned, Prior, Trial};
 use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::moves::MoveSet;
@@ -45,8 +45,8 @@ pub fn check_with(matching: &Matching<'_>, state: Option<&State>, ahead: &ReadAh
     }
     let mut id_counts = FxHashMap::<_, usize>::default();
     instances.priors.iter().for_each(|prior| *id_counts.entry((prior.block, prior.value().id())).or_default() += 1);
-    let seen = instances.plan.changes.iter().filter(|change| change.action != Action::Create);
-    let seen: FxHashSet<Address> = seen.map(|change| source(instances.plan, Some(state), change)).collect();
+    let seen = instances.plan.changes.iter().filter(|change| change.has_object());
+    let seen: FxHashSet<Address> = seen.map(|change| instances.plan.address_in_state(change, Some(state))).collect();
 
     let check_part = |pairs: &[&Pair]| {
         let mut checker = Checker { plan: instances.plan, state, ahead, parser: Parser::default() };

@@ -3,9 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::blocks::Blocks;
-use crate::matching::source;
 use crate::model::address::{Address, ModulePath, Target, module_text};
-use crate::model::change::Action;
 use crate::model::order::Step;
 use crate::model::plan::Plan;
 use crate::model::state::State;
@@ -27,13 +25,11 @@ struct Object {
 impl Needs {
     pub fn of(plan: &Plan, state: Option<&State>, report: &Report) -> Self {
         let moves: FxHashMap<&Address, &Address> = report.moves.iter().map(|found| (&found.from, &found.to)).collect();
-        let existing = plan.changes.iter().filter(|change| change.action != Action::Create && !change.is_deposed);
-        let objects = existing.map(|change| {
-            let stored = source(plan, state, change);
+        let objects = plan.objects().map(|change| {
+            let stored = plan.address_in_state(change, state);
             Object { destination: moves.get(&stored).map(|&to| to.clone()), stored, planned: change.address.clone() }
         });
-        let declared = plan.changes.iter().filter(|change| !matches!(change.action, Action::Delete | Action::Forget));
-        Self { objects: objects.collect(), declared: declared.map(|change| change.address.clone()).collect() }
+        Self { objects: objects.collect(), declared: plan.declared().cloned().collect() }
     }
 
     /// What the blocks would do wrong here, if the module that has these `calls` held them. The root's call is empty.
@@ -51,7 +47,7 @@ impl Needs {
         faults.sort();
         for object in &self.objects {
             // A block from the stored address overrides a move within the resource, such as Terraform's own to `a[0]`.
-            let is_within = object.stored.resource() == object.planned.resource();
+            let is_within = object.stored.is_same_resource(&object.planned);
             let reached = end(&object.planned).or_else(|| end(&object.stored).filter(|_| is_within));
             faults.extend(reached.and_then(|reached| self.fault(object, &reached)));
         }
@@ -60,8 +56,8 @@ impl Needs {
 
     /// What is wrong in a plan that was made with the blocks.
     pub fn faults_in(&self, plan: &Plan) -> Vec<String> {
-        let existing = plan.changes.iter().filter(|change| change.action != Action::Create && !change.is_deposed);
-        let reached: FxHashMap<&Address, &Address> = existing.map(|own| (own.stored_at(), &own.address)).collect();
+        let reached: FxHashMap<&Address, &Address> =
+            plan.objects().map(|own| (own.stored_at(), &own.address)).collect();
         self.objects.iter().filter_map(|object| self.fault(object, reached.get(&object.stored)?)).collect()
     }
 

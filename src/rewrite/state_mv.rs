@@ -7,7 +7,6 @@ use crate::base::error::{Error, Result};
 use crate::base::shell::Shell;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
-use crate::matching::source;
 use crate::model::address::{Address, Key, Target};
 use crate::model::order::Step;
 use crate::model::plan::Plan;
@@ -50,7 +49,7 @@ pub fn lost_order(report: &Report, plan: &Plan, state: Option<&State>) -> Option
     let touched: FxHashSet<_> = report.steps.iter().filter_map(resource).collect();
     let dependents =
         plan.changes.iter().filter(|change| change.dependencies.iter().any(|needed| touched.contains(needed)));
-    let dependents = dependents.map(|change| source(plan, state, change));
+    let dependents = dependents.map(|change| plan.address_in_state(change, state));
     let destroyed: Vec<Address> =
         dependents.filter(|address| report.destroyed.binary_search(address).is_ok()).collect();
     (!destroyed.is_empty()).then(|| {

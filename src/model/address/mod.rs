@@ -88,10 +88,18 @@ impl Address {
         if self.type_name == to.type_name { to.clone() } else { self.with_key(to.key.clone()) }
     }
 
-    /// Whether Terraform makes this move by itself, when a block gains or loses its `count`.
+    /// Where Terraform moves this object by itself when its block gains or loses `count`: `a` to `a[0]`, or back.
+    pub(crate) fn implicit_move(&self) -> Option<Self> {
+        match self.key {
+            Key::None => Some(self.with_key(Key::Index(0))),
+            Key::Index(0) => Some(self.resource()),
+            _ => None,
+        }
+    }
+
+    /// Whether Terraform makes this move by itself. It stops doing so once a `moved` block names the resource.
     pub(crate) fn is_implicit_move(&self, to: &Self) -> bool {
-        matches!([&self.key, &to.key], [Key::None, Key::Index(0)] | [Key::Index(0), Key::None])
-            && self.resource() == to.resource()
+        self.implicit_move().as_ref() == Some(to)
     }
 
     /// With another key at one level of [`Self::keys`].

@@ -12,7 +12,6 @@ use hcl_edit::structure::Body;
 use rustc_hash::FxHashMap;
 
 use super::address::{Address, Key, ModulePath, Segment, Target, without_keys};
-use super::change::Action;
 use super::configuration::Module;
 use super::order;
 use super::plan::Plan;
@@ -135,11 +134,9 @@ impl Sources {
             plan.configuration.module(path).is_none_or(|module| folder.lacks_file || declares(folder, module))
         };
         let root = self.modules.get(&[][..]);
-        let mut planned =
-            plan.changes.iter().filter(|change| !matches!(change.action, Action::Delete | Action::Forget));
         root.is_some_and(|root| root.has_blocks() && declares(root, &plan.configuration.root))
             && self.modules.iter().all(fits)
-            && planned.all(|change| self.repeats(&change.address))
+            && plan.declared().all(|address| self.repeats(address))
     }
 
     /// Whether the blocks at hand have the `count` and `for_each` that the keys of an instance need.

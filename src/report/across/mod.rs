@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Report;
-use crate::matching::source;
 use crate::model::address::{Address, Key, Segment};
 use crate::model::change::{Action, Change};
 use crate::model::confidence::Confidence;
@@ -64,8 +63,8 @@ impl Leavers {
         if leaving.is_empty() {
             return leavers;
         }
-        for change in plan.changes.iter().filter(|change| change.action != Action::Create && !change.is_deposed) {
-            let address = source(plan, state, change);
+        for change in plan.objects() {
+            let address = plan.address_in_state(change, state);
             if leaving.contains(&address) {
                 leavers
                     .dropped_blocks

@@ -7,7 +7,6 @@ use unicode_normalization::is_nfc;
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::model::address::{Address, Key, Target};
-use crate::model::change::Action;
 use crate::model::moves::MoveSet;
 use crate::model::order::{Step, whole_modules};
 use crate::model::plan::Plan;
@@ -27,7 +26,7 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<Blocks>
     }
     let planned_at = |found| planned_at(found, sources);
     let mut occupied: Vec<&Address> =
-        plan.changes.iter().filter(|change| change.action != Action::Create).map(|change| &change.address).collect();
+        plan.changes.iter().filter(|change| change.has_object()).map(|change| &change.address).collect();
     occupied.extend(report.set_aside().map(|found| &found.from));
     let set_aside: FxHashSet<&Address> = report.set_aside().map(|found| &found.from).collect();
     for found in &report.moves {
@@ -35,7 +34,7 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<Blocks>
         if *from == found.to {
             continue;
         }
-        if *from != found.from && found.redirected_to.is_some() && is_declared(plan, from) {
+        if *from != found.from && found.redirected_to.is_some() && plan.is_declared(from) {
             return Err(Error::new(
                 format!("an existing moved block sends {} to {from}, but it belongs at {}", found.from, found.to),
                 "Delete the wrong blocks, plan again, and ask for new ones. Or change the state:\n  tfrekey apply",
@@ -50,11 +49,10 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<Blocks>
     let implicit = report
         .supporting_moves
         .iter()
-        .filter(|found| found.purpose == Purpose::MovedBlock && found.from.resource() == found.to.resource());
+        .filter(|found| found.purpose == Purpose::MovedBlock && found.from.is_implicit_move(&found.to));
     let moves = report.moves.iter().map(|found| (planned_at(found), end_of(found).clone()));
     let moves = MoveSet::new(moves.chain(implicit.map(|found| (found.from.clone(), found.to.clone()))))?;
-    let declared = plan.changes.iter().filter(|change| is_declared(plan, &change.address));
-    let lasting: FxHashSet<_> = declared.flat_map(|change| change.address.module_prefixes()).collect();
+    let lasting: FxHashSet<_> = plan.declared().flat_map(Address::module_prefixes).collect();
     let (mut steps, rest) = whole_modules(&moves, &occupied, |module| !lasting.contains(module));
     steps.extend(rest.into_iter().map(|(from, to)| Step::of(from, to)));
 
@@ -78,16 +76,12 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<Blocks>
 
 /// Why Terraform would not obey a block from `from` to `to`.
 pub fn obstacle(plan: &Plan, from: &Address, to: &Address) -> Option<String> {
-    let is_taken = plan.change_at(to).is_some_and(|change| change.action != Action::Create);
+    let is_taken = plan.change_at(to).is_some_and(|change| change.has_object());
     match () {
-        () if is_declared(plan, from) => Some(format!("the code still declares {from}")),
+        () if plan.is_declared(from) => Some(format!("the code still declares {from}")),
         () if is_taken => Some(format!("another object is at {to}")),
         () => (!is_nfc(&from.to_string())).then(|| format!("HCL cannot spell the key of {from}")),
     }
-}
-
-fn is_declared(plan: &Plan, address: &Address) -> bool {
-    plan.change_at(address).is_some_and(|change| !matches!(change.action, Action::Delete | Action::Forget))
 }
 
 /// Where a new block must start for the object that is stored at `from`: where the existing ones end. Terraform's own

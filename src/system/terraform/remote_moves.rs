@@ -12,7 +12,6 @@ use super::scratch::Unplanned;
 use super::workspace::Workspace;
 use crate::base::error::{Error, ErrorKind};
 use crate::model::address::Address;
-use crate::model::change::Action;
 use crate::model::moves::MoveSet;
 use crate::model::order::Step;
 use crate::model::plan::Plan;
@@ -100,7 +99,7 @@ fn blocks(first: &Plan, moves: &MoveSet) -> Result<String, String> {
         return Err("they need Terraform 1.1".into());
     }
     let redirected: FxHashMap<&Address, &Address> =
-        first.changes.iter().filter_map(|change| Some((change.previous.as_ref()?, &change.address))).collect();
+        first.already_moved().map(|(stored, change)| (stored, &change.address)).collect();
     let mut steps = Vec::new();
     for (from, to) in moves.iter() {
         let redirected_to = redirected.get(from).copied();
@@ -116,7 +115,7 @@ fn blocks(first: &Plan, moves: &MoveSet) -> Result<String, String> {
 
 /// Takes the moves out of a plan that has them as blocks. `None` unless it has moved just those objects, just so.
 fn as_if_made(mut plan: Plan, first: &Plan, moves: &MoveSet) -> Option<Plan> {
-    for change in plan.changes.iter_mut().filter(|change| change.action != Action::Create && !change.is_import) {
+    for change in plan.changes.iter_mut().filter(|change| change.is_in_state()) {
         let source = change.stored_at();
         match moves.destination(source) {
             Some(to) if *to == change.address => change.previous = None,

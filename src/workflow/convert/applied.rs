@@ -29,9 +29,8 @@ struct Difference<'c> {
 
 /// Refuses a pending change that an edit of the list could have caused. Any other may stay pending.
 pub fn check_pending(site: &Site, plan: &Plan, users: &ListUsers<'_>) -> Result<(), Refusal> {
-    let is_stored = |change: &&Change| change.action != Action::Create;
     let stored_blocks: BTreeSet<_> =
-        plan.changes.iter().filter(is_stored).map(|change| change.address.block()).collect();
+        plan.changes.iter().filter(|change| change.has_object()).map(|change| change.address.block()).collect();
     let is_suspect = |change: &&Change| match change.action {
         _ if is_probe(&change.address) => false,
         Action::NoOp => false,

@@ -11,7 +11,7 @@ use super::revisions::Revision;
 use super::trace::{Traced, trace};
 use crate::base::text::Text;
 use crate::base::text::escape::quoted;
-use crate::matching::{Role, Suspicion, source};
+use crate::matching::{Role, Suspicion};
 use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::confidence::Confidence;
@@ -41,13 +41,10 @@ pub struct Present<'p> {
 impl<'p> Present<'p> {
     pub fn new(plan: &'p Plan, state: &State, report: &'p Report) -> Self {
         let mut present = Self { plan, report, objects: BTreeMap::new(), instances: BTreeMap::new() };
-        for change in plan.changes.iter().filter(|change| !change.is_deposed && !change.is_import) {
-            if change.action != Action::Create {
-                present.objects.insert(source(plan, Some(state), change), change);
-            }
-            if !matches!(change.action, Action::Delete | Action::Forget) {
-                present.instances.entry(change.address.block()).or_default().push(&change.address);
-            }
+        present.objects.extend(plan.objects().map(|change| (plan.address_in_state(change, Some(state)), change)));
+        for address in plan.declared().filter(|address| plan.change_at(address).is_some_and(|change| !change.is_import))
+        {
+            present.instances.entry(address.block()).or_default().push(address);
         }
         present
     }

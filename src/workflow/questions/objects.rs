@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::matching::source;
 use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::plan::Plan;
@@ -22,8 +21,10 @@ pub struct Objects<'a> {
 
 impl<'a> Objects<'a> {
     pub fn new(plan: &'a Plan, state: Option<&State>) -> Self {
-        let existing = plan.changes.iter().filter(|change| !change.is_deposed && change.before != Value::Null);
-        Self { plan, existing: existing.map(|change| (source(plan, state, change), &change.before)).collect() }
+        Self {
+            plan,
+            existing: plan.objects().map(|change| (plan.address_in_state(change, state), &change.before)).collect(),
+        }
     }
 
     pub fn existing(&self) -> impl Iterator<Item = &Address> {
@@ -31,9 +32,7 @@ impl<'a> Objects<'a> {
     }
 
     pub fn declared(&self) -> impl Iterator<Item = &'a Address> {
-        let changes =
-            self.plan.changes.iter().filter(|change| !matches!(change.action, Action::Delete | Action::Forget));
-        changes.map(|change| &change.address)
+        self.plan.declared()
     }
 
     /// For each object, the values that tell it from the others.

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::refreshed::Refreshed;
 use crate::base::error::Error;
-use crate::matching::{Doubt, Matching, Suspicion, Trial, source};
+use crate::matching::{Doubt, Matching, Suspicion, Trial};
 use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::confidence::Confidence;
@@ -20,7 +20,6 @@ use crate::model::moves::MoveSet;
 use crate::model::order::Step;
 use crate::model::plan::Plan;
 use crate::model::state::State;
-use crate::model::value::Value;
 use crate::report::consistency;
 use crate::report::{Move, Refusal, Refutation, Report, Suggestion, Suspect, find_with, narrow};
 use crate::rewrite::state::rekey_at;
@@ -212,12 +211,8 @@ fn trial(report: &Report, made: &MoveSet) -> Trial {
 
 /// Adds moves that were found in the scratch state, and drops those that they overturn.
 fn correct(report: &mut Report, found: Vec<Move>, origins: &MoveSet, first: &Plan, state: &State) {
-    let planned: FxHashMap<Address, _> = first
-        .changes
-        .iter()
-        .filter(|change| change.before != Value::Null)
-        .map(|change| (source(first, Some(state), change), change))
-        .collect();
+    let planned: FxHashMap<Address, _> =
+        first.objects().map(|change| (first.address_in_state(change, Some(state)), change)).collect();
     let mut moves: BTreeMap<Address, Move> = report.moves.drain(..).map(|found| (found.from.clone(), found)).collect();
     let origin = |address: &Address| origins.after(address).clone();
     let displaced =
