@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use super::differences::with_differences;
 use super::{Ambiguity, Grounds, Move, Refutation, Report};
 use crate::base::text::escape::printable;
-use crate::matching::{Doubt, Evidence, Instances, Pair, PlannedId, PriorId, Role, Suspicion, confidence};
+use crate::matching::{Doubt, Evidence, Instances, Pair, PlannedId, PriorId, Suspicion, confidence};
 use crate::model::address::{Address, Key};
 use crate::model::change::Change;
 use crate::model::confidence::Confidence;
@@ -104,7 +104,7 @@ fn evidence(instances: &Instances<'_>, pair: &Pair) -> String {
         Evidence::Address => Some("it is at this address already".into()),
     };
     let is_telling =
-        pair.identity.role >= Role::Detail || matches!(pair.evidence, Evidence::Values | Evidence::Hint("--match"));
+        pair.identity.role.tells_apart() || matches!(pair.evidence, Evidence::Values | Evidence::Hint("--match"));
     let is_overruled = matches!(pair.evidence, Evidence::Hint("--pair" | "--keys"));
     let owner = instances.planned[pair.planned].address();
     let values = (is_telling && !is_overruled).then(|| values(instances, pair.prior, owner, &pair.identity.deciding));

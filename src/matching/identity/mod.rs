@@ -2,6 +2,7 @@
 
 mod called;
 mod features;
+mod role;
 pub mod words;
 
 use std::cmp::Reverse;
@@ -15,32 +16,13 @@ use crate::model::value::compare::loose_digest;
 use crate::model::value::{Path, Value};
 use features::Features;
 pub use features::{Feature, templates};
+pub use role::Role;
 use words::Meaning;
 
 /// The most attributes named for a pair that no single one decides.
 const MOST_DECIDING: usize = 3;
 /// A shorter number is more often a port or a size than a name.
 const SHORTEST_NAMING_NUMBER: usize = 6;
-
-/// What it means that an old and a new instance share a value, weakest first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
-    /// A size, a zone, a switch; or no value at all.
-    #[default]
-    Setting,
-    /// Built from the index, so it belongs to the position.
-    Index,
-    /// Tells instances apart only together with others, or is a number that the refactor changes for some.
-    Detail,
-    /// A short number that is distinct, and unchanged across all members.
-    Number,
-    /// Text that is distinct, though not every value is kept.
-    Text,
-    /// Text that is distinct and unchanged across all members, or a distinct value of an attribute like `name`.
-    Name,
-    /// The key or the `id` holds it.
-    Key,
-}
 
 /// The values that a pair shares.
 #[derive(Clone, Default)]

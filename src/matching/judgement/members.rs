@@ -162,9 +162,9 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         };
         let is_elsewhere = |leader: &&Pair| {
             let goes_to = members.planned_items[leader.planned];
-            leader.identity.role > role && goes_to.is_some_and(|item| item.in_step != to.in_step)
+            leader.identity.role.outranks(role) && goes_to.is_some_and(|item| item.in_step != to.in_step)
         };
-        let is_sure = role == Role::Number || role >= Role::Name || verdict.agreeing().next().is_some();
+        let is_sure = role.is_number() || role >= Role::Name || verdict.agreeing().next().is_some();
         match assignment.leader(from.in_step).filter(|_| !is_sure).filter(is_elsewhere) {
             Some(leader) => {
                 Ruling::Doubted(Doubt::SplitsMember(assignment.instances.priors[leader.prior].origin.clone()))
@@ -213,7 +213,7 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
             {
                 None
             }
-            (Evidence::OnlyCandidate, Role::Setting) => Some(Doubt::MayBeRename),
+            (Evidence::OnlyCandidate, _) if role.is_setting() => Some(Doubt::MayBeRename),
             (Evidence::Values, Role::Setting) if is_same_block && is_lone => None,
             // With no deciding value, it may be the one that has 0 or "" where the others have their numbers or names.
             (Evidence::Values, Role::Setting)

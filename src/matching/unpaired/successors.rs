@@ -35,7 +35,7 @@ pub fn find(assignment: &Assignment<'_>, removed: &FxHashSet<PriorId>) -> Vec<(P
                 successor: instances.planned[planned].address().clone(),
                 attribute: instances.attribute_name(prior, before.path),
                 // Only the new code may show that a value such as `account-2` is made from the position.
-                is_by_name: before.may_name() && before.role_with(after) != Role::Index,
+                is_by_name: before.may_name() && !before.role_with(after).is_index(),
                 can_move: instances.are_compatible(prior, planned),
             },
         ))

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::{Leavers, origin, plain_text};
 use crate::base::error::Result;
 use crate::base::text::words::listed;
-use crate::matching::{Role, Suspicion};
+use crate::matching::Suspicion;
 use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::confidence::Confidence;
@@ -62,7 +62,7 @@ pub fn strays(all: Vec<Remains>, may_move: impl Fn(usize, usize) -> bool) -> Res
         plan.predates_moved = false;
         let (_, report) = find(&plan, None, &Hints::default())?;
         let paired = report.moves.iter().map(|found| {
-            let is_named = found.confidence != Confidence::Likely || found.grounds.role >= Role::Name;
+            let is_named = found.confidence != Confidence::Likely || found.grounds.role.is_name();
             (&found.from, vec![found.to.clone()], Some(plain_text(&found.because)), is_named)
         });
         let grouped = report.ambiguous.iter().flat_map(|group| {

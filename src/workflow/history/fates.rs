@@ -11,7 +11,7 @@ use super::revisions::Revision;
 use super::trace::{Traced, trace};
 use crate::base::text::Text;
 use crate::base::text::escape::quoted;
-use crate::matching::{Role, Suspicion};
+use crate::matching::Suspicion;
 use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::confidence::Confidence;
@@ -132,15 +132,15 @@ impl<'p> Present<'p> {
         let is_explained = |traced: &Traced| {
             let is_held = |object: &Value| traced.edited.are_in(object, |_| true);
             let (object, place) = (self.objects.get(&found.from), self.plan.change_at(&found.to));
-            match role {
-                Role::Key => false,
-                Role::Name | Role::Text => {
-                    object.zip(place).is_some_and(|(object, place)| is_held(&object.before) && is_held(&place.after))
-                }
-                _ => !traced.edited.0.is_empty(),
+            if role.is_key() {
+                false
+            } else if role.may_be_name() {
+                object.zip(place).is_some_and(|(object, place)| is_held(&object.before) && is_held(&place.after))
+            } else {
+                !traced.edited.0.is_empty()
             }
         };
-        let is_named = found.confidence != Confidence::Likely || role >= Role::Text;
+        let is_named = found.confidence != Confidence::Likely || role.may_be_name();
         found.grounds.is_told || (is_named && !traced.is_some_and(is_explained))
     }
 

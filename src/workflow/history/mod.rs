@@ -15,7 +15,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use super::options::OldCode;
 use crate::base::error::Error;
 use crate::base::text::escape::printable;
-use crate::matching::{Doubt, Role};
+use crate::matching::Doubt;
 use crate::model::address::{Address, Key};
 use crate::model::confidence::Confidence;
 use crate::model::hints::Hints;
@@ -145,10 +145,10 @@ fn doubted(report: &Report) -> BTreeSet<Address> {
 /// If `web` and `db` trade `gold` and `silver` while they get their keys, the values alone pair them crosswise.
 fn paired_without_key(report: &Report) -> Vec<Address> {
     let keys = |found: &Move| [&found.from, &found.to].map(|address| address.keys().cloned().collect::<Vec<_>>());
-    let named: BTreeSet<_> = report.moves.iter().filter(|found| found.grounds.role == Role::Key).map(keys).collect();
+    let named: BTreeSet<_> = report.moves.iter().filter(|found| found.grounds.role.is_key()).map(keys).collect();
     let is_by_value = |found: &&Move| {
         let gains_key = found.from.last_index().is_some() && found.to.key_names().next().is_some();
-        gains_key && found.grounds.role >= Role::Detail && !found.grounds.is_told && !named.contains(&keys(found))
+        gains_key && found.grounds.role.tells_apart() && !found.grounds.is_told && !named.contains(&keys(found))
     };
     report.moves.iter().filter(is_by_value).map(|found| found.from.clone()).collect()
 }

@@ -87,7 +87,7 @@ fn grade(moves: &mut [Move], verdicts: Vec<Verdict>) {
 fn resting_on(moves: &[Move], mut supports: Vec<Address>) -> FxHashMap<Address, Address> {
     let mut dependents = FxHashMap::<&Address, Vec<&Address>>::default();
     // One that has a name of its own needs no support, whichever way it was found.
-    for found in moves.iter().filter(|found| !supports.is_empty() && found.grounds.role < Role::Name) {
+    for found in moves.iter().filter(|found| !supports.is_empty() && !found.grounds.role.is_name()) {
         found.grounds.rests_on.iter().for_each(|support| dependents.entry(support).or_default().push(&found.from));
     }
     let (mut reached, mut found): (FxHashSet<Address>, _) = (supports.iter().cloned().collect(), FxHashMap::default());
@@ -133,7 +133,9 @@ impl<'r> Reviewer<'r> {
             .or_else(|| self.trade(prior, grounds.role))
             .or_else(|| self.against_hint(prior));
         if let Some(doubt) = contradiction.filter(|doubt| !grounds.doubts.contains(doubt)) {
-            if !grounds.is_told && grounds.role < Role::Text && grounds.doubts.iter().any(Doubt::may_be_another_object)
+            if !grounds.is_told
+                && !grounds.role.may_be_name()
+                && grounds.doubts.iter().any(Doubt::may_be_another_object)
             {
                 return refuted(Refutation::contradicted(&doubt, instances.plan, change));
             }
@@ -164,7 +166,7 @@ impl<'r> Reviewer<'r> {
         let holder = self
             .repointed
             .get(&prior)
-            .filter(|&&holder| role < if holder == prior { Role::Text } else { Role::Number });
+            .filter(|&&holder| if holder == prior { !role.may_be_name() } else { !role.identifies() });
         let holder = holder.map(|&holder| self.matching.instances.priors[holder].address().to_string());
         self.outputs.trade(prior).or(holder).map(Doubt::Traded)
     }
