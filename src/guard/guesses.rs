@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::matching::{Bucket, Doubt, Instances, Matching, Pair};
+use crate::matching::{Candidates, Doubt, Instances, Matching, Pair};
 use crate::model::value::Mask;
 
 /// Turns each such move, and the doubted moves of the same member, into an ambiguous group of one.
@@ -15,7 +15,7 @@ pub fn withdraw(matching: &mut Matching<'_>) {
     let withdrawn: Vec<_> = withdrawn.map(|pair| (pair.prior, pair.planned)).collect();
     for (prior, planned) in withdrawn {
         matching.pairs[prior] = None;
-        matching.unpaired.ambiguous.push(Bucket { priors: vec![prior], planned: vec![planned] });
+        matching.unpaired.ambiguous.push(Candidates { priors: vec![prior], planned: vec![planned] });
     }
 }
 

@@ -20,7 +20,7 @@ pub struct Pair {
     /// Paired objects that this pair falls with.
     pub rests_on: Vec<PriorId>,
     /// Whether it follows from a hint.
-    pub is_told: bool,
+    pub is_hinted: bool,
     pub doubts: Vec<Doubt>,
 }
 
@@ -70,8 +70,8 @@ impl<'a> Assignment<'a> {
 
     /// A pair to propose.
     pub fn candidate(&self, prior: PriorId, planned: PlannedId, evidence: Evidence) -> Pair {
-        let (identity, is_told) = (self.identities.identify(prior, planned), matches!(evidence, Evidence::Hint(_)));
-        Pair { prior, planned, evidence, identity, rests_on: Vec::new(), is_told, doubts: Vec::new() }
+        let (identity, is_hinted) = (self.identities.identify(prior, planned), matches!(evidence, Evidence::Hint(_)));
+        Pair { prior, planned, evidence, identity, rests_on: Vec::new(), is_hinted, doubts: Vec::new() }
     }
 
     pub fn pair(&self, prior: PriorId) -> Option<&Pair> {
@@ -123,7 +123,7 @@ impl<'a> Assignment<'a> {
         {
             self.leaders.insert(item.in_step, pair.prior);
         }
-        pair.is_told |= pair.rests_on.iter().any(|&other| self.pair(other).is_some_and(|pair| pair.is_told));
+        pair.is_hinted |= pair.rests_on.iter().any(|&other| self.pair(other).is_some_and(|pair| pair.is_hinted));
         let prior = pair.prior;
         self.by_planned[pair.planned] = Some(prior);
         self.by_prior[prior] = Some(pair);

@@ -147,8 +147,8 @@ pub enum Suspicion {
 }
 
 /// The one place where confidence is decided. `is_kept` is whether a second plan keeps the object.
-pub fn confidence(is_told: bool, doubts: &[Doubt], is_kept: bool) -> Confidence {
-    match (doubts, is_told, is_kept) {
+pub fn confidence(is_hinted: bool, doubts: &[Doubt], is_kept: bool) -> Confidence {
+    match (doubts, is_hinted, is_kept) {
         ([_, ..], ..) => Confidence::Likely,
         ([], true, _) => Confidence::Told,
         ([], false, true) => Confidence::Verified,

@@ -180,11 +180,11 @@ impl<'a> Instances<'a> {
             let is_listed =
                 block.priors.len().max(block.planned.len()) > 1 && planned.address().keys().any(Key::is_position);
             planned.is_held_by_position =
-                is_listed || planned.change.previous.is_some() || trial.tentative.contains(planned.address());
+                is_listed || planned.change.previous.is_some() || trial.placed_by_guess.contains(planned.address());
             let is_resized = is_listed && block.priors.len() != block.planned.len();
             self.may_shift |= planned.is_held_by_position && (is_resized || !planned.is_untouched());
         }
-        self.may_shift |= !trial.tentative.is_empty();
+        self.may_shift |= !trial.placed_by_guess.is_empty();
     }
 
     pub fn by_prior<T: Clone>(&self, value: T) -> ByPrior<T> {

@@ -11,12 +11,12 @@ use crate::model::value::compare::{fingerprint, same_order};
 
 /// Planned instances with equal known values, and the objects that have those values too.
 #[derive(Default)]
-pub struct Bucket {
+pub struct Candidates {
     pub priors: Vec<PriorId>,
     pub planned: Vec<PlannedId>,
 }
 
-impl Bucket {
+impl Candidates {
     pub fn size(&self) -> usize {
         self.priors.len().max(self.planned.len())
     }
@@ -27,13 +27,13 @@ impl Bucket {
 }
 
 /// The buckets that have both sides.
-pub fn buckets(instances: &Instances<'_>, priors: &[PriorId], planned: &[PlannedId]) -> Vec<Bucket> {
+pub fn buckets(instances: &Instances<'_>, priors: &[PriorId], planned: &[PlannedId]) -> Vec<Candidates> {
     let own: IndexSet<&Mask, FxBuildHasher> = planned.iter().map(|&planned| &instances.mask(planned).hidden).collect();
     let mut masks: Vec<Mask> = own.iter().take(MOST_MASKS).map(|&mask| mask.clone()).collect();
     if own.len() > MOST_MASKS {
         masks.push(own.iter().skip(MOST_MASKS).flat_map(|mask| mask.paths()).collect());
     }
-    let mut found = IndexMap::<_, Bucket, FxBuildHasher>::default();
+    let mut found = IndexMap::<_, Candidates, FxBuildHasher>::default();
     let key_of_planned = |&planned: &PlannedId| {
         let mask = own.get_index_of(&instances.mask(planned).hidden).map_or(MOST_MASKS, |mask| mask.min(MOST_MASKS));
         (mask, fingerprint(instances.planned[planned].value(), &masks[mask]))

@@ -46,7 +46,7 @@ pub use doubt::{Doubt, Evidence, Suspicion, confidence};
 pub use identity::Role;
 pub use identity::words::{Meaning, meaning};
 pub use instances::{Block, BlockId, Instances, Planned, PlannedId, Prior, PriorId};
-pub use lookalikes::Bucket;
+pub use lookalikes::Candidates;
 pub use outputs::Outputs;
 pub use provider::keeps_provider_configuration;
 
@@ -56,9 +56,9 @@ pub struct Trial {
     /// Where the moved objects came from.
     pub origins: MoveSet,
     /// Objects that were put here on weak evidence.
-    pub tentative: FxHashSet<Address>,
+    pub placed_by_guess: FxHashSet<Address>,
     /// Objects that were put here by a hint.
-    pub told: Vec<Address>,
+    pub placed_by_hint: Vec<Address>,
     /// For a first plan: the moves to another type or provider configuration that a plan has accepted.
     pub crossings: Vec<(Address, Address)>,
     pub refuted: Vec<(Address, Address)>,
@@ -80,7 +80,7 @@ pub struct Matching<'a> {
     /// The pairs that were tried and dropped, with why.
     pub refuted: Vec<(PriorId, PlannedId, Doubt)>,
     /// The objects that a hint says are leaving.
-    pub told_removed: Vec<PriorId>,
+    pub removed_by_hint: Vec<PriorId>,
     pub warnings: Vec<String>,
 }
 
@@ -128,9 +128,9 @@ impl<'a> Matching<'a> {
         };
         let spared = judgement::judge_replacements(&mut assignment, &modules, &hints.ignored);
         let unpaired = unpaired::judge(&assignment, &mapping, &hints.removed, &replaced);
-        let (pairs, told_removed) = (assignment.by_prior, hints.removed.iter().copied().collect());
+        let (pairs, removed_by_hint) = (assignment.by_prior, hints.removed.iter().copied().collect());
         let members = facts.members.of;
-        Ok(Self { instances, pairs, spared, unpaired, members, refuted, told_removed, warnings })
+        Ok(Self { instances, pairs, spared, unpaired, members, refuted, removed_by_hint, warnings })
     }
 
     /// Whether the hints would be accepted for this plan.

@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::assignment::{Assignment, Pair};
 use super::instances::{Instances, PlannedId, PriorId};
-use super::lookalikes::{Bucket, sole_matches};
+use super::lookalikes::{Candidates, sole_matches};
 use super::modules::{Destination, ModuleMapping, Origin};
 use crate::base::text::mix;
 use crate::model::address::{Address, Segment};
@@ -52,8 +52,8 @@ impl Group<'_> {
         self.breadth == Breadth::Type
     }
 
-    pub fn unpaired(&self, assignment: &Assignment<'_>) -> Bucket {
-        Bucket {
+    pub fn unpaired(&self, assignment: &Assignment<'_>) -> Candidates {
+        Candidates {
             priors: self.priors.iter().copied().filter(|&prior| assignment.is_open(prior)).collect(),
             planned: self.planned.iter().copied().filter(|&planned| assignment.is_free(planned)).collect(),
         }
@@ -72,7 +72,7 @@ impl Group<'_> {
     pub fn add_support(&self, pair: &mut Pair) {
         match self.origin {
             Origin::Pair(support) => pair.rests_on.push(support),
-            Origin::Hint => pair.is_told = true,
+            Origin::Hint => pair.is_hinted = true,
             Origin::SameAddress => {}
         }
     }

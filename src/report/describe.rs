@@ -35,7 +35,7 @@ pub fn describe(instances: &Instances<'_>, pair: &Pair) -> Move {
         grounds: Grounds {
             evidence: evidence(instances, pair),
             role: pair.identity.role,
-            is_told: pair.is_told,
+            is_told: pair.is_hinted,
             rests_on: pair.rests_on.iter().map(|&other| instances.priors[other].origin.clone()).collect(),
             doubts: pair.doubts.clone(),
         },

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Suggestion;
 use crate::base::text::Text;
 use crate::base::text::escape::printable;
-use crate::matching::{Bucket, Matching, PlannedId, PriorId, Suspicion};
+use crate::matching::{Candidates, Matching, PlannedId, PriorId, Suspicion};
 use crate::model::address::{Address, Key, Target};
 use crate::model::configuration::Module;
 use crate::model::hints::{Hint, Hints, Keys, REMOVED_KEY};
@@ -78,7 +78,7 @@ pub fn suggestions(matching: &Matching<'_>) -> Vec<Suggestion> {
         lists.entry(target).or_default().entry(index).or_insert(key);
     }
     let mut flags = BTreeMap::new();
-    let suggest = |group: &Bucket| {
+    let suggest = |group: &Candidates| {
         let (prior, planned, is_only_pair) = (group.priors[0], group.planned[0], group.size() == 1);
         let covers = |target: &Target| group.priors.iter().all(|&prior| target.covers(&instances.priors[prior].source));
         let list = level_of(prior, planned).filter(|(target, ..)| !is_only_pair && covers(target));

@@ -82,7 +82,9 @@ impl ResolvedHints {
     /// What verification has settled counts as told.
     pub fn add_trial(&mut self, instances: &Instances<'_>, trial: &Trial) {
         let find = |address| instances.find_planned_prior(address);
-        self.pairs.extend(trial.told.iter().filter_map(|at| Some((find(at)?, instances.find_planned(at)?, "a hint"))));
+        self.pairs.extend(
+            trial.placed_by_hint.iter().filter_map(|at| Some((find(at)?, instances.find_planned(at)?, "a hint"))),
+        );
         self.removed.extend(trial.removed.iter().filter_map(find));
         let crossing = |(from, to): &(Address, Address)| instances.find_prior(from).zip(instances.find_planned(to));
         self.crossings = trial.crossings.iter().filter_map(crossing).collect();

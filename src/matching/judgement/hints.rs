@@ -28,7 +28,7 @@ fn digests(block: BlockId, address: &Address, features: &[Feature<'_>]) -> impl 
 impl<'j, 'a> HintJudge<'j, 'a> {
     pub fn new(assignment: &'j Assignment<'a>) -> Self {
         let (instances, identities) = (assignment.instances, assignment.identities);
-        let told = assignment.pairs().filter(|pair| pair.is_told);
+        let told = assignment.pairs().filter(|pair| pair.is_hinted);
         let blocks = told.map(|pair| (instances.priors[pair.prior].block, instances.planned[pair.planned].block));
         let (old_blocks, new_blocks): (FxHashSet<_>, FxHashSet<_>) = blocks.unzip();
         let mut judge = Self { assignment, priors: Sole::default(), planned: Sole::default() };

@@ -46,7 +46,7 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         let (roles, left_over) = (member_roles(assignment), left_over.collect());
         let identified = assignment.pairs().filter(|pair| pair.identity.role >= Role::Detail);
         let identified = identified.map(|pair| instances.planned[pair.planned].block).collect();
-        let named = assignment.pairs().filter(|pair| pair.identity.names_object() || pair.is_told);
+        let named = assignment.pairs().filter(|pair| pair.identity.names_object() || pair.is_hinted);
         let named = named.map(|pair| assignment.members.of[pair.prior]).collect();
         let mut judge = Self { assignment, roles, conflicts: FxHashMap::default(), left_over, identified, named };
         let priors: Vec<PriorId> = instances.priors.indices().collect();
@@ -139,7 +139,7 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
             _ => is_named && !is_name,
         };
         match () {
-            () if pair.is_told || is_outweighed => Ruling::Holds,
+            () if pair.is_hinted || is_outweighed => Ruling::Holds,
             () if conflict.is_other_name() && is_weaker => Ruling::Refuted(doubt()),
             () => Ruling::Doubted(doubt()),
         }
@@ -184,7 +184,7 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         let is_edit =
             instances.is_edit_in_place(pair.planned) && planned.change.previous.is_none() && role < Role::Name;
         let is_doubted = prior.planned_at != Some(pair.planned)
-            && !pair.is_told
+            && !pair.is_hinted
             && (is_edit || (displaces_named && role < Role::Key));
         if is_doubted { Ruling::Doubted(Doubt::MayBeEdit) } else { Ruling::Holds }
     }
@@ -204,7 +204,7 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
             && prior.origin.key_names().next().is_none();
         let items = &self.assignment.members.prior_items;
         let doubt = match (&pair.evidence, role) {
-            _ if pair.is_told => None,
+            _ if pair.is_hinted => None,
             // Within one module instance, there is only one list.
             (&Evidence::InStep(leader), _) if items[leader] == items[pair.prior] => None,
             (Evidence::InStep(_), _) if pair.identity.role < Role::Detail => Some(Doubt::InStep),

@@ -23,7 +23,7 @@ use replacement::ReplacementJudge;
 /// Adds the doubts about who each moving object is, and returns the pairs that its member refutes.
 pub fn judge_identities(assignment: &mut Assignment<'_>) -> Vec<(PriorId, PlannedId, Doubt)> {
     let (members, hints) = (MemberJudge::new(assignment), HintJudge::new(assignment));
-    let rule = |pair: &Pair| match pair.is_told.then(|| hints.doubt(pair)).flatten() {
+    let rule = |pair: &Pair| match pair.is_hinted.then(|| hints.doubt(pair)).flatten() {
         Some(doubt) => Ruling::Doubted(doubt),
         None if matches!(pair.evidence, Evidence::Hint(_)) => Ruling::Holds,
         None => members.rule(pair),
@@ -86,7 +86,7 @@ pub fn judge_replacements(
     {
         pair.doubts.extend(doubt);
         let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
-        pair.is_told |= ignored.get(&prior.source.type_name).is_some_and(|ignored| {
+        pair.is_hinted |= ignored.get(&prior.source.type_name).is_some_and(|ignored| {
             let rest: Mask = instances.skipped(pair.planned).paths().filter(|&path| !ignored.contains(path)).collect();
             !agrees(prior.value(), planned.value(), &rest)
         });

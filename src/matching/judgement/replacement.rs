@@ -52,13 +52,13 @@ impl<'j, 'a> ReplacementJudge<'j, 'a> {
         let agree = instances.agree(pair.prior, pair.planned);
         match agree || instances.is_kept_as_is(pair.prior, pair.planned) {
             // The user has said that these are one object, whatever becomes of it.
-            false if !pair.is_told => Some(Doubt::ValuesDiffer),
+            false if !pair.is_hinted => Some(Doubt::ValuesDiffer),
             // Terraform writes a set in one fixed order, so another order means a list that really changes.
             true if agree && !same_order(prior.value(), planned.value(), instances.skipped(pair.planned)) => {
                 Some(Doubt::ListOrder)
             }
             _ if self.is_provider_unclear(pair) => Some(Doubt::Provider),
-            _ if !pair.is_told && self.modules.is_crossing(&prior.address().module, &planned.address().module) => {
+            _ if !pair.is_hinted && self.modules.is_crossing(&prior.address().module, &planned.address().module) => {
                 Some(Doubt::Twin)
             }
             _ => self.reference_doubt(pair),

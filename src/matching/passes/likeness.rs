@@ -9,7 +9,7 @@ use crate::matching::doubt::Evidence;
 use crate::matching::identity::kept_digests;
 use crate::matching::instances::{PlannedId, PriorId};
 use crate::matching::limits::MOST_SHARING_A_VALUE;
-use crate::matching::lookalikes::Bucket;
+use crate::matching::lookalikes::Candidates;
 use crate::matching::references::Strength;
 use crate::matching::scope::Group;
 use crate::model::value::Value;
@@ -17,7 +17,7 @@ use crate::model::value::Value;
 /// Who has each value, each paired neighbour, and each combination of all kept values.
 struct Holders<'h, 'a> {
     assignment: &'h Assignment<'a>,
-    by_digest: FxHashMap<u64, Bucket>,
+    by_digest: FxHashMap<u64, Candidates>,
 }
 
 pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {

@@ -7,7 +7,7 @@ use crate::base::parallel;
 use crate::matching::assignment::{Assignment, Pair};
 use crate::matching::instances::{PlannedId, PriorId};
 use crate::matching::limits::{MOST_SHARING_A_NEIGHBOUR, MOST_TARGETS};
-use crate::matching::lookalikes::{Bucket, buckets, only};
+use crate::matching::lookalikes::{Candidates, buckets, only};
 use crate::matching::references::Strength;
 use crate::matching::scope::Group;
 
@@ -44,7 +44,7 @@ impl Search<'_, '_> {
     }
 
     fn among(&self, priors: &[PriorId], planned: &[PlannedId], most_sharing: usize) -> Vec<Pair> {
-        let mut sharing = FxHashMap::<u64, Bucket>::default();
+        let mut sharing = FxHashMap::<u64, Candidates>::default();
         for &planned in planned {
             self.anchors(planned).for_each(|anchor| sharing.entry(anchor).or_default().planned.push(planned));
         }
@@ -61,7 +61,7 @@ impl Search<'_, '_> {
         parallel::map(planned, |own| self.assignment.is_free(*own).then(|| pair(own)).flatten()).flatten().collect()
     }
 
-    fn decide(&self, rivals: &Bucket, planned: PlannedId) -> Option<Pair> {
+    fn decide(&self, rivals: &Candidates, planned: PlannedId) -> Option<Pair> {
         let (assignment, instances) = (self.assignment, self.assignment.instances);
         let fits = |prior: PriorId, planned: PlannedId| {
             instances.are_compatible(prior, planned)

@@ -13,7 +13,7 @@ use super::assignment::Assignment;
 use super::doubt::Suspicion;
 use super::identity::{Role, key_contains};
 use super::instances::{PlannedId, PriorId};
-use super::lookalikes::{Bucket, buckets, only};
+use super::lookalikes::{Candidates, buckets, only};
 use super::modules::ModuleMapping;
 use super::outputs::OutputName;
 use super::scope::{Group, groups};
@@ -24,7 +24,7 @@ pub use newcomers::is_another_secret;
 #[derive(Default)]
 pub struct Unpaired {
     /// Objects and addresses that nothing tells apart, and nothing shows to be different.
-    pub ambiguous: Vec<Bucket>,
+    pub ambiguous: Vec<Candidates>,
     pub suspicions: Vec<(PriorId, Suspicion)>,
     /// For each object without an address: the object and attribute that a person would know its member by.
     pub labels: FxHashMap<PriorId, (PriorId, Path)>,
@@ -122,7 +122,7 @@ fn is_unlike_all(assignment: &Assignment<'_>, prior: PriorId) -> bool {
 }
 
 /// Lookalikes first, since a hint for them is short; then whatever else competes.
-fn ambiguous<'a>(assignment: &Assignment<'a>, groups: &[Group<'a>], removed: &FxHashSet<PriorId>) -> Vec<Bucket> {
+fn ambiguous<'a>(assignment: &Assignment<'a>, groups: &[Group<'a>], removed: &FxHashSet<PriorId>) -> Vec<Candidates> {
     let instances = assignment.instances;
     let (mut found, mut priors, mut planned) = (Vec::new(), removed.clone(), FxHashSet::default());
     for needs_equal_values in [true, false] {
@@ -148,7 +148,7 @@ fn ambiguous<'a>(assignment: &Assignment<'a>, groups: &[Group<'a>], removed: &Fx
 }
 
 /// Splits a bucket where references, or anything else, already tell its instances apart.
-fn split(assignment: &Assignment<'_>, mut bucket: Bucket) -> Vec<Bucket> {
+fn split(assignment: &Assignment<'_>, mut bucket: Candidates) -> Vec<Candidates> {
     let fits = |prior: PriorId, planned: PlannedId| {
         // With another provider configuration, one that a value identifies has a successor instead.
         (assignment.instances.are_compatible(prior, planned)
@@ -161,7 +161,7 @@ fn split(assignment: &Assignment<'_>, mut bucket: Bucket) -> Vec<Bucket> {
     }
     let mut parts = Vec::new();
     while let Some(first) = bucket.priors.pop() {
-        let mut part = Bucket { priors: vec![first], planned: Vec::new() };
+        let mut part = Candidates { priors: vec![first], planned: Vec::new() };
         let mut size = 0;
         while size < part.priors.len() {
             size = part.priors.len();

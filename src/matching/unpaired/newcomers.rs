@@ -17,7 +17,7 @@ use crate::model::value::{Mask, Path, Value};
 
 /// The newcomers that some objects may be meant for.
 #[derive(Default)]
-struct Candidates {
+struct PossibleSuccessors {
     priors: Vec<PriorId>,
     planned: Vec<PlannedId>,
     /// The attributes that the plan does not know for at least one of them.
@@ -27,7 +27,7 @@ struct Candidates {
 pub struct Newcomers<'n, 'a> {
     assignment: &'n Assignment<'a>,
     /// By the digest that [`scope`] gives.
-    candidates: FxHashMap<u64, Candidates>,
+    candidates: FxHashMap<u64, PossibleSuccessors>,
     /// The members that have something in common with a newcomer, which no member that stays has.
     resembling: FxHashMap<PriorId, Resemblance>,
 }
@@ -42,7 +42,7 @@ enum Resemblance {
 impl<'n, 'a> Newcomers<'n, 'a> {
     pub fn new(assignment: &'n Assignment<'a>) -> Self {
         let instances = assignment.instances;
-        let mut candidates = FxHashMap::<u64, Candidates>::default();
+        let mut candidates = FxHashMap::<u64, PossibleSuccessors>::default();
         for prior in instances.priors.indices().filter(|&prior| assignment.is_open(prior)) {
             candidates.entry(scope(instances, prior)).or_default().priors.push(prior);
         }
@@ -140,7 +140,7 @@ impl<'n, 'a> Newcomers<'n, 'a> {
     }
 
     /// Those of the destroyed objects that pass `is_asked`, resemble no newcomer, and differ from each in a known value.
-    fn differing(&self, candidates: &Candidates, is_asked: impl Fn(PriorId) -> bool) -> Vec<PriorId> {
+    fn differing(&self, candidates: &PossibleSuccessors, is_asked: impl Fn(PriorId) -> bool) -> Vec<PriorId> {
         let instances = self.assignment.instances;
         let mut priors = candidates.priors.clone();
         priors
@@ -154,7 +154,7 @@ impl<'n, 'a> Newcomers<'n, 'a> {
     }
 }
 
-impl Candidates {
+impl PossibleSuccessors {
     /// The objects that share a value, a neighbour or a word of their key with a newcomer, and with no paired object
     /// of their block. Where the block has gone, its name counts too.
     fn resembling(&self, assignment: &Assignment<'_>) -> Vec<(PriorId, Resemblance)> {

@@ -5,13 +5,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::matching::assignment::Assignment;
 use crate::matching::doubt::Suspicion;
 use crate::matching::instances::{Prior, PriorId};
-use crate::matching::lookalikes::Bucket;
+use crate::matching::lookalikes::Candidates;
 use crate::model::change::Action;
 use crate::model::value::Mask;
 use crate::model::value::compare::fingerprint;
 
 /// Destroying the spare instance would delete the object that the other still manages.
-pub fn find(assignment: &Assignment<'_>, ambiguous: &[Bucket]) -> Vec<(PriorId, Suspicion)> {
+pub fn find(assignment: &Assignment<'_>, ambiguous: &[Candidates]) -> Vec<(PriorId, Suspicion)> {
     let instances = assignment.instances;
     let key = |prior: &Prior<'_>| Some((prior.address().type_name.clone(), prior.value().id()?.clone()));
     let is_destroyed =

@@ -17,11 +17,11 @@ pub fn find(assignment: &Assignment<'_>, removed: &FxHashSet<PriorId>) -> Vec<(P
     let (instances, identities, members) = (assignment.instances, assignment.identities, assignment.members);
     let mut found = Vec::new();
     // `--ignore` says nothing about who belongs at an address.
-    let is_told = |pair: &Pair| pair.is_told && pair.evidence != Evidence::Address;
+    let is_hinted = |pair: &Pair| pair.is_hinted && pair.evidence != Evidence::Address;
     let still = instances.blocks.iter().filter(|block| {
         let is_list = block.planned.iter().any(|&own| instances.planned[own].is_held_by_position);
         is_list
-            && !block.priors.iter().any(|&own| assignment.is_moving(own) || assignment.pair(own).is_some_and(is_told))
+            && !block.priors.iter().any(|&own| assignment.is_moving(own) || assignment.pair(own).is_some_and(is_hinted))
     });
     let still: Vec<_> = still.collect();
     let outputs = Outputs::new(instances, &still);

@@ -201,8 +201,8 @@ fn trial(report: &Report, made: &MoveSet) -> Trial {
     Trial {
         crossings: Vec::new(),
         origins: made.reversed(),
-        tentative: placed(|found| found.confidence == Confidence::Likely).collect(),
-        told: placed(Move::is_fixed_by_hint).collect(),
+        placed_by_guess: placed(|found| found.confidence == Confidence::Likely).collect(),
+        placed_by_hint: placed(Move::is_fixed_by_hint).collect(),
         refuted: report.refusals.iter().map(|refusal| (in_scratch(&refusal.from), refusal.to.clone())).collect(),
         removed: report.told_removed.iter().map(in_scratch).collect(),
         replaced: replaced.map(|refusal| in_scratch(&refusal.from)).collect(),
