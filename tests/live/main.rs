@@ -40,6 +40,7 @@ mod questions;
 mod random_refactors;
 mod recovery;
 mod refresh;
+mod released;
 mod safety;
 mod servers;
 mod stops;

@@ -81,7 +81,8 @@ fn every_link_in_the_manual_leads_to_its_heading() {
     };
     let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     for page in pages.chain([repository().join("README.md")]) {
-        for (whole, [file, wanted]) in link.captures_iter(&fs::read_to_string(&page).unwrap()).map(|own| own.extract())
+        for (whole, [file, wanted]) in
+            link.captures_iter(&fs::read_to_string(&page).unwrap()).map(|found| found.extract())
         {
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
             let text = fs::read_to_string(&target).unwrap_or_default();

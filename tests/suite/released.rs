@@ -1,4 +1,5 @@
-//! What release 0.1.0 promised: its files still open, and its public Rust items still work.
+//! What 0.1.0 promised: its files still open, and its public Rust items still work. `tests/released/README.md`
+//! describes the files.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::{Debug, Display};
@@ -16,24 +17,30 @@ const HISTORY: &str = ".tfrekey/fa666d6c-076c-7ae9-61ca-e6c39dfec9af/terraform.t
 
 fn with_files(files: &[(&str, &str)]) -> Sandbox {
     let sandbox = Sandbox::of(CASE);
-    files.iter().for_each(|(name, to)| sandbox.copy(&repository().join("tests/released/0.1.0").join(name), to));
+    files.iter().for_each(|(name, to)| sandbox.copy(&repository().join("tests/released").join(name), to));
     sandbox
 }
 
 #[test]
-fn its_moves_file_gives_the_state_that_it_wrote() {
-    let sandbox = with_files(&[("moves.json", "moves.json"), ("applied.tfstate", "expected")]);
-    sandbox.tfrekey(&["apply", "--yes", "--moves", "moves.json", "--state", STATE]).exits(0);
-    assert_eq!(sandbox.read(STATE), sandbox.read("expected"));
+fn its_moves_files_give_the_state_that_it_wrote() {
+    for moves in ["0.1.0-first/moves.json", "0.1.0-second/moves.json"] {
+        let sandbox = with_files(&[(moves, "moves.json"), ("0.1.0-first/applied.tfstate", "expected")]);
+        sandbox.tfrekey(&["apply", "--yes", "--moves", "moves.json", "--state", STATE]).exits(0);
+        assert_eq!(sandbox.read(STATE), sandbox.read("expected"), "{moves}");
+    }
 }
 
 #[test]
 fn its_apply_can_be_undone() {
     let (record, backup) = (format!("{HISTORY}/5.undo.json"), format!("{HISTORY}/5.tfstate"));
-    for is_set_aside_destroyed in [false, true] {
-        let sandbox = with_files(&[("applied.tfstate", STATE), ("5.undo.json", &record), ("5.tfstate", &backup)]);
+    for is_removed_object_destroyed in [false, true] {
+        let sandbox = with_files(&[
+            ("0.1.0-first/applied.tfstate", STATE),
+            ("0.1.0-first/5.undo.json", &record),
+            ("0.1.0-first/5.tfstate", &backup),
+        ]);
         let mut expected = objects(&Case::named(CASE).json(STATE));
-        if is_set_aside_destroyed {
+        if is_removed_object_destroyed {
             sandbox.edit_json(STATE, |state| drop(state["resources"][0]["instances"].as_array_mut().unwrap().pop()));
             expected.retain(|(address, _), _| address.to_string() != "terraform_data.account[1]");
         }
@@ -44,7 +51,7 @@ fn its_apply_can_be_undone() {
 
 #[test]
 fn each_of_its_settings_takes_effect() {
-    let sandbox = with_files(&[("settings.toml", ".tfrekey.toml")]);
+    let sandbox = with_files(&[("0.1.0-first/settings.toml", ".tfrekey.toml")]);
     let report = sandbox.on_files("plan", &["--format", "json"]).json();
     assert_eq!(report["moves"][0]["confidence"], "told");
     for unused in ["`match`", "`ignore`", "absent_type.listed"] {
@@ -55,9 +62,9 @@ fn each_of_its_settings_takes_effect() {
     assert_eq!(allowed, ["planned for May"; 2]);
 
     sandbox.edit_json("plan.json", |plan| {
-        let other =
+        let unrelated =
             json!({"mode": "managed", "type": "a", "name": "b", "change": {"actions": ["create"], "after": {}}});
-        plan["resource_changes"].as_array_mut().unwrap().push(other);
+        plan["resource_changes"].as_array_mut().unwrap().push(unrelated);
     });
     assert_eq!(sandbox.on_files("plan", &["--format", "json"]).json()["created"], json!([]), "`only` leaves it out");
 }
