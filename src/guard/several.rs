@@ -12,8 +12,8 @@ use crate::model::address::ModulePath;
 use crate::model::plan::Plan;
 use crate::report::Report;
 use crate::report::across::{Remains, strays};
+use crate::rewrite::blocks::shared::{Needs, merged};
 use crate::rewrite::blocks::{Blocks, blocks};
-use crate::rewrite::shared_blocks::{Needs, merged};
 
 /// What has to be kept of a plan to compare it with the others.
 pub struct Summary {
@@ -106,7 +106,7 @@ fn withdraw_wrong_blocks(reviews: &mut [Review], code: &[Code], names: &[String]
     let mut suited = FxHashSet::default();
     for (at, review) in reviews.iter_mut().enumerate().filter(|(_, own)| matches!(own.remedy, Some(Remedy::Blocks(_))))
     {
-        let own = (&code[at].root, &code[at].names, &code[at].blocks.0);
+        let own = (&code[at].root, &code[at].names, &code[at].blocks);
         if suited.contains(&own) {
             continue;
         }

@@ -4,6 +4,5 @@ pub mod blocks;
 pub mod convert;
 pub mod for_copy;
 pub mod probe;
-pub mod shared_blocks;
 pub mod state;
 pub mod state_mv;

@@ -13,7 +13,7 @@ use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::report::Report;
 
-/// Refuses the sources that `state mv` has no spelling for.
+/// Refuses a step whose `from` cannot be written as an argument that `state mv` understands.
 pub fn check_addressable(steps: &[Step], plan: &Plan, state: Option<&State>) -> Result<()> {
     let keyed_resources = std::cell::LazyCell::new(|| -> FxHashSet<Address> {
         state
@@ -26,7 +26,7 @@ pub fn check_addressable(steps: &[Step], plan: &Plan, state: Option<&State>) -> 
     for step in steps {
         let cause = match &step.from {
             from if !is_nfc(&from.to_string()) => {
-                "its key is not in Unicode's composed form, which Terraform turns addresses into"
+                "Terraform converts an address to Unicode's composed form (NFC), and this key is not in that form"
             }
             Target::Resource(from) if plan.is_by_0_12 && keyed_resources.contains(from) => {
                 "Terraform 0.12 cannot address an instance without a key beside others that have one"
@@ -41,7 +41,8 @@ pub fn check_addressable(steps: &[Step], plan: &Plan, state: Option<&State>) -> 
     Ok(())
 }
 
-/// A warning, if objects that are still to be destroyed depend on a resource that `state mv` touches.
+/// `state mv` erases the recorded dependencies on the resource that it moves, and Terraform orders destroys by those.
+/// This returns a warning if that affects an object that is still to be destroyed.
 pub fn lost_order(report: &Report, plan: &Plan, state: Option<&State>) -> Option<String> {
     let resource = |step: &Step| {
         if let Target::Resource(from) = &step.from { Some((from.type_name.clone(), from.name.clone())) } else { None }
@@ -60,7 +61,7 @@ pub fn lost_order(report: &Report, plan: &Plan, state: Option<&State>) -> Option
     })
 }
 
-/// Takes an object out of the state without destroying it.
+/// The `state rm` command, which takes an object out of the state without destroying it.
 pub fn forget_command(report: &Report, address: &Address) -> String {
     format!("{} {}", printable(&report.state_rm), Shell::default().quote(&address.to_string()))
 }

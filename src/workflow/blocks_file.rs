@@ -1,6 +1,6 @@
 //! The file that `moved` blocks are added to. It must be one that the engine obeys.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 
@@ -28,12 +28,17 @@ impl BlocksFile {
     }
 
     pub fn with(&self, blocks: &Blocks) -> Result<String> {
-        if self.is_json() {
-            blocks.added_to_json(&self.text).context(self.name.clone())
-        } else {
-            Ok(blocks.added_to_hcl(&self.text))
-        }
+        blocks.added_to(self.name.as_ref(), &self.text).context(self.name.clone())
     }
+}
+
+/// The file of a root module that gets the blocks when the user names none: `moved.tf`, or else `moved_2.tf` and so on.
+///
+/// A link is passed over, because other directories may share it. So is a file that OpenTofu ignores for its `.tofu` twin.
+pub fn default_path(root: &Path) -> PathBuf {
+    let is_usable = |path: &PathBuf| !path.is_symlink() && !path.is_dir() && !path.with_extension("tofu").exists();
+    let names = ["moved.tf".to_owned()].into_iter().chain((2..).map(|number| format!("moved_{number}.tf")));
+    names.map(|name| root.join(name)).find(is_usable).unwrap_or_default()
 }
 
 /// The blocks that the code lacks, and with a file, all of its new text.

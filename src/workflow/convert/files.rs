@@ -13,6 +13,7 @@ use crate::rewrite::convert::{Moves, NewText, Refusal};
 use crate::system::files::{Change, folder_of};
 use crate::system::terraform::copy::Replacement;
 use crate::system::terraform::workspace::Workspace;
+use crate::workflow::blocks_file;
 
 const MARK: char = '\u{feff}';
 
@@ -51,10 +52,7 @@ impl Files {
         if moves.steps.is_empty() {
             return Ok(());
         }
-        // Other directories may share a link, and OpenTofu reads a .tofu file in place of its twin.
-        let is_own = |path: &PathBuf| !path.is_symlink() && !path.is_dir() && !path.with_extension("tofu").exists();
-        let names = ["moved.tf".to_owned()].into_iter().chain((2..).map(|number| format!("moved_{number}.tf")));
-        let path = names.map(|name| root.join(name)).find(is_own).unwrap_or_default();
+        let path = blocks_file::default_path(root);
         let is_crlf = self.changes.values().all(|change| line_end(&change.new) == "\r\n");
         let change = match self.changes.remove(&path) {
             Some(change) => change,
@@ -68,7 +66,7 @@ impl Files {
             }
         };
         let steps = moves.steps.iter().map(|(from, to)| Step { from: from.clone(), to: to.clone() });
-        let new = Blocks::sure(steps).added_to_hcl(&change.new);
+        let new = Blocks::sure(steps).added_to(&path, &change.new)?;
         let new = if change.old.is_none() && is_crlf { new.replace('\n', "\r\n") } else { new };
         self.changes.insert(path, Change { new, ..change });
         Ok(())

@@ -12,7 +12,7 @@ use crate::model::address::{Address, Key, ModulePath, Segment, Target};
 use crate::model::configuration::Module;
 use crate::report::Report;
 use crate::rewrite::blocks::Blocks;
-use crate::rewrite::shared_blocks::{Needs, merged, relative};
+use crate::rewrite::blocks::shared::{Needs, merged, relative};
 use crate::system::files::folder_of;
 use crate::system::sources::{data_folder, read_sources};
 use crate::system::terraform::copy::{PrivateCopy, Replacement};

@@ -36,7 +36,7 @@ pub fn check_roots<'a>(additions: impl IntoIterator<Item = Addition<'a>>) -> Res
         root.selected.push((options, workspace));
         if is_read {
             let code = Code::new(&workspace.sources);
-            blocks.0.iter().for_each(|(step, _)| root.keys.add_address(&code, &step.to));
+            blocks.steps().for_each(|step| root.keys.add_address(&code, &step.to));
             changed.extend((!root.keys.are_fixed()).then_some(file));
         }
     }
@@ -47,7 +47,7 @@ pub fn check_roots<'a>(additions: impl IntoIterator<Item = Addition<'a>>) -> Res
 /// anywhere, so none is looked for.
 pub fn callers_keys(folder: &Path, engine: Engine, blocks: &Blocks) -> Option<String> {
     let code = Code::new(&read_sources(folder, &data_folder(folder), engine));
-    blocks.0.iter().find_map(|(step, _)| {
+    blocks.steps().find_map(|step| {
         let mut keys = KeyInputs::default();
         keys.add_address(&code, &step.to);
         let origin = match keys.variables.first() {
