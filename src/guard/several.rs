@@ -11,13 +11,13 @@ use crate::base::text::escape::printable;
 use crate::model::address::ModulePath;
 use crate::model::plan::Plan;
 use crate::report::Report;
-use crate::report::across::{Remains, strays};
+use crate::report::across::{RemainingChanges, possible_transfers};
 use crate::rewrite::blocks::shared::{Needs, merged};
 use crate::rewrite::blocks::{Blocks, blocks};
 
 /// What has to be kept of a plan to compare it with the others.
 pub struct Summary {
-    remains: Remains,
+    remains: RemainingChanges,
     objects: Objects,
     code: Code,
     policy: Policy,
@@ -43,7 +43,7 @@ impl Summary {
         let (blocks, needs) =
             (blocks(report, &plan, &plan.sources).unwrap_or_default(), Needs::of(&plan, None, report));
         let code = Code { root: root.map(|file| file.name.clone()), names, blocks, needs };
-        Self { objects: Objects::of(&plan), remains: Remains::of(plan, None, report), code, policy }
+        Self { objects: Objects::of(&plan), remains: RemainingChanges::of(plan, None, report), code, policy }
     }
 }
 
@@ -59,7 +59,7 @@ pub fn compare(reviews: &mut [Review], summaries: Vec<Summary>) -> Result<()> {
         summaries.into_iter().map(|plan| (plan.remains, plan.code, plan.policy, plan.objects)).collect();
     let names: Vec<String> = reviews.iter().map(|review| printable(&review.plan).to_string()).collect();
     withdraw_wrong_blocks(reviews, &code, &names);
-    let (strays, keepers) = (strays(remains, |_, _| true)?, Keepers::new(&objects));
+    let (strays, keepers) = (possible_transfers(remains, |_, _| true)?, Keepers::new(&objects));
     for (source, review) in reviews.iter_mut().enumerate() {
         let kept_elsewhere = |finding: &Finding| {
             let may_share = |other: usize, is_predictable: bool| {

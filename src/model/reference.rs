@@ -18,9 +18,9 @@ pub enum Reference {
     },
     Variable(Text),
     /// `each.key` or `count.index`.
-    OwnKey,
+    EachKey,
     /// `each.value`, or one field of it.
-    OwnValue(Option<Text>),
+    EachValue(Option<Text>),
     /// A local value or a data source: the plan does not say what lies behind it.
     Hidden(Text),
 }
@@ -46,8 +46,8 @@ fn classify(segments: &[Segment]) -> Option<Reference> {
     let [first, second, rest @ ..] = segments else { return None };
     let field = rest.first().map(|segment| segment.name.clone());
     Some(match (&*first.name, &*second.name) {
-        ("each", "key") | ("count", "index") => Reference::OwnKey,
-        ("each", _) => Reference::OwnValue(field.or_else(|| second.key.name().cloned())),
+        ("each", "key") | ("count", "index") => Reference::EachKey,
+        ("each", _) => Reference::EachValue(field.or_else(|| second.key.name().cloned())),
         ("var", _) => Reference::Variable(second.name.clone()),
         ("module", _) => Reference::Module { name: second.name.clone(), key: second.key.clone(), output: field },
         ("local", name) => Reference::Hidden(format!("local.{name}").as_str().into()),

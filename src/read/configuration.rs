@@ -94,7 +94,7 @@ impl RawModule<'_> {
                 let used: Vec<_> =
                     provisioner.arguments(parser)?.into_iter().flat_map(|argument| argument.references).collect();
                 may_use_key_at_destroy |=
-                    !used.is_empty() && used.iter().all(|reference| *reference == Reference::OwnKey);
+                    !used.is_empty() && used.iter().all(|reference| *reference == Reference::EachKey);
             }
             let provider_key = block.provider_config_key;
             module.resources.insert(name, Resource { provider_key, repetition, may_use_key_at_destroy, arguments });

@@ -27,7 +27,7 @@ pub fn report(report: &Report, shows_all: bool) -> String {
         page.folded(&moves, most, "  ", |page, found| write_move(page, found));
         page.gap();
     }
-    let set_aside = report.set_aside().filter(|found| !report.transferred.contains(&found.from));
+    let set_aside = report.displaced().filter(|found| !report.transferred.contains(&found.from));
     let set_aside = set_aside.map(|found| format!("{} -> {}", found.from, found.to.key));
     list(&mut page, paint(HEADING, "Set aside, to be destroyed there:"), &set_aside.collect::<Vec<_>>(), most);
     for (heading, style, items) in remains(report) {

@@ -39,7 +39,7 @@ impl Report {
         self.supporting_moves.extend(moves.blocked(|to| occupied.contains(to)).map(|from| SupportingMove {
             from: from.clone(),
             to: spare.get_or_insert_with(|| SpareAddresses::beyond(used())).beside(from),
-            purpose: Purpose::SetAside,
+            purpose: Purpose::Displaced,
         }));
         let moves: MoveSet = if spare.is_some() { self.move_set()? } else { moves };
         let has_steps = self.type_changes().is_empty();

@@ -105,7 +105,7 @@ impl Report {
             unplanned: state.map(|state| unplanned(instances.plan, state)).unwrap_or_default(),
             replaced_though_moved: Vec::new(),
             transferred: Default::default(),
-            told_removed: matching.removed_by_hint.iter().map(source).collect(),
+            hinted_removals: matching.removed_by_hint.iter().map(source).collect(),
         };
         if report.is_partial {
             report

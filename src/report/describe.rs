@@ -35,7 +35,7 @@ pub fn describe(instances: &Instances<'_>, pair: &Pair) -> Move {
         grounds: Grounds {
             evidence: evidence(instances, pair),
             role: pair.identity.role,
-            is_told: pair.is_hinted,
+            is_hinted: pair.is_hinted,
             rests_on: pair.rests_on.iter().map(|&other| instances.priors[other].origin.clone()).collect(),
             doubts: pair.doubts.clone(),
         },
@@ -52,7 +52,7 @@ impl Move {
 
     /// Sets the confidence and the reason from the grounds. `is_kept` is whether a second plan keeps the object.
     pub(crate) fn grade(&mut self, is_kept: bool) {
-        let Grounds { evidence, is_told, doubts, .. } = &self.grounds;
+        let Grounds { evidence, is_hinted: is_told, doubts, .. } = &self.grounds;
         self.confidence = confidence(*is_told, doubts, is_kept);
         self.because = doubts.first().map_or_else(|| evidence.clone(), |doubt| format!("{evidence}; {doubt}"));
     }

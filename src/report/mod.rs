@@ -66,7 +66,7 @@ pub(crate) struct Grounds {
     pub evidence: String,
     /// How well its own values identify the object.
     pub role: Role,
-    pub is_told: bool,
+    pub is_hinted: bool,
     /// The objects whose moves it falls with, by their addresses in the state.
     pub rests_on: Vec<Address>,
     pub doubts: Vec<Doubt>,
@@ -105,13 +105,14 @@ pub(crate) struct SupportingMove {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Purpose {
     /// The object is to be destroyed, and another takes its address.
-    SetAside,
+    #[serde(rename = "set-aside")]
+    Displaced,
     /// An existing `moved` block would make this move, but not once its destination resource exists.
     MovedBlock,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Refusal {
+pub(crate) struct RefusedMove {
     pub from: Address,
     pub to: Address,
     pub cause: Refutation,
@@ -189,7 +190,7 @@ pub struct Report {
     /// Whether `after` and the lists of what remains come from a second plan, and are no estimate.
     pub(crate) replanned: bool,
     /// Moves that a second plan showed to be none.
-    pub(crate) refusals: Vec<Refusal>,
+    pub(crate) refusals: Vec<RefusedMove>,
     /// Whether the last plan failed part of the way, as `prevent_destroy` makes it.
     #[serde(rename = "incomplete")]
     pub(crate) is_incomplete: bool,
@@ -208,7 +209,7 @@ pub struct Report {
     pub(crate) transferred: BTreeSet<Address>,
     /// The objects that a hint says are leaving.
     #[serde(skip)]
-    pub(crate) told_removed: Vec<Address>,
+    pub(crate) hinted_removals: Vec<Address>,
     /// The `state rm` command for this state, without its address.
     #[serde(skip)]
     pub(crate) state_rm: String,
@@ -314,8 +315,8 @@ impl Report {
     }
 
     /// The moves of objects that give up their addresses, to be destroyed elsewhere.
-    pub(crate) fn set_aside(&self) -> impl Iterator<Item = &SupportingMove> {
-        self.supporting_moves.iter().filter(|found| found.purpose == Purpose::SetAside)
+    pub(crate) fn displaced(&self) -> impl Iterator<Item = &SupportingMove> {
+        self.supporting_moves.iter().filter(|found| found.purpose == Purpose::Displaced)
     }
 
     pub(crate) fn likely(&self) -> usize {
@@ -405,7 +406,7 @@ impl fmt::Display for Counts {
     }
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for RefusedMove {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} is not moved to {}: {}", self.from, self.to, self.cause)
     }

@@ -57,7 +57,7 @@ pub struct Proposal {
     /// How many of `moves` are pairings, and not there to support them.
     pub pairings: usize,
     /// The sources that move only to be destroyed.
-    pub set_aside: FxHashSet<Address>,
+    pub displaced: FxHashSet<Address>,
     pub likely: usize,
     /// The groups and doubts that the file's moves leave unsettled.
     pub ambiguous: usize,
@@ -69,7 +69,7 @@ impl Proposal {
         Ok(Self {
             moves: report.move_set()?,
             pairings: report.moves.len(),
-            set_aside: report.set_aside().map(|found| found.from.clone()).collect(),
+            displaced: report.displaced().map(|found| found.from.clone()).collect(),
             likely: report.likely(),
             ambiguous: report.unsettled(),
         })
@@ -94,15 +94,15 @@ impl Proposal {
 
         // An object gives up its address only if the file says that it is to be destroyed.
         let mut doomed = addresses(&raw.destroyed)?;
-        doomed.extend(raw.supporting(Purpose::SetAside)?.into_iter().map(|(from, _)| from));
+        doomed.extend(raw.supporting(Purpose::Displaced)?.into_iter().map(|(from, _)| from));
         let (wanted, created) = (MoveSet::new(moves.iter().cloned())?, addresses(&raw.created)?);
-        let set_aside: Vec<Address> =
+        let displaced: Vec<Address> =
             wanted.blocked(|to| state.objects.contains_key(to) && doomed.contains(to)).cloned().collect();
         let mut spare = SpareAddresses::beyond(state.objects.keys().chain(&destinations).chain(&created));
-        moves.extend(set_aside.iter().map(|from| (from.clone(), spare.beside(from))));
+        moves.extend(displaced.iter().map(|from| (from.clone(), spare.beside(from))));
         let likely = listed.iter().filter(|found| found.confidence == Some(Confidence::Likely)).count();
-        let set_aside = set_aside.into_iter().collect();
-        Ok(Self { moves: MoveSet::new(moves)?, pairings, set_aside, likely, ambiguous })
+        let displaced = displaced.into_iter().collect();
+        Ok(Self { moves: MoveSet::new(moves)?, pairings, displaced, likely, ambiguous })
     }
 }
 

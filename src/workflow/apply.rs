@@ -19,7 +19,7 @@ use crate::rewrite::state::reverse::UndoRecord;
 use crate::rewrite::state::{check_format, check_moves, rekey};
 use crate::rewrite::state_mv::{check_addressable, lost_order};
 use crate::system::files::{input_name, is_stdin, read_file};
-use crate::system::store::{Purpose, Store, Write, Written};
+use crate::system::store::{Operation, Store, Write, Written};
 use crate::system::terraform::program::Program;
 use crate::system::terraform::workspace::{Workspace, path_option};
 
@@ -144,15 +144,15 @@ impl Migration {
     fn store_moves(&self, program: &Program, way_back: &str) -> Result<Written> {
         let (base, proposal) = (&self.state, &self.proposal);
         let lock_timeout = self.options.lock_timeout.unwrap_or_default();
-        let record = |steps| UndoRecord::new(base, &proposal.moves, |from| proposal.set_aside.contains(from), steps);
+        let record = |steps| UndoRecord::new(base, &proposal.moves, |from| proposal.displaced.contains(from), steps);
         if self.method == Method::Rewrite {
             let text = &self.rewritten()?;
             return self.store.write(&Write {
                 base,
                 text,
-                purpose: Purpose::Apply(&record(&[])),
+                operation: Operation::Apply(&record(&[])),
                 lock_timeout,
-                way_back,
+                undo_advice: way_back,
             });
         }
         let steps = order::steps(&proposal.moves, &base.objects.keys().collect::<Vec<_>>());

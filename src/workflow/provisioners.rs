@@ -16,7 +16,7 @@ use crate::model::plan::Plan;
 use crate::report::Report;
 
 pub fn doubt_changed_keys(plan: &Plan, report: &mut Report) {
-    let set_aside: FxHashSet<Address> = report.set_aside().map(|found| found.from.clone()).collect();
+    let set_aside: FxHashSet<Address> = report.displaced().map(|found| found.from.clone()).collect();
     let (code, mut by_block) = (LazyCell::new(|| Code::new(&plan.sources)), BTreeMap::new());
     for found in &mut report.moves {
         // From an index to a key, the user has rewritten the provisioner for just that key.

@@ -13,7 +13,7 @@ use crate::model::address::Address;
 use crate::model::state::State;
 use crate::rewrite::state::reverse::{Reversal, UndoRecord};
 use crate::system::files::is_stdin;
-use crate::system::store::{History, HistoryEntry, Purpose, Store, Write, Written};
+use crate::system::store::{Backups, Operation, SavedApply, Store, Write, Written};
 
 /// One state, and the moves that reverse its last apply.
 pub struct Undo {
@@ -23,7 +23,7 @@ pub struct Undo {
     pub began_at: u64,
     state: State,
     backup: State,
-    entry: HistoryEntry,
+    entry: SavedApply,
     lock_timeout: Duration,
 }
 
@@ -42,11 +42,11 @@ impl Undo {
             Error::of_kind(ErrorKind::NothingToUndo, "there is no state here")
                 .advise("Run undo where you ran `tfrekey apply`, in the same workspace.")
         })?;
-        let mut history = store.history(&state);
+        let mut history = store.backups(&state);
         // tfrekey 0.1 overlooked `-chdir`, and kept its records where it was started.
         if let Some(workspace) = workspace.filter(|workspace| workspace.start != workspace.folder) {
             let file = workspace.start.join("terraform.tfstate");
-            let earlier = Store::File(file.clone()).history(&state);
+            let earlier = Store::File(file.clone()).backups(&state);
             if !history.exists() && !file.exists() && earlier.exists() {
                 history = earlier;
             }
@@ -84,9 +84,9 @@ impl Undo {
         let written = self.store.write(&Write {
             base: &self.state,
             text: &self.reversal.text,
-            purpose: Purpose::Undo,
+            operation: Operation::Undo,
             lock_timeout: self.lock_timeout,
-            way_back: "The same undo can be run again: it moves back only what is not back yet.",
+            undo_advice: "The same undo can be run again: it moves back only what is not back yet.",
         })?;
         // If this fails, the next undo finds the objects at their old addresses, and says so.
         let _ = self.mark_undone();
@@ -94,7 +94,7 @@ impl Undo {
     }
 }
 
-fn last_apply(history: &History, name: &str, serial: u64, began_at: Option<u64>) -> Result<(HistoryEntry, UndoRecord)> {
+fn last_apply(history: &Backups, name: &str, serial: u64, began_at: Option<u64>) -> Result<(SavedApply, UndoRecord)> {
     ensure!(
         began_at.is_none_or(|began_at| began_at < serial),
         Error::new(

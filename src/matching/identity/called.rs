@@ -35,7 +35,7 @@ impl<'c, 'a> Called<'c, 'a> {
     fn in_plan(&self, block: &Block<'a>, argument: &Argument) -> Option<Meaning> {
         let is_setting = match argument.references.as_slice() {
             [] => false,
-            [Reference::OwnValue(Some(field))] => return Some(meaning(field)),
+            [Reference::EachValue(Some(field))] => return Some(meaning(field)),
             [Reference::Variable(name)] if holds_settings(name) => true,
             _ => block.planned.iter().all(|&planned| {
                 let value = self.instances.planned[planned].value().get(&argument.attribute);

@@ -107,16 +107,16 @@ impl<'a> Walk<'a, '_> {
                         self.follow(&outer, &argument.references);
                     }
                 }
-                Reference::OwnValue(_) => {
+                Reference::EachValue(_) => {
                     let plain = Frame { repetition: None, ..frame.clone() };
                     match frame.repetition.unwrap_or_default() {
                         [whole @ (Reference::Resource { .. } | Reference::Module { .. })] => {
-                            self.follow(&plain, &[whole.clone(), Reference::OwnKey]);
+                            self.follow(&plain, &[whole.clone(), Reference::EachKey]);
                         }
                         collection => self.follow(&plain, collection),
                     }
                 }
-                Reference::OwnKey => {}
+                Reference::EachKey => {}
             }
         }
     }
@@ -140,15 +140,15 @@ impl<'a> Walk<'a, '_> {
         match following {
             _ if *constant != Key::None => Selector::Fixed(constant.clone()),
             _ if !frame.encloses_referrer => Selector::Unknown,
-            [Reference::OwnKey, ..] => Selector::Own(level),
-            [Reference::OwnValue(field), ..] => match frame.repetition {
+            [Reference::EachKey, ..] => Selector::Own(level),
+            [Reference::EachValue(field), ..] => match frame.repetition {
                 Some([Reference::Variable(name)]) => match self.variable(frame, name) {
                     Some(Value::List(_)) if field.is_none() => Selector::Own(level),
                     table => table.map_or(Selector::Unknown, |table| listed(table, field.clone())),
                 },
                 _ => Selector::Unknown,
             },
-            [Reference::Variable(name), Reference::OwnKey, ..] => {
+            [Reference::Variable(name), Reference::EachKey, ..] => {
                 self.variable(frame, name).map_or(Selector::Unknown, |table| listed(table, None))
             }
             [Reference::Variable(name), ..] => self

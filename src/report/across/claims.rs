@@ -74,7 +74,7 @@ impl Report {
     }
 
     /// `needs_flag` is whether `--across` would move it.
-    pub(crate) fn doubt_leaver(&mut self, address: &Address, successor: &Address, reason: String, needs_flag: bool) {
+    pub(crate) fn doubt_removal(&mut self, address: &Address, successor: &Address, reason: String, needs_flag: bool) {
         let removed = vec!["--removed".to_owned(), address.to_string()];
         let (arguments, note) = match needs_flag {
             true => {

@@ -2,7 +2,7 @@
 //! the other states' objects too, each state's in a module of its own that the code has dropped.
 
 mod claims;
-mod strays;
+mod unrequested;
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ use crate::model::state::State;
 use crate::model::value::Mask;
 use crate::model::value::compare::agrees;
 use crate::model::value::secrets::Secrets;
-pub use strays::{Remains, strays};
+pub use unrequested::{RemainingChanges, possible_transfers};
 
 const MODULE: &str = "tfrekey_state_";
 
@@ -45,7 +45,7 @@ fn plain_text(text: &str) -> String {
 
 /// What one state still destroys after its own moves, with no doubt about it.
 #[derive(Default)]
-pub struct Leavers {
+pub struct RemovedObjects {
     /// Deletions, by the addresses in the state.
     pub changes: Vec<Change>,
     /// The blocks among them that the code no longer has.
@@ -53,13 +53,13 @@ pub struct Leavers {
     secrets: Secrets,
 }
 
-impl Leavers {
+impl RemovedObjects {
     pub fn of(plan: &Plan, state: Option<&State>, report: &Report) -> Self {
         let mut leavers = Self::default();
         let mut leaving: FxHashSet<&Address> = report.destroyed.iter().collect();
         let doubted =
             report.ambiguous.iter().flat_map(|group| &group.from).chain(report.doubts.iter().map(|own| &own.address));
-        doubted.chain(&report.told_removed).for_each(|address| _ = leaving.remove(address));
+        doubted.chain(&report.hinted_removals).for_each(|address| _ = leaving.remove(address));
         if leaving.is_empty() {
             return leavers;
         }
@@ -83,10 +83,10 @@ impl Leavers {
 
 impl Plan {
     /// Adds the objects that may be meant for the addresses that are still `created`, and returns their deletions.
-    pub(crate) fn add_leavers<'l>(
+    pub(crate) fn add_foreign_objects<'l>(
         &mut self,
         created: &[Address],
-        others: impl Iterator<Item = (usize, &'l Leavers)>,
+        others: impl Iterator<Item = (usize, &'l RemovedObjects)>,
     ) -> Vec<Change> {
         let types: FxHashSet<_> = created.iter().map(|address| &address.type_name).collect();
         let mut added = Vec::new();
@@ -109,14 +109,14 @@ impl Plan {
         Change::sort(&mut self.changes);
     }
 
-    pub(crate) fn remove_leavers(&mut self) {
+    pub(crate) fn remove_foreign_objects(&mut self) {
         self.changes.retain(|change| origin(&change.address).is_none());
     }
 }
 
 /// Where a block has gone from one configuration to another as it was, its addresses say who is who, as they do within
 /// one state. Returns the pairs that this settles of what `found` leaves open.
-pub fn kept_addresses(plan: &Plan, found: &Report, leavers: &[Leavers]) -> BTreeMap<Address, Address> {
+pub fn kept_addresses(plan: &Plan, found: &Report, leavers: &[RemovedObjects]) -> BTreeMap<Address, Address> {
     let is_listed = |address: &Address| address.keys().any(Key::is_position);
     let mut sizes = FxHashMap::<Address, usize>::default();
     plan.changes.iter().for_each(|change| *sizes.entry(change.address.block()).or_default() += 1);

@@ -27,8 +27,8 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<Blocks>
     let planned_at = |found| planned_at(found, sources);
     let mut occupied: Vec<&Address> =
         plan.changes.iter().filter(|change| change.has_object()).map(|change| &change.address).collect();
-    occupied.extend(report.set_aside().map(|found| &found.from));
-    let set_aside: FxHashSet<&Address> = report.set_aside().map(|found| &found.from).collect();
+    occupied.extend(report.displaced().map(|found| &found.from));
+    let set_aside: FxHashSet<&Address> = report.displaced().map(|found| &found.from).collect();
     for found in &report.moves {
         let from = &planned_at(found);
         if *from == found.to {

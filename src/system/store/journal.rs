@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{History, Store};
+use super::{Backups, Store};
 use crate::base::error::Error;
 use crate::model::address::Address;
 use crate::model::state::{State, StateVersion};
@@ -25,7 +25,7 @@ pub struct Journal {
     pub applies: Vec<StateVersion>,
     pub transfers: Vec<Entry>,
     #[serde(skip)]
-    history: History,
+    backups: Backups,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,16 +44,16 @@ impl Store {
         applies: Vec<StateVersion>,
         transfers: Vec<Entry>,
     ) -> Result<Journal> {
-        let history = self.history(state);
+        let backups = self.backups(state);
         let journal = Journal {
             format_version: FORMAT_VERSION,
             began,
             state: state.version.clone(),
             applies,
             transfers,
-            history,
+            backups,
         };
-        journal.history.write(&[
+        journal.backups.write(&[
             (&journal.backup_name(), &self.backup_bytes(state)?),
             (&journal.name(), &serde_json::to_vec_pretty(&journal)?),
         ])?;
@@ -62,8 +62,8 @@ impl Store {
 
     /// The latest that is not undone.
     pub fn journal(&self, state: &State) -> Result<Option<Journal>> {
-        let history = self.history(state);
-        let Some(path) = history.serials(ENDING).max().map(|serial| history.path(&format!("{serial}{ENDING}"))) else {
+        let backups = self.backups(state);
+        let Some(path) = backups.serials(ENDING).max().map(|serial| backups.path(&format!("{serial}{ENDING}"))) else {
             return Ok(None);
         };
         let read = || {
@@ -74,13 +74,13 @@ impl Store {
                 json["format_version"] == FORMAT_VERSION,
                 Error::new("the journal has a newer format", "Upgrade tfrekey.")
             );
-            Ok(Some(Journal { history: history.clone(), ..serde_json::from_value(json).map_err(damaged)? }))
+            Ok(Some(Journal { backups: backups.clone(), ..serde_json::from_value(json).map_err(damaged)? }))
         };
         read().with_context(|| path.display().to_string())
     }
 
     pub fn read_journal_backup(&self, journal: &Journal) -> Result<State> {
-        self.read_saved(&journal.history.path(&journal.backup_name()), journal.state.serial)
+        self.read_saved(&journal.backups.path(&journal.backup_name()), journal.state.serial)
     }
 }
 
@@ -95,7 +95,7 @@ impl Journal {
 
     /// It is undone, or a later one has taken over what it left unfinished.
     pub fn close(&self) -> Result<()> {
-        let path = self.history.path(&self.name());
+        let path = self.backups.path(&self.name());
         fs::rename(&path, path.with_extension("done")).with_context(|| path.display().to_string())
     }
 }

@@ -1,6 +1,6 @@
 //! Where states live, and the only ways in which tfrekey changes one.
 
-mod history;
+mod backups;
 pub mod journal;
 mod lock;
 mod push;
@@ -21,7 +21,7 @@ use crate::model::state::State;
 use crate::read::identify::is_encrypted;
 use crate::rewrite::state::reverse::UndoRecord;
 use crate::rewrite::state::with_serial;
-pub use history::{History, HistoryEntry};
+pub use backups::{Backups, SavedApply};
 use lock::LockedState;
 
 pub enum Store {
@@ -36,14 +36,14 @@ pub struct Write<'a> {
     /// The state that it was made from, which must still be the stored one.
     pub base: &'a State,
     pub text: &'a str,
-    pub purpose: Purpose<'a>,
+    pub operation: Operation<'a>,
     pub lock_timeout: Duration,
     /// Ends an error after which the write may have landed.
-    pub way_back: &'a str,
+    pub undo_advice: &'a str,
 }
 
 #[derive(Clone, Copy)]
-pub enum Purpose<'a> {
+pub enum Operation<'a> {
     Apply(&'a UndoRecord),
     /// Objects come or go, and their source's journal has the record.
     Transfer,
@@ -71,9 +71,9 @@ impl Store {
         }
     }
 
-    pub fn history(&self, state: &State) -> History {
+    pub fn backups(&self, state: &State) -> Backups {
         let beside_file = |path: &Path| {
-            History::new(
+            Backups::new(
                 folder_of(path),
                 &state.version.lineage,
                 &path.file_name().unwrap_or_default().to_string_lossy(),
@@ -81,15 +81,15 @@ impl Store {
         };
         match self {
             Self::File(path) => beside_file(path),
-            // A push upgrades a local 0.11 state, so the undo sees a `File`, and must find the same history.
+            // A push upgrades a local 0.11 state, so the undo sees a `File`, and must find the same backups.
             Self::Backend(workspace) => workspace.local_state().map_or_else(
-                || History::new(&workspace.folder, &state.version.lineage, &format!("workspace-{}", workspace.name)),
+                || Backups::new(&workspace.folder, &state.version.lineage, &format!("workspace-{}", workspace.name)),
                 |path| beside_file(&path),
             ),
         }
     }
 
-    pub fn read_backup(&self, entry: &HistoryEntry, record: &UndoRecord) -> Result<State> {
+    pub fn read_backup(&self, entry: &SavedApply, record: &UndoRecord) -> Result<State> {
         self.read_saved(&entry.backup(), record.state.serial)
     }
 
@@ -124,7 +124,7 @@ impl Store {
         match interrupt::check().and_then(|()| locked.write(write.text)) {
             Ok(warning) => Ok(Written { backup, warning }),
             Err(error) if locked.read().is_ok_and(|now| now == bytes) => {
-                entry.iter().for_each(HistoryEntry::discard);
+                entry.iter().for_each(SavedApply::discard);
                 Err(error)
             }
             Err(error) => bail!(Error::new(
@@ -134,13 +134,13 @@ impl Store {
         }
     }
 
-    fn back_up(&self, write: &Write<'_>, bytes: &[u8]) -> Result<(PathBuf, Option<HistoryEntry>)> {
-        let history = self.history(write.base);
-        let save_before = |what| history.save_before(what, write.base.version.serial, bytes).map(|path| (path, None));
-        match write.purpose {
-            Purpose::Apply(record) => history.save(bytes, record).map(|entry| (entry.backup(), Some(entry))),
-            Purpose::Transfer => save_before("transfer"),
-            Purpose::Undo => save_before("undo"),
+    fn back_up(&self, write: &Write<'_>, bytes: &[u8]) -> Result<(PathBuf, Option<SavedApply>)> {
+        let backups = self.backups(write.base);
+        let save_before = |what| backups.save_before(what, write.base.version.serial, bytes).map(|path| (path, None));
+        match write.operation {
+            Operation::Apply(record) => backups.save(bytes, record).map(|entry| (entry.backup(), Some(entry))),
+            Operation::Transfer => save_before("transfer"),
+            Operation::Undo => save_before("undo"),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::{HistoryEntry, Store, Write, Written};
+use super::{SavedApply, Store, Write, Written};
 use crate::base::error::{Error, ErrorKind};
 use crate::model::state::State;
 use crate::system::terraform::options::check_environment;
@@ -26,7 +26,7 @@ impl Store {
         let expected = State::from_json(write.text)?;
         let (backup, entry) = self.back_up(write, &self.backup_bytes(write.base)?)?;
         // No lock spans a pull and a push, so look once more, as late as possible.
-        self.check_unchanged(write.base).inspect_err(|_| entry.iter().for_each(HistoryEntry::discard))?;
+        self.check_unchanged(write.base).inspect_err(|_| entry.iter().for_each(SavedApply::discard))?;
         let finished = workspace.push(write.text, write.lock_timeout);
         let is_refused = finished.as_ref().is_ok_and(was_refused);
         let is_other_release = finished.as_ref().is_ok_and(|finished| finished.says(OTHER_RELEASE));
@@ -41,7 +41,7 @@ impl Store {
                 return Ok(Written { backup, warning: Some(warning.trim_end().to_owned()) });
             }
             (Err(error), _) if is_refused => {
-                entry.iter().for_each(HistoryEntry::discard);
+                entry.iter().for_each(SavedApply::discard);
                 let advice = if is_other_release {
                     "The state was not changed by this run. Name the workspace's release with --terraform, or set TF_CLI_ARGS_state_push=-ignore-remote-version."
                 } else {
@@ -61,7 +61,7 @@ impl Store {
             }
         };
         let look = format!("The state from before is in {}. See where things stand:\n  tfrekey plan", backup.display());
-        bail!(error.advise(locked).advise(look).advise(write.way_back))
+        bail!(error.advise(locked).advise(look).advise(write.undo_advice))
     }
 
     /// A warning, if a command that writes has not released its lock.
@@ -73,7 +73,7 @@ impl Store {
         // Terraform still exits 0 after this.
         let failed_to_unlock = finished.says("Error releasing the state lock");
         match hosted {
-            // After a failed upload it keeps the lock on purpose, and without a word.
+            // After a failed upload it keeps the lock on operation, and without a word.
             Some((unlock, name)) if failed_to_unlock || finished.says("error uploading state") => Some(format!(
                 "the workspace is left locked. Unlock it on its page, or with:\n  {unlock} {name}"
             )),

@@ -27,14 +27,14 @@ impl Store {
         (base, record): (&State, &UndoRecord),
         steps: &[Step],
         lock_timeout: Duration,
-        [pasted, way_back]: [&str; 2],
+        [pasted, undo_advice]: [&str; 2],
         state_mv: impl Fn(&[&str]) -> Invocation,
     ) -> Result<Written> {
         let _deferral = Deferral::begin();
         check_environment("state mv")?;
         let bytes = self.backup_bytes(base)?;
         self.check_unchanged(base).with_context(|| self.name())?;
-        let entry = self.history(base).save(&bytes, record)?;
+        let entry = self.backups(base).save(&bytes, record)?;
         let mut warning = None;
         for (done, step) in steps.iter().enumerate() {
             let call = state_mv(&["state", "mv", &lock_timeout_option(lock_timeout)])
@@ -46,7 +46,7 @@ impl Store {
             warning = finished.as_ref().ok().and_then(|finished| self.left_locked(finished)).or(warning);
             if let Err(error) = finished.and_then(Finished::succeeded) {
                 let error = Error::of_kind(ErrorKind::CommandFailed, error).advise(also(warning.as_deref()));
-                bail!(error.advise(recovery(pasted, steps, done, may_land).trim_end()).advise(way_back));
+                bail!(error.advise(recovery(pasted, steps, done, may_land).trim_end()).advise(undo_advice));
             }
         }
         Ok(Written { backup: entry.backup(), warning })

@@ -7,7 +7,7 @@ use std::fs;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::History;
+use super::Backups;
 
 const NAME: &str = "unfinished-run.json";
 
@@ -22,7 +22,7 @@ struct Mark {
     goals: Goals,
 }
 
-impl History {
+impl Backups {
     pub fn mark_unfinished(&self, serial: u64, goals: &Goals) -> Result<()> {
         let mark = Mark { format_version: 1, serial, goals: goals.clone() };
         self.write(&[(NAME, &serde_json::to_vec_pretty(&mark)?)])

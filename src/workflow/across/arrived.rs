@@ -9,7 +9,7 @@ use crate::model::confidence::Confidence;
 use crate::model::state::State;
 use crate::model::value::parse::Parser;
 use crate::report::Report;
-use crate::report::across::Leavers;
+use crate::report::across::RemovedObjects;
 use crate::report::environments::Transfer;
 use crate::rewrite::state::reverse::Identities;
 use crate::system::store::Store;
@@ -37,10 +37,10 @@ pub fn is_resumed(searches: &[Search]) -> Result<bool> {
 pub fn doubt_unfinished((store, state): &(Store, State), report: &mut Report) -> Result<()> {
     let journal = if report.destroyed.is_empty() { None } else { unfinished(store, state)? };
     for own in journal.into_iter().flat_map(|journal| journal.transfers) {
-        if report.destroyed.binary_search(&own.from).is_ok() && !report.told_removed.contains(&own.from) {
+        if report.destroyed.binary_search(&own.from).is_ok() && !report.hinted_removals.contains(&own.from) {
             let reason =
                 format!("is destroyed, but its move to {} in {} has begun", own.to, printable(&own.to_environment));
-            report.doubt_leaver(&own.from, &own.to, reason, true);
+            report.doubt_removal(&own.from, &own.to, reason, true);
         }
     }
     Ok(())
@@ -51,7 +51,7 @@ pub fn doubt_unfinished((store, state): &(Store, State), report: &mut Report) ->
 pub(super) fn find(
     searches: &[Search],
     reports: &[Report],
-    leavers: &mut [Leavers],
+    leavers: &mut [RemovedObjects],
     may_move: impl Fn(usize, usize) -> bool,
 ) -> Result<Vec<Transfer>> {
     let (mut found, mut parser) = (Vec::new(), Parser::default());

@@ -22,7 +22,7 @@ use crate::model::hints::Hint;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::model::value::Value;
-use crate::report::across::{Leavers, kept_addresses, module_of, origin};
+use crate::report::across::{RemovedObjects, kept_addresses, module_of, origin};
 use crate::report::environments::Transfer;
 use crate::report::{self, Move, Report, provider_fit};
 use crate::rewrite::state::rekey_at;
@@ -42,14 +42,17 @@ pub(super) fn find(
     add_hints: &(impl Fn(usize, &mut Search) + Sync),
     ui: &Arc<dyn Ui>,
 ) -> Result<Vec<Transfer>> {
-    let mut leavers: Vec<Leavers> =
-        searches.iter().zip(&*reports).map(|(own, report)| Leavers::of(&own.plan, own.state(), report)).collect();
+    let mut leavers: Vec<RemovedObjects> = searches
+        .iter()
+        .zip(&*reports)
+        .map(|(own, report)| RemovedObjects::of(&own.plan, own.state(), report))
+        .collect();
     let mut transfers = arrived::find(searches, reports, &mut leavers, may_move)?;
 
     let mut hosts = Vec::new();
     for (at, report) in reports.iter().enumerate() {
         let others = leavers.iter().enumerate().filter(|(source, _)| *source != at && may_move(*source, at));
-        let added = searches[at].plan.add_leavers(&report.created, others);
+        let added = searches[at].plan.add_foreign_objects(&report.created, others);
         hosts.push(with_leavers(searches, at, &added)?.map(|state| (state, added)));
     }
     let destinations = searches
@@ -82,7 +85,7 @@ pub(super) fn find(
             let obstacle = if is_contested { "also another address" } else { "cannot change its type on the way" };
             let reason =
                 format!("fits {} in {}, but {obstacle}", found.to, printable(searches[destination].options.name()));
-            reports[source].doubt_leaver(&found.from, &found.to, reason, false);
+            reports[source].doubt_removal(&found.from, &found.to, reason, false);
             let lacking = &mut reports[destination];
             lacking.created.push(found.to);
             lacking.after.create += 1;
@@ -95,7 +98,7 @@ pub(super) fn find(
         if !claims.contains_key(&from.in_module(0, &module_of(source))) {
             let reason =
                 format!("seems meant for {to} in {}, but {cause}", printable(searches[destination].options.name()));
-            reports[source].doubt_leaver(&from, &to, reason, false);
+            reports[source].doubt_removal(&from, &to, reason, false);
         }
     }
     transfers.sort_by(|a, b| (a.source, &a.from).cmp(&(b.source, &b.from)));
@@ -142,7 +145,7 @@ fn match_with(
     search: &mut Search,
     state: State,
     added: Vec<Change>,
-    leavers: &[Leavers],
+    leavers: &[RemovedObjects],
     add_hints: impl Fn(&mut Search),
 ) -> Result<(Report, State)> {
     let Some(workspace) = search.workspace.clone() else { anyhow::bail!("--across needs directories") };
@@ -157,14 +160,14 @@ fn match_with(
     let mut report = search.run()?.1;
     for found in report.moves.iter_mut().filter(|found| kept.contains_key(&found.from)) {
         let is_kept = report.replanned && !report.replaced.contains(&found.to);
-        (found.grounds.evidence, found.grounds.is_told) =
+        (found.grounds.evidence, found.grounds.is_hinted) =
             ("its block has moved, and it keeps its address".into(), false);
         found.grade(is_kept);
     }
     report.warnings.extend(
         is_remote.then(|| "the moves are not verified: a remote run cannot be given another state's objects".into()),
     );
-    search.plan.remove_leavers();
+    search.plan.remove_foreign_objects();
     search.leavers = Some(Vec::new());
     let Some((_, state)) = std::mem::replace(&mut search.stored, real) else {
         anyhow::bail!("--across needs directories")

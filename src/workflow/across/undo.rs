@@ -13,7 +13,7 @@ use crate::model::state::{State, StateVersion};
 use crate::rewrite::state::reverse::Identities;
 use crate::rewrite::state::transfer::without;
 use crate::rewrite::state::with_serial;
-use crate::system::store::Purpose;
+use crate::system::store::Operation;
 use crate::system::store::journal::Journal;
 use crate::workflow::Ui;
 use crate::workflow::each::in_each;
@@ -105,7 +105,7 @@ impl<'o> Return<'o> {
         {
             let own = applies
                 .iter()
-                .filter(|own| own.lineage == state.version.lineage && store.history(state).has(own.serial));
+                .filter(|own| own.lineage == state.version.lineage && store.backups(state).has(own.serial));
             found.extend(own.map(|own| (at, own.serial)));
         }
         found.sort_by(|a, b| b.cmp(a));
@@ -129,13 +129,13 @@ impl<'o> Return<'o> {
             ));
         }
         for (source, new) in returns {
-            self.sides[source].write(&new, Purpose::Undo, outcome)?;
+            self.sides[source].write(&new, Operation::Undo, outcome)?;
         }
         for (at, side) in self.sides.iter_mut().enumerate() {
             let gone: FxHashSet<&Address> =
                 self.objects.iter().filter(|own| own.destination == at).map(|own| &own.to).collect();
             if let Some(state) = side.state().filter(|_| !gone.is_empty()) {
-                side.write(&without(state, |own| gone.contains(own))?, Purpose::Undo, outcome)?;
+                side.write(&without(state, |own| gone.contains(own))?, Operation::Undo, outcome)?;
             }
         }
         self.journals.iter().try_for_each(|(_, journal, _)| journal.close())

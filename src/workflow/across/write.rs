@@ -17,7 +17,7 @@ use crate::rewrite::state::transfer::{blank, with_arrivals, without};
 use crate::rewrite::state::{next_serial, with_serial};
 use crate::system::interrupt;
 use crate::system::store::journal::Entry;
-use crate::system::store::{Purpose, Store, Write};
+use crate::system::store::{Operation, Store, Write};
 use crate::system::terraform::workspace::Workspace;
 use crate::workflow::Ui;
 use crate::workflow::each::named;
@@ -50,7 +50,7 @@ impl<'o> Side<'o> {
     }
 
     /// Stores `new`, which was made from the stored state, and reads it back.
-    pub fn write(&mut self, new: &State, purpose: Purpose<'_>, outcome: &mut Outcome) -> Result<()> {
+    pub fn write(&mut self, new: &State, operation: Operation<'_>, outcome: &mut Outcome) -> Result<()> {
         let mut write = || {
             interrupt::check()?;
             let (store, base) = match self.stored.take() {
@@ -60,9 +60,9 @@ impl<'o> Side<'o> {
             let written = store.write(&Write {
                 base: &base,
                 text: &with_serial(new, next_serial(&base)?)?,
-                purpose,
+                operation,
                 lock_timeout: self.options.lock_timeout.unwrap_or_default(),
-                way_back: "",
+                undo_advice: "",
             })?;
             outcome.warnings.extend(written.warning);
             outcome.backups.extend((!base.objects.is_empty()).then_some(written.backup));
@@ -135,7 +135,7 @@ pub fn transfer(
     }
 
     for (at, new) in arrivals {
-        sides[at].write(&new, Purpose::Transfer, outcome)?;
+        sides[at].write(&new, Operation::Transfer, outcome)?;
         outcome.done.extend(leaving(at).next().is_none().then(|| sides[at].options.name().to_owned()));
     }
     for &(at, _) in &journals {
@@ -143,7 +143,7 @@ pub fn transfer(
         let Some(new) = sides[at].state().map(|state| without(state, |own| gone.contains(own))).transpose()? else {
             continue;
         };
-        sides[at].write(&new, Purpose::Transfer, outcome)?;
+        sides[at].write(&new, Operation::Transfer, outcome)?;
         outcome.done.push(sides[at].options.name().to_owned());
     }
     for (at, side) in sides.iter().enumerate().filter(|(at, _)| leaving(*at).next().is_none()) {

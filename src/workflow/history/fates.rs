@@ -106,7 +106,7 @@ impl<'p> Present<'p> {
             if !against.is_empty() || (own.may_be_edit && lists_of(from).iter().any(|list| edited.contains(list))) {
                 dropped.extend(lists_of(from));
                 // The user knows better, and an order that is only assumed is no evidence against values.
-                if against.iter().any(|found| found.from == *from && !found.grounds.is_told) && outside.is_none() {
+                if against.iter().any(|found| found.from == *from && !found.grounds.is_hinted) && outside.is_none() {
                     findings.disputed.insert(from.clone(), item);
                 }
                 continue;
@@ -141,7 +141,7 @@ impl<'p> Present<'p> {
             }
         };
         let is_named = found.confidence != Confidence::Likely || role.may_be_name();
-        found.grounds.is_told || (is_named && !traced.is_some_and(is_explained))
+        found.grounds.is_hinted || (is_named && !traced.is_some_and(is_explained))
     }
 
     fn trace(&self, revision: &Revision, today: &Evaluated) -> BTreeMap<Address, Traced> {

@@ -148,7 +148,7 @@ fn paired_without_key(report: &Report) -> Vec<Address> {
     let named: BTreeSet<_> = report.moves.iter().filter(|found| found.grounds.role.is_key()).map(keys).collect();
     let is_by_value = |found: &&Move| {
         let gains_key = found.from.last_index().is_some() && found.to.key_names().next().is_some();
-        gains_key && found.grounds.role.tells_apart() && !found.grounds.is_told && !named.contains(&keys(found))
+        gains_key && found.grounds.role.tells_apart() && !found.grounds.is_hinted && !named.contains(&keys(found))
     };
     report.moves.iter().filter(is_by_value).map(|found| found.from.clone()).collect()
 }

@@ -77,7 +77,7 @@ impl Answers {
             sure.filter_map(|own| Some((index(&own.from)?, own.to.keys().nth(level)?.name()?.clone()))).collect();
         // That one object has left does not say that its module instance has.
         if let Target::Resource(_) = target {
-            keys.extend(found.told_removed.iter().filter_map(|object| Some((index(object)?, REMOVED_KEY.into()))));
+            keys.extend(found.hinted_removals.iter().filter_map(|object| Some((index(object)?, REMOVED_KEY.into()))));
         }
         let last = objects.existing().filter_map(index).max()?;
         let keys = (0..=last).map(|index| keys.remove(&index)).collect::<Option<_>>()?;
@@ -91,7 +91,7 @@ impl Answers {
         let sure = report.moves.iter().filter(|found| found.confidence != Confidence::Likely);
         let moves: BTreeMap<_, _> = sure.map(|found| (&found.from, &found.to)).collect();
         self.instance_pairs().all(|(from, to)| moves.get(from) == Some(&to))
-            && self.removed.iter().all(|target| report.told_removed.iter().any(|object| target.covers(object)))
+            && self.removed.iter().all(|target| report.hinted_removals.iter().any(|object| target.covers(object)))
     }
 }
 

@@ -15,7 +15,7 @@ use crate::report::environments::{Reports, Transfer};
 use crate::report::saved::Proposal;
 use crate::rewrite::state::rekey;
 use crate::system::interrupt;
-use crate::system::store::History;
+use crate::system::store::Backups;
 use crate::system::store::unfinished_run::Goals;
 use crate::system::terraform::workspace::Workspace;
 use crate::workflow::Ui;
@@ -36,7 +36,7 @@ pub struct Migrations<'o> {
 struct Pending {
     proposal: Proposal,
     version: StateVersion,
-    history: History,
+    history: Backups,
     /// Of the objects, before and after the state's own moves.
     digests: [u64; 2],
     diff: String,
@@ -72,7 +72,7 @@ impl<'o> Migrations<'o> {
             };
             Ok(Some(Pending {
                 version: state.version.clone(),
-                history: store.history(state),
+                history: store.backups(state),
                 digests: [digest(state), digest(&after)],
                 proposal,
                 diff,

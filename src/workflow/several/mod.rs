@@ -20,7 +20,7 @@ use crate::base::error::Error;
 use crate::base::text::escape::printable;
 use crate::model::state::State;
 use crate::report::Report;
-use crate::report::across::{Remains, strays};
+use crate::report::across::{RemainingChanges, possible_transfers};
 use crate::report::environments::{EnvironmentReport, Reports};
 
 /// Finds the moves of every environment. `keep` takes what a command needs of each search: without `is_across`, the
@@ -57,15 +57,15 @@ pub fn search_all<T: Send>(
     let found = in_each(named(all), ui, |options, ui| {
         let (search, mut report, _) = begin(options, ui)?;
         let (place, kept) = (Place::of(&search), keep(&search, &mut report, ui)?);
-        let remains = Remains::of(search.plan, search.stored.as_ref().map(|(_, state)| state), &report);
+        let remains = RemainingChanges::of(search.plan, search.stored.as_ref().map(|(_, state)| state), &report);
         Ok((place, report, remains, kept))
     })?;
     let (places, mut reports, remains, kept): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = found.into_iter().collect();
     check_distinct(&places)?;
     typed.check_used()?;
-    for stray in strays(remains, may_move(&places))? {
+    for stray in possible_transfers(remains, may_move(&places))? {
         let reason = stray.reason(&printable(&places[stray.destination].name).to_string());
-        reports[stray.source].doubt_leaver(&stray.from, &stray.to[0], reason, true);
+        reports[stray.source].doubt_removal(&stray.from, &stray.to[0], reason, true);
     }
     Ok((Reports::new(places.into_iter().zip(reports).map(Place::with).collect(), Vec::new()), kept))
 }

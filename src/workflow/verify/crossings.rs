@@ -9,7 +9,7 @@ use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::moves::MoveSet;
 use crate::model::order::Step;
-use crate::report::{Refusal, Refutation, Report};
+use crate::report::{RefusedMove, Refutation, Report};
 use crate::system::terraform::scratch::Unplanned;
 
 /// A provider that rejects one change of type fails the whole plan, so each costs a plan of its own.
@@ -18,7 +18,7 @@ const MOST_TRIED: usize = 6;
 #[derive(Default)]
 pub struct Crossings {
     pub accepted: Vec<(Address, Address)>,
-    pub refusals: Vec<Refusal>,
+    pub refusals: Vec<RefusedMove>,
 }
 
 impl<E: From<Error>> Verifier<'_, E> {
@@ -60,7 +60,7 @@ impl<E: From<Error>> Verifier<'_, E> {
                         continue;
                     }
                 };
-                crossings.refusals.push(Refusal { from, to, cause, is_same_member: true });
+                crossings.refusals.push(RefusedMove { from, to, cause, is_same_member: true });
             }
         }
         Ok(crossings)

@@ -21,7 +21,7 @@ use crate::model::order::Step;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::report::consistency;
-use crate::report::{Move, Refusal, Refutation, Report, Suggestion, Suspect, find_with, narrow};
+use crate::report::{Move, RefusedMove, Refutation, Report, Suggestion, Suspect, find_with, narrow};
 use crate::rewrite::state::rekey_at;
 use crate::system::terraform::scratch::{ScratchState, Unplanned};
 use crossings::Crossings;
@@ -124,7 +124,7 @@ impl<E: From<Error>> Verifier<'_, E> {
                     report.narrow_lists(is_wanted);
                     return Ok(());
                 }
-                report.refusals.extend(refuted.into_iter().map(|(found, cause)| Refusal {
+                report.refusals.extend(refuted.into_iter().map(|(found, cause)| RefusedMove {
                     is_same_member: found.is_same_member(),
                     from: found.from,
                     to: found.to,
@@ -179,7 +179,7 @@ impl<E: From<Error>> Verifier<'_, E> {
                 plan.change_at(&to).filter(|change| change.action == Action::Replace && !change.is_tainted)
             {
                 replaced.insert(from.clone());
-                report.refusals.push(Refusal {
+                report.refusals.push(RefusedMove {
                     from,
                     to,
                     cause: Refutation::replaced(&plan, change),
@@ -204,7 +204,7 @@ fn trial(report: &Report, made: &MoveSet) -> Trial {
         placed_by_guess: placed(|found| found.confidence == Confidence::Likely).collect(),
         placed_by_hint: placed(Move::is_fixed_by_hint).collect(),
         refuted: report.refusals.iter().map(|refusal| (in_scratch(&refusal.from), refusal.to.clone())).collect(),
-        removed: report.told_removed.iter().map(in_scratch).collect(),
+        removed: report.hinted_removals.iter().map(in_scratch).collect(),
         replaced: replaced.map(|refusal| in_scratch(&refusal.from)).collect(),
     }
 }
@@ -218,7 +218,7 @@ fn correct(report: &mut Report, found: Vec<Move>, origins: &MoveSet, first: &Pla
     let displaced =
         found.iter().flat_map(|found| [Some(origin(&found.from)), origins.destination(&found.to).cloned()]).flatten();
     for Move { from, to, .. } in displaced.filter_map(|source| moves.remove(&source)) {
-        report.refusals.push(Refusal { from, to, cause: Refutation::Overturned, is_same_member: false });
+        report.refusals.push(RefusedMove { from, to, cause: Refutation::Overturned, is_same_member: false });
     }
     for mut found in found {
         found.from = origin(&found.from);

@@ -133,7 +133,7 @@ impl<'r> Reviewer<'r> {
             .or_else(|| self.trade(prior, grounds.role))
             .or_else(|| self.against_hint(prior));
         if let Some(doubt) = contradiction.filter(|doubt| !grounds.doubts.contains(doubt)) {
-            if !grounds.is_told
+            if !grounds.is_hinted
                 && !grounds.role.may_be_name()
                 && grounds.doubts.iter().any(Doubt::may_be_another_object)
             {
@@ -145,7 +145,7 @@ impl<'r> Reviewer<'r> {
         if matches!(change.action, Action::Replace | Action::CreateAndForget) {
             let is_known = |attribute: &str| changes.iter().any(|name| name.split('.').next() == Some(attribute));
             let cause = Refutation::replaced(instances.plan, change);
-            return match change.is_tainted || grounds.is_told {
+            return match change.is_tainted || grounds.is_hinted {
                 true => Verdict::StillReplaced(cause.to_string()),
                 false => Verdict::Refuted {
                     cause,

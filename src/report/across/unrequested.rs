@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Leavers, origin, plain_text};
+use super::{RemovedObjects, origin, plain_text};
 use crate::base::error::Result;
 use crate::base::text::words::listed;
 use crate::matching::Suspicion;
@@ -16,14 +16,14 @@ use crate::model::value::Value;
 use crate::report::{Report, find};
 
 /// What has to be kept of one state's plan to compare it with those of others.
-pub struct Remains {
-    leavers: Leavers,
+pub struct RemainingChanges {
+    leavers: RemovedObjects,
     /// With only what it still creates. `None` if that is nothing.
     plan: Option<Plan>,
 }
 
 /// An object that one state destroys, while another creates what may well be it.
-pub struct Stray {
+pub struct PossibleTransfer {
     pub source: usize,
     pub from: Address,
     pub destination: usize,
@@ -32,9 +32,9 @@ pub struct Stray {
     pub because: Option<String>,
 }
 
-impl Remains {
+impl RemainingChanges {
     pub fn of(mut plan: Plan, state: Option<&State>, report: &Report) -> Self {
-        let leavers = Leavers::of(&plan, state, report);
+        let leavers = RemovedObjects::of(&plan, state, report);
         let created: FxHashSet<&Address> = report.created.iter().collect();
         plan.changes.retain(|change| !change.is_deposed && created.contains(&change.address));
         plan.changes.shrink_to_fit();
@@ -47,7 +47,10 @@ impl Remains {
 }
 
 /// Environments remove and add members all the time, so it takes a name to link two, or a block that has changed sides.
-pub fn strays(all: Vec<Remains>, may_move: impl Fn(usize, usize) -> bool) -> Result<Vec<Stray>> {
+pub fn possible_transfers(
+    all: Vec<RemainingChanges>,
+    may_move: impl Fn(usize, usize) -> bool,
+) -> Result<Vec<PossibleTransfer>> {
     let (leavers, plans): (Vec<_>, Vec<_>) = all.into_iter().map(|own| (own.leavers, own.plan)).unzip();
     let mut strays = Vec::new();
     for (destination, plan) in plans.into_iter().enumerate() {
@@ -55,7 +58,7 @@ pub fn strays(all: Vec<Remains>, may_move: impl Fn(usize, usize) -> bool) -> Res
         let created: Vec<Address> = plan.changes.iter().map(|change| change.address.clone()).collect();
         let others =
             leavers.iter().enumerate().filter(|(source, _)| *source != destination && may_move(*source, destination));
-        if plan.add_leavers(&created, others).is_empty() {
+        if plan.add_foreign_objects(&created, others).is_empty() {
             continue;
         }
         // The addresses came from the state where that matters.
@@ -75,7 +78,7 @@ pub fn strays(all: Vec<Remains>, may_move: impl Fn(usize, usize) -> bool) -> Res
         for (from, to, because, is_named) in paired.chain(grouped).chain(suspected) {
             let Some((source, from)) = origin(from) else { continue };
             if is_named || (leavers[source].has_left_the_code(&from) && to.iter().any(|to| to.name == from.name)) {
-                strays.push(Stray { source, from, destination, to, because });
+                strays.push(PossibleTransfer { source, from, destination, to, because });
             }
         }
     }
@@ -84,7 +87,7 @@ pub fn strays(all: Vec<Remains>, may_move: impl Fn(usize, usize) -> bool) -> Res
     Ok(strays)
 }
 
-impl Stray {
+impl PossibleTransfer {
     /// Reads on from the object's address.
     pub fn reason(&self, destination: &str) -> String {
         match &self.because {

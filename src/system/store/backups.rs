@@ -16,21 +16,21 @@ const NOT_UPLOADED: &str = ".terraform";
 
 /// The applies to one state, named by the serial that each began from.
 #[derive(Clone, Default)]
-pub struct History {
+pub struct Backups {
     root: PathBuf,
     /// `LINEAGE/NAME`
     place: PathBuf,
 }
 
 /// The files of one apply: the state from before it, and its undo record.
-pub struct HistoryEntry {
-    history: History,
+pub struct SavedApply {
+    backups: Backups,
     serial: u64,
     /// The record of an earlier try from the same serial, whose write may still land.
     earlier: Option<Vec<u8>>,
 }
 
-impl History {
+impl Backups {
     /// `name` tells apart the workspaces or files that share a lineage.
     pub fn new(beside: &Path, lineage: &str, name: &str) -> Self {
         let root = beside.strip_prefix(".").unwrap_or(beside).join(".tfrekey");
@@ -57,12 +57,12 @@ impl History {
         if old.exists() { old } else { new }
     }
 
-    fn entry(&self, serial: u64) -> HistoryEntry {
-        HistoryEntry { history: self.clone(), serial, earlier: None }
+    fn entry(&self, serial: u64) -> SavedApply {
+        SavedApply { backups: self.clone(), serial, earlier: None }
     }
 
     /// Both files are on disk when this returns.
-    pub fn save(&self, backup: &[u8], record: &UndoRecord) -> Result<HistoryEntry> {
+    pub fn save(&self, backup: &[u8], record: &UndoRecord) -> Result<SavedApply> {
         let serial = record.state.serial;
         let mut entry = self.entry(serial);
         entry.earlier = fs::read(entry.record()).ok();
@@ -109,7 +109,7 @@ impl History {
     }
 
     /// The last apply that is not undone. One from `serial` or later never took effect.
-    pub fn last_before(&self, serial: u64) -> Result<Option<(HistoryEntry, UndoRecord)>> {
+    pub fn last_before(&self, serial: u64) -> Result<Option<(SavedApply, UndoRecord)>> {
         let Some(entry) =
             self.serials(".undo.json").filter(|&begun| begun < serial).max().map(|begun| self.entry(begun))
         else {
@@ -137,13 +137,13 @@ impl History {
     }
 }
 
-impl HistoryEntry {
+impl SavedApply {
     pub fn backup(&self) -> PathBuf {
-        self.history.path(&format!("{}.tfstate", self.serial))
+        self.backups.path(&format!("{}.tfstate", self.serial))
     }
 
     fn record(&self) -> PathBuf {
-        self.history.path(&format!("{}.undo.json", self.serial))
+        self.backups.path(&format!("{}.undo.json", self.serial))
     }
 
     /// For an apply that changed nothing. Files that stay are harmless: undo sees that no object has moved.
