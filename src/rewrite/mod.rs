@@ -2,7 +2,6 @@
 
 pub mod blocks;
 pub mod convert;
-pub mod for_copy;
 pub mod probe;
 pub mod state;
 pub mod state_mv;

@@ -7,38 +7,41 @@ use crate::model::address::Address;
 use crate::model::plan::Plan;
 use crate::model::value::Value;
 
-/// The file to add to the module.
-pub const FILE: &str = "tfrekey_probe.tf";
 const TYPE: &str = "terraform_data";
-const NAME: &str = "tfrekey_probe_";
+/// The start of the name of every probe, and of the file that holds it.
+pub const PREFIX: &str = "tfrekey_probe_";
 
-/// Both are code, as the module would write it.
+/// An expression to evaluate, written as the module would write it.
 pub struct Probe {
-    /// A block's `count`, for an expression that uses `count.index`.
+    /// The code of a block's `count`, if the expression uses `count.index`.
     pub count: Option<String>,
     pub expression: String,
 }
 
 impl Probe {
-    /// The block. `name` tells it from the other probes, and is a number as a rule.
+    pub fn new(expression: impl Into<String>) -> Self {
+        Self { count: None, expression: expression.into() }
+    }
+
+    /// The probe's resource block. `name` must differ from those of the module's other probes, and is usually a number.
     pub fn code(&self, name: impl Display) -> String {
         // In parentheses, an expression may span lines and end in a comment.
         let argument = |name: &str, code: &str| format!("  {name} = (\n{code}\n  )\n");
         let count = self.count.as_deref().map(|count| argument("count", count)).unwrap_or_default();
-        format!("resource \"{TYPE}\" \"{NAME}{name}\" {{\n{count}{}}}\n", argument("input", &self.expression))
+        format!("resource \"{TYPE}\" \"{PREFIX}{name}\" {{\n{count}{}}}\n", argument("input", &self.expression))
     }
 }
 
-/// How its module refers to a probe.
+/// The reference to a probe from within its module.
 pub fn name(number: impl Display) -> String {
-    format!("{TYPE}.{NAME}{number}")
+    format!("{TYPE}.{PREFIX}{number}")
 }
 
 pub fn is_probe(address: &Address) -> bool {
-    &*address.type_name == TYPE && address.name.starts_with(NAME)
+    &*address.type_name == TYPE && address.name.starts_with(PREFIX)
 }
 
-/// Each numbered probe's number, its address with the module instance and the index, and its value, which may be secret.
+/// The number, address and value of each instance of the probes that are named by a number. A value may be secret.
 pub fn results(plan: &Plan) -> impl Iterator<Item = (usize, &Address, &Value)> {
     answers(plan, "").filter_map(|(number, address, value)| Some((number.parse().ok()?, address, value)))
 }
@@ -46,7 +49,7 @@ pub fn results(plan: &Plan) -> impl Iterator<Item = (usize, &Address, &Value)> {
 /// The same for the probes whose names begin with `prefix`, with the rest of each name.
 pub fn answers<'p>(plan: &'p Plan, prefix: &'p str) -> impl Iterator<Item = (&'p str, &'p Address, &'p Value)> {
     plan.changes.iter().filter(|change| &*change.address.type_name == TYPE).filter_map(move |change| {
-        let rest = change.address.name.strip_prefix(NAME)?.strip_prefix(prefix)?;
+        let rest = change.address.name.strip_prefix(PREFIX)?.strip_prefix(prefix)?;
         Some((rest, &change.address, change.after.get("input")?))
     })
 }

@@ -1,13 +1,13 @@
 //! Reads a repository's history with the `git` program. No command here writes, not even to the index.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use super::interrupt;
-use super::terraform::copy::Replacement;
 use super::terraform::program::{Invocation, Program};
+use super::terraform::sandbox::{Content, Files};
 use crate::model::sources::FileKind;
 
 pub struct Repository {
@@ -64,17 +64,17 @@ impl Repository {
     }
 
     /// What turns the working tree into the commit. Ignored files stay, and so do untracked ones that are no code.
-    pub fn changes_back_to(&self, commit: &Commit) -> Result<BTreeMap<PathBuf, Replacement>> {
+    pub fn changes_back_to(&self, commit: &Commit) -> Result<Files> {
         let untracked = self.fields(&["ls-files", "-z", "--others", "--exclude-standard"])?;
         let is_code = |path: &PathBuf| path.file_name().and_then(|name| FileKind::of(name.to_str()?)).is_some();
         let untracked = untracked.iter().map(|name| self.top.join(name)).filter(is_code);
-        let mut changes: BTreeMap<_, _> = untracked.map(|path| (path, Replacement::Nothing)).collect();
+        let mut changes: Files = untracked.map(|path| (path, Content::Removed)).collect();
 
         let differing = self.fields(&["diff-index", "-z", "--no-renames", "--ignore-submodules", &commit.id, "--"])?;
         let mut wanted = Vec::new();
         for [status, name] in differing.as_chunks().0 {
             match status.split(' ').collect::<Vec<_>>()[..] {
-                [":000000", ..] => drop(changes.insert(self.top.join(name), Replacement::Nothing)),
+                [":000000", ..] => drop(changes.insert(self.top.join(name), Content::Removed)),
                 [mode, _, blob, ..] => wanted.push((self.top.join(name), mode == ":120000", blob)),
                 _ => {}
             }
@@ -84,8 +84,8 @@ impl Repository {
         let mut rest = output.as_slice();
         for (path, is_link, _) in wanted {
             let content = next_blob(&mut rest).with_context(|| format!("this clone lacks files of {}", commit.name))?;
-            let link = || Replacement::Link(String::from_utf8_lossy(content).into_owned().into());
-            changes.insert(path, if is_link { link() } else { Replacement::File(content.to_vec()) });
+            let link = || Content::Link(String::from_utf8_lossy(content).into_owned().into());
+            changes.insert(path, if is_link { link() } else { Content::File(content.to_vec()) });
         }
         Ok(changes)
     }

@@ -5,7 +5,6 @@ pub mod files;
 pub mod git;
 pub mod interrupt;
 mod links;
-mod overlay;
 pub mod platform;
 pub mod sources;
 pub mod store;

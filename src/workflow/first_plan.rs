@@ -11,7 +11,7 @@ use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::rewrite::state::rekey_at;
 use crate::system::store::Store;
-use crate::system::terraform::scratch::ScratchState;
+use crate::system::terraform::sandbox::{Changes, Sandbox};
 use crate::system::terraform::workspace::Workspace;
 
 /// Errors that objects at their old addresses can cause.
@@ -43,8 +43,9 @@ pub fn plan_and_state(workspace: &Arc<Workspace>, hints: &Hints) -> Result<First
     if moves.is_empty() {
         return Err(failure);
     }
-    let text = &rekey_at(&state, &moves, state.version.serial)?;
-    match workspace.plan_against(ScratchState { text, blocks: &[], is_refreshed: false }) {
+    let moved = rekey_at(&state, &moves, state.version.serial)?;
+    let changes = Changes { state: &moved, needs_refresh: true, ..Changes::default() };
+    match Sandbox::new(workspace).plan(&changes, "Planning with the --pair moves made") {
         Ok(plan) => Ok(FirstPlan { plan: plan.without_moves(&moves), stored: Some((store, state)), refreshed: None }),
         Err(_) => Err(failure),
     }

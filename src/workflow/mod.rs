@@ -13,6 +13,7 @@ mod history;
 mod input;
 pub mod options;
 pub mod plan;
+mod plan_diff;
 mod provisioners;
 pub mod questions;
 mod refreshed;

@@ -15,14 +15,13 @@ use crate::base::error::Error;
 use crate::matching::Matching;
 use crate::model::change::Change;
 use crate::model::hints::Hints;
-use crate::model::moves::MoveSet;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::report::{self, Report};
 use crate::system::code_changes::check_whole;
 use crate::system::files::input_name;
 use crate::system::store::Store;
-use crate::system::terraform::scratch::ScratchState;
+use crate::system::terraform::sandbox::Changes;
 use crate::system::terraform::workspace::Workspace;
 
 /// The inputs of one environment. It owns them all, so it can be made on any thread.
@@ -90,12 +89,8 @@ impl Search {
         let (mut matching, mut report) = if self.workspace.is_some() { found? } else { found.with_context(inputs)? };
         if let Some((workspace, state)) = self.workspace.as_ref().zip(state) {
             let refreshed = self.refreshed();
-            let replan = |scratch: ScratchState<'_>, moves: &MoveSet| match workspace.runs_remotely()
-                && scratch.blocks.is_empty()
-            {
-                true => workspace.plan_remotely_moved(plan, moves),
-                false => across::plan_scratch(self.leavers.as_deref().unwrap_or_default(), scratch, workspace),
-            };
+            let leavers = self.leavers.as_deref().unwrap_or_default();
+            let replan = |changes: Changes<'_>| across::plan_scratch(leavers, changes, workspace);
             let verified = |report, hints: &Hints| match self.options.verifies {
                 true => verify((plan, state), refreshed.as_ref(), report, hints, replan),
                 false => Ok(report),

@@ -9,8 +9,7 @@ use serde_json::json;
 
 use super::options;
 use super::planning::{Commands, PLAN, SHOW, is_only_prevent_destroy, plan_file};
-use super::program::{Finished, Invocation};
-use super::scratch::mirror;
+use super::program::Invocation;
 use super::workspace::Workspace;
 use crate::base::error::{Error, ErrorKind};
 use crate::model::plan::Plan;
@@ -68,9 +67,7 @@ impl Workspace {
         if let Some(plan) = self.plan_locally(commands, folder)? {
             return Ok(plan);
         }
-        let finished = self.speculate(self.program.call(&self.start, PLAN), "Planning remotely")?;
-        self.uploaded_folder.get_or_init(|| uploaded_folder(&printed(&finished), &self.working_folder));
-        self.fetch_plan(finished)
+        self.plan_speculatively(self.program.call(&self.start, PLAN), &[], "Planning remotely")
     }
 
     /// No command says where a workspace runs, and a remote `plan -out` leaves a run that someone could confirm. But
@@ -91,19 +88,22 @@ impl Workspace {
         }
     }
 
-    /// Without `-out`, a remote run can never be applied.
-    pub(super) fn speculate(&self, plan: Invocation, activity: &str) -> Result<Finished> {
-        let finished = plan.env("TG_TF_FORWARD_STDOUT", "true").args(&self.environment.arguments).run(activity)?;
-        if self.skipped_a_variable_file(&finished) { Err(self.explain(finished)) } else { Ok(finished) }
-    }
-
-    pub(super) fn fetch_plan(&self, finished: Finished) -> Result<Plan> {
-        let log = printed(&finished);
+    /// Queues a remote run and fetches its plan. The run has no `-out`, so it can never be applied.
+    ///
+    /// `options` follow the user's arguments.
+    pub(super) fn plan_speculatively(&self, plan: Invocation, options: &[String], activity: &str) -> Result<Plan> {
+        let arguments = [&self.environment.arguments, options].concat();
+        let finished = plan.env("TG_TF_FORWARD_STDOUT", "true").args(&arguments).run(activity)?;
+        if self.skipped_a_variable_file(&finished) {
+            return Err(self.explain(finished));
+        }
+        let log = anstream::adapter::strip_str(&String::from_utf8_lossy(&finished.stdout)).to_string();
+        self.uploaded_folder.get_or_init(|| uploaded_folder(&log, &self.working_folder));
         let Some(run) = Run::named_in(&log) else {
             finished.succeeded()?;
             bail!(Error::new("the remote plan does not name its run", "Give tfrekey the plan's JSON with --plan."));
         };
-        let is_targeted = self.is_targeted(&self.environment.arguments, &finished);
+        let is_targeted = self.is_targeted(&arguments, &finished);
         let errors = if finished.status.success() { "" } else { errors_in(&log) };
         let failure = (!finished.status.success()).then(|| {
             let printed = format!("{errors}\n{}", finished.stderr);
@@ -149,9 +149,7 @@ impl Workspace {
                 "token": self.record.setting("/token"),
                 "workspaces": { "name": run.workspace },
             });
-            let data = folder.path().join("data");
-            mirror(&self.data_folder, &data)?;
-            fs::write(data.join("terraform.tfstate"), self.record.redirected("cloud", settings))?;
+            let data = self.data_folder_with_backend("cloud", settings, &folder)?;
             let call = self.with_variables(self.engine.call(&self.working_folder, SHOW));
             call.env("TF_DATA_DIR", data).env("TF_WORKSPACE", &run.workspace)
         };
@@ -172,10 +170,6 @@ impl Run {
         let [host, organization, workspace, id] = parts.map(String::from);
         Some(Self { url: url.into(), host, organization, workspace, id })
     }
-}
-
-fn printed(finished: &Finished) -> String {
-    anstream::adapter::strip_str(&String::from_utf8_lossy(&finished.stdout)).to_string()
 }
 
 /// The end of a log, from its first error. What comes before is a plan, whose values may be secret.

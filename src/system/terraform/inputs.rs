@@ -1,4 +1,4 @@
-//! Notices that the code or a variable file has changed since a workspace was opened.
+//! Where a workspace's variables come from, and whether those files or the code have changed since it was opened.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::terragrunt;
 use super::workspace::Workspace;
+use super::{options, terragrunt};
 use crate::base::error::Error;
 use crate::model::sources::Sources;
 use crate::system::sources::{read_sources, tidy};
@@ -16,6 +16,29 @@ use crate::system::sources::{read_sources, tidy};
 pub(super) type Contents = BTreeMap<PathBuf, Vec<u8>>;
 
 impl Workspace {
+    /// The files that `-var-file` names.
+    pub fn variable_files(&self) -> Vec<PathBuf> {
+        let words = self.environment.plan_options();
+        options::variables(&words).filter(|(option, _)| *option == "var-file").map(|(_, file)| file.into()).collect()
+    }
+
+    /// A variable that `-var` sets, although the root module does not declare it.
+    pub fn undeclared_variable(&self) -> Option<&str> {
+        options::set_variables(&self.environment.arguments).find(|name| !self.sources.declares_variable(name))
+    }
+
+    /// Whether `-var` or a `TF_VAR_` environment variable sets this variable.
+    pub fn is_given(&self, variable: &str) -> bool {
+        self.program.variable(&format!("TF_VAR_{variable}")).is_some()
+            || options::set_variables(&self.environment.plan_options()).any(|name| name == variable)
+    }
+
+    /// Whether `TF_CLI_ARGS_apply` has a `-var` or a `-var-file` that plans do not get.
+    pub fn applies_with_other_variables(&self) -> bool {
+        let (plan, apply) = (self.environment.plan_options(), options::of_apply(&self.environment.variables));
+        options::variables(&apply).any(|applied| options::variables(&plan).all(|planned| planned != applied))
+    }
+
     /// The files that `-var-file` names, those that Terraform loads by itself, and Terragrunt's own.
     pub(super) fn read_variable_files(&self) -> Contents {
         let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());

@@ -1,7 +1,6 @@
 //! Everything that runs Terraform, OpenTofu or Terragrunt.
 
 pub mod backend;
-pub mod copy;
 pub mod environment;
 mod hosted;
 pub mod inputs;
@@ -12,9 +11,8 @@ pub mod program;
 mod record;
 pub mod relay;
 mod release;
-mod remote_moves;
+pub mod sandbox;
 pub mod schemas;
-pub mod scratch;
 pub mod secret_words;
 mod siblings;
 mod terragrunt;

@@ -104,6 +104,16 @@ pub fn variables(words: &[String]) -> impl Iterator<Item = (&str, &str)> {
     with_values(words, &["var", "var-file"])
 }
 
+/// The names of the variables that `-var` sets.
+pub fn set_variables(words: &[String]) -> impl Iterator<Item = &str> {
+    with_values(words, &["var"]).map(|(_, assignment)| variable_name(assignment))
+}
+
+/// The name in `name=value`.
+pub fn variable_name(assignment: &str) -> &str {
+    assignment.split('=').next().unwrap_or_default().trim()
+}
+
 /// An option for another parallelism than the default: the user's own, or else one near it.
 pub fn unusual_parallelism(words: &[String]) -> String {
     let own = with_values(words, &["parallelism"]).last().and_then(|(_, value)| value.parse::<u32>().ok());

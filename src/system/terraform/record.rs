@@ -1,9 +1,16 @@
 //! What `terraform init` has recorded in the data directory: where the state is kept, and the selected workspace.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
 use serde_json::Value;
+
+use super::workspace::Workspace;
+use crate::system::links::link;
+use crate::system::platform::{create_private, create_private_folders};
+use crate::system::temp::PrivateFolder;
 
 /// Empty if the code has no backend.
 #[derive(Default)]
@@ -50,15 +57,40 @@ impl Record {
                 .join("terraform.tfstate"),
         })
     }
+}
 
-    /// The text of a record that names another backend. Terraform trusts it for as long as its hash, which stays,
-    /// matches the backend block.
-    pub fn redirected(&self, backend: &str, settings: Value) -> String {
-        let mut record = self.0.clone();
+impl Workspace {
+    /// Makes a data folder in `folder` that is like the real one, but records another backend.
+    ///
+    /// Terraform trusts a record for as long as its hash matches the code's backend block, so the hash stays.
+    pub(super) fn data_folder_with_backend(
+        &self,
+        backend: &str,
+        settings: Value,
+        folder: &PrivateFolder,
+    ) -> Result<PathBuf> {
+        let mut record = self.record.0.clone();
         record["backend"]["type"] = backend.into();
         record["backend"]["config"] = settings;
-        record.to_string()
+        let data_folder = folder.path().join("data");
+        mirror(&self.data_folder, &data_folder)?;
+        create_private(&data_folder.join("terraform.tfstate"))?.write_all(record.to_string().as_bytes())?;
+        Ok(data_folder)
     }
+}
+
+/// Links every entry of `from` into `to`, except for states and for what would lead Terragrunt to a state.
+pub fn mirror(from: &Path, to: &Path) -> Result<()> {
+    create_private_folders(to)?;
+    for entry in fs::read_dir(from).with_context(|| format!("cannot read {}", from.display()))? {
+        let name = entry?.file_name();
+        let text = name.to_string_lossy();
+        let is_wanted = !text.trim_start_matches('.').starts_with("terraform.tfstate") && text != "terragrunt.hcl";
+        if is_wanted && to.join(&name).symlink_metadata().is_err() {
+            link(&from.join(&name), &to.join(&name)).context("cannot make a link in the temporary folder")?;
+        }
+    }
+    Ok(())
 }
 
 pub fn selected_workspace(data_folder: &Path) -> String {

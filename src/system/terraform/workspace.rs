@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::environment::Environment;
 use super::inputs::Contents;
-use super::program::{Finished, Invocation, Program};
+use super::program::{Finished, Invocation, Program, is_named};
 use super::record::{Record, selected_workspace};
 use super::release::Release;
 use super::{options, terragrunt};
@@ -149,6 +149,23 @@ impl Workspace {
         let listed =
             if self.is_tofu() { self.call(&list) } else { self.program.call(&self.start, &list) }.stdout("")?;
         Ok(anstream::adapter::strip_str(&String::from_utf8_lossy(&listed)).to_string())
+    }
+
+    /// The programs that Terragrunt may start, or `None` if Terragrunt is not involved. An unknown wrapper script in a
+    /// directory with a `terragrunt.hcl` is taken to run Terragrunt.
+    pub(super) fn run_by_terragrunt(&self) -> Option<Vec<&str>> {
+        if self.program.is_terragrunt() {
+            return Some(vec![&self.engine.words()[0]]);
+        }
+        let is_engine = |word: &String| is_named(word, "terraform") || is_named(word, "tofu");
+        let is_unknown = self.folder.join("terragrunt.hcl").exists() && !self.program.words().iter().any(is_engine);
+        is_unknown.then(|| ["terraform", "tofu"].into_iter().filter(|name| which::which(name).is_ok()).collect())
+    }
+
+    /// The code as `terraform fmt` writes it, or `None` if that fails.
+    pub fn format(&self, code: &str) -> Option<String> {
+        let call = self.engine.call(&self.working_folder, &["fmt", "-no-color"]).args(["-"]);
+        String::from_utf8(call.input(code).stdout("").ok()?).ok().filter(|formatted| !formatted.is_empty())
     }
 
     /// A hook, or someone in another terminal, may run `workspace select` meanwhile.

@@ -28,7 +28,7 @@ use crate::report::{self, Move, Report, provider_fit};
 use crate::rewrite::state::rekey_at;
 use crate::rewrite::state::transfer::{blank, with_arrivals, with_copies, without};
 use crate::system::store::Store;
-use crate::system::terraform::scratch::{ScratchState, Unplanned};
+use crate::system::terraform::sandbox::{Changes, Unsupported};
 use crate::system::terraform::workspace::Workspace;
 
 pub(super) use arrived::{doubt_unfinished, is_resumed};
@@ -177,17 +177,13 @@ fn match_with(
 
 /// Plans a scratch state that may have other states' objects. Those that have not been given an address are kept from
 /// Terraform, which may lack their provider, and count as destroyed.
-pub(super) fn plan_scratch(
-    leavers: &[Change],
-    scratch: ScratchState<'_>,
-    workspace: &Workspace,
-) -> Result<Plan, Unplanned<anyhow::Error>> {
+pub(super) fn plan_scratch(leavers: &[Change], changes: Changes<'_>, workspace: &Workspace) -> Result<Plan> {
     if leavers.is_empty() {
-        return workspace.plan_against(scratch);
+        return super::verify::plan(workspace, &changes);
     }
-    let state = State::from_json(scratch.text)?;
+    let state = State::from_json(changes.state)?;
     let text = &without(&state, |address| origin(address).is_some())?.text;
-    let mut plan = workspace.plan_against(ScratchState { text, ..scratch })?;
+    let mut plan = super::verify::plan(workspace, &Changes { state: text, moves: None, ..changes })?;
     plan.add_changes(leavers.iter().filter(|change| state.objects.contains_key(&change.address)).cloned());
     Ok(plan)
 }
@@ -264,15 +260,16 @@ fn verify_sources(
             }
             let gone: FxHashSet<&Address> = leaving.iter().map(|own| moves.after(own)).collect();
             let text = &without(&state, |own| gone.contains(own))?.text;
-            let plan = match workspace.plan_against(ScratchState { text, blocks: &[], is_refreshed }) {
+            let changes = Changes { state: text, needs_refresh: !is_refreshed, ..Changes::default() };
+            let plan = match super::verify::plan(workspace, &changes) {
                 Ok(Plan { failure: Some(failure), .. }) => return Err(failure.into()),
                 Ok(plan)
                     if plan.changes.iter().all(|own| !gone.contains(&own.address) || own.before == Value::Null) =>
                 {
                     plan
                 }
-                Err(Unplanned::Failed(error) | Unplanned::TypeRejected(error)) => return Err(error),
-                Ok(_) | Err(Unplanned::Impossible(_)) => {
+                Err(error) if !error.is::<Unsupported>() => return Err(error),
+                _ => {
                     report.warnings.push("this state could not be planned without the objects that leave it".into());
                     return Ok(None);
                 }

@@ -14,11 +14,11 @@ use crate::system::files::Change;
 use crate::system::git::Repository;
 use crate::system::interrupt;
 use crate::system::sources::shown_path;
-use crate::system::terraform::copy::PrivateCopy;
+use crate::system::terraform::sandbox::{Changes, Sandbox};
 
 /// Refuses a list that the last commit has with other items, if the state fits that one just as well.
 ///
-/// If a pool has only passwords and provisioners, a reordered list plans clean, and no value says who is who.
+/// If a pool has only passwords and provisioners, a reordered list plans clean, and no value tells the members apart.
 pub fn check(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>], unconfirmed: &[&Pool<'_>]) -> Result<()> {
     if unconfirmed.is_empty() {
         return Ok(());
@@ -53,20 +53,20 @@ pub fn check_not_ignored(site: &Site, changes: &[Change]) -> Result<(), Refusal>
     ))
 }
 
-/// `None` if the working tree has the commit's code and data.
+/// Plans the probes of the keys in the last commit. `None` if the working tree has that commit's code and data.
 fn plan_last_commit(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Result<Option<Plan>> {
     let repository = Repository::around(&site.root, &site.workspace.program)?;
     let Some(commit) = repository.commit("HEAD")? else { return Ok(None) };
-    let changes = repository.changes_back_to(&commit)?;
+    let files = repository.changes_back_to(&commit)?;
     let may_hold_a_list = |name: &str| {
         FileKind::of(name).is_some()
             || [".tfvars", ".json", ".yaml", ".yml", ".csv", ".txt"].iter().any(|end| name.ends_with(end))
     };
-    if !changes.keys().filter_map(|path| path.file_name()?.to_str()).any(may_hold_a_list) {
+    if !files.keys().filter_map(|path| path.file_name()?.to_str()).any(may_hold_a_list) {
         return Ok(None);
     }
-    let copy = PrivateCopy::new(&site.workspace, &changes)?;
-    copy.defer_data_sources()?;
-    site.add_key_probes(&copy, groups)?;
-    copy.plan(&evaluation.plan.state.text, &format!("Reading the list of commit {}", commit.name)).map(Some)
+    let sandbox = Sandbox::isolated(&site.workspace, files)?;
+    let probes = site.key_probes(&sandbox, groups);
+    let changes = Changes { files: probes, state: &evaluation.plan.state.text, ..Changes::default() };
+    sandbox.plan(&changes, &format!("Reading the list of commit {}", commit.name)).map(Some)
 }

@@ -1,27 +1,22 @@
 //! Has Terraform say, in the old code, which key each index stands for.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
 use super::pool::Pool;
 use super::proof::refusal_if_plan_failed;
-use super::real_run::BY_HAND;
 use super::site::Site;
 use super::users::ListUsers;
-use super::{Located, applied, committed, owners, secret_keys};
-use crate::code::outline::Block;
+use super::{Located, applied, committed, ignored, owners, secret_keys};
 use crate::model::address::ModulePath;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::rewrite::convert::{Facts, Group, Orders, Refusal};
-use crate::rewrite::for_copy::{LIFECYCLE_WORDS, revealing_ignored_changes};
-use crate::rewrite::probe;
+use crate::rewrite::probe::{self, Probe};
 use crate::system::store::Store;
-use crate::system::terraform::copy::PrivateCopy;
-
-const ORDER_FILE: &str = "tfrekey_order.tf";
+use crate::system::terraform::sandbox::{Files, Sandbox};
 
 pub struct OldPlan {
     pub plan: Plan,
@@ -32,7 +27,7 @@ pub struct OldPlan {
 
 pub struct Evaluation {
     pub plan: OldPlan,
-    /// By module instance, outermost first, and the group's number.
+    /// The facts about each group in each instance of its module, by that instance and the group's number.
     pub facts: BTreeMap<(ModulePath, usize), Facts>,
 }
 
@@ -48,14 +43,18 @@ impl Evaluation {
                 "Select one that has been applied, with -C or --workspace. For a module, that is a directory that calls it."
             ));
         };
-        let copy = site.copy_with_probes(groups)?;
-        site.add_probes(&copy, groups, ORDER_FILE, |number, group| {
-            let order = Orders::of(group).probe().map(|probe| probe.code(order_probe(number)));
-            let referrers = group.referrers_probe().map(|probe| probe.code(referrers_probe(number)));
-            order.into_iter().chain(referrers).reduce(|first, second| first + &second)
-        })?;
-        let plan = copy.plan(&state.text, "Planning the old code").map_err(|error| match error.to_string() {
-            text if text.contains(probe::FILE) || text.contains(ORDER_FILE) => refusal_if_plan_failed(
+        let sandbox = Sandbox::new(&site.workspace);
+        let mut files = site.key_probes(&sandbox, groups);
+        for (number, (folder, group)) in groups.iter().enumerate() {
+            let probes =
+                [(order_probe(number), Orders::of(group).probe()), (referrers_probe(number), group.referrers_probe())];
+            for (name, probe) in probes.into_iter().filter_map(|(name, probe)| Some((name, probe?))) {
+                files.extend(site.probe_files(&sandbox, folder, &name, &probe));
+            }
+        }
+        let plan = site.plan(files, &state, "Planning the old code").map_err(|error| match error.to_string() {
+            _ if error.is::<Refusal>() => error,
+            text if text.contains(probe::PREFIX) => refusal_if_plan_failed(
                 error,
                 "the keys cannot be evaluated",
                 "Check that --key is an expression that the block could use. convert needs Terraform 1.4 or later, or OpenTofu.",
@@ -68,8 +67,7 @@ impl Evaluation {
                 "A proof needs a whole plan. Take out any -target in TF_CLI_ARGS, and settle what prevent_destroy stops."
             ));
         }
-        site.check_is_of_copy(&plan)?;
-        applied::check_pending(site, &plan, &ListUsers::of(site, groups, &plan))?;
+        applied::check(site, &plan, &ListUsers::of(site, groups, &plan))?;
         let mut facts = BTreeMap::new();
         for (number, address, answer) in probe::results(&plan) {
             facts.insert(
@@ -86,11 +84,7 @@ impl Evaluation {
         let users = ListUsers::of(site, groups, plan);
         // Later refusals show keys, so this comes first.
         pools.iter().try_for_each(|pool| secret_keys::check_values(pool, plan, &users))?;
-        let ignoring = users.blocks_that_ignore_changes();
-        if !ignoring.is_empty() {
-            let revealed = self.plan_without_ignore_changes(site, &ignoring)?;
-            pools.iter().try_for_each(|pool| applied::check_ignored(site, pool, &revealed, &users))?;
-        }
+        ignored::check(site, &self.plan, &pools, &users)?;
         let mut unconfirmed = Vec::new();
         for pool in pools.iter().filter(|pool| !pool.keys.is_empty()) {
             let is_confirmed = owners::check(pool, plan, &users)?;
@@ -99,51 +93,23 @@ impl Evaluation {
         committed::check(site, self, groups, &unconfirmed)
     }
 
-    fn plan_without_ignore_changes(&self, site: &Site, blocks: &BTreeSet<String>) -> Result<Plan> {
-        let copy = site.copy(&BTreeMap::new())?;
-        let is_wanted = |block: &Block| block.name().is_some_and(|name| blocks.contains(&name));
-        copy.edit(LIFECYCLE_WORDS, |file| revealing_ignored_changes(file, is_wanted))?;
-        let plan = copy.plan(&self.plan.state.text, "Planning without ignore_changes").map_err(|error| {
-            let problem = "the old code does not plan without ignore_changes, which may hide that the list has changed";
-            refusal_if_plan_failed(error, problem, BY_HAND)
-        })?;
-        site.check_is_of_copy(&plan)?;
-        Ok(plan)
-    }
-
     pub fn of_group(&self, number: usize) -> impl Iterator<Item = Facts> {
         self.facts.iter().filter(move |((_, group), _)| *group == number).map(|(_, facts)| facts.clone())
     }
 }
 
 impl Site {
-    /// A private copy of the old code, with a probe for each group in the group's module.
-    pub fn copy_with_probes(&self, groups: &[Located<'_>]) -> Result<PrivateCopy<'_>> {
-        let copy = self.copy(&BTreeMap::new())?;
-        self.add_key_probes(&copy, groups)?;
-        Ok(copy)
+    /// The files that add a probe for each group's keys. A probe is named by its group's number.
+    pub fn key_probes(&self, sandbox: &Sandbox<'_>, groups: &[Located<'_>]) -> Files {
+        let files = groups.iter().enumerate().flat_map(|(number, (folder, group))| {
+            self.probe_files(sandbox, folder, &number.to_string(), &group.probe(number))
+        });
+        files.collect()
     }
 
-    pub fn add_key_probes(&self, copy: &PrivateCopy<'_>, groups: &[Located<'_>]) -> Result<()> {
-        self.add_probes(copy, groups, probe::FILE, |number, group| Some(group.probe(number).code(number)))
-    }
-
-    /// Adds a file of this name to each module, with the code for each of the module's groups.
-    fn add_probes(
-        &self,
-        copy: &PrivateCopy<'_>,
-        groups: &[Located<'_>],
-        file: &str,
-        code: impl Fn(usize, &Group<'_>) -> Option<String>,
-    ) -> Result<()> {
-        let mut files = BTreeMap::<_, String>::new();
-        for (number, (folder, group)) in groups.iter().enumerate() {
-            let Some(code) = code(number, group) else { continue };
-            for folder in self.modules_in(folder).filter_map(|module| copy.folder_of(module)).collect::<BTreeSet<_>>() {
-                *files.entry(folder.join(file)).or_default() += &code;
-            }
-        }
-        files.iter().try_for_each(|(path, text)| copy.add(path, text))
+    /// The files that add a probe to every module whose code is in `folder`.
+    fn probe_files(&self, sandbox: &Sandbox<'_>, folder: &Path, name: &str, probe: &Probe) -> Files {
+        self.modules_in(folder).filter_map(|module| sandbox.probe_file(module, name, probe)).collect()
     }
 }
 

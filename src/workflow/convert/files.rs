@@ -11,7 +11,7 @@ use crate::model::order::Step;
 use crate::rewrite::blocks::Blocks;
 use crate::rewrite::convert::{Moves, NewText, Refusal};
 use crate::system::files::{Change, folder_of};
-use crate::system::terraform::copy::Replacement;
+use crate::system::terraform::sandbox::Content;
 use crate::system::terraform::workspace::Workspace;
 use crate::workflow::blocks_file;
 
@@ -72,9 +72,9 @@ impl Files {
         Ok(())
     }
 
-    pub fn replacements(&self) -> BTreeMap<PathBuf, Replacement> {
+    pub fn replacements(&self) -> BTreeMap<PathBuf, Content> {
         let paths = self.changes.keys().map(|real| (real, real)).chain(&self.links);
-        paths.map(|(path, real)| (path.clone(), Replacement::File(self.changes[real].new.clone().into()))).collect()
+        paths.map(|(path, real)| (path.clone(), Content::File(self.changes[real].new.clone().into()))).collect()
     }
 
     /// The `moved` blocks come last.

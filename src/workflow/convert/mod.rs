@@ -4,6 +4,7 @@ mod applied;
 mod committed;
 mod evaluate;
 mod files;
+mod ignored;
 mod moves;
 mod other_environments;
 mod other_inputs;
@@ -118,7 +119,7 @@ impl Conversion {
             site.named_in(proof::prove(site, &with_moves, &evaluation.plan, own))?;
             summary.blocks.extend(own.blocks.iter().cloned());
             summary.moves += own.steps.len();
-            summary.has_pending_changes |= proof::has_changes(&evaluation.plan.plan);
+            summary.has_pending_changes |= super::plan_diff::has_changes(&evaluation.plan.plan);
             for (folder, group) in &located {
                 let left_out = |module: &ModulePath| {
                     group.left_out.iter().map(|name| survey::address(module, name)).collect::<Vec<_>>()

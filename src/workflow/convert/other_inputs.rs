@@ -17,6 +17,7 @@ use crate::model::plan::Plan;
 use crate::rewrite::convert::{Facts, Group, Refusal};
 use crate::rewrite::probe;
 use crate::system::interrupt::was_interrupted;
+use crate::system::terraform::sandbox::{Changes, Content, Sandbox};
 use crate::system::terraform::schemas::Schemas;
 
 const MOST_INSTANCES: usize = 200;
@@ -76,10 +77,11 @@ fn plan_switched_on(site: &Site, groups: &[Located<'_>]) -> Result<Option<Plan>>
     if calls.keys().all(|module| overrides(module).is_empty()) && files.all(|file| enabling(file).is_empty()) {
         return Ok(None);
     }
-    let copy = site.copy_with_probes(groups)?;
-    copy.edit(&["enabled"], enabling)?;
+    let sandbox = Sandbox::new(&site.workspace);
+    let mut files = sandbox.edited_files(enabling)?;
+    files.extend(site.key_probes(&sandbox, groups));
     for (module, onward) in &calls {
-        let Some(folder) = copy.folder_of(module) else { continue };
+        let Some(folder) = sandbox.folder_of(module) else { continue };
         // A target must spell the keys of its module, which are not known yet. What a target depends on need not.
         let numbers = (0..groups.len()).filter(|number| site.folders.get(module) == Some(groups[*number].0));
         let awaited = numbers.map(probe::name).chain(onward.iter().map(|call| format!("module.{call}.{ALL_PROBES}")));
@@ -88,12 +90,13 @@ fn plan_switched_on(site: &Site, groups: &[Located<'_>]) -> Result<Option<Plan>>
             false => format!("output \"{ALL_PROBES}\" {{\nvalue = null"),
         };
         let block = format!("{header}\ndepends_on = [{}]\n}}\n", awaited.collect::<Vec<_>>().join(", "));
-        copy.add(&folder.join(format!("{ALL_PROBES}.tf")), &block)?;
-        copy.add(&folder.join("tfrekey_override.tf"), &overrides(module))?;
+        files.insert(folder.join(format!("{ALL_PROBES}.tf")), Content::File(block.into()));
+        files.insert(folder.join("tfrekey_override.tf"), Content::File(overrides(module).into()));
     }
     let target = Address::of_block(ModulePath::default(), "terraform_data".into(), ALL_PROBES.into());
     let has_failed = |error: &Error| error.kind() == ErrorKind::CommandFailed && !was_interrupted();
-    match copy.plan_only(EMPTY_STATE, &[target], "Planning the keys with every switch on") {
+    let changes = Changes { files, state: EMPTY_STATE, targets: &[target], ..Changes::default() };
+    match sandbox.plan(&changes, "Planning the keys with every switch on") {
         Err(error) if error.downcast_ref().is_some_and(has_failed) => Ok(None),
         planned => planned.map(Some),
     }
@@ -110,8 +113,10 @@ fn plan_as_today(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -
     if targets.is_empty() {
         return Ok(None);
     }
-    let planned = site.copy_with_probes(groups)?.plan_only(EMPTY_STATE, &targets, "Planning the keys without a state");
-    planned.map(Some).map_err(|error| {
+    let sandbox = Sandbox::new(&site.workspace);
+    let files = site.key_probes(&sandbox, groups);
+    let changes = Changes { files, state: EMPTY_STATE, targets: &targets, ..Changes::default() };
+    sandbox.plan(&changes, "Planning the keys without a state").map(Some).map_err(|error| {
         refusal_if_plan_failed(
             error,
             "the keys cannot be planned without a state, so they may exist only after an apply",

@@ -9,9 +9,10 @@ use crate::base::error::Error;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
 use crate::model::plan::Plan;
+use crate::model::state::State;
 use crate::rewrite::convert::Refusal;
 use crate::rewrite::probe::{self, Probe};
-use crate::system::terraform::copy::{PrivateCopy, Replacements};
+use crate::system::terraform::sandbox::{Changes, Files, Sandbox, Unsupported};
 use crate::system::terraform::workspace::Workspace;
 
 pub const BY_HAND: &str = "Edit the code by hand, and then make the moves:\n  tfrekey apply";
@@ -26,15 +27,15 @@ pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
     let cannot_prove = |obstacle: &str| {
         Refusal::new(format!("new code cannot be proved in {}: {obstacle}", workspace.folder.display()), BY_HAND)
     };
-    if let Some(obstacle) = workspace.obstacle_to_copying() {
-        bail!(cannot_prove(obstacle));
+    if let Err(Unsupported(obstacle)) = Sandbox::new(workspace).check_can_change_files() {
+        bail!(cannot_prove(&obstacle));
     }
     if let Some(file) = workspace.variable_files().iter().find(|file| !workspace.working_folder().join(file).exists()) {
         let problem = format!("the variable file {} does not exist in {}", file.display(), workspace.folder.display());
         bail!(Error::new(problem, "Give its path from that directory, as for terraform plan."));
     }
     if let Some(variable) = workspace.undeclared_variable() {
-        let problem = format!("-var sets {}, which the root module does not declare", printable(&variable));
+        let problem = format!("-var sets {}, which the root module does not declare", printable(variable));
         bail!(Error::new(problem, "Check its spelling."));
     }
     ensure!(
@@ -52,17 +53,20 @@ pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
 }
 
 impl Site {
-    /// A private copy with these files in it, which plans as the real directory would.
-    pub fn copy(&self, replaced: &Replacements) -> Result<PrivateCopy<'_>> {
-        let copy = PrivateCopy::new(&self.workspace, replaced)?;
-        copy.imitate_real_directory()?;
-        let marker = Probe { count: None, expression: "true".into() };
-        copy.add(&self.root.join("tfrekey_marker.tf"), &marker.code(MARKER))?;
-        Ok(copy)
+    /// Plans a private copy that has these files. The plan is refused unless it stands for a real run.
+    pub fn plan(&self, mut files: Files, state: &State, activity: &str) -> Result<Plan> {
+        let sandbox = Sandbox::new(&self.workspace);
+        files.extend(sandbox.probe_file(&[], MARKER, &Probe::new("true")));
+        let plan = sandbox.plan(&Changes { files, state: &state.text, ..Changes::default() }, activity)?;
+        // A -target in TF_CLI_ARGS leaves the marker out, and has a refusal that says so.
+        if plan.errored || !plan.is_partial {
+            self.check_is_of_copy(&plan)?;
+        }
+        Ok(plan)
     }
 
     /// Refuses a plan that is not of the copy, or that had other variables than a real run has.
-    pub fn check_is_of_copy(&self, plan: &Plan) -> Result<(), Refusal> {
+    fn check_is_of_copy(&self, plan: &Plan) -> Result<(), Refusal> {
         let program = &self.workspace.program;
         if probe::answers(plan, MARKER).next().is_none() {
             return Err(Refusal::new(

@@ -1,7 +1,6 @@
 //! Has Terraform evaluate the lists of some blocks, in a private copy.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
@@ -12,43 +11,47 @@ use crate::model::address::{Address, Key, ModulePath, Target};
 use crate::model::plan::Plan;
 use crate::model::value::Value;
 use crate::rewrite::probe::{self, Probe};
-use crate::system::terraform::copy::PrivateCopy;
+use crate::system::terraform::sandbox::{Changes, Sandbox};
 
-/// A number for each list. Blocks of one module that spell the same list share it.
+/// The lists that some blocks are repeated over. Each has a number, and blocks that spell the same list share it.
 #[derive(Default)]
 pub struct Lists {
-    /// By resource or module call, without keys.
+    /// The number of the list of each resource and module call. Their addresses have no keys.
     numbers: FxHashMap<Target, usize>,
-    /// Each one's folder and code.
-    spelled: Vec<(PathBuf, String)>,
+    /// For each number, a module that has the list, and the list's code.
+    spelled: Vec<(ModulePath, String)>,
 }
 
+/// A plan of some code, and the items that its lists have.
 pub struct Evaluated {
     pub plan: Plan,
     pub lists: Lists,
-    /// By module instance and number.
+    /// The items of each list in each instance of its module, by that instance and the list's number.
     items: FxHashMap<(ModulePath, usize), Vec<Item>>,
 }
 
-/// The module calls around a block, and the block itself.
+/// The module calls around a block, outermost first, and then the block itself. Each of them may be repeated.
 pub fn levels(block: &Address) -> impl Iterator<Item = Target> {
     (0..=block.module.len()).map(|level| block.list_at(level))
 }
 
 impl Lists {
-    pub fn new<'b>(copy: &PrivateCopy<'_>, blocks: impl IntoIterator<Item = &'b Address>) -> Self {
-        let mut lists = Self::default();
+    pub fn new<'b>(sandbox: &Sandbox<'_>, blocks: impl IntoIterator<Item = &'b Address>) -> Self {
+        let (mut lists, mut known) = (Self::default(), FxHashMap::default());
         for target in blocks.into_iter().flat_map(levels).collect::<BTreeSet<_>>() {
-            let list = list_of(&copy.sources, &target).map(|list| code(&list));
-            let Some(spelled) = copy.folder_of(target.parent()).zip(list) else { continue };
-            let number = lists.spelled.iter().position(|known| *known == spelled).unwrap_or(lists.spelled.len());
-            lists.spelled.extend((number == lists.spelled.len()).then_some(spelled));
+            let list = list_of(&sandbox.sources, &target).map(|list| code(&list));
+            // Calls with the same source share a folder, and so they share its lists.
+            let Some((folder, list)) = sandbox.folder_of(target.parent()).zip(list) else { continue };
+            let number = *known.entry((folder, list.clone())).or_insert_with(|| {
+                lists.spelled.push((target.parent().into(), list));
+                lists.spelled.len() - 1
+            });
             lists.numbers.insert(target, number);
         }
         lists
     }
 
-    /// Those that repeat a block or a module around it.
+    /// The numbers of the lists that repeat a block, or a module call around it.
     pub fn around(&self, block: &Address) -> impl Iterator<Item = usize> {
         levels(block).filter_map(|target| self.numbers.get(&target).copied())
     }
@@ -56,21 +59,18 @@ impl Lists {
     /// Plans with a probe for each list around `blocks`.
     pub fn evaluate(
         self,
-        copy: &PrivateCopy<'_>,
+        sandbox: &Sandbox<'_>,
         blocks: &BTreeSet<Address>,
         state: &str,
         activity: &str,
     ) -> Result<Evaluated> {
-        let mut files = BTreeMap::<_, String>::new();
-        for number in blocks.iter().flat_map(|block| self.around(block)).collect::<BTreeSet<_>>() {
-            let (folder, list) = &self.spelled[number];
+        let probes = blocks.iter().flat_map(|block| self.around(block)).filter_map(|number| {
+            let (module, list) = &self.spelled[number];
             // This gives the items of a list, a set and a map alike, in the order in which they are counted.
-            let expression = format!("try([for key, value in (\n{list}\n) : {{ key = key, value = value }}], null)");
-            *files.entry(folder.join(probe::FILE)).or_default() += &Probe { count: None, expression }.code(number);
-        }
-        files.iter().try_for_each(|(path, text)| copy.add(path, text))?;
-        copy.defer_data_sources()?;
-        let plan = copy.plan(state, activity)?;
+            let items = format!("try([for key, value in (\n{list}\n) : {{ key = key, value = value }}], null)");
+            sandbox.probe_file(module, number, &Probe::new(items))
+        });
+        let plan = sandbox.plan(&Changes { files: probes.collect(), state, ..Changes::default() }, activity)?;
         let lists = probe::results(&plan).filter_map(|(number, address, list)| {
             let Value::List(entries) = list else { return None };
             let item = |entry: &Value| Item::new(entry.get("key"), entry.get("value"));

@@ -12,12 +12,12 @@ use crate::code::references::child;
 use crate::model::address::{Segment, Target};
 use crate::model::sources::FileKind;
 use crate::system::sources::normalise;
-use crate::system::terraform::copy::PrivateCopy;
+use crate::system::terraform::sandbox::Sandbox;
 use crate::system::terraform::workspace::Workspace;
 
 pub struct Inputs<'i> {
     pub workspace: &'i Workspace,
-    pub copy: &'i PrivateCopy<'i>,
+    pub copy: &'i Sandbox<'i>,
     /// The files that the commit has.
     pub committed: &'i BTreeSet<PathBuf>,
     /// Whether the copy lacks a file of today.

@@ -1,16 +1,22 @@
-//! Asks the old code who the objects in doubt are: which item each index was, and where that item is now.
+//! Asks the old code in git about the objects in doubt: which list item each was made for, and where that item is now.
+//!
+//! 1. `revisions` finds the commit that the state was made by.
+//! 2. `lists` finds the list behind each `count` and `for_each`, and `evaluate` has Terraform evaluate it, in that
+//!    commit and in today's code. `inputs` notes if a list also depends on something outside git.
+//! 3. `items` pairs the old items with the new, and `trace` follows each object by those pairs.
+//! 4. `findings` weighs the result against what the objects' values say.
 
 mod evaluate;
-mod fates;
+mod findings;
 mod inputs;
 mod items;
 mod lists;
 mod revisions;
 mod trace;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 
 use super::options::OldCode;
 use crate::base::error::Error;
@@ -25,10 +31,10 @@ use crate::report::{Move, Report};
 use crate::system::git::{Commit, Repository};
 use crate::system::interrupt;
 use crate::system::sources::normalise;
-use crate::system::terraform::copy::PrivateCopy;
+use crate::system::terraform::sandbox::{Files, Sandbox};
 use crate::system::terraform::workspace::Workspace;
 use evaluate::Lists;
-use fates::{Findings, Present};
+use findings::{Findings, Present};
 use revisions::{MOST_COMMITS, Walk};
 
 pub struct Question<'q> {
@@ -53,9 +59,16 @@ impl Question<'_> {
         if doubted.is_empty() || *self.old_code == OldCode::Ignored {
             return Ok(());
         }
-        let settled = self.ask(report, &doubted).and_then(|Findings { history, disputed }| {
+        let repository = Repository::around(&self.workspace.folder, &self.workspace.program);
+        // A mistake in --since is an error. Anything else that goes wrong here is only a warning.
+        let named = match (&repository, self.old_code) {
+            (Ok(repository), OldCode::At(revision)) => Some(named_commit(repository, revision)?),
+            _ => None,
+        };
+        let findings = repository.and_then(|repository| self.ask(&repository, named, report, &doubted));
+        let settled = findings.and_then(|Findings { history, disputed }| {
             let hints = Hints { history, ..hints.clone() };
-            let says_more = hints.history.values().any(|fate| is_in_doubt || fate.to.is_some());
+            let says_more = hints.history.values().any(|traced| is_in_doubt || traced.to.is_some());
             let mut settled = if says_more { search(&hints)? } else { report.clone() };
             for found in &mut settled.moves {
                 if let Some(item) = disputed.get(&found.from) {
@@ -63,27 +76,31 @@ impl Question<'_> {
                     found.grade(false);
                 }
             }
-            let gone = settled.destroyed.iter().filter_map(|own| Some((own, hints.history.get(own)?)));
-            settled.labels.extend(gone.map(|(own, fate)| (own.clone(), fate.item.to_string())));
+            let gone = settled.destroyed.iter().filter_map(|object| Some((object, hints.history.get(object)?)));
+            settled.labels.extend(gone.map(|(object, traced)| (object.clone(), traced.item.to_string())));
             Ok(settled)
         });
         interrupt::check()?;
         match settled {
             Ok(settled) => *report = settled,
-            Err(error) if error.is::<UnknownRevision>() => return Err(error.downcast::<UnknownRevision>()?.0.into()),
             Err(_) if !is_in_doubt => {}
             Err(error) => report.warnings.push(format!("the old code is not used: {}", summary(&error))),
         }
         Ok(())
     }
 
-    fn ask(&self, report: &Report, doubted: &BTreeSet<Address>) -> Result<Findings> {
+    /// `named` is the commit that the user has named, if any.
+    fn ask(
+        &self,
+        repository: &Repository,
+        named: Option<Commit>,
+        report: &Report,
+        doubted: &BTreeSet<Address>,
+    ) -> Result<Findings> {
         let Self { workspace, plan, state, .. } = *self;
-        let repository = Repository::around(&workspace.folder, &workspace.program)?;
-        let today = PrivateCopy::new(workspace, &BTreeMap::new())?;
-        let commits = self.commits(&repository, &today)?;
-        let Some((revision, rivals)) = Walk { workspace, repository: &repository, state, doubted }.find(&commits)?
-        else {
+        let today = Sandbox::isolated(workspace, Files::new())?;
+        let commits = named.map_or_else(|| self.recent_commits(repository, &today), |commit| Ok(vec![commit]))?;
+        let Some((revision, rivals)) = Walk { workspace, repository, state, doubted }.find(&commits)? else {
             return Ok(Findings::default());
         };
         let present = Present::new(plan, state, report);
@@ -98,18 +115,8 @@ impl Question<'_> {
         Ok(present.findings(&revision, &rivals, &evaluated))
     }
 
-    /// The one that the user names, or else HEAD and the latest that changed the configuration.
-    fn commits(&self, repository: &Repository, today: &PrivateCopy<'_>) -> Result<Vec<Commit>> {
-        if let OldCode::At(revision) = self.old_code {
-            let Some(commit) = repository.commit(revision)? else {
-                let advice = "Name a commit, a branch or a tag. In a shallow clone, fetch it first.";
-                bail!(UnknownRevision(Error::new(
-                    format!("--since: git has no commit {}", printable(revision)),
-                    advice
-                )));
-            };
-            return Ok(vec![commit]);
-        }
+    /// HEAD, and the latest commits that changed a module or a variable file.
+    fn recent_commits(&self, repository: &Repository, today: &Sandbox<'_>) -> Result<Vec<Commit>> {
         let head = repository.commit("HEAD")?.context("the repository has no commit")?;
         let root = today.folder_of(&[]).unwrap_or_default();
         let mut paths: BTreeSet<_> =
@@ -122,21 +129,17 @@ impl Question<'_> {
     }
 }
 
-/// A slip in `--since`, which is an error and no warning.
-#[derive(Debug)]
-struct UnknownRevision(Error);
-
-impl std::fmt::Display for UnknownRevision {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(f)
-    }
+fn named_commit(repository: &Repository, revision: &str) -> Result<Commit> {
+    let problem = format!("--since: git has no commit {}", printable(revision));
+    let advice = "Name a commit, a branch or a tag. In a shallow clone, fetch it first.";
+    Ok(repository.commit(revision)?.ok_or_else(|| Error::new(problem, advice))?)
 }
 
-/// Those that have a key. Of a lone object, the old code says nothing.
+/// The objects in doubt that have an index or a key. The old code has no list for any other object.
 fn doubted(report: &Report) -> BTreeSet<Address> {
     let likely = report.moves.iter().filter(|found| found.confidence == Confidence::Likely).map(|found| &found.from);
     let unsettled =
-        report.ambiguous.iter().flat_map(|group| &group.from).chain(report.doubts.iter().map(|own| &own.address));
+        report.ambiguous.iter().flat_map(|group| &group.from).chain(report.doubts.iter().map(|doubt| &doubt.address));
     likely.chain(unsettled).filter(|object| object.keys().any(|key| *key != Key::None)).cloned().collect()
 }
 
@@ -153,7 +156,7 @@ fn paired_without_key(report: &Report) -> Vec<Address> {
     report.moves.iter().filter(is_by_value).map(|found| found.from.clone()).collect()
 }
 
-/// One line. Of Terraform's message it takes only the heading, since the rest quotes code and values.
+/// An error in one line. Of Terraform's message it takes only the heading, since the rest quotes code and values.
 fn summary(error: &anyhow::Error) -> String {
     let message = format!("{error:#}");
     let heading = message.lines().find_map(|line| Some(line.split_once("Error: ")?.1));

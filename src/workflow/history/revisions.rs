@@ -1,7 +1,7 @@
 //! Finds the commit that the state was made by.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 
@@ -10,27 +10,27 @@ use super::inputs::Inputs;
 use super::lists::list_of;
 use crate::base::text::Text;
 use crate::model::address::Address;
-use crate::model::change::{Action, Change};
+use crate::model::change::Action;
 use crate::model::plan::Plan;
 use crate::model::state::State;
-use crate::model::value::compare::{agrees, same_order};
-use crate::model::value::{Mask, Value};
 use crate::system::git::{Commit, Repository};
 use crate::system::interrupt;
-use crate::system::terraform::copy::{PrivateCopy, Replacement};
+use crate::system::terraform::sandbox::{Content, Files, Sandbox};
 use crate::system::terraform::workspace::Workspace;
+use crate::workflow::plan_diff::PlanDiff;
 
 pub const MOST_COMMITS: usize = 50;
-/// Of old code, to find a commit that fits.
+/// The search for a commit that fits ends after this many plans.
 const MOST_PLANS: usize = 8;
-/// Of still older code, to see whether it fits too.
+/// Once a commit fits, this many older ones are planned to see whether they fit too.
 const MOST_RIVALS: usize = 3;
 
 /// A commit whose code the state agrees with.
 pub struct Revision {
     pub commit: Text,
     pub evaluated: Evaluated,
-    /// The blocks in doubt, and those that share a list with one. Each has what its lists take from outside git.
+    /// The blocks in doubt, and those that share a list with one. If a list of a block depends on something outside
+    /// git, the block comes with the name of that.
     pub blocks: BTreeMap<Address, Option<String>>,
 }
 
@@ -42,12 +42,14 @@ pub struct Walk<'w> {
     pub doubted: &'w BTreeSet<Address>,
 }
 
-enum Verdict {
+/// How the code of a commit fits the state.
+enum Fit {
     Fits(Box<Revision>),
-    /// It repeats the blocks otherwise than the state has them, which takes no plan to see.
+    /// The blocks in doubt are missing, or have `count` where the state has keys, or the reverse. That takes no plan.
     OtherKeys,
+    /// The blocks in doubt are repeated by a number, so the commit has no items to tell of.
     NoList,
-    /// With the cause, which reads on from the commit.
+    /// The plan failed or disagrees. The text continues a sentence that begins with the commit.
     Unfit(String),
 }
 
@@ -62,16 +64,16 @@ impl Walk<'_> {
                 continue;
             }
             // Today's code is not what the state was made by, or there would be no doubt.
-            let verdict = if changes.is_empty() { Verdict::OtherKeys } else { self.judge(commit, &changes)? };
+            let fit = if changes.is_empty() { Fit::OtherKeys } else { self.fit_of(commit, &changes)? };
             last = Some(changes);
-            match verdict {
-                Verdict::Fits(revision) => fitting.push(*revision),
+            match fit {
+                Fit::Fits(revision) => fitting.push(*revision),
                 _ if !fitting.is_empty() => break,
-                Verdict::OtherKeys => {}
-                Verdict::NoList => has_no_list = true,
-                Verdict::Unfit(own) => {
+                Fit::OtherKeys => {}
+                Fit::NoList => has_no_list = true,
+                Fit::Unfit(reason) => {
                     plans += 1;
-                    cause.get_or_insert(format!("commit {} {own}", commit.name));
+                    cause.get_or_insert(format!("commit {} {reason}", commit.name));
                 }
             }
             if plans == MOST_PLANS || fitting.len() > MOST_RIVALS {
@@ -90,66 +92,56 @@ impl Walk<'_> {
         }
     }
 
-    fn judge(&self, commit: &Commit, changes: &BTreeMap<PathBuf, Replacement>) -> Result<Verdict> {
-        let copy = PrivateCopy::new(self.workspace, changes)?;
-        let is_declared = |object: &&Address| levels(&object.block()).all(|own| copy.sources.block(&own).is_some());
+    /// `files` turn the working tree into the commit.
+    fn fit_of(&self, commit: &Commit, files: &Files) -> Result<Fit> {
+        let sandbox = Sandbox::isolated(self.workspace, files.clone())?;
+        let sources = &sandbox.sources;
+        let is_declared = |object: &&Address| levels(&object.block()).all(|level| sources.block(&level).is_some());
         let declared: Vec<&Address> = self.doubted.iter().filter(is_declared).collect();
-        if declared.is_empty() || !declared.iter().all(|object| copy.sources.repeats(object)) {
-            return Ok(Verdict::OtherKeys);
+        if declared.is_empty() || !declared.iter().all(|object| sources.repeats(object)) {
+            return Ok(Fit::OtherKeys);
         }
         let stored: BTreeSet<Address> =
-            self.state.objects.keys().filter(|own| !own.is_data).map(Address::block).collect();
-        let lists = Lists::new(&copy, &stored);
+            self.state.objects.keys().filter(|object| !object.is_data).map(Address::block).collect();
+        let lists = Lists::new(&sandbox, &stored);
         let wanted: BTreeSet<usize> =
-            declared.iter().flat_map(|own| lists.around(&own.block()).collect::<Vec<_>>()).collect();
+            declared.iter().flat_map(|object| lists.around(&object.block()).collect::<Vec<_>>()).collect();
         let mut blocks = stored;
         blocks.retain(|block| lists.around(block).any(|list| wanted.contains(&list)));
         if blocks.is_empty() {
-            return Ok(Verdict::NoList);
+            return Ok(Fit::NoList);
         }
         let activity = format!("Reading the old code: planning commit {}", commit.name);
-        let evaluated = lists.evaluate(&copy, &blocks, &self.state.text, &activity);
+        let evaluated = lists.evaluate(&sandbox, &blocks, &self.state.text, &activity);
         interrupt::check()?;
         let evaluated = match evaluated {
             Ok(evaluated) => evaluated,
-            Err(error) => return Ok(Verdict::Unfit(format!("no longer plans ({})", super::summary(&error)))),
+            Err(error) => return Ok(Fit::Unfit(format!("no longer plans ({})", super::summary(&error)))),
         };
         if let Some(change) = disagreement(&evaluated.plan, &blocks) {
-            return Ok(Verdict::Unfit(format!("does not fit the state: it would change {change}")));
+            return Ok(Fit::Unfit(format!("does not fit the state: it would change {change}")));
         }
-        let is_removed = |path: &Path| changes.get(path) == Some(&Replacement::Nothing);
+        let is_removed = |path: &Path| files.get(path) == Some(&Content::Removed);
         let committed = self.repository.files(commit)?;
-        let inputs = Inputs { workspace: self.workspace, copy: &copy, committed: &committed, is_removed: &is_removed };
+        let inputs =
+            Inputs { workspace: self.workspace, copy: &sandbox, committed: &committed, is_removed: &is_removed };
         let outside = |block: &Address| {
-            levels(block).find_map(|own| inputs.outside_git(own.parent(), &list_of(&copy.sources, &own)?))
+            levels(block).find_map(|level| inputs.outside_git(level.parent(), &list_of(sources, &level)?))
         };
         let blocks = blocks.iter().map(|block| (block.clone(), outside(block))).collect();
-        Ok(Verdict::Fits(Box::new(Revision { commit: commit.name.as_str().into(), evaluated, blocks })))
+        Ok(Fit::Fits(Box::new(Revision { commit: commit.name.as_str().into(), evaluated, blocks })))
     }
 }
 
 /// The first thing that a plan of the old code changes among the blocks, their referrers and the outputs.
 fn disagreement(plan: &Plan, blocks: &BTreeSet<Address>) -> Option<String> {
     let names: BTreeSet<_> = blocks.iter().map(|block| (&block.type_name, &block.name)).collect();
-    let differs =
-        |before: &Value, after: &Value| !(agrees(before, after, Mask::NONE) && same_order(before, after, Mask::NONE));
-    let is_against = |change: &&Change| {
-        let is_own = blocks.contains(&change.address.block());
+    let mut diff = PlanDiff::from_state(plan);
+    diff.objects.retain(|change| {
+        let is_in_blocks = blocks.contains(&change.address.block());
         let is_referrer = change.dependencies.iter().any(|(type_name, name)| names.contains(&(type_name, name)));
-        match change.action {
-            _ if change.is_deposed || change.is_tainted || !(is_own || is_referrer) => false,
-            Action::NoOp => is_own && change.previous.is_some(),
-            // A value that is never known, such as the time, changes with any code.
-            Action::Update | Action::Replace => differs(&change.before, &change.after),
-            _ => true,
-        }
-    };
-    let output = plan
-        .outputs
-        .iter()
-        .find(|(_, own)| own.is_changed && own.before != Value::Null && differs(&own.before, &own.after));
-    let object = plan.changes.iter().find(is_against).map(|change| change.address.to_string());
-    object
-        .or_else(|| output.map(|(name, _)| format!("output.{name}")))
-        .or_else(|| plan.errored.then(|| "a protected object".into()))
+        // A referrer that is only moved still holds the same values.
+        !change.is_deposed && !change.is_tainted && (is_in_blocks || (is_referrer && change.action != Action::NoOp))
+    });
+    diff.names().next().or_else(|| plan.errored.then(|| "an object that has prevent_destroy".into()))
 }

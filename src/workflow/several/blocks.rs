@@ -1,7 +1,6 @@
 //! A file of `moved` blocks that several environments, or several calls of a module, share. It is written only if it is
 //! right for all of them.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,7 +14,7 @@ use crate::rewrite::blocks::Blocks;
 use crate::rewrite::blocks::shared::{Needs, merged, relative};
 use crate::system::files::folder_of;
 use crate::system::sources::{data_folder, read_sources};
-use crate::system::terraform::copy::{PrivateCopy, Replacement};
+use crate::system::terraform::sandbox::{Changes, Content, Sandbox, Unsupported};
 use crate::system::terraform::workspace::Workspace;
 use crate::workflow::Ui;
 use crate::workflow::blocks_file::{BlocksFile, lacking_blocks};
@@ -94,9 +93,10 @@ impl Share {
     }
 
     /// Plans a private copy that has the file. `Err` has why there can be none.
-    fn try_out(&self, text: &str, ui: &Arc<dyn Ui>) -> Result<Result<Vec<String>, &'static str>> {
-        let Some(workspace) = self.options.open_workspace(ui)? else { return Ok(Err("that takes a directory")) };
-        if let Some(obstacle) = workspace.obstacle_to_copying() {
+    fn try_out(&self, text: &str, ui: &Arc<dyn Ui>) -> Result<Result<Vec<String>, String>> {
+        let Some(workspace) = self.options.open_workspace(ui)? else { return Ok(Err("that takes a directory".into())) };
+        let sandbox = Sandbox::new(&workspace);
+        if let Err(Unsupported(obstacle)) = sandbox.check_can_change_files() {
             return Ok(Err(obstacle));
         }
         let Some((_, state)) = self.options.read_state(Some(&workspace))? else { return Ok(Ok(Vec::new())) };
@@ -107,8 +107,9 @@ impl Share {
             }
             None => workspace.folder.canonicalize()?.join("tfrekey_trial.tf"),
         };
-        let copy = PrivateCopy::new(&workspace, &BTreeMap::from([(path, Replacement::File(text.into()))]))?;
-        let plan = copy.plan(&state.text, "Verifying: planning with the blocks");
+        let changes =
+            Changes { files: [(path, Content::File(text.into()))].into(), state: &state.text, ..Changes::default() };
+        let plan = sandbox.plan(&changes, "Verifying: planning with the blocks");
         Ok(Ok(self.needs.faults_in(&plan.context("the plan with the blocks failed, so they were not written")?)))
     }
 }

@@ -1,17 +1,18 @@
 //! Makes the moves on a scratch state and plans again, until that teaches nothing new.
 
-mod crossings;
 mod review;
 #[cfg(test)]
 mod tests;
+mod trials;
 
 use std::collections::BTreeMap;
+use std::fmt;
 
+use anyhow::{Result, bail};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::refreshed::Refreshed;
-use crate::base::error::Error;
-use crate::matching::{Doubt, Matching, Suspicion, Trial};
+use crate::matching::{Doubt, Matching, Trial};
 use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::confidence::Confidence;
@@ -21,89 +22,114 @@ use crate::model::order::Step;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::report::consistency;
-use crate::report::{Move, RefusedMove, Refutation, Report, Suggestion, Suspect, find_with, narrow};
+use crate::report::{Move, RefusedMove, Refutation, Report, Suggestion, Suspect, narrow};
+use crate::rewrite::blocks::Blocks;
 use crate::rewrite::state::rekey_at;
-use crate::system::terraform::scratch::{ScratchState, Unplanned};
-use crossings::Crossings;
+use crate::system::terraform::sandbox::{Changes, Content, Files, Sandbox, Unsupported};
+use crate::system::terraform::workspace::Workspace;
 
-/// Each round reaches at least one link further down a chain that the first plan hid.
+/// The first plan may hide a chain of references behind unknown values. Each further plan reveals at least one link.
 const MOST_PLANS: usize = 12;
 
-/// Plans the code against a state that has the given moves made.
-type Replan<'r, E> = dyn FnMut(ScratchState<'_>, &MoveSet) -> Result<Plan, Unplanned<E>> + 'r;
+/// How Terraform and OpenTofu begin the errors of a `moved` block across types.
+const TYPE_REJECTED: [&str; 4] = [
+    "Unable to Move Resource State",
+    "Resource type mismatch",
+    "Move Resource State Not Supported",
+    "Unsupported `moved` across resource types",
+];
 
-pub fn verify<E: From<Error>>(
+/// The context of an error by which a provider refuses to move an object to another type.
+#[derive(Debug)]
+struct TypeRejected;
+
+impl fmt::Display for TypeRejected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the provider cannot change this type; use import and removed blocks instead")
+    }
+}
+
+/// Checks and corrects the moves in `found`. `replan` makes each further plan, usually by calling [`plan`].
+///
+/// If the toolchain cannot make such a plan, the moves stay as they were found, and the report gets a warning.
+pub fn verify(
     (first, state): (&Plan, &State),
     refreshed: Option<&Refreshed<'_>>,
-    found: Report,
+    mut found: Report,
     hints: &Hints,
-    mut replan: impl FnMut(ScratchState<'_>, &MoveSet) -> Result<Plan, Unplanned<E>>,
-) -> Result<Report, E> {
+    mut replan: impl FnMut(Changes<'_>) -> Result<Plan>,
+) -> Result<Report> {
     let mut verifier = Verifier { first, state, refreshed, hints, replan: &mut replan };
     let mut report = found.clone();
-    match verifier.run(&mut report) {
-        Ok(()) => Ok(report),
-        Err(Unplanned::Failed(error) | Unplanned::TypeRejected(error)) => Err(error),
-        Err(Unplanned::Impossible(cause)) => {
-            let mut found = found;
-            found.warnings.push(format!("the moves are not verified: {cause}"));
-            Ok(found)
+    let Err(error) = verifier.run(&mut report) else { return Ok(report) };
+    let cause: Unsupported = error.downcast()?;
+    found.warnings.push(format!("the moves are not verified: {cause}"));
+    Ok(found)
+}
+
+/// Plans a state that has moves made. An error says that it comes from verifying them.
+pub fn plan(workspace: &Workspace, changes: &Changes<'_>) -> Result<Plan> {
+    Sandbox::new(workspace).plan(changes, "Verifying: planning with the moves made").map_err(|error| {
+        let changes_types = !changes.files.is_empty();
+        if changes_types && TYPE_REJECTED.iter().any(|sign| format!("{error:#}").contains(sign)) {
+            return error.context(TypeRejected);
         }
-    }
+        match error.downcast_ref() {
+            Some(Unsupported(cause)) if changes_types => {
+                Unsupported(format!("a change of type needs a moved block in the code, and {cause}")).into()
+            }
+            _ => error.context("the plan that verifies the moves failed, so nothing was changed"),
+        }
+    })
 }
 
-impl<E: From<Error>> From<Error> for Unplanned<E> {
-    fn from(error: Error) -> Self {
-        Self::Failed(error.into())
-    }
-}
-
-struct Verifier<'v, E> {
+struct Verifier<'v> {
+    /// The plan of the stored state, and that state.
     first: &'v Plan,
     state: &'v State,
     refreshed: Option<&'v Refreshed<'v>>,
     hints: &'v Hints,
-    replan: &'v mut Replan<'v, E>,
+    replan: &'v mut dyn FnMut(Changes<'_>) -> Result<Plan>,
 }
 
-impl<E: From<Error>> Verifier<'_, E> {
-    fn run(&mut self, report: &mut Report) -> Result<(), Unplanned<E>> {
-        let Crossings { accepted, refusals } = self.try_crossings(report)?;
-        if !accepted.is_empty() {
-            *report = find_with(
-                self.first,
-                Some(self.state),
-                self.hints,
-                &Trial { crossings: accepted, ..Trial::default() },
-            )?
-            .1;
-        }
-        let replaced = refusals.iter().filter(|own| matches!(own.cause, Refutation::Replaced(_)));
-        let replaced: FxHashSet<&Address> = replaced.map(|own| &own.from).collect();
-        report.doubts.retain(|doubt| !replaced.contains(&doubt.address));
-        report.refusals.extend(refusals);
+impl Verifier<'_> {
+    fn run(&mut self, report: &mut Report) -> Result<()> {
+        self.try_crossings(report)?;
         self.settle(report)?;
         self.try_lone_candidates(report)
     }
 
-    /// The state with the moves made, and its plan; `None` if nothing moves, so that the first plan serves.
-    fn plan_with(&mut self, moves: &MoveSet, blocks: &[Step]) -> Result<(State, Option<Plan>), Unplanned<E>> {
+    /// The state with `moves` made, and its plan. The plan is `None` if nothing moves, since the first plan then serves.
+    ///
+    /// No state can hold a change of type, so those are made by `blocks`.
+    fn plan_with(&mut self, moves: &MoveSet, blocks: &[Step]) -> Result<(State, Option<Plan>)> {
         // Terraform 0.12 refuses to show a plan whose serial is not the backend's.
         let scratch = State::from_json(rekey_at(self.state, moves, self.state.version.serial)?)?;
         if moves.is_empty() && blocks.is_empty() {
             return Ok((scratch, None));
         }
-        let refreshed = self.refreshed.map(|own| own.after(&scratch, moves)).transpose()?.flatten();
+        let refreshed = self.refreshed.map(|refreshed| refreshed.after(&scratch, moves)).transpose()?.flatten();
         let planned = refreshed.as_ref().unwrap_or(&scratch);
-        let plan =
-            (self.replan)(ScratchState { text: &planned.text, blocks, is_refreshed: refreshed.is_some() }, moves)?;
+        let mut files = Files::new();
+        if !blocks.is_empty() {
+            let code = Blocks::sure(blocks.iter().cloned()).to_string();
+            files.insert("tfrekey_trial.tf".into(), Content::File(code.into()));
+        }
+        let plan = (self.replan)(Changes {
+            files,
+            state: &planned.text,
+            moves: Some((self.first, moves)),
+            needs_refresh: refreshed.is_none(),
+            ..Changes::default()
+        })?;
         if !consistency::saw_moves(&plan, planned, moves) {
-            return Err(Unplanned::Impossible("the second plan did not read the scratch state".into()));
+            bail!(Unsupported("the second plan did not read the scratch state".into()));
         }
         Ok((scratch, Some(plan.following(self.first))))
     }
 
-    fn settle(&mut self, report: &mut Report) -> Result<(), Unplanned<E>> {
+    /// Plans with the report's moves, and corrects or drops moves, until a plan agrees with all of them.
+    fn settle(&mut self, report: &mut Report) -> Result<()> {
         let (first, is_wanted) = (self.first, self.hints.filter(self.first));
         if report.moves.is_empty() {
             return Ok(());
@@ -116,7 +142,8 @@ impl<E: From<Error>> Verifier<'_, E> {
             narrow(&mut matching, |address| is_wanted(address) || is_wanted(trial.origins.after(address)))?;
             let next = Report::new(&matching, Some(&scratch))?;
 
-            // A pair may look wrong only because a neighbour is still misplaced, so corrections come before verdicts.
+            // A pair may look wrong only because a neighbour is still misplaced, so moves are corrected before
+            // any is dropped.
             if next.moves.is_empty() {
                 let refuted = review::review(&mut report.moves, &matching);
                 if refuted.is_empty() {
@@ -142,60 +169,13 @@ impl<E: From<Error>> Verifier<'_, E> {
         report.warnings.push(format!("the moves are not verified: {MOST_PLANS} plans did not settle them"));
         Ok(())
     }
-
-    /// An object that may be meant for just one address is no doubt if it would be replaced there anyway.
-    fn try_lone_candidates(&mut self, report: &mut Report) -> Result<(), Unplanned<E>> {
-        let of_groups = report.ambiguous.iter().filter_map(|group| match (&*group.from, &*group.to) {
-            ([from], [to]) => Some((from, to)),
-            _ => None,
-        });
-        let of_doubts = report.doubts.iter().filter_map(|doubt| match &doubt.suspicion {
-            Suspicion::Successor { successor, can_move: true, .. } => Some((&doubt.address, successor)),
-            _ => None,
-        });
-        let made = report.move_set()?;
-        let mut taken: FxHashSet<&Address> = made.iter().map(|(_, to)| to).collect();
-        let is_refused: FxHashSet<&Address> = report.refusals.iter().map(|refusal| &refusal.from).collect();
-        let is_open = |&(from, to): &(&Address, &Address)| {
-            !self.state.objects.contains_key(to) && made.destination(from).is_none() && !is_refused.contains(from)
-        };
-        let tried: Vec<_> = of_groups
-            .chain(of_doubts)
-            .filter(is_open)
-            .filter(|(_, to)| taken.insert(to))
-            .map(|(from, to)| (from.clone(), to.clone()))
-            .collect();
-        if tried.is_empty() {
-            return Ok(());
-        }
-        let plan = match self.plan_with(&MoveSet::new(made.iter().chain(&tried).cloned())?, &report.type_changes()) {
-            Ok((_, Some(plan))) => plan,
-            Err(Unplanned::Failed(error)) => return Err(Unplanned::Failed(error)),
-            _ => return Ok(()),
-        };
-        let mut replaced = FxHashSet::default();
-        for (from, to) in tried {
-            if let Some(change) =
-                plan.change_at(&to).filter(|change| change.action == Action::Replace && !change.is_tainted)
-            {
-                replaced.insert(from.clone());
-                report.refusals.push(RefusedMove {
-                    from,
-                    to,
-                    cause: Refutation::replaced(&plan, change),
-                    is_same_member: false,
-                });
-            }
-        }
-        report.ambiguous.retain(|group| !replaced.contains(&group.from[0]));
-        report.doubts.retain(|doubt| !replaced.contains(&doubt.address));
-        Ok(())
-    }
 }
 
+/// Tells the matcher what has been moved and refuted so far, by the addresses in the scratch state.
 fn trial(report: &Report, made: &MoveSet) -> Trial {
-    let placed =
-        |is_wanted: fn(&Move) -> bool| report.moves.iter().filter(move |own| is_wanted(own)).map(|own| own.to.clone());
+    let placed = |is_wanted: fn(&Move) -> bool| {
+        report.moves.iter().filter(move |found| is_wanted(found)).map(|found| found.to.clone())
+    };
     let in_scratch = |address: &Address| made.after(address).clone();
     let replaced = report.refusals.iter().filter(|refusal| matches!(refusal.cause, Refutation::Replaced(_)));
     Trial {
@@ -235,7 +215,7 @@ fn correct(report: &mut Report, found: Vec<Move>, origins: &MoveSet, first: &Pla
 fn conclude(report: &mut Report, mut last: Report, plan: &Plan, origins: &MoveSet) {
     let real = |address: &Address| origins.after(address).clone();
     let taken: FxHashSet<&Address> = report.moves.iter().map(|found| &found.to).collect();
-    // The flag must fit the real state, which only the first plan saw.
+    // A suggested flag must fit the real state, and only the first plan saw that.
     let hints: FxHashMap<&Address, &Suggestion> = report
         .ambiguous
         .iter()

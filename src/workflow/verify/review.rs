@@ -1,4 +1,5 @@
-//! What a second plan says about each move. It shows that an object is kept, and not who it is.
+//! What a second plan says about each move. That plan can show that an object is kept, but not that it
+//! is the right object for its address.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -7,41 +8,45 @@ use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::report::{Move, Refutation, changes};
 
-enum Verdict {
-    /// The plan stopped short of it, or was targeted elsewhere.
+/// What the second plan does with a moved object.
+enum Outcome {
+    /// The plan failed before it reached the object, or was targeted elsewhere.
     Unseen,
-    /// It is replaced, but not for being moved.
+    /// The object is replaced for this reason, but its move stands: it is tainted, or the user asked for the move.
     StillReplaced(String),
     Kept {
         doubts: Vec<Doubt>,
         changes: Vec<String>,
     },
-    /// `is_root_cause` is false where it is replaced only for an unknown value, which another move may yet explain.
+    /// The move is wrong or useless. `is_root_cause` is false if the object is replaced only because of an unknown
+    /// value, since another wrong move may be what makes that value unknown.
     Refuted {
         cause: Refutation,
         is_root_cause: bool,
     },
 }
 
-/// Drops the moves that the second plan refutes and returns them; or if there are none, grades them all.
+/// Drops the moves that the second plan refutes, and returns them. If there are none, it grades all the moves.
+///
 /// `matching` is that of the second plan, in which each moved object is the occupant of its address.
 pub fn review(moves: &mut Vec<Move>, matching: &Matching<'_>) -> Vec<(Move, Refutation)> {
     let reviewer = Reviewer::new(matching);
-    let verdicts: Vec<Verdict> = moves.iter_mut().map(|found| reviewer.verdict(found)).collect();
-    let has_root_cause = verdicts.iter().any(|verdict| matches!(verdict, Verdict::Refuted { is_root_cause: true, .. }));
+    let outcomes: Vec<Outcome> = moves.iter_mut().map(|found| reviewer.outcome(found)).collect();
+    let has_root_cause = outcomes.iter().any(|outcome| matches!(outcome, Outcome::Refuted { is_root_cause: true, .. }));
     let mut causes = FxHashMap::default();
-    for (found, verdict) in moves.iter().zip(&verdicts) {
-        if let Verdict::Refuted { cause, is_root_cause } = verdict
+    for (found, outcome) in moves.iter().zip(&outcomes) {
+        if let Outcome::Refuted { cause, is_root_cause } = outcome
             && *is_root_cause == has_root_cause
         {
             causes.insert(found.from.clone(), cause.clone());
         }
     }
     if causes.is_empty() {
-        grade(moves, verdicts);
+        grade(moves, outcomes);
         return Vec::new();
     }
-    // A member that is sure, and only replaced, keeps its password. One that was a guess takes all of it along.
+    // If a matched server is replaced anyway, its password still moves: `random_password.db[0]` to `["a"]`. If the
+    // server was only a guess, every move that rested on that guess is dropped with it.
     let falls = |found: &&Move| {
         causes
             .get(&found.from)
@@ -59,17 +64,18 @@ pub fn review(moves: &mut Vec<Move>, matching: &Matching<'_>) -> Vec<(Move, Refu
         .collect()
 }
 
-fn grade(moves: &mut [Move], verdicts: Vec<Verdict>) {
+/// Gives each move its final confidence. A move that rests on a doubted move is doubted too.
+fn grade(moves: &mut [Move], outcomes: Vec<Outcome>) {
     let mut are_kept = Vec::new();
-    for (found, verdict) in moves.iter_mut().zip(verdicts) {
-        are_kept.push(matches!(verdict, Verdict::Kept { .. }));
-        match verdict {
-            Verdict::Unseen | Verdict::Refuted { .. } => {}
-            Verdict::StillReplaced(cause) => {
+    for (found, outcome) in moves.iter_mut().zip(outcomes) {
+        are_kept.push(matches!(outcome, Outcome::Kept { .. }));
+        match outcome {
+            Outcome::Unseen | Outcome::Refuted { .. } => {}
+            Outcome::StillReplaced(cause) => {
                 found.grounds.evidence += &format!("; it is still replaced: {cause}");
                 found.grounds.doubts.retain(Doubt::may_be_another_object);
             }
-            Verdict::Kept { doubts, changes } => (found.grounds.doubts, found.changes) = (doubts, changes),
+            Outcome::Kept { doubts, changes } => (found.grounds.doubts, found.changes) = (doubts, changes),
         }
     }
     let doubted = moves.iter().filter(|found| !found.grounds.doubts.is_empty()).map(|found| found.from.clone());
@@ -86,13 +92,13 @@ fn grade(moves: &mut [Move], verdicts: Vec<Verdict>) {
 /// The moves that rest on any of `supports`, directly or not, each with the one that it rests on.
 fn resting_on(moves: &[Move], mut supports: Vec<Address>) -> FxHashMap<Address, Address> {
     let mut dependents = FxHashMap::<&Address, Vec<&Address>>::default();
-    // One that has a name of its own needs no support, whichever way it was found.
+    // An object that is identified by its name needs no support, whichever way it was found.
     for found in moves.iter().filter(|found| !supports.is_empty() && !found.grounds.role.is_name()) {
         found.grounds.rests_on.iter().for_each(|support| dependents.entry(support).or_default().push(&found.from));
     }
     let (mut reached, mut found): (FxHashSet<Address>, _) = (supports.iter().cloned().collect(), FxHashMap::default());
     while let Some(support) = supports.pop() {
-        for &dependent in dependents.get(&support).into_iter().flatten().filter(|own| reached.insert((**own).clone())) {
+        for &dependent in dependents.get(&support).into_iter().flatten().filter(|&&from| reached.insert(from.clone())) {
             found.insert(dependent.clone(), support.clone());
             supports.push(dependent.clone());
         }
@@ -103,7 +109,7 @@ fn resting_on(moves: &[Move], mut supports: Vec<Address>) -> FxHashMap<Address, 
 struct Reviewer<'r> {
     matching: &'r Matching<'r>,
     outputs: Outputs,
-    /// For both ends of each reference that now leads to another object: who holds it.
+    /// The references that now lead to another object. Both ends of each are mapped to the object that holds it.
     repointed: FxHashMap<PriorId, PriorId>,
     refuted: FxHashMap<(PriorId, PlannedId), &'r Doubt>,
 }
@@ -111,8 +117,10 @@ struct Reviewer<'r> {
 impl<'r> Reviewer<'r> {
     fn new(matching: &'r Matching<'r>) -> Self {
         let instances = &matching.instances;
-        let moved =
-            instances.blocks.iter().filter(|block| block.priors.iter().any(|&own| instances.priors[own].was_moved()));
+        let moved = instances
+            .blocks
+            .iter()
+            .filter(|block| block.priors.iter().any(|&prior| instances.priors[prior].was_moved()));
         let moved: Vec<_> = moved.collect();
         let outputs = Outputs::new(instances, &moved);
         let repointed = Outputs::repointed(instances, &moved)
@@ -123,10 +131,10 @@ impl<'r> Reviewer<'r> {
     }
 
     /// A doubt that only this plan can show is added to `found` at once.
-    fn verdict(&self, found: &mut Move) -> Verdict {
+    fn outcome(&self, found: &mut Move) -> Outcome {
         let instances = &self.matching.instances;
-        let refuted = |cause| Verdict::Refuted { cause, is_root_cause: true };
-        let Some(planned) = instances.find_planned(&found.to) else { return Verdict::Unseen };
+        let refuted = |cause| Outcome::Refuted { cause, is_root_cause: true };
+        let Some(planned) = instances.find_planned(&found.to) else { return Outcome::Unseen };
         let Some(prior) = instances.planned[planned].occupant else { return refuted(Refutation::NotFound) };
         let (change, grounds) = (instances.planned[planned].change, &mut found.grounds);
         let contradiction = (self.refuted.get(&(prior, planned)).map(|&doubt| doubt.clone()))
@@ -146,22 +154,24 @@ impl<'r> Reviewer<'r> {
             let is_known = |attribute: &str| changes.iter().any(|name| name.split('.').next() == Some(attribute));
             let cause = Refutation::replaced(instances.plan, change);
             return match change.is_tainted || grounds.is_hinted {
-                true => Verdict::StillReplaced(cause.to_string()),
-                false => Verdict::Refuted {
+                true => Outcome::StillReplaced(cause.to_string()),
+                false => Outcome::Refuted {
                     cause,
                     is_root_cause: change.forced_by.iter().any(|attribute| is_known(attribute)),
                 },
             };
         }
-        Verdict::Kept { doubts: self.open_doubts(prior, &grounds.doubts), changes }
+        Outcome::Kept { doubts: self.open_doubts(prior, &grounds.doubts), changes }
     }
 
-    /// This plan may know a name that the first did not.
+    /// The second plan may know a name that was unknown in the first, and that contradicts a hint.
     fn against_hint(&self, prior: PriorId) -> Option<Doubt> {
         self.matching.pairs[prior].as_ref()?.doubts.iter().find(|doubt| doubt.is_against_hint()).cloned()
     }
 
-    /// A name of its own outweighs a reference that changes, but not an output that gives its value to another.
+    /// The doubt that arises if an output or another object would get a different member's value after the moves.
+    ///
+    /// A changed reference is no doubt for an object that is identified by its name. A changed output always is.
     fn trade(&self, prior: PriorId, role: Role) -> Option<Doubt> {
         let holder = self
             .repointed
@@ -171,7 +181,8 @@ impl<'r> Reviewer<'r> {
         self.outputs.trade(prior).or(holder).map(Doubt::Traded)
     }
 
-    /// Where the second matching finds the pair again by evidence, its doubts replace the first one's.
+    /// The doubts that remain after the second plan. If the second matching finds the pair again by evidence, its
+    /// doubts replace most of the `earlier` ones.
     fn open_doubts(&self, prior: PriorId, earlier: &[Doubt]) -> Vec<Doubt> {
         let pair = self.matching.pairs[prior].as_ref();
         let is_found = pair.is_some_and(|pair| {

@@ -8,10 +8,8 @@ use serde_json::json;
 use super::*;
 use crate::model::hints::Hint;
 
-type Replanned = Result<Plan, Unplanned<Error>>;
-
 /// `replan` is given a case's plans in the order in which they were made, and the first plan again.
-fn verify_with(case: &str, mut replan: impl FnMut(Option<Plan>, Plan) -> Replanned) -> Result<Report, Error> {
+fn verify_with(case: &str, mut replan: impl FnMut(Option<Plan>, Plan) -> Result<Plan>) -> Result<Report> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/second-plans").join(case);
     let read = |name: &str| fs::read_to_string(folder.join(name)).ok();
     let plan = |number: usize| read(&format!("plan-{number}.json")).map(|text| Plan::from_json(text).unwrap());
@@ -20,7 +18,7 @@ fn verify_with(case: &str, mut replan: impl FnMut(Option<Plan>, Plan) -> Replann
     let hints = Hints { keys: keys.into_iter().collect(), ..Hints::default() };
     let (_, found) = crate::report::find(&first, Some(&state), &hints)?;
     let mut later = (2..).map(plan);
-    verify((&first, &state), None, found, &hints, |_, _| replan(later.next().flatten(), plan(1).unwrap()))
+    verify((&first, &state), None, found, &hints, |_| replan(later.next().flatten(), plan(1).unwrap()))
 }
 
 /// A plan that was recorded for other moves shows as a warning, since it did not read this scratch state.
@@ -32,9 +30,9 @@ fn assert_replays(case: &str, expected: &[&str]) -> Report {
 }
 
 fn outcome(report: &Report) -> Vec<String> {
-    let moves = report.moves.iter().map(|own| match own.confidence {
-        Confidence::Likely => format!("{} -> {} Likely: {}", own.from, own.to, own.because),
-        confidence => format!("{} -> {} {confidence:?}", own.from, own.to),
+    let moves = report.moves.iter().map(|found| match found.confidence {
+        Confidence::Likely => format!("{} -> {} Likely: {}", found.from, found.to, found.because),
+        confidence => format!("{} -> {} {confidence:?}", found.from, found.to),
     });
     let groups = report.ambiguous.iter().map(|group| format!("{} is ambiguous", group.from[0]));
     let doubts = report.doubts().map(|(address, reason)| format!("{address} {reason}"));
@@ -57,7 +55,7 @@ fn a_wrong_guess_is_corrected() {
         "corrected",
         &["k[0] -> k[ann] Verified", "k[1] -> k[bob] Verified", "u[0] -> u[ann] Verified", "u[1] -> u[bob] Verified"],
     );
-    assert_eq!(report.refusals.iter().map(|own| &own.cause).collect::<Vec<_>>(), [&Refutation::Overturned; 2]);
+    assert_eq!(report.refusals.iter().map(|refusal| &refusal.cause).collect::<Vec<_>>(), [&Refutation::Overturned; 2]);
 }
 
 #[test]
@@ -125,8 +123,8 @@ fn a_plan_that_did_not_read_the_scratch_state_verifies_nothing() {
 
 #[test]
 fn a_second_plan_that_fails_is_an_error() {
-    let failed = verify_with("verified", |_, _| Err(Error::new("no credentials", "Log in.").into()));
-    assert_eq!(failed.unwrap_err().problem(), "no credentials");
+    let failed = verify_with("verified", |_, _| bail!("no credentials"));
+    assert_eq!(failed.unwrap_err().to_string(), "no credentials");
 }
 
 #[test]
@@ -149,8 +147,7 @@ fn moves_that_no_plan_agrees_with_are_only_likely() {
     let text = json!({"version": 4, "serial": 1, "resources": [resource]}).to_string();
     let (first, state, hints) = (plan_of(&text), State::from_json(text).unwrap(), Hints::default());
     let (_, found) = crate::report::find(&first, Some(&state), &hints).unwrap();
-    let report =
-        verify::<Error>((&first, &state), None, found, &hints, |scratch, _| Ok(plan_of(scratch.text))).unwrap();
+    let report = verify((&first, &state), None, found, &hints, |changes| Ok(plan_of(changes.state))).unwrap();
     assert_eq!(report.warnings, ["the moves are not verified: 12 plans did not settle them"]);
     assert!(!report.moves.is_empty());
     for found in &report.moves {

@@ -6,16 +6,17 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
-use super::links;
-use super::platform::{create_private, create_private_folders};
+use crate::system::links;
+use crate::system::platform::{create_private, create_private_folders};
+use crate::system::temp::PrivateFolder;
 
-/// [`Overlay::detach`] stops at either.
+/// [`Overlay::detach`] stops copying when it reaches one of these limits.
 const MOST_COPIED_FILES: usize = 5_000;
 const MOST_COPIED_BYTES: u64 = 256 << 20;
 
 /// Its methods take the real, absolute paths. None of them writes through a link.
 pub struct Overlay {
-    /// Stands for the root of the file system.
+    /// The folder that stands for the root of the file system.
     root: PathBuf,
     link: Link,
 }
@@ -23,9 +24,9 @@ pub struct Overlay {
 type Link = fn(&Path, &Path) -> io::Result<()>;
 
 impl Overlay {
-    /// `root` must not exist yet. `real` is any path of the file system to show.
-    pub fn new(root: PathBuf, real: &Path) -> io::Result<Self> {
-        Self::linking(root, real, links::link)
+    /// Makes the view in `folder`. It shows the file system, or on Windows the drive, that `real` is on.
+    pub fn new(folder: &PrivateFolder, real: &Path) -> io::Result<Self> {
+        Self::linking(folder.path().canonicalize()?.join("code"), real, links::link)
     }
 
     fn linking(root: PathBuf, real: &Path, link: Link) -> io::Result<Self> {
@@ -48,7 +49,7 @@ impl Overlay {
         links::relink(real, target, &self.remove(real)?)
     }
 
-    /// Returns the path in the view, which is now free.
+    /// Removes a file or a folder from the view, and returns the path that it had there.
     pub fn remove(&self, real: &Path) -> io::Result<PathBuf> {
         let (folder, name) = real.parent().zip(real.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
         let path = self.open(folder)?.join(name);
@@ -80,7 +81,7 @@ impl Overlay {
         Ok(())
     }
 
-    /// Makes every folder on the way the view's own.
+    /// Turns each link on the way to a folder into a real folder of links, so that its entries can be replaced.
     fn open(&self, real: &Path) -> io::Result<PathBuf> {
         let mut path = self.root.clone();
         for part in real.components() {
@@ -105,7 +106,7 @@ impl Overlay {
     fn link_entries(&self, from: &Path, to: &Path) -> io::Result<()> {
         create_private_folders(to)?;
         let seen_at = if from.starts_with(&self.root) { from.to_owned() } else { self.path(from) };
-        // A folder above the user's own may not be listed.
+        // The user may lack the right to list a folder above the configuration.
         for entry in fs::read_dir(from).into_iter().flatten().flatten() {
             // A relative link, as to a file that several directories share, must lead to the view's version.
             let (original, path) = (entry.path(), to.join(entry.file_name()));

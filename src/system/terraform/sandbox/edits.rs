@@ -1,26 +1,71 @@
-//! Edits that are made in a private copy of the code only, so that its plan shows what is wanted.
+//! The edits that code needs in order to be planned in a private copy.
 
-use crate::base::splice::Edit;
+use std::path::Path;
+use std::sync::LazyLock;
+use std::time::SystemTime;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::overlay::Overlay;
+use crate::base::splice::{Edit, splice};
 use crate::base::text::escape::quoted;
 use crate::code::outline::{Block, File};
 use crate::code::syntax::Node;
+use crate::rewrite::probe::{self, Probe};
 
-/// What a plan of the real directory would see, where a copy would see something else.
-pub struct Surroundings {
-    /// The value of `path.cwd`.
-    pub working_directory: String,
-    /// How an absolute path begins in the copy, and how the same path really begins.
-    pub path_prefixes: [String; 2],
-    /// The value of `plantimestamp()`. Two plans can be compared only if they share it.
-    pub timestamp: String,
+const BACKENDS: [&str; 2] = ["backend", "cloud"];
+
+/// The text of `file` with `edits` made. A file of the root module also loses its backend.
+pub fn made(file: &File, mut edits: Vec<Edit>, is_in_root: bool) -> Result<String> {
+    if is_in_root && file.kind.is_json {
+        return without_backend_in_json(splice(&file.text, edits)?);
+    }
+    let settings = file.blocks.iter().filter(|block| is_in_root && block.kind == "terraform");
+    for backend in settings.flat_map(|block| &block.blocks).filter(|block| BACKENDS.contains(&block.kind.as_str())) {
+        edits.retain(|edit| !backend.span.contains(&edit.range.start));
+        edits.push(Edit { range: backend.span.clone(), text: String::new() });
+    }
+    Ok(splice(&file.text, edits)?)
 }
 
-impl Surroundings {
-    /// A file without any of these words needs no edit.
-    pub const WORDS: &[&str] = &["abspath", "cwd", "plantimestamp"];
+fn without_backend_in_json(text: String) -> Result<String> {
+    let mut code: Value = serde_json::from_str(&text)?;
+    let blocks = match code.get_mut("terraform") {
+        Some(Value::Array(blocks)) => blocks.iter_mut().collect(),
+        block => Vec::from_iter(block),
+    };
+    let blocks = blocks.into_iter().filter_map(Value::as_object_mut);
+    let removed = blocks.flat_map(|block| BACKENDS.map(|name| block.remove(name))).flatten().count();
+    Ok(if removed > 0 { code.to_string() } else { text })
+}
+
+/// The values that a plan of the real directory would see, where a copy would see others.
+///
+/// With them, a data source can write to the real directory, just as it does in a real plan.
+pub struct RealDirectory {
+    /// The value of `path.cwd`.
+    working_directory: String,
+    /// How an absolute path begins in the copy, and how the same path really begins.
+    path_prefixes: [String; 2],
+}
+
+impl RealDirectory {
+    /// Terraform is really started in `start`, and `root` is the root module's folder.
+    pub fn new(start: &Path, root: &Path, overlay: &Overlay) -> Self {
+        let spelled = |path: &Path| {
+            let path = dunce::simplified(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+            path.trim_end_matches('/').to_owned()
+        };
+        let top = root.ancestors().last().unwrap_or(root);
+        Self { working_directory: spelled(start), path_prefixes: [spelled(&overlay.path(top)), spelled(top)] }
+    }
 
     /// Makes the file's expressions independent of where the copy is, and of when it is planned.
     pub fn edits(&self, file: &File) -> Vec<Edit> {
+        if !["abspath", "cwd", "plantimestamp"].iter().any(|word| file.text.contains(word)) {
+            return Vec::new();
+        }
         let arguments = file.blocks.iter().flat_map(Block::all).flat_map(|block| &block.arguments);
         let edited = arguments.map(|argument| (argument, self.code(&argument.value)));
         let changed = edited.filter(|(argument, code)| code != argument.value.code());
@@ -29,7 +74,9 @@ impl Surroundings {
 
     fn code(&self, node: &Node) -> String {
         if node.call("plantimestamp").is_some() {
-            return quoted(&self.timestamp).to_string();
+            // Two plans can be compared only if they have the same time.
+            static FIRST_PLANNED: LazyLock<SystemTime> = LazyLock::new(SystemTime::now);
+            return format!("\"{}\"", humantime::format_rfc3339_seconds(*FIRST_PLANNED));
         }
         if node.dotted().is_some_and(|name| name == "path.cwd") {
             return quoted(&self.working_directory).to_string();
@@ -42,22 +89,6 @@ impl Surroundings {
             code
         }
     }
-}
-
-/// A file without any of these words needs no edit from [`revealing_ignored_changes`].
-pub const LIFECYCLE_WORDS: &[&str] = &["ignore_changes", "prevent_destroy"];
-
-/// Empties `ignore_changes` in the blocks that `is_wanted` accepts, so that a plan shows what it hides.
-///
-/// A hidden change may force a replacement, so `prevent_destroy` is turned off in every block.
-pub fn revealing_ignored_changes(file: &File, is_wanted: impl Fn(&Block) -> bool) -> Vec<Edit> {
-    let mut edits = Vec::new();
-    for block in &file.blocks {
-        let ignored = block.lifecycle_setting("ignore_changes").filter(|_| is_wanted(block));
-        edits.extend(ignored.map(|range| Edit { range, text: "[]".into() }));
-        edits.extend(block.lifecycle_setting("prevent_destroy").map(|range| Edit { range, text: "false".into() }));
-    }
-    edits
 }
 
 /// The providers whose data sources only ask a service or compute a value, and so write no file.
@@ -87,18 +118,22 @@ const READING_PROVIDERS: &[&str] = &[
     "tls",
     "vsphere",
 ];
-/// Data sources of other providers that only read.
+/// These data sources only read, although their provider has others that do more.
 const READING_TYPES: &[&str] = &["local_file", "local_sensitive_file"];
-/// Data sources of those providers that run something.
+/// These data sources run something, although their provider is among those above.
 const RUNNING_TYPES: &[&str] = &["aws_lambda_invocation"];
 
-/// A file without any of these words needs no edit from [`deferring_data_sources`].
-pub const DATA_WORDS: &[&str] = &["data", "ephemeral"];
+const PENDING: &str = "pending";
+
+/// A resource that every plan has yet to create. Each module needs one for [`deferring_data_sources`].
+pub fn pending_resource() -> String {
+    Probe::new("true").code(PENDING)
+}
 
 /// Keeps a plan from reading any data source that might write a file or run a program, as `archive_file` does.
 ///
-/// Each is made to wait for `pending`, a resource that is still to be created. Its values are then unknown.
-pub fn deferring_data_sources(file: &File, pending: &str) -> Vec<Edit> {
+/// Each is made to depend on the [`pending_resource`], so Terraform leaves it for the apply. Its values are then unknown.
+pub fn deferring_data_sources(file: &File) -> Vec<Edit> {
     let may_write = |block: &&Block| {
         let type_name = block.labels.first().map_or("", String::as_str);
         let provider = type_name.split('_').next().unwrap_or_default();
@@ -110,10 +145,10 @@ pub fn deferring_data_sources(file: &File, pending: &str) -> Vec<Edit> {
     let blocks = file.blocks.iter().filter(|_| !file.kind.is_override);
     let with_checks =
         blocks.flat_map(|block| [block].into_iter().chain(block.blocks.iter().filter(|_| block.kind == "check")));
-    with_checks.filter(may_write).flat_map(|block| waiting_for(file, block, pending)).collect()
+    with_checks.filter(may_write).flat_map(|block| depending_on(file, block, &probe::name(PENDING))).collect()
 }
 
-fn waiting_for(file: &File, block: &Block, pending: &str) -> Vec<Edit> {
+fn depending_on(file: &File, block: &Block, pending: &str) -> Vec<Edit> {
     let list = if file.kind.is_json { format!("[\"{pending}\"]") } else { format!("[{pending}]") };
     if let Some(range) = block.span_of("depends_on") {
         return vec![Edit { range, text: list }];

@@ -1,77 +1,78 @@
-//! Verifies moves where plans run remotely. No scratch state can go there, but a copy of the code with `moved` blocks can.
+//! Plans moves where plans run remotely. A remote run cannot be given a state, but it can be given a copy of the code
+//! that has the moves as `moved` blocks.
 
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use rustc_hash::FxHashMap;
 
-use super::planning::PLAN;
-use super::scratch::Unplanned;
-use super::workspace::Workspace;
+use super::overlay::Overlay;
+use super::{Changes, Sandbox, Unsupported};
 use crate::base::error::{Error, ErrorKind};
 use crate::model::address::Address;
+use crate::model::change::Change;
 use crate::model::moves::MoveSet;
 use crate::model::order::Step;
 use crate::model::plan::Plan;
 use crate::rewrite::blocks::{Blocks, obstacle, start_of};
 use crate::system::links::relink;
-use crate::system::overlay::Overlay;
 use crate::system::platform::create_private_folders;
 use crate::system::temp::PrivateFolder;
+use crate::system::terraform::planning::PLAN;
 
 const MOST_COPIED_BYTES: u64 = 1 << 30;
-/// No run needs these.
+/// No run needs these folders.
 const NOT_COPIED: [&str; 4] = [".git", ".terraform", ".terragrunt-cache", ".tfrekey"];
 
-impl Workspace {
-    /// The plan that the state would give with `moves` made. `first` is the one that it gives now.
-    pub fn plan_remotely_moved(&self, first: &Plan, moves: &MoveSet) -> Result<Plan, Unplanned<anyhow::Error>> {
-        let impossible = |cause: &str| Unplanned::Impossible(format!("plans run remotely, and {cause}"));
-        if self.run_by_terragrunt().is_some() {
-            return Err(impossible("a copy of the code would lack Terragrunt's inputs"));
+impl Sandbox<'_> {
+    pub(super) fn plan_remotely(&self, changes: &Changes<'_>, folder: &PrivateFolder, activity: &str) -> Result<Plan> {
+        let workspace = self.workspace;
+        let unsupported = |cause: &str| anyhow!(Unsupported(format!("plans run remotely, and {cause}")));
+        let (first, moves) = changes.moves.ok_or_else(|| unsupported("a run cannot be given a scratch state"))?;
+        if workspace.run_by_terragrunt().is_some() {
+            return Err(unsupported("a copy of the code would lack Terragrunt's inputs"));
         }
         let blocks =
-            blocks(first, moves).map_err(|cause| impossible(&format!("moved blocks cannot make them: {cause}")))?;
-        let folder = PrivateFolder::new().map_err(Unplanned::Failed)?;
-        let copy = self.copy_with(&blocks, &folder).map_err(|error| impossible(&format!("{error:#}")))?;
-        let plan = self.engine.call(&copy, PLAN).env("TF_DATA_DIR", &self.data_folder);
-        let finished = self.speculate(plan, "Verifying: planning remotely with the moves as moved blocks");
-        match finished.and_then(|finished| self.fetch_plan(finished)) {
-            Ok(plan) => {
-                as_if_made(plan, first, moves).ok_or_else(|| impossible("the run did not obey the moved blocks"))
-            }
-            Err(error) => Err(match error.downcast_ref().and_then(complaint_about_blocks) {
-                Some(summary) => impossible(&format!("the run rejects them as moved blocks: {summary}")),
-                None => Unplanned::failed(error),
-            }),
-        }
+            blocks(first, moves).map_err(|cause| unsupported(&format!("moved blocks cannot make them: {cause}")))?;
+        let copy = self.copy_for_upload(&blocks, folder).map_err(|error| unsupported(&format!("{error:#}")))?;
+        let call = workspace.engine.call(&copy, PLAN).env("TF_DATA_DIR", &workspace.data_folder);
+        let plan =
+            workspace.plan_speculatively(call, &changes.plan_options(), activity).map_err(|error| {
+                match error.downcast_ref().and_then(complaint_about_blocks) {
+                    Some(summary) => unsupported(&format!("the run rejects them as moved blocks: {summary}")),
+                    None => error,
+                }
+            })?;
+        as_if_made(plan, first, moves).ok_or_else(|| unsupported("the run did not obey the moved blocks"))
     }
 
-    /// Returns the copy's working directory. What is uploaded must be real files: Terraform would follow a link out of
-    /// the upload, where `.terraformignore` no longer applies.
-    fn copy_with(&self, blocks: &str, folder: &PrivateFolder) -> Result<PathBuf> {
-        let here = self.working_folder.canonicalize()?;
-        let uploaded = self.uploaded_folder.get().unwrap_or(&here);
+    /// Copies the code, adds `blocks`, and returns the copy's root module.
+    ///
+    /// The upload must consist of real files. Terraform would follow a link out of the uploaded folder, and there
+    /// `.terraformignore` no longer applies.
+    fn copy_for_upload(&self, blocks: &str, folder: &PrivateFolder) -> Result<PathBuf> {
+        let (workspace, here) = (self.workspace, &self.directory);
+        let uploaded = workspace.uploaded_folder.get().unwrap_or(here);
         let copy = || {
-            let overlay = Overlay::new(folder.path().canonicalize()?.join("code"), &here)?;
+            let overlay = Overlay::new(folder, here)?;
             let mut room = MOST_COPIED_BYTES;
             copy_tree(uploaded, &overlay.remove(uploaded)?, &mut room)?;
-            if let Ok(modules) = self.data_folder.join("modules").strip_prefix(&self.working_folder)
+            if let Ok(modules) = workspace.data_folder.join("modules").strip_prefix(&workspace.working_folder)
                 && here.join(modules).is_dir()
             {
                 copy_tree(&here.join(modules), &overlay.remove(&here.join(modules))?, &mut room)?;
             }
             let name = (0..u32::MAX).map(|n| here.join(format!("tfrekey-moves-{n}.tf"))).find(|path| !path.exists());
             overlay.write(&name.ok_or(io::ErrorKind::AlreadyExists)?, blocks.as_bytes())?;
-            io::Result::Ok(overlay.path(&here))
+            io::Result::Ok(overlay.path(here))
         };
         copy().with_context(|| format!("{} cannot be copied", uploaded.display()))
     }
 }
 
-/// Links stay as they are. What cannot be read is left out, since the first run did without it.
+/// Copies at most `room` bytes. Links stay as they are. What cannot be read is left out, since the first run did without it.
 fn copy_tree(from: &Path, to: &Path, room: &mut u64) -> io::Result<()> {
     create_private_folders(to)?;
     for entry in fs::read_dir(from).into_iter().flatten().flatten() {
@@ -93,7 +94,7 @@ fn copy_tree(from: &Path, to: &Path, room: &mut u64) -> io::Result<()> {
     Ok(())
 }
 
-/// One block for each instance, or why there can be none. A run that would be of no use is not queued.
+/// The code of one block for each move. The error says why blocks cannot make the moves, which saves queuing a run.
 fn blocks(first: &Plan, moves: &MoveSet) -> Result<String, String> {
     if first.predates_moved {
         return Err("they need Terraform 1.1".into());
@@ -104,7 +105,7 @@ fn blocks(first: &Plan, moves: &MoveSet) -> Result<String, String> {
     for (from, to) in moves.iter() {
         let redirected_to = redirected.get(from).copied();
         let start = start_of(from, redirected_to, &first.sources);
-        // Where Terraform's own move has put it there, the object is not in its own way.
+        // If the first plan has moved the object to `to` already, it is this object that occupies the address.
         if let Some(cause) = obstacle(first, start, to).filter(|_| redirected_to != Some(to)) {
             return Err(cause);
         }
@@ -113,7 +114,9 @@ fn blocks(first: &Plan, moves: &MoveSet) -> Result<String, String> {
     Ok(Blocks::sure(steps).to_string())
 }
 
-/// Takes the moves out of a plan that has them as blocks. `None` unless it has moved just those objects, just so.
+/// Turns a plan that makes `moves` by blocks into the plan of a state in which they are made already.
+///
+/// `None` if the plan takes one of those objects elsewhere, or moves any other object differently than `first` does.
 fn as_if_made(mut plan: Plan, first: &Plan, moves: &MoveSet) -> Option<Plan> {
     for change in plan.changes.iter_mut().filter(|change| change.is_in_state()) {
         let source = change.stored_at();
@@ -122,8 +125,10 @@ fn as_if_made(mut plan: Plan, first: &Plan, moves: &MoveSet) -> Option<Plan> {
             Some(_) => return None,
             None if change.is_deposed => {}
             None => {
-                let earlier = first.change_at(&change.address);
-                if earlier.map_or(!first.errored && change.previous.is_some(), |own| own.previous != change.previous) {
+                let is_moved_differently = |earlier: &Change| earlier.previous != change.previous;
+                // A first plan that failed may have left the object out.
+                let is_moved_anew = !first.errored && change.previous.is_some();
+                if first.change_at(&change.address).map_or(is_moved_anew, is_moved_differently) {
                     return None;
                 }
             }

@@ -1,0 +1,163 @@
+//! A private copy of the code with other files in it. It has no backend, and it uses the providers and modules that are
+//! installed, so it needs no `init`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::edits::{self, RealDirectory};
+use super::overlay::Overlay;
+use super::scratch::{Redirection, Scratch};
+use super::{Content, Files, Sandbox};
+use crate::model::address::ModulePath;
+use crate::model::sources::Sources;
+use crate::system::links::link;
+use crate::system::platform::create_private_folders;
+use crate::system::sources::{is_local, normalise, read_sources};
+use crate::system::temp::PrivateFolder;
+use crate::system::terraform::options;
+
+pub struct InstalledModule {
+    /// Its folder, as Terraform spells `path.module`.
+    pub folder: PathBuf,
+    /// Its entry in `modules.json`.
+    record: Value,
+    /// Whether it is the root module, or is called by a relative path.
+    is_local: bool,
+}
+
+/// The modules that `init` would record for `sources`. Local ones follow the code, which may be an old commit's.
+/// Downloaded ones are those that are installed today.
+pub fn installed_modules(sources: &Sources, data_folder: &Path) -> BTreeMap<ModulePath, InstalledModule> {
+    let manifest = fs::read(data_folder.join("modules").join("modules.json")).unwrap_or_default();
+    let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();
+    let records = manifest["Modules"].as_array().into_iter().flatten();
+    let records: BTreeMap<_, _> = records.filter_map(|record| Some((record["Key"].as_str()?, record))).collect();
+
+    let root = InstalledModule { folder: PathBuf::new(), record: json!({ "Key": "", "Source": "" }), is_local: true };
+    let mut modules = BTreeMap::from([(ModulePath::default(), root)]);
+    // In this order, a module comes before those that it calls.
+    let folders: BTreeMap<_, _> = sources.folders().collect();
+    for &module in folders.keys() {
+        let Some((call, parent)) = module.split_last() else { continue };
+        let calls = folders.get(&ModulePath::from(parent)).map(|folder| folder.calls()).unwrap_or_default();
+        let source = calls.into_iter().find(|(name, _)| **name == call.name).and_then(|(_, source)| source);
+        let key = module.iter().map(|call| &*call.name).collect::<Vec<_>>().join(".");
+        let installed = match (source.filter(|source| is_local(source)), modules.get(parent), records.get(&*key)) {
+            (Some(source), Some(parent), _) => InstalledModule {
+                folder: normalise(&parent.folder.join(source.replace('\\', "/"))),
+                record: json!({ "Key": key, "Source": source }),
+                is_local: true,
+            },
+            (.., Some(&record)) => InstalledModule {
+                folder: record["Dir"].as_str().unwrap_or_default().into(),
+                record: record.clone(),
+                is_local: false,
+            },
+            _ => continue,
+        };
+        modules.insert(module.clone(), installed);
+    }
+    modules
+}
+
+impl Sandbox<'_> {
+    /// The code as a plan with these files would read it.
+    pub fn read(&self, files: &Files) -> Result<Sources> {
+        let folder = PrivateFolder::new()?;
+        let root = self.overlay(files, &folder)?.path(&self.directory);
+        Ok(read_sources(&root, &self.workspace.data_folder, self.workspace.release.engine))
+    }
+
+    /// Makes the copy in `folder`. Of the user's arguments, its plans get only the variables.
+    pub(super) fn copy<'s>(&'s self, files: &Files, folder: &'s PrivateFolder) -> Result<Scratch<'s>> {
+        let (workspace, overlay) = (self.workspace, self.overlay(files, folder)?);
+        let (root, data_folder) = (overlay.path(&self.directory), folder.path().join("data"));
+        self.install(&overlay, &data_folder)?;
+        let sources = read_sources(&root, &data_folder, workspace.release.engine);
+        self.adapt_code(&sources, &overlay)?;
+
+        // Terraform rejects a variable that the code does not declare, and an old commit may lack one.
+        let as_option = |(option, value): (&str, &str)| {
+            let exists = match option {
+                "var" => sources.declares_variable(options::variable_name(value)),
+                _ => root.join(value).exists(),
+            };
+            exists.then(|| format!("-{option}={value}"))
+        };
+        let program = workspace.engine.clone().with_variable("TF_DATA_DIR", data_folder);
+        Ok(Scratch {
+            workspace,
+            folder,
+            program: program.with_variable("TF_WORKSPACE", &workspace.name),
+            plan_arguments: options::variables(&workspace.environment.arguments).filter_map(as_option).collect(),
+            variables: workspace.variables().filter_map(as_option).collect(),
+            redirection: Redirection::None,
+            start: root.clone(),
+            states: root,
+        })
+    }
+
+    /// A view of the file system that has the sandbox's files and these, and none of the directory's states.
+    fn overlay(&self, files: &Files, folder: &PrivateFolder) -> Result<Overlay> {
+        let overlay = Overlay::new(folder, &self.directory)?;
+        // Only today's providers are installed, so today's lock file stays.
+        for (path, content) in self.files.iter().chain(files).filter(|(path, _)| !path.ends_with(".terraform.lock.hcl"))
+        {
+            let path = self.directory.join(path);
+            match content {
+                Content::File(bytes) => overlay.write(&path, bytes)?,
+                Content::Link(target) => overlay.link(&path, target)?,
+                Content::Removed => drop(overlay.remove(&path)?),
+            }
+        }
+        for state in ["terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.d"] {
+            overlay.remove(&self.directory.join(state))?;
+        }
+        Ok(overlay)
+    }
+
+    /// Makes a data folder as `init` would for code without a backend.
+    fn install(&self, overlay: &Overlay, data_folder: &Path) -> Result<()> {
+        let real = &self.workspace.data_folder;
+        create_private_folders(&data_folder.join("modules"))?;
+        for name in ["providers", "plugins", "plugin_path"].into_iter().filter(|name| real.join(name).exists()) {
+            link(&real.join(name), &data_folder.join(name))?;
+        }
+        let record = |InstalledModule { folder, record, .. }: &InstalledModule| {
+            let in_copy = if folder.is_absolute() { overlay.path(folder) } else { folder.clone() };
+            let mut record = record.clone();
+            record["Dir"] = if in_copy.as_os_str().is_empty() { ".".into() } else { in_copy.to_string_lossy().into() };
+            record
+        };
+        let records: Vec<Value> = self.modules.values().map(record).collect();
+        fs::write(data_folder.join("modules").join("modules.json"), json!({ "Modules": records }).to_string())?;
+
+        let local = self.modules.iter().filter(|(_, module)| module.is_local);
+        let local: BTreeSet<_> = local.filter_map(|(path, _)| self.folder_of(path)).collect();
+        Ok(local.iter().try_for_each(|folder| overlay.detach(folder))?)
+    }
+
+    /// Removes the backend, and either isolates the code or hides from it that it runs in a copy.
+    ///
+    /// A backend that is missed here does no harm. It stops the plan, since the data folder has no record of it.
+    fn adapt_code(&self, sources: &Sources, overlay: &Overlay) -> Result<()> {
+        let real = RealDirectory::new(&self.workspace.start.canonicalize()?, &self.directory, overlay);
+        for (path, file) in self.code_files(sources) {
+            let edits = if self.is_isolated { edits::deferring_data_sources(&file) } else { real.edits(&file) };
+            let text = edits::made(&file, edits, path.parent() == Some(&self.directory))?;
+            if text != *file.text {
+                overlay.write(&path, text.as_bytes())?;
+            }
+        }
+        for module in self.modules.keys().filter(|_| self.is_isolated) {
+            if let Some(folder) = self.folder_of(module) {
+                overlay.write(&folder.join("tfrekey_pending.tf"), edits::pending_resource().as_bytes())?;
+            }
+        }
+        Ok(())
+    }
+}
