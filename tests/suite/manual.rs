@@ -1,18 +1,24 @@
-//! The README and the built-in help say what the program does.
+//! The manual and the built-in help say what the program does.
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use crate::sandbox::{Sandbox, repository};
 
+fn pages() -> impl Iterator<Item = PathBuf> {
+    let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    docs.chain(["README.md", "CHANGELOG.md"].map(|name| repository().join(name)))
+}
+
 /// Runs each `$` line of the `console` blocks in a copy of the repository's cases, and compares what it prints.
-fn run_transcripts(page: &str) -> usize {
+fn run_transcripts(page: &Path) -> usize {
     let sandbox = Sandbox::new();
     let case = "tests/cases/load-balancers/f5-pool-refactor-member-removed";
-    for folder in [case, "tests/convert/pool"] {
+    for folder in [case, "tests/cases/core/all-identical", "tests/convert/pool"] {
         sandbox.copy(&repository().join(folder), folder);
     }
-    let text = fs::read_to_string(repository().join(page)).unwrap().replace("\\\n", "");
+    let text = fs::read_to_string(page).unwrap().replace("\\\n", "");
     let blocks = text.split("```console").skip(1).map(|block| block.split("```").next().unwrap());
     let (mut folder, mut count) = (".", 0);
     for (command, shown) in
@@ -22,9 +28,7 @@ fn run_transcripts(page: &str) -> usize {
             folder = new;
             continue;
         }
-        let printed = sandbox
-            .run("sh", &["-c", &format!("cd {folder} && {} 2>&1", command.replace("cargo run -q --", "tfrekey"))])
-            .stdout;
+        let printed = sandbox.run("sh", &["-c", &format!("cd {folder} && {command} 2>&1")]).stdout;
         // A line of three dots stands for any lines.
         let pattern: Vec<String> = shown
             .trim()
@@ -33,7 +37,8 @@ fn run_transcripts(page: &str) -> usize {
             .collect();
         assert!(
             regex::Regex::new(&format!("^{}$", pattern.concat())).unwrap().is_match(&printed),
-            "{page}: `{command}` prints:\n{printed}"
+            "{}: `{command}` prints:\n{printed}",
+            page.display()
         );
         count += 1;
     }
@@ -42,8 +47,8 @@ fn run_transcripts(page: &str) -> usize {
 
 #[test]
 fn the_commands_in_the_manual_print_what_it_shows() {
-    assert!(run_transcripts("README.md") >= 1);
-    assert!(run_transcripts("docs/walkthrough.md") >= 4);
+    let commands: usize = pages().map(|page| run_transcripts(&page)).sum();
+    assert!(commands >= 10, "only {commands} commands were found");
 }
 
 #[test]
@@ -79,8 +84,7 @@ fn every_link_in_the_manual_leads_to_its_heading() {
         let words = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
         words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
     };
-    let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    for page in pages.chain([repository().join("README.md")]) {
+    for page in pages() {
         for (whole, [file, wanted]) in
             link.captures_iter(&fs::read_to_string(&page).unwrap()).map(|found| found.extract())
         {
