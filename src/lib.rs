@@ -24,7 +24,6 @@
 mod base;
 #[cfg(feature = "cli")]
 mod cli;
-#[cfg(feature = "cli")]
 mod code;
 #[cfg(feature = "cli")]
 mod guard;

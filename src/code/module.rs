@@ -1,115 +1,172 @@
-//! The files of one module, and what they declare.
+//! The files of one module, and what they declare between them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::outline::{Block, File};
-use super::syntax::{Kind, Node};
-use crate::model::sources::SourceFile;
+use super::block::{Argument, Block};
+use super::file::{File, FileKind};
+use super::node::{Kind, Node};
 
+#[derive(Default)]
 pub struct Module {
+    /// Override files come last, in the order in which they apply.
     pub files: Vec<File>,
-    /// Each declaration of each name: its file, its block, and its place among the block's names.
-    declarations: BTreeMap<String, Vec<[usize; 3]>>,
+    /// The files of the module that cannot be read.
+    pub unreadable: Vec<Unreadable>,
+    /// The keys are names as a reference spells them, such as `var.names`. An output is `output.NAME`.
+    declarations: BTreeMap<String, Declaration>,
 }
 
-/// The name of the block that an expression is a plain reference to, if it is one.
+pub struct Unreadable {
+    pub kind: FileKind,
+    /// A sentence that names the file and the cause.
+    pub warning: String,
+}
+
+/// Where a name is declared, as indexes into the module's files and into that file's blocks.
+struct Declaration {
+    file: usize,
+    block: usize,
+    /// For a local value, the index of its argument in the `locals` block.
+    local: Option<usize>,
+    /// The block with its overrides applied, if it has any.
+    overridden: Option<Box<Block>>,
+}
+
+/// The name of the block that an expression refers to, if it is nothing but such a name.
 pub fn block_named(node: &Node) -> Option<String> {
     let name = node.dotted()?;
     Some(name.strip_prefix("resource.").unwrap_or(&name).to_owned())
 }
 
-/// Each name that a path begins with, among which is that of the block that it refers to.
+/// The names of the blocks that a reference might lead to: `data.a` and `data.a.b` for `data.a.b[0].id`.
 pub fn blocks_in_path(node: &Node) -> impl Iterator<Item = String> {
-    (1..=node.steps().len()).filter_map(|end| block_named(&node.before(end)))
+    let names = node.leading_names();
+    let first = usize::from(names.first() == Some(&"resource"));
+    (first + 2..=names.len()).map(move |end| names[first..end].join("."))
+}
+
+/// The name under which a block is declared. A `locals` block has none, since each of its arguments has one.
+fn declared_name(block: &Block) -> Option<String> {
+    match (block.kind.as_str(), &block.labels[..]) {
+        ("variable", [name]) => Some(format!("var.{name}")),
+        ("output", [name]) => Some(format!("output.{name}")),
+        ("ephemeral", [kind, name]) => Some(format!("ephemeral.{kind}.{name}")),
+        _ => block.name(),
+    }
 }
 
 impl Module {
-    /// Overrides come last.
-    pub fn new(files: &[SourceFile]) -> Self {
-        let files: Vec<File> = files.iter().map(File::new).collect();
-        let mut declarations = BTreeMap::<_, Vec<_>>::new();
-        for (in_module, file) in files.iter().enumerate() {
-            for (in_file, block) in file.blocks.iter().enumerate() {
-                let names: Vec<String> = match (block.kind.as_str(), &block.labels[..]) {
-                    ("locals", _) => local_names(block).map(|name| format!("local.{name}")).collect(),
-                    ("variable", [name]) => vec![format!("var.{name}")],
-                    ("output", [name]) => vec![format!("output.{name}")],
-                    ("ephemeral", [kind, name]) => vec![format!("ephemeral.{kind}.{name}")],
-                    _ => Vec::from_iter(block.name()),
-                };
-                for (in_block, name) in names.into_iter().enumerate() {
-                    declarations.entry(name).or_default().push([in_module, in_file, in_block]);
+    /// `files` are in the order of their names.
+    pub fn new(mut files: Vec<File>, unreadable: Vec<Unreadable>) -> Self {
+        files.sort_by_key(|file| file.kind.is_override);
+        let mut declarations = BTreeMap::<String, Declaration>::new();
+        for (file_index, file) in files.iter().enumerate() {
+            for (block_index, block) in file.blocks.iter().enumerate() {
+                let here = |local| Declaration { file: file_index, block: block_index, local, overridden: None };
+                for (index, local) in block.arguments.iter().enumerate().filter(|_| block.kind == "locals") {
+                    declarations.insert(format!("local.{}", local.name), here(Some(index)));
+                }
+                let Some(name) = declared_name(block) else { continue };
+                if !file.kind.is_override {
+                    declarations.insert(name, here(None));
+                } else if let Some(base) = declarations.get_mut(&name) {
+                    let original = &files[base.file].blocks[base.block];
+                    base.overridden.get_or_insert_with(|| original.clone().into()).apply_override(block);
                 }
             }
         }
-        Self { files, declarations }
+        Self { files, unreadable, declarations }
     }
 
+    /// Every top-level block as it is written, with its file.
     pub fn blocks(&self) -> impl DoubleEndedIterator<Item = (&File, &Block)> {
         self.files.iter().flat_map(|file| file.blocks.iter().map(move |block| (file, block)))
     }
 
-    /// The name of every resource, data source and module call.
-    pub fn names(&self) -> impl Iterator<Item = String> {
-        self.blocks().filter_map(|(_, block)| block.name())
-    }
-
-    /// What `local.NAME` stands for.
-    pub fn local(&self, reference: &Node) -> Option<&Node> {
-        let name = reference.dotted().filter(|name| name.starts_with("local."))?;
-        let &[file, block, place] = self.declarations.get(&name)?.last()?;
-        Some(&self.files[file].blocks[block].arguments.get(place)?.value)
-    }
-
-    /// What a local value stands for, if it is only another name for that. Any other expression stands for itself.
-    pub fn without_alias<'n>(&'n self, expression: &'n Node) -> &'n Node {
-        let alias = |node: &&'n Node| self.local(node).map(Node::bare).filter(|value| value.dotted().is_some());
-        // The limit ends a local value that refers to itself.
-        std::iter::successors(Some(expression.bare()), alias)
-            .take(self.declarations.len() + 1)
-            .last()
-            .unwrap_or(expression)
-    }
-
-    pub fn local_names(&self) -> BTreeSet<String> {
-        self.declarations.keys().filter_map(|name| Some(name.strip_prefix("local.")?.into())).collect()
-    }
-
-    /// An argument of the variable that `var.NAME` refers to.
-    pub fn of_variable(&self, reference: &Node, argument: &str) -> Option<&Node> {
-        let name = reference.dotted().filter(|name| name.starts_with("var."))?;
-        self.declaring(&name).find_map(|block| Some(&block.argument(argument)?.value))
-    }
-
-    /// Every variable, local value, output, resource, data source and module call. An output is `output.NAME`.
+    /// The names of its variables, local values, outputs, resources, data sources and module calls, in order.
     pub fn declared_names(&self) -> impl Iterator<Item = &String> {
         self.declarations.keys()
+    }
+
+    /// The names that begin with a prefix such as `local.`, without that prefix.
+    pub fn names_after<'m>(&'m self, prefix: &'m str) -> impl Iterator<Item = &'m str> {
+        self.declarations.range(prefix.to_owned()..).map_while(move |(name, _)| name.strip_prefix(prefix))
     }
 
     pub fn declares(&self, name: &str) -> bool {
         self.declarations.contains_key(name)
     }
 
+    /// The block that declares a name, as it is written, with its file.
+    pub fn written_block(&self, name: &str) -> Option<(&File, &Block)> {
+        let Declaration { file, block, .. } = *self.declarations.get(name)?;
+        Some((&self.files[file], &self.files[file].blocks[block]))
+    }
+
+    /// The block that declares a name, with its overrides applied. For a local value, see [`Self::local`].
+    pub fn block(&self, name: &str) -> Option<&Block> {
+        let declaration = self.certain_declaration(name).filter(|declaration| declaration.local.is_none())?;
+        Some(declaration.overridden.as_deref().unwrap_or(&self.files[declaration.file].blocks[declaration.block]))
+    }
+
+    /// The argument of a block that is in force, with the file and the block that it is written in.
+    pub fn written_argument(&self, name: &str, argument: &str) -> Option<(&File, &Block, &Argument)> {
+        let overrides = self.files.iter().filter(|file| file.kind.is_override);
+        let overrides = overrides.flat_map(|file| file.blocks.iter().map(move |block| (file, block)));
+        let overrides = overrides.filter(|(_, block)| declared_name(block).is_some_and(|declared| declared == name));
+        let mut blocks = self.written_block(name).into_iter().chain(overrides).rev();
+        blocks.find_map(|(file, block)| Some((file, block, block.argument(argument)?)))
+    }
+
+    /// The value of the local value `name`, which begins with `local.`.
+    pub fn local_named(&self, name: &str) -> Option<&Node> {
+        let Declaration { file, block, local, .. } = *self.certain_declaration(name)?;
+        Some(&self.files[file].blocks[block].arguments[local?].value)
+    }
+
+    /// The value that a reference such as `local.names` stands for.
+    pub fn local(&self, reference: &Node) -> Option<&Node> {
+        self.local_named(&reference.dotted()?)
+    }
+
+    /// An override file that cannot be read may replace any expression of its module.
+    fn certain_declaration(&self, name: &str) -> Option<&Declaration> {
+        self.declarations.get(name).filter(|_| !self.unreadable.iter().any(|file| file.kind.is_override))
+    }
+
+    /// The expression, then the value of the local value that it names, and so on.
+    pub fn through_locals<'n>(&'n self, expression: &'n Node) -> impl Iterator<Item = &'n Node> {
+        let values = std::iter::successors(Some(expression.bare()), |node| self.local(node).map(Node::bare));
+        // The limit ends a local value that refers to itself.
+        values.take(self.declarations.len() + 1)
+    }
+
+    /// The first name of a value. After `local.hosts = var.names`, both `local.hosts` and `var.names` give `var.names`.
+    pub fn without_alias<'n>(&'n self, expression: &'n Node) -> &'n Node {
+        self.through_locals(expression).take_while(|value| value.dotted().is_some()).last().unwrap_or(expression.bare())
+    }
+
+    /// An argument, such as `type`, of the variable that a reference such as `var.names` leads to.
+    pub fn of_variable(&self, reference: &Node, argument: &str) -> Option<&Node> {
+        self.block(&reference.dotted().filter(|name| name.starts_with("var."))?)?.value(argument)
+    }
+
+    /// The name of each module call, in order, with its `source` if that is a plain string.
+    pub fn calls(&self) -> impl Iterator<Item = (&str, Option<String>)> {
+        let source = |call: &str| self.written_argument(&format!("module.{call}"), "source")?.2.value.string();
+        self.names_after("module.").map(move |call| (call, source(call)))
+    }
+
     /// Whether an expression of a block means the same outside the loops and `dynamic` blocks around it.
     pub fn is_self_contained(&self, expression: &Node) -> bool {
         let nodes = expression.all();
-        let loops = nodes.iter().filter_map(|node| if let Kind::For(names) = &node.kind { Some(names) } else { None });
-        let bound: BTreeSet<&str> =
-            loops.flatten().map(String::as_str).chain(["count", "each", "path", "terraform"]).collect();
-        let is_declared = |root: &str| {
-            let start = format!("{root}.");
-            self.declarations.range(start.clone()..).next().is_some_and(|(name, _)| name.starts_with(&start))
-        };
+        let mut bound = BTreeSet::from(["count", "each", "path", "terraform"]);
+        for node in &nodes {
+            if let Kind::For(names, _) = &node.kind {
+                bound.extend(names.iter().map(String::as_str));
+            }
+        }
         let mut roots = nodes.iter().filter(|node| matches!(node.kind, Kind::Name)).map(|node| node.code());
-        roots.all(|root| bound.contains(root) || is_declared(root))
+        roots.all(|root| bound.contains(root) || self.names_after(&format!("{root}.")).next().is_some())
     }
-
-    /// The blocks that declare one of [`Self::declared_names`]. Overrides come first.
-    pub fn declaring<'m>(&'m self, name: &str) -> impl Iterator<Item = &'m Block> + use<'m> {
-        self.declarations.get(name).into_iter().flatten().rev().map(|&[file, block, _]| &self.files[file].blocks[block])
-    }
-}
-
-fn local_names(block: &Block) -> impl Iterator<Item = &str> {
-    block.arguments.iter().map(|local| local.name.as_str()).chain(block.blocks.iter().map(|local| local.kind.as_str()))
 }

@@ -4,26 +4,17 @@
 //! depends on all of that resource's arguments.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
+use std::fmt;
 
-use super::module::{Module, blocks_in_path};
-use super::outline::Block;
-use super::syntax::{Node, Step};
-use crate::model::address::{Key, ModulePath, Segment};
-use crate::model::sources::Sources;
-
-/// Every module of a configuration.
-pub struct Code {
-    /// By path, without keys. Calls with the same source share a module.
-    modules: BTreeMap<ModulePath, Rc<Module>>,
-}
+use super::{Argument, Block, Code, File, Node, Step, blocks_in_path};
+use crate::model::address::{Address, Key, ModulePath, Segment, Target, module_text, without_keys};
 
 /// Something that has a value: a variable, a local value, an output, a resource, a data source or a module call.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Symbol {
     /// The module that declares it, without keys.
     pub module: ModulePath,
-    /// As a reference spells it, such as `var.names` or `aws_instance.web`. An output is `output.NAME`.
+    /// The name as a reference spells it, such as `var.names` or `aws_instance.web`. An output is `output.NAME`.
     pub name: String,
 }
 
@@ -34,9 +25,44 @@ pub struct Expression<'c> {
     pub node: &'c Node,
 }
 
+/// One place that gives a variable a value.
+pub struct Assignment<'c> {
+    /// The module in which the value's references are resolved. For a call's argument, that is the caller.
+    pub module: ModulePath,
+    pub file: &'c File,
+    pub argument: &'c Argument,
+}
+
 impl Symbol {
     pub fn new(module: &[Segment], name: impl Into<String>) -> Self {
-        Self { module: module.into(), name: name.into() }
+        Self { module: without_keys(module), name: name.into() }
+    }
+
+    /// The block of a resource, a data source or a module call.
+    pub fn of(target: &Target) -> Self {
+        match target {
+            Target::Module(path) => Self::of_call(path),
+            Target::Resource(address) => Self::of_resource(address),
+        }
+    }
+
+    /// The block that an instance belongs to.
+    pub fn of_resource(address: &Address) -> Self {
+        let mode = if address.is_data { "data." } else { "" };
+        Self::new(&address.module, format!("{mode}{}.{}", address.type_name, address.name))
+    }
+
+    /// The `module` block that calls a module. The root module has none, so its symbol is declared nowhere.
+    pub fn of_call(module: &[Segment]) -> Self {
+        module
+            .split_last()
+            .map_or_else(|| Self::new(&[], ""), |(call, parent)| Self::new(parent, format!("module.{}", call.name)))
+    }
+
+    /// Each module call around an instance, outermost first, and then the instance's own block.
+    pub fn all_around(address: &Address) -> impl DoubleEndedIterator<Item = Self> {
+        let calls = (1..=address.module.len()).map(|depth| Self::of_call(&address.module[..depth]));
+        calls.chain([Self::of_resource(address)])
     }
 
     /// Whether it only passes values on, as a variable, a local value or an output does.
@@ -45,26 +71,15 @@ impl Symbol {
     }
 }
 
+/// Shows the whole address, such as `module.shop.aws_instance.web`.
+impl fmt::Display for Symbol {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let separator = if self.module.is_empty() { "" } else { "." };
+        write!(f, "{}{separator}{}", module_text(&self.module), self.name)
+    }
+}
+
 impl Code {
-    pub fn new(sources: &Sources) -> Self {
-        let mut by_folder = BTreeMap::new();
-        let modules = sources.folders().map(|(path, folder)| {
-            let module = by_folder.entry(std::ptr::from_ref(folder));
-            (path.clone(), module.or_insert_with(|| Rc::new(Module::new(&folder.files))).clone())
-        });
-        Self { modules: modules.collect() }
-    }
-
-    /// `path` has no keys.
-    pub fn module(&self, path: &[Segment]) -> Option<&Module> {
-        self.modules.get(path).map(Rc::as_ref)
-    }
-
-    /// The root module comes first.
-    pub fn modules(&self) -> impl Iterator<Item = (&ModulePath, &Module)> {
-        self.modules.iter().map(|(path, module)| (path, &**module))
-    }
-
     /// The symbols that an expression of `module` names. `module.a.b` names both the call and that output.
     pub fn references(&self, module: &[Segment], expression: &Node) -> Vec<Symbol> {
         let Some(declared) = self.module(module) else { return Vec::new() };
@@ -81,40 +96,69 @@ impl Code {
 
     /// The output that is asked for, or all of them.
     fn outputs(&self, module: &[Segment], wanted: Option<&str>) -> Vec<Symbol> {
-        let names = self.module(module).into_iter().flat_map(Module::declared_names);
-        let is_wanted = |name: &&String| {
-            name.strip_prefix("output.").is_some_and(|name| wanted.is_none_or(|wanted| wanted == name))
+        let names = match wanted {
+            Some(name) => vec![name],
+            None => self.module(module).into_iter().flat_map(|module| module.names_after("output.")).collect(),
         };
-        names.filter(is_wanted).map(|name| Symbol::new(module, name)).collect()
+        names.into_iter().map(|name| Symbol::new(module, format!("output.{name}"))).collect()
+    }
+
+    /// The places that set a variable. Each has the last word over those before it.
+    ///
+    /// The first is its default. In the root module, `variable_files` follow in their order. In any other module, the
+    /// argument of the call does.
+    pub fn assignments<'c>(&'c self, variable: &Symbol, variable_files: &'c [File]) -> Vec<Assignment<'c>> {
+        let written = |block: &Symbol, argument: &str| {
+            let (file, _, argument) = self.module(&block.module)?.written_argument(&block.name, argument)?;
+            Some(Assignment { module: block.module.clone(), file, argument })
+        };
+        let name = variable.name.trim_start_matches("var.");
+        let in_files = variable_files.iter().filter(|_| variable.module.is_empty()).filter_map(|file| {
+            let argument = file.arguments.iter().rfind(|argument| argument.name == name)?;
+            Some(Assignment { module: variable.module.clone(), file, argument })
+        });
+        let in_call = written(&Symbol::of_call(&variable.module), name);
+        written(variable, "default").into_iter().chain(in_files).chain(in_call).collect()
+    }
+
+    /// What a reference that begins with `local.NAME` or `var.NAME` stands for. For a variable, that is the argument of
+    /// the module's call.
+    pub fn value_behind(&self, module: &[Segment], kind: &str, name: &str) -> Option<Expression<'_>> {
+        let call = Symbol::of_call(module);
+        match kind {
+            "local" => Some(Expression {
+                module: module.into(),
+                node: self.module(module)?.local_named(&format!("local.{name}"))?,
+            }),
+            "var" => Some(Expression { node: self.declaration(&call)?.value(name)?, module: call.module }),
+            _ => None,
+        }
     }
 
     /// The expressions that give a symbol its value. For a module call, that is its `count` or `for_each`.
     pub fn definition(&self, symbol: &Symbol) -> Vec<Expression<'_>> {
-        let Some(module) = self.module(&symbol.module) else { return Vec::new() };
-        let here = |node| Expression { module: symbol.module.clone(), node };
-        let blocks = module.declaring(&symbol.name);
-        match symbol.name.split_once('.') {
-            Some(("local", name)) => blocks.take(1).flat_map(|block| block.values_of(name)).map(here).collect(),
-            Some(("output", _)) => blocks.flat_map(|block| block.values_of("value")).map(here).collect(),
-            Some(("module", _)) => blocks.filter_map(Block::repetition).map(here).collect(),
-            Some(("var", name)) => {
-                let defaults = blocks.flat_map(|block| block.values_of("default")).map(here);
-                defaults.chain(self.passed_to(&symbol.module, name)).collect()
+        let block = self.declaration(symbol);
+        let nodes = match symbol.name.split_once('.') {
+            Some(("var", _)) => return self.definition_of_variable(symbol),
+            Some(("local", _)) => {
+                Vec::from_iter(self.module(&symbol.module).and_then(|module| module.local_named(&symbol.name)))
             }
-            _ => blocks.flat_map(Block::values).map(here).collect(),
-        }
+            Some(("output", _)) => Vec::from_iter(block.and_then(|block| block.value("value"))),
+            Some(("module", _)) => Vec::from_iter(block.and_then(Block::count_or_for_each)),
+            _ => block.map(Block::values).unwrap_or_default(),
+        };
+        nodes.into_iter().map(|node| Expression { module: symbol.module.clone(), node }).collect()
     }
 
-    /// The argument that the call of `module` gives a variable, and the call's repetition if the argument uses that.
-    fn passed_to(&self, module: &[Segment], variable: &str) -> Vec<Expression<'_>> {
-        let Some((call, parent)) = module.split_last() else { return Vec::new() };
-        let name = format!("module.{}", call.name);
-        let calls: Vec<_> = self.module(parent).into_iter().flat_map(|parent| parent.declaring(&name)).collect();
-        let mut nodes: Vec<_> = calls.iter().flat_map(|call| call.values_of(variable)).collect();
-        if nodes.iter().any(|node| node.has_name("each") || node.has_name("count")) {
-            nodes.extend(calls.iter().filter_map(|call| call.repetition()));
+    /// An argument such as `name = each.key` gets its value from the call's `for_each`, so that is included.
+    fn definition_of_variable(&self, variable: &Symbol) -> Vec<Expression<'_>> {
+        let assignments = self.assignments(variable, &[]).into_iter();
+        let mut values: Vec<_> =
+            assignments.map(|set| Expression { module: set.module, node: &set.argument.value }).collect();
+        if values.iter().any(|value| value.node.has_name("each") || value.node.has_name("count")) {
+            values.extend(self.definition(&Symbol::of_call(&variable.module)));
         }
-        nodes.into_iter().map(|node| Expression { module: parent.into(), node }).collect()
+        values
     }
 
     /// These symbols, and those that their values come from. Only symbols that `is_followed` accepts are looked behind.
@@ -152,64 +196,4 @@ fn reachable(mut waiting: Vec<Symbol>, next: impl Fn(&Symbol) -> Vec<Symbol>) ->
         }
     }
     reached
-}
-
-#[cfg(test)]
-mod tests {
-    use std::sync::Arc;
-
-    use super::*;
-    use crate::model::address::module_text;
-    use crate::model::sources::{FileKind, Folder};
-    use crate::read::hcl;
-
-    const ROOT: &str = r#"
-        variable "names" {}
-        variable "zone" {}
-        locals { sorted = sort(var.names) }
-        module "m" {
-          for_each = toset(local.sorted)
-          name     = each.key
-          zone     = var.zone
-        }
-        output "ids" { value = module.m["a"].id }
-        output "zones" { value = module.m["a"].zone }
-    "#;
-    const CHILD: &str = r#"
-        variable "name" {}
-        variable "zone" {}
-        resource "a" "b" { name = var.name }
-        output "id" { value = a.b.id }
-        output "zone" { value = var.zone }
-    "#;
-
-    fn code() -> Code {
-        let mut sources = Sources::default();
-        for (path, text) in [(ModulePath::default(), ROOT), (child(&[], "m"), CHILD)] {
-            let file = hcl::parse("main.tf".into(), FileKind::default(), text.into()).unwrap();
-            sources.add_module(path, Arc::new(Folder::new(vec![file], &[])));
-        }
-        Code::new(&sources)
-    }
-
-    fn names(symbols: BTreeSet<Symbol>) -> String {
-        let name = |symbol: &Symbol| format!("{}:{}", module_text(&symbol.module), symbol.name);
-        symbols.iter().map(name).collect::<Vec<_>>().join(" ")
-    }
-
-    #[test]
-    fn a_value_is_followed_back_through_a_call() {
-        assert_eq!(
-            names(code().origins(vec![Symbol::new(&child(&[], "m"), "output.id")], |_| true)),
-            ":local.sorted :var.names module.m:a.b module.m:output.id module.m:var.name"
-        );
-    }
-
-    #[test]
-    fn a_variable_reaches_only_the_outputs_that_use_it() {
-        assert_eq!(
-            names(code().dependents(vec![Symbol::new(&[], "var.zone")])),
-            ":output.zones :var.zone module.m:output.zone module.m:var.zone"
-        );
-    }
 }

@@ -5,11 +5,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::brief::Brief;
 use super::{Finding, FindingKind, Fix, Need, Subject};
 use crate::base::text::words::listed;
+use crate::code::Position;
 use crate::matching::{Block, BlockId, Matching, Pair, PriorId, Suspicion};
 use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::confidence::Confidence;
-use crate::model::sources::Position;
 use crate::report::{Ambiguity, Move, Report, Suspect};
 
 pub fn find(subject: &Subject<'_>, matching: &Matching<'_>, report: &Report) -> Vec<Finding> {
@@ -88,7 +88,7 @@ impl Finding {
             subjects,
             need: Need::Allowance,
         };
-        finding.at(position)
+        finding.at(position.as_ref())
     }
 
     fn at(mut self, position: Option<&Position>) -> Self {

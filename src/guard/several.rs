@@ -35,7 +35,7 @@ struct Code {
 impl Summary {
     pub fn new(plan: Plan, report: &Report, policy: Policy) -> Self {
         let root =
-            plan.sources.folders().find(|(call, _)| call.is_empty()).and_then(|(_, folder)| folder.files.first());
+            plan.sources.modules().find(|(call, _)| call.is_empty()).and_then(|(_, folder)| folder.files.first());
         let module = &plan.configuration.root;
         let resources = module.resources.keys().map(|(kind, name)| format!("{}.{}", &**kind, &**name));
         let mut names: Vec<String> = resources.chain(module.calls.keys().map(|name| name.to_string())).collect();

@@ -10,6 +10,5 @@ pub mod moves;
 pub mod order;
 pub mod plan;
 pub mod reference;
-pub mod sources;
 pub mod state;
 pub mod value;

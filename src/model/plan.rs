@@ -10,11 +10,11 @@ use super::change::{Action, Change};
 use super::configuration::Configuration;
 use super::moves::MoveSet;
 use super::reference::Reference;
-use super::sources::{Engine, Sources};
 use super::state::State;
 use super::value::Value;
 use super::value::secrets::Secrets;
 use crate::base::error::Error;
+use crate::code::{Code, Engine};
 
 /// A plan of Terraform 0.12 or later, or of OpenTofu.
 pub struct Plan {
@@ -27,7 +27,7 @@ pub struct Plan {
     pub(crate) outputs: BTreeMap<String, Output>,
     pub(crate) secrets: Secrets,
     /// The code that it was made from. Empty where that is not at hand.
-    pub(crate) sources: Sources,
+    pub(crate) sources: Code,
     /// Before 1.1 there are no `moved` blocks, and a plan does not say when it turns `a` into `a[0]`, or back.
     pub(crate) predates_moved: bool,
     pub(crate) engine: Engine,

@@ -2,8 +2,6 @@
 
 mod configuration;
 pub mod encoding;
-pub mod hcl;
-mod hcl_json;
 pub mod identify;
 mod plan;
 mod plan_json;

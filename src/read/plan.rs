@@ -14,11 +14,11 @@ use crate::base::error::{Error, Result};
 use crate::base::parallel;
 use crate::base::text::escape::printable;
 use crate::base::text::{Interner, Text};
+use crate::code::{Code, Engine};
 use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::configuration::Module;
 use crate::model::plan::{Output, Plan};
-use crate::model::sources::{Engine, Sources};
 use crate::model::value::Value;
 use crate::model::value::raw::Str;
 use crate::model::value::secrets::Secrets;
@@ -82,7 +82,7 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
         configuration,
         variables,
         secrets: reader.secrets,
-        sources: Sources::default(),
+        sources: Code::default(),
         predates_moved,
         is_by_0_12,
         outputs,

@@ -4,11 +4,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Report;
 use crate::base::text::Text;
+use crate::code::Code;
+use crate::code::moved::{MovedBlock, ends_naming};
 use crate::model::change::Action;
 use crate::model::plan::Plan;
-use crate::model::sources::{MovedBlock, Sources, ends_naming};
 
-impl Sources {
+impl Code {
     /// Names the `moved` blocks that are wrong, or do nothing while their target is created.
     pub fn faults(&self, plan: &Plan, report: &Report) -> Vec<String> {
         if self.moved.is_empty() {

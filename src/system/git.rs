@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::interrupt;
 use super::terraform::program::{Invocation, Program};
 use super::terraform::sandbox::{Content, Files};
-use crate::model::sources::FileKind;
+use crate::code::FileKind;
 
 pub struct Repository {
     git: Program,

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 
 use crate::base::error::{Error, ErrorKind};
+use crate::code::{Engine, FileKind};
 use crate::model::plan::Plan;
-use crate::model::sources::{Engine, FileKind};
-use crate::read::hcl;
 use crate::report::Report;
 use crate::rewrite::blocks::{Blocks, blocks};
 use crate::system::files::{folder_of, read_file};
@@ -74,10 +73,10 @@ pub(super) fn lacking_blocks(
         let text = if path.is_file() { String::from_utf8(read_file(path)?).ok() } else { Some(String::new()) };
         let (text, kind) = (text.ok_or_else(not_code).context(name.clone())?, kind.unwrap_or_default());
         if !text.trim().is_empty() {
-            let parsed = hcl::parse(name.clone(), kind, text.trim_start_matches('\u{feff}').to_owned());
+            let parsed = crate::code::File::parse(name.clone(), kind, text.trim_start_matches('\u{feff}'));
             let parsed = parsed.map_err(|_| not_code()).context(name.clone())?;
             if !is_in_module {
-                sources.add_moved(&parsed);
+                sources.add_moved(&Default::default(), &parsed);
             }
         }
         file = Some(BlocksFile { name, kind, text });

@@ -10,11 +10,11 @@ use super::code::CodeFinder;
 use super::settings::Settings;
 use super::{Ui, input};
 use crate::base::error::Error;
+use crate::code::Engine;
 use crate::guard::allow::Policy;
 use crate::guard::several::{Summary, compare};
 use crate::guard::{self, Origin, Review, Subject};
 use crate::model::plan::Plan;
-use crate::model::sources::Engine;
 use crate::system::files::{folder_of, input_name, is_stdin};
 use crate::system::terraform::program::{join, words_of};
 use crate::system::terraform::secret_words::without_secrets;
@@ -61,7 +61,7 @@ pub fn review_all(options: &GuardOptions, ui: &Arc<dyn Ui>) -> Result<Vec<Review
 }
 
 fn origin(plan: &Plan, path: &Path, settings: &Settings, options: &GuardOptions) -> Origin {
-    let root = plan.sources.folders().find(|(call, _)| call.is_empty()).map(|(_, folder)| &folder.files);
+    let root = plan.sources.modules().find(|(call, _)| call.is_empty()).map(|(_, folder)| &folder.files);
     let root = root.and_then(|files| files.iter().min_by_key(|file| !Path::new(&file.name).ends_with("main.tf")));
     let text = |path: &Path| path.to_string_lossy().into_owned();
     let typed = options.program.as_deref().and_then(words_of).filter(|words| !words.is_empty());

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Ui;
 use super::search::Search;
 use crate::base::shell::Shell;
-use crate::model::sources::Engine;
+use crate::code::Engine;
 use crate::render::script::{Exports, Script};
 use crate::report::Report;
 use crate::rewrite::state_mv::lost_order;

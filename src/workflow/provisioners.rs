@@ -3,13 +3,11 @@
 //! A node that frees `slot-${count.index}` when it is destroyed frees another's slot once it has moved from 1 to 0. No
 //! plan shows that, since provisioners are not part of one.
 
-use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use crate::code::outline::Block;
-use crate::code::references::Code;
+use crate::code::{Block, Symbol};
 use crate::matching::Doubt;
 use crate::model::address::{Address, Key};
 use crate::model::plan::Plan;
@@ -17,7 +15,7 @@ use crate::report::Report;
 
 pub fn doubt_changed_keys(plan: &Plan, report: &mut Report) {
     let set_aside: FxHashSet<Address> = report.displaced().map(|found| found.from.clone()).collect();
-    let (code, mut by_block) = (LazyCell::new(|| Code::new(&plan.sources)), BTreeMap::new());
+    let mut by_block = BTreeMap::new();
     for found in &mut report.moves {
         // From an index to a key, the user has rewritten the provisioner for just that key.
         let changes_key = match (&found.from.key, &found.to.key) {
@@ -25,7 +23,7 @@ pub fn doubt_changed_keys(plan: &Plan, report: &mut Report) {
             _ => false,
         };
         if (changes_key || set_aside.contains(&found.to))
-            && *by_block.entry(found.to.block()).or_insert_with_key(|block| uses_key_at_destroy(plan, &code, block))
+            && *by_block.entry(found.to.block()).or_insert_with_key(|block| uses_key_at_destroy(plan, block))
         {
             let reference = if found.to.key.index().is_some() { "count.index" } else { "each.key" };
             found.grounds.doubts.insert(0, Doubt::DestroyProvisioner(reference));
@@ -34,11 +32,10 @@ pub fn doubt_changed_keys(plan: &Plan, report: &mut Report) {
     }
 }
 
-fn uses_key_at_destroy(plan: &Plan, code: &Code, block: &Address) -> bool {
-    let Some(module) = code.module(&block.module) else {
+fn uses_key_at_destroy(plan: &Plan, block: &Address) -> bool {
+    let Some(declared) = plan.sources.declaration(&Symbol::of_resource(block)) else {
         return plan.configuration.resource(block).is_some_and(|resource| resource.may_use_key_at_destroy);
     };
-    let declarations = module.declaring(&format!("{}.{}", block.type_name, block.name));
-    let mut values = declarations.flat_map(Block::evaluated_at_destroy).flat_map(Block::values);
+    let mut values = declared.evaluated_at_destroy().into_iter().flat_map(Block::values);
     values.any(|value| value.has_name("count") || value.has_name("each"))
 }

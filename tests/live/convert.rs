@@ -150,3 +150,12 @@ fn nothing_is_proved_with_a_variable_file_that_terraform_skips() {
     let run = project.convert(&["terraform_data.a", "--", "-var-file=prod.tfvars"]).says("prod.tfvars");
     assert_eq!(project.contents(), before, "{}", run.transcript());
 }
+
+#[test]
+fn a_pool_converts_beside_code_that_is_hard_to_parse() {
+    let unusual = std::fs::read_to_string(repository().join("src/code/parser/unusual.tf")).unwrap();
+    let project = deployed("terraform", &[("main.tf", &listed()), ("unusual.tf", &unusual)]);
+    let run = project.convert(&["terraform_data.a"]).exits(0);
+    assert!(!run.stderr.contains("cannot read"), "{}", run.stderr);
+    project.assert_only_moves();
+}

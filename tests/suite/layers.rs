@@ -29,7 +29,9 @@ fn faults(path: &Path, text: &str) -> Vec<String> {
     let mut faults = found(&format!(r"\bcrate::(\w+|\W)|(super::){{{depth}}}({})::", LAYERS.join("|")));
     faults.retain(|used| {
         let name = used.trim_end_matches("::").rsplit("::").next().unwrap();
-        name != "seeded" && level(name).is_none_or(|used| used < own)
+        name != "seeded"
+            && (name != "code" || own > level("model").unwrap())
+            && level(name).is_none_or(|used| used < own)
     });
     if own >= LAYERS_WITH_IO {
         faults.extend(found(IO));

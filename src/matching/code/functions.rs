@@ -1,6 +1,6 @@
-//! The functions and operators that select and arrange. Any other only mixes its arguments.
-
-use hcl_edit::expr::BinaryOperator;
+//! The functions and operators that the tracer evaluates: those that select from a collection or rearrange it.
+//!
+//! The result of any other function is taken to come from all of its arguments.
 
 use super::traced::Traced;
 
@@ -21,11 +21,11 @@ fn known(name: &str, arguments: &[Traced]) -> Option<Traced> {
         ("tonumber", [only]) => Traced::Number(only.number()?),
         ("floor", [only]) => Traced::Number(only.number()?.floor()),
         ("length", [only @ (Traced::List(_) | Traced::Map(_))]) => Traced::Number(only.size() as f64),
-        // A list of texts may be a variable's set, which the plan does not sort.
+        // `tolist()` of a list is not evaluated: that list may be a variable's set, which the plan does not sort.
         ("tolist" | "values", [only @ Traced::Map(_)]) => list(only.items()?),
         ("keys", [only]) => list(only.entries()?.into_iter().map(|(key, _)| key).collect()),
         ("toset", [only]) => {
-            // A set of numbers has another order than their texts.
+            // Only a set of strings is evaluated, since numbers sort in another order than their texts.
             let entry = |item: Traced| if let Traced::Text(text) = &item { Some((text.clone(), item)) } else { None };
             Traced::map(only.items()?.into_iter().map(entry).collect::<Option<Vec<_>>>()?)
         }
@@ -42,7 +42,7 @@ fn known(name: &str, arguments: &[Traced]) -> Option<Traced> {
         ("merge", maps) => {
             let entries = |map: &Traced| if let Traced::Map(entries) = map { Some(entries.clone()) } else { None };
             let maps = maps.iter().map(entries).collect::<Option<Vec<_>>>()?;
-            Traced::map(maps.iter().flat_map(|entries| entries.iter().map(|(key, own)| (key.clone(), own.clone()))))
+            Traced::map(maps.iter().flat_map(|entries| entries.iter().map(|(key, value)| (key.clone(), value.clone()))))
         }
         ("setproduct", [Traced::List(left), Traced::List(right)]) if left.len() * right.len() <= MOST_PRODUCT => {
             list(left.iter().flat_map(|a| right.iter().map(move |b| list(vec![a.clone(), b.clone()]))).collect())
@@ -51,7 +51,7 @@ fn known(name: &str, arguments: &[Traced]) -> Option<Traced> {
     })
 }
 
-/// A key that a map lacks may be an optional attribute with a default, so it is unknown and no error.
+/// Whether `try()` is sure to take this value. A key that a map lacks may still be an optional attribute with a default.
 fn is_present(value: &Traced) -> bool {
     !matches!(value, Traced::From(sources) if sources.is_empty())
 }
@@ -61,33 +61,46 @@ fn flatten(value: &Traced) -> Option<Vec<Traced>> {
     match value {
         Traced::List(items) => Some(items.iter().map(flatten).collect::<Option<Vec<_>>>()?.concat()),
         Traced::From(_) | Traced::Lost => None,
-        // It may be a set.
-        Traced::Map(entries) if entries.iter().all(|(key, own)| own.text().as_ref() == Some(key)) => None,
+        // A set is held as a map from each item to itself, and `flatten()` would take its items.
+        Traced::Map(entries) if entries.iter().all(|(key, value)| value.text().as_ref() == Some(key)) => None,
         item => Some(vec![item.clone()]),
     }
 }
 
-pub fn operate(operator: BinaryOperator, left: &Traced, right: &Traced) -> Traced {
-    let is_equal = || match (left, right) {
-        (Traced::Text(a), Traced::Text(b)) => Some(a == b),
-        (Traced::Number(a), Traced::Number(b)) => Some(a == b),
-        (Traced::Bool(a), Traced::Bool(b)) => Some(a == b),
+pub fn operate(operator: &str, operands: &[Traced]) -> Traced {
+    let known = match (operator, operands) {
+        ("!", [Traced::Bool(flag)]) => Some(Traced::Bool(!flag)),
+        ("&&", [Traced::Bool(left), Traced::Bool(right)]) => Some(Traced::Bool(*left && *right)),
+        ("||", [Traced::Bool(left), Traced::Bool(right)]) => Some(Traced::Bool(*left || *right)),
+        ("==" | "!=", [left, right]) => {
+            are_equal(left, right).map(|are_equal| Traced::Bool(are_equal == (operator == "==")))
+        }
+        (_, [left, right]) => {
+            left.number().zip(right.number()).and_then(|(left, right)| calculate(operator, left, right))
+        }
         _ => None,
     };
-    let numbers = left.number().zip(right.number());
-    let known = match (operator, left, right) {
-        (BinaryOperator::And, Traced::Bool(a), Traced::Bool(b)) => Some(Traced::Bool(*a && *b)),
-        (BinaryOperator::Or, Traced::Bool(a), Traced::Bool(b)) => Some(Traced::Bool(*a || *b)),
-        (BinaryOperator::Eq, ..) => is_equal().map(Traced::Bool),
-        (BinaryOperator::NotEq, ..) => is_equal().map(|is_equal| Traced::Bool(!is_equal)),
-        (BinaryOperator::Greater, ..) => numbers.map(|(a, b)| Traced::Bool(a > b)),
-        (BinaryOperator::Less, ..) => numbers.map(|(a, b)| Traced::Bool(a < b)),
-        (BinaryOperator::Plus, ..) => numbers.map(|(a, b)| Traced::Number(a + b)),
-        (BinaryOperator::Minus, ..) => numbers.map(|(a, b)| Traced::Number(a - b)),
-        (BinaryOperator::Mul, ..) => numbers.map(|(a, b)| Traced::Number(a * b)),
-        (BinaryOperator::Div, ..) => numbers.map(|(a, b)| Traced::Number(a / b)),
-        (BinaryOperator::Mod, ..) => numbers.map(|(a, b)| Traced::Number(a % b)),
+    known.unwrap_or_else(|| Traced::mixing(operands))
+}
+
+fn are_equal(left: &Traced, right: &Traced) -> Option<bool> {
+    match (left, right) {
+        (Traced::Text(left), Traced::Text(right)) => Some(left == right),
+        (Traced::Number(left), Traced::Number(right)) => Some(left == right),
+        (Traced::Bool(left), Traced::Bool(right)) => Some(left == right),
         _ => None,
-    };
-    known.unwrap_or_else(|| Traced::mixing([left, right]))
+    }
+}
+
+fn calculate(operator: &str, left: f64, right: f64) -> Option<Traced> {
+    Some(match operator {
+        ">" => Traced::Bool(left > right),
+        "<" => Traced::Bool(left < right),
+        "+" => Traced::Number(left + right),
+        "-" => Traced::Number(left - right),
+        "*" => Traced::Number(left * right),
+        "/" => Traced::Number(left / right),
+        "%" => Traced::Number(left % right),
+        _ => return None,
+    })
 }

@@ -1,67 +1,67 @@
-//! What the `.tf` files show and the plan does not: which instance a reference selects, which values come from the
+//! What the `.tf` files show and the plan does not: which instance a reference selects, which values are made from the
 //! index, and the lifecycle rules.
 
-mod called;
 mod functions;
+mod meanings;
 mod trace;
 mod traced;
 
-use hcl_edit::expr::{Expression, ObjectKey, TraversalOperator};
-use hcl_edit::structure::{Body, Structure};
-use hcl_edit::visit::{Visit, visit_expr};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::identity::words::Meaning;
 use crate::base::text::Text;
+use crate::code::{Block, Code, Kind, Node, Symbol};
 use crate::model::address::{Address, Segment, Target};
 use crate::model::plan::Plan;
-use crate::model::sources::Sources;
 use crate::model::value::{Mask, Path};
 pub use trace::Tracer;
 
-/// What the code says of one `resource` block.
+/// One expression is followed through this many local values and variables at most.
+const MOST_NAMES: usize = 32;
+
+/// What the code says about one `resource` block.
 #[derive(Default)]
 pub struct BlockCode {
+    /// Whether the block's code is at hand. If it is not, all the other fields are empty.
     pub is_read: bool,
-    /// The attributes and nested blocks that it sets.
+    /// The attributes and nested blocks that the block sets.
     set: Mask,
-    /// Under `ignore_changes`.
+    /// The values under `ignore_changes`.
     pub ignored: Mask,
-    /// Built from `count.index` or `index()`, other than by looking an item up.
+    /// The values that are built from the index, such as `"web-${count.index}"`.
     pub from_index: Mask,
-    /// Looked up by `count.index`, and not built from it.
+    /// The values that are looked up by the index, such as `var.names[count.index]`.
     pub from_item: Mask,
-    /// What each value is called where it comes from, as the size in `input = each.value.size`.
+    /// What a value means by the name that it has where it comes from. In `input = each.value.size`, the input is a size.
     pub called: FxHashMap<Path, Meaning>,
+    /// Whether the block has `replace_triggered_by`.
     pub has_triggers: bool,
 }
 
 impl BlockCode {
-    pub fn new(sources: &Sources, block: &Address) -> Self {
-        let Some(body) = sources.block(&Target::Resource(block.clone())) else { return Self::default() };
-        let rule =
-            |name| body.get_blocks("lifecycle").find_map(|own| own.body.get_attribute(name)).map(|own| &own.value);
-        let mut leaves = Vec::new();
-        add_body(body, Path::ROOT, &mut leaves);
-        let set: Mask = body.iter().filter_map(name_of).map(|name| Path::ROOT.child(&name.into())).collect();
-        let ignored = match rule("ignore_changes") {
-            Some(Expression::Array(names)) => names.iter().filter_map(attribute_path).collect(),
+    pub fn new(code: &Code, address: &Address) -> Self {
+        let Some(block) = code.declaration(&Symbol::of_resource(address)) else { return Self::default() };
+        let lifecycle = |setting| block.nested("lifecycle")?.value(setting);
+        let names =
+            block.arguments.iter().map(|argument| &*argument.name).chain(block.blocks.iter().map(Block::attribute));
+        let set: Mask = names.map(|name| child(Path::ROOT, name)).collect();
+        let ignored = match lifecycle("ignore_changes") {
+            Some(list) if matches!(list.kind, Kind::List) => list.children.iter().filter_map(ignored_path).collect(),
             Some(_all) => set.clone(),
             None => Mask::default(),
         };
-        let called = leaves.iter().map(|&(path, leaf)| (path, called::called(sources, &block.module, body, leaf)));
-        let called = called.filter(|(_, meaning)| *meaning != Meaning::Unknown).collect();
-        let uses: Vec<_> =
-            leaves.into_iter().map(|(path, own)| (path, Uses::of(sources, &block.module, own))).collect();
-        Self {
-            is_read: true,
-            set,
-            ignored,
-            from_index: uses.iter().filter(|(_, own)| own.index && !own.item).map(|(path, _)| *path).collect(),
-            from_item: uses.iter().filter(|(_, own)| own.item).map(|(path, _)| *path).collect(),
-            called,
-            has_triggers: rule("replace_triggered_by").is_some(),
+        let (mut from_index, mut from_item, mut called) = (Vec::new(), Vec::new(), FxHashMap::default());
+        for (path, value) in values_by_path(block, Path::ROOT) {
+            let mut uses = IndexUses::default();
+            uses.add(code, &address.module, value, false);
+            from_index.extend((uses.builds_value && !uses.looks_up_item).then_some(path));
+            from_item.extend(uses.looks_up_item.then_some(path));
+            let meaning = meanings::of_value(code, &address.module, block, value);
+            called.extend((meaning != Meaning::Unknown).then_some((path, meaning)));
         }
+        let [from_index, from_item] = [from_index, from_item].map(Mask::from_iter);
+        let has_triggers = lifecycle("replace_triggered_by").is_some();
+        Self { is_read: true, set, ignored, from_index, from_item, called, has_triggers }
     }
 
     pub fn sets(&self, attribute: &Text) -> bool {
@@ -69,139 +69,84 @@ impl BlockCode {
     }
 }
 
-/// Whether a `count` may be the length of something. Without its code, only the plan's names can tell.
+/// Whether a `count` may be the length of a list, and not a plain number. Without the code, the plan's references decide.
 pub fn may_count_a_list(plan: &Plan, list: &Target) -> bool {
-    let block = list.block();
-    let count = plan.sources.block(&block).and_then(|body| body.get_attribute("count"));
-    count.map_or_else(
-        || plan.may_count_a_list(list),
-        |count| Uses::of(&plan.sources, block.parent(), &count.value).length,
-    )
+    let (code, block) = (&plan.sources, Symbol::of(list));
+    let Some(count) = code.declaration(&block).and_then(|block| block.value("count")) else {
+        return plan.may_count_a_list(list);
+    };
+    let origins = code.origins(code.references(&block.module, count), Symbol::is_plain_value);
+    let definitions =
+        origins.iter().filter(|origin| origin.is_plain_value()).flat_map(|origin| code.definition(origin));
+    let mut nodes = definitions.map(|definition| definition.node).chain([count]).flat_map(Node::all);
+    nodes.any(|node| node.call("length").is_some())
 }
 
-/// `L` in `count = length(L)`.
-pub fn counted_list<'s>(sources: &'s Sources, list: &Target) -> Option<&'s Expression> {
-    let call = sources.block(&list.block())?.get_attribute("count")?.value.as_func_call()?;
-    call.args.get(0).filter(|_| call.name.name.as_str() == "length")
+/// The list whose length a `count` is, as `var.names` is in `count = var.on ? length(var.names) : 0`.
+pub fn counted_list<'c>(code: &'c Code, list: &Target) -> Option<&'c Node> {
+    code.repetition(&Symbol::of(list))?.amount.argument_of("length")
 }
 
-fn name_of(structure: &Structure) -> Option<&str> {
-    match structure {
-        Structure::Attribute(own) => Some(&own.key),
-        Structure::Block(own) if own.has_ident("dynamic") => own.labels.first().map(|label| label.as_str()),
-        Structure::Block(own) => Some(&own.ident),
-    }
+fn child(path: Path, name: &str) -> Path {
+    path.child(&name.into())
 }
 
-/// Adds each expression with its path, going into nested blocks and into objects that are written out.
-fn add_body<'b>(body: &'b Body, path: Path, leaves: &mut Vec<(Path, &'b Expression)>) {
-    fn add<'b>(expression: &'b Expression, path: Path, leaves: &mut Vec<(Path, &'b Expression)>) {
-        let Expression::Object(object) = expression else { return leaves.push((path, expression)) };
-        for (key, value) in object {
-            let name = match key {
-                ObjectKey::Ident(name) => Some(name.as_str()),
-                ObjectKey::Expression(key) => key.as_str(),
-            };
-            name.inspect(|&name| add(value.expr(), path.child(&name.into()), leaves));
-        }
-    }
-    body.attributes().for_each(|own| add(&own.value, path.child(&own.key.as_str().into()), leaves));
-    body.blocks().for_each(|own| add_body(&own.body, path.child(&own.ident.as_str().into()), leaves));
-}
-
-/// `tags["Name"]`, `disk[0].size`, or as Terraform 0.11 had it, `"tags"`.
-fn attribute_path(expression: &Expression) -> Option<Path> {
-    let child = |path: Path, name: &str| path.child(&name.into());
-    match expression {
-        Expression::Variable(name) => Some(child(Path::ROOT, name)),
-        Expression::String(name) => Some(name.split('.').fold(Path::ROOT, child)),
-        Expression::Traversal(own) => {
-            Some(own.operators.iter().fold(attribute_path(&own.expr)?, |path, step| match step.value() {
-                TraversalOperator::GetAttr(name) => child(path, name),
-                TraversalOperator::Index(Expression::String(name)) => child(path, name),
-                _ => path,
-            }))
-        }
-        _ => None,
-    }
-}
-
-/// What an expression is made from, through locals and module variables.
-struct Uses<'s> {
-    sources: &'s Sources,
-    module: &'s [Segment],
-    seen: FxHashSet<(usize, String)>,
-    is_looking_up: bool,
-    index: bool,
-    item: bool,
-    length: bool,
-}
-
-impl<'s> Uses<'s> {
-    /// Locals and variables are followed only this far, which also bounds the recursion.
-    const MOST_NAMES: usize = 32;
-
-    fn of(sources: &'s Sources, module: &'s [Segment], expression: &Expression) -> Self {
-        let seen = FxHashSet::default();
-        let mut uses = Self { sources, module, seen, is_looking_up: false, index: false, item: false, length: false };
-        uses.visit_expr(expression);
-        uses
-    }
-
-    fn look_up(&mut self, key: &Expression) {
-        let was = std::mem::replace(&mut self.is_looking_up, true);
-        self.visit_expr(key);
-        self.is_looking_up = was;
-    }
-
-    fn follow(&mut self, root: &str, name: &str) {
-        let module = self.module;
-        let found = match (root, module.split_last()) {
-            ("count", _) => return *if self.is_looking_up { &mut self.item } else { &mut self.index } = true,
-            ("local", _) => self.sources.local(module, name).map(|own| (module, own)),
-            ("var", Some((_, parent))) => {
-                let call = self.sources.block(&Target::Module(module.into()));
-                call.and_then(|call| Some((parent, &call.get_attribute(name)?.value)))
+/// Each expression of a block with the path of the value that it sets. It goes into nested blocks and written-out objects.
+fn values_by_path(block: &Block, path: Path) -> Vec<(Path, &Node)> {
+    let mut waiting: Vec<_> = block.arguments.iter().map(|set| (child(path, &set.name), &set.value)).collect();
+    let mut values = Vec::new();
+    while let Some((path, value)) = waiting.pop() {
+        match value.kind {
+            Kind::Object => {
+                waiting.extend(value.entries().filter_map(|(key, value)| Some((child(path, &key.string()?), value))))
             }
-            _ => None,
-        };
-        if let Some((there, expression)) = found
-            && self.seen.len() < Self::MOST_NAMES
-            && self.seen.insert((module.len(), format!("{root}.{name}")))
-        {
-            self.module = there;
-            self.visit_expr(expression);
-            self.module = module;
+            _ => values.push((path, value)),
         }
     }
+    values.extend(block.blocks.iter().flat_map(|nested| values_by_path(nested, child(path, &nested.kind))));
+    values
 }
 
-impl Visit for Uses<'_> {
-    fn visit_expr(&mut self, expression: &Expression) {
-        match expression {
-            Expression::Traversal(own) => {
-                match (own.expr.as_variable(), own.operators.first().map(|step| step.value())) {
-                    (Some(root), Some(TraversalOperator::GetAttr(name))) => self.follow(root, name),
-                    _ => self.visit_expr(&own.expr),
-                }
-                for step in &own.operators {
-                    if let TraversalOperator::Index(key) = step.value() {
-                        self.look_up(key);
-                    }
+/// The path that an entry of `ignore_changes` names: `tags["Name"]`, `disk[0].size`, or `"tags"` as in Terraform 0.11.
+fn ignored_path(entry: &Node) -> Option<Path> {
+    if let Some(quoted) = entry.string() {
+        return Some(quoted.split('.').fold(Path::ROOT, child));
+    }
+    let attribute = child(Path::ROOT, entry.bare().leading_names().first()?);
+    Some(entry.bare().steps().iter().filter_map(|step| step.field()).fold(attribute, |path, field| child(path, &field)))
+}
+
+/// How an expression uses the instance's position, also through local values and variables.
+#[derive(Default)]
+struct IndexUses {
+    builds_value: bool,
+    looks_up_item: bool,
+    followed: FxHashSet<(usize, String)>,
+}
+
+impl IndexUses {
+    /// `is_key` says that the node is part of an index or a key, as `count.index` is in `var.names[count.index]`.
+    fn add(&mut self, code: &Code, module: &[Segment], node: &Node, is_key: bool) {
+        match node.leading_names()[..] {
+            ["count", _, ..] if is_key => self.looks_up_item = true,
+            ["count", _, ..] => self.builds_value = true,
+            [kind, name, ..] if self.followed.len() < MOST_NAMES => {
+                let value = code.value_behind(module, kind, name);
+                if let Some(value) = value.filter(|_| self.followed.insert((module.len(), format!("{kind}.{name}")))) {
+                    self.add(code, &value.module, value.node, is_key);
                 }
             }
-            Expression::FuncCall(own) => match (own.name.name.as_str(), own.args.get(0).zip(own.args.get(1))) {
-                ("index", _) => self.index |= !self.is_looking_up,
-                ("element" | "lookup", Some((list, key))) => {
-                    self.visit_expr(list);
-                    self.look_up(key);
-                }
-                (name, _) => {
-                    self.length |= name == "length";
-                    visit_expr(self, expression);
-                }
-            },
-            _ => visit_expr(self, expression),
+            _ => {}
+        }
+        // After a conversion, the position is written as `index(list, each.key)`.
+        if node.call("index").is_some() {
+            self.builds_value |= !is_key;
+        } else if let Some([collection, key, ..]) = node.call("element").or(node.call("lookup")) {
+            self.add(code, module, collection, is_key);
+            self.add(code, module, key, true);
+        } else {
+            node.children.iter().for_each(|child| self.add(code, module, child, is_key));
+            node.steps().iter().filter_map(|step| step.index()).for_each(|key| self.add(code, module, key, true));
         }
     }
 }

@@ -1,32 +1,30 @@
 //! Follows one instance's expressions to the instances that they take values from.
 //!
-//! It evaluates only what selects: keys, indexes, `for` and conditions. Whatever it cannot follow is [`Traced::Lost`],
-//! and the names that the plan lists serve instead.
+//! For `subnet_id = aws_subnet.this[each.key].id`, the plan says only that some `aws_subnet.this` is used. The tracer
+//! says which. It evaluates only what selects: keys, indexes, `for` and conditions. Whatever it cannot follow is
+//! [`Traced::Lost`], and then the plan's references serve instead.
 
-use hcl_edit::expr::{Expression, ForExpr, ObjectKey, ObjectValue, Traversal, TraversalOperator, UnaryOperator};
-use hcl_edit::structure::{Body, Structure};
-use hcl_edit::template::Element;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::functions::{call, operate};
 use super::traced::Traced;
 use crate::base::text::Text;
+use crate::code::{Block, Code, Kind, Loop, Node, Step, StepKind, Symbol, child};
 use crate::matching::instances::{Instances, PlannedId};
 use crate::matching::limits::{DEEPEST_TRACE, MOST_TRACE_STEPS};
 use crate::model::address::{Address, Key, ModulePath, Segment, Target, without_keys};
-use crate::model::sources::Sources;
 use crate::model::value::Path;
 
 pub struct Tracer<'t, 'a> {
     instances: &'t Instances<'a>,
-    sources: &'t Sources,
+    code: &'t Code,
     /// The instances of each resource and module call, by key.
     lists: FxHashMap<Target, Vec<(Key, Traced)>>,
-    /// By module instance: what each `local.a`, `var.a`, resource and `for_each` has turned out to be.
+    /// The value that each `local.a`, `var.a`, resource and `for_each` has in each module instance, once it is traced.
     known: FxHashMap<(ModulePath, String), Traced>,
-    /// Thousands of instances may read one long list.
+    /// The attributes that have been traced. They are kept, since thousands of instances may read one long list.
     attributes: FxHashMap<(PlannedId, Text), Traced>,
-    /// The blocks with imports, which are no planned instances.
+    /// The blocks with imports. An import is not among the planned instances, so such a block's list would have gaps.
     imported: FxHashSet<Target>,
     depth: usize,
     steps: usize,
@@ -37,16 +35,26 @@ pub struct Tracer<'t, 'a> {
 struct Scope {
     module: ModulePath,
     /// The repeated block around it, and this instance's key.
-    block: Option<(Target, Key)>,
+    instance: Option<(Target, Key)>,
     /// The names that `for` and `dynamic` bind, innermost last.
     names: Vec<(String, Traced)>,
 }
 
+impl Scope {
+    fn of(module: &[Segment]) -> Self {
+        Self { module: module.into(), instance: None, names: Vec::new() }
+    }
+
+    fn bound(&self, name: &str) -> Option<&Traced> {
+        self.names.iter().rfind(|(bound, _)| bound == name).map(|(_, value)| value)
+    }
+}
+
 impl<'t, 'a> Tracer<'t, 'a> {
     pub fn new(instances: &'t Instances<'a>) -> Self {
-        let sources = &instances.plan.sources;
+        let code = &instances.plan.sources;
         let mut lists = FxHashMap::<_, Vec<(Key, Traced)>>::default();
-        for (id, address) in instances.planned.iter_enumerated().map(|(id, own)| (id, own.address())) {
+        for (id, address) in instances.planned.iter_enumerated().map(|(id, planned)| (id, planned.address())) {
             for (level, key) in address.keys().enumerate() {
                 let list = lists.entry(address.list_at(level)).or_default();
                 if list.last().is_none_or(|(last, _)| last != key) {
@@ -58,26 +66,23 @@ impl<'t, 'a> Tracer<'t, 'a> {
         let imports = instances.plan.changes.iter().filter(|change| change.is_import);
         let imported = imports.map(|change| Target::Resource(change.address.block())).collect();
         let (known, attributes) = Default::default();
-        Self { instances, sources, lists, imported, known, attributes, depth: 0, steps: 0 }
+        Self { instances, code, lists, imported, known, attributes, depth: 0, steps: 0 }
     }
 
     /// The instances that one attribute takes values from, if the code shows them all.
     pub fn sources_of(&mut self, planned: PlannedId, attribute: &str) -> Option<Vec<PlannedId>> {
         let address = self.instances.planned[planned].address();
-        let body = self.sources.block(&Target::Resource(address.block()))?;
-        let block = Some((Target::Resource(address.resource()), address.key.clone()));
-        let scope = Scope { module: address.module.clone(), block, names: Vec::new() };
-        let traced = match attribute {
-            "replace_triggered_by" => self.body(&body.get_blocks("lifecycle").next()?.body, Some(attribute), &scope),
-            _ => self.body(body, Some(attribute), &scope),
-        };
+        let block = self.code.declaration(&Symbol::of_resource(address))?;
+        let block = if attribute == "replace_triggered_by" { block.nested("lifecycle")? } else { block };
+        let instance = Some((Target::Resource(address.resource()), address.key.clone()));
+        let scope = Scope { instance, ..Scope::of(&address.module) };
+        let traced = self.body(block, Some(attribute), &scope);
         if let Traced::From(sources) = traced { Some(sources.to_vec()) } else { None }
     }
 
     /// The texts of a counted list's items: one column for each field, or one for plain items.
-    pub fn columns(&mut self, list: &Target, counted: &Expression) -> Vec<Vec<Text>> {
-        let scope = Scope { module: list.parent().into(), block: None, names: Vec::new() };
-        let items = self.evaluate(counted, &scope).items().unwrap_or_default();
+    pub fn columns(&mut self, list: &Target, counted: &Node) -> Vec<Vec<Text>> {
+        let items = self.evaluate(counted, &Scope::of(list.parent())).items().unwrap_or_default();
         let fields =
             items.first().and_then(Traced::entries).unwrap_or_default().into_iter().map(|(field, _)| Some(field));
         let column = |field: Option<Traced>| {
@@ -89,187 +94,153 @@ impl<'t, 'a> Tracer<'t, 'a> {
         std::iter::once(None).chain(fields).filter_map(column).collect()
     }
 
-    /// All that a body sets, or all that it sets under one name.
-    fn body(&mut self, body: &Body, wanted: Option<&str>, scope: &Scope) -> Traced {
+    /// Traces all that a block sets, or only what it sets under the name `wanted`.
+    fn body(&mut self, block: &Block, wanted: Option<&str>, scope: &Scope) -> Traced {
         let is_wanted = |name: &str| wanted.is_none_or(|wanted| wanted == name);
-        let mut parts = Vec::new();
-        for structure in body {
-            match structure {
-                Structure::Attribute(own) if is_wanted(&own.key) => parts.push(self.evaluate(&own.value, scope)),
-                Structure::Block(block) if block.has_ident("dynamic") => {
-                    if let Some(name) = block.labels.first().filter(|name| is_wanted(name)) {
-                        parts.push(self.dynamic(name, &block.body, scope).unwrap_or(Traced::Lost));
-                    }
-                }
-                Structure::Block(block) if is_wanted(&block.ident) => parts.push(self.body(&block.body, None, scope)),
-                _ => {}
-            }
+        let arguments = block.arguments.iter().filter(|argument| is_wanted(&argument.name));
+        let mut parts: Vec<_> = arguments.map(|argument| self.evaluate(&argument.value, scope)).collect();
+        for nested in block.blocks.iter().filter(|nested| is_wanted(nested.attribute())) {
+            parts.push(match nested.kind.as_str() {
+                "dynamic" => self.dynamic(nested, scope).unwrap_or(Traced::Lost),
+                _ => self.body(nested, None, scope),
+            });
         }
         Traced::mixing(&parts)
     }
 
-    fn dynamic(&mut self, name: &str, body: &Body, scope: &Scope) -> Option<Traced> {
-        let iterator =
-            body.get_attribute("iterator").map_or(Some(name), |own| Some(own.value.as_variable()?.as_str()))?;
-        let (content, mut parts) = (&body.get_blocks("content").next()?.body, Vec::new());
-        for (key, value) in self.evaluate(&body.get_attribute("for_each")?.value, scope).entries()? {
+    fn dynamic(&mut self, block: &Block, scope: &Scope) -> Option<Traced> {
+        let iterator = block.value("iterator").map_or(block.attribute(), Node::code);
+        let mut parts = Vec::new();
+        for (key, value) in self.evaluate(block.value("for_each")?, scope).entries()? {
             let mut scope = scope.clone();
             scope.names.push((iterator.into(), Traced::map([("key".into(), key), ("value".into(), value)])));
-            parts.push(self.body(content, None, &scope));
+            parts.push(self.body(block.nested("content")?, None, &scope));
         }
         Some(Traced::mixing(&parts))
     }
 
-    fn evaluate(&mut self, expression: &Expression, scope: &Scope) -> Traced {
+    fn evaluate(&mut self, expression: &Node, scope: &Scope) -> Traced {
         self.steps += 1;
         if self.depth > DEEPEST_TRACE || self.steps > MOST_TRACE_STEPS * (self.instances.planned.len() + 100) {
             return Traced::Lost;
         }
         self.depth += 1;
-        let traced = self.evaluate_here(expression, scope).unwrap_or(Traced::Lost);
+        let traced = self.evaluate_within_limits(expression, scope).unwrap_or(Traced::Lost);
         self.depth -= 1;
         traced
     }
 
-    fn evaluate_here(&mut self, expression: &Expression, scope: &Scope) -> Option<Traced> {
-        Some(match expression {
-            Expression::Null(_) => Traced::Null,
-            Expression::Bool(flag) => Traced::Bool(*flag.value()),
-            Expression::Number(number) => Traced::Number(number.as_f64()?),
-            Expression::String(text) => Traced::Text(text.as_str().into()),
-            Expression::Array(items) => Traced::List(items.iter().map(|item| self.evaluate(item, scope)).collect()),
-            Expression::Object(object) => {
-                let entry = |(key, value): (&ObjectKey, &ObjectValue)| {
-                    let key = match key {
-                        ObjectKey::Ident(name) => name.as_str().into(),
-                        ObjectKey::Expression(key) => self.evaluate(key, scope).text()?,
-                    };
-                    Some((key, self.evaluate(value.expr(), scope)))
-                };
-                Traced::map(object.iter().map(entry).collect::<Option<Vec<_>>>()?)
+    fn evaluate_all(&mut self, expressions: &[Node], scope: &Scope) -> Vec<Traced> {
+        expressions.iter().map(|expression| self.evaluate(expression, scope)).collect()
+    }
+
+    fn evaluate_within_limits(&mut self, node: &Node, scope: &Scope) -> Option<Traced> {
+        let children = &node.children[..];
+        Some(match &node.kind {
+            Kind::Constant => node.code().parse().map_or(Traced::Null, Traced::Bool),
+            Kind::Number => Traced::Number(node.code().parse().ok()?),
+            Kind::Word => Traced::Text(node.code().into()),
+            Kind::Name => scope.bound(node.code())?.clone(),
+            Kind::Parentheses | Kind::Wrapped => self.evaluate(&children[0], scope),
+            Kind::Template(_) => self.template(node, scope),
+            Kind::IfDirective | Kind::For(_, Loop::Text | Loop::Groups) => return None,
+            Kind::For(names, result) => self.repeat(node, names, *result == Loop::Map, scope)?,
+            Kind::List => Traced::List(self.evaluate_all(children, scope).into()),
+            Kind::Object => {
+                let entry = |(key, value)| Some((self.evaluate(key, scope).text()?, self.evaluate(value, scope)));
+                Traced::map(node.entries().map(entry).collect::<Option<Vec<_>>>()?)
             }
-            Expression::StringTemplate(template) => self.template(template.iter(), scope)?,
-            Expression::HeredocTemplate(heredoc) => Traced::mixing([&self.template(heredoc.template.iter(), scope)?]),
-            Expression::Parenthesis(inner) => self.evaluate(inner.inner(), scope),
-            Expression::Variable(name) => scope.names.iter().rfind(|(own, _)| own == name.as_str())?.1.clone(),
-            Expression::Conditional(own) => match self.evaluate(&own.cond_expr, scope) {
-                Traced::Bool(holds) => self.evaluate(if holds { &own.true_expr } else { &own.false_expr }, scope),
-                test => Traced::choosing(&[
-                    test,
-                    self.evaluate(&own.true_expr, scope),
-                    self.evaluate(&own.false_expr, scope),
-                ]),
+            Kind::Conditional => match self.evaluate(&children[0], scope) {
+                Traced::Bool(holds) => self.evaluate(&children[if holds { 1 } else { 2 }], scope),
+                condition => Traced::choosing(self.evaluate_all(&children[1..], scope).iter().chain([&condition])),
             },
-            Expression::FuncCall(own) => {
-                let mut arguments: Vec<_> = own.args.iter().map(|argument| self.evaluate(argument, scope)).collect();
-                if !matches!(own.name.name.as_str(), "element" | "lookup" | "length" | "try") {
+            Kind::Call(function) | Kind::ExpandedCall(function) => {
+                let mut arguments = self.evaluate_all(children, scope);
+                // These four take the same time whatever the size of the list.
+                if !matches!(function.as_str(), "element" | "lookup" | "length" | "try") {
                     self.steps += arguments.iter().map(Traced::size).sum::<usize>();
                 }
-                if own.args.expand_final() {
+                if matches!(node.kind, Kind::ExpandedCall(_)) {
                     let last = arguments.pop()?.items()?;
                     arguments.extend(last);
                 }
-                call(if own.name.is_namespaced() { "" } else { &own.name.name }, &arguments)
+                call(function, &arguments)
             }
-            Expression::Traversal(traversal) => self.traverse(traversal, scope)?,
-            Expression::UnaryOp(own) => match (own.operator.value(), self.evaluate(&own.expr, scope)) {
-                (UnaryOperator::Not, Traced::Bool(flag)) => Traced::Bool(!flag),
-                (_, other) => Traced::mixing([&other]),
+            Kind::Operation(operator) => operate(operator, &self.evaluate_all(children, scope)),
+            Kind::Path(steps) => match node.leading_names()[..] {
+                [kind, name, ..] if scope.bound(kind).is_none() => {
+                    let start = self.named(kind, name, scope)?;
+                    self.apply(start, &steps[1..], scope)
+                }
+                _ => {
+                    let start = self.evaluate(&children[0], scope);
+                    self.apply(start, steps, scope)
+                }
             },
-            Expression::BinaryOp(own) => operate(
-                *own.operator.value(),
-                &self.evaluate(&own.lhs_expr, scope),
-                &self.evaluate(&own.rhs_expr, scope),
-            ),
-            Expression::ForExpr(own) => self.repeat(own, scope)?,
         })
     }
 
-    fn template<'e>(&mut self, elements: impl Iterator<Item = &'e Element>, scope: &Scope) -> Option<Traced> {
-        let part = |element: &Element| match element {
-            Element::Literal(text) => Some(Traced::Text(text.as_str().into())),
-            Element::Interpolation(own) => Some(self.evaluate(&own.expr, scope)),
-            Element::Directive(_) => None,
+    fn template(&mut self, template: &Node, scope: &Scope) -> Traced {
+        let values = self.evaluate_all(&template.children, scope);
+        let text = || {
+            let mut literals = template.literal_texts()?.into_iter();
+            values.iter().try_fold(literals.next()?, |text, value| Some(text + &value.text()? + &literals.next()?))
         };
-        let mut parts: Vec<Traced> = elements.map(part).collect::<Option<_>>()?;
-        if parts.len() == 1 {
-            return parts.pop();
-        }
-        let text: Option<String> = parts.iter().map(|part| part.text().map(|text| text.to_string())).collect();
-        Some(text.map_or_else(|| Traced::mixing(&parts), |text| Traced::Text(text.as_str().into())))
+        text().map_or_else(|| Traced::mixing(&values), |text| Traced::Text(text.as_str().into()))
     }
 
-    fn repeat(&mut self, own: &ForExpr, scope: &Scope) -> Option<Traced> {
-        let (mut inner, mut results) = (scope.clone(), Vec::new());
-        for (key, value) in self.evaluate(&own.intro.collection_expr, scope).entries().filter(|_| !own.grouping)? {
+    /// Evaluates a `for` expression.
+    fn repeat(&mut self, node: &Node, names: &[String], makes_map: bool, scope: &Scope) -> Option<Traced> {
+        let (mut inner, mut keys, mut values) = (scope.clone(), Vec::new(), Vec::new());
+        for (key, value) in self.evaluate(&node.children[0], scope).entries()? {
             inner.names.truncate(scope.names.len());
-            inner.names.extend(own.intro.key_var.as_ref().map(|name| (name.to_string(), key)));
-            inner.names.push((own.intro.value_var.to_string(), value));
-            match own.cond.as_ref().map(|condition| self.evaluate(&condition.expr, &inner)) {
+            inner.names.extend(names.iter().cloned().rev().zip([value, key]));
+            match node.filter().map(|filter| self.evaluate(filter, &inner)) {
                 None | Some(Traced::Bool(true)) => {}
                 Some(Traced::Bool(false)) => continue,
-                // A map with entries too many still gives the right one for a key that is there.
-                Some(_) if own.key_expr.is_some() => {}
+                // If the filter is not known, a map keeps the entry. A key that is really there still finds its value.
+                Some(_) if makes_map => {}
                 Some(_) => return None,
             }
-            let key = own.key_expr.as_ref().map(|key| self.evaluate(key, &inner).text());
-            results.push((key, self.evaluate(&own.value_expr, &inner)));
+            if makes_map {
+                keys.push(self.evaluate(&node.children[1], &inner).text()?);
+            }
+            values.push(self.evaluate(&node.children[if makes_map { 2 } else { 1 }], &inner));
         }
-        if own.key_expr.is_none() {
-            return Some(Traced::List(results.into_iter().map(|(_, value)| value).collect()));
+        if !makes_map {
+            return Some(Traced::List(values.into()));
         }
-        let count = results.len();
-        let map =
-            Traced::map(results.into_iter().map(|(key, value)| Some((key??, value))).collect::<Option<Vec<_>>>()?);
-        matches!(&map, Traced::Map(entries) if entries.len() == count).then_some(map)
+        // A key that repeats belongs to an entry that the unknown filter drops, but nothing says to which.
+        let count = keys.len();
+        Some(Traced::map(keys.into_iter().zip(values))).filter(|map| map.size() == count)
     }
 
-    fn traverse(&mut self, traversal: &Traversal, scope: &Scope) -> Option<Traced> {
-        let operators: Vec<&TraversalOperator> = traversal.operators.iter().map(|own| own.value()).collect();
-        let root =
-            traversal.expr.as_variable().filter(|root| scope.names.iter().all(|(name, _)| name != root.as_str()));
-        match (root, operators.as_slice()) {
-            (Some(root), [TraversalOperator::GetAttr(name), rest @ ..]) => {
-                let start = self.named(root, name, scope)?;
-                Some(self.apply(start, rest, scope))
-            }
-            (Some(_), _) => None,
-            (None, all) => {
-                let start = self.evaluate(&traversal.expr, scope);
-                Some(self.apply(start, all, scope))
-            }
-        }
-    }
-
-    fn apply(&mut self, value: Traced, operators: &[&TraversalOperator], scope: &Scope) -> Traced {
-        let Some((first, rest)) = operators.split_first() else { return value };
-        let key = match first {
-            TraversalOperator::GetAttr(name) => Traced::Text(name.as_str().into()),
-            TraversalOperator::Index(index) => self.evaluate(index, scope),
-            TraversalOperator::LegacyIndex(index) => Traced::Number(*index.value() as f64),
-            splat => {
-                // `a.*.b[0]` indexes the list, and `a[*].b[0]` each item.
-                let is_inside = |own: &&&TraversalOperator| {
-                    matches!(splat, TraversalOperator::FullSplat(_)) || !matches!(own, TraversalOperator::Index(_))
-                };
-                let (inside, after) = rest.split_at(rest.iter().take_while(is_inside).count());
+    fn apply(&mut self, value: Traced, steps: &[Step], scope: &Scope) -> Traced {
+        let Some((first, rest)) = steps.split_first() else { return value };
+        let key = match &first.kind {
+            StepKind::Attribute(name) => Traced::Text(name.as_str().into()),
+            StepKind::Index(index) | StepKind::LegacyIndex(index) => self.evaluate(index, scope),
+            StepKind::Splat | StepKind::LegacySplat => {
                 let Traced::List(items) = value else { return Traced::choosing([&value]) };
+                let (for_each_item, for_the_list) = first.split_after_splat(rest);
                 self.steps += items.len();
-                let list = items.iter().map(|item| self.apply(item.clone(), inside, scope)).collect();
-                return self.apply(Traced::List(list), after, scope);
+                let list = items.iter().map(|item| self.apply(item.clone(), for_each_item, scope)).collect();
+                return self.apply(Traced::List(list), for_the_list, scope);
             }
         };
         let selected = self.select(value, &key);
         self.apply(selected, rest, scope)
     }
 
+    /// Takes an item, an attribute or an output from a value.
     fn select(&mut self, value: Traced, key: &Traced) -> Traced {
         let known = match (&value, key.text()) {
             (Traced::List(items), _) => key.position().and_then(|index| items.get(index).cloned()),
             (Traced::Map(entries), Some(key)) => Some(entries.get(&key).cloned().unwrap_or_else(Traced::plain)),
             (Traced::Instance(planned), Some(name)) => Some(self.attribute(*planned, &name)),
             (Traced::Module(path), Some(name)) => self.remembered(path, format!("output.{name}"), |tracer, scope| {
-                Some(tracer.evaluate(tracer.sources.output(&without_keys(path), &name)?, scope))
+                let output = tracer.code.declaration(&Symbol::new(path, format!("output.{name}")))?;
+                Some(tracer.evaluate(output.value("value")?, scope))
             }),
             (Traced::From(sources), Some(_)) if sources.len() == 1 => Some(value.clone()),
             _ => None,
@@ -277,12 +248,12 @@ impl<'t, 'a> Tracer<'t, 'a> {
         known.unwrap_or_else(|| Traced::choosing([&value, key]))
     }
 
-    /// A value that the code sets is known whichever object ends up there.
+    /// A value that the code sets is known, whichever object ends up at the instance. Any other comes from that object.
     fn attribute(&mut self, planned: PlannedId, name: &Text) -> Traced {
         let instances = self.instances;
         let find = || {
             let is_hidden = instances.mask(planned).hidden.contains(Path::ROOT.child(name));
-            let value = instances.planned[planned].value().get(name).filter(|own| !is_hidden && !own.has_unknown());
+            let value = instances.planned[planned].value().get(name).filter(|value| !is_hidden && !value.has_unknown());
             value.map_or_else(|| Traced::From([planned].into()), Traced::of_value)
         };
         self.attributes.entry((planned, name.clone())).or_insert_with(find).clone()
@@ -292,18 +263,15 @@ impl<'t, 'a> Tracer<'t, 'a> {
     fn named(&mut self, root: &str, name: &str, scope: &Scope) -> Option<Traced> {
         let (module, label) = (&scope.module, format!("{root}.{name}"));
         match (root, name) {
-            ("each", "key") | ("count", "index") => Some(Traced::of_key(&scope.block.as_ref()?.1)),
+            ("each", "key") | ("count", "index") => Some(Traced::of_key(&scope.instance.as_ref()?.1)),
             ("each", _) => self.each_value(scope),
             ("path" | "terraform" | "tofu", _) => Some(Traced::plain()),
             ("data" | "ephemeral" | "self", _) => None,
             ("local", _) => self.remembered(module, label, |tracer, scope| {
-                Some(tracer.evaluate(tracer.sources.local(&without_keys(module), name)?, scope))
+                Some(tracer.evaluate(tracer.code.value_behind(&without_keys(module), root, name)?.node, scope))
             }),
             ("var", _) => self.remembered(module, label, |tracer, _| tracer.variable(module, name)),
-            ("module", _) => {
-                let call = module.iter().cloned().chain([Segment { name: name.into(), key: Key::None }]);
-                self.remembered(module, label, |tracer, scope| tracer.call(call.collect(), scope))
-            }
+            ("module", _) => self.remembered(module, label, |tracer, scope| tracer.call(child(module, name), scope)),
             _ => {
                 let resource = || Target::Resource(Address::of_block(module.clone(), root.into(), name.into()));
                 self.remembered(module, label, |tracer, _| tracer.list(&resource()))
@@ -311,6 +279,7 @@ impl<'t, 'a> Tracer<'t, 'a> {
         }
     }
 
+    /// Traces what `label` names in a module instance once, and keeps the result.
     fn remembered(
         &mut self,
         module: &ModulePath,
@@ -319,22 +288,22 @@ impl<'t, 'a> Tracer<'t, 'a> {
     ) -> Option<Traced> {
         let key = (module.clone(), label);
         if !self.known.contains_key(&key) {
-            let found = find(self, &Scope { module: module.clone(), block: None, names: Vec::new() });
+            let found = find(self, &Scope::of(module));
             self.known.insert(key.clone(), found.unwrap_or(Traced::Lost));
         }
         self.known.get(&key).cloned()
     }
 
-    /// The plan shows only the module instances that have resources, so the code is asked first.
+    /// The instances of a module call. The plan shows only those that have resources, so the code is asked first.
     fn call(&mut self, path: ModulePath, scope: &Scope) -> Option<Traced> {
-        let body = self.sources.block(&Target::Module(without_keys(&path)))?;
+        let block = self.code.declaration(&Symbol::of_call(&path))?;
         let instance = |key: Key| {
             let mut path = path.to_vec();
             path.last_mut().into_iter().for_each(|last| last.key = key.clone());
             Traced::Module(path.into())
         };
         let [for_each, count] =
-            ["for_each", "count"].map(|name| body.get_attribute(name).map(|own| self.evaluate(&own.value, scope)));
+            ["for_each", "count"].map(|name| block.value(name).map(|value| self.evaluate(value, scope)));
         match (for_each, count.as_ref().map(Traced::position)) {
             (None, None) => Some(instance(Key::None)),
             (Some(Traced::Map(entries)), _) => {
@@ -347,7 +316,7 @@ impl<'t, 'a> Tracer<'t, 'a> {
         }
     }
 
-    /// `None` if the plan does not list all of its instances.
+    /// The instances of a resource or a module call. `None` if the plan does not list all of them.
     fn list(&self, list: &Target) -> Option<Traced> {
         let entries =
             self.lists.get(list).filter(|_| !self.instances.plan.is_partial && !self.instances.plan.errored)?;
@@ -356,9 +325,9 @@ impl<'t, 'a> Tracer<'t, 'a> {
             (Key::None, only) => only.clone(),
             _ if is_imported => return None,
             (Key::Index(_), _) if entries.last()?.0 != Key::Index(entries.len() as u64 - 1) => return None,
-            (Key::Index(_), _) => Traced::List(entries.iter().map(|(_, own)| own.clone()).collect()),
+            (Key::Index(_), _) => Traced::List(entries.iter().map(|(_, instance)| instance.clone()).collect()),
             (Key::Name(_), _) => {
-                Traced::map(entries.iter().filter_map(|(key, own)| Some((key.name()?.clone(), own.clone()))))
+                Traced::map(entries.iter().filter_map(|(key, instance)| Some((key.name()?.clone(), instance.clone()))))
             }
         })
     }
@@ -367,17 +336,16 @@ impl<'t, 'a> Tracer<'t, 'a> {
         let Some((last, parent)) = module.split_last() else {
             return Some(self.instances.plan.variables.get(name).map_or_else(Traced::plain, Traced::of_value));
         };
-        let call = self.sources.block(&Target::Module(without_keys(module)))?;
-        let Some(argument) = call.get_attribute(name) else { return Some(Traced::plain()) };
-        let list = parent.iter().cloned().chain([Segment { name: last.name.clone(), key: Key::None }]);
-        let block = Some((Target::Module(list.collect()), last.key.clone()));
-        Some(self.evaluate(&argument.value, &Scope { module: parent.into(), block, names: Vec::new() }))
+        let call = self.code.declaration(&Symbol::of_call(module))?;
+        let Some(argument) = call.value(name) else { return Some(Traced::plain()) };
+        let instance = Some((Target::Module(child(parent, &last.name)), last.key.clone()));
+        Some(self.evaluate(argument, &Scope { instance, ..Scope::of(parent) }))
     }
 
     fn each_value(&mut self, scope: &Scope) -> Option<Traced> {
-        let (list, key) = scope.block.as_ref()?;
-        let for_each = &self.sources.block(&list.block())?.get_attribute("for_each")?.value;
-        if for_each.as_func_call().is_some_and(|own| own.name.name.as_str() == "toset") {
+        let (list, key) = scope.instance.as_ref()?;
+        let for_each = self.code.block(list)?.value("for_each")?;
+        if for_each.bare().call("toset").is_some() {
             return Some(Traced::of_key(key));
         }
         match self.remembered(&scope.module, format!("for_each {list}"), |tracer, scope| {
@@ -386,7 +354,7 @@ impl<'t, 'a> Tracer<'t, 'a> {
             Traced::Map(entries) => entries.get(key.name()?).cloned(),
             // A variable's set is a list in the plan.
             Traced::List(_) => Some(Traced::of_key(key)),
-            other => Some(Traced::choosing([&other])),
+            unknown => Some(Traced::choosing([&unknown])),
         }
     }
 }

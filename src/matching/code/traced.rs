@@ -20,14 +20,14 @@ pub enum Traced {
     Map(Rc<BTreeMap<Text, Self>>),
     Instance(PlannedId),
     Module(ModulePath),
-    /// Made from the values of exactly these instances.
+    /// The value is not known, but it is made from exactly these instances.
     From(Rc<[PlannedId]>),
-    /// It may come from any instance.
+    /// The value may come from any instance.
     Lost,
 }
 
 impl Traced {
-    /// Not known, but no resource has a part in it.
+    /// A value that is not known, and that comes from no instance.
     pub fn plain() -> Self {
         Self::From(Rc::new([]))
     }
@@ -53,17 +53,17 @@ impl Traced {
             Value::Number(digits) if digits.len() < 16 => digits.parse().map_or_else(|_| Self::plain(), Self::Number),
             Value::Number(text) | Value::Text(text) => Self::Text(text.clone()),
             Value::List(items) => Self::List(items.iter().map(Self::of_value).collect()),
-            Value::Map(entries) => Self::map(entries.iter().map(|(name, own)| (name.clone(), Self::of_value(own)))),
+            Value::Map(entries) => Self::map(entries.iter().map(|(name, value)| (name.clone(), Self::of_value(value)))),
         }
     }
 
-    /// Some function of all of these.
+    /// A value that is made from all of these, as `format()` makes one.
     pub fn mixing<'t>(parts: impl IntoIterator<Item = &'t Self>) -> Self {
         let mut found = Vec::new();
         if parts.into_iter().all(|part| part.add_sources(&mut found)) { Self::From(found.into()) } else { Self::Lost }
     }
 
-    /// One of these, and nothing shows which.
+    /// A value that is one of these, where nothing shows which.
     pub fn choosing<'t>(parts: impl IntoIterator<Item = &'t Self>) -> Self {
         match Self::mixing(parts) {
             Self::From(sources) if sources.is_empty() => Self::plain(),
@@ -71,7 +71,7 @@ impl Traced {
         }
     }
 
-    /// Returns false if they are not all known, or too many to say anything.
+    /// Adds the instances that the value comes from. It returns false if they are not all known, or are too many.
     fn add_sources(&self, found: &mut Vec<PlannedId>) -> bool {
         let mut add = |&source: &PlannedId| {
             if !found.contains(&source) {
@@ -84,7 +84,9 @@ impl Traced {
             Self::Instance(planned) => add(planned),
             Self::From(sources) => sources.iter().all(add),
             Self::List(items) => items.len() <= MOST_SEARCHED && items.iter().all(|item| item.add_sources(found)),
-            Self::Map(entries) => entries.len() <= MOST_SEARCHED && entries.values().all(|own| own.add_sources(found)),
+            Self::Map(entries) => {
+                entries.len() <= MOST_SEARCHED && entries.values().all(|value| value.add_sources(found))
+            }
             Self::Module(_) | Self::Lost => false,
         }
     }
@@ -117,7 +119,7 @@ impl Traced {
                 Some((0..).map(|index| Self::Number(f64::from(index))).zip(items.iter().cloned()).collect())
             }
             Self::Map(entries) => {
-                Some(entries.iter().map(|(key, own)| (Self::Text(key.clone()), own.clone())).collect())
+                Some(entries.iter().map(|(key, value)| (Self::Text(key.clone()), value.clone())).collect())
             }
             _ => None,
         }

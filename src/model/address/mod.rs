@@ -17,7 +17,7 @@ use crate::base::text::Text;
 use crate::base::text::escape::quoted;
 
 pub(crate) use nearest::unknown;
-pub(crate) use parse::{identifier, parse_module, parse_segments};
+pub(crate) use parse::{identifier, parse_module, parse_segments, unescape};
 pub use parts::InstanceKey;
 
 /// An instance key. Indexes sort by number, and before names.

@@ -96,6 +96,11 @@ fn key(text: &str) -> Parsed<'_, Key> {
     Ok((key, rest.strip_prefix(']').ok_or("a `]` is missing")?))
 }
 
+/// The value of the text between the quotes of an HCL string. `None` if it has an unknown escape.
+pub fn unescape(text: &str) -> Option<String> {
+    string(&format!("{text}\"")).ok().map(|(value, _)| value)
+}
+
 /// Reads up to and past the closing quote.
 fn string(mut rest: &str) -> Parsed<'_, String> {
     let mut text = String::new();

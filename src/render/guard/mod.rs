@@ -12,8 +12,8 @@ pub mod text;
 use serde::Serialize;
 
 use crate::base::text::words::counted;
+use crate::code::Position;
 use crate::guard::{Finding, Remedy, Review, passes};
-use crate::model::sources::Position;
 
 const MAKE_A_WHOLE_PLAN: &str = "Make a whole plan: one without errors, -target or -exclude.";
 const KEYS_CANNOT_SHIFT: &str = "Next time, give the list keys before it changes, so that it cannot shift";

@@ -8,18 +8,18 @@ use unicode_normalization::is_nfc;
 
 use super::{Block, Blocks};
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::code::{Code, Engine};
 use crate::model::address::{Address, Key, Target};
 use crate::model::moves::MoveSet;
 use crate::model::order::{Step, whole_modules};
 use crate::model::plan::Plan;
-use crate::model::sources::{Engine, Sources};
 use crate::report::{Move, Purpose, Report};
 
 const OTHER_WAYS: &str =
     "Change the state instead, or write a script that does:\n  tfrekey apply\n  tfrekey plan --format script";
 
 /// The blocks that the code in `sources` does not have yet. If any move cannot be a block, the error says why.
-pub fn blocks(report: &Report, plan: &Plan, sources: &Sources) -> Result<Blocks> {
+pub fn blocks(report: &Report, plan: &Plan, sources: &Code) -> Result<Blocks> {
     let refuse = |cause: String| Error::of_kind(ErrorKind::NotExpressibleAsBlocks, cause).advise(OTHER_WAYS);
     if let Some(cause) = report.moves.iter().find_map(|found| too_old_for(plan, found)) {
         return Err(refuse(cause));
@@ -90,7 +90,7 @@ pub fn obstacle(plan: &Plan, from: &Address, to: &Address) -> Option<String> {
 ///
 /// If an existing block already moves the object to `redirected_to`, the new block continues from there. Terraform's
 /// automatic move between `a` and `a[0]` does not count, because it stops as soon as a block names the resource.
-pub fn start_of<'a>(from: &'a Address, redirected_to: Option<&'a Address>, sources: &Sources) -> &'a Address {
+pub fn start_of<'a>(from: &'a Address, redirected_to: Option<&'a Address>, sources: &Code) -> &'a Address {
     redirected_to.filter(|to| !from.is_implicit_move(to) || sources.block_moving(from).is_some()).unwrap_or(from)
 }
 
@@ -101,7 +101,7 @@ fn end_of(found: &Move) -> &Address {
 }
 
 /// Where the object is before its new block applies. A change of type has a separate block, which comes first.
-fn planned_at(found: &Move, sources: &Sources) -> Address {
+fn planned_at(found: &Move, sources: &Code) -> Address {
     match found.needs_type_block() {
         true => found.to.with_key(found.from.key.clone()),
         false => start_of(&found.from, found.redirected_to.as_ref(), sources).clone(),
@@ -129,7 +129,7 @@ fn too_old_for(plan: &Plan, found: &Move) -> Option<String> {
 
 /// Leaves out the steps that the code already has as blocks. It is an error if an existing block has the same `from`
 /// but another `to`, or the reverse, because Terraform rejects that.
-fn without_existing(steps: Vec<Step>, sources: &Sources) -> Result<Vec<Step>> {
+fn without_existing(steps: Vec<Step>, sources: &Code) -> Result<Vec<Step>> {
     let by_end = |end: fn(&Step) -> &Target| -> FxHashMap<_, _> {
         sources.moved.iter().map(|block| ((&block.module, end(&block.step)), block)).collect()
     };

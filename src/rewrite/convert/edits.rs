@@ -10,11 +10,7 @@ use super::names::take;
 use super::walk::Walk;
 use super::{Moves, Refusal};
 use crate::base::splice::{Edit, splice};
-use crate::code::module::{Module, block_named};
-use crate::code::outline::{Block, File};
-use crate::code::syntax::{Kind, Node};
-use crate::model::sources::Position;
-use crate::read::hcl;
+use crate::code::{Block, File, Kind, Module, Node, Position, block_named};
 
 #[derive(Default)]
 pub struct Rewritten {
@@ -48,7 +44,7 @@ pub fn rewrite(
     imports: &Moves,
     mut taken: BTreeSet<String>,
 ) -> Result<Rewritten, Refusal> {
-    taken.extend(module.local_names());
+    taken.extend(module.names_after("local.").map(str::to_owned));
     let mut converted = BTreeMap::new();
     for (number, (group, facts)) in groups.iter().zip(facts).enumerate() {
         let members = Members::of(number, group, facts, &mut taken)?;
@@ -150,7 +146,7 @@ impl<'r> Pass<'r> {
 fn measured_in(block: &Block, module: &Module) -> BTreeSet<String> {
     let (mut waiting, mut seen, mut measured) = (block.nodes(), BTreeSet::new(), BTreeSet::new());
     while let Some(node) = waiting.pop() {
-        let has_indexes = matches!(&node.kind, Kind::For(names) if names.len() == 2);
+        let has_indexes = matches!(&node.kind, Kind::For(names, _) if names.len() == 2);
         let list = node.argument_of("length").or(node.children.first().filter(|_| has_indexes));
         measured.extend(list.and_then(|list| block_named(&list.as_list().list)));
         let local = module.local(node).filter(|_| seen.insert(node.spelling()));
@@ -162,8 +158,8 @@ fn measured_in(block: &Block, module: &Module) -> BTreeSet<String> {
 fn spliced(file: &File, edits: Vec<Edit>) -> Result<String, Refusal> {
     let position = file.position(edits[0].range.start);
     let text = splice(&file.text, edits).map_err(|error| error.problem().to_owned());
-    let parsed = text.and_then(|text| hcl::parse(file.name.clone(), file.kind, text));
-    parsed.map(|file| file.text).map_err(|cause| {
+    let parsed = text.and_then(|text| File::parse(file.name.clone(), file.kind, &text).map(|_| text));
+    parsed.map_err(|cause| {
         let advice = "Put the list that is counted into a local value, and convert again.";
         Refusal::at(position, format!("the new code of this file would not parse ({cause})"), advice)
     })
@@ -171,8 +167,7 @@ fn spliced(file: &File, edits: Vec<Edit>) -> Result<String, Refusal> {
 
 fn for_each(file: &File, members: &Members<'_>, definition: &str) -> Vec<Edit> {
     let count = members.block.count;
-    let code = if file.kind.is_json { format!("${{{}}}", members.for_each()) } else { members.for_each() };
-    let mut edits = file.set(count, &code, definition);
+    let mut edits = file.set(count, &members.for_each(), definition);
     edits.push(Edit { range: count.name_start..count.name_start + "count".len(), text: "for_each".into() });
     edits
 }

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::facts::Items;
 use super::members::Members;
-use crate::code::module::block_named;
-use crate::code::syntax::{Kind, Node, Pick, Step};
+use crate::code::{Kind, Lookup, Node, Step, block_named};
 
 /// What is wrong with an expression, and the way on.
 pub type Obstacle = (String, &'static str);
@@ -72,7 +71,7 @@ impl<'r> Rewriter<'r> {
         let (depth, mut is_first) = (self.bound.len(), true);
         let code = node.with(node.span.clone(), node.parts(), |part| {
             let code = self.code(part);
-            if let (Kind::For(names), true) = (&node.kind, std::mem::take(&mut is_first)) {
+            if let (Kind::For(names, _), true) = (&node.kind, std::mem::take(&mut is_first)) {
                 self.bound.extend(names.iter().map(|name| (name.clone(), name.clone())));
             }
             code
@@ -89,7 +88,7 @@ impl<'r> Rewriter<'r> {
             let is_whole = node.children[0].bare().splat().is_none();
             return Some(if is_whole { node.code().into() } else { format!("length({})", members.block.name) });
         }
-        if let Some(code) = node.picks().iter().find_map(|pick| self.picked(node, pick)) {
+        if let Some(code) = node.lookups().iter().find_map(|pick| self.picked(node, pick)) {
             return Some(code);
         }
         if let Some((members, splat)) = node.splat().and_then(|splat| Some((self.members(&splat.list)?, splat))) {
@@ -115,7 +114,7 @@ impl<'r> Rewriter<'r> {
         self.lists.get(name).map_or_else(|| members.in_order(""), |list| format!("local.{list}"))
     }
 
-    fn picked(&mut self, node: &Node, pick: &Pick<'_>) -> Option<String> {
+    fn picked(&mut self, node: &Node, pick: &Lookup<'_>) -> Option<String> {
         let (list, is_own_index) = (&pick.from.list, self.is_own_index(pick.index.bare()));
         let mut may_be_missing = None;
         let item = match (self.members(list), self.own) {
@@ -170,13 +169,13 @@ impl<'r> Rewriter<'r> {
     /// Whether `map[key]` is the instance's own entry.
     fn is_own_entry(&self, map: &Node, key: &Node) -> bool {
         let Some(own) = self.own.filter(|own| own.items == Items::Entries) else { return false };
-        let is_own_key = |pick: &Pick<'_>| {
+        let is_own_key = |pick: &Lookup<'_>| {
             let is_whole = pick.from.each.is_empty() && pick.from.rest.is_empty();
             is_whole && self.is_own_index(pick.index.bare()) && own.own_item(&pick.from.list) == Some("each.key")
         };
         own.group.list().is_some_and(|list| list.spelling() == map.spelling())
             && self.is_unbound(map)
-            && key.bare().picks().iter().any(is_own_key)
+            && key.bare().lookups().iter().any(is_own_key)
     }
 
     /// The code of an entry of `depends_on` or `replace_triggered_by`, where a key is a constant or `each.key`.
@@ -185,7 +184,7 @@ impl<'r> Rewriter<'r> {
         if matches!(node.kind, Kind::List) {
             return node.with(node.span.clone(), node.parts(), |entry| self.reference(entry, is_dependency));
         }
-        let picks = node.picks();
+        let picks = node.lookups();
         let Some((members, pick)) = picks.iter().find_map(|pick| Some((self.members(&pick.from.list)?, pick))) else {
             if self.own.is_some() && node.has_name("count") {
                 self.obstruct("it picks an instance by count.index from a block that keeps its count", TRIGGER);

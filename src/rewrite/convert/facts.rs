@@ -6,7 +6,7 @@ use super::Refusal;
 use super::group::Group;
 use super::names::unused;
 use crate::base::text::escape::quoted;
-use crate::code::syntax::{Kind, Node};
+use crate::code::{Kind, Node};
 use crate::model::address::Address;
 use crate::model::value::secrets::Secrets;
 use crate::model::value::{Path, Value};
@@ -79,7 +79,7 @@ impl Group<'_> {
         let is_switch_sensitive: Vec<_> =
             (0..self.blocks.len()).map(|at| is_marked(&switch_field(number, at))).collect();
         let mut marked = self.blocks.iter().zip(&is_switch_sensitive).filter(|(_, is_marked)| **is_marked);
-        if is_marked(&keys) || marked.any(|(block, _)| block.switches.is_empty()) {
+        if is_marked(&keys) || marked.any(|(block, _)| block.repetition.switches.is_empty()) {
             let advice = "Leave it, or count a list that is not secret. nonsensitive() on the keys would print them in every plan.";
             return Err(
                 self.refuse("would get its keys from a sensitive value, and keys are shown in addresses", advice)
@@ -131,9 +131,9 @@ impl Group<'_> {
         self.blocks.iter().flat_map(|block| block.block.nodes()).any(|node| {
             let looked_up =
                 node.call("lookup").and_then(|arguments| Some((arguments.first()?.clone(), arguments.get(1)?)));
-            let mut entries = node.picks().into_iter().map(|pick| (pick.from.list, pick.index)).chain(looked_up);
+            let mut entries = node.lookups().into_iter().map(|pick| (pick.from.list, pick.index)).chain(looked_up);
             entries.any(|(map, key)| {
-                let is_number = key.has_name("count") && key.all().iter().all(|part| part.picks().is_empty());
+                let is_number = key.has_name("count") && key.all().iter().all(|part| part.lookups().is_empty());
                 is_number && self.is_its_list(&map)
             })
         })
@@ -188,13 +188,7 @@ impl Group<'_> {
         let declared = self.list().and_then(|list| self.module.of_variable(self.module.without_alias(list), "type"));
         let item =
             declared.and_then(|list| list.argument_of("list").or(list.argument_of("set"))?.argument_of("object"));
-        item.is_some_and(|object| {
-            object.children.iter().filter(|field| field.call("optional").is_some()).any(|field| {
-                let before = object.slice(object.span.start..field.span.start);
-                before.trim_end().trim_end_matches(['=', ':']).trim_end().rsplit([' ', '\t', '\n', ',', '{']).next()
-                    == Some("name")
-            })
-        })
+        item.and_then(|object| object.entry("name")).is_some_and(|kind| kind.call("optional").is_some())
     }
 
     pub(super) fn items_by_code(&self) -> Result<Option<Items>, Refusal> {
@@ -205,30 +199,31 @@ impl Group<'_> {
             self.module.of_variable(list, "default").or_else(|| self.module.local(list)).unwrap_or(list).bare();
         let first = literal.children.first().filter(|_| matches!(literal.kind, Kind::List));
         let fields: Vec<_> = self.blocks.iter().flat_map(super::Counted::fields).collect();
-        let measured = self.named().amount.argument_of("length").into_iter().cloned();
+        let measured = self.named().repetition.amount.argument_of("length").into_iter().cloned();
         let is_walked = |node: Node| {
             ["keys", "values"]
                 .iter()
                 .any(|function| node.argument_of(function).is_some_and(|map| map.spelling() == list.spelling()))
         };
-        let object = self.module.of_variable(list, "type").filter(|_| item.starts_with("object("));
+        let object =
+            self.module.of_variable(list, "type").and_then(|kind| kind.children.first()?.argument_of("object"));
         let object = object.or(first.filter(|first| matches!(first.kind, Kind::Object)));
-        let has_name = |object: &Node| {
-            object
-                .code()
-                .split(['{', ',', '\n'])
-                .any(|entry| entry.split(['=', ':']).next().map(|key| key.trim().trim_matches('"')) == Some("name"))
-        };
+        let has_name = |object: &Node| object.entry("name").is_some();
         Ok(Some(match () {
             () if declared.starts_with("map(") || matches!(literal.kind, Kind::Object) => Items::Entries,
-            () if measured.chain(self.blocks.iter().flat_map(super::Counted::indexed)).any(is_walked) => Items::Entries,
+            () if measured
+                .chain(self.blocks.iter().flat_map(|counted| counted.block.lists_by_count_index()))
+                .any(is_walked) =>
+            {
+                Items::Entries
+            }
             () if item == "string)" => Items::Strings,
             () if item == "number)" => Items::Scalars,
             () if object.is_some_and(has_name) || fields.iter().any(|field| field == "name") => Items::Objects,
             () if object.is_some() || !fields.is_empty() || item.contains('(') => {
                 return Err(self.lacks_keys("counts objects that have no name"));
             }
-            () if first.is_some_and(|first| matches!(first.kind, Kind::Template | Kind::Number)) => Items::Scalars,
+            () if first.is_some_and(|first| matches!(first.kind, Kind::Template(_) | Kind::Number)) => Items::Scalars,
             () => return Ok(None),
         }))
     }

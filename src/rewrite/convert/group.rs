@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use super::counts::Counted;
 use super::names::unused;
 use super::{Refusal, in_step, key_option};
-use crate::code::module::{Module, blocks_in_path};
-use crate::code::syntax::{Kind, Node, Pick, Step};
+use crate::code::{Kind, Lookup, Module, Node, Step, blocks_in_path};
 
 /// Stands for the item, or the index, in the code of a key. No argument of a command can hold it.
 const HOLE: &str = "\0";
@@ -77,7 +76,7 @@ impl Module {
         let named = &blocks[0];
         let refuse =
             |problem: &str, advice: &str| Refusal::at(named.position(), format!("{} {problem}", named.name), advice);
-        if named.is_switch() {
+        if self.is_zero_or_one(named.repetition.amount) {
             return Err(refuse("has one instance or none, so no index can shift", "Leave it as it is."));
         }
         if let Some(block) = blocks.iter().find(|block| block.file.kind.is_override) {
@@ -88,7 +87,7 @@ impl Module {
                 "Move that count into the block itself, and convert again.",
             ));
         }
-        let (collection, has_key) = (named.collection().cloned(), key.is_some());
+        let (collection, has_key) = (named.repetition.collection().cloned(), key.is_some());
         let (source, key) = match (key, collection) {
             (Some(key), collection) => {
                 let key = Node::parse(key.trim()).ok_or_else(|| {
@@ -130,13 +129,13 @@ fn with_holes(node: &Node, lists: &mut Vec<Option<Node>>) -> String {
     let is_fixed = |steps: &[Step]| {
         steps.iter().all(|step| !step.is_splat() && step.index().is_none_or(|index| !index.has_name("count")))
     };
-    let is_item = |pick: &Pick<'_>| {
+    let is_item = |pick: &Lookup<'_>| {
         pick.index.bare().is_count_index()
             && !pick.from.list.has_name("count")
             && is_fixed(pick.from.each)
             && is_fixed(pick.from.rest)
     };
-    if let Some(pick) = node.picks().into_iter().find(is_item) {
+    if let Some(pick) = node.lookups().into_iter().find(is_item) {
         let steps = pick.from.each.iter().chain(pick.from.rest).map(|step| node.slice(step.span.clone()));
         let code = [HOLE].into_iter().chain(steps).collect();
         lists.push(Some(pick.from.list));
@@ -179,14 +178,17 @@ impl Group<'_> {
     ///
     /// Public and private subnets may both count the zones, but the public ranges are no names for the private subnets.
     fn blocks_that_fit(&self, key: &Node, names: &[String]) -> BTreeSet<String> {
-        let picks = key.all().into_iter().flat_map(Node::picks).filter(|pick| pick.index.has_name("count"));
+        let picks = key.all().into_iter().flat_map(Node::lookups).filter(|pick| pick.index.has_name("count"));
         let lists: BTreeSet<_> = picks.map(|pick| pick.from.list.spelling()).collect();
-        let counted = self.named().collection().map(Node::spelling);
+        let counted = self.named().repetition.collection().map(Node::spelling);
         let fits_all = key.bare().is_count_index() || counted.is_some_and(|counted| lists.contains(&counted));
-        let reads_key = |block: &Counted<'_>| block.indexed().iter().any(|list| lists.contains(&list.spelling()));
+        let reads_key = |block: &Counted<'_>| {
+            block.block.lists_by_count_index().iter().any(|list| lists.contains(&list.spelling()))
+        };
         let (mut fitting, mut others): (Vec<_>, Vec<_>) =
             self.blocks.iter().partition(|block| fits_all || names.contains(&block.name) || reads_key(block));
-        let has_own_list = |block: &Counted<'_>| block.indexed().iter().any(|list| !self.is_named_in(list));
+        let has_own_list =
+            |block: &Counted<'_>| block.block.lists_by_count_index().iter().any(|list| !self.is_named_in(list));
         let mut next = 0;
         while let Some(&block) = fitting.get(next) {
             // A record that points at a host is that host's, and so is a password that has nothing else to go by.
@@ -212,15 +214,19 @@ impl Group<'_> {
     pub(super) fn source_code(&self, mut code_of: impl FnMut(&Node) -> String) -> String {
         let mut operand = |node: &Node| {
             let needs_parentheses = matches!(node.kind, Kind::Conditional)
-                || (node.code().contains('\n') && matches!(node.kind, Kind::Operation | Kind::Path(_)));
+                || (node.code().contains('\n') && matches!(node.kind, Kind::Operation(_) | Kind::Path(_)));
             if needs_parentheses { format!("({})", code_of(node)) } else { code_of(node) }
         };
         match &self.source {
             Source::Whole(collection) => operand(collection),
-            Source::First(list) => format!("slice({}, 0, {})", operand(list), operand(self.named().amount)),
+            Source::First(list) => format!("slice({}, 0, {})", operand(list), operand(self.named().repetition.amount)),
             Source::Range(key) => {
                 let index = unused("i", key);
-                format!("[for {index} in range({}) : {}]", operand(self.named().amount), key.replace(HOLE, &index))
+                format!(
+                    "[for {index} in range({}) : {}]",
+                    operand(self.named().repetition.amount),
+                    key.replace(HOLE, &index)
+                )
             }
         }
     }

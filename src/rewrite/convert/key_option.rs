@@ -6,7 +6,7 @@ use super::Refusal;
 use super::counts::Counted;
 use super::facts::Items;
 use super::group::{Group, Source};
-use crate::code::syntax::{Kind, Node, Pick, Step};
+use crate::code::{Kind, Lookup, Node, Step};
 
 /// How sure a block is that a list has an item at `count.index`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +22,7 @@ enum Access {
 /// Each list that the blocks take the item at `count.index` of.
 fn accesses(blocks: &[Counted<'_>]) -> Vec<(Node, Access)> {
     fn add(node: &Node, is_conditional: bool, found: &mut Vec<(Node, Access)>) {
-        for pick in node.picks().into_iter().filter(|pick| pick.index.bare().is_count_index()) {
+        for pick in node.lookups().into_iter().filter(|pick| pick.index.bare().is_count_index()) {
             let access = if pick.wraps { Access::Wrapping } else { Access::Plain };
             found.push((pick.from.list, if is_conditional { Access::Conditional } else { access }));
         }
@@ -65,7 +65,7 @@ fn is_variable_or_local(list: &Node) -> bool {
 /// The item of `list`, or its `name` if the blocks read that.
 fn key_in(list: &Node, blocks: &[Counted<'_>]) -> String {
     let (item, nodes) = (format!("{}[count.index]", list.spelling()), blocks.iter().flat_map(|it| it.block.nodes()));
-    let has_name = nodes.flat_map(Node::picks).any(|pick| field_at_index(&pick, list).as_deref() == Some("name"));
+    let has_name = nodes.flat_map(Node::lookups).any(|pick| field_at_index(&pick, list).as_deref() == Some("name"));
     if has_name { item + ".name" } else { item }
 }
 
@@ -84,7 +84,7 @@ fn key_by_branch(amount: &Node, blocks: &[Counted<'_>]) -> String {
 
 /// The next step for blocks that do not count one list. It names only a list that is in use, whatever the inputs are.
 pub(super) fn advice(blocks: &[Counted<'_>]) -> String {
-    let (amount, accesses) = (blocks[0].amount, accesses(blocks));
+    let (amount, accesses) = (blocks[0].repetition.amount, accesses(blocks));
     let always_read = || accesses.iter().filter(|(_, access)| *access > Access::Conditional);
     let plain = always_read().filter(|(_, access)| *access == Access::Plain).map(|(list, _)| list);
     let counted = amount.all().into_iter().filter_map(|node| node.argument_of("length"));
@@ -102,10 +102,9 @@ pub(super) fn advice(blocks: &[Counted<'_>]) -> String {
 }
 
 /// What is taken from the item of `list` at `count.index`: `name` for `list[count.index].name`, and nothing for the item.
-fn field_at_index(pick: &Pick<'_>, list: &Node) -> Option<String> {
+fn field_at_index(pick: &Lookup<'_>, list: &Node) -> Option<String> {
     let is_item = pick.index.bare().is_count_index() && pick.from.list.spelling() == list.spelling();
-    let name = |step: &Step| step.attribute().or_else(|| step.index()?.plain_string()).map(str::to_owned);
-    let names: Option<Vec<_>> = pick.from.each.iter().chain(pick.from.rest).map(name).collect();
+    let names: Option<Vec<_>> = pick.steps().map(Step::field).collect();
     names.filter(|_| is_item).map(|names| names.join("."))
 }
 
@@ -113,7 +112,7 @@ impl Group<'_> {
     /// Refuses a `--key` from the list of one branch of the count, since the other branch has other members.
     pub(super) fn check_key_suits_every_branch(&self) -> Result<(), Refusal> {
         let Source::First(list) = &self.source else { return Ok(()) };
-        let lists = lists_of_branches(self.named().amount);
+        let lists = lists_of_branches(self.named().repetition.amount);
         if lists.len() > 1 && lists.contains(&list.spelling()) && access_to(list, &self.blocks) < Some(Access::Wrapping)
         {
             let problem = "counts one of several lists, and this --key names the members of only one";
@@ -128,7 +127,7 @@ impl Group<'_> {
         self.has_key
             && match access_to(list, &self.blocks) {
                 Some(access) => access < Access::Plain,
-                None => mentions(self.named().amount, list),
+                None => mentions(self.named().repetition.amount, list),
             }
     }
 
@@ -136,12 +135,12 @@ impl Group<'_> {
     pub(super) fn check_key_is_required(&self, items: Items) -> Result<(), Refusal> {
         let Some(list) = self.list().filter(|_| !self.has_key && items != Items::Entries) else { return Ok(()) };
         let reads = |node: &Node, field: &str| {
-            node.bare().picks().iter().any(|pick| field_at_index(pick, list).as_deref() == Some(field))
+            node.bare().lookups().iter().any(|pick| field_at_index(pick, list).as_deref() == Some(field))
         };
-        let looks_up_name = |node: &Node| matches!(node.bare().call("lookup"), Some([item, field, ..]) if reads(item, "") && field.plain_string() == Some("name"));
+        let looks_up_name = |node: &Node| matches!(node.bare().call("lookup"), Some([item, field, ..]) if reads(item, "") && field.string().as_deref() == Some("name"));
         let is_name = |node: &Node| items == Items::Objects && (reads(node, "name") || looks_up_name(node));
         let is_key = |node: &Node| reads(node, "") || is_name(node);
-        let is_null_test = |node: &&Node| matches!((&node.kind, &node.children[..]), (Kind::Operation, [key, null] | [null, key]) if null.code() == "null" && is_key(key));
+        let is_null_test = |node: &&Node| matches!((&node.kind, &node.children[..]), (Kind::Operation(_), [key, null] | [null, key]) if null.code() == "null" && is_key(key));
         // With a declared attribute, `try()` and `lookup()` never take their fallback.
         let may_lack_name = self.declared_field("name").is_none();
         let has_fallback = |node: &Node| match (&node.kind, &node.children[..]) {

@@ -7,7 +7,7 @@ use super::counts::Counted;
 use super::facts::{Facts, Items};
 use super::group::{Group, Source};
 use super::names::{singular, take, unused};
-use crate::code::syntax::{Kind, Node};
+use crate::code::{Kind, Node, Switch};
 
 /// Of one block.
 pub struct Members<'g> {
@@ -46,7 +46,7 @@ impl<'g> Members<'g> {
             .unwrap_or_else(|| if group.list().is_some() { label(group.named()) } else { "key".into() });
         let mut all: Vec<Self> = Vec::new();
         for (at, block) in group.blocks.iter().enumerate() {
-            let is_direct = block.switches.is_empty() && matches!(group.source, Source::Whole(_));
+            let is_direct = block.repetition.switches.is_empty() && matches!(group.source, Source::Whole(_));
             let local = match all.iter().find(|other| switches(other.block) == switches(block)) {
                 Some(other) => other.local.clone(),
                 None if is_direct && plain.is_some() => None,
@@ -84,13 +84,14 @@ impl<'g> Members<'g> {
     /// The value of the new local. `code_of` gives the new code of an expression of the module.
     pub fn definition(&self, mut code_of: impl FnMut(&Node) -> String) -> String {
         let source = match self.group.list().filter(|_| self.holds_keys) {
-            Some(list) => self.keys_beyond(&code_of(list), &code_of(self.block.amount)),
+            Some(list) => self.keys_beyond(&code_of(list), &code_of(self.block.repetition.amount)),
             None => self.group.source_code(&mut code_of),
         };
-        let switches = &self.block.switches;
-        let conditions = switches.iter().map(|(condition, on)| {
-            let is_loose = matches!(condition.kind, Kind::Operation) && !on;
-            let is_split = condition.code().contains('\n') && matches!(condition.kind, Kind::Operation | Kind::Path(_));
+        let switches = &self.block.repetition.switches;
+        let conditions = switches.iter().map(|Switch { condition, is_on_when: on }| {
+            let is_loose = matches!(condition.kind, Kind::Operation(_)) && !on;
+            let is_split =
+                condition.code().contains('\n') && matches!(condition.kind, Kind::Operation(_) | Kind::Path(_));
             let code = if is_loose || is_split { format!("({})", code_of(condition)) } else { code_of(condition) };
             let code = if *on { code } else { format!("!{code}") };
             // Before Terraform 1.7, `nonsensitive()` fails on a value without the mark, which another caller may give.
@@ -101,7 +102,7 @@ impl<'g> Members<'g> {
         conditions.dedup();
         // With a count of 0, the old code never read the list that `--key` names. `slice()` would.
         if matches!(self.group.source, Source::First(_)) && !self.holds_keys && self.may_be_missing() {
-            let amount = self.block.amount;
+            let amount = self.block.repetition.amount;
             let code = code_of(amount);
             let is_simple = matches!(amount.kind, Kind::Call(_) | Kind::Number) || amount.dotted().is_some();
             conditions.push(if is_simple { format!("{code} > 0") } else { format!("({code}) > 0") });
@@ -172,10 +173,12 @@ impl<'g> Members<'g> {
     pub fn for_each(&self) -> String {
         let is_declared_set = self.local.is_none() && self.group.declared_type().as_deref() == Some("set(string)");
         let (collection, item, awaited) = (&self.collection, self.variable(""), self.block.awaited());
-        let filter = awaited.map(|(leader, _)| format!(" if length({leader}) > 0")).unwrap_or_default();
+        let filter = awaited.map(|counted| format!(" if length({}) > 0", counted.name)).unwrap_or_default();
         match (self.items, awaited) {
             (Items::Strings, None) if is_declared_set => collection.clone(),
-            (Items::Strings, Some((leader, false))) if self.has_string_keys() => format!("toset(keys({leader}))"),
+            (Items::Strings, Some(counted)) if !counted.is_behind_switch && self.has_string_keys() => {
+                format!("toset(keys({}))", counted.name)
+            }
             (Items::Entries, None) => collection.clone(),
             (Items::Entries, Some(_)) => format!("{{ for key, value in {collection} : key => value{filter} }}"),
             _ => format!("{{ for {item} in {collection} : {} => {item}{filter} }}", self.key_of(&item)),
@@ -274,7 +277,7 @@ impl<'g> Members<'g> {
 }
 
 fn switches(block: &Counted<'_>) -> Vec<(String, bool)> {
-    block.switches.iter().map(|(condition, on)| (condition.spelling(), *on)).collect()
+    block.repetition.switches.iter().map(|switch| (switch.condition.spelling(), switch.is_on_when)).collect()
 }
 
 /// `a ? (b ? on : off) : off`. Terraform 1.5 evaluates both sides of `a && b`, so `a` could not guard `b` against null.

@@ -23,8 +23,8 @@ use std::fmt;
 
 use indexmap::IndexMap;
 
+use crate::code::Position;
 use crate::model::address::{Address, Target};
-use crate::model::sources::Position;
 
 pub use counts::Counted;
 pub use edits::{NewText, Positional, rewrite};

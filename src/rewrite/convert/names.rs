@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::code::leading_identifier;
+
 /// Words that mean something else at the start of an expression.
 const RESERVED: &[&str] = &[
     "count",
@@ -45,7 +47,10 @@ pub fn unused(wanted: &str, code: &str) -> String {
         })
     };
     let others = ["item".to_owned()].into_iter().chain((2..).map(|number| format!("item{number}")));
-    let mut names = hcl_edit::Ident::try_new(wanted).map(|_| wanted.to_owned()).into_iter().chain(others);
+    let mut names = (!wanted.is_empty() && leading_identifier(wanted) == wanted)
+        .then(|| wanted.to_owned())
+        .into_iter()
+        .chain(others);
     names.find(|name| !RESERVED.contains(&name.as_str()) && !is_used(name)).unwrap_or_default()
 }
 

@@ -9,8 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::counts::Counted;
 use super::group::{Group, Source};
 use super::{Facts, Refusal};
-use crate::code::module::block_named;
-use crate::code::syntax::{Kind, Node};
+use crate::code::{Kind, Node, block_named};
 use crate::model::value::Value;
 use crate::rewrite::probe::Probe;
 
@@ -235,7 +234,7 @@ fn is_reordered(values: &[Value], of_items: &[Value]) -> bool {
 fn readings_in<'g>(position: usize, block: &Counted<'g>) -> Vec<Reading<'g>> {
     let mut readings = Vec::new();
     for node in block.block.nodes() {
-        for pick in node.picks() {
+        for pick in node.lookups() {
             let function = pick.wraps.then_some("element");
             readings.push(Reading { block: position, list: pick.from.list, index: Some(pick.index), function });
         }
@@ -263,17 +262,17 @@ fn lists_beside<'g>(group: &'g Group<'g>, position: usize) -> Vec<Reading<'g>> {
     let is_block = |node: &Node| block_named(node).is_some_and(|named| named == *name);
     let is_instances = |node: &Node| {
         let value = group.module.local(node).unwrap_or(node).bare();
-        is_block(&value.as_list().list) || (matches!(value.kind, Kind::For(_)) && is_block(value.children[0].bare()))
+        is_block(&value.as_list().list) || (matches!(value.kind, Kind::For(..)) && is_block(value.children[0].bare()))
     };
     let mut lists: Vec<&Node> = Vec::new();
     for node in group.module.blocks().flat_map(|(_, block)| block.nodes()) {
         let side_by_side = node.call("zipmap").or(node.call("formatlist").and_then(|arguments| arguments.get(1..)));
         lists.extend(side_by_side.filter(|arguments| arguments.iter().any(is_instances)).into_iter().flatten());
         let indexes = |node: &'g Node| {
-            node.picks().into_iter().filter(|pick| is_block(&pick.from.list)).map(|pick| pick.index.bare())
+            node.lookups().into_iter().filter(|pick| is_block(&pick.from.list)).map(|pick| pick.index.bare())
         };
         lists.extend(indexes(node).filter_map(|index| index.call("index")?.first()));
-        if let Kind::For(variables) = &node.kind
+        if let Kind::For(variables, _) = &node.kind
             && let [position, _] = &variables[..]
             && node.all().into_iter().flat_map(indexes).any(|index| index.code() == position)
         {
@@ -336,7 +335,7 @@ impl Substitution<'_> {
     }
 
     fn replacement(&mut self, node: &Node) -> Option<String> {
-        if matches!(node.kind, Kind::Name | Kind::Template | Kind::Wrapped) {
+        if matches!(node.kind, Kind::Name | Kind::Template(_) | Kind::Wrapped) {
             return None;
         }
         if self.group.is_its_list(node) {

@@ -4,8 +4,7 @@ use super::Refusal;
 use super::facts::{Facts, Items};
 use super::group::Group;
 use super::names::unused;
-use crate::code::module::Module;
-use crate::code::syntax::{Kind, Node};
+use crate::code::{Module, Node, split_switch};
 
 impl Group<'_> {
     /// Whether `--key` says how a key is made, so that it may join the items of several lists.
@@ -33,10 +32,10 @@ impl Module {
         let name = format!("module.{call}");
         let argument = match self.counted().into_iter().find(|block| block.name == name) {
             Some(block) if block.count.value.number().is_some_and(|count| count > 0) => return None,
-            Some(block) => format!("count = max(1, (\n{}\n))", block.amount.code()),
+            Some(block) => format!("count = max(1, (\n{}\n))", block.repetition.amount.code()),
             None => {
-                let for_each = self.declaring(&name).find_map(|block| block.argument("for_each"))?;
-                format!("for_each = (\n{}\n)", self.without_switches(&for_each.value)?)
+                let for_each = self.block(&name)?.value("for_each")?;
+                format!("for_each = (\n{}\n)", self.without_switches(for_each)?)
             }
         };
         Some(format!("module \"{call}\" {{\n{argument}\n}}\n"))
@@ -53,10 +52,9 @@ impl Module {
 
     fn without_switches_in_place(&self, collection: &Node) -> Option<String> {
         let node = self.local(collection).unwrap_or(collection).bare();
-        let is_empty = |node: &Node| matches!(&*node.spelling(), "{}" | "[]" | "toset([])" | "tomap({})");
-        match (&node.kind, &node.children[..]) {
-            (Kind::Conditional, [_, on, off] | [_, off, on]) if is_empty(off) => Some(on.code().into()),
-            _ => node.filter().map(|filter| node.with(node.span.clone(), [filter].into_iter(), |_| "true".into())),
+        match split_switch(node) {
+            Some((_, behind)) => Some(behind.code().into()),
+            None => node.filter().map(|filter| node.with(node.span.clone(), [filter].into_iter(), |_| "true".into())),
         }
     }
 }

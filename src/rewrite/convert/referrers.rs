@@ -5,9 +5,7 @@
 use std::collections::BTreeSet;
 
 use super::group::Group;
-use crate::code::module::block_named;
-use crate::code::outline::Block;
-use crate::code::syntax::Pick;
+use crate::code::{Block, Lookup, block_named};
 use crate::model::address::Key;
 use crate::model::value::Value;
 use crate::rewrite::probe::Probe;
@@ -26,7 +24,7 @@ impl Group<'_> {
         let mut lists = BTreeSet::new();
         for (_, referrer) in self.module.blocks() {
             let Some(name) = referrer.name().filter(|name| !self.has_block(name)) else { continue };
-            let picks = referrer.nodes().into_iter().flat_map(|node| node.picks());
+            let picks = referrer.nodes().into_iter().flat_map(|node| node.lookups());
             lists.extend(picks.filter_map(|pick| self.taken_by(&name, referrer, &pick)));
         }
         let expression = format!("flatten([\n{}\n])", Vec::from_iter(lists.iter().map(String::as_str)).join(",\n"));
@@ -35,9 +33,9 @@ impl Group<'_> {
 
     /// The code of a list with one entry for each instance of the referrer. Its loop variable is called `each` or
     /// `count`, so that the index can stay as it is written.
-    fn taken_by(&self, name: &str, referrer: &Block, pick: &Pick<'_>) -> Option<String> {
+    fn taken_by(&self, name: &str, referrer: &Block, pick: &Lookup<'_>) -> Option<String> {
         let block = block_named(&pick.from.list).filter(|block| self.has_block(block))?;
-        let repetition = referrer.repetition()?.bare().code();
+        let repetition = referrer.count_or_for_each()?.bare().code();
         let (variable, key, instances) = match referrer.argument("count") {
             Some(_) => ("count", "index", format!("[for index in range((\n{repetition}\n)) : {{ index = index }}]")),
             None => ("each", "key", format!("[for key, value in (\n{repetition}\n) : {{ key = key, value = value }}]")),

@@ -8,9 +8,7 @@ use super::edits::try_out;
 use super::expressions::Dependence;
 use super::facts::{Facts, Items};
 use super::{Refusal, in_step};
-use crate::code::module::{Module, blocks_in_path};
-use crate::code::outline::{Block, File};
-use crate::model::sources::Position;
+use crate::code::{Block, File, Module, Position, blocks_in_path};
 
 #[derive(Clone)]
 pub struct Prospect {
@@ -85,7 +83,7 @@ impl Module {
 
     /// Blocks in step convert together, or else share a verdict.
     fn try_out<'m>(&'m self, blocks: Vec<Counted<'m>>, referrers: &Referrers<'m>) -> Result<Converted, Verdict> {
-        if blocks[0].is_switch() {
+        if self.is_zero_or_one(blocks[0].repetition.amount) {
             return Err(Verdict::Switch);
         }
         if blocks[0].file.kind.is_downloaded {
@@ -94,7 +92,7 @@ impl Module {
         let refused = |refusal: Refusal| Verdict::Refused(refusal.problem);
         let name = blocks[0].name.clone();
         let needs_key = |refusal: Refusal| Verdict::NeedsKey(refusal.problem.replacen(&name, "it", 1));
-        let has_list = blocks[0].collection().is_some();
+        let has_list = blocks[0].repetition.collection().is_some();
         let group = self.group(blocks, None).map_err(|own| if has_list { refused(own) } else { needs_key(own) })?;
         if group.list().and_then(|list| self.of_variable(list, "sensitive")).is_some_and(|flag| flag.code() == "true") {
             return Err(Verdict::Refused("it counts a sensitive list".into()));

@@ -1,9 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::code::module::Module;
-use crate::model::sources::FileKind;
-use crate::read::hcl;
+use crate::code::{File, FileKind, Module};
 
 /// Each with the blocks to name.
 const SAMPLES: [(&str, &str, &[&str]); 4] = [
@@ -14,7 +12,7 @@ const SAMPLES: [(&str, &str, &[&str]); 4] = [
 ];
 
 fn module(name: &str, code: &str) -> Option<Module> {
-    Some(Module::new(&[hcl::parse(name.into(), FileKind::of(name)?.1, code.into()).ok()?]))
+    Some(Module::new(vec![File::parse(name.into(), FileKind::of(name)?.1, code).ok()?], Vec::new()))
 }
 
 /// The items are strings, unless the code says otherwise.
@@ -275,13 +273,8 @@ proptest! {
             code.replace_range(start..code.floor_char_boundary(start + removed / 2 * removed), token);
         }
         let Some(old) = module(file, &code) else { return Ok(()) };
-        // hcl-edit reads on where a line begins with `?`, and Terraform does not.
-        let continued = |code: &str| code.lines().filter(|line| line.trim_start().starts_with('?')).count();
-        if continued(&code) > continued(SAMPLES[sample].1) {
-            return Ok(());
-        }
         // Terraform takes no other labels.
-        if old.blocks().flat_map(|(_, block)| &block.labels).any(|label| hcl_edit::Ident::try_new(label.as_str()).is_err()) {
+        if old.blocks().flat_map(|(_, block)| &block.labels).any(|label| label.is_empty() || crate::code::leading_identifier(label) != label) {
             return Ok(());
         }
         old.survey();

@@ -6,9 +6,7 @@ use super::facts::Items;
 use super::names::unused;
 use super::{Moves, Refusal};
 use crate::base::splice::Edit;
-use crate::code::module::block_named;
-use crate::code::outline::{Argument, Block, File};
-use crate::code::syntax::{Node, Step};
+use crate::code::{Argument, Block, File, Node, Step, block_named};
 use crate::model::address::Address;
 
 pub struct Walk<'w, 'r> {
@@ -103,7 +101,7 @@ impl Walk<'_, '_> {
     /// Terraform takes nothing but `each` in an import's index. That is enough where it goes through the block's own list.
     fn imported_in_step(&self, target: &Node) -> Option<String> {
         let list = self.top.argument("for_each")?.value.spelling();
-        target.picks().iter().find_map(|pick| {
+        target.lookups().iter().find_map(|pick| {
             let members = self.rewriter.converted.get(&block_named(&pick.from.list)?)?;
             let is_in_step = pick.index.dotted()? == "each.key" && members.group.list()?.spelling() == list;
             // Terraform takes a number there for an index.

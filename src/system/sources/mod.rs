@@ -13,10 +13,9 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use crate::base::text::escape::printable;
-use crate::model::address::{Key, ModulePath, Segment};
-use crate::model::sources::{Engine, FileKind, Folder, SourceFile, Sources};
+use crate::code::{Code, Engine, File, FileKind, Module, Unreadable, child};
+use crate::model::address::ModulePath;
 use crate::read::encoding::decode;
-use crate::read::hcl;
 
 /// These end a module that calls itself.
 const DEEPEST_MODULE: usize = 64;
@@ -44,17 +43,16 @@ pub fn data_folder(root: &Path) -> PathBuf {
 }
 
 /// The configuration in `root`. A module that has not been downloaded is left out.
-pub fn read_sources(root: &Path, data_folder: &Path, engine: Engine) -> Sources {
+pub fn read_sources(root: &Path, data_folder: &Path, engine: Engine) -> Code {
     let mut loader = Loader { engine, folders: FxHashMap::default(), warnings: Vec::new() };
     let installed = loader.manifest(&data_folder.join("modules").join("modules.json"));
-    let mut sources = Sources::default();
+    let mut sources = Code::default();
     let mut waiting = VecDeque::from([(ModulePath::default(), root.to_owned(), false)]);
     let mut count = 0;
     while let Some((module, path, is_downloaded)) = waiting.pop_front() {
         let Some(folder) = loader.folder(&path, is_downloaded) else { continue };
         for (name, source) in folder.calls() {
-            let call: ModulePath =
-                module.iter().cloned().chain([Segment { name: name.clone(), key: Key::None }]).collect();
+            let call = child(&module, name);
             let key = || call.iter().map(|segment| &*segment.name).collect::<Vec<_>>().join(".");
             if let Some(source) = source.filter(|source| is_local(source)) {
                 waiting.push_back((call, tidy(&path.join(source.replace('\\', "/"))), is_downloaded));
@@ -80,14 +78,16 @@ pub fn is_local(source: &str) -> bool {
 struct Loader {
     engine: Engine,
     /// By path, and whether that is in a downloaded module.
-    folders: FxHashMap<(PathBuf, bool), Option<Arc<Folder>>>,
+    folders: FxHashMap<(PathBuf, bool), Option<Arc<Module>>>,
     warnings: Vec<String>,
 }
 
 impl Loader {
-    fn warn(&mut self, path: &Path, cause: &str) {
+    fn warn(&mut self, path: &Path, cause: &str) -> String {
         let warning = format!("cannot read {} ({cause}), so what it declares is not considered", tidy(path).display());
-        self.warnings.push(printable(&warning).to_string());
+        let warning = printable(&warning).to_string();
+        self.warnings.push(warning.clone());
+        warning
     }
 
     fn manifest(&mut self, path: &Path) -> FxHashMap<String, Installed> {
@@ -100,36 +100,40 @@ impl Loader {
         modules.into_iter().map(|module| (module.key.clone(), module)).collect()
     }
 
-    fn folder(&mut self, path: &Path, is_downloaded: bool) -> Option<Arc<Folder>> {
+    fn folder(&mut self, path: &Path, is_downloaded: bool) -> Option<Arc<Module>> {
         // An empty path is what `tidy` leaves of the current directory.
         let path = &Path::new(".").join(path);
         let key = (path.canonicalize().unwrap_or_else(|_| path.clone()), is_downloaded);
         if let Some(known) = self.folders.get(&key) {
             return known.clone();
         }
-        let listed = code_files(path, self.engine).inspect_err(|error| self.warn(path, &error.to_string()));
+        let listed = code_files(path, self.engine).inspect_err(|error| _ = self.warn(path, &error.to_string()));
         let folder = listed.ok().map(|listed| {
             let (mut files, mut unread) = (Vec::new(), Vec::new());
             for (path, kind) in listed {
                 match read_code(&path, FileKind { is_downloaded, ..kind }) {
                     Ok(file) => files.push(file),
-                    Err(cause) => {
-                        self.warn(&path, &cause);
-                        unread.push(kind);
-                    }
+                    Err(cause) => unread.push(Unreadable { kind, warning: self.warn(&path, &cause) }),
                 }
             }
-            Arc::new(Folder::new(files, &unread))
+            Arc::new(Module::new(files, unread))
         });
         self.folders.insert(key, folder.clone());
         folder
     }
 }
 
-fn read_code(path: &Path, kind: FileKind) -> Result<SourceFile, String> {
+/// Reads a file of code, of tests or of variable values. The error is the cause, without the name of the file.
+pub fn read_code(path: &Path, kind: FileKind) -> Result<File, String> {
     let text =
         decode(fs::read(path).map_err(|error| error.to_string())?).map_err(|error| error.problem().to_owned())?;
-    hcl::parse(tidy(path).to_string_lossy().into_owned(), kind, text)
+    File::parse(tidy(path).to_string_lossy().into_owned(), kind, &text)
+}
+
+/// Reads a variable file, or another file that holds only arguments, such as a backend's settings.
+pub fn read_values(path: &Path) -> Result<File, String> {
+    let is_json = path.extension().is_some_and(|extension| extension == "json");
+    read_code(path, FileKind { is_json, holds_values: true, ..FileKind::default() })
 }
 
 /// In order. OpenTofu reads `a.tofu` in place of `a.tf`, and `a.tofu.json` in place of `a.tf.json`.
@@ -149,6 +153,21 @@ fn code_files(folder: &Path, engine: Engine) -> std::io::Result<Vec<(PathBuf, Fi
     let mut files: Vec<_> = files.into_values().collect();
     files.sort_by(|a, b| a.0.cmp(&b.0));
     Ok(files)
+}
+
+/// The variable files that Terraform reads from a root module's folder without being told to, in its order.
+pub fn automatic_variable_files(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut files: Vec<_> = entries.map(|entry| entry.path()).filter(|file| is_loaded_automatically(file)).collect();
+    files.sort_by_key(|file| (file.file_name().unwrap_or_default().to_string_lossy().contains(".auto."), file.clone()));
+    files
+}
+
+/// Whether Terraform reads this variable file without a `-var-file`, if it is in the root module's directory.
+pub fn is_loaded_automatically(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let stem = name.strip_suffix(".json").unwrap_or(&name).strip_suffix(".tfvars");
+    stem.is_some_and(|stem| stem == "terraform" || stem.ends_with(".auto"))
 }
 
 pub fn is_code(path: &Path) -> bool {

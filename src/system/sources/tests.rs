@@ -1,12 +1,10 @@
 use std::fs;
 
-use hcl_edit::structure::Body;
-
 use super::read_sources;
+use crate::code::{Block, Code, Engine, Node, Symbol};
 use crate::model::address::{Address, parse_module};
-use crate::model::sources::{Engine, Sources};
 
-fn read_as(engine: Engine, files: &[(&str, &str)]) -> Sources {
+fn read_as(engine: Engine, files: &[(&str, &str)]) -> Code {
     let root = tempfile::tempdir().unwrap();
     for (name, text) in files {
         let path = root.path().join(name);
@@ -16,23 +14,35 @@ fn read_as(engine: Engine, files: &[(&str, &str)]) -> Sources {
     read_sources(root.path(), &root.path().join("data"), engine)
 }
 
-fn read(files: &[(&str, &str)]) -> Sources {
+fn read(files: &[(&str, &str)]) -> Code {
     read_as(Engine::Terraform, files)
 }
 
-fn squeezed(code: &impl ToString) -> String {
-    code.to_string().split_whitespace().collect()
+/// The arguments and then the nested blocks, without any layout.
+fn spelling(block: &Block) -> String {
+    let arguments = block.arguments.iter().map(|argument| format!("{}={} ", argument.name, argument.value.spelling()));
+    let blocks =
+        block.blocks.iter().map(|nested| format!("{}{:?} {{ {}}} ", nested.kind, nested.labels, spelling(nested)));
+    arguments.chain(blocks).collect()
 }
 
-fn block<'a>(sources: &'a Sources, address: &str) -> Option<&'a Body> {
-    sources.block(&address.parse().unwrap())
+fn native(body: &str) -> String {
+    spelling(block(&read(&[("main.tf", &format!("resource a b {{\n{body}\n}}"))]), "a.b").unwrap())
 }
 
-fn local(sources: &Sources, name: &str) -> Option<String> {
-    sources.local(&[], name).map(squeezed)
+fn block<'a>(code: &'a Code, address: &str) -> Option<&'a Block> {
+    code.block(&address.parse().unwrap())
 }
 
-fn place(sources: &Sources, address: &str) -> String {
+fn local(code: &Code, name: &str) -> Option<String> {
+    code.value_behind(&[], "local", name).map(|value| value.node.spelling())
+}
+
+fn output(code: &Code, name: &str) -> Option<String> {
+    code.declaration(&Symbol::new(&[], format!("output.{name}")))?.value("value").map(Node::spelling)
+}
+
+fn place(sources: &Code, address: &str) -> String {
     let position = sources.position(&address.parse::<Address>().unwrap()).unwrap();
     format!("{}:{}", position.file.rsplit(['/', '\\']).next().unwrap(), position.line)
 }
@@ -58,11 +68,11 @@ fn json_reads_as_the_same_code_in_native_syntax() {
       "moved": [
         {"from": "a_b.c[0]", "to": "a_b.c[\"k\"]"}]
     }"#;
-    let native = r#"
+    let body = r#"
       for_each = var.m
       id = a_b.d[each.key].id
       name = "x-${each.key}"
-      tags = { each.key = [1, -2.5, true, null], }
+      tags = { "${each.key}" = [1, -2.5, true, null] }
       depends_on = [a_b.d]
       outer {
         dynamic "rule" {
@@ -77,10 +87,10 @@ fn json_reads_as_the_same_code_in_native_syntax() {
       }"#;
     let sources = read(&[("main.tf.json", json)]);
     assert_eq!(sources.warnings, [""; 0]);
-    assert_eq!(squeezed(block(&sources, "a_b.c").unwrap()), squeezed(&native));
-    assert_eq!(sources.local(&[], "plain").unwrap().as_str(), Some(r"${a} \n"));
+    assert_eq!(spelling(block(&sources, "a_b.c").unwrap()), native(body));
+    assert_eq!(sources.value_behind(&[], "local", "plain").unwrap().node.string().unwrap(), r"${a} \n");
     assert_eq!(local(&sources, "again").unwrap(), "1");
-    assert_eq!(squeezed(sources.output(&[], "o").unwrap()), "a_b.c");
+    assert_eq!(output(&sources, "o").unwrap(), "a_b.c");
     assert_eq!(place(&sources, "a_b.c[0]"), "main.tf.json:4");
     let moved = &sources.moved[0];
     assert_eq!((moved.step.to.to_string().as_str(), moved.position.line), ("a_b.c[\"k\"]", 18));
@@ -112,10 +122,11 @@ fn overrides_apply_last_and_in_order() {
       }
       locals { l = 3 }"#;
     let sources = read(&[("z.tf", main), ("a_override.tf.json", first), ("override.tf", second)]);
-    let merged = r#"kept = 1 lifecycle { prevent_destroy = true ignore_changes = [kept] } rule = { "n" = 2, } x = 3"#;
-    assert_eq!(squeezed(block(&sources, "a_b.c").unwrap()), squeezed(&merged));
+    let merged =
+        "kept = 1\nrule = { \"n\" = 2 }\nx = 3\nlifecycle {\nprevent_destroy = true\nignore_changes = [kept]\n}";
+    assert_eq!(spelling(block(&sources, "a_b.c").unwrap()), native(merged));
     assert_eq!(local(&sources, "l").unwrap(), "3");
-    assert_eq!(squeezed(sources.output(&[], "o").unwrap()), "2");
+    assert_eq!(output(&sources, "o").unwrap(), "2");
     assert_eq!(place(&sources, "a_b.c"), "z.tf:2");
 
     let sources = read(&[("z.tf", main), ("override.tf", "{")]);
@@ -151,7 +162,7 @@ fn downloaded_modules_are_read_but_positions_stay_in_the_users_code() {
     assert_eq!(sources.warnings, [""; 0]);
     let [a, b] = ["a", "b"].map(|call| block(&sources, &format!("module.far.module.{call}.a_b.c")).unwrap());
     assert!(std::ptr::eq(a, b), "the folder is parsed once");
-    assert!(sources.local(&parse_module("module.far.module.a").unwrap(), "l").is_some());
+    assert!(sources.value_behind(&parse_module("module.far.module.a").unwrap(), "local", "l").is_some());
     assert_eq!(place(&sources, "module.far.module.a.a_b.c"), "main.tf:1");
 }
 

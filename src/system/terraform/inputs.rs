@@ -9,8 +9,8 @@ use anyhow::{Result, bail};
 use super::workspace::Workspace;
 use super::{options, terragrunt};
 use crate::base::error::Error;
-use crate::model::sources::Sources;
-use crate::system::sources::{read_sources, tidy};
+use crate::code::Code;
+use crate::system::sources::{automatic_variable_files, read_sources, tidy};
 
 /// The content of each file, by its path.
 pub(super) type Contents = BTreeMap<PathBuf, Vec<u8>>;
@@ -42,7 +42,7 @@ impl Workspace {
     /// The files that `-var-file` names, those that Terraform loads by itself, and Terragrunt's own.
     pub(super) fn read_variable_files(&self) -> Contents {
         let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        let automatic = entries(&self.working_folder).filter(|file| is_loaded_automatically(file));
+        let automatic = automatic_variable_files(&self.working_folder).into_iter();
         let given = self.variable_files().into_iter().map(|file| self.working_folder.join(file));
         // A unit's inputs may come from any file that it includes, and those lie above it.
         let unit = self.folder.canonicalize().ok().filter(|_| self.program.is_terragrunt());
@@ -73,15 +73,8 @@ impl Workspace {
     }
 }
 
-fn with_code(mut contents: Contents, sources: &Sources) -> Contents {
-    let files = sources.folders().flat_map(|(_, folder)| &folder.files);
-    contents.extend(files.map(|file| (PathBuf::from(&file.name), file.text.clone().into_bytes())));
+fn with_code(mut contents: Contents, sources: &Code) -> Contents {
+    let files = sources.modules().flat_map(|(_, folder)| &folder.files);
+    contents.extend(files.map(|file| (PathBuf::from(&file.name), file.text.as_bytes().to_vec())));
     contents
-}
-
-/// Whether Terraform reads this variable file without a `-var-file`, if it is in the root module's directory.
-pub fn is_loaded_automatically(file: &Path) -> bool {
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let stem = name.strip_suffix(".json").unwrap_or(&name).strip_suffix(".tfvars");
-    stem.is_some_and(|stem| stem == "terraform" || stem.ends_with(".auto"))
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use regex::Regex;
 
 use super::program::{Program, is_named};
-use crate::model::sources::Engine;
+use crate::code::Engine;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Release {

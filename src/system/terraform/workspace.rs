@@ -14,7 +14,7 @@ use super::record::{Record, selected_workspace};
 use super::release::Release;
 use super::{options, terragrunt};
 use crate::base::error::{Error, ErrorKind};
-use crate::model::sources::{Engine, Sources};
+use crate::code::{Code, Engine};
 use crate::model::state::State;
 use crate::read::identify::is_encrypted;
 use crate::system::files::read_file;
@@ -38,7 +38,7 @@ pub struct Workspace {
     /// Whether only the data directory's selection gave `name`.
     is_selected: bool,
     pub(super) record: Record,
-    pub sources: Sources,
+    pub sources: Code,
     /// What a remote run is sent, once a plan has turned out to be one.
     pub(super) uploaded_folder: OnceLock<PathBuf>,
     /// Known once the local state has been read.

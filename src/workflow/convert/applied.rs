@@ -34,7 +34,7 @@ pub fn check(site: &Site, plan: &Plan, users: &ListUsers<'_>) -> Result<(), Refu
         return Ok(());
     }
     Err(Refusal {
-        position: diff.objects.first().and_then(|change| site.workspace.sources.position(&change.address)).cloned(),
+        position: diff.objects.first().and_then(|change| site.workspace.sources.position(&change.address)),
         problem: format!(
             "the old code already plans to change {}, so the list may not be the one that was applied",
             listed(diff.names(), 3)

@@ -18,7 +18,7 @@ use crate::base::splice::Edit;
 use crate::base::text::Text;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
-use crate::code::outline::File;
+use crate::code::File;
 use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::plan::Plan;
@@ -50,7 +50,7 @@ pub fn check(site: &Site, old: &OldPlan, pools: &[Pool<'_>], users: &ListUsers<'
         let suspect = suspect_member(pool, &blocks, users).or_else(|| suspect_user(pool, &blocks, &plan, users));
         let Some(Difference { object: Change { address, .. }, attributes, .. }) = suspect else { continue };
         bail!(Refusal {
-            position: site.workspace.sources.position(address).cloned(),
+            position: site.workspace.sources.position(address),
             problem: format!(
                 "ignore_changes hides that {} of {address} is not what the list says, so the object may be another member's",
                 listed(attributes.iter().map(|name| printable(name)), 3)

@@ -27,7 +27,7 @@ use anyhow::{Context, Result, bail};
 use super::Ui;
 use super::options::Options;
 use crate::base::text::words::{counted, did_you_mean};
-use crate::code::module::Module;
+use crate::code::Module;
 use crate::model::address::{ModulePath, Target};
 use crate::model::value::secrets::Secrets;
 use crate::render::convert::Summary;
@@ -166,10 +166,10 @@ fn evaluate(sites: &[Site], groups: &[Located<'_>]) -> Result<Vec<Evaluation>> {
 }
 
 /// By real folder, each module with the blocks that are named in it. A root module is always there, for its imports.
-fn named_modules(sites: &[Site], addresses: &[Target]) -> Result<BTreeMap<PathBuf, (Module, Vec<String>)>> {
-    let mut modules = BTreeMap::<_, (Module, Vec<String>)>::new();
+fn named_modules<'s>(sites: &'s [Site], addresses: &[Target]) -> Result<BTreeMap<PathBuf, (&'s Module, Vec<String>)>> {
+    let mut modules = BTreeMap::<_, (&Module, Vec<String>)>::new();
     for site in sites {
-        modules.entry(site.root.clone()).or_insert_with(|| (Module::new(site.files(&[])), Vec::new()));
+        modules.extend(site.code.module(&[]).map(|root| (site.root.clone(), (root, Vec::new()))));
     }
     for address in addresses.iter().map(Target::block) {
         let name = address.within(address.parent()).map(|own| own.to_string()).unwrap_or_default();
@@ -180,16 +180,16 @@ fn named_modules(sites: &[Site], addresses: &[Target]) -> Result<BTreeMap<PathBu
             bail!(crate::base::error::Error::new(format!("the code has no {address}"), advice));
         }
         for site in declaring {
-            let files = site.files(address.parent());
+            let Some(module) = site.code.module(address.parent()) else { continue };
             let Some(folder) =
-                site.folders.get(address.parent()).filter(|_| !files.iter().any(|file| file.kind.is_downloaded))
+                site.folders.get(address.parent()).filter(|_| !module.files.iter().any(|file| file.kind.is_downloaded))
             else {
                 let position = site.position_of_own_call(address.parent());
                 let problem = format!("{address} is in a downloaded module, which the next init may replace");
                 let advice = "Point the call's source at a checkout of the module, run init, and convert that.".into();
                 bail!(Refusal { position, problem, advice });
             };
-            modules.entry(folder.clone()).or_insert_with(|| (Module::new(files), Vec::new())).1.push(name.clone());
+            modules.entry(folder.clone()).or_insert((module, Vec::new())).1.push(name.clone());
         }
     }
     Ok(modules)

@@ -9,6 +9,7 @@ use super::evaluate::Evaluation;
 use super::pool::{Pool, is_computed};
 use super::site::Site;
 use super::survey::address;
+use crate::code::Symbol;
 use crate::model::address::{Key, ModulePath, Target, without_keys};
 use crate::model::plan::Plan;
 use crate::model::state::State;
@@ -109,22 +110,20 @@ fn add_inputs(inputs: &mut KeyInputs, site: &Site, module: &ModulePath, group: &
     // With `element(local.zones, count.index + var.offset)`, the keys are fixed, but not whose object each index is.
     Orders::of(group).deciding_expressions().for_each(|expression| inputs.add(&site.code, module, expression));
     if facts.iter().any(|facts| facts.is_on.contains(&false)) {
-        let blocks = group.blocks.iter().flat_map(|block| declared.declaring(&block.name));
-        blocks.filter_map(|block| block.repetition()).for_each(|count| inputs.add(&site.code, module, count));
+        let blocks = group.blocks.iter().filter_map(|block| declared.block(&block.name));
+        blocks.filter_map(|block| block.count_or_for_each()).for_each(|count| inputs.add(&site.code, module, count));
     }
     // Among several instances of a module, some may have switched a call off.
     let mut may_be_off = facts.is_empty();
-    for (depth, call) in module.iter().enumerate() {
-        let (parent, name) = (&module[..depth], format!("module.{}", call.name));
-        let calls: Vec<_> = site.code.module(parent).into_iter().flat_map(|parent| parent.declaring(&name)).collect();
+    for call in (1..=module.len()).map(|depth| Symbol::of_call(&module[..depth])) {
+        let Some(block) = site.code.declaration(&call) else { continue };
         // OpenTofu's `lifecycle { enabled = ... }` switches a call as a count does.
-        let lifecycles = calls.iter().flat_map(|call| &call.blocks).filter(|block| block.kind == "lifecycle");
-        let enabled = lifecycles.flat_map(|lifecycle| lifecycle.values_of("enabled")).next();
-        let Some(repetition) = calls.iter().find_map(|call| call.repetition()).or(enabled) else { continue };
+        let enabled = || block.nested("lifecycle")?.value("enabled");
+        let Some(repetition) = block.count_or_for_each().or_else(enabled) else { continue };
         if may_be_off {
-            inputs.add(&site.code, parent, repetition);
+            inputs.add(&site.code, &call.module, repetition);
         } else {
-            inputs.add_instances(&site.code, parent, &name);
+            inputs.add_instances(&site.code, &call);
         }
         may_be_off = true;
     }

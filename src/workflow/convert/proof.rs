@@ -20,7 +20,7 @@ pub fn prove(site: &Site, files: &Files, old: &OldPlan, moves: &Moves) -> Result
     let new_code = Sandbox::new(&site.workspace).read(&files)?;
     let has_for_each = |block: &&String| {
         let body = block.parse::<Target>().ok().and_then(|block| new_code.block(&block));
-        body.is_some_and(|body| body.has_attribute("for_each"))
+        body.is_some_and(|body| body.argument("for_each").is_some())
     };
     // An absolute link leads out of the copy, to the old code. That would pass every check below.
     if let Some(block) = moves.blocks.iter().find(|block| !has_for_each(block)) {
@@ -34,7 +34,7 @@ pub fn prove(site: &Site, files: &Files, old: &OldPlan, moves: &Moves) -> Result
         return Ok(());
     }
     bail!(Refusal {
-        position: diff.objects.first().and_then(|change| site.workspace.sources.position(&change.address)).cloned(),
+        position: diff.objects.first().and_then(|change| site.workspace.sources.position(&change.address)),
         problem: format!("the new code would change {}", listed(diff.names(), 5)),
         advice: BY_HAND.into()
     })

@@ -6,8 +6,7 @@ use super::Located;
 use super::pool::{Finder, Pool, SHORTEST_ID};
 use super::site::Site;
 use super::users::ListUsers;
-use crate::code::references::{Code, Symbol};
-use crate::code::syntax::{Kind, Node, Pick};
+use crate::code::{Code, Kind, Lookup, Node, Symbol};
 use crate::model::plan::Plan;
 use crate::model::value::secrets::Secrets;
 use crate::model::value::{Mask, Trail, Value};
@@ -32,12 +31,12 @@ pub fn check_code(site: &Site, groups: &[Located<'_>]) -> Result<(), Refusal> {
         }
         let lists: BTreeSet<_> = keys.all().into_iter().map(Node::spelling).collect();
         let modules = site.modules_in(folder).filter_map(|module| site.code.module(module));
-        let blocks = modules.flat_map(|module| group.blocks.iter().flat_map(|block| module.declaring(&block.name)));
+        let blocks = modules.flat_map(|module| group.blocks.iter().filter_map(|block| module.block(&block.name)));
         let marked = blocks.flat_map(|block| block.nodes()).filter_map(|node| node.argument_of("sensitive"));
-        let is_item = |pick: Pick<'_>| {
+        let is_item = |pick: Lookup<'_>| {
             pick.from.each.is_empty() && pick.from.rest.is_empty() && lists.contains(&pick.from.list.spelling())
         };
-        if marked.flat_map(Node::picks).any(is_item) {
+        if marked.flat_map(Node::lookups).any(is_item) {
             return Err(group.refuse("marks its items with sensitive(), and keys are shown in addresses", ADVICE));
         }
     }
@@ -99,13 +98,8 @@ fn is_credential(name: &str) -> bool {
 
 /// The values in an expression that are set under a credential's name, as in `{ password = "..." }`.
 fn credentials_in(expression: &Node) -> impl Iterator<Item = &Node> {
-    let objects = expression.all().into_iter().filter(|node| matches!(node.kind, Kind::Object));
-    objects.flat_map(|object| {
-        object.children.iter().filter(|value| {
-            let before = object.slice(object.span.start..value.span.start).trim_end();
-            before.strip_suffix(['=', ':']).is_some_and(|name| is_credential(name.trim_end().trim_end_matches('"')))
-        })
-    })
+    let entries = expression.all().into_iter().flat_map(Node::entries);
+    entries.filter(|(key, _)| key.string().is_some_and(|key| is_credential(&key))).map(|(_, value)| value)
 }
 
 /// The strings that an expression can end up as, without those that it only compares or looks up.
@@ -122,8 +116,7 @@ pub fn in_code(code: &Code) -> Secrets {
     let (mut expressions, mut credentials): (Vec<&Node>, Vec<&Node>) = Default::default();
     for (path, module) in code.modules() {
         for name in module.declared_names().filter(|name| name.starts_with("var.")) {
-            let mut flags = module.declaring(name).flat_map(|block| block.values_of("sensitive"));
-            if flags.any(|flag| flag.code() == "true") {
+            if module.block(name).is_some_and(|variable| variable.is_true("sensitive")) {
                 expressions.extend(code.definition(&Symbol::new(path, name)).iter().map(|value| value.node));
             }
         }
@@ -140,15 +133,13 @@ pub fn in_code(code: &Code) -> Secrets {
     }
     let mut secrets = Secrets::default();
     let literals = expressions.into_iter().flat_map(Node::all).chain(credentials);
-    for template in literals.filter(|node| matches!(node.kind, Kind::Template)) {
+    for template in literals {
+        let Kind::Template(texts) = &template.kind else { continue };
         // Each line, and each piece between interpolations, is looked for by itself.
-        let text = template.with(template.span.clone(), template.parts(), |_| "\n".into());
-        let lines: Vec<_> = text.lines().collect();
-        let body = if text.starts_with("<<") { lines.get(1..lines.len() - 1).unwrap_or_default() } else { &lines };
-        let pieces = body.iter().map(|line| line.trim().trim_end_matches("${").trim_matches(['"', '}']));
-        pieces
-            .filter(|piece| piece.len() >= SHORTEST_LITERAL)
-            .for_each(|piece| secrets.add_whole(&Value::Text(piece.into())));
+        let pieces = texts.iter().flat_map(|text| template.slice(text.clone()).lines()).map(str::trim);
+        for piece in pieces.filter(|piece| piece.len() >= SHORTEST_LITERAL) {
+            secrets.add_whole(&Value::Text(piece.into()));
+        }
     }
     secrets
 }

@@ -8,10 +8,9 @@ use anyhow::{Context, Result, bail};
 
 use super::real_run;
 use crate::base::text::escape::printable;
-use crate::code::references::Code;
+use crate::code::{Code, Position};
 use crate::model::address::{Address, ModulePath, Segment};
 use crate::model::plan::Plan;
-use crate::model::sources::{Position, SourceFile};
 use crate::rewrite::convert::Refusal;
 use crate::system::files::folder_of;
 use crate::system::terraform::workspace::Workspace;
@@ -37,21 +36,17 @@ impl Site {
         if let Some(warning) = workspace.sources.warnings.first() {
             bail!(Refusal::new(warning, "It may refer to a counted block. Mend it, and convert again."));
         }
-        let folders = workspace.sources.folders().filter_map(|(module, folder)| {
+        let folders = workspace.sources.modules().filter_map(|(module, folder)| {
             Some((module.clone(), folder_of(Path::new(&folder.files.first()?.name)).canonicalize().ok()?))
         });
         Ok(Self {
             name: options.environment().filter(|_| is_one_of_several).map(|environment| environment.name.clone()),
-            code: Code::new(&workspace.sources),
+            code: workspace.sources.clone(),
             root: workspace.folder.canonicalize()?,
             folders: folders.collect(),
             plan_in_place,
             workspace,
         })
-    }
-
-    pub fn files(&self, module: &[Segment]) -> &[SourceFile] {
-        self.workspace.sources.folders().find(|(path, _)| ***path == *module).map_or(&[], |(_, folder)| &folder.files)
     }
 
     /// The modules whose code is in `folder`.
@@ -61,7 +56,7 @@ impl Site {
 
     /// Of the innermost call around a module that is the user's to edit.
     pub fn position_of_own_call(&self, module: &[Segment]) -> Option<Position> {
-        self.workspace.sources.position(&Address::of_block(module.into(), "".into(), "".into())).cloned()
+        self.workspace.sources.position(&Address::of_block(module.into(), "".into(), "".into()))
     }
 
     /// Says which environment an error is from.

@@ -6,10 +6,8 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use crate::base::error::Error;
-use crate::code::module::Module;
-use crate::code::references::child;
+use crate::code::{Code, Engine, child};
 use crate::model::address::{ModulePath, Segment, module_text};
-use crate::model::sources::{Engine, Sources};
 use crate::rewrite::convert::Prospect;
 use crate::system::sources::{data_folder, is_local, read_sources};
 
@@ -18,20 +16,18 @@ pub(super) fn address(module: &[Segment], name: &str) -> String {
     if module.is_empty() { name.into() } else { format!("{}.{name}", module_text(module)) }
 }
 
-pub(super) fn addresses(sources: &Sources) -> Vec<String> {
-    let names = |(module, files): (&[Segment], _)| {
-        Module::new(files).names().map(|name| address(module, &name)).collect::<Vec<_>>()
-    };
-    sources.folders().map(|(module, folder)| (&module[..], &folder.files[..])).flat_map(names).collect()
+pub(super) fn addresses(sources: &Code) -> Vec<String> {
+    let blocks = sources.modules().flat_map(|(path, module)| module.blocks().map(move |(_, block)| (path, block)));
+    blocks.filter_map(|(path, block)| Some(address(path, &block.name()?))).collect()
 }
 
 /// With whole addresses, the root module's first.
-pub fn prospects(sources: &Sources) -> Vec<Prospect> {
-    let mut folders: Vec<_> = sources.folders().collect();
+pub fn prospects(sources: &Code) -> Vec<Prospect> {
+    let mut folders: Vec<_> = sources.modules().collect();
     folders.sort_by_key(|(module, _)| *module);
     let (mut all, mut surveyed) = (Vec::new(), BTreeMap::new());
     for (module, folder) in folders {
-        let own = surveyed.entry(std::ptr::from_ref(folder)).or_insert_with(|| Module::new(&folder.files).survey());
+        let own = surveyed.entry(std::ptr::from_ref(folder)).or_insert_with(|| folder.survey());
         all.extend(own.iter().map(|prospect| Prospect { name: address(module, &prospect.name), ..prospect.clone() }));
     }
     all
@@ -43,7 +39,7 @@ pub fn in_directory(directory: &Path, program: Option<&str>) -> Result<(Vec<Pros
     let sources =
         read_sources(directory, &data_folder(directory), if is_tofu { Engine::OpenTofu } else { Engine::Terraform });
     ensure!(
-        sources.folders().any(|(_, folder)| !folder.files.is_empty())
+        sources.modules().any(|(_, folder)| !folder.files.is_empty())
             || (directory.is_dir() && !sources.warnings.is_empty()),
         Error::new(format!("{} has no .tf files", directory.display()), "Give a configuration's directory with -C.")
     );
@@ -51,10 +47,10 @@ pub fn in_directory(directory: &Path, program: Option<&str>) -> Result<(Vec<Pros
 }
 
 /// A warning for each call whose code is not at hand.
-fn unread_modules(sources: &Sources) -> Vec<String> {
-    let read: BTreeSet<_> = sources.folders().map(|(module, _)| module).collect();
-    let calls = sources.folders().flat_map(|(module, folder)| {
-        folder.calls().into_iter().map(move |(name, source)| (child(module, name), source.is_some_and(is_local)))
+fn unread_modules(sources: &Code) -> Vec<String> {
+    let read: BTreeSet<_> = sources.modules().map(|(module, _)| module).collect();
+    let calls = sources.modules().flat_map(|(module, folder)| {
+        folder.calls().map(move |(name, source)| (child(module, name), source.is_some_and(|source| is_local(&source))))
     });
     let unread: BTreeMap<_, _> = calls.filter(|(call, _)| !read.contains(call)).collect();
     let warning = |(call, is_local): (ModulePath, bool)| {

@@ -11,18 +11,14 @@ use super::evaluate::Evaluation;
 use super::site::Site;
 use super::survey::address;
 use crate::base::text::words::contains_words;
-use crate::code::module::Module;
-use crate::code::outline::{Block, File};
-use crate::code::parts::{Origin, Part};
-use crate::code::references::{Code, child};
-use crate::code::syntax::{Kind, Node, Step};
+use crate::code::origins::{Origin, Part};
+use crate::code::{Argument, Block, Code, Engine, File, FileKind, Kind, Module, Node, Position, Step, Symbol, child};
 use crate::model::address::{ModulePath, Segment};
-use crate::model::sources::{Engine, FileKind, Position, SourceFile};
-use crate::read::encoding::decode;
-use crate::read::hcl;
 use crate::rewrite::convert::{Group, Refusal};
 use crate::system::files::folder_of;
-use crate::system::sources::{data_folder, is_local, read_sources, tidy};
+use crate::system::sources::{
+    automatic_variable_files, data_folder, is_local, read_code, read_sources, read_values, tidy,
+};
 
 /// The arguments that take the address of a block, and not its value.
 const ADDRESSES: [&str; 6] = ["depends_on", "expect_failures", "replace", "replace_triggered_by", "target", "to"];
@@ -58,9 +54,8 @@ pub fn check(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Re
 
 /// Those of both engines, since a new local value must not take the name of either's.
 pub fn local_names_in(folder: &Path) -> BTreeSet<String> {
-    let files =
-        entries(folder).into_iter().filter(|path| is_code(path)).filter_map(|path| parse_text(&path, read(&path)).ok());
-    Module::new(&files.collect::<Vec<_>>()).local_names()
+    let files = entries(folder).into_iter().filter(|path| is_code(path)).filter_map(|path| read(&path).ok());
+    Module::new(files.collect(), Vec::new()).names_after("local.").map(str::to_owned).collect()
 }
 
 fn check_code_of_other_engine(
@@ -68,7 +63,7 @@ fn check_code_of_other_engine(
     modules: &BTreeSet<&PathBuf>,
     converted: &[Converted<'_>],
 ) -> Result<(), Refusal> {
-    let read = site.workspace.sources.folders().flat_map(|(_, folder)| &folder.files);
+    let read = site.workspace.sources.modules().flat_map(|(_, folder)| &folder.files);
     let read: BTreeSet<_> = read.filter_map(|file| Path::new(&file.name).canonicalize().ok()).collect();
     let is_unread = |path: &PathBuf| is_code(path) && path.canonicalize().is_ok_and(|real| !read.contains(&real));
     for path in modules.iter().flat_map(|folder| entries(folder)).filter(is_unread) {
@@ -91,21 +86,18 @@ fn check_code_of_other_engine(
 /// `modules` are the folders of the code that is planned.
 fn check_test(path: &Path, modules: &BTreeSet<&PathBuf>, converted: &[Converted<'_>]) -> Result<(), Refusal> {
     let Some(file) = parse(path, converted)? else { return Ok(()) };
-    // JSON has one object for all the runs.
-    let runs = file.blocks.iter().filter(|block| block.kind == "run");
-    let runs: Vec<_> = if file.kind.is_json { runs.flat_map(|all| &all.blocks).collect() } else { runs.collect() };
+    let runs: Vec<_> = file.blocks_of("run").collect();
     let shared: Vec<_> = file.blocks.iter().filter(|block| block.kind != "run").collect();
     for root in roots_of_test(path) {
         let mut by_folder = BTreeMap::new();
         // A file of mocks has no runs.
         for run in runs.iter().copied().map(Some).chain(runs.is_empty().then_some(None)) {
-            let module = run.and_then(|run| run.blocks.iter().find(|block| block.kind == "module"));
-            let source = module.and_then(|module| module.argument("source"));
-            let source = source.map_or("./", |source| source.value.code().trim_matches('"'));
-            if !is_local(source) && source != "." {
+            let source = run.and_then(|run| run.nested("module")?.value("source")?.string()).unwrap_or("./".into());
+            if !is_local(&source) && source != "." {
                 continue;
             }
-            let tested = by_folder.entry(source).or_insert_with(|| Tested::new(&root.join(source), converted));
+            let tested =
+                by_folder.entry(source).or_insert_with_key(|source| Tested::new(&root.join(source), converted));
             let names = tested.names();
             if let Some((offset, name)) = shared.iter().chain(&run).find_map(|block| first_changed_use(block, &names)) {
                 return Err(Refusal::at(
@@ -135,13 +127,13 @@ impl<'g> Tested<'g> {
     fn new(folder: &Path, converted: &'g [Converted<'g>]) -> Self {
         let sources = read_sources(folder, &data_folder(folder), Engine::OpenTofu);
         let (mut groups, mut folders) = (Vec::new(), BTreeMap::new());
-        for (module, code) in sources.folders() {
+        for (module, code) in sources.modules() {
             let real = code.files.first().and_then(|file| folder_of(Path::new(&file.name)).canonicalize().ok());
             let here = converted.iter().filter(|group| Some(group.folder) == real.as_deref());
             groups.extend(here.map(|group| (module.clone(), group)));
             folders.extend(real.map(|real| (module.clone(), real)));
         }
-        Self { code: Code::new(&sources), folders, groups }
+        Self { code: sources, folders, groups }
     }
 
     /// The address of each converted block, without keys.
@@ -185,7 +177,7 @@ impl<'g> Tested<'g> {
                 let Some(folder) = call.labels.first().and_then(|name| self.folders.get(&child(path, name))) else {
                     continue;
                 };
-                Tested::new(folder, converted).check_variables(&arguments(file, call).collect())?;
+                Tested::new(folder, converted).check_variables(&arguments(file, &call.arguments).collect())?;
             }
         }
         Ok(())
@@ -205,9 +197,9 @@ impl<'g> Tested<'g> {
             }
             for ((variable, path), fields) in &lists {
                 let Some((position, value)) = variables.get(variable) else { continue };
-                let kind =
-                    self.code.module(&[]).into_iter().flat_map(|root| root.declaring(&format!("var.{variable}")));
-                let is_set = kind.flat_map(|block| block.values_of("type")).any(|kind| kind.code().contains("set("));
+                let declared = self.code.declaration(&Symbol::new(&[], format!("var.{variable}")));
+                let is_set =
+                    declared.and_then(|block| block.value("type")).is_some_and(|kind| kind.code().contains("set("));
                 let is_only_source = !group.has_key_option() || lists.len() == 1;
                 if !is_set && is_only_source && parts_of(value, path).into_iter().any(|list| lacks_keys(list, fields)) {
                     return Err(Refusal::at(
@@ -239,59 +231,34 @@ fn parts_of<'n>(value: &'n Node, path: &[Part]) -> Vec<&'n Node> {
         (Part::Named(name), _) => Vec::from_iter(value.entry(name)),
         (Part::Keys, _) => Vec::new(),
         (_, Kind::List) => value.children.iter().collect(),
-        _ => value.entries().into_iter().map(|entry| entry.value).collect(),
+        _ => value.entries().map(|(_, value)| value).collect(),
     };
     inner.into_iter().flat_map(|inner| parts_of(inner, rest)).collect()
 }
 
 /// What the `variables` blocks among `blocks` set. The last has the last word.
 fn variables<'f>(file: &File, blocks: impl Iterator<Item = &'f Block>) -> BTreeMap<String, (Position, Node)> {
-    let mut variables = BTreeMap::new();
-    for block in blocks.filter(|block| block.kind == "variables") {
-        if !file.kind.is_json {
-            variables.extend(arguments(file, block));
-        } else if let Some(object) = Node::parse(&file.text[block.span.clone()]) {
-            for entry in object.entries() {
-                let position = file.position(block.span.start + entry.value.span.start);
-                variables.extend(entry.name.map(|name| (name, (position, entry.value.clone()))));
-            }
-        }
-    }
-    variables
+    blocks.filter(|block| block.kind == "variables").flat_map(|block| arguments(file, &block.arguments)).collect()
 }
 
-fn arguments(file: &File, block: &Block) -> impl Iterator<Item = (String, (Position, Node))> {
-    block.arguments.iter().map(|it| (it.name.clone(), (file.position(it.name_start), it.value.clone())))
+fn arguments(file: &File, arguments: &[Argument]) -> impl Iterator<Item = (String, (Position, Node))> {
+    arguments.iter().map(|set| (set.name.clone(), (file.position(set.name_start), set.value.clone())))
 }
 
 /// What the variable files set that `terraform test` loads from a folder of tests.
 fn variable_files(folder: &Path) -> BTreeMap<String, (Position, Node)> {
-    let is_automatic = |path: &PathBuf| {
-        [".auto.tfvars", ".auto.tfvars.json"].iter().any(|ending| path.to_string_lossy().ends_with(ending))
-    };
-    let standard = ["terraform.tfvars", "terraform.tfvars.json"].map(|name| folder.join(name));
-    let mut variables = BTreeMap::new();
-    for path in standard.into_iter().chain(entries(folder).into_iter().filter(is_automatic)) {
-        let (file, text) = (tidy(&path).to_string_lossy().into_owned(), read(&path));
-        // In braces, such a file is an object.
-        let text = if file.ends_with(".json") { text } else { format!("{{{text}\n}}") };
-        let Some(object) = Node::parse(text.trim_end()) else { continue };
-        for entry in object.entries() {
-            let position =
-                Position { file: file.clone(), line: text[..entry.value.span.start].matches('\n').count() + 1 };
-            variables.extend(entry.name.map(|name| (name, (position, entry.value.clone()))));
-        }
-    }
-    variables
+    automatic_variable_files(folder)
+        .iter()
+        .filter_map(|path| read_values(path).ok())
+        .flat_map(|file| arguments(&file, &file.arguments).collect::<Vec<_>>())
+        .collect()
 }
 
 /// The offset of the first argument that would mean something else afterwards, and the block that it names.
 fn first_changed_use(block: &Block, names: &BTreeSet<String>) -> Option<(usize, String)> {
     let direct = block.arguments.iter().find_map(|argument| {
         let is_address = ADDRESSES.contains(&argument.name.as_str());
-        // JSON has an address as a string.
-        let parsed = Node::parse(argument.value.code()).filter(|_| is_address);
-        Some((argument.span.start, changed_use(parsed.as_ref().unwrap_or(&argument.value), names, is_address)?))
+        Some((argument.span.start, changed_use(&argument.value, names, is_address)?))
     });
     direct.or_else(|| block.blocks.iter().find_map(|inner| first_changed_use(inner, names)))
 }
@@ -307,8 +274,8 @@ fn changed_use(node: &Node, names: &BTreeSet<String>, takes_map: bool) -> Option
         let takes_map = match &node.kind {
             Kind::Parentheses | Kind::Wrapped | Kind::List => takes_map,
             // `alltrue([for r in R : …])` sees the same instances in another order.
-            Kind::For(bound) => takes_map && at == 0 && bound.len() == 1,
-            _ => is_order_free && (node.call("length").is_some() || matches!(part.kind, Kind::For(_))),
+            Kind::For(bound, _) => takes_map && at == 0 && bound.len() == 1,
+            _ => is_order_free && (node.call("length").is_some() || matches!(part.kind, Kind::For(..))),
         };
         changed_use(part, names, takes_map)
     })
@@ -331,11 +298,10 @@ fn block_in<'n>(node: &'n Node, names: &BTreeSet<String>) -> Option<(String, &'n
 
 /// `None` if the file cannot be parsed, and does not seem to name a converted block.
 fn parse(path: &Path, converted: &[Converted<'_>]) -> Result<Option<File>, Refusal> {
-    let text = read(path);
+    let text = fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).unwrap_or_default();
     let mut blocks = converted.iter().flat_map(|converted| &converted.group.blocks);
-    let named = blocks.find(|block| contains_words(&text, &block.name));
-    match (parse_text(path, text), named) {
-        (Ok(source), _) => Ok(Some(File::new(&source))),
+    match (read(path), blocks.find(|block| contains_words(&text, &block.name))) {
+        (Ok(file), _) => Ok(Some(file)),
         (Err(_), None) => Ok(None),
         (Err(cause), Some(block)) => Err(Refusal::new(
             format!("{} names {}, and cannot be read ({cause})", tidy(path).display(), block.name),
@@ -344,15 +310,8 @@ fn parse(path: &Path, converted: &[Converted<'_>]) -> Result<Option<File>, Refus
     }
 }
 
-fn parse_text(path: &Path, text: String) -> Result<SourceFile, String> {
-    let name = tidy(path).to_string_lossy().into_owned();
-    let kind = FileKind { is_json: name.ends_with(".json"), ..FileKind::default() };
-    hcl::parse(name, kind, text)
-}
-
-/// Empty if the file cannot be read.
-fn read(path: &Path) -> String {
-    fs::read(path).ok().and_then(|bytes| decode(bytes).ok()).unwrap_or_default()
+fn read(path: &Path) -> Result<File, String> {
+    read_code(path, FileKind { is_json: path.extension().is_some_and(|last| last == "json"), ..FileKind::default() })
 }
 
 /// `-test-directory` can name any folder below a module.

@@ -5,10 +5,8 @@ use std::collections::BTreeSet;
 use super::Located;
 use super::pool::Pool;
 use super::site::Site;
-use crate::code::outline::Block;
-use crate::code::references::{Code, Symbol};
-use crate::code::syntax::Node;
-use crate::model::address::{Address, Segment, without_keys};
+use crate::code::{Block, Code, Node, Symbol};
+use crate::model::address::{Address, Segment};
 use crate::model::plan::Plan;
 use crate::rewrite::probe::is_probe;
 
@@ -41,12 +39,12 @@ impl<'u> ListUsers<'u> {
 
     /// Whether the object is an instance of a converted block, or is inside one.
     pub fn is_member(&self, address: &Address) -> bool {
-        blocks_around(address).any(|block| self.converted.contains(&block))
+        Symbol::all_around(address).any(|block| self.converted.contains(&block))
     }
 
     /// Whether the object's block, or a module call around it, depends on a list.
     pub fn has_block(&self, address: &Address) -> bool {
-        blocks_around(address).any(|block| self.symbols.contains(&block))
+        Symbol::all_around(address).any(|block| self.symbols.contains(&block))
     }
 
     pub fn has_output(&self, name: &str) -> bool {
@@ -55,13 +53,13 @@ impl<'u> ListUsers<'u> {
 
     /// Whether a list decides that the object exists, through its own `count` or `for_each` or that of a call around it.
     pub fn decides_instances_of(&self, address: &Address) -> bool {
-        blocks_around(address).any(|block| self.is_repeated_by_list(&block))
+        Symbol::all_around(address).any(|block| self.is_repeated_by_list(&block))
     }
 
     /// Whether the code sets this attribute of the object from a list, from a member, or from an index into those.
     pub fn decides_attribute(&self, address: &Address, attribute: &str) -> bool {
-        let resource = resource_of(address);
-        let mut values = self.declarations(&resource).flat_map(|block| block.values_of(attribute));
+        let resource = Symbol::of_resource(address);
+        let mut values = self.code.declaration(&resource).into_iter().flat_map(|block| block.values_of(attribute));
         values.any(|value| {
             self.is_used_in(&resource.module, value)
                 || ((value.has_name("count") || value.has_name("each")) && self.is_repeated_by_list(&resource))
@@ -71,9 +69,9 @@ impl<'u> ListUsers<'u> {
     /// The names of the blocks whose `ignore_changes` may hide that a list has changed.
     pub fn blocks_that_ignore_changes(&self) -> BTreeSet<String> {
         let resources: BTreeSet<_> =
-            self.objects.iter().map(|&at| resource_of(&self.plan.changes[at].address)).collect();
+            self.objects.iter().map(|&at| Symbol::of_resource(&self.plan.changes[at].address)).collect();
         let ignores = |resource: &Symbol| {
-            self.declarations(resource).any(|block| block.lifecycle_setting("ignore_changes").is_some())
+            self.code.declaration(resource).is_some_and(|block| block.lifecycle_setting("ignore_changes").is_some())
         };
         resources.into_iter().filter(ignores).map(|resource| resource.name).collect()
     }
@@ -87,27 +85,16 @@ impl<'u> ListUsers<'u> {
         })
     }
 
-    fn declarations(&self, symbol: &Symbol) -> impl Iterator<Item = &'u Block> + use<'u> {
-        self.code.module(&symbol.module).map(|module| module.declaring(&symbol.name)).into_iter().flatten()
-    }
-
     fn is_repeated_by_list(&self, block: &Symbol) -> bool {
         self.converted.contains(block)
-            || self.declarations(block).filter_map(Block::repetition).any(|value| self.is_used_in(&block.module, value))
+            || self
+                .code
+                .declaration(block)
+                .and_then(Block::count_or_for_each)
+                .is_some_and(|value| self.is_used_in(&block.module, value))
     }
 
     fn is_used_in(&self, module: &[Segment], expression: &Node) -> bool {
         self.code.references(module, expression).iter().any(|symbol| self.symbols.contains(symbol))
     }
-}
-
-fn resource_of(address: &Address) -> Symbol {
-    Symbol::new(&without_keys(&address.module), format!("{}.{}", address.type_name, address.name))
-}
-
-/// The object's resource, and each module call around it.
-fn blocks_around(address: &Address) -> impl Iterator<Item = Symbol> {
-    let path = without_keys(&address.module);
-    let calls = (0..path.len()).map(move |depth| Symbol::new(&path[..depth], format!("module.{}", path[depth].name)));
-    calls.chain([resource_of(address)])
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::items::Item;
-use super::lists::{code, list_of};
+use super::lists::list_of;
 use crate::model::address::{Address, Key, ModulePath, Target};
 use crate::model::plan::Plan;
 use crate::model::value::Value;
@@ -39,7 +39,7 @@ impl Lists {
     pub fn new<'b>(sandbox: &Sandbox<'_>, blocks: impl IntoIterator<Item = &'b Address>) -> Self {
         let (mut lists, mut known) = (Self::default(), FxHashMap::default());
         for target in blocks.into_iter().flat_map(levels).collect::<BTreeSet<_>>() {
-            let list = list_of(&sandbox.sources, &target).map(|list| code(&list));
+            let list = list_of(&sandbox.sources, &target).map(|list| list.code().to_owned());
             // Calls with the same source share a folder, and so they share its lists.
             let Some((folder, list)) = sandbox.folder_of(target.parent()).zip(list) else { continue };
             let number = *known.entry((folder, list.clone())).or_insert_with(|| {

@@ -3,14 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use hcl_edit::expr::{Expression, FuncCall, Traversal};
-use hcl_edit::visit::{Visit, visit_func_call, visit_traversal};
-
-use super::lists::{code, names};
 use crate::base::text::words::contains_words;
-use crate::code::references::child;
-use crate::model::address::{Segment, Target};
-use crate::model::sources::FileKind;
+use crate::code::{FileKind, Kind, Node, Symbol, child};
+use crate::model::address::Segment;
 use crate::system::sources::normalise;
 use crate::system::terraform::sandbox::Sandbox;
 use crate::system::terraform::workspace::Workspace;
@@ -26,34 +21,31 @@ pub struct Inputs<'i> {
 
 impl Inputs<'_> {
     /// The name of the first thing from outside git that the expression takes a value from.
-    pub fn outside_git(&self, module: &[Segment], expression: &Expression) -> Option<String> {
+    pub fn outside_git(&self, module: &[Segment], expression: &Node) -> Option<String> {
         let (mut waiting, mut seen) = (vec![(module.to_vec(), expression)], BTreeSet::new());
-        let sources = &self.copy.sources;
+        let code = &self.copy.sources;
         while let Some((module, expression)) = waiting.pop() {
-            let mut used = Used::default();
-            used.visit_expr(expression);
-            if used.files.iter().any(|path| !self.is_committed(&module, path)) {
+            let nodes = expression.all();
+            if nodes.iter().filter_map(|node| file_read_by(node)).any(|path| !self.is_committed(&module, path.code())) {
                 return Some("a file".into());
             }
-            for reference in used.references.iter().filter(|&own| seen.insert((module.clone(), own.clone()))) {
-                let names: Vec<&str> = reference.iter().map(String::as_str).collect();
-                let argument = |call: &[Segment], name: &str| {
-                    let argument = sources.block(&Target::Module(call.into()))?.get_attribute(name)?;
-                    Some((call.split_last()?.1.to_vec(), &argument.value))
-                };
+            let references = nodes.into_iter().rev().map(Node::leading_names);
+            for names in references.filter(|names| seen.insert((module.clone(), names.clone()))) {
                 match names[..] {
-                    ["var" | "local", name, ..] if module.is_empty() && self.is_set_outside(names[0], name) => {
-                        return Some(names[..2].join("."));
+                    [kind @ ("var" | "local"), name, ..] => {
+                        if module.is_empty() && self.is_set_outside(kind, name) {
+                            return Some(format!("{kind}.{name}"));
+                        }
+                        let value = code.value_behind(&module, kind, name);
+                        waiting.extend(value.map(|value| (value.module.to_vec(), value.node)));
                     }
-                    ["var", name, ..] => waiting.extend(argument(&module, name)),
-                    ["local", name, ..] => {
-                        waiting.extend(sources.local(&module, name).map(|own| (module.clone(), own)))
+                    ["module", call, output, ..] => {
+                        let values = code.definition(&Symbol::new(&child(&module, call), format!("output.{output}")));
+                        waiting.extend(values.into_iter().map(|value| (value.module.to_vec(), value.node)));
                     }
-                    ["module", name, output, ..] => {
-                        let call = child(&module, name).to_vec();
-                        waiting.extend(sources.output(&call, output).map(|own| (call.clone(), own)));
+                    ["module", _] | ["data" | "ephemeral", _, ..] => {
+                        return Some(names[..names.len().min(3)].join("."));
                     }
-                    ["module", _] | ["data" | "ephemeral", ..] => return Some(names[..names.len().min(3)].join(".")),
                     _ => {}
                 }
             }
@@ -96,23 +88,8 @@ impl Inputs<'_> {
     }
 }
 
-#[derive(Default)]
-struct Used {
-    references: Vec<Vec<String>>,
-    /// The first argument of each function that reads files.
-    files: Vec<String>,
-}
-
-impl Visit for Used {
-    fn visit_traversal(&mut self, node: &Traversal) {
-        self.references.push(names(node).into_iter().map(str::to_owned).collect());
-        visit_traversal(self, node);
-    }
-
-    fn visit_func_call(&mut self, node: &FuncCall) {
-        if node.name.name.as_str().starts_with("file") || node.name.name.as_str() == "templatefile" {
-            self.files.extend(node.args.get(0).map(code));
-        }
-        visit_func_call(self, node);
-    }
+/// The path that a call such as `file()` or `templatefile()` reads.
+fn file_read_by(node: &Node) -> Option<&Node> {
+    let Kind::Call(function) = &node.kind else { return None };
+    node.children.first().filter(|_| function.starts_with("file") || function == "templatefile")
 }

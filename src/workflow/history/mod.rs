@@ -120,7 +120,7 @@ impl Question<'_> {
         let head = repository.commit("HEAD")?.context("the repository has no commit")?;
         let root = today.folder_of(&[]).unwrap_or_default();
         let mut paths: BTreeSet<_> =
-            today.sources.folders().filter_map(|(module, _)| today.folder_of(module)).collect();
+            today.sources.modules().filter_map(|(module, _)| today.folder_of(module)).collect();
         paths.extend(self.workspace.variable_files().iter().map(|file| normalise(&root.join(file))));
         let mut commits = vec![head];
         commits.extend(repository.commits_changing(&Vec::from_iter(paths), MOST_COMMITS)?);

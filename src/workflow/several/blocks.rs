@@ -169,12 +169,12 @@ fn calls_of(search: &Search, path: &Path) -> Vec<ModulePath> {
     }
     let here = plan
         .sources
-        .folders()
+        .modules()
         .filter(|(_, own)| own.files.first().is_some_and(|file| is_here(folder_of(Path::new(&file.name)))));
     let mut calls: Vec<ModulePath> = here.map(|(call, _)| call.clone()).collect();
     // Terragrunt plans a copy of the code, and a plan file may come without any. Then only the blocks can tell.
     let is_copy = search.workspace.as_ref().is_some_and(|workspace| workspace.program.is_terragrunt());
-    if calls.is_empty() && (is_copy || plan.sources.folders().next().is_none()) {
+    if calls.is_empty() && (is_copy || plan.sources.modules().next().is_none()) {
         let code = read_sources(folder, &data_folder(folder), plan.engine);
         let mut waiting: Vec<(ModulePath, &Module)> = vec![(ModulePath::default(), &plan.configuration.root)];
         while let Some((call, module)) = waiting.pop() {

@@ -7,8 +7,7 @@ use anyhow::Result;
 
 use super::Root;
 use super::keys::KeyInputs;
-use crate::code::references::Code;
-use crate::model::sources::{Engine, FileKind};
+use crate::code::{Engine, FileKind};
 use crate::rewrite::blocks::Blocks;
 use crate::system::files::folder_of;
 use crate::system::sources::{data_folder, read_sources};
@@ -35,8 +34,7 @@ pub fn check_roots<'a>(additions: impl IntoIterator<Item = Addition<'a>>) -> Res
         let root = roots.entry(folder.clone()).or_insert_with(new_root);
         root.selected.push((options, workspace));
         if is_read {
-            let code = Code::new(&workspace.sources);
-            blocks.steps().for_each(|step| root.keys.add_address(&code, &step.to));
+            blocks.steps().for_each(|step| root.keys.add_address(&workspace.sources, &step.to));
             changed.extend((!root.keys.are_fixed()).then_some(file));
         }
     }
@@ -46,7 +44,7 @@ pub fn check_roots<'a>(additions: impl IntoIterator<Item = Addition<'a>>) -> Res
 /// Why the module in `folder` must not hold these blocks: their keys come from its caller. A module may have callers
 /// anywhere, so none is looked for.
 pub fn callers_keys(folder: &Path, engine: Engine, blocks: &Blocks) -> Option<String> {
-    let code = Code::new(&read_sources(folder, &data_folder(folder), engine));
+    let code = read_sources(folder, &data_folder(folder), engine);
     blocks.steps().find_map(|step| {
         let mut keys = KeyInputs::default();
         keys.add_address(&code, &step.to);

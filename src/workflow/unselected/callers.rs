@@ -9,14 +9,12 @@ use regex::Regex;
 
 use super::inputs::{is_for_tests, is_variable_file};
 use super::{Inclusion, Root, Sign, init_command};
+use crate::code::{Code, Engine, FileKind};
 use crate::model::address::ModulePath;
-use crate::model::sources::{Engine, FileKind, Sources};
 use crate::system::files::folder_of;
 use crate::system::sources::surroundings::Surroundings;
-use crate::system::sources::{data_folder, path_from, read_sources, shown_path};
-use crate::system::terraform::backend::backend_in;
+use crate::system::sources::{data_folder, is_loaded_automatically, path_from, read_sources, shown_path};
 use crate::system::terraform::environment::Environment;
-use crate::system::terraform::inputs::is_loaded_automatically;
 
 /// A folder with code, as a root module would read it.
 struct Directory {
@@ -33,18 +31,18 @@ impl Directory {
         let real = |path: &Path| path.canonicalize().ok();
         let mut directory = Self { modules: BTreeMap::new(), backend_file: None, has_gaps: false };
         // The two engines read different files only where there are .tofu files.
-        let mut all: Vec<Sources> = vec![read_sources(folder, &data_folder(folder), Engine::OpenTofu)];
-        if all[0].folders().flat_map(|(_, code)| &code.files).any(|file| file.kind.is_tofu) {
+        let mut all: Vec<Code> = vec![read_sources(folder, &data_folder(folder), Engine::OpenTofu)];
+        if all[0].modules().flat_map(|(_, code)| &code.files).any(|file| file.kind.is_tofu) {
             all.push(read_sources(folder, &data_folder(folder), Engine::Terraform));
         }
         directory.has_gaps = all.iter().any(|sources| !sources.warnings.is_empty());
-        for (module, code) in all.iter().flat_map(Sources::folders) {
+        for (module, code) in all.iter().flat_map(Code::modules) {
             directory.has_gaps |=
-                code.calls().iter().any(|(_, source)| source.is_none_or(|source| folder_on_branch(source).is_some()));
+                code.calls().any(|(_, source)| source.is_none_or(|source| folder_on_branch(&source).is_some()));
             for file in &code.files {
                 let path = Path::new(&file.name);
                 let (Some(place), Some(real)) = (real(folder_of(path)), real(path)) else { continue };
-                if module.is_empty() && backend_in(&file.body).is_some() {
+                if module.is_empty() && file.backend().is_some() {
                     directory.backend_file = Some(real.clone());
                 }
                 directory.modules.entry(module.clone()).or_insert((place, Vec::new())).1.push(real);

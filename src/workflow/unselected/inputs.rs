@@ -1,20 +1,17 @@
 //! Variable files and backend configuration files, and which root module they are for.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use hcl_edit::Decorate;
 use serde_json::Value;
 
 use super::Root;
-use crate::model::sources::{Engine, FileKind, Sources};
-use crate::read::encoding::decode;
-use crate::read::hcl;
+use crate::code::{Code, Engine, Kind, Node};
 use crate::system::files::folder_of;
 use crate::system::sources::surroundings::Surroundings;
-use crate::system::sources::{data_folder, path_from, read_sources};
-use crate::system::terraform::inputs::is_loaded_automatically;
+use crate::system::sources::{
+    automatic_variable_files, data_folder, is_loaded_automatically, path_from, read_sources, read_values,
+};
 use crate::system::terraform::workspace::Workspace;
 
 const BACKEND_EXTENSIONS: [&str; 7] = ["tfbackend", "backend", "hcl", "conf", "config", "cfg", "tfvars"];
@@ -28,19 +25,15 @@ type Values = BTreeMap<String, Value>;
 
 /// `None` if the file cannot be read.
 fn values_in(file: &Path) -> Option<Values> {
-    let text = decode(fs::read(file).ok()?).ok()?;
-    if file.extension().is_some_and(|extension| extension == "json") {
-        return serde_json::from_str(&text).ok();
-    }
-    let parsed = hcl::parse(String::new(), FileKind::default(), text).ok()?;
-    let values = parsed.body.attributes().map(|attribute| {
-        let mut value = attribute.value.clone();
-        value.decor_mut().clear();
-        // What does not read as JSON is kept as code, in a list so that it equals no string.
-        let code = value.to_string();
-        (attribute.key.as_str().to_owned(), serde_json::from_str(&code).unwrap_or_else(|_| [code].as_slice().into()))
-    });
-    Some(values.collect())
+    let arguments = read_values(file).ok()?.arguments;
+    Some(arguments.into_iter().map(|argument| (argument.name, comparable(&argument.value))).collect())
+}
+
+/// A string, a number or a boolean as JSON. Any other value is its spelling, in a list so that it equals no string.
+fn comparable(value: &Node) -> Value {
+    let constant =
+        || serde_json::from_str(value.code()).ok().filter(|_| matches!(value.kind, Kind::Number | Kind::Constant));
+    value.string().map(Value::from).or_else(constant).unwrap_or_else(|| [value.spelling()].into())
 }
 
 fn name_of(file: &Path) -> String {
@@ -80,7 +73,7 @@ fn candidates<'s>(
 }
 
 /// The code of the nearest folder around a file that has any, unless that is the root or lies around the root too.
-fn other_owner(root: &Root<'_>, file: &Path) -> Option<Sources> {
+fn other_owner(root: &Root<'_>, file: &Path) -> Option<Code> {
     let is_apart =
         |folder: &&Path| !root.folder.starts_with(folder) || (*folder == folder_of(file) && *folder != root.folder);
     let mut code = file
@@ -88,18 +81,22 @@ fn other_owner(root: &Root<'_>, file: &Path) -> Option<Sources> {
         .skip(1)
         .take_while(is_apart)
         .map(|folder| read_sources(folder, &data_folder(folder), Engine::OpenTofu));
-    code.find(|code| code.folders().any(|(_, folder)| !folder.files.is_empty()))
+    code.find(|code| code.modules().any(|(_, folder)| !folder.files.is_empty()))
 }
 
 /// Those of `all` that no selected environment reads, and that may give the root other keys.
 pub fn unselected_variable_files(root: &Root<'_>, all: &[PathBuf]) -> Vec<PathBuf> {
-    let read = [automatic_files(root), root.workspaces().flat_map(|workspace| root.given_files(workspace)).collect()];
+    let read = [
+        automatic_variable_files(&root.folder),
+        root.workspaces().flat_map(|workspace| root.given_files(workspace)).collect(),
+    ];
     let read: Vec<PathBuf> = read.concat().iter().filter_map(|file| file.canonicalize().ok()).collect();
     // An automatic file may be a copy of one environment's, which the others replace with theirs.
-    let mut common = automatic_files(root);
+    let mut common = automatic_variable_files(&root.folder);
     common.retain(|file| all.iter().all(|optional| values_in(optional) != values_in(file)));
     let gives_same_keys = |workspace: &Workspace, file: &PathBuf| {
-        let selected = key_values(root, &[automatic_files(root), root.given_files(workspace)].concat());
+        let selected =
+            key_values(root, &[automatic_variable_files(&root.folder), root.given_files(workspace)].concat());
         let other = key_values(root, &[&common[..], std::slice::from_ref(file)].concat());
         let is_told = root.keys.variables.iter().any(|name| workspace.is_given(name));
         !root.keys.has_others && !is_told && selected.is_some() && selected == other
@@ -143,14 +140,6 @@ pub fn variable_files(root: &Root<'_>, surroundings: &Surroundings) -> Vec<PathB
     let files = candidates(root, surroundings, is_wanted).filter(|file| !is_backend_file(root, file));
     let optional = files.filter(|file| !is_loaded_automatically(file) || folder_of(file) != root.folder);
     optional.filter(is_for_root).cloned().collect()
-}
-
-/// In the order in which Terraform reads them.
-fn automatic_files(root: &Root<'_>) -> Vec<PathBuf> {
-    let entries = fs::read_dir(&root.folder).into_iter().flatten().flatten();
-    let mut files: Vec<_> = entries.map(|entry| entry.path()).filter(|file| is_loaded_automatically(file)).collect();
-    files.sort_by_key(|file| (name_of(file).contains(".auto."), name_of(file)));
-    files
 }
 
 /// What these files, read in order, give the variables that the keys are made from. `None` if one cannot be read.

@@ -2,15 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use hcl_edit::expr::{Expression, ObjectKey};
-
-use crate::code::module::Module;
-use crate::code::references::{Code, Symbol};
-use crate::code::syntax::{Kind, Node};
-use crate::model::address::{Key, Segment, Target, without_keys};
-
-/// Ends a local value that refers to itself.
-const MOST_STEPS: usize = 32;
+use crate::code::{Code, Kind, Module, Node, Repetition, Symbol};
+use crate::model::address::{Key, Segment, Target};
 
 #[derive(Default)]
 pub struct KeyInputs {
@@ -46,38 +39,31 @@ impl KeyInputs {
 
     /// Adds what decides the instances of a resource or a module call. A mere switch, such as the condition of
     /// `var.on ? 1 : 0`, is left out: where it is off, there is nothing that a `moved` block could move.
-    pub fn add_instances(&mut self, code: &Code, module: &[Segment], name: &str) {
-        let Some(declared) = code.module(module).filter(|declared| declared.declares(name)) else {
+    pub fn add_instances(&mut self, code: &Code, block: &Symbol) {
+        let Some(module) = code.module(&block.module).filter(|module| module.declares(&block.name)) else {
             self.has_others = true;
             return;
         };
-        let Some(repetition) = declared.declaring(name).find_map(|block| block.repetition()) else { return };
-        let mut instances = repetition.bare();
-        let is_nothing = |node: &Node| ["0", "[]", "{}", "toset([])"].contains(&&*node.spelling());
-        while let (Kind::Conditional, [_, first, second]) = (&instances.kind, &instances.children[..]) {
-            instances = match (is_nothing(first), is_nothing(second)) {
-                (true, _) => second.bare(),
-                (_, true) => first.bare(),
-                _ => break,
-            };
-        }
-        if written_keys(declared, instances).is_none() {
-            self.add(code, module, instances);
+        if let Some(Repetition { amount, .. }) = module.repetition(&block.name)
+            && written_keys(module, amount).is_none()
+        {
+            self.add(code, &block.module, amount);
         }
     }
 
     /// Adds what decides each key in an address.
     pub fn add_address(&mut self, code: &Code, address: &Target) {
-        let (calls, resource) = match address {
-            Target::Module(path) => (path, None),
-            Target::Resource(resource) => (&resource.module, Some(resource)),
+        let calls = match address {
+            Target::Module(path) => path,
+            Target::Resource(resource) => &resource.module,
         };
-        let path = without_keys(calls);
-        for (depth, call) in calls.iter().enumerate().filter(|(_, call)| call.key != Key::None) {
-            self.add_instances(code, &path[..depth], &format!("module.{}", call.name));
+        for (depth, _) in calls.iter().enumerate().filter(|(_, call)| call.key != Key::None) {
+            self.add_instances(code, &Symbol::of_call(&calls[..=depth]));
         }
-        if let Some(resource) = resource.filter(|resource| resource.key != Key::None) {
-            self.add_instances(code, &path, &format!("{}.{}", resource.type_name, resource.name));
+        if let Target::Resource(resource) = address
+            && resource.key != Key::None
+        {
+            self.add_instances(code, &Symbol::of_resource(resource));
         }
     }
 }
@@ -85,18 +71,10 @@ impl KeyInputs {
 /// The keys of a map, or the `name` of each object in a list, if the code spells them out. Their other values may
 /// come from anywhere, as in `{ web = var.size }`.
 pub fn written_keys(module: &Module, collection: &Node) -> Option<BTreeSet<String>> {
-    let definitions = std::iter::successors(Some(collection.bare()), |node| module.local(node).map(Node::bare));
-    let text_of = |key: &ObjectKey| match key {
-        ObjectKey::Ident(name) => Some(name.as_str().to_owned()),
-        ObjectKey::Expression(key) => key.as_str().map(str::to_owned),
-    };
-    let name_of = |item: &Expression| {
-        let (_, name) = item.as_object()?.iter().find(|(key, _)| text_of(key).as_deref() == Some("name"))?;
-        name.expr().as_str().map(str::to_owned)
-    };
-    match hcl_edit::parser::parse_expr(definitions.take(MOST_STEPS).last()?.code()).ok()? {
-        Expression::Object(entries) => entries.iter().map(|(key, _)| text_of(key)).collect(),
-        Expression::Array(items) => items.iter().map(name_of).collect(),
+    let written = module.through_locals(collection).last()?;
+    match written.kind {
+        Kind::Object => written.entries().map(|(key, _)| key.string()).collect(),
+        Kind::List => written.children.iter().map(|item| item.entry("name")?.string()).collect(),
         _ => None,
     }
 }

@@ -12,8 +12,8 @@ use super::edits::{self, RealDirectory};
 use super::overlay::Overlay;
 use super::scratch::{Redirection, Scratch};
 use super::{Content, Files, Sandbox};
+use crate::code::{Code, Symbol};
 use crate::model::address::ModulePath;
-use crate::model::sources::Sources;
 use crate::system::links::link;
 use crate::system::platform::create_private_folders;
 use crate::system::sources::{is_local, normalise, read_sources};
@@ -31,7 +31,7 @@ pub struct InstalledModule {
 
 /// The modules that `init` would record for `sources`. Local ones follow the code, which may be an old commit's.
 /// Downloaded ones are those that are installed today.
-pub fn installed_modules(sources: &Sources, data_folder: &Path) -> BTreeMap<ModulePath, InstalledModule> {
+pub fn installed_modules(sources: &Code, data_folder: &Path) -> BTreeMap<ModulePath, InstalledModule> {
     let manifest = fs::read(data_folder.join("modules").join("modules.json")).unwrap_or_default();
     let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();
     let records = manifest["Modules"].as_array().into_iter().flatten();
@@ -40,11 +40,9 @@ pub fn installed_modules(sources: &Sources, data_folder: &Path) -> BTreeMap<Modu
     let root = InstalledModule { folder: PathBuf::new(), record: json!({ "Key": "", "Source": "" }), is_local: true };
     let mut modules = BTreeMap::from([(ModulePath::default(), root)]);
     // In this order, a module comes before those that it calls.
-    let folders: BTreeMap<_, _> = sources.folders().collect();
-    for &module in folders.keys() {
-        let Some((call, parent)) = module.split_last() else { continue };
-        let calls = folders.get(&ModulePath::from(parent)).map(|folder| folder.calls()).unwrap_or_default();
-        let source = calls.into_iter().find(|(name, _)| **name == call.name).and_then(|(_, source)| source);
+    for (module, _) in sources.modules() {
+        let Some((_, parent)) = module.split_last() else { continue };
+        let source = sources.declaration(&Symbol::of_call(module)).and_then(|call| call.value("source")?.string());
         let key = module.iter().map(|call| &*call.name).collect::<Vec<_>>().join(".");
         let installed = match (source.filter(|source| is_local(source)), modules.get(parent), records.get(&*key)) {
             (Some(source), Some(parent), _) => InstalledModule {
@@ -66,7 +64,7 @@ pub fn installed_modules(sources: &Sources, data_folder: &Path) -> BTreeMap<Modu
 
 impl Sandbox<'_> {
     /// The code as a plan with these files would read it.
-    pub fn read(&self, files: &Files) -> Result<Sources> {
+    pub fn read(&self, files: &Files) -> Result<Code> {
         let folder = PrivateFolder::new()?;
         let root = self.overlay(files, &folder)?.path(&self.directory);
         Ok(read_sources(&root, &self.workspace.data_folder, self.workspace.release.engine))
@@ -144,11 +142,11 @@ impl Sandbox<'_> {
     /// Removes the backend, and either isolates the code or hides from it that it runs in a copy.
     ///
     /// A backend that is missed here does no harm. It stops the plan, since the data folder has no record of it.
-    fn adapt_code(&self, sources: &Sources, overlay: &Overlay) -> Result<()> {
+    fn adapt_code(&self, sources: &Code, overlay: &Overlay) -> Result<()> {
         let real = RealDirectory::new(&self.workspace.start.canonicalize()?, &self.directory, overlay);
         for (path, file) in self.code_files(sources) {
-            let edits = if self.is_isolated { edits::deferring_data_sources(&file) } else { real.edits(&file) };
-            let text = edits::made(&file, edits, path.parent() == Some(&self.directory))?;
+            let edits = if self.is_isolated { edits::deferring_data_sources(file) } else { real.edits(file) };
+            let text = edits::made(file, edits, path.parent() == Some(&self.directory))?;
             if text != *file.text {
                 overlay.write(&path, text.as_bytes())?;
             }

@@ -10,8 +10,7 @@ use serde_json::Value;
 use super::overlay::Overlay;
 use crate::base::splice::{Edit, splice};
 use crate::base::text::escape::quoted;
-use crate::code::outline::{Block, File};
-use crate::code::syntax::Node;
+use crate::code::{Block, File, Node};
 use crate::rewrite::probe::{self, Probe};
 
 const BACKENDS: [&str; 2] = ["backend", "cloud"];

@@ -26,11 +26,10 @@ use anyhow::{Result, bail};
 use super::workspace::Workspace;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::splice::{Edit, splice};
-use crate::code::outline::File;
+use crate::code::{Code, File};
 use crate::model::address::{Address, ModulePath, Segment};
 use crate::model::moves::MoveSet;
 use crate::model::plan::Plan;
-use crate::model::sources::Sources;
 use crate::rewrite::probe::{self, Probe};
 use crate::system::sources::normalise;
 use crate::system::temp::PrivateFolder;
@@ -77,7 +76,7 @@ pub struct Sandbox<'w> {
     /// The files that differ in every plan of this sandbox.
     files: Files,
     /// The code with those files in it.
-    pub sources: Cow<'w, Sources>,
+    pub sources: Cow<'w, Code>,
     modules: BTreeMap<ModulePath, InstalledModule>,
     /// See [`Sandbox::isolated`].
     is_isolated: bool,
@@ -162,7 +161,7 @@ impl<'w> Sandbox<'w> {
     pub fn edited_files(&self, edits: impl Fn(&File) -> Vec<Edit>) -> Result<Files> {
         let mut files = Files::new();
         for (path, file) in self.code_files(&self.sources) {
-            let edits = edits(&file);
+            let edits = edits(file);
             if !edits.is_empty() {
                 files.insert(path, Content::File(splice(&file.text, edits)?.into()));
             }
@@ -171,13 +170,11 @@ impl<'w> Sandbox<'w> {
     }
 
     /// Each file of `sources` once, with its real path.
-    fn code_files(&self, sources: &Sources) -> Vec<(PathBuf, File)> {
+    fn code_files<'c>(&self, sources: &'c Code) -> Vec<(PathBuf, &'c File)> {
         let folders: BTreeMap<_, _> =
-            sources.folders().filter_map(|(module, folder)| Some((self.folder_of(module)?, folder))).collect();
+            sources.modules().filter_map(|(module, folder)| Some((self.folder_of(module)?, folder))).collect();
         let files = folders.iter().flat_map(|(path, folder)| folder.files.iter().map(move |file| (path, file)));
-        files
-            .filter_map(|(path, file)| Some((path.join(Path::new(&file.name).file_name()?), File::new(file))))
-            .collect()
+        files.filter_map(|(path, file)| Some((path.join(Path::new(&file.name).file_name()?), file))).collect()
     }
 }
 

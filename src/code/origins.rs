@@ -4,10 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use super::module::Module;
-use super::outline::Block;
-use super::references::{Code, Symbol, child};
-use super::syntax::{Kind, Node, Step};
+use super::{Block, Code, Kind, Loop, Node, Step, Symbol, child};
 use crate::model::address::{ModulePath, Segment};
 
 /// No real value is nested as deeply. This ends code that refers to itself.
@@ -127,7 +124,7 @@ impl<'c> Search<'c> {
             Kind::Path(_) => self.expression(scope, &node.children[0], &through_steps(node, path)),
             Kind::Conditional => self.each(scope, &node.children[1..], path),
             Kind::Call(function) => self.call(scope, function, &node.children, path),
-            Kind::For(_) => self.for_loop(scope, node, path),
+            Kind::For(_, result) => self.for_loop(scope, node, *result, path),
             Kind::List => match path {
                 [Part::Keys, ..] => {}
                 [Part::Named(index), rest @ ..] => {
@@ -136,7 +133,7 @@ impl<'c> Search<'c> {
                 _ => self.each(scope, &node.children, in_list_item(path)),
             },
             Kind::Object => self.object(scope, node, without_nesting(path)),
-            Kind::Template if scope.route.of_path == PathUse::LastName => {
+            Kind::Template(_) if scope.route.of_path == PathUse::LastName => {
                 for part in &node.children {
                     let is_folder = node.slice(part.span.end..node.span.end).contains("}/");
                     self.expression(
@@ -155,33 +152,33 @@ impl<'c> Search<'c> {
     }
 
     fn object(&mut self, scope: &Scope<'c>, object: &'c Node, path: &[Part]) {
-        for entry in object.entries() {
+        for (key, value) in object.entries() {
             match path {
-                [] => self.each(scope, entry.key.into_iter().chain([entry.value]), &[]),
-                [Part::Keys, ..] => self.each(scope, entry.key, &[]),
-                [Part::Named(wanted), ..] if entry.name.as_ref().is_some_and(|name| name != wanted) => {}
-                [_, rest @ ..] => self.expression(scope, entry.value, rest),
+                [] => self.each(scope, [key, value], &[]),
+                [Part::Keys, ..] => self.expression(scope, key, &[]),
+                [Part::Named(wanted), ..] if key.string().is_some_and(|name| name != *wanted) => {}
+                [_, rest @ ..] => self.expression(scope, value, rest),
             }
         }
     }
 
-    fn for_loop(&mut self, scope: &Scope<'c>, node: &'c Node, path: &[Part]) {
-        let (is_list, is_map) = (node.code().starts_with('['), node.code().starts_with('{'));
+    fn for_loop(&mut self, scope: &Scope<'c>, node: &'c Node, result: Loop, path: &[Part]) {
+        let is_map = matches!(result, Loop::Map | Loop::Groups);
         let mut inner = if node.filter().is_some() || is_map { scope.dropping_items() } else { scope.clone() };
         inner.loops.push(node);
-        if is_map {
-            let path = without_nesting(path);
-            if matches!(path, [] | [Part::Keys, ..]) {
-                self.expression(&inner, &node.children[1], &[]);
+        match result {
+            Loop::Map | Loop::Groups => {
+                let path = without_nesting(path);
+                if matches!(path, [] | [Part::Keys, ..]) {
+                    self.expression(&inner, &node.children[1], &[]);
+                }
+                if path.first() != Some(&Part::Keys) {
+                    self.expression(&inner, &node.children[2], path.get(1..).unwrap_or_default());
+                }
             }
-            if path.first() != Some(&Part::Keys) {
-                self.expression(&inner, &node.children[2], path.get(1..).unwrap_or_default());
-            }
-        } else if !is_list {
-            // It is a directive in a template.
-            self.each(&inner, &node.children[1..], &[]);
-        } else if path.first() != Some(&Part::Keys) {
-            self.expression(&inner, &node.children[1], in_list_item(path));
+            Loop::Text => self.each(&inner, &node.children[1..], &[]),
+            Loop::List if path.first() == Some(&Part::Keys) => {}
+            Loop::List => self.expression(&inner, &node.children[1], in_list_item(path)),
         }
     }
 
@@ -248,7 +245,7 @@ impl<'c> Search<'c> {
     /// `path` begins with the rest of the reference, such as `names` after `var`.
     fn name(&mut self, scope: &Scope<'c>, name: &str, path: &[Part]) {
         for (depth, node) in scope.loops.iter().enumerate().rev() {
-            let Kind::For(names) = &node.kind else { continue };
+            let Kind::For(names, _) = &node.kind else { continue };
             let Some(at) = names.iter().position(|bound| bound == name) else { continue };
             let outer = Scope { loops: scope.loops[..depth].into(), ..scope.clone() };
             let path = if at + 1 == names.len() { before(Part::Item, path) } else { vec![Part::Keys] };
@@ -257,7 +254,7 @@ impl<'c> Search<'c> {
         match (name, path) {
             ("each", [Part::Named(field), rest @ ..]) => {
                 let path = if field == "key" { vec![Part::Keys] } else { before(Part::Item, rest) };
-                self.each(&scope.at(&scope.module, None), scope.block.and_then(Block::repetition), &path);
+                self.each(&scope.at(&scope.module, None), scope.block.and_then(Block::count_or_for_each), &path);
             }
             ("path", [Part::Named(field), ..]) if field == "cwd" && scope.route.of_path != PathUse::Nothing => {
                 self.add(scope, Origin::Run { name: "path.cwd".into(), is_known: true });
@@ -272,53 +269,46 @@ impl<'c> Search<'c> {
     }
 
     fn symbol(&mut self, scope: &Scope<'c>, name: &str, path: &[Part]) {
-        let Some(module) = self.code.module(&scope.module) else { return };
+        let Some((module, (kind, label))) = self.code.module(&scope.module).zip(name.split_once('.')) else { return };
         let symbol = Symbol::new(&scope.module, name);
         if path.len() > LONGEST_PATH || !self.seen.insert((symbol.clone(), path.into(), scope.route)) {
             return;
         }
-        let blocks: Vec<_> = module.declaring(name).collect();
-        let (Some(&declared), Some((kind, label))) = (blocks.last(), name.split_once('.')) else { return };
-        let is_sensitive = |block: &&Block| block.argument("sensitive").is_some_and(|flag| flag.value.code() == "true");
-        if matches!(kind, "var" | "output") && blocks.iter().any(is_sensitive) {
-            self.add(scope, Origin::Sensitive(name.into()));
+        let scope = scope.at(&scope.module, module.block(name));
+        let Some(block) = scope.block else { return self.each(&scope, module.local_named(name), path) };
+        if matches!(kind, "var" | "output") && block.is_true("sensitive") {
+            self.add(&scope, Origin::Sensitive(name.into()));
         }
-        let scope = scope.at(&scope.module, Some(declared));
         match kind {
-            "local" => _ = self.setting(&scope, &blocks, label, path),
-            "output" => _ = self.setting(&scope, &blocks, "value", path),
+            "output" => self.attribute(&scope, block, "value", path),
             "var" => self.variable(&scope, label, path),
-            // A data source is read in a plan, unless one of its arguments is unknown.
+            // A data source is read during the plan, unless one of its arguments is unknown.
             "data" => {
-                let arguments = declared.arguments.iter().filter(|argument| argument.name != "depends_on");
-                let nested = declared.blocks.iter().flat_map(Block::values);
+                let arguments = block.arguments.iter().filter(|argument| argument.name != "depends_on");
+                let nested = block.blocks.iter().flat_map(Block::values);
                 let route = Route { is_revealed: true, drops_items: true, of_path: PathUse::Nothing, ..scope.route };
                 let values = arguments.map(|argument| &argument.value).chain(nested);
                 self.each(&Scope { route, ..scope.clone() }, values, &[]);
-                self.instances(&scope, symbol, &blocks, path);
+                self.instances(&scope, symbol, block, path);
             }
-            _ => self.instances(&scope, symbol, &blocks, path),
+            _ => self.instances(&scope, symbol, block, path),
         }
     }
 
     fn variable(&mut self, scope: &Scope<'c>, name: &str, path: &[Part]) {
-        let Some((call, parent)) = scope.module.split_last() else {
+        let call = Symbol::of_call(&scope.module);
+        if scope.module.is_empty() {
             let may_repeat = scope.route.drops_items;
             self.add(scope, Origin::Input { variable: name.into(), path: path.into(), may_repeat });
-            return;
-        };
-        let call = format!("module.{}", call.name);
-        let calls: Vec<_> = self.code.module(parent).into_iter().flat_map(|parent| parent.declaring(&call)).collect();
-        self.setting(&scope.at(parent, calls.last().copied()), &calls, name, path);
+        } else if let Some(block) = self.code.declaration(&call) {
+            self.attribute(&scope.at(&call.module, Some(block)), block, name, path);
+        }
     }
 
-    /// Of a resource, a data source or a module call.
-    fn instances(&mut self, scope: &Scope<'c>, symbol: Symbol, blocks: &[&'c Block], path: &[Part]) {
-        let path = match (blocks.iter().find_map(|block| block.repetition()), without_nesting(path)) {
-            (Some(_), [Part::Keys, ..]) => {
-                let for_each = blocks.iter().find_map(|block| block.argument("for_each"));
-                return self.each(scope, for_each.map(|argument| &argument.value), &[Part::Keys]);
-            }
+    /// Follows a reference to a resource, a data source or a module call.
+    fn instances(&mut self, scope: &Scope<'c>, symbol: Symbol, block: &'c Block, path: &[Part]) {
+        let path = match (block.count_or_for_each(), without_nesting(path)) {
+            (Some(_), [Part::Keys, ..]) => return self.each(scope, block.value("for_each"), &[Part::Keys]),
             (Some(_), _) => without_nesting(in_list_item(path)),
             // A splat makes a list of a single object.
             (None, [Part::Item, rest @ ..]) | (None, rest) => rest,
@@ -329,13 +319,15 @@ impl<'c> Search<'c> {
             }
             (Some(call), _) => {
                 let inner = scope.at(&child(&scope.module, call), None);
-                let names = self.code.module(&inner.module).into_iter().flat_map(Module::declared_names);
-                names.filter(|name| name.starts_with("output.")).for_each(|name| self.symbol(&inner, name, &[]));
+                let outputs =
+                    self.code.module(&inner.module).into_iter().flat_map(|called| called.names_after("output."));
+                outputs.for_each(|output| self.symbol(&inner, &format!("output.{output}"), &[]));
             }
             (None, [Part::Named(attribute), rest @ ..]) => {
                 self.add(scope, Origin::Attribute { block: symbol.clone(), attribute: attribute.clone() });
-                let is_set = self.setting(scope, blocks, attribute, rest);
-                if !is_set && (!symbol.name.starts_with("data.") || self.waits_for_apply(&symbol.module, blocks)) {
+                if !block.values_of(attribute).is_empty() {
+                    self.attribute(scope, block, attribute, rest);
+                } else if block.kind != "data" || self.waits_for_apply(&symbol.module, block) {
                     self.add(scope, Origin::Computed { resource: symbol, attribute: attribute.clone() });
                 }
             }
@@ -343,8 +335,9 @@ impl<'c> Search<'c> {
         }
     }
 
-    /// Whether a data source is read only after a resource has been made: one that it names, or that its module awaits.
-    fn waits_for_apply(&self, module: &[Segment], blocks: &[&'c Block]) -> bool {
+    /// Whether a data source is read only during the apply. That is so if it refers to a resource, or if it or a module
+    /// call around it has a resource or a module in `depends_on`.
+    fn waits_for_apply(&self, module: &[Segment], data_source: &Block) -> bool {
         let names_resource = |module: &[Segment], value: &Node, is_dependency: bool| {
             self.code.references(module, value).iter().any(|symbol| match symbol.name.split('.').next() {
                 Some("var" | "local" | "output" | "data" | "ephemeral") => false,
@@ -352,38 +345,29 @@ impl<'c> Search<'c> {
                 _ => true,
             })
         };
-        let awaits = |module: &[Segment], block: &Block| {
-            block.values_of("depends_on").iter().any(|value| names_resource(module, value, true))
+        let waits = |module: &[Segment], block: &Block| {
+            block.value("depends_on").is_some_and(|value| names_resource(module, value, true))
         };
-        let call_awaits = |(depth, call): (usize, &Segment)| {
-            let parent = self.code.module(&module[..depth]);
-            parent.is_some_and(|parent| {
-                parent.declaring(&format!("module.{}", call.name)).any(|call| awaits(&module[..depth], call))
-            })
-        };
-        blocks.iter().flat_map(|block| block.values()).any(|value| names_resource(module, value, false))
-            || blocks.iter().any(|block| awaits(module, block))
-            || module.iter().enumerate().any(call_awaits)
+        let mut calls = (1..=module.len()).map(|depth| Symbol::of_call(&module[..depth]));
+        data_source.values().iter().any(|value| names_resource(module, value, false))
+            || waits(module, data_source)
+            || calls.any(|call| self.code.declaration(&call).is_some_and(|block| waits(&call.module, block)))
     }
 
-    /// Follows what the first of `blocks` that sets `name` sets it to. False if none does.
-    fn setting(&mut self, scope: &Scope<'c>, blocks: &[&'c Block], name: &str, path: &[Part]) -> bool {
-        let Some(block) = blocks.iter().find(|block| !block.values_of(name).is_empty()) else { return false };
-        if let Some(argument) = block.argument(name) {
-            self.expression(scope, &argument.value, path);
-            return true;
+    /// Follows what a block sets an attribute to, with an argument or with nested blocks.
+    fn attribute(&mut self, scope: &Scope<'c>, block: &'c Block, name: &str, path: &[Part]) {
+        if block.argument(name).is_some() {
+            return self.each(scope, block.values_of(name), path);
         }
-        // These are nested blocks, or the objects and arrays of JSON.
         let is_field = |part: &Part| matches!(part, Part::Named(field) if field.parse::<usize>().is_err());
-        let nested: Vec<_> = block.blocks.iter().filter(|nested| nested.kind == name).collect();
         match path.iter().position(is_field).map(|at| &path[at..]) {
             Some([Part::Named(field), rest @ ..]) => {
-                nested.into_iter().for_each(|nested| _ = self.setting(scope, &[nested], field, rest));
+                let nested = block.blocks.iter().filter(|nested| nested.kind == name);
+                nested.for_each(|nested| self.attribute(scope, nested, field, rest));
             }
             _ if path.contains(&Part::Keys) => {}
             _ => self.each(scope, block.values_of(name), &[]),
         }
-        true
     }
 }
 
@@ -417,7 +401,7 @@ fn without_nesting(path: &[Part]) -> &[Part] {
 }
 
 fn part_at(index: &Node) -> Part {
-    let constant = index.number().map(|number| number.to_string()).or_else(|| index.plain_string().map(Into::into));
+    let constant = index.number().map(|number| number.to_string()).or_else(|| index.string());
     constant.map_or(Part::Item, Part::Named)
 }
 
@@ -440,81 +424,4 @@ fn through_steps(node: &Node, path: &[Part]) -> Vec<Part> {
         of_item = in_list_item(of_item);
     }
     [&wanted[..], &[Part::Item], &parts(splat.each), of_item].concat()
-}
-
-#[cfg(test)]
-mod tests {
-    use std::sync::Arc;
-
-    use super::*;
-    use crate::model::sources::{FileKind, Folder, Sources};
-    use crate::read::hcl;
-
-    const ROOT: &str = r#"
-        variable "names" {}
-        variable "token" { sensitive = true }
-        resource "a" "net" {
-          count = 0
-          cidr  = "10.${count.index}.0.0/16"
-          owner = a.one.id
-          tags  = { Name = "net", /* = */ "Owner" : a.one.id }
-        }
-        resource "a" "one" {}
-        data "a" "early" { file = abspath("list") }
-        data "a" "late" { cidr = a.net[0].cidr }
-        locals {
-          users  = [{ name = "ann", id = a.one.id, password = var.token }]
-          groups = { admins = local.users }
-        }
-        module "m" {
-          for_each = { for user in local.users : user.name => user }
-          name     = each.key
-          id       = each.value.id
-        }
-    "#;
-    const CHILD: &str = r#"
-        variable "name" {}
-        variable "id" {}
-        output "user" { value = { name = var.name, id = var.id } }
-    "#;
-
-    #[test]
-    fn only_the_part_that_is_used_is_followed() {
-        let mut sources = Sources::default();
-        for (path, text) in [(ModulePath::default(), ROOT), (child(&[], "m"), CHILD)] {
-            let file = hcl::parse("main.tf".into(), FileKind::default(), text.into()).unwrap();
-            sources.add_module(path, Arc::new(Folder::new(vec![file], &[])));
-        }
-        let code = Code::new(&sources);
-        for (expression, expected) in [
-            ("a.net[*].id", "a.net.id"),
-            ("a.net.*.cidr", ""),
-            ("a.net[*].owner", "a.one.id"),
-            ("a.net[*].tags.Name", ""),
-            ("[for net in a.net : net.tags[\"Owner\"]]", "a.one.id"),
-            ("true ? var.names : concat([], [a.one.arn])", "a.one.arn names"),
-            ("a.one.id == \"\" ? [] : range(length(a.net))", ""),
-            ("[for user in flatten(values(local.groups)) : user.name]", ""),
-            ("flatten([for users in local.groups : users[*].id])", "a.one.id"),
-            ("local.users[*].password", "var.token token"),
-            ("nonsensitive(local.users[0].password)", "token"),
-            ("distinct(local.users)[*].name", "var.token"),
-            ("[data.a.early.ids, data.a.late.cidr]", ""),
-            ("data.a.late.ids", "data.a.late.ids"),
-            ("true ? \"a\" : formatdate(\"YY\", plantimestamp())", "plantimestamp()"),
-            ("[abspath(\"a\"), \"${path.cwd}/a\", uuid()]", "abspath() path.cwd uuid()"),
-            ("[file(abspath(\"a\")), fileset(path.cwd, \"*\"), basename(abspath(\"${path.cwd}/a\"))]", ""),
-            ("basename(abspath(path.root))", "abspath()"),
-            ("concat(keys(module.m), values(module.m)[*].user.name)", ""),
-            ("[for m in module.m : lookup(m.user, \"id\")]", "a.one.id"),
-        ] {
-            let origins = code.origins_of_value(&[], &Node::parse(expression).unwrap());
-            let names = origins.into_iter().filter_map(|origin| match origin {
-                Origin::Computed { resource, attribute } => Some(format!("{}.{attribute}", resource.name)),
-                Origin::Sensitive(name) | Origin::Run { name, .. } | Origin::Input { variable: name, .. } => Some(name),
-                Origin::Attribute { .. } => None,
-            });
-            assert_eq!(names.collect::<Vec<_>>().join(" "), expected, "{expression}");
-        }
-    }
 }

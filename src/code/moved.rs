@@ -1,0 +1,76 @@
+//! The `moved` blocks that the code already has.
+
+use super::Code;
+use super::block::Block;
+use super::file::{File, Position};
+use super::node::Node;
+use crate::base::text::escape::quoted;
+use crate::model::address::{Address, ModulePath, Target, without_keys};
+use crate::model::order::Step;
+
+#[derive(Clone)]
+pub struct MovedBlock {
+    /// The module that holds the block, without keys. The block's addresses are relative to that module.
+    pub module: ModulePath,
+    pub step: Step,
+    pub position: Position,
+    pub is_downloaded: bool,
+}
+
+/// The `from` or `to` of a `moved` block, and the module that holds the block.
+pub type MovedEnd = (ModulePath, Target);
+
+/// Every `from` or `to` that would name the address, in whichever module around it the block stands.
+pub fn ends_naming(address: &Address) -> impl Iterator<Item = MovedEnd> {
+    (0..=address.module.len()).flat_map(|depth| {
+        let (module, relative) = (without_keys(&address.module[..depth]), address.in_module(depth, &[]));
+        relative.covering_targets().map(|target| (module.clone(), target)).collect::<Vec<_>>()
+    })
+}
+
+impl Code {
+    /// Takes in the `moved` blocks of one file of `module`.
+    pub fn add_moved(&mut self, module: &ModulePath, file: &File) {
+        let step =
+            |block: &Block| Some(Step { from: address(block.value("from")?)?, to: address(block.value("to")?)? });
+        for (block, step) in file.blocks_of("moved").filter_map(|block| Some((block, step(block)?))) {
+            let (position, is_downloaded) = (file.position(block.span.start), file.kind.is_downloaded);
+            self.moved_by_source.entry((module.clone(), step.from.clone())).or_insert(self.moved.len());
+            self.moved.push(MovedBlock { module: module.clone(), step, position, is_downloaded });
+        }
+    }
+
+    /// The block that moves the object at `from`. Where several do, Terraform takes the first.
+    pub fn block_moving(&self, from: &Address) -> Option<&MovedBlock> {
+        ends_naming(from).filter_map(|end| self.moved_by_source.get(&end)).min().map(|&first| &self.moved[first])
+    }
+
+    /// Where an object must be for a `moved` block inside its new module to change its type, if there is such a block.
+    ///
+    /// For a move from `module.m[0].old_type.a` to `module.m["x"].new_type.a`, that is `module.m["x"].old_type.a`.
+    pub fn before_type_block(&self, from: &Address, to: &Address) -> Option<Address> {
+        let start = from.with_key(to.key.clone()).in_module(from.module.len(), &to.module);
+        let block = self.block_moving(&start).filter(|_| from.type_name != to.type_name && from.module != to.module)?;
+        (Target::Resource(to.resource()).within(&block.module)? == block.step.to).then_some(start)
+    }
+}
+
+/// The address that an expression spells, with any spaces and comments in it.
+fn address(expression: &Node) -> Option<Target> {
+    let mut segments = vec![(*expression.bare().leading_names().first()?).to_owned()];
+    for step in expression.bare().steps() {
+        if let Some(name) = step.attribute() {
+            segments.push(name.into());
+        } else {
+            let index = step.index()?;
+            let key =
+                index.string().map(|key| quoted(&key).to_string()).or_else(|| Some(index.number()?.to_string()))?;
+            *segments.last_mut()? += &format!("[{key}]");
+        }
+    }
+    // Terraform allows `resource.` before the type.
+    if segments.len() % 2 == 1 && segments.len() >= 3 && segments[segments.len() - 3] == "resource" {
+        segments.remove(segments.len() - 3);
+    }
+    segments.join(".").parse().ok()
+}
