@@ -12,10 +12,10 @@ pub struct Error {
     advice: String,
 }
 
-/// What a caller may act on. The wording of an error is for people only.
+/// What a caller may act on. Code must never decide by an error's wording, which is only for people.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ErrorKind {
-    /// A state that only OpenTofu can read.
+    /// The state is encrypted, so only OpenTofu can read it.
     Encrypted,
     /// A command failed, and the problem ends with what it printed.
     CommandFailed,
@@ -33,7 +33,7 @@ impl Error {
         Self { kind: ErrorKind::Other, problem: problem.into(), advice: advice.into() }
     }
 
-    /// An error without advice so far.
+    /// Makes an error that has no advice yet. [`Self::advise`] adds it.
     pub(crate) fn of_kind(kind: ErrorKind, problem: impl fmt::Display) -> Self {
         Self { kind, problem: problem.to_string(), advice: String::new() }
     }
@@ -51,12 +51,12 @@ impl Error {
         self.kind
     }
 
-    /// The cause, as one clause.
+    /// What went wrong, as one clause without a full stop.
     pub fn problem(&self) -> &str {
         &self.problem
     }
 
-    /// The next step. A command in it has an indented line of its own.
+    /// What to do next. A command in it has an indented line to itself.
     pub fn advice(&self) -> &str {
         &self.advice
     }

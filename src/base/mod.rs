@@ -1,4 +1,4 @@
-//! What any program needs. Nothing here knows Terraform.
+//! General tools: errors, text, shell quoting, splicing and threads. Nothing here knows about Terraform.
 
 pub mod error;
 pub mod page;

@@ -23,7 +23,7 @@ impl Page {
 
     /// Writes up to `most` items, then one line that counts the rest.
     pub fn folded<T>(&mut self, items: &[T], most: usize, indent: &str, mut write: impl FnMut(&mut Self, &T)) {
-        // A line that says "and 1 more" could have been the item.
+        // If just one item is left over, it is shown, since "and 1 more" would take a line too.
         let shown = if items.len() > most.saturating_add(1) { most } else { items.len() };
         items[..shown].iter().for_each(|item| write(self, item));
         if shown < items.len() {
@@ -32,6 +32,7 @@ impl Page {
         }
     }
 
+    /// Whether any list was cut short.
     pub fn has_folded(&self) -> bool {
         self.has_folded
     }

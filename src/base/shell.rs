@@ -1,18 +1,20 @@
 //! Quotes words so that a shell passes them on unchanged.
 
-/// The default is the platform's, which suggested commands are written for.
+use itertools::Itertools;
+
+/// A shell to write commands for. Suggested commands use the default, which depends on the platform.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Shell {
-    /// dash, bash or zsh
+    /// This stands for dash, bash and zsh.
     #[cfg_attr(not(windows), default)]
     Sh,
     Fish,
-    /// PowerShell 7.3 or later
+    /// This needs PowerShell 7.3 or later.
     #[cfg_attr(windows, default)]
     Powershell,
 }
 
-/// The options of Windows's `icacls` that leave a folder, and all in it, to its owner and the system.
+/// With these options, Windows's `icacls` gives only the owner and the system access to a folder and its content.
 pub const ICACLS_PRIVATE: [&str; 4] = ["/inheritance:r", "/grant:r", "*S-1-3-4:(OI)(CI)F", "*S-1-5-18:(OI)(CI)F"];
 
 impl Shell {
@@ -31,7 +33,7 @@ impl Shell {
         quoted + "'"
     }
 
-    /// A command line, with only those words quoted that need it.
+    /// Joins words into a command line, and quotes only those that need it.
     pub fn command<T: AsRef<str>>(self, words: impl IntoIterator<Item = T>) -> String {
         let plain = if self == Self::Powershell { "-_/" } else { "-_/.:=," };
         let word = |word: T| {
@@ -41,11 +43,12 @@ impl Shell {
             let is_special = word.is_empty() || (self == Self::Powershell && word == "--");
             if is_plain && !is_special { word.to_owned() } else { self.quote(word) }
         };
-        let line = words.into_iter().map(word).collect::<Vec<_>>().join(" ");
+        let line = words.into_iter().map(word).join(" ");
         if self == Self::Powershell && line.starts_with('\'') { format!("& {line}") } else { line }
     }
 
-    /// One word: `start`, which needs no quotes, and then a variable's value. The command fails if that is not set.
+    /// Writes one word that consists of `start` and the value of an environment variable, as in `"token=${TOKEN:?}"`.
+    /// The command fails if the variable is not set. `start` must need no quotes.
     pub fn with_value_of(self, start: &str, name: &str) -> String {
         match self {
             Self::Powershell => format!("\"{start}$($env:{name} ?? $(throw '{name} is not set'))\""),
@@ -53,7 +56,7 @@ impl Shell {
         }
     }
 
-    /// A line that runs `command` with variables set, and perhaps in another folder.
+    /// Writes a line that runs `command` with these environment variables, and in `folder` if one is given.
     pub fn in_setting(self, folder: Option<&str>, variables: &[(&str, String)], command: &str) -> String {
         let assign = |(name, value): &(&str, String)| match self {
             Self::Powershell => format!("$env:{name} = {}; ", self.quote(value)),
@@ -70,7 +73,7 @@ impl Shell {
     }
 }
 
-/// The words that give a flag its value, which must not look like another flag.
+/// The words that give a flag its value. A value such as `-x` is joined with `=`, or it would be taken for a flag.
 pub fn flag(name: &str, value: &str) -> Vec<String> {
     if value.starts_with('-') && value != "-" {
         vec![format!("{name}={value}")]

@@ -12,7 +12,7 @@ use crate::base::text::words::listed;
 #[derive(Clone)]
 pub struct Change {
     pub address: Address,
-    /// The address in the state, where a `moved` block changed it.
+    /// The object's address in the state, if a `moved` block or an implicit move gives it another one in this plan.
     pub previous: Option<Address>,
     pub action: Action,
     pub is_deposed: bool,
@@ -21,10 +21,11 @@ pub struct Change {
     pub before: Value,
     pub after: Value,
     pub provider: Text,
+    /// The plan's `action_reason`, such as `replace_by_request`.
     pub reason: Option<Text>,
     /// The attributes that force a replacement.
     pub forced_by: Vec<Text>,
-    /// The type and name of each resource that the object needed when it was last applied.
+    /// The type and name of each resource that the object depended on when it was last applied.
     pub dependencies: Arc<[(Text, Text)]>,
 }
 
@@ -35,7 +36,7 @@ pub enum Action {
     Update,
     Replace,
     Delete,
-    /// Leaves the state without being destroyed.
+    /// The object leaves the state without being destroyed.
     Forget,
     CreateAndForget,
 }
@@ -56,12 +57,13 @@ impl Action {
 }
 
 impl Change {
-    /// By address, and an address's deposed objects last.
+    /// Sorts by address. At each address, deposed objects come after the current one.
     pub fn sort(changes: &mut [Self]) {
         changes.sort_unstable_by(|a, b| (&a.address, a.is_deposed).cmp(&(&b.address, b.is_deposed)));
     }
 
-    /// Where sorted changes have that of the current object at this address, or of the one that is created there.
+    /// Finds the change of the current object at this address, or of the one that is created there. `changes` must be
+    /// sorted.
     pub fn position(changes: &[Self], address: &Address) -> Option<usize> {
         changes.binary_search_by(|change| (&change.address, change.is_deposed).cmp(&(address, false))).ok()
     }
@@ -81,17 +83,19 @@ impl Change {
         !matches!(self.action, Action::Delete | Action::Forget)
     }
 
-    /// Where the plan says that the state has the object. Before 1.1, that may be `a` for `a[0]`.
+    /// The object's address in the state, as far as the plan tells. `Plan::address_in_state` is also right for a plan
+    /// by Terraform before 1.1.
     pub fn stored_at(&self) -> &Address {
         self.previous.as_ref().unwrap_or(&self.address)
     }
 
-    /// The deletion of the same object, at another address.
+    /// A change that deletes the same object, but at another address.
     pub fn deleted_at(&self, address: Address) -> Self {
         Self { address, previous: None, action: Action::Delete, after: Value::Null, ..self.clone() }
     }
 
-    /// Without its registry and namespace, which differ between Terraform, OpenTofu and upgraded states.
+    /// The provider's name alone, such as `aws`. Its registry and namespace differ between Terraform, OpenTofu and
+    /// upgraded states.
     pub fn provider_name(&self) -> &str {
         self.provider.rsplit('/').next().unwrap_or_default()
     }

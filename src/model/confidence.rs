@@ -11,13 +11,13 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Confidence {
-    /// Something identifies the object, and a second plan, with the move made, keeps it and contradicts nothing.
+    /// Something identifies the object, and a second plan with the move made keeps it and contradicts nothing.
     Verified,
-    /// Something that identifies the object agrees, and nothing in its member speaks against it.
+    /// Something that identifies the object agrees, and the other objects of its member do not contradict the move.
     Certain,
-    /// It follows from a hint.
+    /// The move follows from a hint that the user gave.
     Told,
-    /// The best reading of state and plan, which a person or a second plan must settle.
+    /// The move is the best reading of the state and the plan, but a person or a second plan must confirm it.
     Likely,
 }
 

@@ -12,7 +12,7 @@ use crate::base::text::Text;
 #[derive(Default)]
 pub struct Configuration {
     pub root: Module,
-    /// By `provider_config_key`.
+    /// The provider configurations, by the plan's `provider_config_key`.
     pub providers: BTreeMap<String, ProviderBlock>,
     /// Whether the root module has a `provider` block with an alias.
     pub has_provider_alias: bool,
@@ -21,7 +21,7 @@ pub struct Configuration {
 
 pub struct ProviderBlock {
     pub name: String,
-    /// False for the entry of a module that only inherits its provider.
+    /// This is false for the entry of a module that only inherits its provider.
     pub has_arguments: bool,
     pub arguments: Vec<Argument>,
 }
@@ -39,10 +39,10 @@ pub struct Resource {
     pub provider_key: String,
     /// What `count` or `for_each` refers to, if there is one.
     pub repetition: Option<Vec<Reference>>,
-    /// Whether a provisioner uses its index or key, and nothing that a destroy provisioner may not use. The plan does
-    /// not say when a provisioner runs.
+    /// Whether a provisioner may be a destroy provisioner that uses `count.index` or `each.key`. The plan does not say
+    /// when a provisioner runs, but a destroy provisioner can refer to nothing else except `self`.
     pub may_use_key_at_destroy: bool,
-    /// `dynamic` blocks are missing: the plan leaves them out.
+    /// The arguments in `dynamic` blocks are missing, because the plan leaves them out.
     pub arguments: Vec<Argument>,
 }
 
@@ -50,7 +50,7 @@ pub struct Call {
     /// Whether its source is anything but a local path.
     pub is_downloaded: bool,
     pub repetition: Option<Vec<Reference>>,
-    /// Sorted by name.
+    /// The arguments are sorted by name.
     pub arguments: Vec<Argument>,
     pub module: Module,
 }
@@ -62,18 +62,18 @@ impl Call {
     }
 }
 
-/// One expression, directly in a block or in one nested in it.
+/// One expression in a block, or in a block that is nested in it.
 pub struct Argument {
-    /// The outermost name.
+    /// The outermost name: `disk` for `disk { size = 1 }`.
     pub attribute: Text,
     pub path: Path,
-    /// The nested blocks around it.
+    /// The paths of the nested blocks that it stands in, outermost first.
     pub within: Vec<Path>,
     pub references: Vec<Reference>,
     pub constant: Option<Value>,
 }
 
-/// `aws.west`, of the provider key `module.m:aws.west`.
+/// Drops the module from a provider key: `module.m:aws.west` becomes `aws.west`.
 pub fn without_module(key: &str) -> &str {
     key.rsplit(':').next().unwrap_or(key)
 }
@@ -99,21 +99,22 @@ impl Configuration {
         path.iter().try_fold(&self.root, |module, segment| Some(&module.calls.get(&segment.name)?.module))
     }
 
-    /// What the `count` or `for_each` of a resource or module call refers to. For `length(a.b)`, that of `a.b`.
+    /// What the `count` or `for_each` of a resource or module call refers to. If it only refers to another block, as in
+    /// `length(a.b)`, this is what that block counts.
     pub fn counted(&self, list: &Target) -> Option<&[Reference]> {
         let module = self.module(list.parent())?;
         let of_resource = |type_name: &Text, name: &Text| {
             module.resources.get(&(type_name.clone(), name.clone()))?.repetition.as_deref()
         };
         let of_call = |name: &Text| module.calls.get(name)?.repetition.as_deref();
-        let own = match list {
+        let references = match list {
             Target::Resource(address) => of_resource(&address.type_name, &address.name)?,
             Target::Module(path) => of_call(&path.last()?.name)?,
         };
-        match own {
+        match references {
             [Reference::Resource { type_name, name, .. }] => of_resource(type_name, name),
             [Reference::Module { name, output: None, .. }] => of_call(name),
-            _ => Some(own),
+            _ => Some(references),
         }
     }
 

@@ -1,7 +1,9 @@
-//! What the user knows and the files do not.
+//! Hints: what the user says about the pairing, in flags or in the settings file.
 
 use std::fmt;
 use std::str::FromStr;
+
+use itertools::Itertools;
 
 use super::address::pattern::{Pattern, Patterns};
 use super::address::{Address, Target};
@@ -12,7 +14,7 @@ use crate::base::error::{Error, Result};
 use crate::base::text::Text;
 use crate::base::text::escape::{printable, printable_json};
 
-/// In `--keys`, stands for a member that has been removed.
+/// In `--keys`, this stands for a member that has been removed.
 pub const REMOVED_KEY: &str = "-";
 
 #[derive(Clone, Default)]
@@ -23,12 +25,12 @@ pub struct Hints {
     pub pairs: Vec<Hint<(Target, Target)>>,
     pub removed: Vec<Hint<Target>>,
     pub only: Vec<Hint<Pattern>>,
-    /// What the old code says, which gives way to the rest.
+    /// What the old code in git says. Every other hint overrules it.
     pub history: History,
 }
 
 impl<T: Clone> Hint<T> {
-    /// Those that were given for this run.
+    /// Makes hints of values that were typed for this run, and not read from the settings file.
     pub fn typed(values: &[T]) -> Vec<Self> {
         values.iter().map(|value| Self { value: value.clone(), is_stored: false }).collect()
     }
@@ -44,7 +46,7 @@ impl Hints {
         self.only.extend(more.only);
     }
 
-    /// Whether none of them bears on the matching.
+    /// Whether the user gave no hint that affects the matching. `--only` does not affect it.
     pub fn is_empty(&self) -> bool {
         self.matches.is_empty()
             && self.ignores.is_empty()
@@ -53,7 +55,8 @@ impl Hints {
             && self.removed.is_empty()
     }
 
-    /// The addresses that `--only` asks for. A stored pattern that matches nothing in the plan is left out.
+    /// Returns a test for the addresses that `--only` asks for. If all its patterns come from the settings file, and
+    /// none matches anything in the plan, every address passes.
     pub fn filter(&self, plan: &Plan) -> impl Fn(&Address) -> bool {
         let addresses = plan.changes.iter().flat_map(|change| change.previous.iter().chain([&change.address]));
         let patterns = self.patterns();
@@ -61,7 +64,7 @@ impl Hints {
         move |address| has_no_use || !patterns.matching(&address.to_string()).is_empty()
     }
 
-    /// Those of `--only`.
+    /// The patterns of `--only`.
     pub fn patterns(&self) -> Patterns<'_> {
         Patterns::new(self.only.iter().map(|hint| &hint.value))
     }
@@ -82,18 +85,19 @@ impl Hints {
 #[derive(Clone)]
 pub struct Hint<T> {
     pub value: T,
-    /// From the settings file, which outlives the migration: matching nothing is then no error.
+    /// Whether the hint comes from the settings file. That file outlives the migration, so it is no error if such a
+    /// hint matches nothing.
     pub is_stored: bool,
 }
 
-/// `[TYPE:]ATTR[,ATTR]`
+/// The value of `--match` or `--ignore`, which is written `[TYPE:]ATTR[,ATTR]`.
 #[derive(Clone, Debug)]
 pub struct Attributes {
     pub type_name: Option<String>,
     pub names: Vec<Name>,
 }
 
-/// `ADDRESS=KEY,KEY`
+/// The value of `--keys`, which is written `ADDRESS=KEY,KEY`.
 #[derive(Clone, Debug)]
 pub struct Keys {
     pub target: Target,
@@ -145,16 +149,16 @@ impl Keys {
         if keys.is_empty() {
             return Err(Error::new("the list of keys is empty", "Give one key for each index of the old list."));
         }
-        let mut seen = std::collections::BTreeSet::new();
-        if let Some(twice) = keys.iter().find(|key| *key != REMOVED_KEY && !seen.insert(*key)) {
-            let advice = format!("Give each old index its own key, and `{REMOVED_KEY}` for a member that has left.");
+        if let Some(twice) = keys.iter().filter(|key| *key != REMOVED_KEY).duplicates().next() {
+            let advice =
+                format!("Give each old index a different key, and `{REMOVED_KEY}` for a member that was removed.");
             return Err(Error::new(format!("the key `{}` is given twice", printable(twice)), advice));
         }
         Ok(Self { target, keys: keys.iter().map(|key| key.as_str().into()).collect() })
     }
 }
 
-/// Spelled as `--keys` takes it.
+/// Prints the value as `--keys` takes it.
 impl fmt::Display for Keys {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let keys: Vec<&str> = self.keys.iter().map(|key| &**key).collect();

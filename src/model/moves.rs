@@ -64,13 +64,14 @@ impl MoveSet {
     }
 }
 
-/// Hands out addresses that nothing has and the code does not declare.
+/// Hands out addresses that no object has and that the code does not declare.
 ///
-/// They are indexes of the same resource: destroy provisioners can still read `count.index`, dependents still name
-/// the resource, and only index 0 is ever moved implicitly.
+/// They are higher indexes of the same resource, for three reasons. A destroy provisioner can still read `count.index`.
+/// The objects that depend on the resource still name it. And Terraform only ever moves index 0 by itself.
 pub struct SpareAddresses(FxHashMap<Address, u64>);
 
 impl SpareAddresses {
+    /// Starts after the highest index that each resource has among the `used` addresses.
     pub fn beyond<'a>(used: impl IntoIterator<Item = &'a Address>) -> Self {
         let mut highest = FxHashMap::<Address, u64>::default();
         for address in used {
@@ -81,6 +82,7 @@ impl SpareAddresses {
         Self(highest)
     }
 
+    /// The next free index of this address's resource.
     pub fn beside(&mut self, address: &Address) -> Address {
         let highest = self.0.entry(address.resource()).or_default();
         *highest = highest.saturating_add(1);

@@ -19,13 +19,15 @@ impl Step {
     }
 }
 
-/// `occupied` is every address in the state. No destination may be occupied by an object that stays.
+/// Orders the moves so that no step lands on an occupied address. `occupied` is every address in the state, and no
+/// destination may be occupied by an object that stays.
 pub fn steps(moves: &MoveSet, occupied: &[&Address]) -> Vec<Step> {
     let (mut steps, rest) = whole_modules(moves, occupied, |_| true);
     let mut waiting: FxHashMap<&Address, &Address> = rest.iter().map(|(from, to)| (from, to)).collect();
     let arriving: FxHashMap<&Address, &Address> = rest.iter().map(|(from, to)| (to, from)).collect();
     let mut spare = None;
-    // Chains first, from their free end. What is left after them are cycles.
+    // The first round makes each chain of moves, starting at its free end. Only cycles are left then, and the second
+    // round breaks each by parking one object at a spare address.
     for breaks_cycles in [false, true] {
         for (from, to) in &rest {
             if !waiting.contains_key(from) || (waiting.contains_key(to) && !breaks_cycles) {
@@ -48,7 +50,7 @@ pub fn steps(moves: &MoveSet, occupied: &[&Address]) -> Vec<Step> {
     steps
 }
 
-/// One step for each module instance that moves whole into an empty one, and the moves that are left.
+/// Finds the module instances that move as a whole into empty ones. Returns a step for each, and the other moves.
 pub fn whole_modules<'a>(
     moves: &'a MoveSet,
     occupied: &[&Address],
@@ -56,7 +58,9 @@ pub fn whole_modules<'a>(
 ) -> (Vec<Step>, Vec<&'a (Address, Address)>) {
     #[derive(Default)]
     struct Tally {
+        /// How many objects and data sources the module instance has now.
         resident: usize,
+        /// How many of those are not data sources.
         managed: usize,
         arriving: usize,
     }

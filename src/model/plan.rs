@@ -18,7 +18,7 @@ use crate::code::{Code, Engine};
 
 /// A plan of Terraform 0.12 or later, or of OpenTofu.
 pub struct Plan {
-    /// Managed objects only, sorted by address.
+    /// The changes of managed objects, sorted by address. Data sources are left out.
     pub(crate) changes: Vec<Change>,
     /// What the state held for each object that the refresh found changed or gone.
     pub(crate) drifted: FxHashMap<Address, Value>,
@@ -26,18 +26,18 @@ pub struct Plan {
     pub(crate) variables: BTreeMap<String, Value>,
     pub(crate) outputs: BTreeMap<String, Output>,
     pub(crate) secrets: Secrets,
-    /// The code that it was made from. Empty where that is not at hand.
+    /// The code that the plan was made from. It is empty if the files are not at hand.
     pub(crate) sources: Code,
-    /// Before 1.1 there are no `moved` blocks, and a plan does not say when it turns `a` into `a[0]`, or back.
+    /// Whether Terraform before 1.1 made the plan. That has no `moved` blocks, and does not record that it moves `a` to
+    /// `a[0]`, or back.
     pub(crate) predates_moved: bool,
     pub(crate) engine: Engine,
     /// The engine's major and minor version.
     pub(crate) release: Option<(u32, u32)>,
-    pub(crate) is_by_0_12: bool,
     pub(crate) errored: bool,
-    /// The error that stopped it, if it was made here and that was not `prevent_destroy`.
+    /// The error that stopped the plan, if tfrekey ran it and the cause was not `prevent_destroy`.
     pub(crate) failure: Option<Error>,
-    /// Targeted, or with deferred changes.
+    /// Whether the plan is targeted or defers changes.
     pub(crate) is_partial: bool,
 }
 
@@ -97,7 +97,7 @@ impl Plan {
         &rest[..rest.partition_point(|change| target.covers(&change.address))]
     }
 
-    /// Whether a `count` may be the length of a list. A number that the code or a variable gives is none.
+    /// Whether a block's `count` may be the length of a list. It is not if the code or a variable gives a plain number.
     pub(crate) fn may_count_a_list(&self, list: &Target) -> bool {
         let names = self.configuration.counted(list).unwrap_or_default();
         names.iter().any(|name| !self.is_number(list.parent(), name))
@@ -113,12 +113,13 @@ impl Plan {
         argument.is_some_and(|argument| match &argument.constant {
             Some(value) => !matches!(value, Value::List(_) | Value::Map(_)),
             None => {
-                !argument.references.is_empty() && argument.references.iter().all(|own| self.is_number(parent, own))
+                !argument.references.is_empty()
+                    && argument.references.iter().all(|passed| self.is_number(parent, passed))
             }
         })
     }
 
-    /// What this plan of a state with `moves` made would have been without them: each object destroyed and created again.
+    /// Works out the plan from before `moves` were made in the state: each moved object is destroyed and created again.
     pub(crate) fn without_moves(mut self, moves: &MoveSet) -> Self {
         let (origins, mut deleted) = (moves.reversed(), Vec::new());
         self.changes.retain_mut(|change| {
@@ -135,7 +136,8 @@ impl Plan {
         self
     }
 
-    /// A later plan has the same code. It may mark less, once a value is no longer planned from its sensitive source.
+    /// Gives this plan the code and the secrets of an earlier plan of the same code. A later plan may mark less as
+    /// sensitive, once a value is no longer planned from its sensitive source.
     pub(crate) fn following(mut self, earlier: &Self) -> Self {
         self.secrets.absorb(&earlier.secrets);
         self.sources.clone_from(&earlier.sources);

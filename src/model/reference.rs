@@ -5,7 +5,7 @@ use crate::base::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Reference {
-    /// `key` is set where the expression spells a constant one.
+    /// A managed resource. `key` is set if the expression has a constant one, as in `a.b[0]`.
     Resource {
         type_name: Text,
         name: Text,
@@ -17,11 +17,11 @@ pub enum Reference {
         output: Option<Text>,
     },
     Variable(Text),
-    /// `each.key` or `count.index`.
+    /// `each.key` or `count.index`: the key of the instance that is being evaluated.
     EachKey,
     /// `each.value`, or one field of it.
     EachValue(Option<Text>),
-    /// A local value or a data source: the plan does not say what lies behind it.
+    /// A local value or a data source. The plan does not say what lies behind it.
     Hidden(Text),
 }
 

@@ -23,20 +23,21 @@ pub struct State {
     pub(crate) objects: FxHashMap<Address, Object>,
 }
 
-/// Which state this is, and which write of it.
+/// Names one version of one state. The lineage tells states apart, and the serial rises with each write.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct StateVersion {
     pub lineage: String,
     pub serial: u64,
 }
 
-/// What is stored at one address. With only deposed objects there, it has no attributes.
+/// What is stored at one address. If only deposed objects are there, it has no attributes.
 #[derive(Default)]
 pub(crate) struct Object {
     /// The provider configuration, as in `module.m.provider["…/aws"].west`.
     pub provider: Option<Text>,
+    /// Where the attributes lie in the state's text.
     pub attributes: Option<Range<usize>>,
-    /// 0.11's layout: one string for each leaf, under a dotted name.
+    /// Whether the attributes have 0.11's layout: one string for each leaf, under a dotted name.
     pub is_flat: bool,
 }
 
@@ -52,18 +53,18 @@ impl State {
         self.objects.get(address).is_some_and(|object| object.attributes.is_some())
     }
 
-    /// Whether both have the same addresses, with the same attributes at each.
+    /// Whether both states have the same addresses, with the same attributes at each.
     pub(crate) fn has_objects_of(&self, other: &Self) -> bool {
         let mut parser = Parser::default();
         let mut is_same = |address| match (self.attributes(address), other.attributes(address)) {
-            (Some(own), Some(other)) => own.json == other.json || own.value(&mut parser) == other.value(&mut parser),
-            (own, other) => own.is_none() && other.is_none(),
+            (Some(left), Some(right)) => left.json == right.json || left.value(&mut parser) == right.value(&mut parser),
+            (left, right) => left.is_none() && right.is_none(),
         };
         self.objects.len() == other.objects.len()
             && self.objects.keys().all(|address| other.objects.contains_key(address) && is_same(address))
     }
 
-    /// Equal for an object that is copied between states, whose writers differ in white space.
+    /// A digest of an object's attributes that ignores white space, so that a copy in another state has the same one.
     pub(crate) fn attributes_digest(&self, address: &Address) -> u64 {
         let text = self.objects.get(address).and_then(|object| self.text.get(object.attributes.clone()?));
         let mut hasher = FxHasher::default();
@@ -97,14 +98,14 @@ impl StoredAttributes<'_> {
         parser.parse(self.json).ok()
     }
 
-    /// Whether the attribute has this very string somewhere in it, which is far quicker to see than its [`Self::digests`].
+    /// Whether the attribute's JSON has exactly this string as a value. That is far quicker to see than its digests.
     pub fn quotes(&self, attribute: &str, text: &str) -> bool {
         let is_plain = !text.contains(['"', '\\']);
         is_plain && self.fields.get(attribute).is_some_and(|json| json.get().contains(&format!(": \"{text}\"")))
     }
 
-    /// The loose digest of every leaf in one attribute, or `None` if the state lacks it. The layout is dropped,
-    /// because a state wraps dynamic values and 0.11 flattens everything.
+    /// The loose digest of every leaf in one attribute, or `None` if the state lacks the attribute. The structure is
+    /// dropped because it differs from a plan's: a state wraps dynamic values, and 0.11 flattens everything.
     pub fn digests(&self, attribute: &str, parser: &mut Parser) -> Option<FxHashSet<u64>> {
         let is_within = |name: &str| {
             name.strip_prefix(attribute).is_some_and(|rest| rest.is_empty() || (self.is_flat && rest.starts_with('.')))

@@ -113,7 +113,8 @@ impl RawModule<'_> {
         }
         module.outputs =
             self.outputs.iter().map(|(name, raw)| (name.as_str().into(), raw.expression.parse())).collect();
-        module.sensitive_variables = self.variables.into_iter().filter(|(_, raw)| raw.sensitive).map(|v| v.0).collect();
+        module.sensitive_variables =
+            self.variables.into_iter().filter(|(_, raw)| raw.sensitive).map(|(name, _)| name).collect();
         Ok(module)
     }
 }
@@ -134,7 +135,8 @@ impl RawBlock<'_> {
     }
 }
 
-/// `body` is an expression, a nested block, or a list of nested blocks; `paths` lead to it.
+/// Adds each expression in `body` to `arguments`. `body` is an expression, a nested block, or a list of nested blocks.
+/// `paths` has the path of each block around it, and then the path of `body` itself.
 fn collect_arguments(attribute: &Text, paths: &[Path], body: &Value, arguments: &mut Vec<Argument>) {
     let Some((&path, within)) = paths.split_last() else { return };
     if let Value::List(blocks) = body {

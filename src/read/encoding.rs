@@ -2,9 +2,10 @@
 
 use crate::base::error::{Error, Result};
 
-/// UTF-8 or UTF-16, with or without a byte-order mark.
+/// Decodes UTF-8 or UTF-16, with or without a byte-order mark.
 pub fn decode(mut bytes: Vec<u8>) -> Result<String> {
     let text = match bytes.as_slice() {
+        // These are the byte-order marks of UTF-32.
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => None,
         [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(&bytes, u16::from_le_bytes),
         [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(&bytes, u16::from_be_bytes),

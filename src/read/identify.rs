@@ -34,12 +34,13 @@ impl Wanted {
     }
 }
 
-/// Whether `terraform show -json` can turn these bytes into a plan: a zip, OpenTofu's encrypted form, or a bookmark.
+/// Whether `terraform show -json` can turn these bytes into a plan. They are then a zip file, a plan that OpenTofu has
+/// encrypted, or the bookmark of a remote run.
 pub fn is_saved_plan(bytes: &[u8]) -> bool {
     bytes.starts_with(b"PK\x03\x04") || (bytes.starts_with(b"{\"meta\"") && is_encrypted(bytes)) || is_bookmark(bytes)
 }
 
-/// What `plan -out` writes for a remote run: its id and its host.
+/// Whether the bytes are what `plan -out` writes for a remote run, which is only the run's id and its host.
 pub fn is_bookmark(bytes: &[u8]) -> bool {
     bytes.len() < 4096
         && serde_json::from_slice::<RawObject<'_>>(bytes).is_ok_and(|object| object.get("remote_plan_format").is_some())
@@ -51,7 +52,7 @@ pub fn is_encrypted(bytes: &[u8]) -> bool {
 
 /// Whether a file is one that a report must never be written over.
 pub fn holds_state_or_plan(bytes: Vec<u8>) -> bool {
-    let is_precious = |text: String| kind_of_object(&text).is_some_and(|found| found != Found::Known(Wanted::Moves));
+    let is_precious = |text: String| kind_of_object(&text).is_some_and(|found| found != FileKind::Known(Wanted::Moves));
     is_saved_plan(&bytes) || super::encoding::decode(bytes).is_ok_and(is_precious)
 }
 
@@ -65,10 +66,10 @@ pub(super) fn refuse_binary(bytes: &[u8], wanted: Wanted) -> Result<()> {
 
 pub(super) fn several(first: &str, wanted: Wanted) -> Error {
     match kind_of_object(first) {
-        Some(found) if found != Found::Known(wanted) => wanted.instead(found.noun()),
+        Some(found) if found != FileKind::Known(wanted) => wanted.instead(found.noun()),
         _ => Error::new(
             "it holds more than one JSON document",
-            format!("Write each to a file of its own, with `>` and not `>>`. {}", wanted.recipe()),
+            format!("Write each to a separate file, with `>` and not `>>`. {}", wanted.recipe()),
         ),
     }
 }
@@ -78,9 +79,9 @@ pub(super) fn wrong_file(text: &str, wanted: Wanted, cause: Option<&serde_json::
     if start.is_empty() {
         return Error::new("it is empty; the command that wrote it may have failed", wanted.recipe());
     }
-    if let Some(found) = kind_of_object(text).filter(|found| *found != Found::Known(wanted)) {
+    if let Some(found) = kind_of_object(text).filter(|found| *found != FileKind::Known(wanted)) {
         return match found {
-            Found::Encrypted if wanted == Wanted::State => Error::of_kind(
+            FileKind::Encrypted if wanted == Wanted::State => Error::of_kind(
                 ErrorKind::Encrypted,
                 "it is encrypted by OpenTofu",
             )
@@ -111,13 +112,13 @@ pub(super) fn wrong_file(text: &str, wanted: Wanted, cause: Option<&serde_json::
 
 /// What a JSON object turns out to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Found {
+enum FileKind {
     Known(Wanted),
     Encrypted,
     Other(&'static str),
 }
 
-impl Found {
+impl FileKind {
     fn noun(self) -> &'static str {
         match self {
             Self::Known(Wanted::Plan) => "a plan",
@@ -129,21 +130,21 @@ impl Found {
     }
 }
 
-fn kind_of_object(text: &str) -> Option<Found> {
+fn kind_of_object(text: &str) -> Option<FileKind> {
     let object: RawObject<'_> = serde_json::from_str(text).ok()?;
     let has = |key| object.get(key).is_some();
     Some(match () {
-        () if has("encrypted_data") => Found::Encrypted,
-        () if has("remote_plan_format") => Found::Other("the bookmark of a remote run"),
-        () if has("@level") => Found::Other("the log that `terraform plan -json` streams"),
+        () if has("encrypted_data") => FileKind::Encrypted,
+        () if has("remote_plan_format") => FileKind::Other("the bookmark of a remote run"),
+        () if has("@level") => FileKind::Other("the log that `terraform plan -json` streams"),
         () if has("backend") && has("version") => {
-            Found::Other("the backend record that `terraform init` keeps in .terraform")
+            FileKind::Other("the backend record that `terraform init` keeps in .terraform")
         }
-        () if has("planned_values") || has("resource_changes") => Found::Known(Wanted::Plan),
-        () if has("moves") => Found::Known(Wanted::Moves),
-        () if has("version") && has("serial") => Found::Known(Wanted::State),
+        () if has("planned_values") || has("resource_changes") => FileKind::Known(Wanted::Plan),
+        () if has("moves") => FileKind::Known(Wanted::Moves),
+        () if has("version") && has("serial") => FileKind::Known(Wanted::State),
         () if has("format_version") && (has("values") || object.0.len() == 1) => {
-            Found::Other("what `terraform show -json` prints for a state when it is given no plan file")
+            FileKind::Other("what `terraform show -json` prints for a state when it is given no plan file")
         }
         () => return None,
     })

@@ -22,7 +22,7 @@ use identify::Wanted;
 /// Why a text could not be read as the wanted document.
 pub enum Unreadable {
     Json(serde_json::Error),
-    /// Valid JSON, but another kind of document.
+    /// The text is valid JSON, but another kind of document.
     OtherKind,
     Content(Error),
 }
@@ -39,7 +39,7 @@ impl From<Error> for Unreadable {
     }
 }
 
-/// Reads one JSON document, however it was saved. Also returns the clean text that `read` succeeded on.
+/// Reads one JSON document, in any known encoding and wrapper. Also returns the clean text that `read` succeeded on.
 pub fn document<T>(
     bytes: Vec<u8>,
     wanted: Wanted,
@@ -109,7 +109,7 @@ impl Reader {
     }
 }
 
-/// A bad address in a file needs other advice than one that was typed.
+/// Replaces the advice for a mistyped address with that for a damaged file.
 fn malformed(error: Error) -> Error {
     edited(error.problem().to_owned())
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::mem::discriminant;
 use std::sync::{Arc, mpsc};
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 
@@ -23,7 +24,7 @@ use crate::model::value::Value;
 use crate::model::value::raw::Str;
 use crate::model::value::secrets::Secrets;
 
-/// Few plans have fewer bytes than this for each change, so the list of changes seldom has to grow.
+/// Most plans have at least this many bytes for each change. The list of changes is sized by it, so it seldom grows.
 const USUAL_CHANGE: usize = 2048;
 
 impl Plan {
@@ -53,28 +54,27 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
 
     let mut changes = changes?;
     let version = raw.terraform_version.unwrap_or_default();
-    let predates_moved = version.starts_with("0.") || version.starts_with("1.0.");
+    let release = version.split('.').map_while(|number| number.parse().ok()).next_tuple();
+    let is_older_than = |newer| release.is_some_and(|release| release < newer);
+    let predates_moved = is_older_than((1, 1));
     if let Some(prior) = raw.prior_state.and_then(|state| state.values) {
         reader.prior_module(&prior.root_module, &mut changes)?;
     }
-    // Before 1.1, the changes may spell `a[0]` as `a`. A later Terraform says itself whether a plan is complete.
+    // Before 1.1, the changes may spell `a[0]` as `a`, so an object would only seem to be left out. If the plan has a
+    // `complete` field, that is the better evidence.
     let leaves_objects_out = reader.leaves_objects_out && !predates_moved && raw.complete.is_none();
     if leaves_objects_out {
         changes.append(&mut reader.refused_deletions);
         Change::sort(&mut changes);
     }
-    let is_by_0_12 = version.starts_with("0.12.");
     let mut drifted = FxHashMap::default();
     for instance in raw.resource_drift.unwrap_or_default() {
         drifted.extend(reader.change(&instance)?.map(|drift| (drift.address, drift.before)));
     }
     // Before 0.14, Terraform plans every output as created, and gives no old value.
-    let outputs =
-        reader.outputs(raw.output_changes.unwrap_or_default(), !is_by_0_12 && !version.starts_with("0.13."))?;
+    let outputs = reader.outputs(raw.output_changes.unwrap_or_default(), !is_older_than((0, 14)))?;
     let configuration = raw.configuration.unwrap_or_default().read(&mut reader.reader.parser)?;
     let variables = reader.variables(raw.variables.unwrap_or_default(), &configuration.root)?;
-    let mut numbers = version.split('.').map(|number| number.parse().ok());
-    let release = numbers.next().flatten().zip(numbers.next().flatten());
     Ok(Plan {
         engine: engine(release, raw.complete.is_some(), &changes),
         changes,
@@ -84,7 +84,6 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
         secrets: reader.secrets,
         sources: Code::default(),
         predates_moved,
-        is_by_0_12,
         outputs,
         release,
         failure: None,
@@ -95,8 +94,8 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
     })
 }
 
-/// A plan does not name its engine. Each has a registry of its own, and from 1.8, when `.tofu` files came, only
-/// Terraform says whether a plan is complete.
+/// Works out whether Terraform or OpenTofu made a plan, which the plan does not say. Each takes providers from a
+/// different registry. From 1.8 on, which is when `.tofu` files came, only Terraform says whether a plan is complete.
 fn engine(release: Option<(u32, u32)>, says_if_complete: bool, changes: &[Change]) -> Engine {
     let uses = |registry| changes.iter().any(|change| change.provider.starts_with(registry));
     let is_tofu = match (uses("registry.opentofu.org/"), uses("registry.terraform.io/")) {
@@ -110,16 +109,17 @@ fn engine(release: Option<(u32, u32)>, says_if_complete: bool, changes: &[Change
 struct PlanReader {
     reader: Reader,
     secrets: Secrets,
-    /// Neighbouring instances nearly always have the same dependencies.
+    /// The dependencies of the last object that was read. The next one nearly always has the same, and then shares
+    /// them.
     last_dependencies: Arc<[(Text, Text)]>,
     /// Whether the prior state has an object that no change is about, as in a plan that failed or is targeted.
     leaves_objects_out: bool,
-    /// Terraform 1.5 leaves these out of its changes, where `prevent_destroy` stops them.
+    /// The deletions that `prevent_destroy` has stopped. Terraform 1.5 leaves them out of its changes.
     refused_deletions: Vec<Change>,
 }
 
 impl PlanReader {
-    /// Sorted.
+    /// Reads all the changes, and sorts them.
     fn changes<'a>(&mut self, raw: impl Iterator<Item = RawInstance<'a>>, expected: usize) -> Result<Vec<Change>> {
         let mut changes = Vec::with_capacity(expected);
         for raw in raw {
@@ -147,7 +147,7 @@ impl PlanReader {
         Ok(outputs)
     }
 
-    /// Those that are not sensitive.
+    /// Returns the variables that are not sensitive, and notes the others as secrets.
     fn variables(&mut self, raw: BTreeMap<String, RawVariable<'_>>, root: &Module) -> Result<BTreeMap<String, Value>> {
         let mut variables = BTreeMap::new();
         for (name, variable) in raw {
@@ -161,7 +161,7 @@ impl PlanReader {
         Ok(variables)
     }
 
-    /// `None` for a data source, whose secrets are still noted.
+    /// Returns `None` for a data source, but still notes its secrets.
     fn change(&mut self, raw: &RawInstance<'_>) -> Result<Option<Change>> {
         let resource = self.reader.resource(&raw.module_address.0, &raw.mode.0, &raw.type_name.0, &raw.name.0)?;
         let address = self.reader.instance(resource, raw.index)?;
@@ -200,6 +200,7 @@ impl PlanReader {
         }))
     }
 
+    /// Reads the old and the new value, and notes the secrets in both.
     fn values(&mut self, owner: &Text, raw: &RawChange<'_>) -> Result<(Value, Value)> {
         let before = self.value(raw.before)?;
         // Most objects in a plan stay as they are, and a copy is quicker than parsing.
@@ -218,10 +219,12 @@ impl PlanReader {
         raw.map_or(Ok(Value::Null), |raw| self.reader.parser.parse(raw.get()))
     }
 
+    /// Reads a tree of marks, such as `after_unknown`. One that marks nothing is not parsed.
     fn marks(&mut self, raw: Option<&RawValue>) -> Result<Value> {
         self.value(raw.filter(|raw| raw.get().contains("true")))
     }
 
+    /// Adds what only the plan's prior state shows: more secrets, which objects are tainted, and their dependencies.
     fn prior_module(&mut self, module: &RawPriorModule<'_>, changes: &mut [Change]) -> Result<()> {
         for raw in module.resources.iter().filter(|raw| raw.deposed_key.is_none()) {
             let resource = self.reader.resource(&module.address.0, &raw.mode.0, &raw.type_name.0, &raw.name.0)?;
@@ -249,7 +252,8 @@ impl PlanReader {
     }
 }
 
-/// A planned instance of the same resource that shows it to have gone from `count` to `for_each`, or back.
+/// Finds a planned instance of the same resource with another kind of key. It shows that the resource has gone from
+/// `count` to `for_each`, or back, so that the object at `address` would be destroyed.
 fn sibling_with_other_key_type<'c>(changes: &'c [Change], address: &Address) -> Option<&'c Change> {
     let at = changes.partition_point(|change| change.address < *address);
     changes[at.saturating_sub(1)..].iter().take(2).find(|change| {
@@ -260,7 +264,7 @@ fn sibling_with_other_key_type<'c>(changes: &'c [Change], address: &Address) -> 
     })
 }
 
-/// `last` is what the call before returned, which is shared if it is the same.
+/// Reads the type and name of each dependency. `last` is the result of the call before, and is shared if it is equal.
 fn dependencies(names: &[Str<'_>], interner: &mut Interner, last: &mut Arc<[(Text, Text)]>) -> Arc<[(Text, Text)]> {
     let parse = |name: &Str<'_>| {
         let mut parts = name.0.rsplit('.').map(|part| interner.intern(part.split('[').next().unwrap_or(part)));

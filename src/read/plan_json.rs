@@ -14,7 +14,7 @@ pub struct RawPlan<'a> {
     pub format_version: Option<String>,
     pub terraform_version: Option<String>,
     pub planned_values: Option<IgnoredAny>,
-    /// Whether there is a list. Its items are handed on while the rest is read.
+    /// Whether the plan has a list of changes. `plan_stream` hands on its items while the rest is read.
     #[serde(default)]
     pub resource_changes: bool,
     #[serde(borrow)]

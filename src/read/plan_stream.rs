@@ -11,7 +11,7 @@ use crate::model::value::raw::Str;
 
 const BATCH: usize = 128;
 
-/// The plan without its `resource_changes`, which go to `changes`.
+/// Parses a plan, but sends its `resource_changes` to `changes` instead of returning them.
 pub fn parse<'a>(text: &'a str, changes: Sender<Vec<RawInstance<'a>>>) -> serde_json::Result<RawPlan<'a>> {
     let mut input = serde_json::Deserializer::from_str(text);
     let plan = input.deserialize_map(PlanVisitor(Changes(&changes)))?;
@@ -32,7 +32,7 @@ impl<'a> Visitor<'a> for PlanVisitor<'_, 'a> {
     }
 }
 
-/// A plan's fields as [`RawPlan`] has them.
+/// Presents a plan's fields to [`RawPlan`], with a boolean in place of the list of changes.
 struct Fields<'s, 'a, A> {
     all: A,
     changes: Changes<'s, 'a>,
@@ -57,7 +57,7 @@ impl<'a, A: MapAccess<'a>> MapAccess<'a> for Fields<'_, 'a, A> {
     }
 }
 
-/// Sends a list on in batches, and gives whether there was one.
+/// Sends the list of changes on in batches. Its result is whether there was a list.
 #[derive(Clone, Copy)]
 struct Changes<'s, 'a>(&'s Sender<Vec<RawInstance<'a>>>);
 
@@ -85,7 +85,8 @@ impl<'a> Visitor<'a> for Changes<'_, 'a> {
         while let Some(change) = list.next_element()? {
             batch.push(change);
             if batch.len() == BATCH {
-                // The receiver stops at its first error, but a fault in the JSON is reported before that.
+                // Sending fails once the receiver has met an error. Parsing goes on, since a fault in the JSON is the
+                // better error to report.
                 let _ = self.0.send(std::mem::replace(&mut batch, Vec::with_capacity(BATCH)));
             }
         }

@@ -15,7 +15,7 @@ use crate::model::state::Object;
 
 #[derive(Deserialize)]
 pub(super) struct RawModule<'a> {
-    /// Begins with `root`.
+    /// The names of the modules that lead to this one. The first is always `root`.
     path: Vec<String>,
     #[serde(borrow, default)]
     resources: BTreeMap<String, RawResource<'a>>,

@@ -8,13 +8,14 @@ use serde::de::IgnoredAny;
 
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[A-Za-z]").expect("the pattern is valid"));
 
-/// A CI log's timestamp, or Terragrunt's `12:00:00.000 STDOUT [unit] tofu: `.
+/// Matches what a log puts before each line: a timestamp, or Terragrunt's `12:00:00.000 STDOUT [unit] tofu: `.
 static LINE_PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^(?:[0-9-]{10}T[0-9:.]+Z |[0-9:.]{8,12} +STDOUT +(?:\[[^\]\n]*\] +)?[^\s:]+: ?)")
         .expect("the pattern is valid")
 });
 
-/// The first two JSON objects that begin a line. Nothing is returned if the first one is broken.
+/// Returns up to two JSON objects that begin a line, which is enough to tell one document from several. Returns none if
+/// the first one is broken.
 pub fn documents(text: &str) -> Vec<String> {
     // A step output, or `jq` without `-r`, gives the document as one JSON string.
     let unquoted = serde_json::from_str::<String>(text).map_or(Cow::Borrowed(text), Cow::Owned);

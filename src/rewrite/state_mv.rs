@@ -28,7 +28,7 @@ pub fn check_addressable(steps: &[Step], plan: &Plan, state: Option<&State>) -> 
             from if !is_nfc(&from.to_string()) => {
                 "Terraform converts an address to Unicode's composed form (NFC), and this key is not in that form"
             }
-            Target::Resource(from) if plan.is_by_0_12 && keyed_resources.contains(from) => {
+            Target::Resource(from) if plan.release == Some((0, 12)) && keyed_resources.contains(from) => {
                 "Terraform 0.12 cannot address an instance without a key beside others that have one"
             }
             _ => continue,

@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
 static PRINTABLE: LazyLock<Regex> =
@@ -23,23 +24,23 @@ fn write_char(out: &mut impl Write, c: char) -> fmt::Result {
     }
 }
 
-/// The text on one line, with control and invisible characters escaped.
+/// Shows the text on one line, with control characters and invisible characters escaped.
 pub fn printable(text: &str) -> impl fmt::Display + '_ {
     fmt::from_fn(move |f| text.chars().try_for_each(|c| write_char(f, c)))
 }
 
 /// Like [`printable`], but line breaks stay.
 pub fn printable_lines(text: &str) -> String {
-    text.lines().map(|line| printable(line).to_string()).collect::<Vec<_>>().join("\n")
+    text.lines().map(printable).join("\n")
 }
 
-/// Compact JSON with its invisible characters escaped as JSON escapes them.
+/// Escapes the invisible characters in compact JSON, in such a way that it stays JSON.
 pub fn printable_json(json: &str) -> String {
     let escape = |c: char| c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect();
     json.chars().map(|c| if is_printable(c) { c.to_string() } else { escape(c) }).collect()
 }
 
-/// An HCL string literal, which is also how Terraform spells a key in an address.
+/// Writes an HCL string literal, which is also how Terraform spells a key in an address.
 pub fn quoted(text: &str) -> impl fmt::Display + '_ {
     fmt::from_fn(move |f| {
         f.write_char('"')?;

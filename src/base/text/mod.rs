@@ -34,6 +34,7 @@ impl Text {
     }
 }
 
+/// The text in lower case. A URL such as `https://host/zones/a/Web` is cut down to its last part, `web`.
 fn loosened(text: &str) -> Cow<'_, str> {
     let is_link = text.starts_with("https://") && text.matches('/').count() > 4;
     let name = is_link.then(|| text.rsplit('/').next()).flatten().filter(|tail| !tail.is_empty()).unwrap_or(text);
@@ -44,7 +45,7 @@ pub fn digest(text: &str) -> u64 {
     mix(1, FxBuildHasher.hash_one(text))
 }
 
-/// Equal for `web-1` and `web-20`.
+/// A digest that ignores digits, so that it is equal for `web-1` and `web-20`.
 pub fn digest_without_digits(text: &str) -> u64 {
     digest(&text.replace(|c: char| c.is_ascii_digit(), ""))
 }
@@ -57,7 +58,7 @@ pub fn mix(first: u64, second: u64) -> u64 {
     bits ^ (bits >> 31)
 }
 
-/// The one that a file's first line has, for the lines that are added to it.
+/// The line ending of a file's first line. Lines that are added to the file should have the same.
 pub fn line_end(text: &str) -> &'static str {
     if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" }
 }
@@ -121,7 +122,7 @@ pub struct Interner(FxHashMap<u64, Text>);
 impl Interner {
     pub fn intern(&mut self, text: &str) -> Text {
         let known = self.0.entry(FxBuildHasher.hash_one(text)).or_insert_with(|| text.into());
-        // Of two strings with one hash, only the first is shared.
+        // If two different strings have the same hash, only the first is shared.
         if **known == *text { known.clone() } else { text.into() }
     }
 }

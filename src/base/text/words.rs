@@ -1,9 +1,11 @@
-//! Finding one string as words within another, and wording for people.
+//! Finds whole words within a text, and phrases counts, lists and suggestions for people.
 
 use std::fmt::Display;
 use std::ops::Range;
 
-/// Keys of more words than this are looked up whole only, which keeps the number of spans small.
+use itertools::Itertools;
+
+/// A text with more words than this is not split, which keeps the number of [`spans`] small.
 const MOST_WORDS: usize = 24;
 
 /// Whether `range` of `text` begins and ends where words do.
@@ -23,7 +25,8 @@ pub fn contains_words(text: &str, part: &str) -> bool {
             && text.match_indices(part).any(|(at, _)| is_whole_words(text, at..at + part.len())))
 }
 
-/// The whole text and every run of its words, longest first for each start.
+/// The ranges of the whole text and of every run of its words. For `a.b-c`, they cover `a.b-c`, `a.b`, `a`, `b-c`, `b`
+/// and `c`.
 pub fn spans(text: &str) -> Vec<Range<usize>> {
     let mut words: Vec<Range<usize>> = Vec::with_capacity(MOST_WORDS + 1);
     for (at, c) in text.char_indices().filter(|(_, c)| c.is_alphanumeric()) {
@@ -54,23 +57,23 @@ pub fn nearest<T: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = 
         .map(|(_, candidate)| candidate)
 }
 
-/// "Did you mean …?" where a candidate is near, else `otherwise`.
+/// Asks "Did you mean …?" if a candidate is near to `typed`, and else returns `otherwise`.
 pub fn did_you_mean<T: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = T>, otherwise: &str) -> String {
     nearest(typed, candidates).map_or_else(|| otherwise.to_owned(), |near| format!("Did you mean {}?", near.as_ref()))
 }
 
-/// "1 move", "2 moves".
+/// Gives a noun its number, as in "1 move" and "2 moves".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// The first few items, and how many more there are.
+/// Lists up to `most` items and counts the rest, as in "a, b and 3 more".
 pub fn listed<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
     let mut items = items.into_iter();
-    let shown: Vec<String> = items.by_ref().take(most).map(|item| item.to_string()).collect();
+    let shown = items.by_ref().take(most).join(", ");
     match items.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
+        0 => shown,
+        more => format!("{shown} and {more} more"),
     }
 }
 

@@ -1,4 +1,5 @@
-//! Addresses as values. Releases of Terraform spell the same key differently, so strings are never compared.
+//! Addresses of resources and modules. They are compared as values and never as strings, because releases of Terraform
+//! spell the same key differently.
 
 mod nearest;
 mod parse;
@@ -83,7 +84,8 @@ impl Address {
         Self { key, ..self.clone() }
     }
 
-    /// Where a state has this object once it has moved to `to`. A state never changes a type, so a block must do the rest.
+    /// The address that a state has for this object once it has moved to `to`. If `to` has another type, only the key
+    /// changes: a new type takes a `moved` block, since only the provider can convert the object.
     pub(crate) fn stored_for(&self, to: &Self) -> Self {
         if self.type_name == to.type_name { to.clone() } else { self.with_key(to.key.clone()) }
     }
@@ -102,7 +104,7 @@ impl Address {
         self.implicit_move().as_ref() == Some(to)
     }
 
-    /// With another key at one level of [`Self::keys`].
+    /// The same address with another key at one level. Levels count as in [`Self::keys`].
     pub(crate) fn with_key_at(&self, level: usize, key: Key) -> Self {
         let mut module = self.module.to_vec();
         let Some(segment) = module.get_mut(level) else { return self.with_key(key) };
@@ -136,7 +138,8 @@ impl Address {
         Self { module: without_keys(&self.module), ..self.resource() }
     }
 
-    /// One key for each module in the path, then the instance's own.
+    /// The key of each module in the path, and then the key of the resource instance. A position in this list is a
+    /// level.
     pub(crate) fn keys(&self) -> impl DoubleEndedIterator<Item = &Key> {
         self.module.iter().map(|segment| &segment.key).chain([&self.key])
     }
@@ -145,7 +148,7 @@ impl Address {
         self.keys().filter_map(Key::name)
     }
 
-    /// The index in the innermost `count` around it.
+    /// The index that the innermost `count` gives it: 2 for `module.m[2].a.b["x"]`.
     pub(crate) fn last_index(&self) -> Option<u64> {
         self.keys().rev().find_map(Key::index)
     }
@@ -162,7 +165,7 @@ impl Address {
         modules.chain(lists).chain([Target::Resource(self.clone())])
     }
 
-    /// The same object after the first `depth` modules of its path have become `module`.
+    /// The address with the first `depth` modules of its path replaced by `module`.
     pub(crate) fn in_module(&self, depth: usize, module: &[Segment]) -> Self {
         Self { module: module.iter().chain(&self.module[depth..]).cloned().collect(), ..self.clone() }
     }
@@ -184,7 +187,7 @@ impl Target {
         }
     }
 
-    /// Its block in the configuration: the target without any key.
+    /// The target without any keys, which names its block in the configuration.
     pub fn block(&self) -> Self {
         match self {
             Self::Module(path) => Self::Module(without_keys(path)),
@@ -200,10 +203,12 @@ impl Target {
         }
     }
 
+    /// Whether the address is this target or lies inside it. `module.m` covers `module.m[0].a.b`, and `a.b` covers
+    /// `a.b[1]`.
     pub fn covers(&self, address: &Address) -> bool {
         let fits = |key: &Key| *self.key() == Key::None || self.key() == key;
         match self {
-            Self::Resource(own) => own.is_same_resource(address) && fits(&address.key),
+            Self::Resource(resource) => resource.is_same_resource(address) && fits(&address.key),
             Self::Module(path) => path.split_last().is_none_or(|(last, parents)| {
                 address.module.starts_with(parents)
                     && address
@@ -225,7 +230,7 @@ impl Target {
     /// The items that it covers, which lie side by side in a list that is sorted by address.
     pub fn covered<'a, T>(&self, sorted: &[T], address: impl Fn(&T) -> &'a Address) -> Range<usize> {
         let start = sorted.partition_point(|item| self.comes_after(address(item)));
-        // Few are covered as a rule, so the end is looked for near the start first.
+        // Most targets cover few items, so the search for the end widens step by step from the start.
         let (rest, mut reach) = (&sorted[start..], 1);
         while rest.get(reach).is_some_and(|item| self.covers(address(item))) {
             reach *= 2;
@@ -233,14 +238,15 @@ impl Target {
         start..start + rest[..reach.min(rest.len())].partition_point(|item| self.covers(address(item)))
     }
 
-    /// Relative to `module`, a path without keys: `module.m[0].a.b` within `module.m` is `a.b`. `None` if it is outside.
+    /// The target as the code of `module` spells it, or `None` if it lies outside. `module` is a path without keys:
+    /// `module.m[0].a.b` within `module.m` is `a.b`.
     pub fn within(&self, module: &[Segment]) -> Option<Self> {
         let path = match self {
             Self::Module(path) => path,
             Self::Resource(address) => &address.module,
         };
         let (outer, inner) = path.split_at_checked(module.len())?;
-        outer.iter().zip(module).all(|(own, call)| own.name == call.name).then(|| match self {
+        outer.iter().zip(module).all(|(segment, call)| segment.name == call.name).then(|| match self {
             Self::Module(_) => Self::Module(inner.into()),
             Self::Resource(address) => Self::Resource(address.in_module(module.len(), &[])),
         })
@@ -270,7 +276,7 @@ pub(crate) fn without_keys(path: &[Segment]) -> ModulePath {
     path.iter().map(|segment| Segment { name: segment.name.clone(), key: Key::None }).collect()
 }
 
-/// The call that a module instance belongs to: its parent, and its name.
+/// The module call that an instance belongs to, as the path of the calling module and the call's name.
 pub(crate) fn call(path: &[Segment]) -> Option<(&[Segment], &Text)> {
     path.split_last().map(|(last, parent)| (parent, &last.name))
 }
@@ -365,6 +371,8 @@ impl Serialize for Target {
 
 #[cfg(test)]
 mod tests {
+    use itertools::Itertools;
+
     use super::*;
 
     #[test]
@@ -376,11 +384,11 @@ mod tests {
         let mut all: Vec<Address> = modules.iter().flat_map(each).collect();
         all.sort();
         for target in all.iter().flat_map(Address::covering_targets) {
-            let expected: Vec<_> = all.iter().filter(|own| target.covers(own)).collect();
-            let named: Vec<_> = all.iter().filter(|own| own.covering_targets().any(|other| other == target)).collect();
+            let expected: Vec<_> = all.iter().filter(|address| target.covers(address)).collect();
+            let named: Vec<_> = all.iter().filter(|address| address.covering_targets().contains(&target)).collect();
             assert_eq!(named, expected, "{target}");
             let sorted: Vec<_> = all.iter().collect();
-            assert_eq!(sorted[target.covered(&sorted, |own| *own)], expected, "{target}");
+            assert_eq!(sorted[target.covered(&sorted, |address| *address)], expected, "{target}");
         }
     }
 }

@@ -6,7 +6,8 @@ use super::{Address, Target, module_text};
 use crate::base::error::Error;
 use crate::base::text::words::did_you_mean;
 
-/// An error that suggests the nearest of `known`: an instance if `is_instance`, else a resource or a module.
+/// Says that `target` is not there, and suggests the nearest of the `known` addresses. The suggestion is an instance if
+/// `is_instance` is set, and otherwise a resource or a module.
 pub fn unknown<'a>(
     target: &Target,
     is_instance: bool,

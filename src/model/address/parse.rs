@@ -30,7 +30,7 @@ pub fn parse_target(text: &str) -> Result<Target> {
     Ok(Target::Resource(Address { module: module.into(), is_data, type_name, name, key }))
 }
 
-/// The empty string is the root module.
+/// Parses the path of a module instance. The empty string is the root module.
 pub fn parse_module(text: &str) -> Result<ModulePath> {
     if text.is_empty() {
         return Ok(ModulePath::default());
@@ -101,7 +101,7 @@ pub fn unescape(text: &str) -> Option<String> {
     string(&format!("{text}\"")).ok().map(|(value, _)| value)
 }
 
-/// Reads up to and past the closing quote.
+/// Reads the rest of a quoted key, including its closing quote.
 fn string(mut rest: &str) -> Parsed<'_, String> {
     let mut text = String::new();
     loop {
@@ -125,7 +125,7 @@ fn string(mut rest: &str) -> Parsed<'_, String> {
     }
 }
 
-/// HCL's escapes, and Go's (`\a`, `\x01`), which 0.12 and 0.13 print.
+/// Reads what follows a backslash. Besides HCL's escapes there are Go's (`\a`, `\x01`), which 0.12 and 0.13 print.
 fn escape(text: &str) -> Option<(char, &str)> {
     let (letter, rest) = text.split_at_checked(1)?;
     let digits = match letter {

@@ -5,9 +5,9 @@ use super::{Address, Key};
 /// The key of a resource instance or a module instance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum InstanceKey<'a> {
-    /// From `count`.
+    /// The index that `count` gives an instance.
     Index(u64),
-    /// From `for_each`, without quotes or escapes.
+    /// The key that `for_each` gives an instance, without quotes or escapes.
     Name(&'a str),
 }
 
@@ -17,22 +17,22 @@ impl Address {
         self.module.iter().map(|call| (&*call.name, instance_key(&call.key)))
     }
 
-    /// Whether it is a data source. A report names none.
+    /// Whether this is the address of a data source. A report never names one.
     pub fn is_data(&self) -> bool {
         self.is_data
     }
 
-    /// `aws_instance`, in `aws_instance.web[0]`.
+    /// The resource's type: `aws_instance` in `aws_instance.web[0]`.
     pub fn resource_type(&self) -> &str {
         &self.type_name
     }
 
-    /// `web`, in `aws_instance.web[0]`.
+    /// The resource's name: `web` in `aws_instance.web[0]`.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// `None` if the resource has neither `count` nor `for_each`.
+    /// The instance's key, or `None` if the resource has neither `count` nor `for_each`.
     pub fn key(&self) -> Option<InstanceKey<'_>> {
         instance_key(&self.key)
     }

@@ -1,12 +1,14 @@
 //! Address patterns, in which only `*` is special.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use itertools::Itertools;
+use rustc_hash::FxBuildHasher;
 
 use super::{Address, Target};
 use crate::base::error::Error;
@@ -31,24 +33,24 @@ impl Pattern {
     }
 }
 
-/// Many patterns. An address is tried only against those whose rarest literal it contains.
+/// A set of patterns that stays quick with thousands of them. An address is only tried against the patterns whose
+/// rarest literal it contains.
 pub struct Patterns<'p> {
     all: Vec<&'p Pattern>,
     /// The positions in `all` of the patterns that each literal stands for.
     by_literal: IndexMap<&'p str, Vec<usize>, FxBuildHasher>,
-    /// `None` if there are more literals than it can hold.
+    /// Finds the keys of `by_literal` in an address. It is `None` if there are more than it can hold.
     searcher: Option<AhoCorasick>,
 }
 
 impl<'p> Patterns<'p> {
     pub fn new(patterns: impl IntoIterator<Item = &'p Pattern>) -> Self {
         let all: Vec<&Pattern> = patterns.into_iter().collect();
-        let mut uses = FxHashMap::<&str, usize>::default();
-        all.iter().flat_map(|pattern| &pattern.literals).for_each(|literal| *uses.entry(literal).or_default() += 1);
+        let uses = all.iter().flat_map(|pattern| &pattern.literals).map(String::as_str).counts();
         let mut by_literal = IndexMap::<_, Vec<_>, _>::default();
         for (position, pattern) in all.iter().enumerate() {
             let literals = pattern.literals.iter().map(String::as_str);
-            let rarest = literals.min_by_key(|own| (own.is_empty(), uses[own], Reverse(own.len())));
+            let rarest = literals.min_by_key(|literal| (literal.is_empty(), uses[literal], Reverse(literal.len())));
             by_literal.entry(rarest.unwrap_or_default()).or_default().push(position);
         }
         let searcher = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(by_literal.keys());
@@ -57,16 +59,12 @@ impl<'p> Patterns<'p> {
 
     /// The positions of the patterns that match, in order.
     pub fn matching(&self, address: &str) -> Vec<usize> {
-        let mut literals: Vec<usize> = match &self.searcher {
+        let literals: BTreeSet<usize> = match &self.searcher {
             Some(searcher) => searcher.find_overlapping_iter(address).map(|found| found.pattern().as_usize()).collect(),
             None => (0..self.by_literal.len()).collect(),
         };
-        literals.sort_unstable();
-        literals.dedup();
         let candidates = literals.into_iter().flat_map(|literal| &self.by_literal[literal]).copied();
-        let mut found: Vec<usize> = candidates.filter(|&position| self.all[position].matches(address)).collect();
-        found.sort_unstable();
-        found
+        candidates.filter(|&position| self.all[position].matches(address)).sorted_unstable().collect()
     }
 
     /// For each pattern, whether it matches any of the addresses.
@@ -86,7 +84,7 @@ impl FromStr for Pattern {
         if typed.trim().is_empty() {
             return Err(Error::new("the pattern is empty", "Give an address; `*` stands for any text."));
         }
-        // A key has several spellings, and addresses are matched in ours.
+        // A key can be escaped in several ways, so the pattern is spelled as tfrekey prints addresses.
         let spelled = typed.parse::<Target>().map_or_else(|_| typed.trim().to_owned(), |target| target.to_string());
         Ok(Self { typed: typed.to_owned(), literals: spelled.split('*').map(str::to_owned).collect() })
     }

@@ -10,7 +10,8 @@ use crate::base::text::{Text, digest, mix};
 /// Longer lists of blocks are compared by digest instead of item against item.
 const LONGEST_SEARCHED_LIST: usize = 64;
 
-/// A digest that is equal wherever [`agrees`] holds, if `mask` covers the unknown values. Blank values give 0.
+/// A digest that is equal for two values if [`agrees`] holds for them and `mask` covers their unknown parts. A blank
+/// value gives 0.
 pub fn fingerprint(value: &Value, mask: &Mask) -> u64 {
     fingerprint_at(value, Path::ROOT, mask)
 }
@@ -91,7 +92,7 @@ fn lists_agree(old: &[Value], planned: &[Value], path: Path, skipped: &Mask) -> 
     })
 }
 
-/// Whether the lists in both also have the same order. It tells apart objects that otherwise agree.
+/// Whether the lists in both values also have the same order. This tells apart objects that agree otherwise.
 pub fn same_order(old: &Value, planned: &Value, skipped: &Mask) -> bool {
     same_order_at(old, planned, Path::ROOT, skipped)
 }
@@ -116,7 +117,7 @@ fn same_list_order(old: &[Value], planned: &[Value], path: Path, skipped: &Mask)
         return false;
     }
     // Terraform sorts a set by its items as they are written, so the very same items in another order are a list.
-    let digests = |items: &[Value]| items.iter().map(|item| written(item, path, skipped)).collect::<Vec<_>>();
+    let digests = |items: &[Value]| items.iter().map(|item| exact_digest(item, path, skipped)).collect::<Vec<_>>();
     let (mut before, mut after) = (digests(old), digests(planned));
     let is_in_step = before == after;
     before.sort_unstable();
@@ -132,13 +133,15 @@ fn same_list_order(old: &[Value], planned: &[Value], path: Path, skipped: &Mask)
     })
 }
 
-/// A digest in which, unlike in a fingerprint, the ways of writing "not set" differ. Order does not count.
-fn written(value: &Value, path: Path, skipped: &Mask) -> u64 {
+/// A digest of a value as it is written. Unlike a fingerprint, it tells `null` from `""`. Both ignore a list's order.
+fn exact_digest(value: &Value, path: Path, skipped: &Mask) -> u64 {
     match value {
-        Value::List(items) => mix(2, items.iter().fold(0, |sum, item| written(item, path, skipped).wrapping_add(sum))),
+        Value::List(items) => {
+            mix(2, items.iter().fold(0, |sum, item| exact_digest(item, path, skipped).wrapping_add(sum)))
+        }
         Value::Map(entries) => entries.iter().fold(1, |sum, (name, value)| match path.child(name) {
             path if skipped.contains(path) => sum,
-            path => mix(path.0, written(value, path, skipped)).wrapping_add(sum),
+            path => mix(path.0, exact_digest(value, path, skipped)).wrapping_add(sum),
         }),
         Value::Text(text) => text.digest(),
         Value::Number(digits) => mix(3, digits.digest()),
@@ -179,23 +182,25 @@ pub fn differing_paths(old: &Value, planned: &Value) -> Mask {
     paths.into_iter().collect()
 }
 
-/// The outermost attributes that are written alike in all the values.
+/// The paths at which all the values are exactly equal. Of nested paths, only the outermost is given.
 pub fn equal_paths(values: &[&Value]) -> Mask {
     fn descend(values: &[&Value], path: Path, equal: &mut Vec<Path>) {
-        // What all have, the smallest has too.
+        // An entry that all the values have is also in the smallest one, so only that one's entries are tried.
         let Some(first) = values.iter().min_by_key(|value| value.entries().len()) else { return };
         let parts = parallel::in_parts(values, |part| {
             let mut differs = vec![false; first.entries().len()];
             for value in part {
-                let own = joined(first, value).filter_map(|(_, own, other)| Some((own?, other)));
-                own.zip(&mut differs).for_each(|((own, other), differs)| *differs = *differs || other != Some(own));
+                let entries = joined(first, value).filter_map(|(_, expected, found)| Some((expected?, found)));
+                for ((expected, found), differs) in entries.zip(&mut differs) {
+                    *differs = *differs || found != Some(expected);
+                }
             }
             differs
         });
-        for (at, (name, own)) in first.entries().iter().enumerate() {
+        for (at, (name, entry)) in first.entries().iter().enumerate() {
             if !parts.iter().any(|differs| differs[at]) {
                 equal.push(path.child(name));
-            } else if let Value::Map(_) = own
+            } else if let Value::Map(_) = entry
                 && let Some(inner) = values.iter().map(|value| value.get(name)).collect::<Option<Vec<_>>>()
             {
                 descend(&inner, path.child(name), equal);
@@ -222,7 +227,7 @@ pub fn loose_digest(leaf: &Value) -> u64 {
     leaf.scalar().map_or_else(|| digest("true"), Text::loose_digest)
 }
 
-/// The entries of two maps, side by side.
+/// Each key of either map, with its value in the left map and in the right one.
 fn joined<'a>(
     left: &'a Value,
     right: &'a Value,

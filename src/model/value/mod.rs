@@ -10,27 +10,28 @@ mod spellings;
 use std::fmt;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use crate::base::text::Text;
 use crate::base::text::escape::printable;
 use crate::base::text::words::contains_words;
 
-/// A value from a plan or a state. A string of JSON, such as a policy, is held parsed.
+/// A value from a plan or a state. A string that holds JSON, such as a policy, is stored as the parsed value.
 ///
-/// There is no `Debug` or `Display`: a value reaches the user only through [`secrets::Secrets`].
+/// It has no `Debug` or `Display`, so that a value reaches the user only through [`secrets::Secrets`].
 #[derive(Clone, PartialEq, Eq)]
 pub enum Value {
     Null,
-    /// Known only after apply.
+    /// The value is known only after apply.
     Unknown,
     Bool(bool),
-    /// Normalised digits, so that big numbers compare exactly.
+    /// A number is kept as its digits in one spelling, so that big numbers compare exactly.
     Number(Text),
     Text(Text),
-    /// Equal lists and maps are shared. With a `Vec` inside, the pointer is one word, and a value two.
+    /// Equal lists and maps are shared. `Arc<Vec<_>>` is half the size of `Arc<[_]>`, which keeps every value small.
     List(Arc<Vec<Value>>),
-    /// Sorted by key.
+    /// The entries are sorted by key.
     Map(Arc<Vec<(Text, Value)>>),
 }
 
@@ -65,7 +66,8 @@ impl Value {
         }
     }
 
-    /// The texts of a list's items: one column for plain items, or one for each field that all have.
+    /// Reads a list as a table. Plain items give one column of texts. Objects give a column for each field that all of
+    /// them have.
     pub fn columns(&self) -> Vec<Vec<Text>> {
         let Self::List(items) = self else { return Vec::new() };
         let fields = items.first().map_or(&[][..], Self::entries).iter().map(|(field, _)| Some(field));
@@ -107,7 +109,7 @@ impl Value {
         }
     }
 
-    /// Like [`Self::each_leaf`] for the unknown leaves alone, and far quicker.
+    /// Visits the unknown leaves that are not under `mask`, far more quickly than [`Self::each_leaf`] would find them.
     pub fn each_unknown<'a>(&'a self, mask: &Mask, mut visit: impl FnMut(&Trail<'a, '_>)) {
         for (name, value) in self.entries().iter().filter(|(_, value)| value.has_unknown()) {
             let trail = Trail::ROOT.child(name);
@@ -138,7 +140,8 @@ impl Value {
     }
 }
 
-/// The digest of an attribute's names. List positions are left out, since sets come in any order.
+/// A digest of the names that lead to a value, such as `tags` and `Name`. Positions in lists are left out, since the
+/// items of a set come in any order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Path(pub u64);
 
@@ -146,7 +149,7 @@ impl Path {
     pub const ROOT: Self = Self(7);
 
     pub fn child(self, name: &Text) -> Self {
-        // Every walk does this for every entry, and a name's digest is well mixed already.
+        // This is cheaper than `mix`, because it runs for every entry of every walk. A name's digest is well mixed.
         Self((self.0.rotate_left(23) ^ name.digest()).wrapping_mul(0x9e37_79b9_7f4a_7c15))
     }
 }
@@ -164,17 +167,17 @@ impl<'value> Trail<'value, '_> {
         Trail { path: self.path.child(name), last: Some((name, self)) }
     }
 
-    /// This trail and each shorter one.
+    /// This trail, and then the trail of each value around it.
     pub fn ancestors(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |trail| trail.last.map(|(_, parent)| parent))
     }
 
-    /// Each name with the path that it ends, innermost first.
+    /// Each name of the trail with the path up to that name, innermost first.
     pub fn upwards(&self) -> impl Iterator<Item = (&'value Text, Path)> {
         self.ancestors().filter_map(|trail| trail.last.map(|(name, _)| (name, trail.path)))
     }
 
-    /// The resource's own attribute that this lies in.
+    /// The outermost name, which is an attribute of the resource: `tags` for `tags.Name`.
     pub fn attribute(&self) -> Option<&'value Text> {
         self.upwards().last().map(|(name, _)| name)
     }
@@ -194,7 +197,7 @@ impl fmt::Display for Trail<'_, '_> {
     }
 }
 
-/// A set of paths.
+/// A set of paths. A value is under the mask if its path, or that of a value around it, is in the set.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Mask(Vec<Path>);
 
@@ -216,9 +219,6 @@ impl Mask {
 
 impl FromIterator<Path> for Mask {
     fn from_iter<I: IntoIterator<Item = Path>>(paths: I) -> Self {
-        let mut paths: Vec<Path> = paths.into_iter().collect();
-        paths.sort_unstable();
-        paths.dedup();
-        Self(paths)
+        Self(paths.into_iter().sorted_unstable().dedup().collect())
     }
 }

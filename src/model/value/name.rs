@@ -2,17 +2,19 @@
 
 use std::fmt;
 
+use itertools::Itertools;
+
 use super::{Path, Value};
 use crate::base::text::escape::printable;
 
-/// `tags.Name`, `tags["Name"]`, `disk[0].size` or `disk.0.size`.
+/// An attribute's name, such as `tags.Name`, `tags["Name"]`, `disk[0].size` or `disk.0.size`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Name(Vec<Part>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Part {
     text: String,
-    /// Digits or `*` without quotes. Only the value can say whether that is a position or a key.
+    /// Whether the part is digits or `*` without quotes. Only the value can tell whether that is a position or a key.
     may_be_position: bool,
 }
 
@@ -55,10 +57,11 @@ fn find(parts: &[Part], value: &Value, path: Path) -> Option<Path> {
         let rest = after_key(parts, key).or_else(|| after_key(parts, &printable(key).to_string()))?;
         find(rest, inner, path.child(key))
     });
-    // In JSON text, a list of one item is held as that item. But `tags.0` must not come to mean all the tags.
-    let is_spare = first.may_be_position
+    // In a string of JSON, a list of one item is stored as that item, so a position may have no list to index. It is
+    // then skipped, except that `tags.0` must not come to mean all the tags.
+    let may_skip = first.may_be_position
         && (first.text == "*" || (first.text == "0" && (!rest.is_empty() || value.entries().is_empty())));
-    by_key.or_else(|| find(rest, value, path).filter(|_| is_spare))
+    by_key.or_else(|| find(rest, value, path).filter(|_| may_skip))
 }
 
 /// The parts after those that make up `key`, which may hold dots: of `a.b.c`, the key `a.b` leaves `c`.
@@ -70,10 +73,10 @@ fn after_key<'p>(parts: &'p [Part], key: &str) -> Option<&'p [Part]> {
     }
 }
 
-/// Dotted.
+/// Prints the parts with dots between them.
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(|part| &*part.text).collect::<Vec<_>>().join("."))
+        f.write_str(&self.0.iter().map(|part| &*part.text).join("."))
     }
 }
 

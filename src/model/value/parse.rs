@@ -20,8 +20,10 @@ pub const DEEPEST: usize = 128;
 #[derive(Default)]
 pub struct Parser {
     pub interner: Interner,
+    /// The entries of the maps that are being read, innermost last.
     entries: Vec<(Text, Value)>,
-    /// The nested lists and maps so far, by [`shallow_hash`]. An object's old and new values have most in common.
+    /// The nested lists and maps that have been read, by [`shallow_hash`]. Equal ones are shared, which saves much
+    /// memory, since an object's old and new values are mostly the same.
     shared: FxHashMap<u64, Value>,
 }
 
@@ -35,7 +37,8 @@ impl Parser {
         })
     }
 
-    /// One pass serves unless there is a number that serde would round. Then each level is read raw.
+    /// Tries to read the JSON in one pass. That fails if it has a number that serde would round. Then the outermost
+    /// level is split into raw parts, and each part is read by itself.
     fn value(&mut self, json: &str, nesting: Nesting) -> Option<Value> {
         let (mut input, pending) = (serde_json::Deserializer::from_str(json), self.entries.len());
         if let Ok(value) = (OnePass { parser: self, nesting }).deserialize(&mut input) {
@@ -62,6 +65,7 @@ impl Parser {
         })
     }
 
+    /// Returns an equal list or map that was read before, if there is one.
     fn share(&mut self, value: Value, nesting: Nesting) -> Value {
         // A whole object is seldom seen twice.
         if nesting.depth == 0 {
@@ -94,7 +98,8 @@ impl Nesting {
         (self.depth <= DEEPEST).then_some(Self { depth: self.depth + 1, ..self })
     }
 
-    /// APIs return a policy with one item in or out of its list.
+    /// In a string of JSON, a list of one item becomes that item. An API may return a policy in either form, such as
+    /// `"Action": ["s3:Get"]` and `"Action": "s3:Get"`.
     fn list(self, mut items: Vec<Value>) -> Value {
         if self.is_in_text && items.len() == 1 {
             return items.swap_remove(0);
@@ -109,7 +114,7 @@ fn map(mut entries: Vec<(Text, Value)>) -> Value {
     Value::Map(entries.into())
 }
 
-/// The parts of a list or a map are shared already, so their addresses stand for them.
+/// Hashes one level of a value. The lists and maps inside it are shared already, so their pointers can stand for them.
 fn shallow_hash(value: &Value) -> u64 {
     let part = |value: &Value| match value {
         Value::Null | Value::Unknown => 0,
@@ -121,14 +126,16 @@ fn shallow_hash(value: &Value) -> u64 {
     };
     let mut hasher = FxHasher::default();
     match value {
-        Value::Map(entries) => entries.iter().for_each(|(name, own)| hasher.write_u64(mix(name.digest(), part(own)))),
+        Value::Map(entries) => {
+            entries.iter().for_each(|(name, inner)| hasher.write_u64(mix(name.digest(), part(inner))))
+        }
         Value::List(items) => items.iter().map(part).chain([0]).for_each(|part| hasher.write_u64(mix(2, part))),
         leaf => hasher.write_u64(part(leaf)),
     }
     hasher.finish()
 }
 
-/// Fails on fractions and huge numbers, for which it has no visitor method.
+/// Reads a value in one pass. It fails on fractions and huge numbers on purpose, by having no method to visit them.
 struct OnePass<'p> {
     parser: &'p mut Parser,
     nesting: Nesting,
@@ -197,7 +204,7 @@ impl<'de> Visitor<'de> for OnePass<'_> {
     }
 }
 
-/// One spelling for each number: `1.10`, `1.1` and `11e-1` are all `1.1`.
+/// Gives each number one spelling: `1.10`, `1.1` and `11e-1` all become `1.1`.
 fn normal_number(json: &str) -> Cow<'_, str> {
     const LONGEST: i64 = 400;
     if json != "-0" && !json.contains(['.', 'e', 'E']) {
@@ -235,7 +242,7 @@ impl Value {
             (Self::Map(entries), Self::Map(marks)) => {
                 let (entries, mut missing) = (Arc::make_mut(entries), Vec::new());
                 for (name, mark) in marks.iter().filter(|(_, mark)| !mark.is_blank()) {
-                    let value = match entries.binary_search_by(|(own, _)| own.cmp(name)) {
+                    let value = match entries.binary_search_by(|(key, _)| key.cmp(name)) {
                         Ok(at) => &mut entries[at].1,
                         Err(_) => &mut missing.push_mut((name.clone(), Self::Null)).1,
                     };
@@ -291,7 +298,7 @@ mod tests {
         let mut both = value(r#"{"a":{"k":[1]},"b":{"k":[1]}}"#);
         assert!(matches!(both.entries(), [(_, Value::Map(a)), (_, Value::Map(b))] if Arc::ptr_eq(a, b)));
         both.mark_unknown(&value(r#"{"a":{"k":[true]}}"#));
-        assert_eq!(both.entries().iter().map(|(_, own)| own.has_unknown()).collect::<Vec<_>>(), [true, false]);
+        assert_eq!(both.entries().iter().map(|(_, inner)| inner.has_unknown()).collect::<Vec<_>>(), [true, false]);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The only way from a value to the user's eyes.
+//! Decides what may be shown of a value. Every value that a user sees has passed through here.
 
 use std::sync::OnceLock;
 
@@ -13,12 +13,13 @@ use crate::model::address::Address;
 /// What a plan marks as sensitive. Terraform leaves copies unmarked, so values are hidden wherever they appear.
 #[derive(Default)]
 pub struct Secrets {
-    /// False for plans by 0.12 to 0.14, in which any value may be a secret.
+    /// Whether the plan marks secrets at all. Terraform 0.12 to 0.14 does not, so any value may then be a secret.
     pub are_marked: bool,
-    /// An attribute that is sensitive in one instance is hidden in all of that resource type.
+    /// The sensitive paths of each resource type. An attribute that is sensitive in one instance is hidden in all.
     paths: FxHashSet<(Text, Path)>,
     values: FxHashSet<Text>,
-    /// The keys of sensitive maps, by resource type, which may copy such a map into another attribute.
+    /// The keys of sensitive maps, by resource type. A provider may copy such a map, so they are hidden in every
+    /// attribute.
     keys: FxHashSet<(Text, Text)>,
     finder: OnceLock<Option<Finder>>,
 }
@@ -42,6 +43,7 @@ impl Secrets {
         });
     }
 
+    /// Records that everything in `value` is secret, as it is for a sensitive variable.
     pub fn add_whole(&mut self, value: &Value) {
         value.each_leaf(Mask::NONE, |_, leaf| self.values.extend(leaf.scalar().cloned()));
     }
@@ -56,9 +58,10 @@ impl Secrets {
     }
 
     pub fn has_mark(&self, type_name: &Text, path: Path) -> bool {
-        self.paths.contains(&(type_name.clone(), path))
+        !self.paths.is_empty() && self.paths.contains(&(type_name.clone(), path))
     }
 
+    /// Whether the text is a secret or contains one, also in an escaped or encoded form.
     pub fn is_in(&self, text: &Text) -> bool {
         if self.values.is_empty() {
             return false;
@@ -67,7 +70,7 @@ impl Secrets {
         self.values.contains(text) || finder.as_ref().is_none_or(|finder| finder.is_in(text))
     }
 
-    /// Whether `part` is inside a secret, where [`Self::is_in`] asks whether a secret is inside a text.
+    /// Whether a secret contains `part`. [`Self::is_in`] asks the reverse.
     pub fn has_part(&self, part: &str) -> bool {
         self.values.iter().any(|value| value.contains(part))
     }
@@ -77,27 +80,24 @@ impl Secrets {
         let mut names = Vec::new();
         let mut upwards = trail.upwards().peekable();
         while let Some((name, path)) = upwards.next() {
-            if self.is_marked(owner, path) {
+            if self.has_mark(&owner.type_name, path) {
                 names.clear();
             }
-            let is_schema_name = upwards.peek().is_none();
-            names.push(
-                if !is_schema_name && (self.is_in(name) || self.keys.contains(&(owner.type_name.clone(), name.clone())))
-                {
-                    "(sensitive)".into()
-                } else {
-                    printable(name).to_string()
-                },
-            );
+            // The outermost name comes from the provider's schema, so it is never a secret.
+            let is_secret = upwards.peek().is_some()
+                && (self.is_in(name) || self.keys.contains(&(owner.type_name.clone(), name.clone())));
+            names.push(if is_secret { "(sensitive)".into() } else { printable(name).to_string() });
         }
         names.reverse();
         names.join(".")
     }
 
-    /// The leaf as HCL, or `None` where it may be secret. `owner` is the address whose keys are shown beside it.
+    /// The leaf as HCL, or `None` if it may be secret. `owner` is the object's address. If the plan has no marks, only
+    /// a value that this address spells anyway is shown.
     pub fn reveal(&self, owner: &Address, trail: &Trail<'_, '_>, leaf: &Value) -> Option<String> {
         let is_secret = if self.are_marked {
-            self.is_marked(owner, Path::ROOT) || trail.upwards().any(|(_, path)| self.is_marked(owner, path))
+            self.has_mark(&owner.type_name, Path::ROOT)
+                || trail.upwards().any(|(_, path)| self.has_mark(&owner.type_name, path))
         } else {
             !leaf.scalar().is_some_and(|text| owner.key_names().any(|key| key.contains(&**text)))
         };
@@ -113,10 +113,6 @@ impl Secrets {
     /// What stands in for a value that [`Self::reveal`] withholds.
     pub fn placeholder(&self) -> &'static str {
         if self.are_marked { "(sensitive)" } else { "(not shown)" }
-    }
-
-    fn is_marked(&self, owner: &Address, path: Path) -> bool {
-        !self.paths.is_empty() && self.paths.contains(&(owner.type_name.clone(), path))
     }
 }
 

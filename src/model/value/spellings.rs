@@ -18,18 +18,18 @@ const LONGEST_SOUGHT: usize = 96;
 const DEEPEST: usize = 6;
 /// The start of a gzip stream in base64, as `base64gzip` writes it. Any secret may be inside.
 const GZIP: &str = "H4sI";
-/// The length of its header and trailer.
+/// The length of the shortest gzip stream, which has only a header and a trailer.
 const SHORTEST_GZIP: usize = 24;
 
 pub struct Finder {
-    /// Secrets as [`bare`] leaves them.
+    /// Finds the secrets in the form that [`bare`] gives them.
     bare: AhoCorasick,
-    /// Those of which it leaves too little.
+    /// Finds the secrets of which [`bare`] would leave too little, such as `$'$'`, as they are.
     literal: AhoCorasick,
 }
 
 impl Finder {
-    /// `None` if there are more secrets than an automaton can hold.
+    /// Returns `None` if there are more secrets than an automaton can hold.
     pub fn new<'a>(secrets: impl Iterator<Item = &'a str>) -> Option<Self> {
         let (mut bares, mut literals) = (Vec::new(), Vec::new());
         let mut add = |secret: &str| {
@@ -70,7 +70,7 @@ impl Finder {
     }
 }
 
-/// In lower case, and without the characters that quoting and wrapping add, double or exchange.
+/// The text in lower case, and without the characters that quoting or line wrapping may add, double or exchange.
 fn bare(text: &str) -> String {
     let is_quoting = |c: char| c.is_whitespace() || c.is_control() || "\\'\"`$%+".contains(c);
     let mut bare = String::with_capacity(text.len());
@@ -78,7 +78,7 @@ fn bare(text: &str) -> String {
         if c.is_ascii() {
             bare.push(c.to_ascii_lowercase());
         } else {
-            // By way of upper case, where some letters have no form of their own.
+            // Going through upper case makes `ß` equal to `SS`.
             bare.extend(c.to_uppercase().flat_map(char::to_lowercase));
         }
     }
@@ -108,7 +108,7 @@ fn layers(text: &str) -> Vec<Cow<'_, str>> {
     layers
 }
 
-/// The escapes of JSON, HCL, YAML and the shells together.
+/// Matches the backslash escapes of JSON, HCL, YAML and the shells.
 static BACKSLASHED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?-u)(?:\\u[[:xdigit:]]{4})+|\\U[[:xdigit:]]{8}|\\x[[:xdigit:]]{2}|\\[0-3][0-7]{2}|\\[\\abefnrtv]")
         .expect("the pattern is valid")
@@ -131,15 +131,15 @@ fn unescaped(found: &Captures<'_>) -> Vec<u8> {
     }
 }
 
-/// Base64 in both of its alphabets, and hex.
+/// The encodings that are tried: base64 in both of its alphabets, and hex.
 static ENCODINGS: LazyLock<[Encoding; 2]> = LazyLock::new(|| {
     let mut base64 = BASE64_NOPAD.specification();
     (base64.translate.from, base64.translate.to, base64.check_trailing_bits) = ("-_".into(), "+/".into(), false);
     [base64.encoding().expect("the specification is valid"), HEXLOWER_PERMISSIVE]
 });
 
-/// The text's digits decoded from each offset, since an encoded part may begin anywhere. Short results are
-/// left out.
+/// Decodes the text as base64 and as hex, from each offset, since an encoded part may begin anywhere. Results that are
+/// shorter than `shortest` are left out.
 fn decodings(text: &str, shortest: usize) -> impl Iterator<Item = String> {
     ENCODINGS.iter().flat_map(move |encoding| {
         let digits: Vec<u8> =
@@ -152,7 +152,7 @@ fn decodings(text: &str, shortest: usize) -> impl Iterator<Item = String> {
     })
 }
 
-/// A byte that is not UTF-8 is read as Latin-1, which is what `\xe9` means in YAML.
+/// Reads bytes as UTF-8. A byte that is not valid there is read as Latin-1, which is what `\xe9` means in YAML.
 fn as_text(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
