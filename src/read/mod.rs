@@ -11,6 +11,8 @@ mod state_v3;
 mod unwrap;
 
 use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use crate::base::error::{Error, Result};
@@ -64,6 +66,19 @@ pub fn document<T>(
         Err(Unreadable::Content(error)) => Err(error),
         Err(Unreadable::OtherKind) => Err(identify::wrong_file(&text, wanted, None)),
         Err(Unreadable::Json(cause)) => Err(identify::wrong_file(&text, wanted, Some(&cause))),
+    }
+}
+
+/// Reads a JSON file that tfrekey has stored, if it has the `known` format. `advice` says what to do if it is damaged.
+pub fn stored_record<T: DeserializeOwned>(bytes: &[u8], known: u64, name: &str, advice: &str) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format_version: u64,
+    }
+    let damaged = |_| Error::new(format!("{name} is damaged"), advice);
+    match serde_json::from_slice::<Versioned>(bytes).map_err(damaged)?.format_version {
+        format if format == known => serde_json::from_slice(bytes).map_err(damaged),
+        format => Err(Error::new(format!("{name} has format {format}, and tfrekey knows {known}"), "Upgrade tfrekey.")),
     }
 }
 

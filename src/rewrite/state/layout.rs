@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-/// Terraform indents by two spaces; OpenTofu writes one line.
+use crate::model::value::raw::RawObject;
+
+/// The white space of a state file. Terraform indents by two spaces, and OpenTofu writes everything on one line.
 pub struct Layout<'a> {
     newline: &'a str,
     indent: &'a str,
@@ -52,18 +54,24 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// An object's fields in their order. Values are JSON, and stay the file's own bytes until they are set.
+/// A JSON object's fields in their order. Each value is JSON text, and is borrowed from the file until it is set.
 #[derive(Clone)]
-pub struct Fields<'a>(pub Vec<(Cow<'a, str>, Cow<'a, str>)>);
+pub struct Fields<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
+
+impl<'a> From<RawObject<'a>> for Fields<'a> {
+    fn from(object: RawObject<'a>) -> Self {
+        Self(object.0.into_iter().map(|(name, value)| (name, value.get().into())).collect())
+    }
+}
 
 impl<'a> Fields<'a> {
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|(own, _)| own == name).map(|(_, value)| &**value)
+        self.0.iter().find(|(field, _)| field == name).map(|(_, value)| &**value)
     }
 
-    /// Replaces or removes the field. A new one goes after `previous`, or else first.
+    /// Replaces the field, or removes it if `value` is `None`. A new field goes after `previous`, or else first.
     pub fn set(&mut self, name: &'a str, value: Option<String>, previous: Option<&str>) {
-        let position = |wanted: &str| self.0.iter().position(|(own, _)| own == wanted);
+        let position = |wanted: &str| self.0.iter().position(|(field, _)| field == wanted);
         match (position(name), value) {
             (Some(at), Some(value)) => self.0[at].1 = value.into(),
             (Some(at), None) => {

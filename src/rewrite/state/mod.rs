@@ -1,4 +1,4 @@
-//! A state and a set of moves give a new state. Whatever is not an address keeps its bytes.
+//! Makes moves in the text of a state. Everything that is not an address keeps its bytes.
 
 mod layout;
 pub mod refresh;
@@ -8,6 +8,7 @@ pub mod transfer;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 
@@ -17,8 +18,8 @@ use crate::model::address::{Address, Key, module_text};
 use crate::model::moves::MoveSet;
 use crate::model::state::State;
 use crate::model::value::raw::RawObject;
-use layout::{Fields, Layout, string};
-use resources::{Resource, dependencies, relabelled, set_dependencies};
+use layout::{Fields, string};
+use resources::{Resource, Resources};
 
 /// The text of the state after the moves, with the next serial.
 pub fn rekey(state: &State, moves: &MoveSet) -> Result<String> {
@@ -27,15 +28,16 @@ pub fn rekey(state: &State, moves: &MoveSet) -> Result<String> {
 
 pub fn rekey_at(state: &State, moves: &MoveSet, serial: u64) -> Result<String> {
     check_moves(state, moves)?;
-    let layout = Layout::of(&state.text);
-    let top: RawObject<'_> = parse(&state.text)?;
-    let mut edits = vec![serial_edit(state, &top, serial)?];
-    if let Some(resources) = top.get("resources") {
-        let writes_each = top.get("terraform_version").is_some_and(|version| version.get().starts_with("\"0.12."));
-        let rewriter = Rewriter { layout, moves, renames: renames(state, moves), writes_each };
-        edits.push(Edit { range: span(&state.text, resources), text: rewriter.resources(resources.get())? });
-    }
-    splice(&state.text, edits)
+    let mut resources = Resources::of(state)?;
+    resources.entries = move_instances(std::mem::take(&mut resources.entries), moves)?;
+    let always_has_each = resources.is_by_0_12();
+    resources
+        .entries
+        .iter_mut()
+        .filter(|entry| always_has_each || entry.fields.get("each").is_some())
+        .for_each(set_each);
+    follow_renamed_blocks(&mut resources, state, moves)?;
+    resources.into_text(serial)
 }
 
 /// The text of `state` with another serial.
@@ -47,7 +49,7 @@ pub fn next_serial(state: &State) -> Result<u64> {
     state.version.serial.checked_add(1).ok_or_else(malformed)
 }
 
-/// Refuses what cannot be rewritten.
+/// Refuses a state whose format tfrekey cannot write.
 pub fn check_format(state: &State) -> Result<()> {
     if state.format == 4 {
         return Ok(());
@@ -71,126 +73,87 @@ pub fn check_moves(state: &State, moves: &MoveSet) -> Result<()> {
 }
 
 fn malformed() -> Error {
-    Error::new("the state is not as Terraform writes it", "Nothing was changed. Pull it again.")
+    Error::new("the state does not have the structure that Terraform writes", "Nothing was changed. Pull it again.")
 }
 
 fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
     serde_json::from_str(json).map_err(|_| malformed())
 }
 
-fn serial_edit(state: &State, top: &RawObject<'_>, serial: u64) -> Result<Edit> {
-    Ok(Edit { range: span(&state.text, top.get("serial").ok_or_else(malformed)?), text: serial.to_string() })
+fn serial_edit(state: &State, top_level: &RawObject<'_>, serial: u64) -> Result<Edit> {
+    Ok(Edit { range: span(&state.text, top_level.get("serial").ok_or_else(malformed)?), text: serial.to_string() })
 }
 
-/// For each block that objects leave, the blocks that hold its objects afterwards, spelled as `dependencies` are.
-fn renames(state: &State, moves: &MoveSet) -> FxHashMap<String, BTreeSet<String>> {
-    let renamed: FxHashSet<Address> = moves
-        .iter()
-        .map(|(from, to)| (from.block(), to.block()))
-        .filter(|(from, to)| from != to)
-        .map(|(from, _)| from)
-        .collect();
-    let mut renames = FxHashMap::<String, BTreeSet<String>>::default();
-    for address in state.objects.keys().filter(|address| !renamed.is_empty() && renamed.contains(&address.block())) {
-        let now = moves.after(address);
-        renames.entry(address.block().to_string()).or_default().insert(now.block().to_string());
-    }
-    renames
-}
-
-struct Rewriter<'a> {
-    layout: Layout<'a>,
-    moves: &'a MoveSet,
-    renames: FxHashMap<String, BTreeSet<String>>,
-    /// 0.12 records whether a resource is a list or a map.
-    writes_each: bool,
-}
-
-/// One entry of the new `resources`.
-struct Entry<'a> {
-    /// The entry that its other fields come from.
-    template: Fields<'a>,
-    instances: Vec<(Key, Fields<'a>)>,
-}
-
-impl<'a> Rewriter<'a> {
-    fn resources(&self, json: &'a str) -> Result<String> {
-        let mut entries = BTreeMap::<Address, Entry<'a>>::new();
-        let mut arrivals = Vec::new();
-        let mut templates = Vec::new();
-        for Resource { address: resource, fields: template, instances } in resources::split(json)? {
-            let (was_empty, mut staying) = (instances.is_empty(), Vec::new());
-            for (address, instance) in instances {
-                match self.moves.destination(&address) {
-                    Some(to) => arrivals.push((to, templates.len(), instance)),
-                    None => staying.push((address.key, instance)),
-                }
-            }
-            if was_empty || !staying.is_empty() {
-                entries
-                    .entry(resource.clone())
-                    .or_insert_with(|| Entry { template: template.clone(), instances: Vec::new() })
-                    .instances
-                    .extend(staying);
-            }
-            templates.push((resource, template));
+/// Puts each moved instance into the entry of its new resource. The entries come back in Terraform's order.
+fn move_instances<'a>(old_entries: Vec<Resource<'a>>, moves: &MoveSet) -> Result<Vec<Resource<'a>>> {
+    let mut entries = BTreeMap::<Address, Resource<'a>>::new();
+    let mut departures = Vec::new();
+    for mut old in old_entries {
+        let (moving, staying): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut old.instances).into_iter().partition(|(from, _)| moves.destination(from).is_some());
+        if moving.is_empty() || !staying.is_empty() {
+            let entry = entries.entry(old.address.clone()).or_insert_with(|| old.empty_copy_at(old.address.clone()));
+            entry.instances.extend(staying);
         }
-        for (to, origin, mut instance) in arrivals {
-            let (from, template) = &templates[origin];
-            let entry = entries
-                .entry(to.resource())
-                .or_insert_with(|| Entry { template: relabelled(template, from, to), instances: Vec::new() });
+        departures.push((old, moving));
+    }
+    for (old, moving) in departures {
+        for (from, mut instance) in moving {
+            let to = moves.after(&from);
+            let entry = entries.entry(to.resource()).or_insert_with(|| old.empty_copy_at(to.resource()));
             if entry.instances.is_empty() {
-                entry.template.set("provider", template.get("provider").map(str::to_owned), Some("name"));
-            } else if provider_source(&entry.template) != provider_source(template) {
-                let problem = format!("{from} and {} are recorded with different providers", to.resource());
+                entry.fields.set("provider", old.fields.get("provider").map(str::to_owned), Some("name"));
+            } else if provider_source(&entry.fields) != provider_source(&old.fields) {
                 return Err(Error::new(
-                    problem,
+                    format!("{} and {} are recorded with different providers", old.address, entry.address),
                     "Nothing was changed. If they are the same one, run `terraform state replace-provider` first.",
                 ));
             }
             instance.set("index_key", key_json(&to.key), None);
-            entry.instances.push((to.key.clone(), instance));
+            entry.instances.push((to.clone(), instance));
         }
-        let mut entries: Vec<_> = entries.into_iter().collect();
-        entries.sort_by_cached_key(|(resource, _)| {
-            (module_text(&resource.module).to_string(), !resource.is_data, resource.clone())
-        });
-        let written: Vec<String> =
-            entries.into_iter().map(|(resource, entry)| self.entry(&resource, entry)).collect::<Result<_>>()?;
-        Ok(self.layout.array(1, written))
     }
-
-    fn entry(&self, resource: &Address, Entry { mut template, mut instances }: Entry<'a>) -> Result<String> {
-        // The sort is stable, so a current object stays before its deposed ones.
-        instances.sort_by(|a, b| a.0.cmp(&b.0));
-        if let Some((last, _)) = instances.last().filter(|_| self.writes_each || template.get("each").is_some()) {
-            let each = Some(last)
-                .filter(|key| **key != Key::None)
-                .map(|key| string(if key.name().is_some() { "map" } else { "list" }));
-            template.set("each", each, Some("name"));
-        }
-        for (_, instance) in instances.iter_mut().filter(|_| !self.renames.is_empty()) {
-            self.follow_renames(resource, instance)?;
-        }
-        let instances = instances.iter().map(|(_, instance)| self.layout.object(4, instance));
-        template.set("instances", Some(self.layout.array(3, instances)), None);
-        Ok(self.layout.object(2, &template))
-    }
-
-    fn follow_renames(&self, resource: &Address, instance: &mut Fields<'a>) -> Result<()> {
-        let old = dependencies(instance)?;
-        if old.iter().any(|name| self.renames.contains_key(name)) {
-            let renamed = |name| self.renames.get(name).map_or_else(|| vec![name], |names| names.iter().collect());
-            let mut new: BTreeSet<&String> = old.iter().flat_map(renamed).collect();
-            new.remove(&resource.block().to_string());
-            set_dependencies(instance, &Vec::from_iter(new), &self.layout);
-        }
-        Ok(())
-    }
+    // Both sorts are stable. So a current object stays before its deposed ones, and names stay in order.
+    entries.values_mut().for_each(|entry| entry.instances.sort_by(|(a, _), (b, _)| a.key.cmp(&b.key)));
+    let place = |entry: &Resource<'_>| (module_text(&entry.address.module).to_string(), !entry.address.is_data);
+    Ok(entries.into_values().sorted_by_cached_key(place).collect())
 }
 
-/// Terraform takes the configuration of a declared instance from the code, so a folded alias needs no edit.
+/// Brings the `each` field up to date, in which Terraform 0.12 records whether a resource is a list or a map.
+fn set_each(entry: &mut Resource<'_>) {
+    let each = match entry.instances.last().map(|(address, _)| &address.key) {
+        None => return,
+        Some(Key::None) => None,
+        Some(Key::Index(_)) => Some("list"),
+        Some(Key::Name(_)) => Some("map"),
+    };
+    entry.fields.set("each", each.map(string), Some("name"));
+}
+
+/// Where objects have moved to another block, makes those that depended on the old block depend on the new one.
+fn follow_renamed_blocks(resources: &mut Resources<'_>, state: &State, moves: &MoveSet) -> Result<()> {
+    let blocks = moves.iter().map(|(from, to)| (from.block(), to.block()));
+    let renamed: FxHashSet<Address> = blocks.filter(|(from, to)| from != to).map(|(from, _)| from).collect();
+    if renamed.is_empty() {
+        return Ok(());
+    }
+    // The objects of one block may end up in several, among them the block itself.
+    let mut new_names = FxHashMap::<String, BTreeSet<String>>::default();
+    for address in state.objects.keys().filter(|address| renamed.contains(&address.block())) {
+        new_names.entry(address.block().to_string()).or_default().insert(moves.after(address).block().to_string());
+    }
+    resources.rename_dependencies(|address, old| {
+        if !old.iter().any(|name| new_names.contains_key(name)) {
+            return old.to_vec();
+        }
+        let new = old.iter().flat_map(|name| new_names.get(name).map_or_else(|| vec![name], Vec::from_iter));
+        let itself = address.block().to_string();
+        new.filter(|name| **name != itself).sorted().dedup().cloned().collect()
+    })
+}
+
+/// The provider that an entry is recorded with, without its module and its alias. Those need no edit when two entries
+/// are merged, because Terraform takes a declared instance's provider configuration from the code.
 fn provider_source<'f>(entry: &'f Fields<'_>) -> Option<&'f str> {
     let recorded = entry.get("provider")?;
     let quoted = recorded.split_once("provider[").and_then(|(_, rest)| rest.split(']').next());

@@ -13,6 +13,7 @@ use crate::model::moves::MoveSet;
 use crate::model::order::Step;
 use crate::model::state::{State, StateVersion};
 use crate::model::value::parse::Parser;
+use crate::read::stored_record;
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -20,10 +21,10 @@ const FORMAT_VERSION: u64 = 1;
 #[derive(Serialize, Deserialize)]
 pub struct UndoRecord {
     format_version: u64,
-    /// The state before the moves.
+    /// The version of the state before the moves.
     pub state: StateVersion,
     moves: Vec<RecordedMove>,
-    /// Where `state mv` parks objects on the way, and where a failed run may have left one.
+    /// The spare addresses at which `state mv` parks objects to break a cycle. A failed run may have left one there.
     waypoints: Vec<Address>,
 }
 
@@ -31,8 +32,9 @@ pub struct UndoRecord {
 struct RecordedMove {
     from: Address,
     to: Address,
-    /// It was moved only to be destroyed, so it may be gone.
-    set_aside: bool,
+    /// Whether it was moved only to make room and to be destroyed, so that it may be gone by now.
+    #[serde(rename = "set_aside")]
+    is_displaced: bool,
 }
 
 pub struct Reversal {
@@ -41,7 +43,8 @@ pub struct Reversal {
 }
 
 impl Reversal {
-    /// The objects from before the apply that are gone, and those that have come since, as the undo leaves them.
+    /// The objects that have been destroyed since the apply, and those that have been created. Each is given by the
+    /// address that it has after the undo.
     pub fn gone_and_new<'a>(&'a self, backup: &'a State, current: &'a State) -> [Vec<&'a Address>; 2] {
         let then: BTreeSet<_> = backup.objects.keys().collect();
         let now: BTreeSet<_> = current.objects.keys().map(|address| self.moves.after(address)).collect();
@@ -51,10 +54,10 @@ impl Reversal {
 }
 
 impl UndoRecord {
-    pub fn new(state: &State, moves: &MoveSet, is_set_aside: impl Fn(&Address) -> bool, steps: &[Step]) -> Self {
-        let finals = moves.reversed();
+    pub fn new(state: &State, moves: &MoveSet, is_displaced: impl Fn(&Address) -> bool, steps: &[Step]) -> Self {
+        let origins = moves.reversed();
         let waypoint = |step: &Step| match &step.to {
-            Target::Resource(to) if finals.destination(to).is_none() => Some(to.clone()),
+            Target::Resource(to) if origins.destination(to).is_none() => Some(to.clone()),
             _ => None,
         };
         Self {
@@ -62,27 +65,18 @@ impl UndoRecord {
             state: state.version.clone(),
             moves: moves
                 .iter()
-                .map(|(from, to)| RecordedMove { from: from.clone(), to: to.clone(), set_aside: is_set_aside(from) })
+                .map(|(from, to)| RecordedMove { from: from.clone(), to: to.clone(), is_displaced: is_displaced(from) })
                 .collect(),
             waypoints: steps.iter().filter_map(waypoint).collect(),
         }
     }
 
     pub fn from_json(bytes: &[u8]) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format_version: u64,
-        }
-        let damaged = |_| {
-            Error::new("the undo record is damaged", "Restore the backup beside it by hand; docs/state.md says how.")
-        };
-        match serde_json::from_slice::<Versioned>(bytes).map_err(damaged)?.format_version {
-            FORMAT_VERSION => serde_json::from_slice(bytes).map_err(damaged),
-            newer => Err(Error::new(format!("the undo record has format {newer}"), "Upgrade tfrekey.")),
-        }
+        let advice = "Restore the backup beside it by hand; docs/state.md says how.";
+        stored_record(bytes, FORMAT_VERSION, "the undo record", advice)
     }
 
-    /// The state that follows `current` once the moves are undone. Attributes are never older than `current`'s.
+    /// Undoes the moves in `current`. The result never has older attributes than `current` has.
     pub fn reverse(&self, backup: &State, current: &State) -> Result<Reversal> {
         let made = MoveSet::new(self.moves.iter().map(|found| (found.from.clone(), found.to.clone())))?;
         if backup.version != self.state {
@@ -91,23 +85,24 @@ impl UndoRecord {
                 "Nothing was changed. Move the objects back with `terraform state mv`.",
             ));
         }
-        // Folding blocks merges their names in `dependencies`, which only the backup can take apart again.
+        // If nothing has changed since the apply, the backup is restored. That is more exact: where moves merged two
+        // blocks, only the backup still has both of their names in `dependencies`.
         if rekey(backup, &made)? == with_serial(current, next_serial(backup)?)? {
             return Ok(Reversal { moves: made.reversed(), text: with_serial(backup, next_serial(current)?)? });
         }
         let mut identities = Identities::new(backup, current);
         let mut back = Vec::new();
-        for RecordedMove { from, to, set_aside } in &self.moves {
+        for RecordedMove { from, to, is_displaced } in &self.moves {
             let waypoints = self.waypoints.iter().filter(|waypoint| waypoint.resource() == from.resource());
             match [to, from].into_iter().chain(waypoints).find(|now| identities.is_same(from, now)) {
                 Some(now) => back.push((now.clone(), from.clone())),
-                None if *set_aside && !current.objects.contains_key(to) => {}
+                None if *is_displaced && !current.objects.contains_key(to) => {}
                 None => {
                     return Err(Error::new(
                         format!(
                             "the state has changed since: the object that was moved from {from} is no longer at {to}"
                         ),
-                        "Nothing was changed. Check out the old code, and let tfrekey find the way back for what is still there:\n  tfrekey apply",
+                        "Nothing was changed. Check out the old code, and let tfrekey move back the objects that are still there:\n  tfrekey apply",
                     ));
                 }
             }
@@ -117,7 +112,7 @@ impl UndoRecord {
     }
 }
 
-/// Tells whether an object of one state is at an address of another.
+/// Recognises the objects of one state in another state.
 pub struct Identities<'a> {
     backup: &'a State,
     current: &'a State,
@@ -136,7 +131,8 @@ impl<'a> Identities<'a> {
         Self { backup, current, id_counts, parser: Parser::default() }
     }
 
-    /// An id identifies an object unless others share it. Then only equal attributes do.
+    /// Whether the object that was at `then` is at `now`. Its id decides, unless other objects of its type share that
+    /// id. Then all its attributes must be equal.
     pub fn is_same(&mut self, then: &Address, now: &Address) -> bool {
         let (old, new) = (self.backup.attributes(then), self.current.attributes(now));
         let (Some(old), Some(new)) = (&old, &new) else {

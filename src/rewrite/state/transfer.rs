@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::layout::{Layout, string};
-use super::resources::{self, dependencies, set_dependencies};
+use super::layout::string;
+use super::resources::{Resource, Resources};
 use super::{malformed, parse, rekey_at};
 use crate::base::error::Result;
 use crate::model::address::{Address, Segment, module_text};
@@ -12,7 +12,7 @@ use crate::model::state::State;
 use crate::model::value::raw::RawObject;
 use crate::report::across::module_of;
 
-/// A state without objects, for a destination that has none yet. It is stamped with the release of `like`.
+/// A state without objects, for a destination that has none yet. It names the same release of Terraform as `like`.
 pub fn blank(like: &State, lineage: &str) -> Result<State> {
     let top: RawObject<'_> = parse(&like.text)?;
     let release = top.get("terraform_version").ok_or_else(malformed)?.get();
@@ -22,26 +22,30 @@ pub fn blank(like: &State, lineage: &str) -> Result<State> {
     ))
 }
 
-/// `state` without these objects, and without dependencies on blocks that have no others. The serial stays.
+/// `state` without these objects. Dependencies on a block go with its last object. The serial stays.
 pub fn without(state: &State, is_leaving: impl Fn(&Address) -> bool) -> Result<State> {
-    let mut gone: FxHashSet<String> =
-        state.objects.keys().filter(|own| is_leaving(own)).map(|own| own.block().to_string()).collect();
-    state.objects.keys().filter(|own| !is_leaving(own)).for_each(|own| _ = gone.remove(&own.block().to_string()));
-    let layout = Layout::of(&state.text);
-    let staying =
-        entries(state, &layout, |own| !is_leaving(own), &[], |name| (!gone.contains(name)).then(|| name.to_owned()))?;
-    resources::replaced(state, &layout, staying)
+    let (leaving, staying): (Vec<_>, Vec<_>) = state.objects.keys().partition(|address| is_leaving(address));
+    let emptied = &block_names(leaving) - &block_names(staying);
+    let mut resources = Resources::of(state)?;
+    resources.retain(|address, _| !is_leaving(address));
+    resources.rename_dependencies(|_, old| old.iter().filter(|name| !emptied.contains(*name)).cloned().collect())?;
+    resources.into_state()
 }
 
-/// `host` with copies of some of `source`'s objects inside `module`. They still depend on each other, and on nothing
-/// that stays behind: the host may have another resource of that name.
+/// `host` with copies of some of `source`'s objects, which are put inside `module`. The copies still depend on each
+/// other. They lose their dependencies on what stays behind, since the host may have another resource of that name.
 pub fn with_copies(host: &State, source: &State, objects: &FxHashSet<&Address>, module: &[Segment]) -> Result<State> {
-    let blocks: FxHashSet<String> = objects.iter().map(|own| own.block().to_string()).collect();
-    let inside = |name: &str| blocks.contains(name).then(|| format!("{}.{name}", module_text(module)));
-    let layout = Layout::of(&host.text);
-    let mut all = entries(host, &layout, |_| true, &[], |name| Some(name.to_owned()))?;
-    all.extend(entries(source, &layout, |own| objects.contains(own), module, inside)?);
-    resources::replaced(host, &layout, all)
+    let blocks = block_names(objects.iter().copied());
+    let inside = |name: &String| blocks.contains(name).then(|| format!("{}.{name}", module_text(module)));
+    let mut copies = Resources::of(source)?;
+    copies.retain(|address, _| objects.contains(address));
+    copies.rename_dependencies(|_, old| old.iter().filter_map(inside).collect())?;
+    let mut resources = Resources::of(host)?;
+    for entry in copies.entries.into_iter().filter(|entry| !entry.instances.is_empty()) {
+        let copy = entry.empty_copy_at(entry.address.in_module(0, module));
+        resources.entries.push(Resource { instances: entry.instances, ..copy });
+    }
+    resources.into_state()
 }
 
 /// `host` with copies of `source`'s objects at their new addresses. The serial stays.
@@ -52,26 +56,9 @@ pub fn with_arrivals(host: &State, source: &State, pairs: &[(Address, Address)])
     State::from_json(rekey_at(&copied, &moves, host.version.serial)?)
 }
 
-/// The entries of `resources`, with the wanted instances only, inside `module`, and with each dependency renamed or
-/// dropped.
-fn entries(
-    state: &State,
-    layout: &Layout<'_>,
-    is_wanted: impl Fn(&Address) -> bool,
-    module: &[Segment],
-    rename: impl Fn(&str) -> Option<String>,
-) -> Result<Vec<String>> {
-    resources::rewritten(state, layout, module, |address, mut instance| {
-        if !is_wanted(address) {
-            return Ok(None);
-        }
-        let old = dependencies(&instance)?;
-        let new: Vec<String> = old.iter().filter_map(|name| rename(name)).collect();
-        if new != old {
-            set_dependencies(&mut instance, &new, layout);
-        }
-        Ok(Some(instance))
-    })
+/// The blocks of these objects, spelled as in `dependencies`.
+fn block_names<'a>(objects: impl IntoIterator<Item = &'a Address>) -> FxHashSet<String> {
+    objects.into_iter().map(|address| address.block().to_string()).collect()
 }
 
 #[cfg(test)]
@@ -93,7 +80,7 @@ mod tests {
     fn needs(state: &State) -> Value {
         let state: Value = serde_json::from_str(&state.text).unwrap();
         let entry =
-            |own: &Value| (own["name"].as_str().unwrap().to_owned(), own["instances"][0]["dependencies"].clone());
+            |entry: &Value| (entry["name"].as_str().unwrap().to_owned(), entry["instances"][0]["dependencies"].clone());
         state["resources"].as_array().unwrap().iter().map(entry).collect()
     }
 
@@ -105,7 +92,7 @@ mod tests {
             .map(|(from, to)| (from.parse().unwrap(), to.parse().unwrap()));
         let destination = with_arrivals(&state(&[("net", &[])]), &source, &pairs).unwrap();
         assert_eq!(needs(&destination), json!({"host": ["t.token"], "net": [], "token": null}));
-        let rest = without(&source, |own| pairs.iter().any(|(from, _)| from == own)).unwrap();
+        let rest = without(&source, |address| pairs.iter().any(|(from, _)| from == address)).unwrap();
         assert_eq!(needs(&rest), json!({"net": [], "dns": ["t.net"]}));
     }
 

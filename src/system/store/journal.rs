@@ -1,14 +1,15 @@
-//! The record of objects that leave a state for others. It is on disk, beside the source's backup, before any is copied.
+//! The record of the objects that move from one state to others. It is written beside the source's backup before any
+//! object is copied, so that a run which stops halfway can be finished or undone.
 
 use std::fs;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{Backups, Store};
-use crate::base::error::Error;
 use crate::model::address::Address;
 use crate::model::state::{State, StateVersion};
+use crate::read::stored_record;
 use crate::system::files::read_file;
 
 const FORMAT_VERSION: u64 = 1;
@@ -17,11 +18,11 @@ const ENDING: &str = ".transfer.json";
 #[derive(Serialize, Deserialize)]
 pub struct Journal {
     format_version: u64,
-    /// When the run began, in milliseconds. The sources of one run share it, and a run that finishes another keeps it.
+    /// When the run began, in milliseconds. All journals of one run have the same, and so does a run that finishes it.
     pub began: u64,
-    /// The source, as its backup has it.
+    /// The version of the source state that its backup has.
     pub state: StateVersion,
-    /// The states in which the run first moved objects of their own, from before it did.
+    /// The states in which the run made moves before it transferred anything, by their versions before those moves.
     pub applies: Vec<StateVersion>,
     pub transfers: Vec<Entry>,
     #[serde(skip)]
@@ -36,7 +37,7 @@ pub struct Entry {
 }
 
 impl Store {
-    /// `state` is the stored one.
+    /// Writes the backup of `state`, which must be the stored state, and the journal.
     pub fn save_journal(
         &self,
         state: &State,
@@ -60,23 +61,15 @@ impl Store {
         Ok(journal)
     }
 
-    /// The latest that is not undone.
+    /// The state's latest journal that is not closed.
     pub fn journal(&self, state: &State) -> Result<Option<Journal>> {
         let backups = self.backups(state);
         let Some(path) = backups.serials(ENDING).max().map(|serial| backups.path(&format!("{serial}{ENDING}"))) else {
             return Ok(None);
         };
-        let read = || {
-            let damaged =
-                |_| Error::new("the journal is damaged", "Remove it. `tfrekey apply --across` can finish without it.");
-            let json: serde_json::Value = serde_json::from_slice(&read_file(&path)?).map_err(damaged)?;
-            ensure!(
-                json["format_version"] == FORMAT_VERSION,
-                Error::new("the journal has a newer format", "Upgrade tfrekey.")
-            );
-            Ok(Some(Journal { backups: backups.clone(), ..serde_json::from_value(json).map_err(damaged)? }))
-        };
-        read().with_context(|| path.display().to_string())
+        let advice = "Remove it. `tfrekey apply --across` can finish without it.";
+        let journal = stored_record(&read_file(&path)?, FORMAT_VERSION, "the journal", advice);
+        Ok(Some(Journal { backups, ..journal.with_context(|| path.display().to_string())? }))
     }
 
     pub fn read_journal_backup(&self, journal: &Journal) -> Result<State> {
@@ -93,7 +86,7 @@ impl Journal {
         format!("{}.before-transfer.tfstate", self.state.serial)
     }
 
-    /// It is undone, or a later one has taken over what it left unfinished.
+    /// Closes the journal, because it is undone or because a later one has taken over what it left unfinished.
     pub fn close(&self) -> Result<()> {
         let path = self.backups.path(&self.name());
         fs::rename(&path, path.with_extension("done")).with_context(|| path.display().to_string())
