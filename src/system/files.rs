@@ -22,7 +22,7 @@ pub fn input_name(path: &Path) -> String {
     if is_stdin(path) { "standard input".into() } else { path.display().to_string() }
 }
 
-/// `-` is standard input.
+/// Reads a whole file. The path `-` stands for standard input.
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {
     let read = || {
         if is_stdin(path) {
@@ -70,7 +70,7 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// A name that Terraform ignores, such as `.main.tf.tfrekey-new`.
+/// A path beside `path` that Terraform ignores, such as `.main.tf.tfrekey-new`.
 pub(super) fn hidden_beside(path: &Path, purpose: &str) -> PathBuf {
     path.with_file_name(format!(".{}.tfrekey-{purpose}", path.file_name().unwrap_or_default().to_string_lossy()))
 }

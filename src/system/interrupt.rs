@@ -1,4 +1,4 @@
-//! Puts off Ctrl-C while there is something to finish or to clean up. At other times it ends the process at once.
+//! Defers Ctrl-C while there is something to finish or to clean up. At other times, Ctrl-C ends the process at once.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -24,7 +24,7 @@ static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
     flags
 });
 
-/// While one exists, a signal only sets a flag, for [`check`] to turn into an error.
+/// While a value of this type exists, a signal only sets a flag, which [`check`] turns into an error.
 pub struct Deferral(());
 
 impl Deferral {

@@ -28,7 +28,7 @@ fn a_write_that_lands_after_it_failed_can_be_undone() {
         let (server, project) = served();
         let before = bare_objects(&project.pull());
         server.stored.lock().unwrap().holds_writes = true;
-        let failed = project.tfrekey(&["apply", "--yes", "--via", via]).exits(1).says("may still land");
+        let failed = project.tfrekey(&["apply", "--yes", "--via", via]).exits(1).says("may still arrive");
         assert!(!failed.stderr.contains("not changed") && !failed.stderr.contains("Nothing was changed"));
         go_back(&project, &failed.stderr).exits(1).says("has not taken effect");
 
@@ -39,7 +39,7 @@ fn a_write_that_lands_after_it_failed_can_be_undone() {
         assert_ne!(bare_objects(&project.pull()), before);
 
         server.stored.lock().unwrap().holds_writes = true;
-        go_back(&project, &failed.stderr).exits(1).says("may still land").says("before-undo.tfstate");
+        go_back(&project, &failed.stderr).exits(1).says("may still arrive").says("before-undo.tfstate");
         server.recover();
         go_back(&project, &failed.stderr).exits(0).says("at their old addresses");
         assert_eq!(bare_objects(&project.pull()), before);

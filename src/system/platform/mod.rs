@@ -2,6 +2,6 @@
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
-mod own;
+mod current;
 
-pub use own::*;
+pub use current::*;

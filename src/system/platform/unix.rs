@@ -14,24 +14,25 @@ use nix::unistd::{Pid, Uid, gethostname};
 
 pub const STOP_SIGNALS: &[i32] = &[libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
 
-/// A rename works whoever has the old file open.
+/// Whether a file can be replaced by a rename while another process has it open.
 pub const CAN_REPLACE_OPEN_FILES: bool = true;
 
-/// Windows has links to files and links to folders. This one is for whichever `_like` is.
+/// Makes a link at `path`. Windows has to know whether it leads to a file or a folder, and sees that from `_like`.
 pub fn symlink(target: &Path, path: &Path, _like: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, path)
 }
 
+/// Whether a link could not be made because the user lacks the right to make links.
 pub fn needs_privilege(_: &io::Error) -> bool {
     false
 }
 
-/// A link to a folder that anyone may make.
+/// Makes a link to a folder in a way that needs no privilege.
 pub fn junction(target: &Path, path: &Path) -> io::Result<()> {
     symlink(target, path, target)
 }
 
-/// Takes the lock that Terraform takes, without waiting. `File::try_lock` is another kind, which it ignores.
+/// Takes the lock that Terraform takes, without waiting. `File::try_lock` takes another kind, which Terraform ignores.
 pub fn try_lock(file: &File) -> io::Result<bool> {
     let whole_file =
         libc::flock { l_type: libc::F_WRLCK as _, l_whence: libc::SEEK_SET as _, l_start: 0, l_len: 0, l_pid: 0 };
@@ -47,7 +48,7 @@ pub fn try_lock(file: &File) -> io::Result<bool> {
     }
 }
 
-/// Whether a read failed because another process has locked the file. These locks stop no reader.
+/// Whether a read failed because another process has locked the file. On Unix, a lock stops no reader.
 pub fn is_locked(_: &io::Error) -> bool {
     false
 }
@@ -56,7 +57,7 @@ pub fn is_same_file(a: &Path, b: &Path) -> io::Result<bool> {
     Ok(identity(&a.metadata()?) == identity(&b.metadata()?))
 }
 
-/// Whether `path` still names an open file. It is not opened again, which on macOS would release the lock.
+/// Whether `path` still names this open file. The path is not opened, because on macOS that would release the lock.
 pub fn is_at(file: &File, path: &Path) -> io::Result<bool> {
     Ok(identity(&file.metadata()?) == identity(&path.metadata()?))
 }
@@ -78,14 +79,14 @@ pub fn create_private_folders(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// Comes before the two above, for the folder that all else is made in. Here, each sets a mode of its own.
+/// Creates the outermost private folder. Only Windows treats it specially, since files there inherit their permissions.
 pub fn create_private_root(path: &Path) -> io::Result<()> {
     create_private_folders(path)
 }
 
 pub fn copy_owner(from: &Metadata, to: &File) -> io::Result<()> {
-    let own = to.metadata()?;
-    if (own.uid(), own.gid()) == (from.uid(), from.gid()) {
+    let current = to.metadata()?;
+    if (current.uid(), current.gid()) == (from.uid(), from.gid()) {
         Ok(())
     } else {
         fchown(to, Some(from.uid()), Some(from.gid()))
@@ -111,12 +112,12 @@ pub fn executable(name: &str, _search_path: Option<String>) -> PathBuf {
     name.into()
 }
 
-/// Becomes the command, so that signals and the exit status are its own.
+/// Replaces this process with the command, which so gets the signals and decides the exit status.
 pub fn hand_over(command: &mut Command) -> io::Result<ExitCode> {
     Err(std::os::unix::process::CommandExt::exec(command))
 }
 
-/// `user@host`, as Terraform names a lock's holder.
+/// Returns `user@host`, which is how Terraform names the holder of a lock.
 pub fn who() -> String {
     // Looking the name up would make a static build load the system's libraries, which may not fit it.
     let user = std::env::var("USER").unwrap_or_else(|_| format!("uid {}", Uid::current()));

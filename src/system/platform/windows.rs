@@ -14,7 +14,7 @@ const ERROR_PRIVILEGE_NOT_HELD: i32 = 1314;
 
 pub const STOP_SIGNALS: &[i32] = &[signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM];
 
-/// Terraform opens a file in a way that forbids it, and some file systems always do.
+/// Terraform opens a file in a way that forbids replacing it, and some file systems always forbid that.
 pub const CAN_REPLACE_OPEN_FILES: bool = false;
 
 pub fn symlink(target: &Path, path: &Path, like: &Path) -> io::Result<()> {
@@ -36,7 +36,7 @@ pub fn junction(target: &Path, path: &Path) -> io::Result<()> {
     }
 }
 
-/// `LockFileEx`, as Terraform uses.
+/// This calls `LockFileEx`, as Terraform does.
 pub fn try_lock(file: &File) -> io::Result<bool> {
     match file.try_lock() {
         Ok(()) => Ok(true),
@@ -59,7 +59,7 @@ pub fn link_count(file: &File) -> io::Result<u64> {
     Ok(winapi_util::file::information(file)?.number_of_links())
 }
 
-/// It has the permissions of its folder.
+/// The file inherits the permissions of its folder.
 pub fn create_private(path: &Path) -> io::Result<File> {
     File::create_new(path)
 }
@@ -68,7 +68,7 @@ pub fn create_private_folders(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
 }
 
-/// What is made in it inherits its permissions. It must hold no link yet, since they would spread through one.
+/// What is made in the folder inherits its permissions. It must hold no link yet, or they would spread through that.
 pub fn create_private_root(path: &Path) -> io::Result<()> {
     create_private_folders(path)?;
     let done = Command::new("icacls").arg(dunce::simplified(path)).args(crate::base::shell::ICACLS_PRIVATE).output()?;

@@ -11,22 +11,23 @@ use crate::rewrite::state::reverse::UndoRecord;
 use crate::system::files::{read_file, replace};
 use crate::system::platform::{create_private_root, sync_folder};
 
-/// A remote run is sent the whole directory, or one above it, but never what is in a folder of this name.
+/// Backups hold secrets. A remote run uploads the whole directory, but never what is in a folder of this name.
 const NOT_UPLOADED: &str = ".terraform";
 
-/// The applies to one state, named by the serial that each began from.
+/// The stored files of one state. Each is named by the serial that its apply began from.
 #[derive(Clone, Default)]
 pub struct Backups {
     root: PathBuf,
-    /// `LINEAGE/NAME`
-    place: PathBuf,
+    /// The state's subfolder, which is `LINEAGE/NAME`.
+    subfolder: PathBuf,
 }
 
 /// The files of one apply: the state from before it, and its undo record.
 pub struct SavedApply {
     backups: Backups,
     serial: u64,
-    /// The record of an earlier try from the same serial, whose write may still land.
+    /// The record of an earlier attempt from the same serial. Its write may still reach the backend, so it must be
+    /// kept.
     earlier: Option<Vec<u8>>,
 }
 
@@ -34,17 +35,17 @@ impl Backups {
     /// `name` tells apart the workspaces or files that share a lineage.
     pub fn new(beside: &Path, lineage: &str, name: &str) -> Self {
         let root = beside.strip_prefix(".").unwrap_or(beside).join(".tfrekey");
-        Self { root, place: Path::new(&file_name(lineage)).join(file_name(name)) }
+        Self { root, subfolder: Path::new(&file_name(lineage)).join(file_name(name)) }
     }
 
     /// Where new files go.
     pub fn folder(&self) -> PathBuf {
-        self.root.join(NOT_UPLOADED).join(&self.place)
+        self.root.join(NOT_UPLOADED).join(&self.subfolder)
     }
 
-    /// That folder, and the one that tfrekey 0.1 used.
+    /// That folder, and the one of the older layout, which lacks the `.terraform` level.
     fn folders(&self) -> [PathBuf; 2] {
-        [self.folder(), self.root.join(&self.place)]
+        [self.folder(), self.root.join(&self.subfolder)]
     }
 
     pub fn exists(&self) -> bool {
@@ -57,18 +58,18 @@ impl Backups {
         if old.exists() { old } else { new }
     }
 
-    fn entry(&self, serial: u64) -> SavedApply {
+    fn saved_apply(&self, serial: u64) -> SavedApply {
         SavedApply { backups: self.clone(), serial, earlier: None }
     }
 
-    /// Both files are on disk when this returns.
+    /// Saves the backup and the undo record of an apply. Both are on disk when this returns.
     pub fn save(&self, backup: &[u8], record: &UndoRecord) -> Result<SavedApply> {
         let serial = record.state.serial;
-        let mut entry = self.entry(serial);
-        entry.earlier = fs::read(entry.record()).ok();
+        let mut apply = self.saved_apply(serial);
+        apply.earlier = fs::read(apply.record()).ok();
         let json = serde_json::to_vec_pretty(record)?;
         let saved = self.write(&[(&format!("{serial}.tfstate"), backup), (&format!("{serial}.undo.json"), &json)]);
-        saved.inspect_err(|_| entry.discard()).map(|()| entry)
+        saved.inspect_err(|_| apply.discard()).map(|()| apply)
     }
 
     /// Keeps the state that an undo or a transfer is about to replace.
@@ -77,7 +78,7 @@ impl Backups {
         self.write(&[(&name, backup)]).map(|()| self.path(&name))
     }
 
-    /// Each file is given by its name.
+    /// Writes each file under its name, and syncs the folders that may be new.
     pub(super) fn write(&self, files: &[(&str, &[u8])]) -> Result<()> {
         let write = || -> io::Result<()> {
             create_private_root(&self.folder())?;
@@ -94,7 +95,7 @@ impl Backups {
         })?)
     }
 
-    /// Takes all that tfrekey 0.1 left here out of the uploads. What cannot be moved is still found where it is.
+    /// Moves the files of the older layout to where they are not uploaded. A file that cannot be moved is still found.
     fn move_old_files(&self) {
         let is_old = |path: &PathBuf| !path.ends_with(NOT_UPLOADED) && !path.ends_with(".gitignore");
         for path in entries(&self.root).filter(is_old) {
@@ -102,30 +103,28 @@ impl Backups {
         }
     }
 
-    /// Those of the files with this ending.
+    /// The serials in the names of the files with this ending.
     pub(super) fn serials(&self, ending: &str) -> impl Iterator<Item = u64> {
         let paths = self.folders().into_iter().flat_map(|folder| entries(&folder));
         paths.filter_map(move |path| path.file_name()?.to_str()?.strip_suffix(ending)?.parse().ok())
     }
 
-    /// The last apply that is not undone. One from `serial` or later never took effect.
+    /// The last apply that is not undone. `serial` is the state's, so an apply that began there or later never took
+    /// effect.
     pub fn last_before(&self, serial: u64) -> Result<Option<(SavedApply, UndoRecord)>> {
-        let Some(entry) =
-            self.serials(".undo.json").filter(|&begun| begun < serial).max().map(|begun| self.entry(begun))
-        else {
-            return Ok(None);
-        };
-        let path = entry.record();
+        let Some(begun) = self.serials(".undo.json").filter(|&begun| begun < serial).max() else { return Ok(None) };
+        let apply = self.saved_apply(begun);
+        let path = apply.record();
         let record = UndoRecord::from_json(&read_file(&path)?).with_context(|| path.display().to_string())?;
-        Ok(Some((entry, record)))
+        Ok(Some((apply, record)))
     }
 
     /// Whether an apply that began at this serial is still to be undone.
     pub fn has(&self, serial: u64) -> bool {
-        self.entry(serial).record().exists()
+        self.saved_apply(serial).record().exists()
     }
 
-    /// Where this lineage has records under another name: a renamed file's, or a workspace that tfrekey 0.1 mistook.
+    /// The folders in which this lineage has records under another name, such as the old name of a renamed state file.
     pub fn other_folders(&self) -> Vec<PathBuf> {
         let folders = self.folders();
         let beside = folders.iter().filter_map(|folder| folder.parent()).flat_map(entries);
@@ -146,7 +145,7 @@ impl SavedApply {
         self.backups.path(&format!("{}.undo.json", self.serial))
     }
 
-    /// For an apply that changed nothing. Files that stay are harmless: undo sees that no object has moved.
+    /// Removes the files of an apply that changed nothing. It does no harm if that fails: undo sees that nothing moved.
     pub fn discard(&self) {
         if let Some(earlier) = &self.earlier {
             let _ = replace(&self.record(), earlier, |_| Ok(()));
@@ -176,7 +175,7 @@ fn move_into(path: &Path, folder: &Path) {
     }
 }
 
-/// One path component for any text, and a different one for each.
+/// Escapes a text so that it is one path component. Different texts give different names.
 fn file_name(text: &str) -> String {
     let spell = |(at, byte): (usize, u8)| match byte {
         b'.' if at > 0 => ".".to_owned(),

@@ -1,4 +1,4 @@
-//! A local state file under Terraform's own lock: the only writer of such files.
+//! Writes a local state file while it holds the same lock as Terraform. Nothing else in tfrekey writes such a file.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -14,12 +14,13 @@ use crate::system::files::{folder_of, read_all, replace};
 use crate::system::interrupt::{self, Deferral};
 use crate::system::platform;
 
-/// Not JSON, and not empty: an empty file would mean "no state", and everything would be created again.
+/// This is written over a state file that has been replaced, for a Terraform that still has it open. It must not be
+/// JSON, and not empty: an empty file would mean "no state", and everything would be created again.
 const SUPERSEDED: &str = "tfrekey replaced this state while you waited for its lock. Run the command again.\n";
 
 pub struct LockedState {
     file: File,
-    /// With links resolved, so that a link stays one.
+    /// The path with links resolved, so that replacing the file does not replace a link to it.
     real_path: PathBuf,
     info_files: Vec<PathBuf>,
     /// The state's new file, which stays locked until the lock-info file is gone.
@@ -72,9 +73,10 @@ impl LockedState {
         read_all(&self.file, self.file.metadata()?.len())
     }
 
-    /// Returns a warning, if there is one. After a failure, [`Self::read`] tells whether the old state is intact.
+    /// Writes the new state, and returns a warning if there is one. After a failure, [`Self::read`] tells whether the
+    /// old state is intact.
     pub fn write(&mut self, text: &str) -> Result<Option<String>> {
-        // A Terraform that waits for the lock would read the old content through a file that has another name.
+        // A file with a second hard link cannot be marked as superseded, so it is overwritten instead of replaced.
         if platform::CAN_REPLACE_OPEN_FILES && platform::link_count(&self.file)? == 1 {
             self.replace(text)
         } else {
@@ -82,10 +84,10 @@ impl LockedState {
         }
     }
 
-    /// In place, as Terraform does.
+    /// Writes into the existing file, as Terraform does.
     fn overwrite(&mut self, text: &str) -> Result<()> {
         let (file, length) = (&mut self.file, text.len() as u64);
-        // A full disk shows here, while the old state is whole. JSON may end in spaces.
+        // The file is first padded with spaces, which JSON allows. So a full disk shows while the old state is whole.
         let old_length = file.seek(SeekFrom::End(0))?;
         io::copy(&mut io::repeat(b' ').take(length.saturating_sub(old_length)), file)
             .inspect_err(|_| drop(file.set_len(old_length)))
@@ -99,7 +101,7 @@ impl LockedState {
             .context("cannot write the new state")
     }
 
-    /// In one step.
+    /// Renames a new file into place, so that the state changes in one step.
     fn replace(&mut self, text: &str) -> Result<Option<String>> {
         let old = self.file.metadata()?;
         let prepare = |new: &File| {
@@ -118,12 +120,12 @@ impl LockedState {
         // The new state is in place, so what follows can only warn.
         let links = platform::link_count(&self.file).ok();
         // A Terraform that waits for the lock has the old file open. It would read it, and destroy what has moved.
-        let spoiled = if links == Some(0) {
+        let marked = if links == Some(0) {
             self.file.rewind().and_then(|()| self.file.write_all(SUPERSEDED.as_bytes()))
         } else {
             Ok(())
         };
-        Ok(spoiled.and(platform::sync_folder(folder_of(&self.real_path))).err().map(|error| {
+        Ok(marked.and(platform::sync_folder(folder_of(&self.real_path))).err().map(|error| {
             format!(
                 "the new state is in place, but finishing up failed ({error}): stop any Terraform that is waiting for its lock"
             )

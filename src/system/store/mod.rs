@@ -27,7 +27,7 @@ use lock::LockedState;
 pub enum Store {
     /// A plain file that tfrekey locks and rewrites itself.
     File(PathBuf),
-    /// Whatever `state pull` and `state push` reach.
+    /// Any other state, which tfrekey reaches through `state pull` and `state push`.
     Backend(Arc<Workspace>),
 }
 
@@ -38,14 +38,14 @@ pub struct Write<'a> {
     pub text: &'a str,
     pub operation: Operation<'a>,
     pub lock_timeout: Duration,
-    /// Ends an error after which the write may have landed.
+    /// Says how to undo the write. It ends any error after which the state may have changed.
     pub undo_advice: &'a str,
 }
 
 #[derive(Clone, Copy)]
 pub enum Operation<'a> {
     Apply(&'a UndoRecord),
-    /// Objects come or go, and their source's journal has the record.
+    /// Objects move to or from another state. The journal of their source records that.
     Transfer,
     Undo,
 }
@@ -81,7 +81,7 @@ impl Store {
         };
         match self {
             Self::File(path) => beside_file(path),
-            // A push upgrades a local 0.11 state, so the undo sees a `File`, and must find the same backups.
+            // A push upgrades a local 0.11 state. The undo then sees a `File`, and must find the same backups.
             Self::Backend(workspace) => workspace.local_state().map_or_else(
                 || Backups::new(&workspace.folder, &state.version.lineage, &format!("workspace-{}", workspace.name)),
                 |path| beside_file(&path),
@@ -89,15 +89,15 @@ impl Store {
         }
     }
 
-    pub fn read_backup(&self, entry: &SavedApply, record: &UndoRecord) -> Result<State> {
-        self.read_saved(&entry.backup(), record.state.serial)
+    pub fn read_backup(&self, saved: &SavedApply, record: &UndoRecord) -> Result<State> {
+        self.read_saved(&saved.backup(), record.state.serial)
     }
 
     fn read_saved(&self, path: &Path, serial: u64) -> Result<State> {
         let bytes = read_file(path)?;
         let state = match self {
             Self::Backend(workspace) if is_encrypted(&bytes) => {
-                // Encrypting is a push, which raised the serial.
+                // The backup was encrypted by pushing it, which raised its serial.
                 let decrypted = workspace.decrypt(&bytes)?;
                 State::from_json(with_serial(&decrypted, serial)?)
             }
@@ -120,11 +120,11 @@ impl Store {
         let mut locked = LockedState::acquire(path, write.lock_timeout)?;
         let bytes = locked.read()?;
         ensure!(holds(&bytes, write.base), changed_meanwhile());
-        let (backup, entry) = self.back_up(write, &bytes)?;
+        let (backup, saved) = self.back_up(write, &bytes)?;
         match interrupt::check().and_then(|()| locked.write(write.text)) {
             Ok(warning) => Ok(Written { backup, warning }),
             Err(error) if locked.read().is_ok_and(|now| now == bytes) => {
-                entry.iter().for_each(SavedApply::discard);
+                saved.iter().for_each(SavedApply::discard);
                 Err(error)
             }
             Err(error) => bail!(Error::new(
@@ -138,13 +138,14 @@ impl Store {
         let backups = self.backups(write.base);
         let save_before = |what| backups.save_before(what, write.base.version.serial, bytes).map(|path| (path, None));
         match write.operation {
-            Operation::Apply(record) => backups.save(bytes, record).map(|entry| (entry.backup(), Some(entry))),
+            Operation::Apply(record) => backups.save(bytes, record).map(|saved| (saved.backup(), Some(saved))),
             Operation::Transfer => save_before("transfer"),
             Operation::Undo => save_before("undo"),
         }
     }
 
-    /// For writes that Terraform makes: the state as it is stored, or as it was pulled.
+    /// The backup for a write that Terraform makes: the file as it is stored, or the state as it was pulled. The backup
+    /// of an encrypted state is encrypted too.
     fn backup_bytes(&self, base: &State) -> Result<Vec<u8>> {
         match self {
             Self::File(path) => read_file(path),

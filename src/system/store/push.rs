@@ -9,7 +9,7 @@ use crate::system::terraform::options::check_environment;
 use crate::system::terraform::program::Finished;
 use crate::system::terraform::workspace::Workspace;
 
-/// What Terraform says when it stops before it sends anything.
+/// Terraform prints one of these when it stops before it has sent anything.
 const REFUSALS: [&str; 5] = [
     "cannot import state with",
     "cannot overwrite existing state with",
@@ -17,16 +17,16 @@ const REFUSALS: [&str; 5] = [
     "Error locking state",
     OTHER_RELEASE,
 ];
-/// A workspace with remote execution takes a state only from a release like its own.
+/// Terraform names this flag when a workspace with remote execution refuses a state from a different release.
 const OTHER_RELEASE: &str = "-ignore-remote-version";
 
 impl Store {
     pub(super) fn push(&self, workspace: &Workspace, write: &Write<'_>) -> Result<Written> {
         check_environment("state push")?;
         let expected = State::from_json(write.text)?;
-        let (backup, entry) = self.back_up(write, &self.backup_bytes(write.base)?)?;
-        // No lock spans a pull and a push, so look once more, as late as possible.
-        self.check_unchanged(write.base).inspect_err(|_| entry.iter().for_each(SavedApply::discard))?;
+        let (backup, saved) = self.back_up(write, &self.backup_bytes(write.base)?)?;
+        // No lock is held from the pull to the push, so the state is checked once more, as late as possible.
+        self.check_unchanged(write.base).inspect_err(|_| saved.iter().for_each(SavedApply::discard))?;
         let finished = workspace.push(write.text, write.lock_timeout);
         let is_refused = finished.as_ref().is_ok_and(was_refused);
         let is_other_release = finished.as_ref().is_ok_and(|finished| finished.says(OTHER_RELEASE));
@@ -41,7 +41,7 @@ impl Store {
                 return Ok(Written { backup, warning: Some(warning.trim_end().to_owned()) });
             }
             (Err(error), _) if is_refused => {
-                entry.iter().for_each(SavedApply::discard);
+                saved.iter().for_each(SavedApply::discard);
                 let advice = if is_other_release {
                     "The state was not changed by this run. Name the workspace's release with --terraform, or set TF_CLI_ARGS_state_push=-ignore-remote-version."
                 } else {
@@ -50,7 +50,7 @@ impl Store {
                 bail!(failed(error).advise(advice).advise(locked))
             }
             (Err(error), Ok(false)) => {
-                failed(error).advise("The new state is not stored now, but a write that failed may still land.")
+                failed(error).advise("The new state is not stored now, but a write that failed may still arrive later.")
             }
             (Ok(_), Ok(false)) => Error::of_kind(
                 ErrorKind::Other,
@@ -73,7 +73,7 @@ impl Store {
         // Terraform still exits 0 after this.
         let failed_to_unlock = finished.says("Error releasing the state lock");
         match hosted {
-            // After a failed upload it keeps the lock on operation, and without a word.
+            // After a failed upload, Terraform keeps the lock on purpose, and does not say so.
             Some((unlock, name)) if failed_to_unlock || finished.says("error uploading state") => Some(format!(
                 "the workspace is left locked. Unlock it on its page, or with:\n  {unlock} {name}"
             )),
@@ -85,12 +85,13 @@ impl Store {
     }
 }
 
-/// A warning as a line of advice, which is empty without one.
+/// Turns a warning into a line of advice. Without a warning, the line is empty.
 pub(super) fn also(warning: Option<&str>) -> String {
     warning.map(|warning| format!("Also, {warning}")).unwrap_or_default()
 }
 
-/// Whether a failed command is known to have written nothing. Terragrunt retries, so it may have failed twice.
+/// Whether a failed command is known to have written nothing. Terragrunt retries a command, so a refusal may have
+/// followed an attempt that did write.
 pub(super) fn was_refused(finished: &Finished) -> bool {
     REFUSALS.iter().any(|refusal| finished.says(refusal))
         && !finished.says("Retrying")

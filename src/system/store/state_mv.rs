@@ -21,7 +21,8 @@ use crate::system::terraform::workspace::lock_timeout_option;
 const MOST_LISTED: usize = 20;
 
 impl Store {
-    /// `state_mv` begins one command for this store, from its arguments. `pasted` is that command for the user.
+    /// Runs one `state mv` for each step. `state_mv` prepares a command for this store from its arguments. `pasted` is
+    /// the same command as a user would type it, for the advice after a failure.
     pub fn move_stepwise(
         &self,
         (base, record): (&State, &UndoRecord),
@@ -34,32 +35,32 @@ impl Store {
         check_environment("state mv")?;
         let bytes = self.backup_bytes(base)?;
         self.check_unchanged(base).with_context(|| self.name())?;
-        let entry = self.backups(base).save(&bytes, record)?;
+        let saved = self.backups(base).save(&bytes, record)?;
         let mut warning = None;
         for (done, step) in steps.iter().enumerate() {
             let call = state_mv(&["state", "mv", &lock_timeout_option(lock_timeout)])
                 .args([step.from.to_string(), step.to.to_string()]);
             let activity = format!("Moving {} of {}", done + 1, steps.len());
             let finished = interrupt::check().and_then(|()| call.uninterruptible().run(&activity));
-            let may_land = finished.as_ref().is_ok_and(|finished| !was_refused(finished));
+            let may_be_written = finished.as_ref().is_ok_and(|finished| !was_refused(finished));
             // A step that could not unlock makes the next one fail, so its warning is kept.
             warning = finished.as_ref().ok().and_then(|finished| self.left_locked(finished)).or(warning);
             if let Err(error) = finished.and_then(Finished::succeeded) {
                 let error = Error::of_kind(ErrorKind::CommandFailed, error).advise(also(warning.as_deref()));
-                bail!(error.advise(recovery(pasted, steps, done, may_land).trim_end()).advise(undo_advice));
+                bail!(error.advise(recovery(pasted, steps, done, may_be_written).trim_end()).advise(undo_advice));
             }
         }
-        Ok(Written { backup: entry.backup(), warning })
+        Ok(Written { backup: saved.backup(), warning })
     }
 }
 
-fn recovery(state_mv: &str, steps: &[Step], done: usize, may_land: bool) -> String {
+fn recovery(state_mv: &str, steps: &[Step], done: usize, may_be_written: bool) -> String {
     let mut page = Page::default();
     page.line(format_args!("Stopped at step {} of {}; those before it are done.", done + 1, steps.len()));
-    if may_land {
-        page.line("A write that failed may still land, so look in `state list` whether this step did.");
+    if may_be_written {
+        page.line("A write that failed may still arrive later, so check with `state list` whether this step was made.");
     }
-    page.line("To go on, fix the cause. Then apply again with a new plan, or run these:");
+    page.line("To continue, fix the cause. Then apply again with a new plan, or run these:");
     page.folded(&steps[done..], MOST_LISTED, "  ", |page, step| {
         page.line(format_args!(
             "  {state_mv} {} {}",

@@ -1,5 +1,5 @@
-//! The mark that a run over several environments leaves on each state that it changes, until it has changed them all.
-//! The run that finishes it can then name those applies in its way back.
+//! A run over several environments marks each state that it changes, until it has changed them all. If it stops
+//! halfway, the run that finishes it finds the marks, and can offer one undo command for the applies of both.
 
 use std::collections::BTreeSet;
 use std::fs;
