@@ -71,9 +71,13 @@ impl Plan {
     }
 
     /// The objects that this plan moves already, each with its address in the state. Terraform moves an object because
-    /// of a `moved` block, or by itself: see [`Address::is_implicit_move`].
+    /// of a `moved` block, or by itself: see [`Address::is_implicit_move`]. An object that was deleted outside
+    /// Terraform counts too, since the state still has it.
     pub(crate) fn already_moved(&self) -> impl Iterator<Item = (&Address, &Change)> {
-        self.objects().filter_map(|change| Some((change.previous.as_ref()?, change)))
+        self.changes
+            .iter()
+            .filter(|change| !change.is_deposed)
+            .filter_map(|change| Some((change.previous.as_ref()?, change)))
     }
 
     /// The address under which the state has the object of `change`.
