@@ -2,17 +2,19 @@
 
 use std::str::FromStr;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::{Finding, FindingKind, Need};
 use crate::base::error::{Error, Result};
 use crate::base::text::escape::printable;
+use crate::base::text::words::counted;
 use crate::model::address::pattern::{Pattern, Patterns};
 
-/// `[KIND:]PATTERN`
+/// Lets the findings through whose address matches a pattern. `--allow` takes it as `[KIND:]PATTERN`.
 #[derive(Clone, Debug)]
 pub struct Allowance {
-    /// Without one, it covers `destroy` and `replace` only.
+    /// Without a kind, the allowance covers only `destroy` and `replace`.
     pub kind: Option<FindingKind>,
     pub pattern: Pattern,
     pub reason: Option<String>,
@@ -21,7 +23,7 @@ pub struct Allowance {
 #[derive(Clone, Default)]
 pub struct Policy {
     pub allowances: Vec<Allowance>,
-    /// The most `destroy` findings that one plan may have, however they are allowed.
+    /// The most `destroy` findings that one plan may have. Above this limit, no allowance covers them.
     pub max_destroy: Option<usize>,
 }
 
@@ -46,7 +48,7 @@ impl FromStr for Allowance {
 
 impl Allowance {
     fn is_for(&self, kind: FindingKind) -> bool {
-        self.kind.map_or(matches!(kind, FindingKind::Destroy | FindingKind::Replace), |own| own == kind)
+        self.kind.map_or(matches!(kind, FindingKind::Destroy | FindingKind::Replace), |allowed| allowed == kind)
     }
 }
 
@@ -55,14 +57,15 @@ impl Policy {
         let mut findings: Vec<_> = findings.into_iter().collect();
         let destroys = findings.iter().filter(|finding| finding.kind == FindingKind::Destroy).count();
         let exceeded = self.max_destroy.filter(|&most| destroys > most);
-        let mut indexes = FxHashMap::default();
+        let mut by_kind = FxHashMap::default();
         for finding in &mut findings {
             let kind = finding.kind;
             if let Some(most) = exceeded.filter(|_| kind == FindingKind::Destroy) {
-                finding.message += &format!(". The plan destroys {destroys}, and the limit is {most}");
+                finding.message +=
+                    &format!(". The plan destroys {}, but the limit is {most}", counted(destroys, "object"));
                 finding.need = Need::HigherLimit { destroys, most };
             } else if let Some(allowance) =
-                indexes.entry(kind).or_insert_with(|| Index::new(&self.allowances, kind)).covering(finding)
+                by_kind.entry(kind).or_insert_with(|| AllowancesOfKind::new(&self.allowances, kind)).covering(finding)
             {
                 finding.allowed = true;
                 finding.reason = allowance.reason.as_deref().map(|reason| printable(reason).to_string());
@@ -71,20 +74,20 @@ impl Policy {
     }
 }
 
-/// The allowances for one kind.
-struct Index<'a> {
+/// The allowances that apply to one kind of finding, with their patterns in the same order.
+struct AllowancesOfKind<'a> {
     allowances: Vec<&'a Allowance>,
     patterns: Patterns<'a>,
 }
 
-impl<'a> Index<'a> {
+impl<'a> AllowancesOfKind<'a> {
     fn new(all: &'a [Allowance], kind: FindingKind) -> Self {
-        let mut seen = FxHashSet::default();
-        let allowances: Vec<_> = all.iter().filter(|own| own.is_for(kind) && seen.insert(&own.pattern)).collect();
-        Self { patterns: Patterns::new(allowances.iter().map(|own| &own.pattern)), allowances }
+        let allowances: Vec<_> =
+            all.iter().filter(|allowance| allowance.is_for(kind)).unique_by(|allowance| &allowance.pattern).collect();
+        Self { patterns: Patterns::new(allowances.iter().map(|allowance| &allowance.pattern)), allowances }
     }
 
-    /// The first that covers the finding, since its reason is the one to show.
+    /// The first allowance that covers the finding. Its reason is the one that is shown.
     fn covering(&self, finding: &Finding) -> Option<&'a Allowance> {
         let names = match finding.subjects.as_slice() {
             [] => vec![String::new(), finding.plan.clone()],

@@ -1,29 +1,31 @@
-//! A finding in the few words that are left to say under the heading of its kind.
+//! The short form of a finding, for the formats that list findings under a heading.
 
 use crate::model::address::{Address, Key, module_text};
 
 #[derive(Default)]
 pub struct Brief {
-    /// Equal for the findings that are shown together: those of one member, or with one cause.
+    /// Findings with the same group are shown together. They belong to one member, or have one cause.
     pub group: String,
-    /// The old key or module instance, which stands for all the objects that have it.
+    /// The old key or module instance, such as `[2]`. It stands for all the objects in the group that have it.
     pub member: String,
-    pub fate: Fate,
-    /// What names a member that leaves, or why a move is only likely.
+    pub outcome: Outcome,
+    /// The heading to list it under, if the one for its kind would not be true of it.
+    pub heading: Option<&'static str>,
+    /// The value that identifies a removed member, or the reason why a move is only likely.
     pub remark: Option<String>,
 }
 
-/// Reads on from an address or a member.
+/// What is said of an object or a member. It continues a sentence that begins with the address.
 #[derive(Default, PartialEq, Eq, Hash)]
-pub enum Fate {
-    /// The heading says it all.
+pub enum Outcome {
+    /// Nothing is said, because the heading says it all.
     #[default]
     Plain,
     Belongs {
-        /// With `at` or `in`.
+        /// This is `at` for an instance, and `in` for a module.
         preposition: &'static str,
         place: String,
-        /// Where a `moved` block sends it.
+        /// Where a wrong `moved` block sends it instead.
         instead_of: Option<String>,
     },
     Other(String),
@@ -31,7 +33,7 @@ pub enum Fate {
 
 impl Brief {
     pub fn of_cause(text: String) -> Self {
-        Self { group: text.clone(), fate: Fate::Other(text), ..Self::default() }
+        Self { group: text.clone(), outcome: Outcome::Other(text), ..Self::default() }
     }
 
     pub fn of_removal(group: String, object: &Address, label: Option<String>) -> Self {
@@ -39,19 +41,20 @@ impl Brief {
             Some(level) if object.key == Key::None => module_text(&object.module[..=level]).to_string(),
             _ => object.key.to_string(),
         };
-        Self { group, member, fate: Fate::Plain, remark: label }
+        Self { group, member, outcome: Outcome::Plain, heading: None, remark: label }
     }
 
     pub fn of_move(group: String, from: &Address, to: &Address, sent_to: Option<&Address>) -> Self {
         let (preposition, member, place) = difference(from, to);
         let instead_of = sent_to.map(|sent| difference(to, sent).2);
-        Self { group, member, fate: Fate::Belongs { preposition, place, instead_of }, remark: None }
+        Self { group, member, outcome: Outcome::Belongs { preposition, place, instead_of }, ..Self::default() }
     }
 }
 
-/// The part of each address that differs: the key, the module instance, or else all of it.
+/// The preposition for a move, and the part that differs in its source and in its destination. That part is the key,
+/// the module instance, or else the whole address.
 fn difference(from: &Address, to: &Address) -> (&'static str, String, String) {
-    if from.resource() == to.resource() && to.key != Key::None {
+    if from.is_same_resource(to) && to.key != Key::None {
         return ("at", from.key.to_string(), to.key.to_string());
     }
     let shared = from.module.iter().rev().zip(to.module.iter().rev()).take_while(|(old, new)| old == new).count();

@@ -1,4 +1,4 @@
-//! One finding for each object that a plan destroys, replaces, or turns into another.
+//! Makes one finding for each object that a plan destroys, replaces, or updates with another member's values.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -15,7 +15,7 @@ use crate::report::{Ambiguity, Move, Report, Suspect};
 pub fn find(subject: &Subject<'_>, matching: &Matching<'_>, report: &Report) -> Vec<Finding> {
     let instances = &matching.instances;
     let removed: FxHashSet<PriorId> = matching.removed().into_iter().collect();
-    let finder = Finder { subject, matching, leaving: leaving_by_block(matching, &removed, report) };
+    let finder = Finder { subject, matching, removals: removals_by_block(matching, &removed, report) };
     let moves: FxHashMap<&Address, &Move> = report.moves.iter().map(|found| (&found.from, found)).collect();
     let doubts: FxHashMap<&Address, &Suspect> = report.doubts.iter().map(|doubt| (&doubt.address, doubt)).collect();
     let groups: FxHashMap<&Address, _> =
@@ -46,27 +46,27 @@ pub fn find(subject: &Subject<'_>, matching: &Matching<'_>, report: &Report) -> 
 fn incompleteness(subject: &Subject<'_>) -> Option<Finding> {
     let cause = match (subject.plan.errored, subject.plan.is_partial) {
         (true, _) => "the plan stopped at an error",
-        (false, true) => "the plan is targeted, or defers changes",
+        (false, true) => "the plan is targeted or defers changes",
         (false, false) => return None,
     };
     let finding = Finding::new(subject, FindingKind::IncompletePlan, Vec::new(), cause.into());
-    Some(finding.needing(Need::WholePlan, ", so it does not show all that an apply would do"))
+    Some(finding.needing(Need::WholePlan, ", so an apply may do more than it shows"))
 }
 
-/// The members that each list really loses, as a phrase.
-fn leaving_by_block(
+/// For each block, a sentence that names the objects which were removed from it on purpose.
+fn removals_by_block(
     matching: &Matching<'_>,
     removed: &FxHashSet<PriorId>,
     report: &Report,
 ) -> FxHashMap<BlockId, String> {
     let phrase = |(id, block): (BlockId, &Block<'_>)| {
-        let mut leaving = block
+        let mut removal = block
             .priors
             .iter()
             .filter(|prior| removed.contains(prior))
             .map(|&prior| report.labelled(&matching.instances.priors[prior].source))
             .peekable();
-        leaving.peek().is_some().then(|| (id, format!(". What really leaves is {}", listed(leaving, 3))))
+        removal.peek().is_some().then(|| (id, format!(". What was removed from the list is {}", listed(removal, 3))))
     };
     matching.instances.blocks.iter().enumerate().filter_map(phrase).collect()
 }
@@ -98,7 +98,7 @@ impl Finding {
         self
     }
 
-    /// `advice` ends the message, which programs show by itself.
+    /// Also appends `advice` to the message, because some formats show a message without the advice for the whole plan.
     fn needing(self, need: Need, advice: &str) -> Self {
         Self { need, message: self.message + advice, ..self }
     }
@@ -107,7 +107,7 @@ impl Finding {
 struct Finder<'f> {
     subject: &'f Subject<'f>,
     matching: &'f Matching<'f>,
-    leaving: FxHashMap<BlockId, String>,
+    removals: FxHashMap<BlockId, String>,
 }
 
 impl Finder<'_> {
@@ -123,24 +123,25 @@ impl Finder<'_> {
     fn doubted(&self, id: PriorId, doubt: &Suspect) -> Finding {
         let (kind, need, advice) = match doubt.suspicion {
             Suspicion::SameObject(_) => {
-                (FindingKind::MissingMove, Need::StateRm, ". Forget it instead, with `state rm`")
+                (FindingKind::MissingMove, Need::StateRm, ". Take it out of the state with `state rm` instead")
             }
             Suspicion::Successor { .. } => {
-                (FindingKind::MissingMove, Need::Hint, ". If it really leaves, allow this finding")
+                (FindingKind::MissingMove, Need::Hint, ". If you do want to destroy it, allow this finding")
             }
             Suspicion::Traded(_) if self.is_misdirected(id) => {
                 (FindingKind::IdentitySwap, Need::Hint, ". If its moved block is right, allow this finding")
             }
             Suspicion::AlikeList | Suspicion::Traded(_) => {
-                (FindingKind::IndexShift, Need::Hint, ". If nothing shifts, allow this finding")
+                (FindingKind::IndexShift, Need::Hint, ". If no item has changed its position, allow this finding")
             }
         };
         let prior = &self.matching.instances.priors[id];
         let finding = match &doubt.suspicion {
             Suspicion::Traded(holder) if kind == FindingKind::IdentitySwap => {
                 let to = prior.address();
-                let message =
-                    format!("is sent to {to} by a moved block, but {holder} shows that it is another member's");
+                let message = format!(
+                    "is sent to {to} by a moved block, but {holder} shows that this key belongs to another member"
+                );
                 let block = self.subject.plan.sources.block_moving(&prior.source);
                 self.unmoved(id, kind, message).at(block.map(|block| &block.position))
             }
@@ -152,24 +153,31 @@ impl Finder<'_> {
     fn ambiguous(&self, id: PriorId, group: &Ambiguity) -> Finding {
         let stays = self.matching.instances.priors[id].planned_at.is_some();
         let kind = if stays { FindingKind::IndexShift } else { FindingKind::MissingMove };
-        let advice = format!("; `tfrekey plan` shows the {} hint that settles it", group.hint.arguments[0]);
-        self.unmoved(id, kind, format!("may be meant for {}, but nothing tells", listed(&group.to, 3)))
+        let advice = format!(". `tfrekey plan` shows how to say so with {}", group.hint.arguments[0]);
+        self.unmoved(id, kind, format!("may belong at {}, but the plan does not show where", listed(&group.to, 3)))
             .needing(Need::Hint, &advice)
     }
 
     fn destroyed(&self, id: PriorId, label: Option<&String>) -> Finding {
         let member = label.map(|label| format!(" ({label})")).unwrap_or_default();
-        let message = format!("is really leaving{member}: the new code has no place for it");
+        let message = format!("is destroyed{member}: it is no longer in the configuration");
         let brief = Brief::of_removal(self.member(id), &self.matching.instances.priors[id].source, label.cloned());
         Finding { brief, ..self.unmoved(id, FindingKind::Destroy, message) }
     }
 
     fn replaced(&self, id: PriorId) -> Finding {
-        let cause = self.matching.instances.priors[id].change.replacement_cause();
-        let is_spared = self.matching.spared.contains(&id);
-        let remedy = if is_spared { ". The moves should prevent that" } else { "" };
-        let finding = self.unmoved(id, FindingKind::Replace, format!("is replaced: {cause}{remedy}"));
-        Finding { need: if is_spared { Need::Move } else { Need::Allowance }, ..finding }
+        let change = self.matching.instances.priors[id].change;
+        let mut finding =
+            self.unmoved(id, FindingKind::Replace, format!("is replaced: {}", change.replacement_cause()));
+        if self.matching.spared.contains(&id) {
+            finding.brief.heading =
+                Some("These objects depend on others that need a move. The move should keep them too");
+            return finding.needing(Need::Move, ". The moves should prevent that");
+        }
+        if change.requested_replacement().is_some() {
+            finding.brief.heading = Some("Terraform was told to replace these objects. A move will not prevent that");
+        }
+        finding
     }
 
     fn moved(&self, pair: &Pair, found: &Move) -> Finding {
@@ -177,12 +185,12 @@ impl Finder<'_> {
         let prior = &instances.priors[pair.prior];
         let rivals = [Some(pair.prior), instances.planned[pair.planned].occupant];
         let misdirected = rivals.into_iter().flatten().find(|&id| self.is_misdirected(id));
-        let (kind, what) = self.harm(pair, found, misdirected);
+        let (kind, harm) = self.harm(pair, found, misdirected);
         let is_likely = found.confidence == Confidence::Likely;
         let trust = if is_likely { "only likely, and unverified: " } else { "" };
-        let leaving =
-            self.leaving.get(&prior.block).filter(|_| kind == FindingKind::IndexShift).map_or("", String::as_str);
-        let message = format!("{what} ({trust}{}){leaving}", found.because);
+        let removal =
+            self.removals.get(&prior.block).filter(|_| kind == FindingKind::IndexShift).map_or("", String::as_str);
+        let message = format!("{harm} ({trust}{}){removal}", found.because);
         let sent_to = (misdirected == Some(pair.prior)).then(|| prior.address());
         let brief = Brief {
             remark: is_likely.then(|| format!("only likely: {}", found.because)),
@@ -192,14 +200,15 @@ impl Finder<'_> {
         let finding = Finding::new(self.subject, kind, vec![found.from.clone(), found.to.clone()], message);
         let finding = Finding { brief, ..finding }.at(block.map(|block| &block.position));
         if self.subject.state.is_none() && instances.is_source_uncertain(pair.prior) {
-            let advice = ". A plan this old does not give its exact address, so its fix needs --state";
+            let advice = ". Terraform before 1.1 does not put its exact address in a plan, so add --state to get a fix";
             return finding.needing(Need::State, advice);
         }
         let fix = vec![Fix { from: found.from.clone(), to: found.to.clone(), confidence: found.confidence }];
         Finding { fix, need: if block.is_some() { Need::OtherMovedBlock } else { Need::Move }, ..finding }
     }
 
-    /// Whether a `moved` block gives it another key. Only an object that has to move, or to make room, is asked about.
+    /// Whether a `moved` block gives the object another key. Callers only ask this of an object that has to move or
+    /// make room, so such a block is wrong.
     fn is_misdirected(&self, id: PriorId) -> bool {
         let prior = &self.matching.instances.priors[id];
         prior.planned_at.is_some()
@@ -216,16 +225,16 @@ impl Finder<'_> {
         } else if misdirected.is_some() {
             (FindingKind::IdentitySwap, format!("belongs at {to}, where a moved block sends another object"))
         } else if prior.planned_at.is_some() || instances.planned[pair.planned].occupant.is_some() {
-            let fate = match prior.change.action {
+            let outcome = match prior.change.action {
                 Action::Delete => "is destroyed",
                 Action::Forget | Action::CreateAndForget => "is forgotten",
                 Action::Replace => "is replaced",
-                _ => "is given another member's role",
+                _ => "is updated with another member's values",
             };
-            (FindingKind::IndexShift, format!("{fate} only because its list changed; it belongs at {to}"))
+            (FindingKind::IndexShift, format!("{outcome} only because its list changed. It belongs at {to}"))
         } else {
-            let fate = if prior.change.action == Action::Forget { "forgotten" } else { "destroyed" };
-            (FindingKind::MissingMove, format!("is {fate}, and created again as {to}"))
+            let outcome = if prior.change.action == Action::Forget { "forgotten" } else { "destroyed" };
+            (FindingKind::MissingMove, format!("is {outcome}, and created again as {to}"))
         }
     }
 }

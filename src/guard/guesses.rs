@@ -1,12 +1,12 @@
-//! Keeps out of a fix the guesses that could give a retired secret to an unrelated newcomer. A block gets pasted
-//! unread, and the next plan is clean whether it was right or not.
+//! Keeps a guessed move out of the fix if it could give a removed object's secret to an unrelated new instance. People
+//! paste a `moved` block without reading it, and the next plan is clean whether the block was right or not.
 
 use rustc_hash::FxHashSet;
 
 use crate::matching::{Candidates, Doubt, Instances, Matching, Pair};
 use crate::model::value::Mask;
 
-/// Turns each such move, and the doubted moves of the same member, into an ambiguous group of one.
+/// Turns each such move into an ambiguous group of one. The doubted moves of the same member go with it.
 pub fn withdraw(matching: &mut Matching<'_>) {
     let guessed = matching.moves().filter(|pair| may_be_unrelated(&matching.instances, pair));
     let members: FxHashSet<_> = guessed.map(|pair| matching.members[pair.prior]).collect();
@@ -28,10 +28,10 @@ fn may_be_unrelated(instances: &Instances<'_>, pair: &Pair) -> bool {
         });
         found
     };
-    // From an index to a key in the same block is a conversion, and no newcomer.
+    // A move from an index to a key of the same block is a conversion to `for_each`, so the instance is not unrelated.
     let is_renamed = || old.source.name != new.address().name || old.source.key_names().next().is_some();
     pair.doubts.iter().any(|doubt| match doubt {
-        // Nothing names such an object, so it may be a token that the provider does not mark as sensitive.
+        // Nothing identifies such an object, so it may be a token that the provider does not mark as sensitive.
         Doubt::MayBeRename => true,
         Doubt::OtherIdentity { .. } => has_secret(),
         Doubt::NoIdentity => is_renamed() && has_secret(),

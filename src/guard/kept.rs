@@ -1,4 +1,5 @@
-//! Finds an object that one plan destroys while another plan's state has it too, as after a transfer that stopped halfway.
+//! Finds an object that one plan destroys although another plan's state has it too. That happens after a transfer
+//! between states has stopped halfway.
 
 use rustc_hash::FxHashMap;
 
@@ -9,21 +10,23 @@ use crate::model::plan::Plan;
 use crate::model::value::Mask;
 use crate::model::value::compare::fingerprint;
 
-/// One plan's objects, each as a digest that is equal for the same real object in any state.
-pub struct Objects {
+/// The objects that one plan keeps and destroys. Each is a digest that is equal for the same real object in any state.
+pub struct ObjectDigests {
     kept: Vec<(u64, Address)>,
-    /// By their addresses in the state.
+    /// The objects that the plan destroys or replaces, by their addresses in the state.
     destroyed: FxHashMap<Address, Destroyed>,
 }
 
 struct Destroyed {
-    /// As another state would have it, and as an import would, which lacks what only the code sets.
+    /// The digest of all its values, and that of its id alone. The second is for an import, which lacks the values that
+    /// only the code sets.
     digests: [u64; 2],
-    /// Whether its id is made of its other values, so that each environment of one module may have an equal object.
+    /// Whether its id is made from its other values. Each environment of one module may then have an object that looks
+    /// the same, but is a different one.
     is_predictable: bool,
 }
 
-impl Objects {
+impl ObjectDigests {
     pub fn of(plan: &Plan) -> Self {
         let mut objects = Self { kept: Vec::new(), destroyed: FxHashMap::default() };
         for change in plan.changes.iter().filter(|change| !change.is_deposed) {
@@ -44,17 +47,18 @@ impl Objects {
     }
 }
 
-/// An id alone is not enough, since some types give all their objects the same one.
+/// See [`Destroyed::digests`]. The id alone is not enough as a rule, since some types give all their objects the same
+/// id.
 fn digests(change: &Change) -> Option<[u64; 2]> {
     let by_id = mix(change.address.type_name.digest(), change.before.id()?.digest());
     Some([mix(by_id, fingerprint(&change.before, Mask::NONE)), by_id])
 }
 
-/// Which plans keep each object, and at which address.
+/// For each object that a plan destroys: the positions of the plans that keep it, each with its address there.
 pub struct Keepers<'o>(FxHashMap<u64, Vec<(usize, &'o Address)>>);
 
 impl<'o> Keepers<'o> {
-    pub fn new(plans: &'o [Objects]) -> Self {
+    pub fn new(plans: &'o [ObjectDigests]) -> Self {
         let destroyed = plans.iter().flat_map(|objects| objects.destroyed.values());
         let mut keepers: FxHashMap<_, Vec<(usize, _)>> =
             destroyed.flat_map(|object| object.digests).map(|digest| (digest, Vec::new())).collect();
@@ -70,11 +74,11 @@ impl<'o> Keepers<'o> {
         Self(keepers)
     }
 
-    /// Another plan that keeps what `objects` destroys at `address`, and its address there. `may_share` is told a
-    /// plan's position, and whether the object is one that each environment may have an equal of.
+    /// Finds a plan that keeps the object which `objects` destroys at `address`, and its address there. `may_share`
+    /// gets the plan's position and [`Destroyed::is_predictable`], and says whether that plan counts.
     pub fn of(
         &self,
-        objects: &Objects,
+        objects: &ObjectDigests,
         address: &Address,
         may_share: impl Fn(usize, bool) -> bool,
     ) -> Option<(usize, &'o Address)> {

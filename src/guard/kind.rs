@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::base::text::escape::printable;
 use crate::base::text::words::{did_you_mean, listed};
 
-/// In the order in which they are reported.
+/// Findings are reported in the order of these kinds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FindingKind {
@@ -36,19 +36,19 @@ impl FindingKind {
         }
     }
 
-    /// What is true of all the findings of this kind.
+    /// What has happened, and whether a move helps. It heads the findings of this kind.
     pub fn meaning(self) -> &'static str {
         match self {
-            Self::IncompletePlan => "The plan does not show all that an apply would do",
-            Self::IdentitySwap => "Moved blocks send objects to other members' keys",
-            Self::IndexShift => "Objects are replaced or rewritten because their list changed",
-            Self::MissingMove => "Objects are destroyed and created again, for want of a move",
-            Self::Replace => "Objects are replaced, and not for their address",
-            Self::Destroy => "Objects really leave: the new code has no place for them",
+            Self::IncompletePlan => "The plan is incomplete. An apply may do more than it shows",
+            Self::IdentitySwap => "A moved block is wrong. It gives an object the key of another member",
+            Self::IndexShift => "A list changed, and its items shifted. A move can prevent these changes",
+            Self::MissingMove => "An address changed. Without a move, these objects are destroyed",
+            Self::Replace => "An argument changed. A move will not prevent these replacements",
+            Self::Destroy => "These objects are no longer in the configuration. They are destroyed",
         }
     }
 
-    /// Whether a move would prevent it.
+    /// Whether a move would prevent a finding of this kind.
     pub(super) fn is_avoidable(self) -> bool {
         matches!(self, Self::IdentitySwap | Self::IndexShift | Self::MissingMove)
     }
@@ -67,7 +67,7 @@ impl FromStr for FindingKind {
         Self::ALL.into_iter().find(|kind| kind.name() == text).ok_or_else(|| {
             let all = format!("The kinds are {}.", listed(Self::ALL, Self::ALL.len()));
             Error::new(
-                format!("`{}` is no kind of finding", printable(text)),
+                format!("`{}` is not a kind of finding", printable(text)),
                 did_you_mean(text, Self::ALL.map(Self::name), &all),
             )
         })

@@ -20,7 +20,7 @@ use crate::model::hints::Hints;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::report::Report;
-use crate::report::consistency;
+use crate::report::consistency::{self, ReadAhead};
 use crate::rewrite::blocks::blocks;
 use allow::Policy;
 use brief::Brief;
@@ -31,10 +31,10 @@ pub use kind::FindingKind;
 pub struct Finding {
     pub kind: FindingKind,
     pub plan: String,
-    /// The object's address in the state. Empty for a finding about the whole plan.
+    /// The object's address in the state. It is empty for a finding about the whole plan.
     pub address: String,
     pub allowed: bool,
-    /// Why it is allowed.
+    /// The reason that its allowance gives.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     pub message: String,
@@ -43,7 +43,7 @@ pub struct Finding {
     pub file: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<usize>,
-    /// The object, and the address that the new code has for it.
+    /// The object's address in the state, and then the one that the new code has for it. An allowance may name either.
     #[serde(skip)]
     pub subjects: Vec<Address>,
     #[serde(skip)]
@@ -52,18 +52,18 @@ pub struct Finding {
     pub need: Need,
 }
 
-/// What it takes to be rid of a finding.
+/// What the user has to do about a finding.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Need {
     WholePlan,
     Move,
-    /// The finding's position is that of the block.
+    /// A `moved` block has to be corrected. The finding's file and line are those of the block.
     OtherMovedBlock,
-    /// For the exact address.
+    /// The guard needs `--state` to know the object's exact address.
     State,
     StateRm,
     Hint,
-    /// To the state of the plan at this position.
+    /// The object has to move to the state of the plan at this position.
     MoveAcross(usize),
     Allowance,
     HigherLimit {
@@ -83,17 +83,19 @@ pub struct Fix {
 /// How to make all the moves of one plan.
 pub enum Remedy {
     Blocks(String),
-    /// With why blocks cannot do it.
+    /// The state has to be changed. The text says why `moved` blocks cannot make the moves.
     Command(String),
 }
 
+/// All that the guard has to say about one plan.
 pub struct Review {
     pub plan: String,
     pub findings: Vec<Finding>,
     pub remedy: Option<Remedy>,
     pub notes: Vec<String>,
+    /// Whether the moves lead from keys back to indexes, which suggests that the plan was made from old code.
     pub may_be_stale: bool,
-    /// A list that shifts. A fix mends one shift, and keys prevent the next.
+    /// A block whose indexes shift in this plan. A move repairs this shift, but only `for_each` prevents the next one.
     pub shifting: Option<Target>,
     pub origin: Origin,
 }
@@ -105,7 +107,7 @@ pub struct Origin {
     pub directory: Option<String>,
     /// The file that stands for the whole plan: one of the root module, or else the plan itself.
     pub file: String,
-    /// As `--terraform` takes it, unless it is `terraform`.
+    /// The program that made the plan, as `--terraform` takes it. It is `None` for `terraform`.
     pub program: Option<String>,
     /// The settings file, if one was named.
     pub settings: Option<String>,
@@ -115,6 +117,7 @@ pub struct Origin {
     pub has_allow_list: bool,
 }
 
+/// A plan to review.
 pub struct Subject<'a> {
     pub name: &'a str,
     pub plan: &'a Plan,
@@ -132,7 +135,7 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<(
     };
     let matching = matched(&Hints { only: Vec::new(), ..hints.clone() })?;
     if state.is_some() {
-        consistency::check(&matching, state)?;
+        consistency::check(&matching, state, &ReadAhead::default())?;
     }
     let report = Report::new(&matching, state)?;
     let mut findings = findings::find(subject, &matching, &report);
@@ -143,10 +146,10 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<(
     findings.sort_by(|a, b| (a.kind, a.subjects.first()).cmp(&(b.kind, b.subjects.first())));
     policy.apply(&mut findings);
 
-    let is_avoidable = findings.iter().any(|found| !found.allowed && found.kind.is_avoidable());
+    let is_avoidable = findings.iter().any(|finding| !finding.allowed && finding.kind.is_avoidable());
     let remedy = (is_avoidable && !report.moves.is_empty()).then(|| match blocks(&report, plan, sources) {
         Ok(blocks) if !blocks.is_empty() => Remedy::Blocks(blocks.to_string()),
-        Ok(_) => Remedy::Command("the moved blocks exist, but this plan was made without them".into()),
+        Ok(_) => Remedy::Command("the code has them already, but this plan was made without them".into()),
         Err(refusal) => Remedy::Command(refusal.problem().to_owned()),
     });
     let review = Review {
@@ -161,13 +164,14 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<(
     Ok((review, report))
 }
 
-/// A hint may improve a fix, but must not turn an avoidable change into none, or into one that is allowed.
+/// Puts back the findings that a hint has hidden. A hint may improve a fix. It must not make a change that a move would
+/// prevent disappear, or turn it into a kind that is allowed.
 fn restore_hidden(findings: &mut Vec<Finding>, mut unhinted: Vec<Finding>) {
     let avoidable: FxHashSet<&String> =
-        findings.iter().filter(|found| found.kind.is_avoidable()).map(|found| &found.address).collect();
-    unhinted.retain(|found| found.kind.is_avoidable() && !avoidable.contains(&found.address));
-    let hidden: FxHashSet<&String> = unhinted.iter().map(|found| &found.address).collect();
-    findings.retain(|found| !hidden.contains(&found.address));
+        findings.iter().filter(|finding| finding.kind.is_avoidable()).map(|finding| &finding.address).collect();
+    unhinted.retain(|finding| finding.kind.is_avoidable() && !avoidable.contains(&finding.address));
+    let hidden: FxHashSet<&String> = unhinted.iter().map(|finding| &finding.address).collect();
+    findings.retain(|finding| !hidden.contains(&finding.address));
     findings.extend(unhinted);
 }
 
@@ -182,7 +186,7 @@ fn shifting_list(findings: &[Finding]) -> Option<Target> {
 fn notes(plan: &Plan) -> Vec<String> {
     let note = |change: &Change| match change.action {
         Action::Forget | Action::CreateAndForget => {
-            Some(format!("{} leaves the state, but is not destroyed", change.address))
+            Some(format!("{} is removed from the state, but is not destroyed", change.address))
         }
         Action::Delete if change.is_deposed => Some(format!("a deposed object of {} is cleaned up", change.address)),
         _ => None,
@@ -192,7 +196,7 @@ fn notes(plan: &Plan) -> Vec<String> {
 
 impl Review {
     pub fn rejected(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|found| !found.allowed)
+        self.findings.iter().filter(|finding| !finding.allowed)
     }
 
     /// Whether any move in the fix is only likely.

@@ -1,10 +1,11 @@
-//! What only several plans together can show.
+//! The findings that only show when several plans are compared.
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::allow::Policy;
 use super::brief::Brief;
-use super::kept::{Keepers, Objects};
+use super::kept::{Keepers, ObjectDigests};
 use super::{Finding, FindingKind, Need, Remedy, Review};
 use crate::base::error::Result;
 use crate::base::text::escape::printable;
@@ -17,67 +18,69 @@ use crate::rewrite::blocks::{Blocks, blocks};
 
 /// What has to be kept of a plan to compare it with the others.
 pub struct Summary {
-    remains: RemainingChanges,
-    objects: Objects,
-    code: Code,
+    remaining: RemainingChanges,
+    objects: ObjectDigests,
+    root: RootModule,
     policy: Policy,
 }
 
-struct Code {
+struct RootModule {
     /// The first file of the root module, if the code is at hand.
-    root: Option<String>,
-    /// The root module's blocks.
+    first_file: Option<String>,
+    /// The names of its resources and module calls, sorted.
     names: Vec<String>,
+    /// The `moved` blocks that would fix this plan.
     blocks: Blocks,
     needs: Needs,
 }
 
 impl Summary {
     pub fn new(plan: Plan, report: &Report, policy: Policy) -> Self {
-        let root =
+        let first_file =
             plan.sources.modules().find(|(call, _)| call.is_empty()).and_then(|(_, folder)| folder.files.first());
         let module = &plan.configuration.root;
-        let resources = module.resources.keys().map(|(kind, name)| format!("{}.{}", &**kind, &**name));
-        let mut names: Vec<String> = resources.chain(module.calls.keys().map(|name| name.to_string())).collect();
-        names.sort();
+        let resources = module.resources.keys().map(|(kind, name)| format!("{kind}.{name}"));
+        let names = resources.chain(module.calls.keys().map(|name| name.to_string())).sorted().collect();
         let (blocks, needs) =
             (blocks(report, &plan, &plan.sources).unwrap_or_default(), Needs::of(&plan, None, report));
-        let code = Code { root: root.map(|file| file.name.clone()), names, blocks, needs };
-        Self { objects: Objects::of(&plan), remains: RemainingChanges::of(plan, None, report), code, policy }
+        let root = RootModule { first_file: first_file.map(|file| file.name.clone()), names, blocks, needs };
+        Self { objects: ObjectDigests::of(&plan), remaining: RemainingChanges::of(plan, None, report), root, policy }
     }
 }
 
-impl Code {
-    /// Whether blocks that are added to one root module may be read for the other plan too.
+impl RootModule {
+    /// Whether both plans may be made from the same files, so that a `moved` block for one applies to the other too.
     fn may_be(&self, other: &Self) -> bool {
-        self.names == other.names && self.root.as_ref().zip(other.root.as_ref()).is_none_or(|(own, other)| own == other)
+        self.names == other.names
+            && self.first_file.as_ref().zip(other.first_file.as_ref()).is_none_or(|(left, right)| left == right)
     }
 }
 
+/// Corrects each plan's review by what the other plans show.
 pub fn compare(reviews: &mut [Review], summaries: Vec<Summary>) -> Result<()> {
-    let (remains, code, policies, objects): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
-        summaries.into_iter().map(|plan| (plan.remains, plan.code, plan.policy, plan.objects)).collect();
+    let (remaining, roots, policies, objects): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
+        summaries.into_iter().map(|plan| (plan.remaining, plan.root, plan.policy, plan.objects)).collect();
     let names: Vec<String> = reviews.iter().map(|review| printable(&review.plan).to_string()).collect();
-    withdraw_wrong_blocks(reviews, &code, &names);
-    let (strays, keepers) = (possible_transfers(remains, |_, _| true)?, Keepers::new(&objects));
+    withdraw_wrong_blocks(reviews, &roots, &names);
+    let (transfers, keepers) = (possible_transfers(remaining, |_, _| true)?, Keepers::new(&objects));
     for (source, review) in reviews.iter_mut().enumerate() {
         let kept_elsewhere = |finding: &Finding| {
             let may_share = |other: usize, is_predictable: bool| {
-                other != source && !(is_predictable && code[other].names == code[source].names)
+                other != source && !(is_predictable && roots[other].names == roots[source].names)
             };
             let (other, address) = keepers.of(&objects[source], finding.subjects.first()?, may_share)?;
             let reason = format!(
                 "is the same real object as {address} in {}, so destroying it deletes that one too",
                 names[other]
             );
-            Some((reason, "Forget it instead, with `state rm`", Need::StateRm))
+            Some((reason, "Take it out of this state with `state rm` instead", Need::StateRm))
         };
         let created_elsewhere = |finding: &Finding| {
             let from = finding.subjects.first().filter(|_| finding.kind == FindingKind::Destroy)?;
-            let stray =
-                &strays[strays.binary_search_by(|stray| (stray.source, &stray.from).cmp(&(source, from))).ok()?];
+            let transfer = &transfers
+                [transfers.binary_search_by(|transfer| (transfer.source, &transfer.from).cmp(&(source, from))).ok()?];
             let advice = "`tfrekey apply --across` moves it between the two states";
-            Some((stray.reason(&names[stray.destination]), advice, Need::MoveAcross(stray.destination)))
+            Some((transfer.reason(&names[transfer.destination]), advice, Need::MoveAcross(transfer.destination)))
         };
         let mut avoidable = Vec::new();
         for finding in review.findings.iter_mut().filter(|finding| !finding.kind.is_avoidable()) {
@@ -95,27 +98,29 @@ pub fn compare(reviews: &mut [Review], summaries: Vec<Summary>) -> Result<()> {
     Ok(())
 }
 
-/// Blocks are code, so they must suit every plan of their root module.
-fn withdraw_wrong_blocks(reviews: &mut [Review], code: &[Code], names: &[String]) {
+/// Stops offering `moved` blocks that would be wrong for another plan of the same root module, which would obey them
+/// too.
+fn withdraw_wrong_blocks(reviews: &mut [Review], roots: &[RootModule], names: &[String]) {
     let fault = |at: usize, other: usize| {
-        let conflicts = merged([(&*names[at], &code[at].blocks), (&*names[other], &code[other].blocks)]).1;
-        let faults = code[other].needs.faults(&code[at].blocks, &[ModulePath::default()]);
+        let conflicts = merged([(&*names[at], &roots[at].blocks), (&*names[other], &roots[other].blocks)]).1;
+        let faults = roots[other].needs.faults(&roots[at].blocks, &[ModulePath::default()]);
         conflicts.into_iter().chain(faults.into_iter().map(|fault| format!("in {}, {fault}", names[other]))).next()
     };
     // Hundreds of workspaces may need the very same blocks.
     let mut suited = FxHashSet::default();
-    for (at, review) in reviews.iter_mut().enumerate().filter(|(_, own)| matches!(own.remedy, Some(Remedy::Blocks(_))))
+    for (at, review) in
+        reviews.iter_mut().enumerate().filter(|(_, review)| matches!(review.remedy, Some(Remedy::Blocks(_))))
     {
-        let own = (&code[at].root, &code[at].names, &code[at].blocks);
-        if suited.contains(&own) {
+        let offer = (&roots[at].first_file, &roots[at].names, &roots[at].blocks);
+        if suited.contains(&offer) {
             continue;
         }
-        let mut others = (0..code.len()).filter(|&other| other != at && code[other].may_be(&code[at]));
+        let mut others = (0..roots.len()).filter(|&other| other != at && roots[other].may_be(&roots[at]));
         match others.find_map(|other| fault(at, other)) {
             Some(fault) => {
                 review.remedy = Some(Remedy::Command(format!("they would be wrong for another plan: {fault}")))
             }
-            None => drop(suited.insert(own)),
+            None => drop(suited.insert(offer)),
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::address::Address;
 use super::value::compare::each_difference;
 use super::value::{Mask, Value};
@@ -100,28 +102,32 @@ impl Change {
         self.provider.rsplit('/').next().unwrap_or_default()
     }
 
+    /// Why the plan replaces the object even if none of its arguments has changed, as a clause.
+    pub fn requested_replacement(&self) -> Option<&'static str> {
+        match self.reason.as_deref() {
+            _ if self.is_tainted => Some("it is tainted"),
+            Some("replace_because_tainted") => Some("it is tainted"),
+            Some("replace_by_request") => Some("-replace asks for it"),
+            Some("replace_by_triggers") => Some("replace_triggered_by asks for it"),
+            _ => None,
+        }
+    }
+
     /// Why the plan replaces the object, as a clause.
     pub fn replacement_cause(&self) -> String {
-        match self.reason.as_deref() {
-            _ if self.is_tainted => "it is tainted".into(),
-            Some("replace_because_tainted") => "it is tainted".into(),
-            Some("replace_by_request") => "-replace asks for it".into(),
-            Some("replace_by_triggers") => "replace_triggered_by asks for it".into(),
-            _ if !self.forced_by.is_empty() => {
-                format!("{} forces replacement", listed(self.forced_by.iter().map(|name| printable(name)), 5))
-            }
-            _ => {
-                let mut names = Vec::new();
-                each_difference(&self.before, &self.after, Mask::NONE, |trail| names.extend(trail.attribute()));
-                names.dedup();
-                match names.as_slice() {
-                    [] => "a value that is unknown until apply forces replacement".into(),
-                    names => format!(
-                        "a change forces replacement, among {}",
-                        listed(names.iter().map(|name| printable(name)), 5)
-                    ),
-                }
-            }
+        let some_of = |names: &[Text]| listed(names.iter().dedup().map(|name| printable(name)), 5);
+        if let Some(request) = self.requested_replacement() {
+            return request.into();
+        }
+        if !self.forced_by.is_empty() {
+            return format!("{} forces replacement", some_of(&self.forced_by));
+        }
+        let mut changed = Vec::new();
+        each_difference(&self.before, &self.after, Mask::NONE, |trail| changed.extend(trail.attribute().cloned()));
+        if changed.is_empty() {
+            "a value that is unknown until apply forces replacement".into()
+        } else {
+            format!("a change forces replacement, among {}", some_of(&changed))
         }
     }
 }

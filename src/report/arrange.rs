@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::{Move, Purpose, Report, SupportingMove};
 use crate::base::error::Result;
 use crate::model::address::Address;
-use crate::model::change::Action;
+use crate::model::change::{Action, Change};
 use crate::model::moves::{MoveSet, SpareAddresses};
 use crate::model::order;
 use crate::model::plan::Plan;
@@ -14,18 +14,7 @@ use crate::model::state::State;
 impl Report {
     /// Works out the supporting moves and the steps for `self.moves`.
     pub(crate) fn arrange(&mut self, plan: &Plan, state: Option<&State>) -> Result<()> {
-        let existing = plan.changes.iter().filter(|change| change.is_in_state());
-        let seen: Vec<Address> =
-            existing.filter(|_| state.is_none()).map(|change| plan.address_in_state(change, None)).collect();
-        // An object that was deleted outside Terraform is in the state still, and shows only as drift.
-        let gone = plan
-            .changes
-            .iter()
-            .filter(|change| change.action == Action::Create && plan.drifted.contains_key(&change.address));
-        let occupied: FxHashSet<&Address> = match state {
-            Some(state) => state.objects.keys().collect(),
-            None => seen.iter().chain(gone.map(|change| &change.address)).collect(),
-        };
+        let occupied = occupied_addresses(plan, state);
         self.supporting_moves = blocked_block_moves(plan, &self.moves);
         let moves = self.move_set()?;
         let used = || {
@@ -49,11 +38,23 @@ impl Report {
     }
 }
 
-/// Terraform skips a block that renames a whole resource or module once the new name is in the state. So if the moves
-/// put it there, they must also make that block's moves.
+/// Every address that the state has. Without a state, the plan has to tell.
+fn occupied_addresses<'a>(plan: &'a Plan, state: Option<&'a State>) -> FxHashSet<&'a Address> {
+    if let Some(state) = state {
+        return state.objects.keys().collect();
+    }
+    // An object that was deleted outside Terraform is still in the state, but the plan shows it only as drift.
+    let deleted =
+        plan.changes.iter().filter(|change| !change.has_object() && plan.drifted.contains_key(&change.address));
+    let stored = plan.changes.iter().filter(|change| change.is_in_state()).map(Change::stored_at);
+    stored.chain(deleted.map(|change| &change.address)).collect()
+}
+
+/// The moves that existing `moved` blocks would no longer make. Terraform skips a block that renames a whole resource
+/// or module once the new name is in the state. So if our moves put that name there, they must do the block's work too.
 fn blocked_block_moves(plan: &Plan, moves: &[Move]) -> Vec<SupportingMove> {
-    let redirected: Vec<_> = plan.already_moved().collect();
-    if redirected.is_empty() {
+    let already_moved: Vec<_> = plan.already_moved().collect();
+    if already_moved.is_empty() {
         return Vec::new();
     }
     let sources: FxHashSet<&Address> = moves.iter().map(|found| &found.from).collect();
@@ -65,7 +66,7 @@ fn blocked_block_moves(plan: &Plan, moves: &[Move]) -> Vec<SupportingMove> {
         ((from.key == to.key || from.is_implicit_move(to)) && resources.contains(&to.resource()))
             || renamed_modules.into_iter().any(|path| modules.contains(path))
     };
-    (redirected.into_iter())
+    (already_moved.into_iter())
         .filter(|(from, change)| change.action != Action::Delete && from.type_name == change.address.type_name)
         .filter(|(from, change)| {
             !sources.contains(from) && !destinations.contains(&change.address) && is_blocked(from, &change.address)

@@ -23,6 +23,7 @@ pub fn find<'a>(plan: &'a Plan, state: Option<&State>, hints: &Hints) -> Result<
     find_with(plan, state, hints, &Trial::default())
 }
 
+/// Like [`find`], for a plan of a scratch state that has the moves of `trial` made.
 pub fn find_with<'a>(
     plan: &'a Plan,
     state: Option<&State>,
@@ -35,13 +36,14 @@ pub fn find_with<'a>(
     let is_wanted = hints.filter(plan);
     narrow(&mut matching, &is_wanted)?;
     let (report, checked) =
-        parallel::join(|| Report::new(&matching, state), || consistency::check_with(&matching, state, &ahead));
+        parallel::join(|| Report::new(&matching, state), || consistency::check(&matching, state, &ahead));
     let mut report = checked.and(report)?;
     report.narrow_lists(is_wanted);
     Ok((matching, report))
 }
 
-/// Everything is matched first, since objects outside the patterns still count against uniqueness.
+/// Drops the moves and doubts outside `--only`. That happens after matching, since an object outside the patterns may
+/// still be a rival of one inside.
 pub fn narrow(matching: &mut Matching<'_>, is_wanted: impl Fn(&Address) -> bool) -> Result<()> {
     let instances = &matching.instances;
     let is_prior_wanted = |&prior: &PriorId| is_wanted(&instances.priors[prior].source);
@@ -128,8 +130,8 @@ impl Report {
     /// Estimates the plan that follows the moves.
     fn forecast(&mut self, matching: &Matching<'_>) {
         let (instances, plan) = (&matching.instances, matching.instances.plan);
-        let is_outsider = |change: &&Change| change.is_deposed || change.is_import;
-        plan.changes.iter().filter(is_outsider).for_each(|change| self.add_remaining(change, change.action));
+        let is_unmatched = |change: &&Change| change.is_deposed || change.is_import;
+        plan.changes.iter().filter(is_unmatched).for_each(|change| self.add_remaining(change, change.action));
         for ((id, planned), assigned) in instances.planned.iter_enumerated().zip(matching.assigned()) {
             let action = match assigned {
                 None => Action::Create,
@@ -155,23 +157,25 @@ impl Report {
             self.labels.extend(known_by.map(|label| (source.clone(), label)));
         }
         self.destroyed.sort();
-        // An output that is unknown, or that a shift has made stale, may well come out as it was.
+        // The moves may well restore an output that is unknown now. If a list has shifted, they may restore any output.
         let has_moves = !self.moves.is_empty();
         let is_stale = matching.moves().any(|pair| instances.planned[pair.planned].keeps_occupant());
-        let outputs = plan.outputs.iter().filter(|(_, own)| {
-            let is_same =
-                || agrees(&own.before, &own.after, Mask::NONE) && same_order(&own.before, &own.after, Mask::NONE);
-            own.is_changed && !is_stale && !(has_moves && is_same())
+        let outputs = plan.outputs.iter().filter(|(_, output)| {
+            let is_same = || {
+                agrees(&output.before, &output.after, Mask::NONE)
+                    && same_order(&output.before, &output.after, Mask::NONE)
+            };
+            output.is_changed && !is_stale && !(has_moves && is_same())
         });
         self.changed_outputs = outputs.map(|(name, _)| name.clone()).collect();
     }
 
-    /// Replaces the estimate with what a plan that has the moves made does, but for what it destroys.
+    /// Replaces the estimate with what a plan does that has the moves made. The list of destroyed objects stays.
     pub(crate) fn take_remains_from(&mut self, plan: &Plan) {
         (self.after, self.created, self.replaced, self.updated) = Default::default();
         plan.changes.iter().for_each(|change| self.add_remaining(change, change.action));
         self.changed_outputs =
-            plan.outputs.iter().filter(|(_, own)| own.is_changed).map(|(name, _)| name.clone()).collect();
+            plan.outputs.iter().filter(|(_, output)| output.is_changed).map(|(name, _)| name.clone()).collect();
         (self.replanned, self.is_incomplete) = (true, plan.errored);
         self.failure.clone_from(&plan.failure);
     }
@@ -187,7 +191,7 @@ impl Report {
     }
 }
 
-/// The resources that have objects in the state, which a plan that failed says nothing about.
+/// The resources that have objects in the state, but that a failed plan says nothing about.
 fn unplanned(plan: &Plan, state: &State) -> BTreeSet<Address> {
     if !plan.errored {
         return BTreeSet::new();

@@ -17,11 +17,11 @@ use crate::model::value::compare::loose_digest;
 use crate::model::value::parse::Parser;
 use crate::model::value::{Mask, Path, Value};
 
-/// Each value is looked for in all of its attribute's text. For more than these, parsing that is quicker.
+/// Up to this many values are looked for in an attribute's text. For more, it is quicker to parse the attribute.
 const MOST_SOUGHT: usize = 8;
 
-/// The stored attributes of the objects that may move. Finding them takes as long as the rest of the check, and needs no
-/// matching.
+/// The stored attributes of the objects that may move. Finding them takes as long as the rest of the check, so it is
+/// done on another thread while the matcher runs.
 #[derive(Default)]
 pub struct ReadAhead<'s>(FxHashMap<&'s Address, StoredAttributes<'s>>);
 
@@ -33,11 +33,7 @@ impl<'s> ReadAhead<'s> {
     }
 }
 
-pub fn check(matching: &Matching<'_>, state: Option<&State>) -> Result<()> {
-    check_with(matching, state, &ReadAhead::default())
-}
-
-pub fn check_with(matching: &Matching<'_>, state: Option<&State>, ahead: &ReadAhead<'_>) -> Result<()> {
+pub fn check(matching: &Matching<'_>, state: Option<&State>, ahead: &ReadAhead<'_>) -> Result<()> {
     let instances = &matching.instances;
     let Some(state) = state else { return check_sources_are_known(matching) };
     if let Some(prior) = instances.priors.iter().find(|prior| !state.has_current_object(&prior.source)) {
@@ -53,13 +49,13 @@ pub fn check_with(matching: &Matching<'_>, state: Option<&State>, ahead: &ReadAh
         for pair in pairs {
             let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
             let id = prior.value().id();
-            // Where neither an id nor deciding values identify the object, all its text must.
+            // If the object has no unique id, and no values decided its move, all of its strings are compared.
             let is_anonymous = pair.identity.deciding.is_empty() && (id.is_none() || id_counts[&(prior.block, id)] > 1);
             checker.compare(prior, |path, leaf| {
                 pair.identity.deciding.contains(&path) || (is_anonymous && matches!(leaf, Value::Text(_)))
             })?;
-            if let Some(evicted) = planned.occupant.filter(|&occupant| matching.pairs[occupant].is_none()) {
-                checker.compare(&instances.priors[evicted], |_, _| false)?;
+            if let Some(displaced) = planned.occupant.filter(|&occupant| matching.pairs[occupant].is_none()) {
+                checker.compare(&instances.priors[displaced], |_, _| false)?;
             }
             let to = planned.address();
             if state.has_current_object(to) && !seen.contains(to) && !instances.plan.drifted.contains_key(to) {
@@ -71,8 +67,8 @@ pub fn check_with(matching: &Matching<'_>, state: Option<&State>, ahead: &ReadAh
     in_parts(&matching.moves().collect::<Vec<_>>(), check_part).into_iter().collect()
 }
 
-/// Whether a plan of `scratch` has the moved objects where `moves` put them. Terraform ignores some ways of naming a
-/// scratch state, and takes a missing one for empty, both without a word.
+/// Whether a plan really was made from `scratch`, and so has the objects where `moves` put them. Terraform silently
+/// ignores some ways of naming a scratch state, and takes a missing one for empty.
 pub fn saw_moves(plan: &Plan, scratch: &State, moves: &MoveSet) -> bool {
     let instances = Instances::new(plan, Some(scratch), &Trial::default());
     let destinations = moves.reversed();
@@ -118,32 +114,33 @@ struct Checker<'c> {
 }
 
 impl Checker<'_> {
-    /// Compares the id, and the leaves that `is_witness` picks.
-    fn compare(&mut self, prior: &Prior<'_>, is_witness: impl Fn(Path, &Value) -> bool) -> Result<()> {
+    /// Checks that the state has the same object as the plan. It compares the id, and the leaves that `is_compared`
+    /// picks.
+    fn compare(&mut self, prior: &Prior<'_>, is_compared: impl Fn(Path, &Value) -> bool) -> Result<()> {
         let read_now = LazyCell::new(|| self.state.attributes(&prior.source));
         let Some(stored) = self.ahead.0.get(&prior.source).or_else(|| read_now.as_ref()) else { return Ok(()) };
         // After drift, the plan also records what the state had before the refresh.
         let seen = self.plan.drifted.get(prior.address()).unwrap_or(prior.value());
         let differs = |attribute: &str| {
-            Err(mismatch(format!("the object at {} has another {}", prior.source, printable(attribute))))
+            Err(mismatch(format!("the object at {} has a different {}", prior.source, printable(attribute))))
         };
         if seen.id().zip(stored.id()).is_some_and(|(seen, stored)| **seen != *stored) {
             return differs("id");
         }
-        let mut witnesses = Vec::new();
+        let mut leaves = Vec::new();
         seen.each_leaf(Mask::NONE, |trail, leaf| {
-            if is_witness(trail.path, leaf) {
-                witnesses.extend(trail.attribute().map(|attribute| (attribute, leaf)));
+            if is_compared(trail.path, leaf) {
+                leaves.extend(trail.attribute().map(|attribute| (attribute, leaf)));
             }
         });
-        for witnesses in witnesses.chunk_by(|a, b| a.0 == b.0) {
-            let attribute = witnesses[0].0;
+        for leaves in leaves.chunk_by(|a, b| a.0 == b.0) {
+            let attribute = leaves[0].0;
             let is_quoted = |(_, leaf): &(_, &Value)| leaf.scalar().is_some_and(|text| stored.quotes(attribute, text));
-            if witnesses.len() <= MOST_SOUGHT && witnesses.iter().all(is_quoted) {
+            if leaves.len() <= MOST_SOUGHT && leaves.iter().all(is_quoted) {
                 continue;
             }
             let stored = stored.digests(attribute, &mut self.parser);
-            if stored.is_some_and(|stored| witnesses.iter().any(|(_, leaf)| !stored.contains(&loose_digest(leaf)))) {
+            if stored.is_some_and(|stored| leaves.iter().any(|(_, leaf)| !stored.contains(&loose_digest(leaf)))) {
                 return differs(attribute);
             }
         }

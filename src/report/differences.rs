@@ -13,12 +13,13 @@ use crate::model::value::{Mask, Trail, Value};
 
 const MOST_SHOWN: usize = 4;
 
-/// An attribute's values on one side. `None` for one that may be secret.
-type Side = Vec<Option<String>>;
+/// An attribute's old values or its new ones. A value that may be secret is `None`.
+type ShownValues = Vec<Option<String>>;
 
-/// `cause`, and then `(size: 1 -> 2)` for each attribute that differs. Of a replacement, only those that force it.
+/// Appends `(size: 1 -> 2)` to `cause`, with each attribute that differs. If the plan says which attributes force a
+/// replacement, only those are shown.
 pub fn with_differences(cause: String, change: &Change, secrets: &Secrets) -> String {
-    let mut attributes = IndexMap::<String, [Side; 2]>::new();
+    let mut attributes = IndexMap::<String, [ShownValues; 2]>::new();
     each_difference(&change.before, &change.after, Mask::NONE, |trail| {
         if change.forced_by.is_empty() || trail.attribute().is_some_and(|name| change.forced_by.contains(name)) {
             for (side, value) in [&change.before, &change.after].into_iter().enumerate() {
@@ -40,13 +41,13 @@ pub fn with_differences(cause: String, change: &Change, secrets: &Secrets) -> St
     }
 }
 
-/// Of a list, only the items that the other side lacks.
-fn compared([old, new]: &[Side; 2], secrets: &Secrets) -> Option<String> {
-    // What a secret replaces, or is replaced by, is a secret too, marked or not.
+/// Writes `old -> new`. Of a list, it shows only the items that were removed or added.
+fn compared([old, new]: &[ShownValues; 2], secrets: &Secrets) -> Option<String> {
+    // A value that replaces a secret, or that a secret replaces, is a secret too, whether or not it is marked.
     if old.contains(&None) || new.contains(&None) {
         return Some(secrets.placeholder().into());
     }
-    let only_in = |side: &Side, other: &Side| -> Vec<String> {
+    let only_in = |side: &ShownValues, other: &ShownValues| -> Vec<String> {
         let others: FxHashSet<_> = other.iter().collect();
         side.iter().filter(|value| !others.contains(value)).flatten().cloned().collect()
     };
@@ -69,7 +70,7 @@ fn at<'v>(root: &'v Value, trail: &Trail<'_, '_>) -> &'v Value {
     trail.upwards().collect::<Vec<_>>().into_iter().rfold(root, |value, (name, _)| child(value, name))
 }
 
-/// Unlike `each_leaf`, it starts anywhere, and visits `0`, `false` and `""` too.
+/// Visits the leaves of `value`, which lies at `trail`. Unlike `each_leaf`, it visits `0`, `false` and `""` too.
 fn each_value<'v>(value: &'v Value, trail: &Trail<'v, '_>, visit: &mut impl FnMut(&Trail<'v, '_>, &'v Value)) {
     match value {
         Value::Null => {}

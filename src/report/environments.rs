@@ -6,7 +6,7 @@ use super::{FORMAT_VERSION, Report};
 use crate::model::address::Address;
 use crate::model::confidence::Confidence;
 
-/// It serialises as `tfrekey plan --format json` prints for several environments.
+/// The result of a run over several environments. It serialises as `tfrekey plan --format json` prints.
 #[derive(Serialize)]
 pub struct Reports {
     format_version: u64,
@@ -31,9 +31,9 @@ pub struct Transfer {
     pub to: Address,
     pub confidence: Confidence,
     pub because: String,
-    /// Whether the destination has it already, so that it only has to leave the source.
+    /// Whether the destination has the object already, so that it only has to be taken out of the source.
     pub arrived: bool,
-    /// The positions of both among the environments.
+    /// The position of the source in [`Reports::environments`], as `destination` is that of the destination.
     #[serde(skip)]
     pub source: usize,
     #[serde(skip)]
@@ -46,29 +46,29 @@ impl Reports {
     }
 
     pub fn likely(&self) -> usize {
-        let transfers = self.transfers.iter().filter(|own| own.confidence == Confidence::Likely).count();
-        transfers + self.environments.iter().map(|own| own.report.likely()).sum::<usize>()
+        let transfers = self.transfers.iter().filter(|transfer| transfer.confidence == Confidence::Likely).count();
+        transfers + self.environments.iter().map(|environment| environment.report.likely()).sum::<usize>()
     }
 
     pub fn unsettled(&self) -> usize {
-        self.environments.iter().map(|own| own.report.unsettled()).sum()
+        self.environments.iter().map(|environment| environment.report.unsettled()).sum()
     }
 
     pub fn is_in_doubt(&self) -> bool {
         self.likely() + self.unsettled() > 0
     }
 
-    /// The moves within states and between them.
+    /// How many moves there are, within states and between them.
     pub fn count(&self) -> usize {
-        self.transfers.len() + self.environments.iter().map(|own| own.report.moves.len()).sum::<usize>()
+        self.transfers.len() + self.environments.iter().map(|environment| environment.report.moves.len()).sum::<usize>()
     }
 
     pub fn leaving(&self, source: usize) -> impl Iterator<Item = &Transfer> {
-        self.transfers.iter().filter(move |own| own.source == source)
+        self.transfers.iter().filter(move |transfer| transfer.source == source)
     }
 
-    /// Those that the destination does not have yet.
+    /// The transfers to this destination of the objects that it does not have yet.
     pub fn arriving(&self, destination: usize) -> impl Iterator<Item = &Transfer> {
-        self.transfers.iter().filter(move |own| own.destination == destination && !own.arrived)
+        self.transfers.iter().filter(move |transfer| transfer.destination == destination && !transfer.arrived)
     }
 }

@@ -52,22 +52,24 @@ pub struct Move {
     /// Its address in the plan, if an existing `moved` block changes it.
     #[serde(skip)]
     pub(crate) redirected_to: Option<Address>,
-    /// Where it has to go, if a block of its new module changes its type from there.
+    /// If a `moved` block inside its new module changes its type: the address that this block takes it from. The object
+    /// then only has to be moved that far.
     #[serde(skip)]
     pub(crate) before_type_block: Option<Address>,
     #[serde(skip)]
     pub(crate) grounds: Grounds,
 }
 
-/// What verification needs to remember of the plan that a move was found in.
+/// Why a move was made. Verification needs this after the plan that the move was found in is gone.
 #[derive(Clone, Debug)]
 pub(crate) struct Grounds {
-    /// `because` without its doubt.
+    /// The text of [`Move::because`] without the doubt.
     pub evidence: String,
-    /// How well its own values identify the object.
+    /// How well the object's values identify it.
     pub role: Role,
     pub is_hinted: bool,
-    /// The objects whose moves it falls with, by their addresses in the state.
+    /// The objects whose moves this one was derived from, by their addresses in the state. It is dropped if one of
+    /// those is.
     pub rests_on: Vec<Address>,
     pub doubts: Vec<Doubt>,
 }
@@ -83,17 +85,18 @@ pub struct Ambiguity {
     pub(crate) hint: Suggestion,
 }
 
+/// A hint that the user can give to settle a doubt.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Suggestion {
     /// The flag and its values, unquoted.
     pub arguments: Vec<String>,
     /// What to check before using it.
     pub note: String,
-    /// Whether it only shows the form, and nothing supports its order or its pair.
+    /// Whether it only shows the syntax, and no evidence supports its order or its pair.
     pub is_example: bool,
 }
 
-/// A change of address that is no pairing, but that the moves need.
+/// A move that the matcher did not find, but that the other moves need.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct SupportingMove {
     pub from: Address,
@@ -104,19 +107,20 @@ pub(crate) struct SupportingMove {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Purpose {
-    /// The object is to be destroyed, and another takes its address.
+    /// The object is to be destroyed, and another needs its address. It moves to a spare index until then.
     #[serde(rename = "set-aside")]
     Displaced,
-    /// An existing `moved` block would make this move, but not once its destination resource exists.
+    /// An existing `moved` block would make this move, but Terraform skips that block once its destination exists.
     MovedBlock,
 }
 
+/// A move that was dropped, because a second plan showed it to be wrong or of no use.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct RefusedMove {
     pub from: Address,
     pub to: Address,
     pub cause: Refutation,
-    /// Whether the two were sure to be one member, and the move was no mere trial.
+    /// Whether both addresses were known to be the same member. Otherwise the move was only a guess to be tried.
     #[serde(skip)]
     pub is_same_member: bool,
 }
@@ -124,14 +128,15 @@ pub(crate) struct RefusedMove {
 /// Why a second plan drops a move.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Refutation {
-    /// With the cause of the replacement.
+    /// The object would be replaced at its new address too, for this cause.
     Replaced(String),
+    /// The provider does not find the object at its new address.
     NotFound,
     /// The provider cannot move it to the other type.
     TypeRejected,
-    /// With the doubt, in words.
+    /// The second plan contradicts the move, in the way that the text says.
     Contradicted(String),
-    /// The move of this object was dropped.
+    /// The move was derived from that of this object, which was dropped.
     RestsOn(Address),
     /// Another move took its place, so there is nothing to warn of.
     Overturned,
@@ -187,9 +192,8 @@ pub struct Report {
     pub(crate) changed_outputs: Vec<String>,
     pub(crate) before: Counts,
     pub(crate) after: Counts,
-    /// Whether `after` and the lists of what remains come from a second plan, and are no estimate.
+    /// Whether `after` and the lists of what remains come from a second plan. Otherwise they are an estimate.
     pub(crate) replanned: bool,
-    /// Moves that a second plan showed to be none.
     pub(crate) refusals: Vec<RefusedMove>,
     /// Whether the last plan failed part of the way, as `prevent_destroy` makes it.
     #[serde(rename = "incomplete")]
@@ -201,19 +205,19 @@ pub struct Report {
     /// The resources whose objects the last plan left out, because `prevent_destroy` stopped it.
     #[serde(skip)]
     pub(crate) unplanned: BTreeSet<Address>,
-    /// The hinted moves whose objects a second plan replaces all the same, by their destinations, with the causes.
+    /// The destination of each hinted move whose object a second plan replaces anyway, with the cause.
     #[serde(skip)]
     pub(crate) replaced_though_moved: Vec<(Address, String)>,
     /// The objects that move to other states.
     #[serde(skip)]
     pub(crate) transferred: BTreeSet<Address>,
-    /// The objects that a hint says are leaving.
+    /// The objects that a hint, such as `--removed`, says are meant to be destroyed.
     #[serde(skip)]
     pub(crate) hinted_removals: Vec<Address>,
     /// The `state rm` command for this state, without its address.
     #[serde(skip)]
     pub(crate) state_rm: String,
-    /// The error that stopped the last plan, but for `prevent_destroy`.
+    /// The error that stopped the last plan, unless the cause was `prevent_destroy`.
     #[serde(skip)]
     pub(crate) failure: Option<Error>,
 }
@@ -225,8 +229,8 @@ impl Report {
         &self.moves
     }
 
-    /// The source and destination of each further move that [`Self::moves`] need: of an object that is to be
-    /// destroyed and must make room, or one that an existing `moved` block would no longer make.
+    /// The source and destination of each further move that [`Self::moves`] need. Either an object that is to be
+    /// destroyed has to make room, or an existing `moved` block would no longer make its move.
     pub fn supporting_moves(&self) -> impl Iterator<Item = (&Address, &Address)> {
         self.supporting_moves.iter().map(|found| (&found.from, &found.to))
     }
@@ -290,7 +294,7 @@ impl Report {
         self.unsettled() + self.likely() > 0
     }
 
-    /// The ambiguous groups, the doubts and the resources that were not planned, which `--accept-doubt` leaves as they are.
+    /// How many ambiguous groups, doubts and unplanned resources there are. `--accept-doubt` moves none of them.
     pub(crate) fn unsettled(&self) -> usize {
         self.ambiguous.len() + self.doubts.len() + self.unplanned.len()
     }
@@ -314,7 +318,7 @@ impl Report {
         self.labels.get(address).map_or_else(|| address.to_string(), |label| format!("{address} ({label})"))
     }
 
-    /// The moves of objects that give up their addresses, to be destroyed elsewhere.
+    /// The moves of the objects that make room for others, and are destroyed at a spare index.
     pub(crate) fn displaced(&self) -> impl Iterator<Item = &SupportingMove> {
         self.supporting_moves.iter().filter(|found| found.purpose == Purpose::Displaced)
     }
@@ -333,7 +337,8 @@ impl Report {
             .collect()
     }
 
-    /// The blocks for whole resources that change a type. Terraform rejects one that changes a key too.
+    /// The `moved` blocks that change a type. Each names a whole resource: Terraform rejects one that changes a key
+    /// too.
     pub(crate) fn type_changes(&self) -> Vec<Step> {
         let moves = self.moves.iter().filter(|found| found.needs_type_block());
         let resources: BTreeSet<_> = moves.map(|found| (found.from.resource(), found.to.resource())).collect();
@@ -363,7 +368,7 @@ impl Move {
         self.before_type_block.clone().unwrap_or_else(|| self.from.stored_for(&self.to))
     }
 
-    /// Whether nothing is open about who the object is. The move may still be of no use.
+    /// Whether both addresses are known to be the same member. The object may still be replaced after the move.
     pub(crate) fn is_same_member(&self) -> bool {
         !self.grounds.doubts.iter().any(Doubt::may_be_another_object)
     }
@@ -393,7 +398,7 @@ impl Counts {
     }
 }
 
-/// As Terraform's summary line counts: a replacement both adds and destroys.
+/// Prints the counts as Terraform's summary line does, where a replacement both adds and destroys.
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(

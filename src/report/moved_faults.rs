@@ -10,7 +10,8 @@ use crate::model::change::Action;
 use crate::model::plan::Plan;
 
 impl Code {
-    /// Names the `moved` blocks that are wrong, or do nothing while their target is created.
+    /// Names the `moved` blocks that send an object to a wrong key, and those that do nothing while their `to` is
+    /// created.
     pub fn faults(&self, plan: &Plan, report: &Report) -> Vec<String> {
         if self.moved.is_empty() {
             return Vec::new();
@@ -51,7 +52,7 @@ impl Code {
             (!sources.contains(&(module.clone(), step.from.clone()))).then(|| {
                 let from = &step.from;
                 format!(
-                    "{position}: this moved block does nothing, as no object moves from {from}, and {target} is created"
+                    "{position}: this moved block does nothing. No object moves from {from}, and {target} is created"
                 )
             })
         };

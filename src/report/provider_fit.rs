@@ -11,8 +11,9 @@ use crate::model::plan::Plan;
 use crate::model::reference::Reference;
 use crate::model::value::{Path, Value};
 
-/// The arguments in which the provider configurations of an object and of its new address are known to differ. They
-/// may then stand for two regions or accounts, where one name means two objects.
+/// The arguments that are known to differ between an object's provider configuration and that of its new address. The
+/// two may then stand for different regions or accounts, where the same name means different objects. `recorded` is the
+/// provider configuration that the state has for the object.
 pub fn differences((old, from): (&Plan, &Change), recorded: Option<&str>, (new, to): (&Plan, &Address)) -> Vec<String> {
     let alias = recorded.and_then(|recorded| recorded.split_once("\"].")?.1.split('[').next());
     let old_key = match old.configuration.resource(&from.address) {
@@ -21,7 +22,7 @@ pub fn differences((old, from): (&Plan, &Change), recorded: Option<&str>, (new, 
     };
     let new_key = new.configuration.resource(to).map(|resource| &*resource.provider_key).unwrap_or_default();
     let (old, new) = (settings(old, &old_key), settings(new, new_key));
-    // The source's provider block may have left with its resources.
+    // The source's `provider` block may have been removed along with its resources. Then nothing is known to differ.
     let differs = |path| match (old.get(path), new.get(path)) {
         (Some((_, Some(old))), Some((_, Some(new)))) => old != new,
         (Some(_), Some(_)) => false,
@@ -32,7 +33,8 @@ pub fn differences((old, from): (&Plan, &Change), recorded: Option<&str>, (new, 
     names.into_iter().collect()
 }
 
-/// Each argument's name, and its value or those of the variables in it, where the plan shows them.
+/// Each argument of a provider configuration with its name. If the plan shows them, it also has its constant value, or
+/// the values of the variables that it refers to.
 fn settings<'p>(plan: &'p Plan, key: &str) -> FxHashMap<Path, (String, Option<Vec<&'p Value>>)> {
     let providers = &plan.configuration.providers;
     // Older plans name the module that inherits the provider.

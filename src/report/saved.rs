@@ -13,7 +13,7 @@ use crate::model::state::{State, StateVersion};
 use crate::read::identify::Wanted;
 use crate::read::{Unreadable, document};
 
-/// Only `state` and `moves` are needed. `steps` are never read, since an edit would leave them behind.
+/// Only `state` and `moves` are required. `steps` are never read, since they are out of date once the moves are edited.
 #[derive(Deserialize)]
 struct RawFile {
     format_version: Option<u64>,
@@ -54,12 +54,12 @@ struct RawDoubt {
 #[derive(Clone)]
 pub struct Proposal {
     pub moves: MoveSet,
-    /// How many of `moves` are pairings, and not there to support them.
+    /// How many of `moves` the user is told about. The others are supporting moves.
     pub pairings: usize,
-    /// The sources that move only to be destroyed.
+    /// The objects that only move to make room, and are then destroyed.
     pub displaced: FxHashSet<Address>,
     pub likely: usize,
-    /// The groups and doubts that the file's moves leave unsettled.
+    /// How many ambiguous groups and doubts the moves leave unsettled.
     pub ambiguous: usize,
 }
 
@@ -93,11 +93,11 @@ impl Proposal {
         let ambiguous = raw.unsettled(&sources, &destinations)?;
 
         // An object gives up its address only if the file says that it is to be destroyed.
-        let mut doomed = addresses(&raw.destroyed)?;
-        doomed.extend(raw.supporting(Purpose::Displaced)?.into_iter().map(|(from, _)| from));
+        let mut destroyed = addresses(&raw.destroyed)?;
+        destroyed.extend(raw.supporting(Purpose::Displaced)?.into_iter().map(|(from, _)| from));
         let (wanted, created) = (MoveSet::new(moves.iter().cloned())?, addresses(&raw.created)?);
         let displaced: Vec<Address> =
-            wanted.blocked(|to| state.objects.contains_key(to) && doomed.contains(to)).cloned().collect();
+            wanted.blocked(|to| state.objects.contains_key(to) && destroyed.contains(to)).cloned().collect();
         let mut spare = SpareAddresses::beyond(state.objects.keys().chain(&destinations).chain(&created));
         moves.extend(displaced.iter().map(|from| (from.clone(), spare.beside(from))));
         let likely = listed.iter().filter(|found| found.confidence == Some(Confidence::Likely)).count();

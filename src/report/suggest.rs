@@ -12,9 +12,9 @@ use crate::model::hints::{Hint, Hints, Keys, REMOVED_KEY};
 use crate::model::plan::Plan;
 use crate::model::value::Value;
 
-/// A longer list is not typed on a command line.
+/// Nobody types a longer list of keys on a command line.
 const MOST_KEYS: u64 = 200;
-/// Each `--keys` is tried against the whole plan before it is offered, and nobody types more of them.
+/// The most lists to suggest `--keys` for. Each suggestion costs a check against the whole plan.
 const MOST_LISTS: usize = 20;
 
 impl Suggestion {
@@ -28,15 +28,15 @@ impl Suggestion {
 
     pub fn pair(from: &Address, to: &Address, is_only_pair: bool) -> Self {
         let note = match is_only_pair {
-            true => "if they are one object; if not, give the old address to --removed",
+            true => "if they are the same object; if not, give the old address to --removed",
             false => {
-                "this pair is made up: give one for each object that you can identify, and --removed for any that leaves"
+                "this pair is only an example: give one for each object that you can identify, and --removed for each that is to be destroyed"
             }
         };
         Self { is_example: !is_only_pair, ..Self::new([&"--pair", from, to], note) }
     }
 
-    /// `None` where no hint helps.
+    /// The hint that settles a doubt, or `None` if no hint helps.
     pub fn for_suspicion(address: &Address, suspicion: &Suspicion) -> Option<Self> {
         Some(match suspicion {
             Suspicion::Successor { successor, can_move, .. }
@@ -51,7 +51,7 @@ impl Suggestion {
             Suspicion::SameObject(_) => return None,
             Suspicion::AlikeList => Self::new(
                 [&"--removed", address],
-                "if it is the one that left; if not, give --pair for each that shifts",
+                "if it is the item that was removed; if not, give --pair for each item whose index changed",
             ),
             Suspicion::Traded(_) => Self::new(
                 [&"--pair", address, address],
@@ -61,14 +61,14 @@ impl Suggestion {
     }
 }
 
-/// One for each ambiguous group.
+/// Makes one suggestion for each ambiguous group.
 pub fn suggestions(matching: &Matching<'_>) -> Vec<Suggestion> {
     let (instances, groups) = (&matching.instances, &matching.unpaired.ambiguous);
     if groups.is_empty() {
         return Vec::new();
     }
     let level_of = |prior: PriorId, planned: PlannedId| {
-        listed(&instances.priors[prior].source, instances.planned[planned].address())
+        converted_list(&instances.priors[prior].source, instances.planned[planned].address())
     };
     // One flag covers a whole list, so it must agree with the moves and with the other groups in that list.
     let mut lists = BTreeMap::<Target, BTreeMap<u64, &Text>>::new();
@@ -93,14 +93,15 @@ pub fn suggestions(matching: &Matching<'_>) -> Vec<Suggestion> {
     groups.iter().map(suggest).collect()
 }
 
-/// The outermost list in which an index becomes a key.
-fn listed<'a>(from: &Address, to: &'a Address) -> Option<(Target, u64, &'a Text)> {
+/// The outermost block in which a move turns an index into a key, with that index and that key.
+fn converted_list<'a>(from: &Address, to: &'a Address) -> Option<(Target, u64, &'a Text)> {
     from.keys().zip(to.keys()).enumerate().find_map(|(level, keys)| match keys {
         (Key::Index(index), Key::Name(key)) => Some((from.list_at(level), *index, key)),
         _ => None,
     })
 }
 
+/// The `--keys` flag for one list, unless the matcher would reject it. `known` has a key for each index that keeps one.
 fn keys_flag(matching: &Matching<'_>, target: &Target, known: &BTreeMap<u64, &Text>) -> Option<Suggestion> {
     let instances = &matching.instances;
     let index = |prior: PriorId| instances.priors[prior].source.keys().nth(target.parent().len())?.index();
@@ -114,18 +115,19 @@ fn keys_flag(matching: &Matching<'_>, target: &Target, known: &BTreeMap<u64, &Te
         instances.priors_in(target).iter().copied().filter(is_moving).filter_map(index).collect();
     let keeps_moves =
         |(_, order): &(String, Vec<Text>)| moved.iter().all(|&index| order[index as usize] == keys[index as usize]);
-    let listed = list_of(instances.plan, &keys).filter(keeps_moves);
-    let note = match &listed {
+    let in_plan = list_of(instances.plan, &keys).filter(keeps_moves);
+    let note = match &in_plan {
         Some((name, _)) => format!("this is the order of {name} now: check that the old list had it too"),
-        None => "this order is made up: put the keys in the order of the old list first".into(),
+        None => "this order is only an example: put the keys in the order of the old list first".into(),
     };
-    let is_example = listed.is_none();
-    let keys = Keys { target: target.clone(), keys: listed.map_or(keys, |(_, order)| order) }.to_string();
+    let is_example = in_plan.is_none();
+    let keys = Keys { target: target.clone(), keys: in_plan.map_or(keys, |(_, order)| order) }.to_string();
     let hints = Hints { keys: vec![Hint { value: keys.parse().ok()?, is_stored: false }], ..Hints::default() };
     matching.accepts(&hints).then(|| Suggestion { is_example, ..Suggestion::new([&"--keys", &keys], note) })
 }
 
-/// A list in the plan that has just these keys, as its items or as one field of them.
+/// Finds a list in the plan that has exactly these keys, as its items or as one field of them. Returns the list's name,
+/// and the keys in its order.
 fn list_of(plan: &Plan, keys: &[Text]) -> Option<(String, Vec<Text>)> {
     let mut lists: Vec<(String, &Value)> =
         plan.variables.iter().map(|(name, value)| (format!("var.{}", printable(name)), value)).collect();

@@ -47,7 +47,7 @@ fn alike_nodes_whose_keys_change_are_not_leaving() {
     let output = "output \"names\" { value = { for key, node in module.node : key => node.name } }\n";
     for code in [POOLS.to_owned(), POOLS.to_owned() + output] {
         let project = changed(&code, r#"["small", "burst", "large"]"#, r#"["small", "large"]"#);
-        assert!(guarded(&project, 2).contains(r#"may be meant for module.node["1-0-large"]"#));
+        assert!(guarded(&project, 2).contains(r#"may belong at module.node["1-0-large"]"#));
         project.tfrekey(&["apply", "--yes"]).exits(2);
     }
     guarded(&changed(POOLS, r#"["small", "large"]"#, r#"["small", "gpu"]"#), 0);

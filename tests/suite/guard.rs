@@ -55,9 +55,9 @@ fn each_kind_is_told_from_the_others() {
         assert_eq!(rejected(&Sandbox::of(case), &[]), kinds, "{case}");
     }
     guard(&Sandbox::of("shift-in-place"), &[])
-        .says("no place for them:\n  terraform_data.account[1]")
+        .says("They are destroyed:\n  terraform_data.account[1]")
         .says("tfrekey apply");
-    guard(&Sandbox::of("wrong-moved-blocks"), &[]).says("Moved blocks send").says("main.tf:");
+    guard(&Sandbox::of("wrong-moved-blocks"), &[]).says("A moved block is wrong").says("main.tf:");
 }
 
 #[test]
@@ -153,7 +153,7 @@ fn an_old_plan_s_bare_address_has_a_fix_only_with_the_state() {
     let fixes =
         |more| items(&guard(&sandbox, more).json()["findings"]).flat_map(|finding| items(&finding["fix"])).count();
     assert_eq!((fixes(&["--format", "json"]), fixes(&["--format", "json", "--state", STATE])), (6, 8));
-    guard(&sandbox, &[]).says("needs --state");
+    guard(&sandbox, &[]).says("Add --state");
 }
 
 fn plan_of(changes: &[Value], more: &Value) -> Sandbox {
@@ -178,18 +178,19 @@ fn harmless_plans_pass() {
         .says("[note] a deposed object");
     guard(&plan_of(&[change(&["forget"], ("address", "t.a"))], &json!({})), &[])
         .exits(0)
-        .says("[note] t.a leaves the state");
+        .says("[note] t.a is removed from the state");
 }
 
 #[test]
 fn a_replacement_names_its_cause() {
-    for (reason, cause) in [
-        ("replace_because_cannot_update", "size forces"),
-        ("replace_by_request", "-replace"),
-        ("replace_because_tainted", "tainted"),
+    for (reason, heading, cause) in [
+        ("replace_because_cannot_update", "An argument changed", "size forces"),
+        ("replace_by_request", "was told to replace", "-replace"),
+        ("replace_because_tainted", "was told to replace", "tainted"),
     ] {
         guard(&plan_of(&[change(&["create", "delete"], ("action_reason", reason))], &json!({})), &[])
             .exits(2)
+            .says(heading)
             .says("t.a is replaced")
             .says(cause);
     }
@@ -434,7 +435,7 @@ fn what_is_printed_lets_every_kind_of_finding_through() {
 #[test]
 fn the_allowance_for_real_removals_lets_nothing_else_through() {
     let sandbox = Sandbox::of("pool-mixed-change");
-    sandbox.write(".tfrekey.toml", printed_after(&guard(&sandbox, &[]), "removals or replacements are meant"));
+    sandbox.write(".tfrekey.toml", printed_after(&guard(&sandbox, &[]), "If you intend these removals"));
     assert_eq!(rejected(&sandbox, &[]), json!({"missing-move": 12}));
     assert!(!guard(&Sandbox::of("list-to-set"), &[]).exits(2).stdout.contains("allow"));
     let sandbox = Sandbox::of("plain-destroy");
@@ -446,7 +447,7 @@ fn the_allowance_for_real_removals_lets_nothing_else_through() {
 #[test]
 fn a_lone_object_without_a_name_gets_a_block_only_from_a_hint() {
     let sandbox = sketched("old t.legacy length=16\nnew t.bot length=16");
-    let run = guard(&sandbox, &["--allow=*"]).exits(2).says("t.legacy may be meant for t.bot");
+    let run = guard(&sandbox, &["--allow=*"]).exits(2).says("t.legacy may belong at t.bot");
     assert!(!run.stdout.contains("moved {"));
     sandbox.write(".tfrekey.toml", "pair = [{ from = 't.legacy', to = 't.bot' }]");
     guard(&sandbox, &[]).exits(2).says("moved {");
@@ -470,6 +471,7 @@ fn one_plan_must_not_destroy_what_another_keeps() {
     for block in ["db", "other"] {
         both(block, generated.clone(), generated.clone(), Value::Null)
             .exits(2)
+            .says("One real object has two addresses")
             .says("in other.json, so destroying it deletes that one too")
             .says(r#"terraform state rm 't.db["a"]'"#);
     }

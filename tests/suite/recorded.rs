@@ -109,7 +109,7 @@ fn another_workspace_s_state_is_refused() {
             .on_files("plan", &[])
             .exits(1)
             .says("not made from this state")
-            .says(&format!("has another {attribute}"));
+            .says(&format!("has a different {attribute}"));
     }
 }
 

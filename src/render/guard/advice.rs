@@ -1,4 +1,4 @@
-//! What to do about the findings that reject a plan, the likeliest cure first.
+//! Says what to do about the findings that reject a plan. The advice that is most likely to help comes first.
 
 use std::path::Path;
 
@@ -6,10 +6,10 @@ use indexmap::IndexSet;
 
 use self::Advice::{Blocks, Command, Prose};
 use super::allowances::allowances;
-use super::{MAKE_A_WHOLE_PLAN, caveat};
+use super::{MAKE_A_COMPLETE_PLAN, caveat};
 use crate::base::shell::{Shell, flag};
 use crate::base::text::escape::printable;
-use crate::base::text::words::listed;
+use crate::base::text::words::{counted, listed};
 use crate::guard::{Need, Origin, Remedy, Review};
 use crate::render::MAY_BE_STALE;
 
@@ -17,23 +17,24 @@ pub enum Advice<'r> {
     Prose(String),
     Command(String),
     Blocks(&'r str),
-    /// Text to paste into a file or a command, after its language.
+    /// The name of a language, and text in it to paste into a file or a command.
     Snippet(&'static str, String),
 }
 
-/// `all` are the reviews of the run. Blocks that are longer than `room` give way to the command that writes them.
+/// `all` are the reviews of all the plans. If the `moved` blocks are longer than `room`, the advice gives the command
+/// that writes them instead.
 pub fn advice<'r>(review: &'r Review, all: &[Review], room: usize) -> Vec<Advice<'r>> {
     let needs: IndexSet<&Need> = review.rejected().map(|finding| &finding.need).collect();
     let mut advice = Vec::new();
     advice.extend(review.may_be_stale.then(|| Prose(MAY_BE_STALE.into())));
     if needs.contains(&Need::WholePlan) {
-        advice.push(Prose(MAKE_A_WHOLE_PLAN.into()));
+        advice.push(Prose(MAKE_A_COMPLETE_PLAN.into()));
     }
     advice.extend(review.remedy.iter().flat_map(|remedy| moves(review, remedy, room)));
     advice.extend(needs.into_iter().flat_map(|need| for_need(need, review, all)));
-    if advice.iter().any(|own| matches!(own, Command(_))) {
+    if advice.iter().any(|advice| matches!(advice, Command(_))) {
         let what = if review.origin.directory.is_some() { "workspace" } else { "directory, workspace" };
-        advice.push(Prose(format!("Use the {what} and variables that the plan was made with.")));
+        advice.push(Prose(format!("Use the same {what} and variables as for the plan.")));
     }
     let used: usize = advice.iter().map(|advice| if let Blocks(blocks) = advice { blocks.len() } else { 0 }).sum();
     advice.extend(allowances(review, room - used));
@@ -52,7 +53,7 @@ fn moves<'r>(review: &'r Review, remedy: &'r Remedy, room: usize) -> Vec<Advice<
             Prose(format!("{lead} add these blocks to the root module.\n{}", caveat(review))),
             Blocks(blocks.trim_end()),
         ],
-        // Some of the blocks would look like the whole fix.
+        // If only some of the blocks were shown, they would be taken for the whole fix.
         Remedy::Blocks(_) => {
             vec![Prose(format!("{lead} write the moved blocks, which do not fit here:")), write_blocks]
         }
@@ -68,7 +69,7 @@ fn moves<'r>(review: &'r Review, remedy: &'r Remedy, room: usize) -> Vec<Advice<
         Remedy::Command(cause) => vec![
             Prose(format!("{lead} move the objects in the state:")),
             Command(origin.command("apply", &[])),
-            Prose(format!("There are no blocks to paste: {cause}.")),
+            Prose(format!("Adding moved blocks would not work: {cause}.")),
         ],
     }
 }
@@ -77,34 +78,42 @@ fn for_need(need: &Need, review: &Review, all: &[Review]) -> Vec<Advice<'static>
     let (origin, say) = (&review.origin, |text: &str| Prose(text.into()));
     match need {
         Need::WholePlan | Need::Move | Need::OtherMovedBlock | Need::Allowance => Vec::new(),
-        Need::State => vec![say("A plan this old does not give every exact address, so the fix needs --state.")],
+        Need::State => {
+            vec![say("Terraform before 1.1 does not put every exact address in a plan. Add --state to get a fix.")]
+        }
         Need::StateRm => {
-            let objects = review.rejected().filter(|own| own.need == *need).map(|own| own.address.as_str());
-            vec![say("Forget the objects that must not be destroyed:"), origin.state_rm(objects.collect())]
+            let objects =
+                review.rejected().filter(|finding| finding.need == *need).map(|finding| finding.address.as_str());
+            vec![
+                say("These objects must not be destroyed. Take them out of the state:"),
+                origin.state_rm(objects.collect()),
+            ]
         }
         Need::Hint => {
             vec![
-                say("If what is in doubt should move, this shows how to say where:"),
+                say("It is not clear where some objects belong. To see which hint would settle it, run:"),
                 Command(origin.command("plan", &[])),
             ]
         }
-        Need::MoveAcross(other) => match origin.directory.as_ref().zip(all[*other].origin.directory.as_ref()) {
-            Some((own, other)) if own != other => {
+        Need::MoveAcross(position) => match origin.directory.as_ref().zip(all[*position].origin.directory.as_ref()) {
+            Some((source, destination)) if source != destination => {
                 vec![
                     say("Move the objects between the two states:"),
-                    Command(origin.command("apply", &[other, "--across"])),
+                    Command(origin.command("apply", &[destination, "--across"])),
                 ]
             }
             _ => vec![say("To move the objects between the two states, select both for `apply --across`.")],
         },
         Need::HigherLimit { destroys, most } => vec![Prose(format!(
-            "The plan destroys {destroys}, and the limit is {most}. If that is meant, change it to \
-             `--max-destroy {destroys}`, or to `max-destroy = {destroys}` in the settings file."
+            "The plan destroys {}, but the limit is {most}. If you intend that, raise the limit with \
+             `--max-destroy {destroys}`, or with `max-destroy = {destroys}` in the settings file.",
+            counted(*destroys, "object")
         ))],
     }
 }
 
 impl Origin {
+    /// The root module's directory, unless it is the current one.
     fn other_directory(&self) -> Option<&str> {
         self.directory.as_deref().filter(|directory| *directory != ".")
     }
@@ -114,7 +123,7 @@ impl Origin {
         self.tfrekey(["tfrekey", name].into_iter().chain(directory).chain(more.iter().copied()))
     }
 
-    /// The command that gives a list keys.
+    /// The command that converts a block from `count` to `for_each`.
     pub(super) fn convert(&self, list: &str) -> String {
         let directory = self.other_directory().into_iter().flat_map(|directory| ["-C", directory]);
         self.tfrekey(["tfrekey", "convert", list].into_iter().chain(directory))

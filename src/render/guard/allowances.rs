@@ -1,13 +1,14 @@
 //! The allowances that let a plan's findings through, ready to paste.
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::advice::Advice::{self, Prose, Snippet};
 use crate::base::shell::Shell;
 use crate::base::text::escape::{printable, printable_json};
 use crate::guard::{Finding, FindingKind, Need, Review};
 
-/// More do not belong on a command line.
+/// More allowances than this are offered only for the settings file, and not as flags.
 const MOST_FLAGS: usize = 10;
 
 impl Finding {
@@ -24,7 +25,8 @@ impl Finding {
 }
 
 impl Review {
-    /// The rejected findings that may be meant. One that a sure move prevents is not, so nobody is led to allow it.
+    /// Returns a test for the rejected findings to offer an allowance for. None is offered for a finding that a certain
+    /// move prevents, so that nobody is led to allow it.
     pub(super) fn allowable(&self) -> impl Fn(&Finding) -> bool {
         let has_likely_fix = self.has_likely_fix();
         move |finding| {
@@ -38,8 +40,8 @@ impl Review {
     }
 }
 
-/// Real removals are offered by themselves, so that pasting them lets no forgotten move through. Settings that are
-/// longer than `room` are left to the text format.
+/// Offers one set of allowances for removals and replacements, and another for the findings that are in doubt. Pasting
+/// the first then lets no forgotten move through. Settings that are longer than `room` are left out.
 pub fn allowances(review: &Review, room: usize) -> Vec<Advice<'static>> {
     let is_allowable = review.allowable();
     let allowable = review.findings.iter().filter(|finding| is_allowable(finding));
@@ -47,8 +49,8 @@ pub fn allowances(review: &Review, room: usize) -> Vec<Advice<'static>> {
         matches!(finding.kind, FindingKind::Destroy | FindingKind::Replace) && finding.need != Need::Move
     });
     let offers = [
-        ("If these removals or replacements are meant,", real),
-        ("Only if you have checked that these need no fix,", doubted),
+        ("If you intend these removals or replacements,", real),
+        ("Only if you have checked that these objects need no move,", doubted),
     ];
     let offers = offers.into_iter().filter(|(_, findings)| !findings.is_empty());
     offers.flat_map(|(lead, findings)| offer(lead, &findings, review, room / 2)).collect()
@@ -62,13 +64,14 @@ fn offer(lead: &str, findings: &[&Finding], review: &Review, room: usize) -> Vec
     let place = if review.origin.has_allow_list { "to the `allow` list in" } else { "to the end of" };
     let mut advice = vec![Prose(format!("{lead} add this {place} {file}:")), Snippet("toml", settings)];
     if findings.len() <= MOST_FLAGS {
-        let flags: Vec<String> = findings.iter().map(|finding| finding.allow_flag()).collect();
-        advice.extend([Prose("Or add this to the guard's command:".into()), Snippet("sh", flags.join(" "))]);
+        let flags = findings.iter().map(|finding| finding.allow_flag()).join(" ");
+        advice.extend([Prose("Or add this to the guard's command:".into()), Snippet("sh", flags)]);
     }
     advice
 }
 
-/// One allowance for each kind. TOML does not let `[[allow]]` tables follow an `allow = [...]` list.
+/// Writes one allowance for each kind, in the form that the settings file has already. TOML does not let `[[allow]]`
+/// tables follow an `allow = [...]` list.
 fn settings(findings: &[&Finding], review: &Review) -> String {
     let mut by_kind = IndexMap::<_, Vec<String>>::new();
     for finding in findings {
@@ -84,10 +87,11 @@ fn settings(findings: &[&Finding], review: &Review) -> String {
             false => format!("[[allow]]\nkind = \"{kind}\"\npattern = {patterns}"),
         }
     };
-    by_kind.into_iter().map(allowance).collect::<Vec<_>>().join("\n")
+    by_kind.into_iter().map(allowance).join("\n")
 }
 
-/// In single quotes where TOML allows that, since keys have double ones. Otherwise as JSON writes it, which TOML reads.
+/// Uses single quotes where TOML allows them, since an address's keys are in double quotes. Otherwise the text is
+/// written as a JSON string, which is valid TOML too.
 fn toml_string(text: &str) -> String {
     if text.contains('\'') || printable(text).to_string() != text {
         printable_json(&serde_json::Value::from(text).to_string())

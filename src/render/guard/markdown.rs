@@ -1,19 +1,19 @@
-//! The verdict as a pull-request comment: the fix first, and never too long to post.
+//! The verdict as a pull-request comment. The fix comes first, and the comment is never too long to post.
 
 use super::advice::{Advice, advice};
 use super::outline::{Entry, notes, sections};
-use super::{KEYS_CANNOT_SHIFT, headline, way_to_keys};
+use super::{KEYS_CANNOT_SHIFT, convert_command, headline};
 use crate::base::page::Page;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
 use crate::guard::Review;
 use crate::render::markdown::{code, code_block, prose};
 
-/// Below the smallest common limit on a comment, Bitbucket's 32,768 characters.
+/// This is below the smallest common limit on a comment, which is Bitbucket's 32,768 characters.
 const LONGEST: usize = 30_000;
-/// The share that blocks may take, so that some findings always fit.
+/// The fixes may take only this much of it, so that some findings always fit.
 const LONGEST_FIXES: usize = 22_000;
-/// So that one large group leaves room for others.
+/// An entry lists only this many addresses, so that one large group leaves room for others.
 const MOST_ADDRESSES: usize = 50;
 
 pub fn markdown(reviews: &[Review]) -> String {
@@ -35,12 +35,12 @@ pub fn markdown(reviews: &[Review]) -> String {
     for review in reviews {
         comment.heading = format!("\n### Findings in {}\n", code(printable(&review.plan)));
         for section in sections(review) {
-            let (status, meaning) = (section.first.status(), section.first.kind.meaning());
+            let (status, meaning) = (section.first.status(), section.first.heading());
             comment.heading += &format!("\n**{}**: {meaning}.\n\n", prose(status.trim_end()));
             section.entries.iter().for_each(|entry| comment.add(&item(entry)));
         }
         notes(review).for_each(|note| comment.add(&format!("\n**note**: {}", prose(note))));
-        if let Some(command) = way_to_keys(review) {
+        if let Some(command) = convert_command(review) {
             comment.add(&format!("\n**note**: {KEYS_CANNOT_SHIFT}:\n\n{}", code_block("sh", &command)));
         }
     }
@@ -53,13 +53,13 @@ pub fn markdown(reviews: &[Review]) -> String {
 #[derive(Default)]
 struct Comment {
     page: Page,
-    /// It is written with the first text that follows.
+    /// A heading that waits for the first text under it, so that no heading stands alone.
     heading: String,
     omitted: usize,
 }
 
 impl Comment {
-    /// Once something is left out, so is the rest, which would not read on.
+    /// Adds the text if it fits. Once a text is left out, so is all the rest, which would make no sense without it.
     fn add(&mut self, text: &str) {
         if self.omitted > 0 || self.page.len() + self.heading.len() + text.len() > LONGEST {
             self.omitted += 1;

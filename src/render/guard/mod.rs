@@ -13,14 +13,14 @@ use serde::Serialize;
 
 use crate::base::text::words::counted;
 use crate::code::Position;
-use crate::guard::{Finding, Remedy, Review, passes};
+use crate::guard::{Finding, Need, Remedy, Review, passes};
 
-const MAKE_A_WHOLE_PLAN: &str = "Make a whole plan: one without errors, -target or -exclude.";
-const KEYS_CANNOT_SHIFT: &str = "Next time, give the list keys before it changes, so that it cannot shift";
+const MAKE_A_COMPLETE_PLAN: &str = "Make a complete plan: one without errors, -target or -exclude.";
+const KEYS_CANNOT_SHIFT: &str = "Items cannot shift with for_each. Convert the list before you next change it";
 
 pub fn json(reviews: &[Review]) -> serde_json::Result<String> {
     #[derive(Serialize)]
-    struct Verdict<'a> {
+    struct Document<'a> {
         format_version: u64,
         verdict: &'a str,
         findings: Vec<&'a Finding>,
@@ -32,16 +32,16 @@ pub fn json(reviews: &[Review]) -> serde_json::Result<String> {
         message: String,
     }
     let notes = reviews.iter().flat_map(|review| all_notes(review).map(|message| Note { plan: &review.plan, message }));
-    let verdict = Verdict {
+    let document = Document {
         format_version: 1,
         verdict: if passes(reviews) { "pass" } else { "fail" },
         findings: reviews.iter().flat_map(|review| &review.findings).collect(),
         notes: notes.collect(),
     };
-    serde_json::to_string_pretty(&verdict).map(|json| json + "\n")
+    serde_json::to_string_pretty(&document).map(|json| json + "\n")
 }
 
-/// Begins with `PASS` or `FAIL`: Atlantis reads the verdict from the text.
+/// The first line of the report. It must begin with `PASS` or `FAIL`, because Atlantis reads the verdict from the text.
 pub fn headline(reviews: &[Review]) -> String {
     let all: usize = reviews.iter().map(|review| review.findings.len()).sum();
     let rejected: usize = reviews.iter().map(|review| review.rejected().count()).sum();
@@ -54,7 +54,7 @@ pub fn headline(reviews: &[Review]) -> String {
     }
 }
 
-/// What to say of a fix, which the guard never tries out.
+/// The warning that goes with a fix, since the guard never tries one out.
 fn caveat(review: &Review) -> &'static str {
     if review.has_likely_fix() {
         "This fix is unverified, and some of its moves are only likely: plan again and read the result."
@@ -63,16 +63,16 @@ fn caveat(review: &Review) -> &'static str {
     }
 }
 
-fn way_to_keys(review: &Review) -> Option<String> {
+fn convert_command(review: &Review) -> Option<String> {
     review.shifting.as_ref().map(|list| review.origin.convert(&list.to_string()))
 }
 
-/// Each on one line, for programs.
+/// All the notes of a review, each on one line, for the formats that programs read.
 fn all_notes(review: &Review) -> impl Iterator<Item = String> {
-    review.notes.iter().cloned().chain(way_to_keys(review).map(|command| format!("{KEYS_CANNOT_SHIFT}: {command}")))
+    review.notes.iter().cloned().chain(convert_command(review).map(|command| format!("{KEYS_CANNOT_SHIFT}: {command}")))
 }
 
-/// Each finding with the text that stands by itself: what happens, and then the fix.
+/// Each finding with a text that can be read by itself: what happens, and then how to fix or allow it.
 fn in_full(review: &Review) -> impl Iterator<Item = (&Finding, String)> {
     let (caveat, apply) = (caveat(review), review.origin.command("apply", &[]));
     let is_allowable = review.allowable();
@@ -84,7 +84,8 @@ fn in_full(review: &Review) -> impl Iterator<Item = (&Finding, String)> {
             (Some(Remedy::Command(_)), Some(_)) => format!("\nFix: move it in the state.\n{apply}"),
             _ => String::new(),
         };
-        let allowance = is_allowable(finding).then(|| format!("\nIf it is meant: {}", finding.allow_flag()));
+        let allowance =
+            is_allowable(finding).then(|| format!("\nIf you intend this, allow it: {}", finding.allow_flag()));
         (finding, finding.sentence() + &fix + &allowance.unwrap_or_default())
     })
 }
@@ -95,6 +96,14 @@ impl Finding {
         format!("{} {}", self.address, self.message).trim_start().to_owned()
     }
 
+    fn heading(&self) -> &'static str {
+        match self.need {
+            Need::StateRm => "One real object has two addresses. Destroying it at one destroys it at both",
+            _ => self.brief.heading.unwrap_or(self.kind.meaning()),
+        }
+    }
+
+    /// The kind, and whether and why the finding is allowed.
     fn status(&self) -> String {
         match (self.allowed, &self.reason) {
             (false, _) => self.kind.to_string(),

@@ -1,28 +1,29 @@
-//! The findings of a plan by kind and by member, so that each thing is said once.
+//! Groups the findings of a plan by kind and by member, so that the report says each thing once.
 
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
-use crate::guard::brief::Fate;
+use crate::guard::brief::Outcome;
 use crate::guard::{Finding, Need, Review};
 
-/// A cause that thousands of blocks share must still fit in a comment.
+/// The most line numbers that an entry lists. A cause that thousands of blocks share must still fit in a comment.
 const MOST_LINES: usize = 100;
 
-/// The findings of one kind that are rejected, or allowed for one reason.
+/// The findings under one heading. They are all rejected, or all allowed for the same reason.
 pub struct Section<'r> {
     pub first: &'r Finding,
     pub entries: Vec<Entry<'r>>,
 }
 
-/// Objects of one member that one sentence is true of.
+/// The objects of one member that can be described in one sentence.
 pub struct Entry<'r> {
     findings: Vec<&'r Finding>,
     /// Whether the entry before it is about the same member.
     pub continues: bool,
-    /// `main.tf:3, 9`, for those that no entry before it in the section has.
+    /// Where their blocks are, as in `main.tf:3, 9`. A position that an earlier entry of the section has is left out.
     pub positions: Option<String>,
 }
 
@@ -30,16 +31,16 @@ pub struct Entry<'r> {
 pub fn sections(review: &Review) -> Vec<Section<'_>> {
     let mut sections = IndexMap::<_, IndexMap<_, IndexMap<_, Vec<&Finding>>>>::new();
     for finding in review.rejected().chain(review.findings.iter().filter(|finding| finding.allowed)) {
-        let (section, brief) = (sections.entry((finding.kind, finding.allowed, &finding.reason)), &finding.brief);
+        let (section, brief) = (sections.entry((finding.heading(), finding.allowed, &finding.reason)), &finding.brief);
         let member = section.or_default().entry(&brief.group).or_default();
-        member.entry((&brief.member, &brief.fate)).or_default().push(finding);
+        member.entry((&brief.member, &brief.outcome)).or_default().push(finding);
     }
     let section = |members: IndexMap<_, IndexMap<_, _>>| {
-        let mut named = FxHashSet::default();
+        let mut shown = FxHashSet::default();
         let entries = members.into_values().flat_map(|member| member.into_values().enumerate());
         let entries = entries.map(|(at, findings): (_, Vec<_>)| {
-            let fresh = findings.iter().filter_map(|own: &&Finding| own.file.clone().zip(own.line));
-            let positions = by_file(fresh.filter(|position| named.insert(position.clone())));
+            let fresh = findings.iter().filter_map(|finding: &&Finding| finding.file.clone().zip(finding.line));
+            let positions = by_file(fresh.filter(|position| shown.insert(position.clone())));
             Entry { findings, continues: at > 0, positions }
         });
         let entries: Vec<Entry<'_>> = entries.collect();
@@ -52,12 +53,12 @@ fn by_file(positions: impl Iterator<Item = (String, usize)>) -> Option<String> {
     let mut files = IndexMap::<String, Vec<usize>>::new();
     positions.for_each(|(file, line)| files.entry(file).or_default().push(line));
     files.values_mut().for_each(|lines| lines.sort_unstable());
-    let each = files.iter().map(|(file, lines)| format!("{}:{}", printable(file), listed(lines, MOST_LINES)));
-    (!files.is_empty()).then(|| each.collect::<Vec<_>>().join("; "))
+    let mut each = files.iter().map(|(file, lines)| format!("{}:{}", printable(file), listed(lines, MOST_LINES)));
+    (!files.is_empty()).then(|| each.join("; "))
 }
 
 impl Entry<'_> {
-    /// `code` and `prose` write addresses and other text in the format.
+    /// Describes the entry. `code` writes an address in the output format, and `prose` writes other text.
     pub fn sentence(&self, code: impl Fn(&str) -> String, prose: impl Fn(&str) -> String) -> String {
         let (first, brief) = (self.findings[0], &self.findings[0].brief);
         let subject = match self.findings.len() {
@@ -66,29 +67,29 @@ impl Entry<'_> {
             _ if brief.member.is_empty() => Some("each of these".into()),
             _ => Some(code(&brief.member)),
         };
-        let fate = match &brief.fate {
-            Fate::Plain => None,
-            Fate::Belongs { preposition, place, instead_of } => {
+        let outcome = match &brief.outcome {
+            Outcome::Plain => None,
+            Outcome::Belongs { preposition, place, instead_of } => {
                 let wrong = instead_of.as_ref().map(|sent| format!(", not {}", code(sent))).unwrap_or_default();
                 Some(format!("belongs {preposition} {}{wrong}", code(place)))
             }
-            Fate::Other(text) => Some(prose(text)),
+            Outcome::Other(text) => Some(prose(text)),
         };
-        let remarks = self.findings.iter().filter_map(|own| own.brief.remark.as_ref());
+        let remarks = self.findings.iter().filter_map(|finding| finding.brief.remark.as_ref());
         let remark = remarks.min_by_key(|remark| remark.len()).map(|remark| format!("({})", prose(remark)));
-        let parts = [self.continues.then(|| "and".into()), subject, fate, remark];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+        let parts = [self.continues.then(|| "and".into()), subject, outcome, remark];
+        parts.into_iter().flatten().join(" ")
     }
 
-    /// Those that the sentence does not name.
+    /// The addresses to list after the sentence. There are none if the sentence names its only object.
     pub fn addresses(&self) -> Vec<&str> {
         self.findings.iter().filter(|_| self.findings.len() > 1).map(|finding| finding.address.as_str()).collect()
     }
 }
 
-/// The notes, but for those about a `moved` block that a finding names already.
+/// The notes, except those about a `moved` block that a finding names already.
 pub fn notes(review: &Review) -> impl Iterator<Item = &String> {
     let wrong = review.findings.iter().filter(|finding| finding.need == Need::OtherMovedBlock);
-    let named: IndexSet<String> = wrong.filter_map(Finding::position).collect();
-    review.notes.iter().filter(move |note| note.split_once(": ").is_none_or(|(start, _)| !named.contains(start)))
+    let shown: IndexSet<String> = wrong.filter_map(Finding::position).collect();
+    review.notes.iter().filter(move |note| note.split_once(": ").is_none_or(|(start, _)| !shown.contains(start)))
 }

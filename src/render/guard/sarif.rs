@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{MAKE_A_WHOLE_PLAN, all_notes, in_full};
+use super::{MAKE_A_COMPLETE_PLAN, all_notes, in_full};
 use crate::base::text::escape::printable;
 use crate::guard::{Finding, FindingKind, Review};
 
@@ -24,21 +24,23 @@ pub fn sarif(reviews: &[Review]) -> serde_json::Result<String> {
     let driver = json!({"name": "tfrekey", "version": env!("CARGO_PKG_VERSION"), "rules": FindingKind::ALL.map(rule)});
     let invocation = json!({"executionSuccessful": true, "toolExecutionNotifications": notes});
     let mut log = json!({"$schema": SCHEMA, "version": "2.1.0", "runs": [{"tool": {"driver": driver}, "invocations": [invocation]}]});
-    // `json!` would copy them all.
+    // The results are added afterwards, because `json!` would copy them all.
     log["runs"][0]["results"] = results.into();
     serde_json::to_string_pretty(&log).map(|json| json + "\n")
 }
 
 fn rule(kind: FindingKind) -> Value {
     let help = match kind {
-        FindingKind::IncompletePlan => MAKE_A_WHOLE_PLAN,
+        FindingKind::IncompletePlan => MAKE_A_COMPLETE_PLAN,
         FindingKind::IdentitySwap => {
             "Delete the wrong moved blocks, and have `tfrekey plan --format moved` write new ones."
         }
-        FindingKind::IndexShift => "Move the objects with `tfrekey apply`. Keys, from `tfrekey convert`, cannot shift.",
+        FindingKind::IndexShift => {
+            "Move the objects with `tfrekey apply`. To prevent the next shift, go to for_each with `tfrekey convert`."
+        }
         FindingKind::MissingMove => "Add moved blocks, or move the objects with `tfrekey apply`.",
-        FindingKind::Replace => "Take back the change that forces it. If it is meant, let it through with --allow.",
-        FindingKind::Destroy => "Put the object back into the code. If it is meant, let it through with --allow.",
+        FindingKind::Replace => "Revert the change that forces the replacement. If you intend it, use --allow.",
+        FindingKind::Destroy => "Put the object back into the code. If you intend to destroy it, use --allow.",
     };
     json!({
         "id": kind.name(),
@@ -57,12 +59,12 @@ fn result(review: &Review, finding: &Finding, message: Value) -> Value {
     if !finding.address.is_empty() {
         location["logicalLocations"] = json!([{"fullyQualifiedName": finding.address, "kind": "resource"}]);
     }
-    // GitHub reads only this fingerprint. Its own, of the line, would be the same for all the instances of a block.
+    // GitHub reads only this kind of fingerprint. Without one it hashes the line, which all instances of a block share.
     let identity = format!("{}\n{}\n{}", finding.kind, finding.address, finding.plan.trim_start_matches("./"));
     let fingerprint = Uuid::new_v5(&Uuid::NAMESPACE_OID, identity.as_bytes()).simple().to_string();
     let mut result = json!({
         "ruleId": finding.kind.name(),
-        // GitHub ignores suppressions, and fails no check for a note.
+        // GitHub ignores suppressions, so an allowed finding is a note, which fails no check.
         "level": if finding.allowed { "note" } else { "error" },
         "message": message,
         "locations": [location],
@@ -81,7 +83,8 @@ fn uri(path: &str) -> String {
     format!("{scheme}{}", utf8_percent_encode(path.trim_start_matches("./"), ESCAPED_IN_PATH))
 }
 
-/// In a message, braces are placeholders and `[text](target)` is a link. In HCL the escape is the same key.
+/// Escapes a message, in which braces are placeholders and `[text](target)` is a link. In an HCL string, `\u0028` means
+/// the same as `(`, so an address stays right.
 fn literal(text: &str) -> String {
     text.replace('{', "{{").replace('}', "}}").replace("](", r"]\u0028")
 }

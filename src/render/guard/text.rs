@@ -4,17 +4,17 @@ use textwrap::core::display_width;
 
 use super::advice::{Advice, advice};
 use super::outline::{Entry, notes, sections};
-use super::{KEYS_CANNOT_SHIFT, headline, way_to_keys};
+use super::{KEYS_CANNOT_SHIFT, convert_command, headline};
 use crate::base::page::Page;
 use crate::base::text::escape::printable;
 use crate::guard::{Review, passes};
 use crate::render::style::{BAD, CODE, FAINT, GOOD, HEADING, command_line, paint};
 use crate::render::wrap::wrap;
 
-/// A member's addresses fill lines of this width in a log too.
+/// A member's addresses are wrapped at this width, even where the output is not a terminal.
 const LIST_WIDTH: usize = 80;
 
-/// No line may begin with a user's own text: a runner obeys lines that begin with `::`.
+/// No line may begin with a user's text, because GitHub's runner obeys a line that begins with `::`.
 pub fn text(reviews: &[Review]) -> String {
     let mut page = Page::default();
     page.line(paint(if passes(reviews) { GOOD } else { BAD }, headline(reviews)));
@@ -26,12 +26,12 @@ pub fn text(reviews: &[Review]) -> String {
             let first = section.first;
             let status = paint(if first.allowed { GOOD } else { BAD }, format!("[{}]", first.status()));
             page.gap();
-            page.line(format_args!("{status} {}:", first.kind.meaning()));
+            page.line(format_args!("{status} {}:", first.heading()));
             section.entries.iter().for_each(|entry| write_entry(&mut page, entry));
         }
         page.gap();
         notes(review).for_each(|note| page.line(format_args!("[note] {note}")));
-        if let Some(command) = way_to_keys(review) {
+        if let Some(command) = convert_command(review) {
             page.line(format_args!("[note] {KEYS_CANNOT_SHIFT}:\n{}", command_line(command)));
         }
     }
@@ -64,7 +64,8 @@ fn write_entry(page: &mut Page, entry: &Entry<'_>) {
     page.line(format_args!("{text}{gap}{}", paint(FAINT, positions)));
 }
 
-/// GitHub's runner and Azure's obey `##[` and `##vso[` anywhere in a line. In HCL the escape is the same key.
+/// Escapes `##[` and `##vso[`, which GitHub's runner and Azure's obey anywhere in a line. In an HCL string the escape
+/// means the same, so a pasted `moved` block still has the right key.
 pub fn defuse(text: &str) -> String {
     text.replace("##[", r"#\u0023[").replace("##vso[", r"#\u0023vso[")
 }

@@ -1,5 +1,8 @@
-//! Pairs what one state would destroy with what another would create. The destination's plan is matched as if it had
-//! the other states' objects too, each state's in a module of its own that the code has dropped.
+//! Pairs what one state would destroy with what another would create.
+//!
+//! This needs no second matcher. The objects that other states would destroy are added to the destination's plan, where
+//! they are called foreign. Each state's go into a module that the code does not have: `a.b[0]` of state 2 becomes
+//! `module.tfrekey_state_2.a.b[0]`. The matcher then moves them out of that module like any other object.
 
 mod claims;
 mod unrequested;
@@ -26,54 +29,60 @@ pub fn module_of(state: usize) -> [Segment; 1] {
     [Segment { name: format!("{MODULE}{state}").as_str().into(), key: Key::None }]
 }
 
-/// The state that an object of another state comes from, and its address there.
+/// The position of the state that a foreign object comes from, and its address there. `None` if it is not foreign.
 pub fn origin(address: &Address) -> Option<(usize, Address)> {
     let state = address.module.first()?.name.strip_prefix(MODULE)?.parse().ok()?;
     Some((state, address.in_module(1, &[])))
 }
 
-fn plain(address: &Address) -> Address {
+/// The address without the module that marks an object as foreign.
+fn real_address(address: &Address) -> Address {
     origin(address).map_or_else(|| address.clone(), |(_, address)| address)
 }
 
-fn plain_text(text: &str) -> String {
+/// Takes that module out of every address in a message.
+fn with_real_addresses(text: &str) -> String {
     let start = format!("module.{MODULE}");
     let mut parts = text.split(&start);
     let first = parts.next().unwrap_or_default();
     parts.fold(first.to_owned(), |text, part| text + part.split_once('.').map_or("", |(_, rest)| rest))
 }
 
-/// What one state still destroys after its own moves, with no doubt about it.
+/// The objects that one state still destroys after its moves. Those that are in doubt, or that a hint says are to be
+/// destroyed, are left out.
 #[derive(Default)]
 pub struct RemovedObjects {
-    /// Deletions, by the addresses in the state.
+    /// Their deletions, each at the object's address in the state.
     pub changes: Vec<Change>,
-    /// The blocks among them that the code no longer has.
+    /// Those of their blocks that the code no longer has.
     dropped_blocks: FxHashSet<Address>,
     secrets: Secrets,
 }
 
 impl RemovedObjects {
     pub fn of(plan: &Plan, state: Option<&State>, report: &Report) -> Self {
-        let mut leavers = Self::default();
+        let mut removed = Self::default();
         let mut leaving: FxHashSet<&Address> = report.destroyed.iter().collect();
-        let doubted =
-            report.ambiguous.iter().flat_map(|group| &group.from).chain(report.doubts.iter().map(|own| &own.address));
+        let doubted = report
+            .ambiguous
+            .iter()
+            .flat_map(|group| &group.from)
+            .chain(report.doubts.iter().map(|doubt| &doubt.address));
         doubted.chain(&report.hinted_removals).for_each(|address| _ = leaving.remove(address));
         if leaving.is_empty() {
-            return leavers;
+            return removed;
         }
         for change in plan.objects() {
             let address = plan.address_in_state(change, state);
             if leaving.contains(&address) {
-                leavers
+                removed
                     .dropped_blocks
                     .extend(plan.configuration.resource(&change.address).is_none().then(|| address.block()));
-                leavers.changes.push(change.deleted_at(address));
+                removed.changes.push(change.deleted_at(address));
             }
         }
-        leavers.secrets.absorb(&plan.secrets);
-        leavers
+        removed.secrets.absorb(&plan.secrets);
+        removed
     }
 
     pub fn has_left_the_code(&self, address: &Address) -> bool {
@@ -82,7 +91,8 @@ impl RemovedObjects {
 }
 
 impl Plan {
-    /// Adds the objects that may be meant for the addresses that are still `created`, and returns their deletions.
+    /// Adds other states' removed objects to this plan, if they have the type of an address that is still `created`.
+    /// Returns the changes that it has added.
     pub(crate) fn add_foreign_objects<'l>(
         &mut self,
         created: &[Address],
@@ -90,14 +100,14 @@ impl Plan {
     ) -> Vec<Change> {
         let types: FxHashSet<_> = created.iter().map(|address| &address.type_name).collect();
         let mut added = Vec::new();
-        for (state, leavers) in others.filter(|(_, leavers)| !leavers.changes.is_empty()) {
+        for (state, removed) in others.filter(|(_, removed)| !removed.changes.is_empty()) {
             let module = module_of(state);
-            let fitting = leavers.changes.iter().filter(|change| types.contains(&change.address.type_name));
+            let fitting = removed.changes.iter().filter(|change| types.contains(&change.address.type_name));
             added.extend(
                 fitting.map(|change| Change { address: change.address.in_module(0, &module), ..change.clone() }),
             );
-            let are_marked = self.secrets.are_marked && leavers.secrets.are_marked;
-            self.secrets.absorb(&leavers.secrets);
+            let are_marked = self.secrets.are_marked && removed.secrets.are_marked;
+            self.secrets.absorb(&removed.secrets);
             self.secrets.are_marked = are_marked;
         }
         self.add_changes(added.iter().cloned());
@@ -114,26 +124,37 @@ impl Plan {
     }
 }
 
-/// Where a block has gone from one configuration to another as it was, its addresses say who is who, as they do within
-/// one state. Returns the pairs that this settles of what `found` leaves open.
-pub fn kept_addresses(plan: &Plan, found: &Report, leavers: &[RemovedObjects]) -> BTreeMap<Address, Address> {
-    let is_listed = |address: &Address| address.keys().any(Key::is_position);
+/// Pairs foreign objects with the same address in the destination. If a block has moved unchanged from one
+/// configuration to another, its addresses identify its objects, as they do within one state. Only objects that `found`
+/// leaves likely or ambiguous are paired.
+pub fn kept_addresses(plan: &Plan, found: &Report, removed: &[RemovedObjects]) -> BTreeMap<Address, Address> {
+    let has_position = |address: &Address| address.keys().any(Key::is_position);
     let mut sizes = FxHashMap::<Address, usize>::default();
     plan.changes.iter().for_each(|change| *sizes.entry(change.address.block()).or_default() += 1);
-    let has_shift = found.moves.iter().any(|own| is_listed(&own.from) && plain(&own.from) != own.to);
-    let likely = found.moves.iter().filter(|own| own.confidence == Confidence::Likely && plain(&own.from) == own.to);
+    let has_shift = found
+        .moves
+        .iter()
+        .any(|found_move| has_position(&found_move.from) && real_address(&found_move.from) != found_move.to);
+    let likely = found.moves.iter().filter(|found_move| {
+        found_move.confidence == Confidence::Likely && real_address(&found_move.from) == found_move.to
+    });
     let grouped = found.ambiguous.iter().flat_map(|group| {
         let open: FxHashSet<&Address> = group.to.iter().collect();
-        group.from.iter().filter(move |from| open.contains(&plain(from)))
+        group.from.iter().filter(move |from| open.contains(&real_address(from)))
     });
     let is_kept = |from: &&Address| {
         let (Some((source, to)), Some(old)) = (origin(from), plan.change_at(from)) else { return false };
         let is_as_it_was = |new: &Change| new.action == Action::Create && agrees(&old.before, &new.after, Mask::NONE);
-        leavers[source].has_left_the_code(&to)
+        removed[source].has_left_the_code(&to)
             && plan.change_at(&to).is_some_and(is_as_it_was)
-            && (0..leavers.len())
+            && (0..removed.len())
                 .all(|other| other == source || plan.change_at(&to.in_module(0, &module_of(other))).is_none())
-            && (!is_listed(&to) || (!has_shift && sizes.get(&from.block()) == sizes.get(&to.block())))
+            && (!has_position(&to) || (!has_shift && sizes.get(&from.block()) == sizes.get(&to.block())))
     };
-    likely.map(|own| &own.from).chain(grouped).filter(is_kept).map(|from| (from.clone(), plain(from))).collect()
+    likely
+        .map(|found_move| &found_move.from)
+        .chain(grouped)
+        .filter(is_kept)
+        .map(|from| (from.clone(), real_address(from)))
+        .collect()
 }

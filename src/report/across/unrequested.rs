@@ -1,8 +1,8 @@
-//! Finds objects that one state destroys while another creates them, where no move between the two was asked for.
+//! Finds objects that one state destroys while another creates them, in a run without `--across`.
 
 use rustc_hash::FxHashSet;
 
-use super::{RemovedObjects, origin, plain_text};
+use super::{RemovedObjects, origin, with_real_addresses};
 use crate::base::error::Result;
 use crate::base::text::words::listed;
 use crate::matching::Suspicion;
@@ -17,12 +17,12 @@ use crate::report::{Report, find};
 
 /// What has to be kept of one state's plan to compare it with those of others.
 pub struct RemainingChanges {
-    leavers: RemovedObjects,
-    /// With only what it still creates. `None` if that is nothing.
+    removed: RemovedObjects,
+    /// The plan, cut down to what it still creates after its moves. It is `None` if that is nothing.
     plan: Option<Plan>,
 }
 
-/// An object that one state destroys, while another creates what may well be it.
+/// An object that one state destroys, while another state creates what may be the same object.
 pub struct PossibleTransfer {
     pub source: usize,
     pub from: Address,
@@ -34,7 +34,7 @@ pub struct PossibleTransfer {
 
 impl RemainingChanges {
     pub fn of(mut plan: Plan, state: Option<&State>, report: &Report) -> Self {
-        let leavers = RemovedObjects::of(&plan, state, report);
+        let removed = RemovedObjects::of(&plan, state, report);
         let created: FxHashSet<&Address> = report.created.iter().collect();
         plan.changes.retain(|change| !change.is_deposed && created.contains(&change.address));
         plan.changes.shrink_to_fit();
@@ -42,31 +42,33 @@ impl RemainingChanges {
             (change.action, change.before, change.previous) = (Action::Create, Value::Null, None);
         }
         (plan.drifted, plan.outputs) = Default::default();
-        Self { leavers, plan: Some(plan).filter(|plan| !plan.changes.is_empty()) }
+        Self { removed, plan: Some(plan).filter(|plan| !plan.changes.is_empty()) }
     }
 }
 
-/// Environments remove and add members all the time, so it takes a name to link two, or a block that has changed sides.
+/// Environments remove and add members all the time, so it takes strong evidence to link two objects. They must share
+/// an identifying name, or a block must have gone from one configuration and appeared in the other.
 pub fn possible_transfers(
     all: Vec<RemainingChanges>,
     may_move: impl Fn(usize, usize) -> bool,
 ) -> Result<Vec<PossibleTransfer>> {
-    let (leavers, plans): (Vec<_>, Vec<_>) = all.into_iter().map(|own| (own.leavers, own.plan)).unzip();
-    let mut strays = Vec::new();
+    let (removed, plans): (Vec<_>, Vec<_>) =
+        all.into_iter().map(|remaining| (remaining.removed, remaining.plan)).unzip();
+    let mut transfers = Vec::new();
     for (destination, plan) in plans.into_iter().enumerate() {
         let Some(mut plan) = plan else { continue };
         let created: Vec<Address> = plan.changes.iter().map(|change| change.address.clone()).collect();
         let others =
-            leavers.iter().enumerate().filter(|(source, _)| *source != destination && may_move(*source, destination));
+            removed.iter().enumerate().filter(|(source, _)| *source != destination && may_move(*source, destination));
         if plan.add_foreign_objects(&created, others).is_empty() {
             continue;
         }
-        // The addresses came from the state where that matters.
+        // The foreign objects have their addresses from their states, so none is uncertain, however old the plan is.
         plan.predates_moved = false;
         let (_, report) = find(&plan, None, &Hints::default())?;
         let paired = report.moves.iter().map(|found| {
             let is_named = found.confidence != Confidence::Likely || found.grounds.role.is_name();
-            (&found.from, vec![found.to.clone()], Some(plain_text(&found.because)), is_named)
+            (&found.from, vec![found.to.clone()], Some(with_real_addresses(&found.because)), is_named)
         });
         let grouped = report.ambiguous.iter().flat_map(|group| {
             group.from.iter().map(|from| (from, group.to.iter().take(3).cloned().collect(), None, false))
@@ -77,22 +79,22 @@ pub fn possible_transfers(
         });
         for (from, to, because, is_named) in paired.chain(grouped).chain(suspected) {
             let Some((source, from)) = origin(from) else { continue };
-            if is_named || (leavers[source].has_left_the_code(&from) && to.iter().any(|to| to.name == from.name)) {
-                strays.push(PossibleTransfer { source, from, destination, to, because });
+            if is_named || (removed[source].has_left_the_code(&from) && to.iter().any(|to| to.name == from.name)) {
+                transfers.push(PossibleTransfer { source, from, destination, to, because });
             }
         }
     }
-    strays.sort_by(|a, b| (a.source, &a.from).cmp(&(b.source, &b.from)));
-    strays.dedup_by(|a, b| (a.source, &a.from) == (b.source, &b.from));
-    Ok(strays)
+    transfers.sort_by(|a, b| (a.source, &a.from).cmp(&(b.source, &b.from)));
+    transfers.dedup_by(|a, b| (a.source, &a.from) == (b.source, &b.from));
+    Ok(transfers)
 }
 
 impl PossibleTransfer {
-    /// Reads on from the object's address.
+    /// Says what happens to the object, in words that follow its address.
     pub fn reason(&self, destination: &str) -> String {
         match &self.because {
             Some(because) => format!("is destroyed, and created again as {} in {destination} ({because})", self.to[0]),
-            None => format!("is destroyed, but may be meant for {} in {destination}", listed(&self.to, 3)),
+            None => format!("is destroyed, but may belong at {} in {destination}", listed(&self.to, 3)),
         }
     }
 }
