@@ -23,7 +23,7 @@ pub struct Commit {
 }
 
 impl Repository {
-    /// The one that `folder` is in. git runs with the variables and the progress display of `beside`.
+    /// The repository that `folder` is in. git runs with the variables and the progress display of `beside`.
     pub fn around(folder: &Path, beside: &Program) -> Result<Self> {
         which::which("git").ok().context("git is not installed")?;
         let git = beside.at("git".into()).with_variable("GIT_OPTIONAL_LOCKS", "0");
@@ -63,7 +63,8 @@ impl Repository {
         Ok(listed.iter().map(|name| self.top.join(name)).collect())
     }
 
-    /// What turns the working tree into the commit. Ignored files stay, and so do untracked ones that are no code.
+    /// The files that turn the working tree into the commit. Ignored files stay, and so do untracked ones that are no
+    /// code.
     pub fn changes_back_to(&self, commit: &Commit) -> Result<Files> {
         let untracked = self.fields(&["ls-files", "-z", "--others", "--exclude-standard"])?;
         let is_code = |path: &PathBuf| path.file_name().and_then(|name| FileKind::of(name.to_str()?)).is_some();
@@ -98,6 +99,7 @@ impl Repository {
         Ok(commits.map(|(id, name)| Commit { id: id.into(), name: name.into() }).collect())
     }
 
+    /// The output of a command that separates its fields by zero bytes.
     fn fields(&self, arguments: &[&str]) -> Result<Vec<String>> {
         let output = self.call(arguments).stdout("")?;
         Ok(String::from_utf8_lossy(&output).split_terminator('\0').map(str::to_owned).collect())
@@ -108,7 +110,7 @@ impl Repository {
     }
 }
 
-/// A line with the size, that many bytes, and a line end.
+/// Takes one file from the output of `cat-file`, which has a line with the size, that many bytes, and a line end.
 fn next_blob<'a>(output: &mut &'a [u8]) -> Option<&'a [u8]> {
     let (size, rest) = output.split_at(output.iter().position(|&byte| byte == b'\n')?);
     let (content, rest) = rest[1..].split_at_checked(str::from_utf8(size).ok()?.parse().ok()?)?;

@@ -31,7 +31,8 @@ pub(super) fn junction_or_copy(original: &Path, path: &Path) -> io::Result<()> {
     }
 }
 
-/// Stands for the user's own symbolic link at `original`. No copy will do, since what is at `target` may yet change.
+/// Makes a link to `target` at `path`, in place of the user's link at `original`. No copy will do, since what is at
+/// `target` may yet change.
 pub fn relink(original: &Path, target: &Path, path: &Path) -> io::Result<()> {
     platform::symlink(target, path, original).map_err(|error| match platform::needs_privilege(&error) {
         true => io::Error::other(format!(
@@ -59,10 +60,10 @@ mod tests {
     #[test]
     fn removing_never_reaches_the_original() {
         for link in [link, junction_or_copy] {
-            let (own, private) = (tempfile::tempdir().unwrap(), PrivateFolder::new().unwrap());
-            let (file, folder) = (own.path().join("main.tf"), private.path().to_owned());
+            let (real, private) = (tempfile::tempdir().unwrap(), PrivateFolder::new().unwrap());
+            let (file, folder) = (real.path().join("main.tf"), private.path().to_owned());
             fs::write(&file, "code").unwrap();
-            for (original, name) in [(own.path(), "a"), (own.path(), "b"), (&file, "c"), (&file, "d")] {
+            for (original, name) in [(real.path(), "a"), (real.path(), "b"), (&file, "c"), (&file, "d")] {
                 link(original, &folder.join(name)).unwrap();
             }
             assert_eq!(["b/main.tf", "d"].map(|name| fs::read_to_string(folder.join(name)).unwrap()), ["code"; 2]);

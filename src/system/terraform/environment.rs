@@ -8,19 +8,20 @@ use regex::{Captures, Regex};
 /// One state, as the user selects it. [`super::workspace::Workspace::open`] finds out the rest.
 #[derive(Clone, Default)]
 pub struct Environment {
-    /// What tells it from the others of a run.
+    /// The name that tells it apart from the other environments of a run.
     pub name: String,
     pub directory: PathBuf,
-    /// `None` for the one that is selected in the directory.
+    /// `None` stands for the workspace that is selected in the directory.
     pub workspace: Option<String>,
-    /// For every `terraform plan`. Other commands get the variables among them where they need those.
+    /// The arguments of every `terraform plan`. Other commands get the `-var` and `-var-file` options if they need
+    /// them.
     pub arguments: Vec<String>,
     /// Environment variables for every command.
     pub variables: Vec<(String, String)>,
 }
 
 impl Environment {
-    /// Fills in `{name}`, `{directory}` and, if it is known, `{workspace}`. HCL's own `${name}` stays.
+    /// Fills in `{name}`, `{directory}` and, if it is known, `{workspace}`. HCL's `${name}` stays as it is.
     pub fn fill(&self, text: &str) -> String {
         static PLACEHOLDER: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"\$?\{(name|directory|workspace)\}").expect("the pattern is valid"));
@@ -28,17 +29,17 @@ impl Environment {
             ("{name}", _) => self.name.clone(),
             ("{directory}", _) => self.directory_name(),
             ("{workspace}", Some(workspace)) => workspace.clone(),
-            (other, _) => other.to_owned(),
+            (text, _) => text.to_owned(),
         };
         PLACEHOLDER.replace_all(text, value).into_owned()
     }
 
-    /// All that its plans get from the user: typed, or in `TF_CLI_ARGS*`.
+    /// All the options that its plans get from the user, whether typed or in `TF_CLI_ARGS*`.
     pub fn plan_options(&self) -> Vec<String> {
         super::options::of_plan(&self.variables, &self.arguments)
     }
 
-    /// Without a leading `./` or a last `/`.
+    /// The directory, without a leading `./` or a trailing `/`.
     pub fn directory_name(&self) -> String {
         let plain: PathBuf = self.directory.components().filter(|part| *part != Component::CurDir).collect();
         if plain.as_os_str().is_empty() { ".".into() } else { plain.to_string_lossy().into_owned() }

@@ -49,7 +49,7 @@ impl Workspace {
         Some(format!("{}/{workspace}", organization.as_deref().unwrap_or("ORGANIZATION")))
     }
 
-    /// Known after the first plan.
+    /// Whether the workspace's plans run on the service. Only a plan can tell, so this is false until one was made.
     pub fn runs_remotely(&self) -> bool {
         self.uploaded_folder.get().is_some()
     }
@@ -70,6 +70,8 @@ impl Workspace {
         self.plan_speculatively(self.program.call(&self.start, PLAN), &[], "Planning remotely")
     }
 
+    /// Plans on this machine, or returns `None` without queuing a run if the workspace runs its plans remotely.
+    ///
     /// No command says where a workspace runs, and a remote `plan -out` leaves a run that someone could confirm. But
     /// Terraform refuses `-parallelism` for a remote run before it queues one, and for a local plan it costs nothing.
     fn plan_locally(&self, commands: Commands<'_>, folder: &PrivateFolder) -> Result<Option<Plan>> {
@@ -97,7 +99,7 @@ impl Workspace {
         if self.skipped_a_variable_file(&finished) {
             return Err(self.explain(finished));
         }
-        let log = anstream::adapter::strip_str(&String::from_utf8_lossy(&finished.stdout)).to_string();
+        let log = finished.text();
         self.uploaded_folder.get_or_init(|| uploaded_folder(&log, &self.working_folder));
         let Some(run) = Run::named_in(&log) else {
             finished.succeeded()?;
@@ -122,7 +124,7 @@ impl Workspace {
         Ok(plan)
     }
 
-    /// `show` downloads the JSON of any run that it is given a bookmark for.
+    /// The JSON plan of a run. `show` downloads it if it is given a bookmark: a small file that names the run.
     fn show_run(&self, run: &Run) -> Result<Vec<u8>> {
         let advice = format!("Or download the JSON plan of {}, and give it to --plan.", run.url);
         ensure!(
@@ -137,7 +139,8 @@ impl Workspace {
         let call = if self.backend() == "cloud" {
             self.call(SHOW)
         } else {
-            // The `remote` backend reads no bookmark, but a record may call it `cloud`. Terragrunt must not see that.
+            // The `remote` backend cannot read a bookmark, so `show` gets a data folder that records a `cloud` backend.
+            // It runs without Terragrunt, which would pass that folder on to the unit's dependencies.
             ensure!(
                 self.program.is_terragrunt() || self.run_by_terragrunt().is_none(),
                 Error::new("a remote run's plan cannot be fetched through this wrapper", "Name Terragrunt itself.")
@@ -178,7 +181,7 @@ fn errors_in(log: &str) -> &str {
     first.map_or("", |first| log[first.start()..].trim_end())
 }
 
-/// A workspace with a working directory is sent a folder above this one.
+/// The folder that a run uploads. If the workspace has a working directory set, the log names a folder above `here`.
 fn uploaded_folder(log: &str, here: &Path) -> PathBuf {
     let here = here.canonicalize().unwrap_or_else(|_| here.to_owned());
     let named = log.lines().skip_while(|line| !line.contains("context the remote workspace expects:")).nth(1);

@@ -39,7 +39,7 @@ impl Workspace {
         options::variables(&apply).any(|applied| options::variables(&plan).all(|planned| planned != applied))
     }
 
-    /// The files that `-var-file` names, those that Terraform loads by itself, and Terragrunt's own.
+    /// The files that `-var-file` names, those that Terraform loads by itself, and Terragrunt's configuration.
     pub(super) fn read_variable_files(&self) -> Contents {
         let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
         let automatic = automatic_variable_files(&self.working_folder).into_iter();
@@ -59,8 +59,7 @@ impl Workspace {
             // This copies an edited source into the cache, where it is read from.
             terragrunt::ask(&self.program, &self.folder)?;
         }
-        let folder = if self.program.is_terragrunt() { &self.working_folder } else { &self.folder };
-        let sources = read_sources(folder, &self.data_folder, self.release.engine);
+        let sources = read_sources(self.code_folder(), &self.data_folder, self.release.engine);
         let then = with_code(self.variable_contents.clone(), &self.sources);
         let now = with_code(self.read_variable_files(), &sources);
         if let Some(file) = then.keys().chain(now.keys()).find(|file| then.get(*file) != now.get(*file)) {

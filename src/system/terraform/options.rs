@@ -19,7 +19,7 @@ fn refused(command: &str) -> &'static [&'static str] {
     match command {
         "plan" => REFUSED_IN_PLAN,
         "show" => &["state", "config", "module", "plan"],
-        // The lock and the check of the serial are what keep another's write.
+        // The lock and the check of the serial protect what someone else has written.
         "state push" => &["force", "lock=false"],
         "state mv" => &["dry-run", "state", "state-out", "lock=false"],
         _ => &[],
@@ -36,29 +36,25 @@ pub fn check_typed(plan_arguments: &[String]) -> Result<()> {
     Ok(())
 }
 
+/// Checks the variables of this process that add options to `command`.
 pub fn check_environment(command: &str) -> Result<()> {
-    check_variables(command, from_environment(command, &[]))
+    from_environment(command, &[]).try_for_each(|(variable, words)| check_words(command, &variable, &words))
 }
 
 /// Checks a variable that is set for one environment, for every command that it adds options to.
 pub fn check_variable(name: &str, value: &str) -> Result<()> {
-    let mut commands = ["plan", "show", "state push", "state mv"].into_iter();
-    commands.try_for_each(|command| {
-        let words = shlex::split(value).filter(|_| variable_names(command).iter().any(|own| own == name));
-        check_variables(command, words.map(|words| (name.to_owned(), words)).into_iter())
-    })
+    let words = shlex::split(value).unwrap_or_default();
+    let commands = ["plan", "show", "state push", "state mv"].into_iter();
+    let mut affected = commands.filter(|command| variable_names(command).iter().any(|variable| variable == name));
+    affected.try_for_each(|command| check_words(command, name, &words))
 }
 
-fn check_variables(command: &str, variables: impl Iterator<Item = (String, Vec<String>)>) -> Result<()> {
-    for (variable, words) in variables {
-        if let Some(option) = first_refused(command, &words) {
-            return Err(Error::new(
-                format!("{variable} has -{option}, which cannot be passed to tfrekey's `{command}`"),
-                "Take it out for this run.",
-            ));
-        }
-    }
-    Ok(())
+fn check_words(command: &str, variable: &str, words: &[String]) -> Result<()> {
+    let Some(option) = first_refused(command, words) else { return Ok(()) };
+    Err(Error::new(
+        format!("{variable} has -{option}, which cannot be passed to tfrekey's `{command}`"),
+        "Take it out for this run.",
+    ))
 }
 
 fn first_refused(command: &str, words: &[String]) -> Option<&'static str> {
@@ -70,12 +66,12 @@ fn first_refused(command: &str, words: &[String]) -> Option<&'static str> {
     })
 }
 
-/// Each variable that adds options to `command`, with its words. `own` override those of this process. Terraform itself
-/// rejects an open quote.
-fn from_environment(command: &str, own: &[(String, String)]) -> impl Iterator<Item = (String, Vec<String>)> {
+/// Each variable that adds options to `command`, with its words. `given` variables win over those of this process.
+/// A value with an open quote is left out, since Terraform rejects it.
+fn from_environment(command: &str, given: &[(String, String)]) -> impl Iterator<Item = (String, Vec<String>)> {
     variable_names(command).into_iter().filter_map(|variable| {
-        let own = own.iter().rfind(|(name, _)| *name == variable).map(|(_, value)| value.clone());
-        let words = shlex::split(&own.or_else(|| std::env::var(&variable).ok())?)?;
+        let given = given.iter().rfind(|(name, _)| *name == variable).map(|(_, value)| value.clone());
+        let words = shlex::split(&given.or_else(|| std::env::var(&variable).ok())?)?;
         Some((variable, words))
     })
 }
@@ -114,10 +110,10 @@ pub fn variable_name(assignment: &str) -> &str {
     assignment.split('=').next().unwrap_or_default().trim()
 }
 
-/// An option for another parallelism than the default: the user's own, or else one near it.
+/// An option that sets a parallelism other than the default of 10: the one that the user gave, or else 9.
 pub fn unusual_parallelism(words: &[String]) -> String {
-    let own = with_values(words, &["parallelism"]).last().and_then(|(_, value)| value.parse::<u32>().ok());
-    format!("-parallelism={}", own.filter(|&own| own != 10).unwrap_or(9))
+    let given = with_values(words, &["parallelism"]).last().and_then(|(_, value)| value.parse::<u32>().ok());
+    format!("-parallelism={}", given.filter(|&given| given != 10).unwrap_or(9))
 }
 
 fn with_values<'w>(words: &'w [String], names: &'static [&str]) -> impl Iterator<Item = (&'w str, &'w str)> {

@@ -14,14 +14,14 @@ use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::system::temp::PrivateFolder;
 
-/// It takes no lock, so that nothing is left behind however it ends.
+/// A plan takes no lock, so that nothing is left behind however it ends.
 pub(super) const PLAN: &[&str] = &["plan", "-input=false", "-lock=false", "-no-color"];
 pub(super) const SHOW: &[&str] = &["show", "-json"];
 
-/// The two commands that make a plan's JSON, but for the plan file.
+/// The two commands that make a plan's JSON, still without the name of the plan file.
 pub(super) struct Commands<'c> {
     pub plan: Invocation,
-    /// These come last, since Terraform 0.12 takes a directory after the options.
+    /// The user's arguments for `plan`. They come last, since Terraform 0.12 takes a directory after the options.
     pub arguments: &'c [String],
     pub show: Invocation,
 }
@@ -39,7 +39,7 @@ impl Workspace {
         Ok((plan, refreshed_state(&plan_file(&folder))))
     }
 
-    /// With all the user's arguments. `call` begins each command.
+    /// The commands of a plan with all the user's arguments. `call` begins each command.
     pub(super) fn commands(&self, call: impl Fn(&[&str]) -> Invocation) -> Commands<'_> {
         Commands { plan: call(PLAN), arguments: &self.environment.arguments, show: self.with_variables(call(SHOW)) }
     }
@@ -64,7 +64,8 @@ impl Workspace {
         Ok(plan)
     }
 
-    /// OpenTofu's JSON does not say so. The warning also shows targets that a wrapper has added.
+    /// Whether a plan had targets, which OpenTofu's JSON does not say. Terraform's warning also reveals the targets
+    /// that a wrapper has added.
     pub(super) fn is_targeted(&self, arguments: &[String], finished: &Finished) -> bool {
         options::has_targets(&options::of_plan(&self.environment.variables, arguments))
             || finished.says("Warning: Resource targeting is in effect")
@@ -83,14 +84,15 @@ pub(super) fn plan_file(folder: &PrivateFolder) -> PathBuf {
     folder.path().join("plan")
 }
 
-/// A plan file is a zip with that state in it, which Terraform does not document. An encrypted one is no zip.
+/// The state as the plan's refresh left it. A plan file is a zip with that state in it, although Terraform does not
+/// document this. An encrypted plan file is no zip.
 fn refreshed_state(plan_file: &Path) -> Option<State> {
     let mut archive = ZipArchive::new(File::open(plan_file).ok()?).ok()?;
     State::from_json(io::read_to_string(archive.by_name("tfstate").ok()?).ok()?).ok()
 }
 
 /// A plan that fails only on `prevent_destroy` still lists the protected resource's changes.
-/// Terragrunt repeats Terraform's `Error: ` lines, and adds none of its own.
+/// Terragrunt repeats Terraform's `Error: ` lines, and adds no other.
 pub(super) fn is_only_prevent_destroy(stderr: &str) -> bool {
     let mut errors = stderr.lines().filter_map(|line| Some(line.split_once("Error: ")?.1)).peekable();
     errors.peek().is_some() && errors.all(|summary| summary.contains("cannot be destroyed"))

@@ -12,7 +12,7 @@ use crate::system::links::link;
 use crate::system::platform::{create_private, create_private_folders};
 use crate::system::temp::PrivateFolder;
 
-/// Empty if the code has no backend.
+/// The record of the backend. It is empty if the code has no backend.
 #[derive(Default)]
 pub struct Record(Value);
 
@@ -48,7 +48,7 @@ impl Record {
         &self.0["backend"]["config"]
     }
 
-    /// A workspace's state file, from the working directory, if the backend is the local one.
+    /// A workspace's state file, relative to the working directory, if the backend is the local one.
     pub fn local_state(&self, workspace: &str) -> Option<PathBuf> {
         (self.backend() == "local").then(|| match workspace {
             "default" => PathBuf::from(self.setting("/path").unwrap_or("terraform.tfstate")),

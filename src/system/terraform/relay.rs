@@ -1,4 +1,4 @@
-//! Gets a scratch data directory past Terragrunt, to the unit's own Terraform alone.
+//! Gets a scratch data directory past Terragrunt, so that only the Terraform of this unit sees it.
 //!
 //! Terragrunt hands `TF_DATA_DIR` on to hooks and to the commands that read a dependency's outputs, which may then
 //! copy the scratch state over the dependency's. An option reaches only the command that it was given to. So
@@ -18,12 +18,12 @@ use crate::system::links;
 use crate::system::platform::{self, create_private_folders};
 
 pub const OPTION: &str = "-tfrekey-data-dir";
-/// The folder that holds tfrekey under other names.
+/// This variable names the folder that holds tfrekey under other names.
 const LINKS: &str = "TFREKEY_RELAY";
-/// The real program, if it is not found on `PATH`.
+/// This variable names the real program, if that is not found on `PATH`.
 const ENGINE: &str = "TFREKEY_RELAY_TO";
 
-/// `program`, made to start `engines` through links that are put in `links`.
+/// Puts a link to tfrekey into `links` for each of `engines`, and returns a `program` that runs those links instead.
 pub fn install(program: &Program, engines: &[&str], links: &Path) -> Result<Program> {
     let link = |name: &Path| -> Result<PathBuf> {
         let mut link = links.join(name.file_name().unwrap_or_default());
@@ -54,7 +54,7 @@ pub fn run() -> Option<Result<ExitCode>> {
     let links = PathBuf::from(env::var_os(LINKS)?);
     let mut arguments = env::args_os();
     let name = PathBuf::from(arguments.next()?).file_name()?.to_owned();
-    // A hook may run tfrekey under its own name, which is none of the links.
+    // A hook may run `tfrekey` itself, and no link has that name.
     which::which_in(&name, Some(&links), ".").ok()?;
     let run = || {
         let engine = env::var_os(ENGINE).unwrap_or(name);

@@ -1,4 +1,4 @@
-//! Which engine a program runs, and in which release. A file's name may say anything.
+//! Which engine a program runs, and in which release. The program is asked, since its name may mislead.
 
 use std::path::Path;
 
@@ -10,16 +10,17 @@ use crate::code::Engine;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Release {
     pub engine: Engine,
-    /// Major and minor. `None` behind a wrapper that does not pass `version` on.
+    /// The major and minor version. It is `None` behind a wrapper that does not pass `version` on.
     version: Option<[u32; 2]>,
 }
 
 impl Release {
-    /// A version manager chooses by the directory. If the program cannot be run, the next command says so.
+    /// Asks in `folder`, since a version manager chooses the release by the directory. A program that cannot be run is
+    /// no error here, because the next command reports that.
     pub fn ask(program: &Program, folder: &Path) -> Self {
         // `version` would wait for the check for a newer release.
-        let printed = program.call(folder, &["version"]).env("CHECKPOINT_DISABLE", "1").stdout("").unwrap_or_default();
-        Self::parse(&String::from_utf8_lossy(&printed)).unwrap_or_else(|| {
+        let printed = program.call(folder, &["version"]).env("CHECKPOINT_DISABLE", "1").text().unwrap_or_default();
+        Self::parse(&printed).unwrap_or_else(|| {
             let is_tofu = program.words().iter().any(|word| !word.contains('=') && is_named(word, "tofu"));
             Self { engine: if is_tofu { Engine::OpenTofu } else { Engine::Terraform }, version: None }
         })
@@ -34,7 +35,7 @@ impl Release {
 
     /// An unknown release is taken to be a recent one.
     pub fn is_at_least(self, version: [u32; 2]) -> bool {
-        self.version.is_none_or(|own| own >= version)
+        self.version.is_none_or(|known| known >= version)
     }
 }
 

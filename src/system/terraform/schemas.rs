@@ -1,4 +1,4 @@
-//! What the providers say about their resources and data sources, which a plan shows only of those with instances.
+//! What the providers say about their resources and data sources, even those that have no instance in a plan.
 
 use std::collections::BTreeMap;
 

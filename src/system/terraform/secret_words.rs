@@ -17,7 +17,7 @@ use crate::base::error::Error;
 /// The variable that can give `--terraform` its value.
 pub const COMMAND_VARIABLE: &str = "TFREKEY_TERRAFORM";
 const STAND_IN: &str = "with-arguments";
-/// What follows one of these is a path, a profile or a log setting.
+/// The word that follows one of these is a path, a profile or a log setting.
 const BEFORE_HARMLESS: [&str; 8] =
     ["-chdir", "--tf-path", "--working-dir", "--download-dir", "--config", "--log-level", "--log-format", "exec"];
 
@@ -81,7 +81,7 @@ pub(super) fn assigned_name(word: &str) -> Option<&str> {
     (!name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')).then_some(name)
 }
 
-/// The values that a wrapper's own error must not repeat. A short one would be in any text by chance.
+/// The values to hide if a wrapper repeats them in an error. A short value would be found in any text by chance.
 pub(super) fn secret_values(words: &[String]) -> Vec<String> {
     const SHORTEST: usize = 6;
     let is_locating = |word: &str| assigned_name(word).is_some_and(|name| LOCATING.contains(&name));
@@ -95,7 +95,7 @@ pub(super) fn with_secrets(words: Vec<String>) -> Result<Vec<String>> {
     program_of_stand_in(&words).map(|program| with_inherited_arguments(program)).unwrap_or(Ok(words))
 }
 
-/// `program`, and the arguments that `TFREKEY_TERRAFORM` has for it.
+/// The words of `program`, followed by the arguments that `TFREKEY_TERRAFORM` has for it.
 pub(super) fn with_inherited_arguments(program: &str) -> Result<Vec<String>> {
     let mut words = inherited_words();
     // The path may differ, since a printed command has to work from another directory.

@@ -14,12 +14,19 @@ impl Workspace {
         if self.backend() == "http" || has_no_others {
             return Ok(vec![self.name.clone()]);
         }
-        let names = listed_names(&self.list()?);
+        let names = names_in(&self.list()?);
         ensure!(!names.is_empty(), "`{} workspace list` names no workspace", self.program);
         Ok(names)
     }
 
-    /// Equal for two that keep their states in the same place. It may hold a secret.
+    /// What `workspace list` prints.
+    pub(super) fn list(&self) -> Result<String> {
+        let list = ["workspace", "list"];
+        let call = if self.is_tofu() { self.call(&list) } else { self.program.call(&self.start, &list) };
+        call.text()
+    }
+
+    /// A text that is equal for two workspaces that keep their states in the same place. It may hold a secret.
     pub fn storage(&self) -> String {
         match self.local_state() {
             Some(path) => path.canonicalize().unwrap_or(path).to_string_lossy().into_owned(),
@@ -45,8 +52,10 @@ impl Workspace {
     }
 }
 
-/// Terragrunt may put its own prefix before each line. Terraform may put warnings above the list, and a note below it.
-fn listed_names(listed: &str) -> Vec<String> {
+/// The names in the output of `workspace list`.
+///
+/// Terragrunt may put a prefix before each line. Terraform may put warnings above the list, and a note below it.
+fn names_in(listed: &str) -> Vec<String> {
     let lines: Vec<&str> = listed.lines().map(|line| line.rsplit(": ").next().unwrap_or(line)).collect();
     let name = |line: &&str| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [name] | ["*", name] if !name.ends_with(':') && !name.starts_with('[') => Some(name.to_owned()),
@@ -65,7 +74,7 @@ fn listed_names(listed: &str) -> Vec<String> {
 #[test]
 fn workspaces_are_read_behind_a_prefix_and_above_a_note() {
     let listed = "  default\n10:00:00.000 STDOUT tofu: * prod\n\nThe active workspace is being overridden using the\nvariable.\n";
-    assert_eq!(listed_names(listed), ["default", "prod"]);
+    assert_eq!(names_in(listed), ["default", "prod"]);
 }
 
 #[test]
@@ -74,7 +83,7 @@ fn a_warning_above_the_list_names_no_workspace() {
     let plain = "\nWarning: Deprecated\n\n  on main.tf line 2:\n   2:   }\n\nUse another\ninstead.\n\n";
     for warning in [framed, plain] {
         for list in ["  default\n* prod\n\n", "  default\n  prod\n\n"] {
-            assert_eq!(listed_names(&format!("{warning}{list}")), ["default", "prod"]);
+            assert_eq!(names_in(&format!("{warning}{list}")), ["default", "prod"]);
         }
     }
 }

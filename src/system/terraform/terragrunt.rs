@@ -38,7 +38,7 @@ pub struct Unit {
     pub working_folder: PathBuf,
     /// Terraform or OpenTofu itself, with the unit's data directory.
     pub engine: Program,
-    /// The one that the unit sets, whichever is selected.
+    /// The workspace that the unit sets through `TF_WORKSPACE`. It wins over the selected one.
     pub workspace: Option<String>,
 }
 
@@ -51,7 +51,7 @@ pub fn ask(program: &Program, folder: &Path) -> Result<Unit> {
         )
     })?;
     let configuration = render(program, folder)?;
-    // `info print` overlooks the unit's own choice, which counts unless the user has made one.
+    // `info print` overlooks the unit's `terraform_binary`, which counts unless the user has named a program.
     let configured = configuration.terraform_binary.clone().filter(|name| !name.is_empty() && !program.has_tf_path());
     let mut engine = program.at(configured.unwrap_or(info.terraform_binary));
     let working_folder = std::path::absolute(folder.join(info.working_dir))?;
@@ -67,11 +67,14 @@ pub fn ask(program: &Program, folder: &Path) -> Result<Unit> {
 }
 
 impl Configuration {
-    /// What `extra_arguments` sets a variable to. The plan and the write must get the same, if only as `otherwise`.
+    /// The value that `extra_arguments` gives an environment variable. Without one, the variable is `otherwise`.
+    ///
+    /// It is an error if `plan` and `state` get different values, since tfrekey would plan one state and write another.
     fn variable(&self, name: &str, otherwise: &str, folder: &Path) -> Result<Option<&str>> {
         let blocks = self.terraform.iter().flat_map(|block| &block.extra_arguments).flat_map(BTreeMap::values);
         let [plan, state] = ["plan", "state"].map(|command| {
-            let applying = blocks.clone().filter(|block| block.commands.iter().flatten().any(|own| own == command));
+            let applying =
+                blocks.clone().filter(|block| block.commands.iter().flatten().any(|listed| listed == command));
             applying.filter_map(|block| Some(block.env_vars.as_ref()?.get(name)?.as_str())).collect::<BTreeSet<_>>()
         });
         ensure!(
@@ -85,7 +88,8 @@ impl Configuration {
     }
 }
 
-/// A unit whose dependencies have no outputs yet may not render, and can still be planned with mock ones.
+/// The unit's configuration, or an empty one if it does not render. That happens if its dependencies have no outputs
+/// yet, and the unit can then still be planned with mock outputs.
 fn render(program: &Program, folder: &Path) -> Result<Configuration> {
     let rendered = program.instead_of_run(&["render", "--json"]).call(folder, &[]).run("")?;
     Ok(serde_json::from_slice(&rendered.stdout).unwrap_or_default())

@@ -35,13 +35,13 @@ pub struct Workspace {
     pub(super) is_wrapped: bool,
     pub(super) data_folder: PathBuf,
     pub name: String,
-    /// Whether only the data directory's selection gave `name`.
+    /// Whether `name` comes from `workspace select`, and so may change while tfrekey runs.
     is_selected: bool,
     pub(super) record: Record,
     pub sources: Code,
-    /// What a remote run is sent, once a plan has turned out to be one.
+    /// The folder that a remote run uploads. It is set once a plan has turned out to run remotely.
     pub(super) uploaded_folder: OnceLock<PathBuf>,
-    /// Known once the local state has been read.
+    /// Whether the local state file is encrypted. It is set once that file has been read.
     has_encrypted_file: OnceLock<bool>,
     /// The plans' `-var` and `-var-file` options, if other commands need them too.
     variables: Vec<(String, String)>,
@@ -63,7 +63,7 @@ impl Workspace {
             )
         );
         options::check_typed(&environment.arguments)?;
-        let (mut working_folder, engine, told) = if program.is_terragrunt() {
+        let (mut working_folder, engine, set_by_unit) = if program.is_terragrunt() {
             let unit = terragrunt::ask(&program, folder)?;
             (unit.working_folder, unit.engine, unit.workspace)
         } else {
@@ -76,9 +76,10 @@ impl Workspace {
             false => Release::ask(&program, start),
         };
         let data_folder = working_folder.join(engine.variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()));
-        let is_fixed = told.is_some();
+        let is_fixed = set_by_unit.is_some();
         let (inherited, in_file) = (program.variable("TF_WORKSPACE"), selected_workspace(&data_folder));
-        let told = told.or_else(|| is_wrapped.then(|| shown_workspace(&program, start))?).or_else(|| inherited.clone());
+        let name = set_by_unit.or_else(|| is_wrapped.then(|| shown_workspace(&program, start))?);
+        let name = name.or_else(|| inherited.clone()).unwrap_or_else(|| in_file.clone());
         let code = if program.is_terragrunt() { &working_folder } else { folder };
         let sources = read_sources(code, &data_folder, release.engine);
         let needs_variables = match release.engine {
@@ -89,8 +90,8 @@ impl Workspace {
         let mut selected = Self {
             start: start.clone(),
             folder: folder.clone(),
-            is_selected: !is_fixed && inherited.is_none() && told.as_ref().is_none_or(|told| *told == in_file),
-            name: told.unwrap_or(in_file),
+            is_selected: !is_fixed && inherited.is_none() && name == in_file,
+            name,
             record: Record::read(&data_folder),
             uploaded_folder: OnceLock::new(),
             has_encrypted_file: OnceLock::new(),
@@ -115,12 +116,12 @@ impl Workspace {
 
     fn cannot_leave(&self, wanted: &str) -> Error {
         Error::new(
-            format!("`{}` works in workspace {}, even when it is told {wanted}", self.program, self.name),
+            format!("`{}` works in workspace {}, even when TF_WORKSPACE is {wanted}", self.program, self.name),
             "Choose the workspace in the way that it expects.",
         )
     }
 
-    /// Another workspace of the same directory. The selected one stays selected.
+    /// Opens another workspace of the same directory, without changing which one is selected there.
     fn switch_to(self, name: &str) -> Result<Self> {
         if name == self.name {
             return Ok(self);
@@ -130,10 +131,7 @@ impl Workspace {
             self.list()?.lines().any(|line| line.split_whitespace().last() == Some(name)),
             Error::new(
                 format!("{} has no workspace {name}", self.folder.display()),
-                format!(
-                    "This names those that it has:\n  {}",
-                    self.program.pasted(&self.start, &["workspace", "list"])
-                )
+                format!("To list its workspaces, run:\n  {}", self.program.pasted(&self.start, &["workspace", "list"]))
             )
         );
         let [program, engine] =
@@ -141,14 +139,6 @@ impl Workspace {
         let shown = self.is_wrapped.then(|| shown_workspace(&program, &self.start)).flatten();
         ensure!(shown.is_none_or(|shown| shown == name), self.cannot_leave(name));
         Ok(Self { name: name.into(), is_selected: false, program, engine, ..self })
-    }
-
-    /// What `workspace list` prints.
-    pub(super) fn list(&self) -> Result<String> {
-        let list = ["workspace", "list"];
-        let listed =
-            if self.is_tofu() { self.call(&list) } else { self.program.call(&self.start, &list) }.stdout("")?;
-        Ok(anstream::adapter::strip_str(&String::from_utf8_lossy(&listed)).to_string())
     }
 
     /// The programs that Terragrunt may start, or `None` if Terragrunt is not involved. An unknown wrapper script in a
@@ -168,7 +158,7 @@ impl Workspace {
         String::from_utf8(call.input(code).stdout("").ok()?).ok().filter(|formatted| !formatted.is_empty())
     }
 
-    /// A hook, or someone in another terminal, may run `workspace select` meanwhile.
+    /// Fails if a hook, or someone in another terminal, has run `workspace select` since the workspace was opened.
     pub fn check_still_selected(&self) -> Result<()> {
         let now = selected_workspace(&self.data_folder);
         ensure!(
@@ -181,7 +171,7 @@ impl Workspace {
         Ok(())
     }
 
-    /// How questions and results name it.
+    /// The name of the workspace in questions and results.
     pub fn title(&self) -> String {
         let folder = dunce::canonicalize(&self.folder).unwrap_or_else(|_| self.folder.clone());
         let name = self.hosted_name().unwrap_or_else(|| self.name.clone());
@@ -199,14 +189,14 @@ impl Workspace {
     pub fn is_encrypted(&self) -> bool {
         let look =
             || self.local_state().and_then(|path| std::fs::read(path).ok()).is_some_and(|bytes| is_encrypted(&bytes));
-        self.is_told_to_encrypt() || *self.has_encrypted_file.get_or_init(look)
+        self.has_encryption_settings() || *self.has_encrypted_file.get_or_init(look)
     }
 
-    fn is_told_to_encrypt(&self) -> bool {
+    fn has_encryption_settings(&self) -> bool {
         self.sources.has_encryption() || (self.program.variable("TF_ENCRYPTION").is_some() && self.is_tofu())
     }
 
-    fn is_tofu(&self) -> bool {
+    pub(super) fn is_tofu(&self) -> bool {
         self.release.engine == Engine::OpenTofu
     }
 
@@ -214,10 +204,14 @@ impl Workspace {
         self.record.backend()
     }
 
+    /// The folder of the root module that Terraform reads, spelled as the user did where that is possible.
+    pub(super) fn code_folder(&self) -> &Path {
+        if self.program.is_terragrunt() { &self.working_folder } else { &self.folder }
+    }
+
     /// The state file, if the backend is the local one.
     pub fn local_state(&self) -> Option<PathBuf> {
-        let base = if self.program.is_terragrunt() { &self.working_folder } else { &self.folder };
-        let path = base.join(self.record.local_state(&self.name)?);
+        let path = self.code_folder().join(self.record.local_state(&self.name)?);
         Some(path.strip_prefix(".").map_or_else(|_| path.clone(), Path::to_owned))
     }
 
@@ -225,7 +219,7 @@ impl Workspace {
     pub fn plain_local_state(&self) -> Result<Option<(PathBuf, State)>> {
         let Some(path) = self
             .local_state()
-            .filter(|path| !self.is_told_to_encrypt() && path.metadata().is_ok_and(|file| file.len() > 0))
+            .filter(|path| !self.has_encryption_settings() && path.metadata().is_ok_and(|file| file.len() > 0))
         else {
             return Ok(None);
         };
@@ -269,12 +263,14 @@ impl Workspace {
         Ok(Some(state).filter(|state| !state.version.lineage.is_empty() || !state.objects.is_empty()))
     }
 
-    /// Never with `-force`: Terraform's check of the serial is what keeps another's write.
+    /// Writes the state. It never uses `-force`: Terraform's check of the serial protects what someone else has
+    /// written.
     pub fn push(&self, text: &str, lock_timeout: Duration) -> Result<Finished> {
         let call = self.call(&["state", "push", &lock_timeout_option(lock_timeout)]).args(["-"]);
         call.input(text).uninterruptible().run("Writing the state")
     }
 
+    /// The error of a command that failed, with the advice to run `init` if that is what it asks for.
     pub(super) fn explain(&self, finished: Finished) -> anyhow::Error {
         let signs = [
             "terraform init",
@@ -294,10 +290,9 @@ impl Workspace {
     }
 }
 
-/// What `workspace show` says, if that can be told from the lines of the wrapper around it.
+/// What `workspace show` says, if that line can be told apart from what a wrapper prints around it.
 fn shown_workspace(program: &Program, start: &Path) -> Option<String> {
-    let printed = String::from_utf8(program.call(start, &["workspace", "show"]).stdout("").ok()?).ok()?;
-    let printed = anstream::adapter::strip_str(&printed).to_string();
+    let printed = program.call(start, &["workspace", "show"]).text().ok()?;
     let is_name = |line: &&str| !line.is_empty() && !line.starts_with(':') && !line.contains([' ', '/']);
     let mut names = printed.lines().map(str::trim).filter(is_name);
     names.next().filter(|_| names.next().is_none()).map(String::from)

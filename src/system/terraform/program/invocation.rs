@@ -2,16 +2,19 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{Read, Write};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
+use itertools::Itertools;
 
-use super::Progress;
+use super::{Program, Progress};
 use crate::base::error::{Error, ErrorKind};
 use crate::system::interrupt::{self, Deferral};
 use crate::system::platform;
+use crate::system::terraform::secret_words::secret_values;
 use crate::system::terraform::{options, relay};
 
 /// Ctrl-C reaches the child by itself, and a second one makes Terraform abandon its providers. So a signal is passed
@@ -21,7 +24,9 @@ const GRACE: Duration = Duration::from_secs(1);
 pub struct Invocation {
     command: Command,
     subcommand: String,
+    /// How errors name the command.
     label: String,
+    /// The values that an error must not show.
     secrets: Vec<String>,
     last_argument: Option<String>,
     input: Vec<u8>,
@@ -37,33 +42,40 @@ pub struct Finished {
     pub stderr: String,
 }
 
-impl Invocation {
-    /// `label` names it in errors, which must not show `secrets`.
-    pub(super) fn new(
-        command: Command,
-        subcommand: String,
-        label: String,
-        secrets: Vec<String>,
-        progress: Arc<dyn Progress>,
-    ) -> Self {
-        Self {
+impl Program {
+    /// Begins a command in `folder`. `arguments` start with the subcommand, as in `["state", "push", "-force"]`.
+    pub fn call(&self, folder: &Path, arguments: &[&str]) -> Invocation {
+        let words = self.absolute_words();
+        let mut command = Command::new(platform::executable(&words[0], self.variable("PATH")));
+        command.args(&words[1..]).args(arguments).current_dir(dunce::simplified(folder));
+        // Terragrunt's automatic init would point a scratch backend back at the real one.
+        command.envs(self.variables.iter().cloned()).envs([
+            ("TF_IN_AUTOMATION", "1"),
+            ("TF_INPUT", "0"),
+            ("TG_NO_AUTO_INIT", "true"),
+            ("TG_NON_INTERACTIVE", "true"),
+        ]);
+        let subcommand = arguments.iter().take_while(|word| !word.starts_with('-')).join(" ");
+        Invocation {
             command,
+            label: format!("{self} {subcommand}").trim_end().to_owned(),
             subcommand,
-            label,
-            secrets,
+            secrets: secret_values(&words),
             last_argument: None,
             input: Vec::new(),
             must_finish: false,
-            progress,
+            progress: self.progress.clone(),
         }
     }
+}
 
+impl Invocation {
     pub fn args<T: Into<OsString>>(mut self, arguments: impl IntoIterator<Item = T>) -> Self {
         self.command.args(arguments.into_iter().map(Into::into));
         self
     }
 
-    /// An option that must come after all others, and so win.
+    /// Adds an option after all others, even those that are added later, so that it wins over them.
     pub fn ending_with(self, option: &str) -> Self {
         Self { last_argument: Some(option.into()), ..self }
     }
@@ -77,7 +89,7 @@ impl Invocation {
         Self { input: input.into(), ..self }
     }
 
-    /// It writes a state, so a signal to tfrekey must not cut it short.
+    /// Keeps a signal to tfrekey from stopping the command. A command that writes a state needs this.
     pub fn uninterruptible(self) -> Self {
         Self { must_finish: true, ..self }
     }
@@ -85,6 +97,11 @@ impl Invocation {
     /// Runs it, and returns what it printed if it succeeds. An empty `activity` shows no progress.
     pub fn stdout(self, activity: &str) -> Result<Vec<u8>> {
         self.run(activity)?.succeeded().map(|finished| finished.stdout)
+    }
+
+    /// Runs it, and returns what it printed if it succeeds, without terminal colours.
+    pub fn text(self) -> Result<String> {
+        Ok(self.run("")?.succeeded()?.text())
     }
 
     pub fn run(mut self, activity: &str) -> Result<Finished> {
@@ -99,7 +116,7 @@ impl Invocation {
         })?;
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (status, stdout, stderr) = std::thread::scope(|scope| {
-            // A child that exits without reading says why on its own.
+            // If the child exits without reading its input, its exit status and its message tell why.
             scope.spawn(|| stdin.map(|mut pipe| pipe.write_all(&self.input)));
             let (stdout, stderr) = (scope.spawn(|| drain(stdout)), scope.spawn(|| drain(stderr)));
             (wait(&mut child, self.must_finish), stdout.join(), stderr.join())
@@ -124,12 +141,17 @@ impl Finished {
         if self.status.success() { Ok(self) } else { Err(self.into_error().into()) }
     }
 
-    /// Releases and wrappers differ in which stream they print a message on.
+    /// Its standard output, without terminal colours.
+    pub fn text(&self) -> String {
+        anstream::adapter::strip_str(&String::from_utf8_lossy(&self.stdout)).to_string()
+    }
+
+    /// Whether it printed `text` on either stream. Releases and wrappers differ in which one they use.
     pub fn says(&self, text: &str) -> bool {
         self.stderr.contains(text) || String::from_utf8_lossy(&self.stdout).contains(text)
     }
 
-    /// Standard output is left out: it may be a state.
+    /// The error has only what was printed on standard error, since standard output may be a state.
     pub fn into_error(self) -> Error {
         let message = anstream::adapter::strip_str(&self.stderr).to_string();
         let is_rejected =

@@ -1,4 +1,4 @@
-//! The words that start Terraform, and what they say about it.
+//! The command that starts Terraform, as `--terraform` gives it, and what its words reveal about the toolchain.
 
 mod invocation;
 
@@ -13,9 +13,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::secret_words::{
-    COMMAND_VARIABLE, assigned_name, secret_values, with_inherited_arguments, with_secrets, without_secrets,
-};
+use super::secret_words::{COMMAND_VARIABLE, assigned_name, with_inherited_arguments, with_secrets, without_secrets};
 use crate::base::error::Error;
 use crate::base::shell::Shell;
 use crate::system::platform;
@@ -29,15 +27,15 @@ pub trait Progress: Send + Sync {
 
 #[derive(Clone)]
 pub struct Program {
-    /// As the user would type it: `tofu`, or `terragrunt run --`.
+    /// The command as the user would type it, such as `tofu` or `terragrunt run --`.
     words: Vec<String>,
-    /// Set for each command, over those of this process.
+    /// Environment variables for each command. They win over those of this process.
     variables: Vec<(String, OsString)>,
     progress: Arc<dyn Progress>,
 }
 
 impl Program {
-    /// The default is `terraform`, else `tofu`.
+    /// Without `typed`, the program is `terraform`, or `tofu` if only that is installed.
     pub fn new(typed: Option<&str>, progress: Arc<dyn Progress>) -> Result<Self> {
         let Some(typed) = typed.filter(|typed| !typed.trim().is_empty()) else {
             let has_only_tofu = which::which("terraform").is_err() && which::which("tofu").is_ok();
@@ -60,12 +58,12 @@ impl Program {
         program
     }
 
-    /// Becomes `program`, with the arguments that `TFREKEY_TERRAFORM` has for it and then `arguments`.
+    /// Replaces this process by `program`, with the arguments that `TFREKEY_TERRAFORM` has for it and then `arguments`.
     pub fn hand_over(program: &str, arguments: &[OsString], progress: Arc<dyn Progress>) -> Result<ExitCode> {
         let Self { words, variables, .. } =
             Self::of_words(with_inherited_arguments(program)?, progress).lift_variables();
         let mut command = Command::new(platform::executable(&words[0], None));
-        // A printed command sets the workspace that it is meant for.
+        // A variable that is set already wins, since a command that tfrekey prints sets its workspace that way.
         let unset = variables.into_iter().filter(|(name, _)| std::env::var_os(name).is_none());
         command.args(&words[1..]).args(arguments).envs(unset);
         platform::hand_over(&mut command).with_context(|| format!("cannot run {program}"))
@@ -83,7 +81,7 @@ impl Program {
 
     /// Turns the words of `env TF_DATA_DIR=x terraform` into variables, which a scratch plan can then replace.
     pub fn lift_variables(mut self) -> Self {
-        // After another program, as in `docker run -e`, they may mean something else.
+        // Only words after `env` count. In `docker run -e TF_DATA_DIR=x`, the variable is the container's.
         for name in ["TF_DATA_DIR", "TF_WORKSPACE"] {
             let Some(env) = self.words.iter().position(|word| word == "env") else { break };
             let start = format!("{name}=");
@@ -104,7 +102,7 @@ impl Program {
         !(is_named(path, "terraform") || is_named(path, "tofu")) || which::which(path).is_ok_and(is_script)
     }
 
-    /// Another program, with the same variables.
+    /// The program at `path`, with the same environment variables as this one.
     pub fn at(&self, path: String) -> Self {
         Self { words: vec![path], ..self.clone() }
     }
@@ -113,7 +111,7 @@ impl Program {
         &self.words
     }
 
-    /// A relative path to the program is meant from where tfrekey was started.
+    /// The words, with the program's path made absolute. A relative path is meant from where tfrekey was started.
     pub fn absolute_words(&self) -> Vec<String> {
         let mut words = self.words.clone();
         if Path::new(&words[0]).components().count() > 1
@@ -131,11 +129,12 @@ impl Program {
 
     /// A variable as the program will see it, unless it is empty.
     pub fn variable(&self, name: &str) -> Option<String> {
-        let own = self.variables.iter().rfind(|(own, _)| *own == name).map(|(_, value)| value.clone());
-        own.or_else(|| std::env::var_os(name))?.into_string().ok().filter(|value| !value.is_empty())
+        let given = self.variables.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.clone());
+        given.or_else(|| std::env::var_os(name))?.into_string().ok().filter(|value| !value.is_empty())
     }
 
-    /// It need not come first, as in `aws-vault exec prod -- terragrunt run --`.
+    /// The position of the word that starts Terragrunt. It need not come first, as in `aws-vault exec prod --
+    /// terragrunt run --`.
     fn terragrunt_at(&self) -> Option<usize> {
         // A profile or a folder may be called `terragrunt` too, so `run` must follow.
         self.words
@@ -148,7 +147,7 @@ impl Program {
         self.terragrunt_at().is_some()
     }
 
-    /// One of Terragrunt's own commands, with the flags that `run` has.
+    /// Replaces Terragrunt's `run` by another of its commands, such as `render`, and keeps the flags.
     pub fn instead_of_run(&self, command: &[&str]) -> Self {
         let (start, rest) = self.words.split_at(self.terragrunt_at().map_or(0, |at| at + 1));
         let flags = rest.iter().map(String::as_str).filter(|word| !matches!(*word, "run" | "--"));
@@ -173,27 +172,6 @@ impl Program {
         }
         self.with_variable("TG_TF_PATH", path)
     }
-
-    pub fn call(&self, folder: &Path, arguments: &[&str]) -> Invocation {
-        let words = self.absolute_words();
-        let mut command = Command::new(platform::executable(&words[0], self.variable("PATH")));
-        command
-            .args(&words[1..])
-            .args(arguments)
-            .current_dir(dunce::simplified(folder))
-            .envs(self.variables.iter().cloned());
-        // Terragrunt's automatic init would point a scratch backend back at the real one.
-        command.envs([
-            ("TF_IN_AUTOMATION", "1"),
-            ("TF_INPUT", "0"),
-            ("TG_NO_AUTO_INIT", "true"),
-            ("TG_NON_INTERACTIVE", "true"),
-        ]);
-        let subcommand: Vec<_> = arguments.iter().copied().take_while(|word| !word.starts_with('-')).collect();
-        let subcommand = subcommand.join(" ");
-        let label = format!("{self} {subcommand}").trim_end().to_owned();
-        Invocation::new(command, subcommand, label, secret_values(&words), self.progress.clone())
-    }
 }
 
 /// The words of `--terraform`, or `None` if it has an open quote.
@@ -214,11 +192,11 @@ fn split(typed: &str, keeps_backslashes: bool) -> Option<Vec<String>> {
     if !keeps_backslashes {
         return shlex::split(typed);
     }
-    // No argument can hold a zero byte.
+    // No argument can hold a zero byte, so that can stand in for a backslash.
     Some(shlex::split(&typed.replace('\\', "\0"))?.iter().map(|word| word.replace('\0', "\\")).collect())
 }
 
-/// Words as `--terraform` takes them, on every platform.
+/// Joins words so that `--terraform` splits them as they were, on every platform.
 pub fn join(words: &[String]) -> String {
     let quote = |word: &String| match word.contains('\'') {
         true => format!("'{}'", word.replace('\'', r#"'"'"'"#)),
@@ -227,6 +205,7 @@ pub fn join(words: &[String]) -> String {
     words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
+/// Whether the file name of `program` begins with `name`, as `bin/terraform-1.5` does with `terraform`.
 pub fn is_named(program: &str, name: &str) -> bool {
     Path::new(program).file_name().and_then(OsStr::to_str).is_some_and(|file| file.starts_with(name))
 }

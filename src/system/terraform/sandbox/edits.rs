@@ -131,7 +131,8 @@ pub fn pending_resource() -> String {
 
 /// Keeps a plan from reading any data source that might write a file or run a program, as `archive_file` does.
 ///
-/// Each is made to depend on the [`pending_resource`], so Terraform leaves it for the apply. Its values are then unknown.
+/// Each is made to depend on the [`pending_resource`], so Terraform leaves it for the apply. Its values are then
+/// unknown.
 pub fn deferring_data_sources(file: &File) -> Vec<Edit> {
     let may_write = |block: &&Block| {
         let type_name = block.labels.first().map_or("", String::as_str);

@@ -72,7 +72,8 @@ impl Sandbox<'_> {
     }
 }
 
-/// Copies at most `room` bytes. Links stay as they are. What cannot be read is left out, since the first run did without it.
+/// Copies at most `room` bytes. Links stay as they are. What cannot be read is left out, since the first run did
+/// without it.
 fn copy_tree(from: &Path, to: &Path, room: &mut u64) -> io::Result<()> {
     create_private_folders(to)?;
     for entry in fs::read_dir(from).into_iter().flatten().flatten() {
