@@ -9,12 +9,12 @@ use super::value::{Mask, Path, Value};
 use crate::base::text::Text;
 use crate::base::text::words::contains_words;
 
-/// By each object's address in the real state.
-pub type History = FxHashMap<Address, Fate>;
+/// What the old code says about each object, by the object's address in the real state.
+pub type History = FxHashMap<Address, TracedObject>;
 
 #[derive(Clone)]
-pub struct Fate {
-    /// The instance that the new code declares for the same item. `None` if the item has left.
+pub struct TracedObject {
+    /// The instance that the new code declares for the same item. `None` if the item was removed from the list.
     pub to: Option<Address>,
     pub item: Arc<OldItem>,
 }
@@ -23,13 +23,15 @@ pub struct Fate {
 #[derive(Clone, PartialEq, Eq)]
 pub struct OldItem {
     pub commit: Text,
-    /// What names it, as HCL, where that may be shown.
+    /// The value that names the item, as HCL. `None` if there is none, or if it is secret.
     pub label: Option<String>,
     pub caveat: Option<Caveat>,
     pub edited: EditedValues,
 }
 
-/// The old values of the fields that an item has changed while it kept its name. They may be secret.
+/// The old values of the fields that were edited in an item that kept its name. They may be secret.
+///
+/// If `{ name = "web", tier = "gold" }` becomes `{ name = "web", tier = "silver" }`, that is `gold`.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct EditedValues(pub Vec<Text>);
 
@@ -48,7 +50,7 @@ impl EditedValues {
 /// Why the old code may mislead.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Caveat {
-    /// The list takes this from outside git, so it was evaluated with today's value.
+    /// The list depends on this input from outside git, so it was evaluated with today's value.
     OutsideGit(Text),
     /// This earlier commit fits the state too, and has other items at these indexes.
     OtherCommit(Text),

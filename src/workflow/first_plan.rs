@@ -1,4 +1,5 @@
-//! The plan of the stored state. It may fail for want of the moves, as when a module has lost its provider block.
+//! The plan of the stored state. It may fail because the moves are not made yet, as when a module has lost its provider
+//! block.
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use crate::system::terraform::sandbox::{Changes, Sandbox};
 use crate::system::terraform::workspace::Workspace;
 
 /// Errors that objects at their old addresses can cause.
-const FOR_WANT_OF_MOVES: [&str; 3] =
+const CURED_BY_MOVES: [&str; 3] =
     ["Provider configuration not present", "Invalid for_each argument", "Invalid count argument"];
 
 pub struct FirstPlan {
@@ -25,20 +26,21 @@ pub struct FirstPlan {
     pub refreshed: Option<State>,
 }
 
-/// Where Terraform saves no plan, the user's `--pair` hints are made on a scratch state, and that plan stands in.
+/// If the plan fails, the user's `--pair` moves are made on a scratch state, and the plan of that state is used
+/// instead.
 pub fn plan_and_state(workspace: &Arc<Workspace>, hints: &Hints) -> Result<FirstPlan> {
     let failure = match workspace.plan() {
         Ok((Plan { failure: Some(failure), .. }, _)) if !hints.pairs.is_empty() => failure.into(),
         Ok((plan, refreshed)) => return Ok(FirstPlan { plan, stored: Store::of(workspace)?, refreshed }),
         Err(error) if hints.pairs.is_empty() => {
-            return Err(error.downcast().map_or_else(|other| other, |own| with_way_on(own).into()));
+            return Err(error.downcast().map_or_else(|error| error, |failure| with_next_step(failure).into()));
         }
         Err(error) => error,
     };
     let Ok(Some((store, state))) = Store::of(workspace) else { return Err(failure) };
     let carried = |from: &_| hints.pairs.iter().find_map(|hint| hint.value.0.carry(&hint.value.1, from));
     let moves = MoveSet::new(
-        state.objects.keys().filter(|own| !own.is_data).filter_map(|from| Some((from.clone(), carried(from)?))),
+        state.objects.keys().filter(|address| !address.is_data).filter_map(|from| Some((from.clone(), carried(from)?))),
     )?;
     if moves.is_empty() {
         return Err(failure);
@@ -52,8 +54,8 @@ pub fn plan_and_state(workspace: &Arc<Workspace>, hints: &Hints) -> Result<First
 }
 
 /// Adds how to get past an error that moves may cure.
-pub fn with_way_on(failure: Error) -> Error {
-    if !FOR_WANT_OF_MOVES.iter().any(|sign| failure.problem().contains(sign)) {
+pub fn with_next_step(failure: Error) -> Error {
+    if !CURED_BY_MOVES.iter().any(|sign| failure.problem().contains(sign)) {
         return failure;
     }
     failure.advise("Nothing was changed. If it fails only because objects have not moved yet, name them: --pair OLD NEW takes a module, a resource or an instance.")

@@ -20,8 +20,8 @@ pub struct PlanDiff<'p> {
 impl<'p> PlanDiff<'p> {
     /// What two plans treat differently. A change that both plans make is no difference.
     ///
-    /// `new_address` says where `new` should have each instance of `old`, as `a["x"]` for `a[0]`. An object that differs
-    /// is given by its change in `new`, or by its change in `old` if `new` has none.
+    /// `new_address` says where `new` should have each instance of `old`, as `a["x"]` for `a[0]`. An object that
+    /// differs is given by its change in `new`, or by its change in `old` if `new` has none.
     pub fn between(old: &'p Plan, new: &'p Plan, new_address: impl Fn(&Address) -> Address) -> Self {
         let mut pairs = BTreeMap::<_, [Option<&Change>; 2]>::new();
         for change in real_changes(old) {

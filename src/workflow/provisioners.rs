@@ -14,15 +14,16 @@ use crate::model::plan::Plan;
 use crate::report::Report;
 
 pub fn doubt_changed_keys(plan: &Plan, report: &mut Report) {
-    let set_aside: FxHashSet<Address> = report.displaced().map(|found| found.from.clone()).collect();
+    // These addresses belong to objects that are moved out of the way, to be destroyed at a spare index.
+    let vacated: FxHashSet<Address> = report.displaced().map(|found| found.from.clone()).collect();
     let mut by_block = BTreeMap::new();
     for found in &mut report.moves {
-        // From an index to a key, the user has rewritten the provisioner for just that key.
+        // A move from an index to a key does not count, since the user has rewritten the provisioner to use that key.
         let changes_key = match (&found.from.key, &found.to.key) {
             (Key::Index(_), Key::Index(_)) | (Key::Name(_), Key::Name(_)) => found.from.key != found.to.key,
             _ => false,
         };
-        if (changes_key || set_aside.contains(&found.to))
+        if (changes_key || vacated.contains(&found.to))
             && *by_block.entry(found.to.block()).or_insert_with_key(|block| uses_key_at_destroy(plan, block))
         {
             let reference = if found.to.key.index().is_some() { "count.index" } else { "each.key" };

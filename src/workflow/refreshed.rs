@@ -1,5 +1,5 @@
-//! What the first plan read from the infrastructure. On a real cloud that is most of a plan's time, so later plans start
-//! from it where they would read the same.
+//! What the first plan read from the infrastructure. On a real cloud that is most of a plan's time, so later plans
+//! start from it where they would read the same.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -15,9 +15,9 @@ use crate::rewrite::state::refresh::{Found, with_refreshed};
 
 pub struct Refreshed<'r> {
     plan: &'r Plan,
-    /// From the plan file. It has the moves of the code's `moved` blocks made.
+    /// The state from the plan file. The moves of the code's `moved` blocks are made in it.
     state: &'r State,
-    /// By address in the stored state.
+    /// What the refresh found for each object, by its address in the stored state.
     found: FxHashMap<&'r Address, Found<'r>>,
 }
 
@@ -28,18 +28,19 @@ impl<'r> Refreshed<'r> {
         if plan.predates_moved || state.version != stored.version {
             return None;
         }
-        let existing = plan.changes.iter().filter(|own| own.before != Value::Null && !own.is_import);
-        let by_source: FxHashMap<_, _> = existing.map(|own| (own.stored_at(), own)).collect();
+        let existing = plan.changes.iter().filter(|change| change.before != Value::Null && !change.is_import);
+        let by_source: FxHashMap<_, _> = existing.map(|change| (change.stored_at(), change)).collect();
         let planned: FxHashSet<&Address> = plan.changes.iter().map(|change| &change.address).collect();
-        let is_whole = state.objects.keys().all(|own| own.is_data || planned.contains(own));
-        // Terraform reads nothing outside its targets, and nor will a later plan. But one may get past an error.
+        let is_whole = state.objects.keys().all(|address| address.is_data || planned.contains(address));
+        // A targeted plan leaves objects unread, and a later plan would leave the same ones. A plan that failed leaves
+        // objects unread too, but a later plan may get past the error and need them.
         if !is_whole && (plan.errored || !plan.is_partial) {
             return None;
         }
         let mut found = FxHashMap::default();
-        for address in stored.objects.keys().filter(|own| !own.is_data) {
+        for address in stored.objects.keys().filter(|address| !address.is_data) {
             match by_source.get(address) {
-                // What is forgotten is not read.
+                // Terraform does not read an object that it is about to forget.
                 Some(change) if change.action == Action::Forget => {}
                 Some(change)
                     if change.address.type_name == address.type_name && state.objects.contains_key(&change.address) =>
@@ -47,7 +48,7 @@ impl<'r> Refreshed<'r> {
                     found.insert(address, Found::At(&change.address));
                 }
                 Some(_) => return None,
-                // A plan that failed may say nothing of an object for other reasons.
+                // An object that is missing from a plan is gone, unless the plan failed before it got there.
                 None if plan.errored && !plan.drifted.contains_key(address) => return None,
                 None if is_whole || !state.objects.contains_key(address) => drop(found.insert(address, Found::Gone)),
                 None => {}
@@ -56,7 +57,9 @@ impl<'r> Refreshed<'r> {
         Some(Self { plan, state, found })
     }
 
-    /// `moved`, the stored state with `moves` made, as a refresh would leave it. `None` if a moved object must be read
+    /// What a refresh would make of `moved`, which is the stored state with `moves` made.
+    ///
+    /// `None` if a moved object must be read
     /// anew, as when another provider configuration may not see it.
     pub fn after(&self, moved: &State, moves: &MoveSet) -> Result<Option<State>> {
         let is_known = |(from, to): &(Address, Address)| match self.found.get(from) {

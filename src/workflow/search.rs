@@ -104,7 +104,7 @@ impl Search {
             report.warnings.extend(workspace.sources.faults(plan, &report));
         }
         if let Some(failure) = report.failure.take() {
-            bail!(first_plan::with_way_on(failure));
+            bail!(first_plan::with_next_step(failure));
         }
         if let (Some(stored), Some(_), None) = (&self.stored, &self.workspace, &self.leavers) {
             across::doubt_unfinished(stored, &mut report)?;

@@ -22,7 +22,7 @@ const MARKER: &str = "marker";
 
 /// A plan of the real directory, where something other than the files and the arguments may set the variables.
 ///
-/// That is so behind a wrapper, and on HCP Terraform. Remote runs and Terragrunt are refused here.
+/// That is so behind a wrapper, and on HCP Terraform. This also refuses a workspace in which no proof can be made.
 pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
     let cannot_prove = |obstacle: &str| {
         Refusal::new(format!("new code cannot be proved in {}: {obstacle}", workspace.folder.display()), BY_HAND)

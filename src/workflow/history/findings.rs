@@ -1,8 +1,9 @@
-//! Sets what the old code says against what the values have said. Neither overrules the other in silence.
+//! Weighs what the old code says against what the objects' values have said. Where the two disagree, the user is told.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::evaluate::Evaluated;
@@ -15,7 +16,7 @@ use crate::matching::Suspicion;
 use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::confidence::Confidence;
-use crate::model::history::{Caveat, Fate, History, OldItem};
+use crate::model::history::{Caveat, History, OldItem, TracedObject};
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::model::value::Value;
@@ -32,21 +33,18 @@ pub struct Findings {
 pub struct Present<'p> {
     plan: &'p Plan,
     report: &'p Report,
-    /// By address in the state.
+    /// The change of each object, by its address in the state.
     objects: BTreeMap<Address, &'p Change>,
-    /// By block.
-    instances: BTreeMap<Address, Vec<&'p Address>>,
+    /// The instances that the new code declares, by block.
+    instances: HashMap<Address, Vec<&'p Address>>,
 }
 
 impl<'p> Present<'p> {
     pub fn new(plan: &'p Plan, state: &State, report: &'p Report) -> Self {
-        let mut present = Self { plan, report, objects: BTreeMap::new(), instances: BTreeMap::new() };
-        present.objects.extend(plan.objects().map(|change| (plan.address_in_state(change, Some(state)), change)));
-        for address in plan.declared().filter(|address| plan.change_at(address).is_some_and(|change| !change.is_import))
-        {
-            present.instances.entry(address.block()).or_default().push(address);
-        }
-        present
+        let objects = plan.objects().map(|change| (plan.address_in_state(change, Some(state)), change));
+        let declared = plan.changes.iter().filter(|change| change.is_declared() && !change.is_import);
+        let instances = declared.map(|change| &change.address).into_group_map_by(|address| address.block());
+        Self { plan, report, objects: objects.collect(), instances }
     }
 
     /// The block of the new code that takes the place of each old one: itself, or else the only one that its objects
@@ -62,9 +60,9 @@ impl<'p> Present<'p> {
             self.objects.iter().map(|(from, change)| (from.block(), change.address.block())).collect();
         let successor = |block: &Address| {
             let only = |links: &BTreeSet<(Address, Address)>| {
-                let mut own = links.iter().filter(|(from, to)| from == block && self.instances.contains_key(to));
-                let (_, to) = own.next().filter(|_| own.next().is_none())?;
-                links.iter().chain(&planned).all(|(from, other)| from == block || other != to).then(|| to.clone())
+                let mut found = links.iter().filter(|(from, to)| from == block && self.instances.contains_key(to));
+                let (_, to) = found.next().filter(|_| found.next().is_none())?;
+                links.iter().chain(&planned).all(|(from, shared)| from == block || shared != to).then(|| to.clone())
             };
             Some((block.clone(), only(&planned).or_else(|| only(&links))?))
         };
@@ -73,60 +71,64 @@ impl<'p> Present<'p> {
 
     /// `rivals` are the earlier commits that fit the state too.
     pub fn findings(&self, revision: &Revision, rivals: &[Revision], today: &Evaluated) -> Findings {
-        let traced = self.trace(revision, today);
+        let all_traced = self.trace(revision, today);
         let new_blocks = self.successors(revision.blocks.keys());
         let rivals: Vec<_> = rivals.iter().map(|rival| (&rival.commit, self.trace(rival, today))).collect();
         let moves: FxHashMap<&Address, &Move> = self.report.moves.iter().map(|found| (&found.from, found)).collect();
         let arrivals: FxHashMap<&Address, &Move> = self.report.moves.iter().map(|found| (&found.to, found)).collect();
         let lists_of = |object: &Address| revision.evaluated.lists.around(&object.block()).collect::<Vec<_>>();
         let updated = self.objects.iter().filter(|(_, change)| change.action == Action::Update);
-        let edited: FxHashSet<usize> = updated.flat_map(|(from, _)| lists_of(from)).collect();
-        let taken: FxHashSet<&Address> = traced.values().filter_map(|own| own.to.as_ref()).collect();
-        let is_shown = |label: &Text| {
-            [self.plan, &revision.evaluated.plan, &today.plan].iter().all(|plan| !plan.secrets.is_in(label))
-        };
-        let is_strong = |found: &Move| self.outweighs_old_code(found, traced.get(&found.from));
+        let updated_lists: FxHashSet<usize> = updated.flat_map(|(from, _)| lists_of(from)).collect();
+        let taken: FxHashSet<&Address> = all_traced.values().filter_map(|traced| traced.to.as_ref()).collect();
 
-        let (mut findings, mut dropped) = (Findings::default(), FxHashSet::default());
-        for (from, own) in &traced {
-            let outside = revision.blocks.get(&from.block()).and_then(Option::as_deref);
-            let rival = rivals.iter().find(|(_, other)| other.get(from).is_some_and(|other| other.to != own.to));
-            let caveat = outside.map(|name| Caveat::OutsideGit(name.into()));
-            let caveat = caveat.or_else(|| rival.map(|(commit, _)| Caveat::OtherCommit((*commit).clone())));
-            let labels: Vec<String> = own.labels.iter().map(|label| quoted(label).to_string()).collect();
-            let label = (!labels.is_empty() && own.labels.iter().all(is_shown)).then(|| labels.join(" / "));
-            let item = Arc::new(OldItem { commit: revision.commit.clone(), label, caveat, edited: own.edited.clone() });
+        // If the old code cannot be trusted about one object, it is not trusted about any object of the same list.
+        let (mut findings, mut distrusted_lists) = (Findings::default(), FxHashSet::default());
+        for (from, traced) in &all_traced {
+            let outside_git = revision.blocks.get(&from.block()).and_then(Option::as_deref);
+            let rival = rivals.iter().find(|(_, earlier)| earlier.get(from).is_some_and(|then| then.to != traced.to));
+            let caveat = outside_git.map(|name| Caveat::OutsideGit(name.into()));
+            let item = Arc::new(OldItem {
+                commit: revision.commit.clone(),
+                label: label(traced, [self.plan, &revision.evaluated.plan, &today.plan]),
+                caveat: caveat.or_else(|| rival.map(|(commit, _)| Caveat::OtherCommit((*commit).clone()))),
+                edited: traced.edited.clone(),
+            });
 
+            // A move disagrees if it takes this object elsewhere, or brings another object to this one's address.
             let found = moves.get(from).copied();
-            let is_other = |found: &&Move| found.from != *from || Some(&found.to) != own.to.as_ref();
-            let arrival = own.to.as_ref().and_then(|to| arrivals.get(to)).copied();
-            let against: Vec<&Move> =
-                found.into_iter().chain(arrival).filter(is_other).filter(|own| is_strong(own)).collect();
-            let stays = own.to.as_ref() == Some(&self.objects[from].address);
-            if !against.is_empty() || (own.may_be_edit && lists_of(from).iter().any(|list| edited.contains(list))) {
-                dropped.extend(lists_of(from));
-                // The user knows better, and an order that is only assumed is no evidence against values.
-                if against.iter().any(|found| found.from == *from && !found.grounds.is_hinted) && outside.is_none() {
+            let arrival = traced.to.as_ref().and_then(|to| arrivals.get(to)).copied();
+            let disagrees = |found: &&Move| {
+                (found.from != *from || Some(&found.to) != traced.to.as_ref())
+                    && self.outweighs_old_code(found, all_traced.get(&found.from))
+            };
+            let against: Vec<&Move> = found.into_iter().chain(arrival).filter(disagrees).collect();
+            let may_be_edit = traced.may_be_edit && lists_of(from).iter().any(|list| updated_lists.contains(list));
+            if !against.is_empty() || may_be_edit {
+                distrusted_lists.extend(lists_of(from));
+                // A move from a hint is not doubted. Nor is any move if the old list itself is only assumed.
+                if against.iter().any(|found| found.from == *from && !found.grounds.is_hinted) && outside_git.is_none()
+                {
                     findings.disputed.insert(from.clone(), item);
                 }
                 continue;
             }
-            let is_useful = match &own.to {
-                // Only a move can carry a doubt.
-                _ if item.caveat.is_some() && (stays || own.to.is_none()) => false,
+            let stays = traced.to.as_ref() == Some(&self.objects[from].address);
+            let is_useful = match &traced.to {
+                // A caveat is shown as a doubt about a move, so it would be lost for an object that does not move.
+                _ if item.caveat.is_some() && (stays || traced.to.is_none()) => false,
                 Some(to) => found.is_none_or(|found| found.confidence == Confidence::Likely || found.to != *to),
-                None => self.has_left(from, own, new_blocks.get(&from.block()), &taken),
+                None => self.is_removed(from, traced, new_blocks.get(&from.block()), &taken),
             };
             if is_useful {
-                findings.history.insert(from.clone(), Fate { to: own.to.clone(), item });
+                findings.history.insert(from.clone(), TracedObject { to: traced.to.clone(), item });
             }
         }
-        findings.history.retain(|from, _| !lists_of(from).iter().any(|list| dropped.contains(list)));
+        findings.history.retain(|from, _| !lists_of(from).iter().any(|list| distrusted_lists.contains(list)));
         findings
     }
 
-    /// Whether a move that was found without the old code stands against it. It does not if the lists explain it: an
-    /// item has kept its name and passed a value on to another, and the move followed that value.
+    /// Whether a move that was found without the old code stands against it. It does not if the lists explain it.
+    /// If `web` and `db` have traded the values `gold` and `silver`, the move has merely followed `gold`.
     fn outweighs_old_code(&self, found: &Move, traced: Option<&Traced>) -> bool {
         let role = found.grounds.role;
         let is_explained = |traced: &Traced| {
@@ -145,16 +147,16 @@ impl<'p> Present<'p> {
     }
 
     fn trace(&self, revision: &Revision, today: &Evaluated) -> BTreeMap<Address, Traced> {
-        let mut objects = BTreeMap::<Address, Vec<&Address>>::new();
-        self.objects.keys().for_each(|object| objects.entry(object.block()).or_default().push(object));
+        let objects = self.objects.keys().into_group_map_by(|object| object.block());
         let blocks = self.successors(revision.blocks.keys());
         let traced =
             blocks.iter().map(|(old, new)| trace((&revision.evaluated, &objects[old]), (today, &self.instances[new])));
         traced.flatten().collect()
     }
 
-    /// An item that leaves its list may have joined another, or have been edited where it stands.
-    fn has_left(
+    /// Whether an object whose item is no longer in its list is really meant to go. The item may instead have joined
+    /// another list, or have been edited where it stands.
+    fn is_removed(
         &self,
         from: &Address,
         traced: &Traced,
@@ -163,7 +165,7 @@ impl<'p> Present<'p> {
     ) -> bool {
         let change = self.objects[from];
         let is_edited = change.action != Action::Delete && !taken.contains(&change.address);
-        // That a newcomer to the same list has its number or its index says nothing against the list.
+        // A new item of the same list may have this object's number or index. That does not make it the same item.
         let is_successor = |suspicion: &Suspicion| {
             matches!(suspicion, Suspicion::Successor { successor, is_by_name, .. }
                 if *is_by_name || Some(&successor.block()) != new_block)
@@ -179,4 +181,11 @@ impl<'p> Present<'p> {
         };
         !is_edited && !has_successor && !self.report.created.iter().any(is_candidate)
     }
+}
+
+/// The values that name an item, as in `"eu" / "web"`. `None` if any of the plans has one of them as a secret.
+fn label(traced: &Traced, plans: [&Plan; 3]) -> Option<String> {
+    let is_secret = |label: &Text| plans.iter().any(|plan| plan.secrets.is_in(label));
+    let can_show = !traced.labels.is_empty() && !traced.labels.iter().any(is_secret);
+    can_show.then(|| traced.labels.iter().map(|label| quoted(label)).join(" / "))
 }

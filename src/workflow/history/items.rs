@@ -1,4 +1,9 @@
-//! Which item of an old list is which of a new one.
+//! Which item of an old list is which item of a new one.
+//!
+//! This is not a job for `matching/`. That compares an object with an instance, attribute by attribute, and allows for
+//! values that a provider has made. Items are what the user wrote, and they change shape: the string `"web"` becomes
+//! the key of `web = { size = 1 }`, or a `name` field leaves the item to become its key. The old code is also asked
+//! only where `matching/` is in doubt, so the same rules would mostly repeat that doubt.
 
 use std::collections::BTreeMap;
 
@@ -10,22 +15,23 @@ use crate::model::address::Key;
 use crate::model::value::{Mask, Value};
 
 pub struct Item {
-    /// In a map or a set.
+    /// The item's key, if it is in a map or a set.
     pub key: Option<Text>,
     value: Value,
 }
 
+/// What has become of an old item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// With its index in the new list.
-    Is(usize),
-    Left,
+pub enum Successor {
+    /// It is at this index in the new list.
+    At(usize),
+    Removed,
     Unclear,
 }
 
 pub struct Comparison {
-    /// For each old item.
-    pub outcomes: Vec<Outcome>,
+    /// There is one for each old item.
+    pub successors: Vec<Successor>,
     /// Whether a key or a field that is called like a name decided. Plain values may as well be settings.
     pub is_by_name: bool,
 }
@@ -36,7 +42,7 @@ enum Part {
     Key,
     /// The item is a string or a number.
     Whole,
-    /// By its dotted name.
+    /// The field with this name. A nested one is named as in `tags.team`.
     Field(String),
 }
 
@@ -67,7 +73,7 @@ impl Item {
         parts
     }
 
-    /// Its values in the fields that `new` has changed.
+    /// This item's values in the fields that have another value in `new`.
     pub fn edited_in(&self, new: &Self) -> Vec<Text> {
         let new = new.parts();
         let is_edited =
@@ -76,13 +82,12 @@ impl Item {
     }
 
     /// Whether both have the same value in every field that both have.
-    fn equals(&self, other: &Self) -> bool {
+    fn equals(&self, item: &Self) -> bool {
         let mut shared =
-            self.value.entries().iter().filter_map(|(name, own)| Some((own, other.value.get(name)?))).peekable();
+            self.value.entries().iter().filter_map(|(name, field)| Some((field, item.value.get(name)?))).peekable();
         let mut is_known = true;
         self.value.each_leaf(Mask::NONE, |_, leaf| is_known &= *leaf != Value::Unknown);
-        is_known
-            && if shared.peek().is_some() { shared.all(|(own, other)| own == other) } else { self.value == other.value }
+        is_known && if shared.peek().is_some() { shared.all(|(old, new)| old == new) } else { self.value == item.value }
     }
 }
 
@@ -125,17 +130,18 @@ fn finds_any(proposal: &Proposal) -> bool {
 /// Above this many items, whole items are not compared, since that takes all pairs.
 const MOST_COMPARED: usize = 1_000;
 
-/// What the parts of two lists' items say about which is which.
+/// The ways in which the parts of two lists' items pair those items.
 #[derive(Default)]
 struct Proposals {
-    /// By a field that is called like a name, which may have become the key or have been it.
+    /// These pair by a field that is called like a name. On one side, that name may be the key instead.
     by_name: Vec<Proposal>,
-    /// By the keys of two maps.
+    /// This pairs by the keys of two maps.
     by_key: Option<Proposal>,
-    /// By another value that is the whole item or its key on either side.
+    /// These pair by any other value that is, on at least one side, the whole item or its key.
     by_value: Vec<Proposal>,
-    /// By distinct text in a field whose name says nothing.
+    /// These pair by a field that has distinct text, but whose name does not say what it is.
     by_text: Vec<Proposal>,
+    /// Whether a key has paired any item.
     has_key: bool,
 }
 
@@ -144,9 +150,10 @@ fn proposals(before: &BTreeMap<Part, Column<'_>>, after: &BTreeMap<Part, Column<
     let are_keyed = before.contains_key(&Part::Key) && after.contains_key(&Part::Key);
     let is_text = |column: &Column<'_>| column.iter().flatten().any(|text| text.parse::<f64>().is_err());
     let is_called = |part: &Part, wanted: Meaning| matches!(part, Part::Field(name) if meaning(name) == wanted);
-    // A part that both lists have is not what the other list's key was, unless it is that key still.
-    let is_elsewhere = |part: &Part, other: &BTreeMap<Part, Column<'_>>, column: &Column<'_>| {
-        matches!(part, Part::Field(_)) && other.get(part).is_some_and(|same_part| same_part != column)
+    // If both lists have a field, it has not become the key, unless it still equals that key. In
+    // `a = { peer = "z" }`, the old `peer` is not what the keys were made from.
+    let is_elsewhere = |part: &Part, opposite: &BTreeMap<Part, Column<'_>>, column: &Column<'_>| {
+        matches!(part, Part::Field(_)) && opposite.get(part).is_some_and(|same_part| same_part != column)
     };
     for ((from, old_column), (to, new_column)) in before.iter().flat_map(|old| after.iter().map(move |new| (old, new)))
     {
@@ -188,13 +195,15 @@ pub fn compare(old: &[Item], new: &[Item]) -> Comparison {
     let whole = (name.is_none() && old.len().max(new.len()) <= MOST_COMPARED).then(|| equal_items(old, new));
     let names: Vec<Proposal> = by_name.into_iter().chain(by_key).chain(by_value).collect();
     let has_names = !names.is_empty();
+    // Only the strongest kind of proposal decides, and all proposals of that kind must agree.
     let mut deciding = match (has_names, texts.is_empty()) {
         (true, _) => names,
         (false, false) => texts.clone(),
         // Under another key, the same settings may be another member's.
         (false, true) => whole.iter().filter(|_| !are_keyed).cloned().collect(),
     };
-    // A part that changes in every item says nothing, but in a single item that cannot be told from another name.
+    // A part that has changed in every item was edited, and says nothing. With only one item, a changed part may as
+    // well be the name of another item, so it counts.
     if old.len().min(new.len()) > 1 {
         deciding.retain(finds_any);
     }
@@ -205,9 +214,10 @@ pub fn compare(old: &[Item], new: &[Item]) -> Comparison {
         (0..new.len()).filter(|&index| is_new[index]).collect()
     };
     let (old_labels, new_labels) = (labels(old), labels(new));
-    let outcome = |index: usize| {
+    let successor = |index: usize| {
         let first = deciding.first().and_then(|proposal| proposal[index]);
         let twin = whole.as_ref().and_then(|proposal| proposal[index]);
+        // An item that nothing pairs counts as removed only if no new item may be the same one, renamed.
         let may_be = |&newcomer: &usize| {
             !has_names
                 || twin == Some(newcomer)
@@ -215,19 +225,19 @@ pub fn compare(old: &[Item], new: &[Item]) -> Comparison {
                 || old_labels[index].zip(new_labels[newcomer]).is_some_and(|(old, new)| is_respelled(old, new))
         };
         match first {
-            _ if !is_related || deciding.iter().any(|proposal| proposal[index] != first) => Outcome::Unclear,
-            Some(found) if twin.is_none_or(|twin| twin == found) => Outcome::Is(found),
-            None if !newcomers.iter().any(may_be) => Outcome::Left,
-            _ => Outcome::Unclear,
+            _ if !is_related || deciding.iter().any(|proposal| proposal[index] != first) => Successor::Unclear,
+            Some(found) if twin.is_none_or(|twin| twin == found) => Successor::At(found),
+            None if !newcomers.iter().any(may_be) => Successor::Removed,
+            _ => Successor::Unclear,
         }
     };
-    Comparison { outcomes: (0..old.len()).map(outcome).collect(), is_by_name }
+    Comparison { successors: (0..old.len()).map(successor).collect(), is_by_name }
 }
 
-/// The pairs of equal items that have no rival.
+/// Pairs the items that are equal to each other, and to no other item of the opposite list.
 fn equal_items(old: &[Item], new: &[Item]) -> Proposal {
     let only = |item: &Item, list: &[Item]| {
-        let mut equal = list.iter().enumerate().filter(|(_, other)| item.equals(other)).map(|(index, _)| index);
+        let mut equal = list.iter().enumerate().filter(|(_, candidate)| item.equals(candidate)).map(|(index, _)| index);
         equal.next().filter(|_| equal.next().is_none())
     };
     old.iter().map(|item| only(item, new).filter(|&found| only(&new[found], old).is_some())).collect()
@@ -244,20 +254,20 @@ mod tests {
     use super::*;
     use crate::model::value::parse::value;
 
-    /// The new index of each old item, `-` if it has left, and `?` if that is unclear.
-    fn outcomes(old: &str, new: &str) -> String {
+    /// The new index of each old item, `-` if it was removed, and `?` if that is unclear.
+    fn successors(old: &str, new: &str) -> String {
         let [old, new] = [old, new].map(|json| match value(json) {
             Value::List(items) => items.iter().map(|item| Item::new(None, Some(item))).collect::<Vec<_>>(),
             map => {
                 map.entries().iter().map(|(key, item)| Item { key: Some(key.clone()), value: item.clone() }).collect()
             }
         });
-        let sign = |outcome: &Outcome| match outcome {
-            Outcome::Is(index) => index.to_string(),
-            Outcome::Left => "-".into(),
-            Outcome::Unclear => "?".into(),
+        let sign = |successor: &Successor| match successor {
+            Successor::At(index) => index.to_string(),
+            Successor::Removed => "-".into(),
+            Successor::Unclear => "?".into(),
         };
-        compare(&old, &new).outcomes.iter().map(sign).collect()
+        compare(&old, &new).successors.iter().map(sign).collect()
     }
 
     #[test]
@@ -283,7 +293,7 @@ mod tests {
             (r#"[{"name":"z","gb":1},{"name":"a","gb":2}]"#, r#"{"a":{"gb":2},"o":{"gb":1}}"#, "-0"),
             (r#"{"p":{"name":"a"},"q":{"name":"z"}}"#, r#"{"p":{"name":"a"},"r":{"name":"z"}}"#, "01"),
         ] {
-            assert_eq!(outcomes(old, new), expected, "{old} {new}");
+            assert_eq!(successors(old, new), expected, "{old} {new}");
         }
     }
 
@@ -302,7 +312,7 @@ mod tests {
             ),
             (r#"[{"name":"z","id":1},{"name":"a","id":2}]"#, r#"[{"name":"a","id":1},{"name":"z","id":2}]"#, "??"),
         ] {
-            assert_eq!(outcomes(old, new), expected, "{old} {new}");
+            assert_eq!(successors(old, new), expected, "{old} {new}");
         }
     }
 }

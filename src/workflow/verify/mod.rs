@@ -99,7 +99,8 @@ impl Verifier<'_> {
         self.try_lone_candidates(report)
     }
 
-    /// The state with `moves` made, and its plan. The plan is `None` if nothing moves, since the first plan then serves.
+    /// The state with `moves` made, and its plan. The plan is `None` if nothing moves, since the first plan then
+    /// serves.
     ///
     /// No state can hold a change of type, so those are made by `blocks`.
     fn plan_with(&mut self, moves: &MoveSet, blocks: &[Step]) -> Result<(State, Option<Plan>)> {
