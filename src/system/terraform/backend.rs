@@ -1,4 +1,4 @@
-//! How much of a workspace's backend its code fixes.
+//! Which settings of a workspace's backend are written in its code, and which come from elsewhere.
 
 use serde_json::Value;
 
@@ -13,7 +13,7 @@ impl Workspace {
         self.sources.root_files().iter().rev().find_map(File::backend)
     }
 
-    /// Whether `init` or the environment supplies a part of the state's place, which the code leaves open.
+    /// Whether `init` or the environment says where the state is, because the code leaves that open.
     pub fn has_partial_backend(&self) -> bool {
         let Some(block) = self.backend_block() else { return false };
         let is_in_code = |name: &str| block.argument(name).is_some() || block.nested(name).is_some();
@@ -46,7 +46,7 @@ impl Workspace {
     }
 
     /// Whether both were initialised with the same settings.
-    pub fn shares_backend_with(&self, other: &Self) -> bool {
-        self.record.settings() == other.record.settings()
+    pub fn shares_backend_with(&self, workspace: &Self) -> bool {
+        self.record.settings() == workspace.record.settings()
     }
 }

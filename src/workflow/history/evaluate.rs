@@ -1,13 +1,14 @@
 //! Has Terraform evaluate the lists of some blocks, in a private copy.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::items::Item;
 use super::lists::list_of;
-use crate::model::address::{Address, Key, ModulePath, Target};
+use crate::code::Symbol;
+use crate::model::address::{Address, Key, ModulePath};
 use crate::model::plan::Plan;
 use crate::model::value::Value;
 use crate::rewrite::probe::{self, Probe};
@@ -16,8 +17,8 @@ use crate::system::terraform::sandbox::{Changes, Sandbox};
 /// The lists that some blocks are repeated over. Each has a number, and blocks that spell the same list share it.
 #[derive(Default)]
 pub struct Lists {
-    /// The number of the list of each resource and module call. Their addresses have no keys.
-    numbers: FxHashMap<Target, usize>,
+    /// The number of the list of each resource and module call.
+    numbers: BTreeMap<Symbol, usize>,
     /// For each number, a module that has the list, and the list's code.
     spelled: Vec<(ModulePath, String)>,
 }
@@ -30,30 +31,25 @@ pub struct Evaluated {
     items: FxHashMap<(ModulePath, usize), Vec<Item>>,
 }
 
-/// The module calls around a block, outermost first, and then the block itself. Each of them may be repeated.
-pub fn levels(block: &Address) -> impl Iterator<Item = Target> {
-    (0..=block.module.len()).map(|level| block.list_at(level))
-}
-
 impl Lists {
     pub fn new<'b>(sandbox: &Sandbox<'_>, blocks: impl IntoIterator<Item = &'b Address>) -> Self {
         let (mut lists, mut known) = (Self::default(), FxHashMap::default());
-        for target in blocks.into_iter().flat_map(levels).collect::<BTreeSet<_>>() {
-            let list = list_of(&sandbox.sources, &target).map(|list| list.code().to_owned());
+        for symbol in blocks.into_iter().flat_map(Symbol::all_around).collect::<BTreeSet<_>>() {
+            let list = list_of(&sandbox.sources, &symbol).map(|list| list.code().to_owned());
             // Calls with the same source share a folder, and so they share its lists.
-            let Some((folder, list)) = sandbox.folder_of(target.parent()).zip(list) else { continue };
+            let Some((folder, list)) = sandbox.folder_of(&symbol.module).zip(list) else { continue };
             let number = *known.entry((folder, list.clone())).or_insert_with(|| {
-                lists.spelled.push((target.parent().into(), list));
+                lists.spelled.push((symbol.module.clone(), list));
                 lists.spelled.len() - 1
             });
-            lists.numbers.insert(target, number);
+            lists.numbers.insert(symbol, number);
         }
         lists
     }
 
-    /// The numbers of the lists that repeat a block, or a module call around it.
+    /// The numbers of the lists that repeat an instance's block, or a module call around it.
     pub fn around(&self, block: &Address) -> impl Iterator<Item = usize> {
-        levels(block).filter_map(|target| self.numbers.get(&target).copied())
+        Symbol::all_around(block).filter_map(|symbol| self.numbers.get(&symbol).copied())
     }
 
     /// Plans with a probe for each list around `blocks`.
@@ -83,7 +79,7 @@ impl Lists {
 impl Evaluated {
     /// The items that the key at `level` of an instance's address selects among.
     pub fn list_at(&self, address: &Address, level: usize) -> Option<&[Item]> {
-        let number = *self.lists.numbers.get(&address.block().list_at(level))?;
+        let number = *self.lists.numbers.get(&Symbol::all_around(address).nth(level)?)?;
         self.items.get(&(address.module[..level].into(), number)).map(Vec::as_slice)
     }
 }

@@ -76,7 +76,7 @@ impl<'p> Present<'p> {
         let rivals: Vec<_> = rivals.iter().map(|rival| (&rival.commit, self.trace(rival, today))).collect();
         let moves: FxHashMap<&Address, &Move> = self.report.moves.iter().map(|found| (&found.from, found)).collect();
         let arrivals: FxHashMap<&Address, &Move> = self.report.moves.iter().map(|found| (&found.to, found)).collect();
-        let lists_of = |object: &Address| revision.evaluated.lists.around(&object.block()).collect::<Vec<_>>();
+        let lists_of = |object: &Address| revision.evaluated.lists.around(object).collect::<Vec<_>>();
         let updated = self.objects.iter().filter(|(_, change)| change.action == Action::Update);
         let updated_lists: FxHashSet<usize> = updated.flat_map(|(from, _)| lists_of(from)).collect();
         let taken: FxHashSet<&Address> = all_traced.values().filter_map(|traced| traced.to.as_ref()).collect();

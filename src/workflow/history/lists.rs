@@ -1,22 +1,20 @@
 //! Which list a block is repeated over, as an expression for Terraform to evaluate.
 
 use crate::code::{Block, Code, Module, Node, Symbol, block_named};
-use crate::model::address::Target;
 
 /// This ends blocks that are repeated over each other in a circle.
 const MOST_STEPS: usize = 16;
 
 /// The collection whose items, in order, are the block's instances.
-pub fn list_of(code: &Code, block: &Target) -> Option<Node> {
-    let Symbol { module, mut name } = Symbol::of(block);
-    let module = code.module(&module)?;
+pub fn list_of(code: &Code, block: &Symbol) -> Option<Node> {
+    let (module, mut name) = (code.module(&block.module)?, block.name.clone());
     for _ in 0..MOST_STEPS {
         let repetition = module.repetition(&name)?;
         let block = module.block(repetition.counted_block.as_ref().map_or(&name, |counted| &counted.name))?;
         let list =
             if repetition.is_count { repetition.amount.argument_of("length")? } else { block.value("for_each")? };
-        match block_named(&list.as_list().list).filter(|other| module.repetition(other).is_some()) {
-            Some(other) => name = other,
+        match block_named(&list.as_list().list).filter(|counted| module.repetition(counted).is_some()) {
+            Some(counted) => name = counted,
             None if repetition.is_count => return in_order_of_use(module, block, list),
             None => return Some(list.clone()),
         }
@@ -24,8 +22,8 @@ pub fn list_of(code: &Code, block: &Target) -> Option<Node> {
     None
 }
 
-/// Code that counts `a` may take its items from `sort(a)`, or from a local value that sorts it. The block's own
-/// arguments decide, or else the rest of the module. `None` if they use several orders.
+/// Code that counts `a` may take its items from `sort(a)`, or from a local value that sorts it. The arguments of
+/// the block itself decide, or else the rest of the module. `None` if they use several orders.
 fn in_order_of_use(module: &Module, block: &Block, counted: &Node) -> Option<Node> {
     let spelling = counted.spelling();
     let has_same_order = |list: &Node| {

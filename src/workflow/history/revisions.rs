@@ -1,21 +1,20 @@
 //! Finds the commit that the state was made by.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::evaluate::{Evaluated, Lists, levels};
+use super::evaluate::{Evaluated, Lists};
 use super::inputs::Inputs;
-use super::lists::list_of;
 use crate::base::text::Text;
+use crate::code::Symbol;
 use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::system::git::{Commit, Repository};
 use crate::system::interrupt;
-use crate::system::terraform::sandbox::{Content, Files, Sandbox};
+use crate::system::terraform::sandbox::{Files, Sandbox};
 use crate::system::terraform::workspace::Workspace;
 use crate::workflow::plan_diff::PlanDiff;
 
@@ -96,7 +95,8 @@ impl Walk<'_> {
     fn fit_of(&self, commit: &Commit, files: &Files) -> Result<Fit> {
         let sandbox = Sandbox::isolated(self.workspace, files.clone())?;
         let sources = &sandbox.sources;
-        let is_declared = |object: &&Address| levels(&object.block()).all(|level| sources.block(&level).is_some());
+        let is_declared =
+            |object: &&Address| Symbol::all_around(object).all(|block| sources.declaration(&block).is_some());
         let declared: Vec<&Address> = self.doubted.iter().filter(is_declared).collect();
         if declared.is_empty() || !declared.iter().all(|object| sources.repeats(object)) {
             return Ok(Fit::OtherKeys);
@@ -104,8 +104,7 @@ impl Walk<'_> {
         let stored: BTreeSet<Address> =
             self.state.objects.keys().filter(|object| !object.is_data).map(Address::block).collect();
         let lists = Lists::new(&sandbox, &stored);
-        let wanted: BTreeSet<usize> =
-            declared.iter().flat_map(|object| lists.around(&object.block()).collect::<Vec<_>>()).collect();
+        let wanted: BTreeSet<usize> = declared.iter().flat_map(|object| lists.around(object)).collect();
         let mut blocks = stored;
         blocks.retain(|block| lists.around(block).any(|list| wanted.contains(&list)));
         if blocks.is_empty() {
@@ -121,13 +120,8 @@ impl Walk<'_> {
         if let Some(change) = disagreement(&evaluated.plan, &blocks) {
             return Ok(Fit::Unfit(format!("does not fit the state: it would change {change}")));
         }
-        let is_removed = |path: &Path| files.get(path) == Some(&Content::Removed);
-        let committed = self.repository.files(commit)?;
-        let inputs =
-            Inputs { workspace: self.workspace, copy: &sandbox, committed: &committed, is_removed: &is_removed };
-        let outside = |block: &Address| {
-            levels(block).find_map(|level| inputs.outside_git(level.parent(), &list_of(sources, &level)?))
-        };
+        let inputs = Inputs::new(self.workspace, &sandbox, files, self.repository.files(commit)?);
+        let outside = |block: &Address| Symbol::all_around(block).find_map(|block| inputs.outside_git(&block));
         let blocks = blocks.iter().map(|block| (block.clone(), outside(block))).collect();
         Ok(Fit::Fits(Box::new(Revision { commit: commit.name.as_str().into(), evaluated, blocks })))
     }

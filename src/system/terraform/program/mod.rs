@@ -155,7 +155,7 @@ impl Program {
         Self { words: words.map(String::from).collect(), ..self.clone() }
     }
 
-    /// Whether the user has told Terragrunt which program to run.
+    /// Whether the user has named the program that Terragrunt runs.
     pub fn has_tf_path(&self) -> bool {
         self.variable("TG_TF_PATH").is_some()
             || self.words.iter().any(|word| matches!(word.split('=').next(), Some("--tf-path" | "TG_TF_PATH")))
