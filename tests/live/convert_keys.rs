@@ -124,6 +124,7 @@ fn an_edited_list_is_refused_whoever_shows_it() {
         (counting("a", "input = var.names[count.index]"), "already plans to change terraform_data.a[0]"),
         (block("a", by_name), "already plans to change terraform_data.a[\"api\"]"),
         (block("a", "  input = md5(join(\",\", var.names))"), "already plans to change terraform_data.a,"),
+        (block("a", "  input = [var.names, timestamp()]"), "already plans to change terraform_data.a,"),
         ("output \"o\" {\n  value = zipmap(var.names, random_id.token[*].hex)\n}\n".into(), "output.o"),
         (counting("a", &format!("triggers_replace = md5(var.names[count.index]){ignoring}")), "ignore_changes hides"),
         (block("a", &format!("{by_name}{ignoring}")), "ignore_changes hides"),

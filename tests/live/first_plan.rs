@@ -3,7 +3,7 @@
 use crate::project::{Project, only_destroys, pair};
 
 const KEYED_BY_ID: &str =
-    "resource \"terraform_data\" \"rule\" {\n  for_each = toset([for own in terraform_data.n : own.id])\n}\n";
+    "resource \"terraform_data\" \"rule\" {\n  for_each = toset([for node in terraform_data.n : node.id])\n}\n";
 
 fn keyed_by_ids(new: &str) -> Project {
     let project = Project::new("terraform");

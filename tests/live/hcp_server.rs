@@ -163,14 +163,14 @@ impl Service {
     }
 
     fn run(&self, number: usize) -> Value {
-        let own = &self.runs[number];
+        let run = &self.runs[number];
         let status = match () {
-            () if own.has_failed || self.fails_policy => "errored",
-            () if own.is_confirmable => "planned_and_saved",
+            () if run.has_failed || self.fails_policy => "errored",
+            () if run.is_confirmable => "planned_and_saved",
             () => "planned_and_finished",
         };
         let attributes =
-            json!({"status": status, "has-changes": true, "actions": {"is-confirmable": own.is_confirmable}});
+            json!({"status": status, "has-changes": true, "actions": {"is-confirmable": run.is_confirmable}});
         let mut run = entity("runs", &format!("run-{number}"), attributes);
         run["relationships"] = json!({
             "plan": {"data": {"type": "plans", "id": format!("plan-{number}")}},

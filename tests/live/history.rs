@@ -69,7 +69,7 @@ const CONVERTED: &str = r#"[0]>["zeta"] [1]>["acme"] [2]>["mega"]"#;
 #[track_caller]
 fn assert_settled(report: &Value, expected: &str) {
     assert_eq!(moves(report), expected, "{report:#}");
-    assert!(confidences(report).iter().all(|own| *own == "verified"), "{report:#}");
+    assert!(confidences(report).iter().all(|confidence| *confidence == "verified"), "{report:#}");
     assert_eq!(items(&report["ambiguous"]).chain(items(&report["doubts"])).count(), 0, "{report:#}");
 }
 
@@ -103,7 +103,7 @@ fn the_list_in_head_settles_a_conversion_and_no_file_changes() {
 fn a_list_that_shifts_on_count_loses_the_right_member() {
     let (project, _) = changed(&code(THREE, COUNTED), &code(r#"["acme", "mega"]"#, COUNTED));
     let ids = || -> Vec<Value> {
-        items(&project.pull()["resources"][0]["instances"]).map(|own| own["attributes"]["id"].clone()).collect()
+        items(&project.pull()["resources"][0]["instances"]).map(|object| object["attributes"]["id"].clone()).collect()
     };
     let before = ids();
     project.tfrekey(&["apply", "--yes"]).exits(0).says("item \"zeta\"");
@@ -120,7 +120,7 @@ fn edited_objects_are_followed_to_new_labels_and_from_there_to_other_keys() {
 
     project.tfrekey(&["apply", "--yes"]).exits(0);
     project.commit();
-    project.write("main.tf", code(labelled, "for_each = { for own in var.tenants : own.name => own }"));
+    project.write("main.tf", code(labelled, "for_each = { for tenant in var.tenants : tenant.name => tenant }"));
     assert_settled(&project.report(&[]), r#"["blue"]>["acme"] ["red"]>["zeta"]"#);
 }
 
@@ -199,6 +199,20 @@ fn a_list_from_outside_git_gives_likely_moves() {
 }
 
 #[test]
+fn an_ignored_file_behind_a_module_gives_likely_moves() {
+    let call = "module \"m\" {\n source = \"./m\"\n names = jsondecode(file(\"ignored.json\"))\n}\n";
+    let root = |repetition: &str| format!("{call}{}", keys(&repetition.replace("var.tenants", "module.m.names")));
+    let project = Project::new("terraform");
+    project.write("m/main.tf", "variable \"names\" {}\noutput \"names\" { value = var.names }\n");
+    project.write("ignored.json", THREE);
+    project.deploy(&root(COUNTED));
+    project.write("main.tf", root(KEYED));
+    let report = project.report(&[]);
+    assert_eq!((moves(&report).as_str(), confidences(&report)), (CONVERTED, vec!["likely"]));
+    assert!(report["moves"][0]["because"].as_str().unwrap().contains("a file comes from outside git"), "{report:#}");
+}
+
+#[test]
 fn values_that_disagree_with_the_old_code_are_a_doubt() {
     let named = |names: &str, repetition: &str, at: &str| {
         code(THREE, &format!("{repetition}\n  input = {{ name = {names}[{at}] }}"))
@@ -237,7 +251,7 @@ fn without_usable_old_code_one_line_says_why() {
 
 #[test]
 fn a_run_without_doubt_makes_two_plans_and_does_not_call_git() {
-    let named = |repetition: &str, own: &str| code(THREE, &format!("{repetition}\n  input = {own}"));
+    let named = |repetition: &str, input: &str| code(THREE, &format!("{repetition}\n  input = {input}"));
     let (mut project, _) = changed(&named(COUNTED, "var.tenants[count.index]"), &named(KEYED, "each.key"));
     let path = std::env::var("PATH").unwrap();
     for name in ["git", "terraform"] {

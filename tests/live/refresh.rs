@@ -30,7 +30,8 @@ fn drift_counts_in_the_second_plan_but_is_not_written() {
     project.tfrekey(&["apply", "--yes"]).exits(0).says("2 verified").says("1 to add, 1 to change, 0 to destroy");
     assert_eq!(api.account().reads, 3);
     let attributes = |state: &Value| {
-        let mut all: Vec<String> = bare_objects(state).values().map(|own| own["attributes"].to_string()).collect();
+        let mut all: Vec<String> =
+            bare_objects(state).values().map(|object| object["attributes"].to_string()).collect();
         all.sort();
         all
     };
@@ -49,11 +50,13 @@ fn another_provider_configuration_reads_the_object_itself() {
 
 /// Three tokens, each named by its keepers. `tail` goes into the block.
 fn tokens(name: &str, is_keyed: bool, tail: &str) -> String {
-    let (repetition, own) = match is_keyed {
+    let (repetition, member) = match is_keyed {
         true => (r#"for_each = toset(["b", "a", "c"])"#, "each.key"),
         false => ("count = 3", r#"["b", "a", "c"][count.index]"#),
     };
-    format!("resource \"null_resource\" \"{name}\" {{\n  {repetition}\n  triggers = {{ name = {own} }}\n  {tail}\n}}\n")
+    format!(
+        "resource \"null_resource\" \"{name}\" {{\n  {repetition}\n  triggers = {{ name = {member} }}\n  {tail}\n}}\n"
+    )
 }
 
 /// How often `tfrekey plan` has an object read, by Terraform's own log.

@@ -19,7 +19,7 @@ const DEPENDENCY: &str = r#"dependency "net" {
 inputs = { network = dependency.net.outputs.id }
 "#;
 
-/// `net` and `app` are applied, each with its own settings. Then `app` has the new code.
+/// `net` and `app` are applied, each with separate settings. Then `app` has the new code.
 fn units(net: &str, app: &str, app_code: &str) -> Project {
     let mut project = Project::new("terragrunt");
     project.write("root.hcl", ROOT);
@@ -68,7 +68,7 @@ fn the_workspace_that_a_unit_sets_is_the_one_that_is_written() {
     let project = Project::new("terragrunt run --");
     let unit = |commands: &str| {
         let block = format!("commands = [{commands}]\nenv_vars = {{ TF_WORKSPACE = \"prod\" }}");
-        project.write("terragrunt.hcl", format!("terraform {{\nextra_arguments \"own\" {{\n{block}\n}}\n}}\n"));
+        project.write("terragrunt.hcl", format!("terraform {{\nextra_arguments \"unit\" {{\n{block}\n}}\n}}\n"));
     };
     unit(r#""apply", "plan", "state""#);
     project.refactor_pair();
