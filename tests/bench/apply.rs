@@ -23,7 +23,8 @@ pub fn run(folder: &Path) -> Result<()> {
             fs::write(&state, &original)?;
             Ok(usage)
         };
-        let Usage { seconds, peak, .. } = (1..runs).try_fold(once()?, |best, _| once().map(|own| best.best(own)))?;
+        let Usage { seconds, peak, .. } =
+            (1..runs).try_fold(once()?, |best, _| once().map(|usage| best.best(usage)))?;
         let mut comparison = "|".to_owned();
         if size == 1_000 {
             let time =

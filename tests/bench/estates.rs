@@ -8,7 +8,7 @@ use crate::synthetic::{Instance, Refactor};
 pub const PLAN: &str = "plan --format json";
 const GUARD: &str = "guard plan.json";
 
-/// Takes the number of objects.
+/// Makes an input with the given number of objects.
 pub type Build = fn(usize) -> Estate;
 
 pub const ESTATES: [(&str, Build); 22] = [
@@ -42,7 +42,7 @@ pub struct Estate {
     pub files: Vec<(&'static str, String)>,
     /// `plan`, `explain` and `apply` are given the plan and the state.
     pub commands: Vec<String>,
-    /// How many [`PLAN`] must find.
+    /// How many moves [`PLAN`] must find.
     pub moves: usize,
 }
 
@@ -81,7 +81,7 @@ fn named(block: &str, index: usize, name: &str) -> Pair {
     (Instance::new(block, index, &[("node", name)]), Instance::new(block, name, &[("node", name)]))
 }
 
-/// The same, with nothing to identify it.
+/// An instance that goes from an index to a key, and that nothing identifies.
 fn nameless(block: &str, index: usize) -> Pair {
     (Instance::new(block, index, &[]), Instance::new(block, format!("key-{index}"), &[]))
 }
@@ -141,7 +141,7 @@ fn referrer_to_shift(size: usize) -> Estate {
 }
 
 fn in_call(pair: Pair, number: usize) -> Pair {
-    both(pair, |own| own.in_module(&format!("site{number}"), Value::Null))
+    both(pair, |instance| instance.in_module(&format!("site{number}"), Value::Null))
 }
 
 fn ambiguous_calls(size: usize) -> Estate {
@@ -150,8 +150,12 @@ fn ambiguous_calls(size: usize) -> Estate {
 
 /// One list whose members are alike in twos.
 fn ambiguous_groups(size: usize) -> Estate {
-    let member =
-        |at| both(nameless("member", at), |own| Instance { forcing: [("node".into(), node(at / 2))].into(), ..own });
+    let member = |at| {
+        both(nameless("member", at), |instance| Instance {
+            forcing: [("node".into(), node(at / 2))].into(),
+            ..instance
+        })
+    };
     Estate::new((0..size).map(member), 0, &[PLAN, "plan", GUARD])
 }
 
@@ -193,10 +197,10 @@ fn long_chain(size: usize) -> Estate {
 /// Two objects, each with a long list and a large map.
 fn long_list(size: usize) -> Estate {
     let member = |index: usize| {
-        both(nameless("member", index), |own| {
+        both(nameless("member", index), |instance| {
             let items = (0..size).map(|at| node(index * size + at));
             let forcing = items.clone().map(|item| (item, "on".into())).collect();
-            Instance { list: items.collect(), forcing, ..own }
+            Instance { list: items.collect(), forcing, ..instance }
         })
     };
     Estate::new([member(0), member(1)], 2, &[PLAN, GUARD, "explain null_resource.member[0]"])
@@ -205,7 +209,7 @@ fn long_list(size: usize) -> Estate {
 /// An output for each member, and one for all, of a list that loses its second half.
 fn outputs(size: usize) -> Estate {
     let mut estate = Estate::new(
-        (0..size).map(|index| nameless("member", index).0).map(|own| (own.clone(), own)),
+        (0..size).map(|index| nameless("member", index).0).map(|instance| (instance.clone(), instance)),
         0,
         &[PLAN, GUARD],
     );
@@ -239,7 +243,7 @@ fn pair_hints(size: usize) -> Estate {
     let member = |at| {
         (
             nameless("member", at).0,
-            if at % 2 == 0 { nameless("member", at).1 } else { nameless(&format!("own{at}"), 0).1 },
+            if at % 2 == 0 { nameless("member", at).1 } else { nameless(&format!("single{at}"), 0).1 },
         )
     };
     let mut estate = Estate::new((0..size).map(member), size, &[PLAN, GUARD]);
@@ -251,8 +255,8 @@ fn pair_hints(size: usize) -> Estate {
 
 fn module_hints(size: usize) -> Estate {
     let member = |at: usize| {
-        let (own, call) = (Instance::new("part", Value::Null, &[]), format!("site{}", at / 2));
-        (own.clone().in_module(&call, at % 2), own.in_module(&call, ["a", "b"][at % 2]))
+        let (instance, call) = (Instance::new("part", Value::Null, &[]), format!("site{}", at / 2));
+        (instance.clone().in_module(&call, at % 2), instance.in_module(&call, ["a", "b"][at % 2]))
     };
     Estate::new((0..size).map(member), size, &[PLAN]).with_settings(["pair", "keys"], |old, _| {
         let (call, index) = old.module.as_ref()?;
@@ -268,7 +272,8 @@ fn keys_hints(size: usize) -> Estate {
 
 /// A type for each block, with its own `match` and `ignore`.
 fn match_hints(size: usize) -> Estate {
-    let typed = |pair| both(pair, |own| Instance { type_name: Some(format!("kind_{}", own.name)), ..own });
+    let typed =
+        |pair| both(pair, |instance| Instance { type_name: Some(format!("kind_{}", instance.name)), ..instance });
     Estate::new(small_blocks(size).map(typed), size, &[PLAN]).with_settings(["match", "ignore"], |old, _| {
         (old.key == 0).then(|| ["node", "setting_00"].map(|name| format!("'kind_{}:triggers.{name}'", old.name)))
     })

@@ -22,19 +22,19 @@ pub fn run(folder: &Path, shapes: &[&str]) -> Result<Vec<String>> {
     }
     for shape in shapes {
         let (small, _) = plan(folder, shape, 1_000, 9)?;
-        let (mut own, megabytes) = plan(folder, shape, 10_000, 1)?;
+        let (mut usage, megabytes) = plan(folder, shape, 10_000, 1)?;
         let mut jq = f64::INFINITY;
-        // Turn by turn, so that a busy moment on the machine slows both.
+        // The two programs take turns, so that a busy moment on the machine slows both.
         for _ in 0..3 {
             jq = jq.min(measure(folder, &["jq", "empty", FILES[1], FILES[3]])?.seconds);
-            own = own.best(best_plan(folder, 3)?);
+            usage = usage.best(best_plan(folder, 3)?);
         }
         let (large, _) = plan(folder, shape, 100_000, 2)?;
-        let (share, ratio) = (own.seconds / jq, own.peak / megabytes);
-        let (from, to) = (own.cpu / small.cpu, large.cpu / own.cpu);
+        let (share, ratio) = (usage.seconds / jq, usage.peak / megabytes);
+        let (from, to) = (usage.cpu / small.cpu, large.cpu / usage.cpu);
         println!(
             "| {shape} | {:.3} s | {share:.2} | {:.0} MB | {ratio:.2} | ×{from:.1} | ×{to:.1} |",
-            own.seconds, own.peak
+            usage.seconds, usage.peak
         );
         for (found, most, what) in [
             (share, MOST_OF_JQ, "jq's time"),
@@ -48,7 +48,7 @@ pub fn run(folder: &Path, shapes: &[&str]) -> Result<Vec<String>> {
     Ok(missed)
 }
 
-/// Also returns the size of the two files in megabytes.
+/// Measures `plan`, and also returns the size of its two input files in megabytes.
 fn plan(folder: &Path, shape: &str, size: usize, runs: usize) -> Result<(Usage, f64)> {
     let (refactor, truth) = shapes::build(shape, size);
     let megabytes = refactor.write(folder)?;

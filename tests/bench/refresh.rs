@@ -40,7 +40,7 @@ pub fn run(folder: &Path) -> Result<Option<String>> {
     Ok((ratio > TARGET).then(|| format!("a run takes {ratio:.2} times one `terraform plan`; the target is {TARGET}")))
 }
 
-/// With what it prints.
+/// Times a command, and also returns what it prints.
 fn time(folder: &Path, program: &str, arguments: &[&str]) -> Result<(Duration, String)> {
     let started = Instant::now();
     let output = Command::new(program).args(arguments).current_dir(folder).env("CHECKPOINT_DISABLE", "1").output()?;

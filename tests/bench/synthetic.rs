@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 pub struct Instance {
     /// The call that it lies in, and its key there, which may be null.
     pub module: Option<(String, Value)>,
-    /// In place of one of the two real types.
+    /// A type to use in place of `null_resource` or `terraform_data`.
     pub type_name: Option<String>,
     pub name: String,
     pub key: Value,
@@ -24,9 +24,9 @@ pub struct Instance {
     /// The items of one more forcing argument.
     pub list: Vec<String>,
     pub references: Vec<Reference>,
-    /// Of new instances only: the address that a `moved` block brings an object from.
+    /// The address that a `moved` block brings an object from. Only a new instance has one.
     pub previous: Option<String>,
-    /// Of old instances only.
+    /// Only an old instance has an id.
     pub id: String,
 }
 
@@ -208,7 +208,7 @@ impl Refactor {
         let arrived: Vec<_> = self
             .new
             .iter()
-            .map(|new| (new.address(), (sides.remove(&new.source()).and_then(|own| own.0), Some(new))))
+            .map(|new| (new.address(), (sides.remove(&new.source()).and_then(|(old, _)| old), Some(new))))
             .collect();
         sides.extend(arrived);
         write!(out, r#"{{"format_version":"1.2","terraform_version":"1.15.5","planned_values":"#)?;
@@ -279,7 +279,7 @@ impl Refactor {
                 }
                 _ => (format!("for_each = toset(local.{name})"), "each.key".into(), "[each.key]"),
             };
-            let target = new.references.first().map(|own| format!(", target = {}{key}.id", own.resource));
+            let target = new.references.first().map(|reference| format!(", target = {}{key}.id", reference.resource));
             let (type_name, forcing, target) = (new.type_name(), new.forcing_name(), target.unwrap_or_default());
             locals += &format!("  {name} = [\"a\", \"b\"]\n");
             code += &format!(
@@ -300,7 +300,7 @@ fn dependencies(old: &Instance) -> BTreeSet<String> {
 
 /// The argument that holds each reference.
 fn targets(instance: &Instance) -> impl Iterator<Item = (String, &String)> {
-    instance.references.iter().enumerate().map(|(number, own)| (format!("target_{number}"), &own.target))
+    instance.references.iter().enumerate().map(|(number, reference)| (format!("target_{number}"), &reference.target))
 }
 
 fn write_values(mut out: impl Write, instances: &[Instance], body: impl Fn(&Instance) -> Value) -> io::Result<()> {

@@ -19,13 +19,13 @@ struct Usage {
 }
 
 /// The padding makes plans and states large beside the reports.
-fn code(repetition: &str, own: &str) -> String {
+fn code(repetition: &str, name: &str) -> String {
     format!(
         r#"locals {{ names = [for n in range(20) : "web-${{n}}"] }}
 resource "terraform_data" "n" {{
   {repetition}
-  triggers_replace = {own}
-  input            = [for n in range(100) : sha512("${{{own}}}${{n}}")]
+  triggers_replace = {name}
+  input            = [for n in range(100) : sha512("${{{name}}}${{n}}")]
 }}
 "#
     )
@@ -63,7 +63,7 @@ pub fn run(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The memory is the program's own, which `getrusage` would hide behind that of the Terraform that it starts.
+/// Measures the memory of tfrekey alone. `getrusage` would report that of the Terraform that it starts.
 fn measure(folder: &Path, program: &str, arguments: &[&str]) -> Result<Usage> {
     let mut command = Command::new(program);
     command

@@ -45,7 +45,7 @@ fn objects_move_into_an_empty_state_only_when_asked_and_come_back() {
         .exits(0);
     let verdict =
         project.tfrekey(&["guard", "--format", "json", "--allow", "destroy:*", "app/plan.json", "pool/plan.json"]);
-    let kinds: Vec<_> = items(&verdict.exits(2).json()["findings"]).map(|own| own["kind"].clone()).collect();
+    let kinds: Vec<_> = items(&verdict.exits(2).json()["findings"]).map(|finding| finding["kind"].clone()).collect();
     assert_eq!(kinds, ["missing-move"; 4]);
 
     let applied = project.tfrekey(&APPLY).exits(0);
@@ -156,8 +156,11 @@ fn a_block_that_moves_as_it_was_keeps_its_addresses_unless_its_list_shifts() {
     sh(&project, "terraform -chdir=pool init; cd app; terraform init; terraform apply -auto-approve; echo >main.tf")
         .exits(0);
     let report = project.tfrekey(&["plan", "--across", "app", "pool", "--format", "json"]).exits(0).json();
-    let ends = |own: &serde_json::Value| format!("{} {}", own["from"].as_str().unwrap(), own["to"].as_str().unwrap());
-    let found: Vec<_> = items(&report["transfers"]).map(|own| ends(own).replace("terraform_data.", "")).collect();
+    let ends = |transfer: &serde_json::Value| {
+        format!("{} {}", transfer["from"].as_str().unwrap(), transfer["to"].as_str().unwrap())
+    };
+    let found: Vec<_> =
+        items(&report["transfers"]).map(|transfer| ends(transfer).replace("terraform_data.", "")).collect();
     let keys = [r#"key["x"] key["x"]"#, r#"key["y"] key["y"]"#];
     assert_eq!(
         found,

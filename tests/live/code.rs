@@ -20,9 +20,10 @@ fn from_files(project: &Project, hints: &[&str]) -> Value {
 }
 
 fn moves(report: &Value, resource: &str) -> Vec<String> {
-    let own = items(&report["moves"]).filter(|found| found["from"].as_str().unwrap().contains(resource));
+    let moves = items(&report["moves"]).filter(|found| found["from"].as_str().unwrap().contains(resource));
     let key = |address: &Value| address.as_str().unwrap().split(['[', ']']).nth(1).unwrap().replace('"', "");
-    own.map(|found| format!("{} {} {}", key(&found["from"]), key(&found["to"]), found["confidence"].as_str().unwrap()))
+    moves
+        .map(|found| format!("{} {} {}", key(&found["from"]), key(&found["to"]), found["confidence"].as_str().unwrap()))
         .collect()
 }
 
@@ -55,13 +56,14 @@ fn a_reference_is_followed_however_it_is_written() {
     let by_key = local("{ for key, server in terraform_data.server : key => server.id }");
     for after in [
         each("terraform_data.server[each.value].id"),
-        each("local.ids[each.key]") + &local("{ for own, next in local.next : own => terraform_data.server[next].id }"),
+        each("local.ids[each.key]")
+            + &local("{ for name, next in local.next : name => terraform_data.server[next].id }"),
         each("lookup(local.ids, \"${local.next[each.key]}\")") + &by_key,
         each("try(local.ids[each.value], null)")
             + &local("zipmap(keys(local.next), values(terraform_data.server)[*].id)"),
         each("module.peer[each.key].id") + call + &by_key,
         watch("for_each = local.ids", "input = each.value.id")
-            + &local("{ for own, next in local.next : own => terraform_data.server[next] if own != \"z\" }"),
+            + &local("{ for name, next in local.next : name => terraform_data.server[next] if name != \"z\" }"),
     ] {
         let project = refactored(&before, &(NEW_SERVERS.to_owned() + &after), module);
         assert_eq!(
@@ -181,7 +183,7 @@ fn an_output_in_the_state_says_whose_each_object_is() {
         // Terraform lists indexes and keys of one resource in no fixed order.
         let (state, key_of_x) = (project.pull(), if after.contains("for_each") { json!("x") } else { json!(0) });
         let mut instances = state["resources"][0]["instances"].as_array().unwrap().iter();
-        assert_eq!(instances.find(|own| own["index_key"] == key_of_x).unwrap()["attributes"]["id"], id_of_x);
+        assert_eq!(instances.find(|instance| instance["index_key"] == key_of_x).unwrap()["attributes"]["id"], id_of_x);
     }
 }
 

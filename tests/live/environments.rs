@@ -18,7 +18,7 @@ pub fn pool() -> [String; 2] {
         ("count = length(var.members)", "count.index", "var.members[count.index]"),
         ("for_each = toset(var.members)", "each.key", "each.key"),
     ]
-    .map(|(repetition, key, own)| {
+    .map(|(repetition, key, name)| {
         format!(
             r#"variable "members" {{ default = ["c", "a"] }}
 resource "terraform_data" "token" {{
@@ -27,7 +27,7 @@ resource "terraform_data" "token" {{
 resource "terraform_data" "member" {{
   {repetition}
   input            = terraform_data.token[{key}].id
-  triggers_replace = {own}
+  triggers_replace = {name}
 }}
 "#
         )
@@ -71,7 +71,7 @@ fn assert_clean(project: &Project, name: &str) {
     )
     .exits(0);
     assert!(
-        items(&project.json("p.json")["resource_changes"]).all(|own| own["change"]["actions"][0] == "no-op"),
+        items(&project.json("p.json")["resource_changes"]).all(|change| change["change"]["actions"][0] == "no-op"),
         "{name}"
     );
 }
@@ -102,10 +102,10 @@ fn one_script_moves_in_each_environment_with_its_own_variables() {
             let (variable, chdir) = (format!("TF_WORKSPACE={workspace}"), format!("-chdir={folder}"));
             project.run("env", &[&[&variable, "terraform", &chdir], arguments].concat()).exits(0)
         };
-        for own in environments {
-            project.write(&format!("{}/main.tf", own.0), &old);
-            terraform(own, &["apply", "-auto-approve"]);
-            project.write(&format!("{}/main.tf", own.0), &new);
+        for environment in environments {
+            project.write(&format!("{}/main.tf", environment.0), &old);
+            terraform(environment, &["apply", "-auto-approve"]);
+            project.write(&format!("{}/main.tf", environment.0), &new);
         }
         project.write(
             ".tfrekey.toml",
@@ -113,8 +113,8 @@ fn one_script_moves_in_each_environment_with_its_own_variables() {
         );
         project.tfrekey(&["plan", "--format", "script", "--shell", shell, "-o", file]).exits(0);
         project.run(shell, &[file]).exits(0).says("Done.");
-        for own in environments {
-            terraform(own, &["plan", "-detailed-exitcode"]);
+        for environment in environments {
+            terraform(environment, &["plan", "-detailed-exitcode"]);
         }
         let backup = project.files().into_iter().find(|file| file.ends_with("/1.tfstate")).unwrap();
         assert_eq!(items(&project.json(&backup)["resources"][0]["instances"]).count(), 2);

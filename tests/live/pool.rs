@@ -5,7 +5,7 @@ use crate::sandbox::{FILES, Run, STATE, TFREKEY, items};
 use crate::servers::wait_until;
 
 /// Members write each create and destroy to `log`. Each needs its node.
-fn code(repetition: &str, own: &str, index: &str, members: &str) -> String {
+fn code(repetition: &str, name: &str, index: &str, members: &str) -> String {
     format!(
         r#"locals {{
   members = {members}
@@ -13,12 +13,12 @@ fn code(repetition: &str, own: &str, index: &str, members: &str) -> String {
 
 resource "null_resource" "node" {{
   {repetition}
-  triggers = {{ name = {own} }}
+  triggers = {{ name = {name} }}
 }}
 
 resource "null_resource" "member" {{
   {repetition}
-  triggers = {{ name = {own}, node = null_resource.node[{index}].id }}
+  triggers = {{ name = {name}, node = null_resource.node[{index}].id }}
 
   provisioner "local-exec" {{
     command = "echo create ${{self.triggers.name}} >> log"

@@ -130,9 +130,9 @@ impl Project {
 /// Two members on `count`, and then on `for_each`. A change in `shared` replaces both.
 pub fn pair(shared: &str) -> [String; 2] {
     [("count = 2", r#"["a", "b"][count.index]"#), (r#"for_each = toset(["a", "b"])"#, "each.key")].map(
-        |(repetition, own)| {
+        |(repetition, name)| {
             format!(
-                "resource \"terraform_data\" \"n\" {{\n  {repetition}\n  triggers_replace = [{own}, {shared}]\n}}\n"
+                "resource \"terraform_data\" \"n\" {{\n  {repetition}\n  triggers_replace = [{name}, {shared}]\n}}\n"
             )
         },
     )

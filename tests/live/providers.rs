@@ -6,9 +6,9 @@ const NULL: &str = "terraform {\n  required_providers {\n    null = { source = \
 const COUNTED: [&str; 2] = ["count = 2", r#"["billing", "search"][count.index]"#];
 const KEYED: [&str; 2] = [r#"for_each = toset(["billing", "search"])"#, "each.key"];
 
-fn job(type_name: &str, [repetition, own]: [&str; 2]) -> String {
+fn job(type_name: &str, [repetition, queue]: [&str; 2]) -> String {
     let attribute = if type_name == "null_resource" { "triggers" } else { "triggers_replace" };
-    format!("resource \"{type_name}\" \"job\" {{\n  {repetition}\n  {attribute} = {{ queue = {own} }}\n}}\n")
+    format!("resource \"{type_name}\" \"job\" {{\n  {repetition}\n  {attribute} = {{ queue = {queue} }}\n}}\n")
 }
 
 fn changed(program: &str, before: &str, after: &str) -> Project {

@@ -62,8 +62,8 @@ fn the_way_back_carries_program_directory_workspace_and_variables_but_no_secret(
     project.sandbox.variables.push(("TF_DATA_DIR", "it's data".into()));
     let backend = "variable \"token\" { default = \"\" }\nvariable \"spaces\" {}\nterraform {\n  backend \"local\" { workspace_dir = var.spaces }\n}\n";
     project.write("backend.tf", backend);
-    project.write("own.tfvars", "spaces = \"spaces\"\n");
-    let ([old, new], file) = (pair("0"), "-var-file=own.tfvars");
+    project.write("custom.tfvars", "spaces = \"spaces\"\n");
+    let ([old, new], file) = (pair("0"), "-var-file=custom.tfvars");
     project.write("main.tf", old);
     project.terraform(&["init", file]);
     for name in ["dev", "prod"] {

@@ -80,12 +80,12 @@ fn a_whole_module_instance_is_one_block() {
 #[test]
 fn blocks_are_added_to_a_file_once() {
     let sandbox = Sandbox::of("hostile-keys");
-    let own = "# mine\r\nlocals { a = \"\\u00e9\" }";
-    sandbox.write("moved.tf", own);
+    let existing = "# mine\r\nlocals { a = \"\\u00e9\" }";
+    sandbox.write("moved.tf", existing);
     let add = || sandbox.on_files("plan", &["--format", "moved", "-o", "moved.tf"]).exits(0);
     add();
     let once = sandbox.read("moved.tf");
-    assert!(once.starts_with(&format!("{own}\r\n\r\nmoved {{\r\n")));
+    assert!(once.starts_with(&format!("{existing}\r\n\r\nmoved {{\r\n")));
     add().says("Nothing to add");
     assert_eq!(sandbox.read("moved.tf"), once);
 }

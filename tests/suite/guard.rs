@@ -278,7 +278,10 @@ fn sarif_places_each_finding_in_the_repository_and_knows_it_again() {
     for (old, new) in before.iter().zip(results()) {
         assert_eq!(sarif_position(&new), ("%C3%A9%20%231/main.tf", sarif_position(old).1 + 1));
         assert_eq!(old["partialFingerprints"], new["partialFingerprints"]);
-        assert_eq!(before.iter().filter(|own| own["partialFingerprints"] == old["partialFingerprints"]).count(), 1);
+        assert_eq!(
+            before.iter().filter(|result| result["partialFingerprints"] == old["partialFingerprints"]).count(),
+            1
+        );
     }
     let standing =
         |result: &Value| json!([result["ruleId"], result["level"], result["suppressions"][0]["justification"]]);

@@ -153,7 +153,7 @@ fn a_mistyped_setting_gets_the_nearest_name() {
         ("match = 3", "text in quotes"),
         ("format-version = 2", "Upgrade"),
     ] {
-        sandbox.write("own.toml", settings);
-        plan(&sandbox, &["--config", "own.toml"]).exits(1).says("own.toml").says(advice);
+        sandbox.write("custom.toml", settings);
+        plan(&sandbox, &["--config", "custom.toml"]).exits(1).says("custom.toml").says(advice);
     }
 }

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::sandbox::repository;
 
-/// From the top down.
+/// The layers, from the top down.
 const LAYERS: [&str; 12] =
     ["cli", "workflow", "system", "render", "guard", "rewrite", "report", "matching", "code", "read", "model", "base"];
 const LAYERS_WITH_IO: usize = 3;
@@ -19,24 +19,24 @@ const TERMINAL: &str =
 /// What a file's text uses and must not. `path` is relative to `src/`.
 fn faults(path: &Path, text: &str) -> Vec<String> {
     let level = |name: &str| LAYERS.iter().position(|layer| *layer == name);
-    let Some(own) = level(path.iter().next().unwrap().to_str().unwrap()) else { return vec!["no layer".into()] };
+    let Some(layer) = level(path.iter().next().unwrap().to_str().unwrap()) else { return vec!["no layer".into()] };
     let code: String = text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("//")).collect();
     let found = |pattern: &str| -> Vec<String> {
         Regex::new(pattern).unwrap().find_iter(&code).map(|found| found.as_str().to_owned()).collect()
     };
-    // Groups and the root's own exports would hide the layer, so a path from the root must name it first.
+    // A group or a re-export from the crate's root would hide the layer, so a path from the root must name it first.
     let depth = path.iter().count() - usize::from(path.ends_with("mod.rs"));
     let mut faults = found(&format!(r"\bcrate::(\w+|\W)|(super::){{{depth}}}({})::", LAYERS.join("|")));
     faults.retain(|used| {
         let name = used.trim_end_matches("::").rsplit("::").next().unwrap();
         name != "seeded"
-            && (name != "code" || own > level("model").unwrap())
-            && level(name).is_none_or(|used| used < own)
+            && (name != "code" || layer > level("model").unwrap())
+            && level(name).is_none_or(|used| used < layer)
     });
-    if own >= LAYERS_WITH_IO {
+    if layer >= LAYERS_WITH_IO {
         faults.extend(found(IO));
     }
-    if own > 0 {
+    if layer > 0 {
         faults.extend(found(TERMINAL));
     }
     faults

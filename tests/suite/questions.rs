@@ -6,7 +6,7 @@ use crate::sandbox::{FILES, Run, STATE, Sandbox, items};
 use crate::sketch::Sketch;
 use crate::terminal::{Terminal, repeating_flags};
 
-/// Without the code, which could settle what these tests ask about.
+/// The case without its code, which could settle what these tests ask about.
 fn files_of(case: &str) -> Sandbox {
     let sandbox = Sandbox::of(case);
     std::fs::remove_file(sandbox.path("main.tf")).unwrap();
@@ -42,7 +42,7 @@ fn answers_move_the_objects_and_become_one_flag() {
     let (ids, keys) = ([0, 1, 2].map(|index| id_at(&sandbox, &json!(index))), new_keys(&sandbox));
     let mut terminal = apply(&sandbox, &[]);
     terminal.shows(&ids[2]).chooses("Where does random_id.worker[0]", 3);
-    // The second has left. An address that is taken is not offered again.
+    // The second member was removed. An address that is taken is not offered again.
     terminal.chooses("Where does random_id.worker[1]", 3).chooses("Where does random_id.worker[2]", 1);
     let run = terminal.confirms("yes").ends().exits(0);
     assert_eq!([&keys[2], &json!(1), &keys[0]].map(|key| id_at(&sandbox, key)), ids);
@@ -125,7 +125,7 @@ fn skipping_and_cancelling_change_nothing_and_keep_the_answers() {
     for (keys, code) in [("\x1b", 2), ("\x03", 1), (&skip_all, 2)] {
         let sandbox = files_of("all-identical");
         let before = (sandbox.files(), sandbox.read(STATE));
-        // The stray Enter chooses nothing.
+        // The extra Enter chooses nothing.
         let run = apply(&sandbox, &[]).presses("\r\x1b[B\x1b[B\r").shows("Where does").presses(keys).ends().exits(code);
         let second = format!("random_id.worker[{}]", new_keys(&sandbox)[1]);
         assert_eq!(repeating_flags(&run), ["--pair", "random_id.worker[0]", &second]);

@@ -60,10 +60,11 @@ fn text(value: &Value) -> &str {
 /// The report, as a rule's `then` lines have it.
 fn outcome(report: &Value) -> Vec<String> {
     let list = |list: &Value| items(list).map(text).collect::<Vec<_>>().join(" ");
-    let moves = items(&report["moves"])
-        .map(|own| format!("{} -> {} {}: {}", own["from"], own["to"], own["confidence"], text(&own["because"])));
-    let groups = items(&report["ambiguous"]).map(|own| format!("{} ? {}", list(&own["from"]), list(&own["to"])));
-    let doubts = items(&report["doubts"]).map(|own| format!("{} {}", own["address"], text(&own["reason"])));
+    let moves = items(&report["moves"]).map(|found| {
+        format!("{} -> {} {}: {}", found["from"], found["to"], found["confidence"], text(&found["because"]))
+    });
+    let groups = items(&report["ambiguous"]).map(|group| format!("{} ? {}", list(&group["from"]), list(&group["to"])));
+    let doubts = items(&report["doubts"]).map(|doubt| format!("{} {}", doubt["address"], text(&doubt["reason"])));
     let lines: Vec<_> = moves.chain(groups).chain(doubts).map(|line| line.replace(['"', '\\'], "")).collect();
     if lines.is_empty() { vec!["nothing moves, and nothing is in doubt".into()] } else { lines }
 }
@@ -83,10 +84,14 @@ fn every_printed_hint_is_accepted_and_settles_something() {
     let mut pasted = 0;
     for rule in Rule::all().into_iter().filter(|rule| rule.hints.is_empty()) {
         let report = rule.report_with(&[]);
-        for open in items(&report["ambiguous"]).chain(items(&report["doubts"])).filter(|own| !own["hint"].is_null()) {
+        for open in items(&report["ambiguous"]).chain(items(&report["doubts"])).filter(|open| !open["hint"].is_null()) {
             let flag: Vec<&str> = items(&open["hint"]["arguments"]).map(text).collect();
             let next = rule.report_with(&flag);
-            assert!(!items(&next["ambiguous"]).chain(items(&next["doubts"])).any(|own| own == open), "{}", rule.name);
+            assert!(
+                !items(&next["ambiguous"]).chain(items(&next["doubts"])).any(|still_open| still_open == open),
+                "{}",
+                rule.name
+            );
             pasted += 1;
         }
     }

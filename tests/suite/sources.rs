@@ -25,8 +25,8 @@ fn the_plan_tells_whether_tofu_files_count() {
     for (provider, is_complete, file) in [
         ("registry.terraform.io/hashicorp/random", json!(true), "main.tf"),
         ("registry.opentofu.org/hashicorp/random", json!(null), "main.tofu"),
-        ("example.com/own/random", json!(true), "main.tf"),
-        ("example.com/own/random", json!(null), "main.tofu"),
+        ("example.com/acme/random", json!(true), "main.tf"),
+        ("example.com/acme/random", json!(null), "main.tofu"),
     ] {
         let sandbox = Sandbox::of(CASE);
         sandbox.write("main.tofu", sandbox.read("main.tf"));

@@ -1,4 +1,4 @@
-//! The way back that `apply` prints, and what `undo` says it cannot bring back.
+//! The undo command that `apply` prints, and what `undo` says it cannot bring back.
 
 use serde_json::json;
 

@@ -93,8 +93,8 @@ fn answer(mut request: Request, account: &Mutex<Account>) {
 /// `names` is a list in HCL. The groups are on `count`, and then on `for_each`.
 pub fn groups(names: &str) -> [String; 2] {
     [("count = length(local.names)", "local.names[count.index]"), ("for_each = toset(local.names)", "each.key")].map(
-        |(repetition, own)| {
-            format!("locals {{ names = {names} }}\nresource \"aws_iam_group\" \"team\" {{\n  {repetition}\n  name = {own}\n}}\n")
+        |(repetition, name)| {
+            format!("locals {{ names = {names} }}\nresource \"aws_iam_group\" \"team\" {{\n  {repetition}\n  name = {name}\n}}\n")
         },
     )
 }

@@ -51,7 +51,7 @@ fn read_json(path: &Path) -> Value {
     serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
 }
 
-/// Fails on a missing field, which would otherwise pass every check of its items.
+/// The items of a JSON list. It fails on a missing field, which would otherwise pass every check of its items.
 #[track_caller]
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
     let Some(list) = list.as_array() else { panic!("not a list: {list}") };
@@ -78,7 +78,7 @@ impl Sandbox {
         sandbox
     }
 
-    /// With the case's plan, state and new code.
+    /// A sandbox with a recorded case's plan, state and new code.
     pub fn of(case: &str) -> Self {
         let (sandbox, case) = (Self::new(), Case::named(case));
         sandbox.copy(&case.folder.join("after"), "");
@@ -188,7 +188,7 @@ impl Sandbox {
 }
 
 pub struct Run {
-    /// `None` if a signal ended it.
+    /// The exit status, or `None` if a signal ended the program.
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,

@@ -55,8 +55,8 @@ fn key(key: Option<InstanceKey<'_>>) -> Value {
 }
 
 fn module(address: &Address) -> String {
-    let step = |(name, own): (&str, Option<InstanceKey<'_>>)| match own {
-        Some(_) => format!("module.{name}[{}]", key(own)),
+    let step = |(name, module_key): (&str, Option<InstanceKey<'_>>)| match module_key {
+        Some(_) => format!("module.{name}[{}]", key(module_key)),
         None => format!("module.{name}"),
     };
     address.modules().map(step).collect::<Vec<_>>().join(".")
@@ -77,14 +77,20 @@ fn block(address: &Address) -> String {
 fn target(side: &[Instance], holder: &Address, text: &str) -> Option<Address> {
     let name = text.strip_prefix(['@', '~'])?;
     let lone = address(format!("{}.{name}", module(holder)).trim_start_matches('.'));
-    let is_meant = |own: &&Address| {
-        **own == lone
-            || (module(own) == module(holder)
-                && block(own) == block(&lone)
+    let is_meant = |address: &&Address| {
+        **address == lone
+            || (module(address) == module(holder)
+                && block(address) == block(&lone)
                 && !name.contains('[')
-                && own.key() == holder.key())
+                && address.key() == holder.key())
     };
-    Some(side.iter().map(|own| &own.0).find(is_meant).unwrap_or_else(|| panic!("no {text} for {holder}")).clone())
+    Some(
+        side.iter()
+            .map(|(address, _)| address)
+            .find(is_meant)
+            .unwrap_or_else(|| panic!("no {text} for {holder}"))
+            .clone(),
+    )
 }
 
 fn literal(text: &str) -> Value {
@@ -142,7 +148,8 @@ impl Sketch {
 
     pub fn plan(&self) -> Value {
         let (mut changes, mut planned) = (Vec::new(), BTreeMap::<&Address, Value>::new());
-        let mut left: BTreeMap<_, _> = self.old.iter().map(|own| (own.0.clone(), self.object(own))).collect();
+        let mut left: BTreeMap<_, _> =
+            self.old.iter().map(|instance| (instance.0.clone(), self.object(instance))).collect();
         for (at, arguments) in &self.new {
             let (previous, import) = (self.mark(at, "moved").map(address), self.mark(at, "import").map(address));
             let imported = import.as_ref().map(|from| left[from].clone());
@@ -181,7 +188,7 @@ impl Sketch {
                 json!({"actions": [self.mark(&at, "action").unwrap_or("delete")], "before": before}),
             ));
         }
-        changes.iter_mut().for_each(|own| own["change"]["before_sensitive"] = json!({}));
+        changes.iter_mut().for_each(|change| change["change"]["before_sensitive"] = json!({}));
         let mut providers = json!({"p": {"name": "p"}});
         for (.., alias) in self.marks.iter().filter(|mark| mark.1 == "alias") {
             providers[format!("p.{alias}")] = json!({"name": "p", "alias": alias});
@@ -211,7 +218,8 @@ impl Sketch {
             block[name] = json!(key.map(|_| json!({"references": ["local.members"]})));
         };
         let mut root = json!({});
-        let blocks: BTreeMap<_, _> = self.new.iter().chain(&self.off).map(|own| (block(&own.0), own)).collect();
+        let blocks: BTreeMap<_, _> =
+            self.new.iter().chain(&self.off).map(|instance| (block(&instance.0), instance)).collect();
         for (address, arguments) in blocks.into_values() {
             let mut module = &mut root;
             for (name, key) in address.modules() {

@@ -11,7 +11,7 @@ use nix::sys::termios::{LocalFlags, tcgetattr};
 
 use crate::sandbox::{Run, Sandbox, TFREKEY};
 
-/// Only ends a test that would otherwise hang.
+/// This limit only ends a test that would otherwise hang.
 const PATIENCE: Duration = Duration::from_secs(120);
 const MENU: &str = "Esc cancels";
 
