@@ -65,13 +65,13 @@ pub fn compare(reviews: &mut [Review], summaries: Vec<Summary>) -> Result<()> {
     let (transfers, keepers) = (possible_transfers(remaining, |_, _| true)?, Keepers::new(&objects));
     for (source, review) in reviews.iter_mut().enumerate() {
         let kept_elsewhere = |finding: &Finding| {
-            let may_share = |other: usize, is_predictable: bool| {
-                other != source && !(is_predictable && roots[other].names == roots[source].names)
+            let may_share = |other_plan: usize, is_predictable: bool| {
+                other_plan != source && !(is_predictable && roots[other_plan].names == roots[source].names)
             };
-            let (other, address) = keepers.of(&objects[source], finding.subjects.first()?, may_share)?;
+            let (other_plan, address) = keepers.of(&objects[source], finding.subjects.first()?, may_share)?;
             let reason = format!(
                 "is the same real object as {address} in {}, so destroying it deletes that one too",
-                names[other]
+                names[other_plan]
             );
             Some((reason, "Take it out of this state with `state rm` instead", Need::StateRm))
         };
@@ -101,10 +101,10 @@ pub fn compare(reviews: &mut [Review], summaries: Vec<Summary>) -> Result<()> {
 /// Stops offering `moved` blocks that would be wrong for another plan of the same root module, which would obey them
 /// too.
 fn withdraw_wrong_blocks(reviews: &mut [Review], roots: &[RootModule], names: &[String]) {
-    let fault = |at: usize, other: usize| {
-        let conflicts = merged([(&*names[at], &roots[at].blocks), (&*names[other], &roots[other].blocks)]).1;
-        let faults = roots[other].needs.faults(&roots[at].blocks, &[ModulePath::default()]);
-        conflicts.into_iter().chain(faults.into_iter().map(|fault| format!("in {}, {fault}", names[other]))).next()
+    let fault = |at: usize, other_plan: usize| {
+        let conflicts = merged([(&*names[at], &roots[at].blocks), (&*names[other_plan], &roots[other_plan].blocks)]).1;
+        let faults = roots[other_plan].needs.faults(&roots[at].blocks, &[ModulePath::default()]);
+        conflicts.into_iter().chain(faults.into_iter().map(|fault| format!("in {}, {fault}", names[other_plan]))).next()
     };
     // Hundreds of workspaces may need the very same blocks.
     let mut suited = FxHashSet::default();
@@ -115,8 +115,9 @@ fn withdraw_wrong_blocks(reviews: &mut [Review], roots: &[RootModule], names: &[
         if suited.contains(&offer) {
             continue;
         }
-        let mut others = (0..roots.len()).filter(|&other| other != at && roots[other].may_be(&roots[at]));
-        match others.find_map(|other| fault(at, other)) {
+        let mut others =
+            (0..roots.len()).filter(|&other_plan| other_plan != at && roots[other_plan].may_be(&roots[at]));
+        match others.find_map(|other_plan| fault(at, other_plan)) {
             Some(fault) => {
                 review.remedy = Some(Remedy::Command(format!("they would be wrong for another plan: {fault}")))
             }

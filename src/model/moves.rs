@@ -14,7 +14,10 @@ impl MoveSet {
         let mut moves: Vec<_> = moves.into_iter().filter(|(from, to)| from != to).collect();
         moves.sort_unstable();
         let invalid = |problem| {
-            Err(Error::new(problem, "Each object moves once, to an address of its own type that no other takes."))
+            Err(Error::new(
+                problem,
+                "Each object moves once, to an address of the same type that no other object takes.",
+            ))
         };
         if let Some([(twice, _), _]) = moves.array_windows().find(|[a, b]| a.0 == b.0) {
             return invalid(format!("{twice} is moved twice"));

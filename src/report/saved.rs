@@ -54,7 +54,7 @@ struct RawDoubt {
 #[derive(Clone)]
 pub struct Proposal {
     pub moves: MoveSet,
-    /// How many of `moves` the user is told about. The others are supporting moves.
+    /// How many of `moves` pair an object with its new address. The others are supporting moves.
     pub pairings: usize,
     /// The objects that only move to make room, and are then destroyed.
     pub displaced: FxHashSet<Address>,

@@ -10,7 +10,6 @@ mod spellings;
 use std::fmt;
 use std::sync::Arc;
 
-use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use crate::base::text::Text;
@@ -219,6 +218,9 @@ impl Mask {
 
 impl FromIterator<Path> for Mask {
     fn from_iter<I: IntoIterator<Item = Path>>(paths: I) -> Self {
-        Self(paths.into_iter().sorted_unstable().dedup().collect())
+        let mut paths: Vec<Path> = paths.into_iter().collect();
+        paths.sort_unstable();
+        paths.dedup();
+        Self(paths)
     }
 }

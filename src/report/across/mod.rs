@@ -9,9 +9,10 @@ mod unrequested;
 
 use std::collections::BTreeMap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
 
-use super::Report;
+use super::{Move, Report};
 use crate::model::address::{Address, Key, Segment};
 use crate::model::change::{Action, Change};
 use crate::model::confidence::Confidence;
@@ -125,36 +126,29 @@ impl Plan {
 }
 
 /// Pairs foreign objects with the same address in the destination. If a block has moved unchanged from one
-/// configuration to another, its addresses identify its objects, as they do within one state. Only objects that `found`
-/// leaves likely or ambiguous are paired.
-pub fn kept_addresses(plan: &Plan, found: &Report, removed: &[RemovedObjects]) -> BTreeMap<Address, Address> {
+/// configuration to another, its addresses identify its objects, as they do within one state. Only objects that
+/// `report` leaves likely or ambiguous are paired.
+pub fn kept_addresses(plan: &Plan, report: &Report, removed: &[RemovedObjects]) -> BTreeMap<Address, Address> {
     let has_position = |address: &Address| address.keys().any(Key::is_position);
-    let mut sizes = FxHashMap::<Address, usize>::default();
-    plan.changes.iter().for_each(|change| *sizes.entry(change.address.block()).or_default() += 1);
-    let has_shift = found
-        .moves
-        .iter()
-        .any(|found_move| has_position(&found_move.from) && real_address(&found_move.from) != found_move.to);
-    let likely = found.moves.iter().filter(|found_move| {
-        found_move.confidence == Confidence::Likely && real_address(&found_move.from) == found_move.to
-    });
-    let grouped = found.ambiguous.iter().flat_map(|group| {
+    let sizes = plan.changes.iter().counts_by(|change| change.address.block());
+    let keeps_address = |found: &Move| real_address(&found.from) == found.to;
+    let has_shift = report.moves.iter().any(|found| has_position(&found.from) && !keeps_address(found));
+    let likely = report.moves.iter().filter(|found| found.confidence == Confidence::Likely && keeps_address(found));
+    let grouped = report.ambiguous.iter().flat_map(|group| {
         let open: FxHashSet<&Address> = group.to.iter().collect();
         group.from.iter().filter(move |from| open.contains(&real_address(from)))
     });
     let is_kept = |from: &&Address| {
         let (Some((source, to)), Some(old)) = (origin(from), plan.change_at(from)) else { return false };
         let is_as_it_was = |new: &Change| new.action == Action::Create && agrees(&old.before, &new.after, Mask::NONE);
+        let is_also_in = |state| state != source && plan.change_at(&to.in_module(0, &module_of(state))).is_some();
+        // An index only identifies an object if its list has the same length, and nothing has shifted.
+        let may_have_shifted = has_position(&to) && (has_shift || sizes.get(&from.block()) != sizes.get(&to.block()));
         removed[source].has_left_the_code(&to)
             && plan.change_at(&to).is_some_and(is_as_it_was)
-            && (0..removed.len())
-                .all(|other| other == source || plan.change_at(&to.in_module(0, &module_of(other))).is_none())
-            && (!has_position(&to) || (!has_shift && sizes.get(&from.block()) == sizes.get(&to.block())))
+            && !(0..removed.len()).any(is_also_in)
+            && !may_have_shifted
     };
-    likely
-        .map(|found_move| &found_move.from)
-        .chain(grouped)
-        .filter(is_kept)
-        .map(|from| (from.clone(), real_address(from)))
-        .collect()
+    let open = likely.map(|found| &found.from).chain(grouped);
+    open.filter(is_kept).map(|from| (from.clone(), real_address(from))).collect()
 }
