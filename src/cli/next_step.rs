@@ -12,9 +12,9 @@ use crate::render::style::command_line;
 use crate::report::Report;
 use crate::report::environments::Reports;
 use crate::rewrite::blocks;
-use crate::rewrite::convert::Verdict;
+use crate::rewrite::convert::Convertibility;
 use crate::rewrite::state_mv::check_addressable;
-use crate::workflow::convert::survey::prospects;
+use crate::workflow::convert::survey::candidates;
 use crate::workflow::search::Search;
 
 /// Some prose, and the commands that it leads to.
@@ -93,8 +93,8 @@ fn script_name() -> &'static str {
 
 /// Someone with nothing to move may not have made the edit yet.
 fn convertible(search: &Search, typed: &Typed) -> Option<Step> {
-    let mut blocks = prospects(&search.plan.sources);
-    blocks.retain(|block| matches!(block.verdict, Verdict::Converts { .. }));
+    let mut blocks = candidates(&search.plan.sources);
+    blocks.retain(|block| matches!(block.convertibility, Convertibility::Converts { .. }));
     let command = typed.without(&["plan", "state"]).again("convert", &[&blocks.first()?.name]);
     let names = listed(blocks.iter().map(|block| printable(&block.name)), 3);
     let place = if search.workspace.is_none() { " In the configuration's directory:" } else { "" };

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::node::{Kind, Node};
+use crate::model::address::{Address, Key, Segment, Target};
 
 #[derive(Clone, Default)]
 pub struct Block {
@@ -45,6 +46,20 @@ impl Block {
         match (self.kind.as_str(), self.labels.len()) {
             ("resource", 2) => Some(self.labels.join(".")),
             ("data", 2) | ("module", 1) => Some(format!("{}.{}", self.kind, self.labels.join("."))),
+            _ => None,
+        }
+    }
+
+    /// The address of one instance of a resource, a data source or a module call, in one instance of its module.
+    pub fn address(&self, module: &[Segment], key: Key) -> Option<Target> {
+        match (self.kind.as_str(), &self.labels[..]) {
+            (kind @ ("resource" | "data"), [type_name, name]) => {
+                let block = Address::of_block(module.into(), type_name.as_str().into(), name.as_str().into());
+                Some(Target::Resource(Address { is_data: kind == "data", key, ..block }))
+            }
+            ("module", [name]) => Some(Target::Module(
+                module.iter().cloned().chain([Segment { name: name.as_str().into(), key }]).collect(),
+            )),
             _ => None,
         }
     }

@@ -8,7 +8,7 @@ use crate::base::text::escape::printable;
 use crate::base::text::words::{counted, listed};
 use crate::rewrite::convert::{Dependence, Positional};
 
-/// A proved conversion.
+/// What a conversion does.
 #[derive(Default)]
 pub struct Summary {
     pub blocks: BTreeSet<String>,
@@ -17,7 +17,7 @@ pub struct Summary {
     pub moves: usize,
     /// Whether the old code plans changes that have nothing to do with the list.
     pub has_pending_changes: bool,
-    /// Empty where there is only one.
+    /// The names of the environments, if there are several.
     pub environments: Vec<String>,
     pub positional: Vec<Positional>,
 }

@@ -1,11 +1,11 @@
 //! Writes reports in each format. Everything here returns text; printing is the command line's job.
 
+pub mod candidates;
 pub mod convert;
 pub mod diff;
 pub mod explain;
 pub mod guard;
 pub mod markdown;
-pub mod prospects;
 mod redact;
 pub mod script;
 pub mod script_for_several;

@@ -3,6 +3,7 @@
 pub mod across;
 pub mod apply;
 pub mod blocks_file;
+pub mod change_set;
 mod code;
 pub mod convert;
 pub mod each;

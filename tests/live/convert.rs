@@ -159,3 +159,30 @@ fn a_pool_converts_beside_code_that_is_hard_to_parse() {
     assert!(!run.stderr.contains("cannot read"), "{}", run.stderr);
     project.assert_only_moves();
 }
+
+#[test]
+fn a_file_that_cannot_be_read_stops_only_the_work_that_needs_it() {
+    let too_deep = format!("variable \"v\" {{}}\nlocals {{ deep = {}1{} }}\n", "(".repeat(200), ")".repeat(200));
+    let with_call = |value: &str| format!("{}module \"m\" {{\n  source = \"./m\"\n  v = {value}\n}}\n", listed());
+    let project = deployed("terraform", &[("main.tf", &with_call("var.names")), ("m/main.tf", &too_deep)]);
+    project.assert_refuses(&["terraform_data.a"], "m/main.tf (line 2: it is nested too deeply)");
+
+    project.write("main.tf", &with_call("1"));
+    project.convert(&["terraform_data.a"]).exits(0);
+    project.assert_only_moves();
+}
+
+#[test]
+fn a_list_in_a_json_local_value_is_converted() {
+    let code = json!({
+        "locals": {"hosts": [{"name": "web", "size": 1}, {"name": "db", "size": 2}]},
+        "resource": {"terraform_data": {"a": {
+            "count": "${length(local.hosts)}",
+            "input": {"tags": ["\"${local.hosts[count.index].name}\"\n", "$${literal}"]},
+        }}},
+    });
+    let project = deployed("terraform", &[("main.tf.json", &code.to_string())]);
+    project.convert(&["terraform_data.a"]).exits(0);
+    assert!(project.read("main.tf.json").contains(r#"["\"${each.value.name}\"\n","$${literal}"]"#));
+    project.assert_only_moves();
+}

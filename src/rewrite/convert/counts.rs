@@ -1,20 +1,35 @@
-//! A module's counted blocks, and what each `count` counts.
+//! A module's blocks that have a `count`, and how they use `count.index`.
 
 use std::collections::BTreeSet;
 
+use super::Refusal;
 use crate::code::{
-    Argument, Block, CountedBlock, File, Module, Node, Position, Repetition, block_named, blocks_in_path,
+    Argument, Block, CountedBlock, File, Lookup, Module, Node, Position, Repetition, Step, block_named, blocks_in_path,
 };
+use crate::model::address::{Key, Segment, Target};
 
 /// A block with `count`.
 #[derive(Clone)]
 pub struct Counted<'m> {
-    /// As a reference spells it.
+    /// The name as a reference spells it, such as `aws_instance.web`.
     pub name: String,
+    /// The file and the block that set the count. If an override file sets it, these are the override's.
     pub(super) file: &'m File,
-    pub(super) block: &'m Block,
-    pub(super) count: &'m Argument,
+    pub block: &'m Block,
+    pub count: &'m Argument,
     pub(super) repetition: Repetition<'m>,
+}
+
+impl Module {
+    /// Its counted blocks, in the order of the files.
+    pub fn counted(&self) -> Vec<Counted<'_>> {
+        let names = self.blocks().filter(|(file, _)| !file.kind.is_override).filter_map(|(_, block)| block.name());
+        let counted = |name: String| {
+            let (repetition, (file, block, count)) = (self.repetition(&name)?, self.written_argument(&name, "count")?);
+            Some(Counted { name, file, block, count, repetition })
+        };
+        names.filter_map(counted).collect()
+    }
 }
 
 impl Counted<'_> {
@@ -22,8 +37,18 @@ impl Counted<'_> {
         self.file.position(self.count.name_start)
     }
 
-    /// Whether it takes an instance of `other` by `count.index`.
-    pub(super) fn picks_from(&self, other: &Counted<'_>) -> bool {
+    /// The address of one of its instances, in one instance of its module.
+    pub fn address(&self, module: &[Segment], key: Key) -> Target {
+        self.block.address(module, key).expect("a counted block has a name")
+    }
+
+    /// `problem` goes on from the block's name, as in "has no count".
+    pub(super) fn refuse(&self, problem: &str, advice: &str) -> Refusal {
+        Refusal { block: Some(self.name.clone()), ..Refusal::at(self.position(), problem, advice) }
+    }
+
+    /// Whether it takes the instance of `other` at `count.index`.
+    pub(super) fn takes_from(&self, other: &Counted<'_>) -> bool {
         self.block.lists_by_count_index().iter().any(|list| block_named(list).is_some_and(|name| name == other.name))
     }
 
@@ -32,51 +57,31 @@ impl Counted<'_> {
         self.repetition.counted_block.as_ref().is_some_and(|counted| counted.name == other.name)
     }
 
-    /// The block whose instances it counts, if nothing but that count makes it wait for the block.
+    /// The block whose instances it counts, if nothing but that count makes Terraform create that block first.
     pub(super) fn awaited(&self) -> Option<&CountedBlock> {
         let values = self.block.values().into_iter().filter(|value| !std::ptr::eq(*value, &self.count.value));
         let named: BTreeSet<_> = values.flat_map(Node::all).flat_map(blocks_in_path).collect();
         self.repetition.counted_block.as_ref().filter(|counted| !named.contains(&counted.name))
     }
 
-    /// The fields of its own item that it reads.
+    /// The fields that it reads of its item in the counted list: `name` for `var.users[count.index].name`.
     pub(super) fn fields(&self) -> BTreeSet<String> {
         let list = self.repetition.collection().map(Node::spelling);
-        let is_item = |node: &Node| {
-            let mut picks = node.bare().lookups().into_iter();
-            picks.any(|pick| {
-                let is_whole = pick.from.each.is_empty() && pick.from.rest.is_empty();
-                is_whole && pick.index.bare().is_count_index() && Some(pick.from.list.spelling()) == list
-            })
-        };
-        let quoted = |node: &Node| node.code().trim_matches('"').to_owned();
+        let is_of_list = |lookup: &Lookup<'_>| lookup.is_by_count_index() && Some(lookup.from.list.spelling()) == list;
+        let is_item =
+            |node: &Node| node.bare().lookups().iter().any(|lookup| is_of_list(lookup) && lookup.is_of_whole_item());
         let mut fields = BTreeSet::new();
         for node in self.block.nodes() {
-            let own = node
-                .lookups()
-                .into_iter()
-                .filter(|pick| pick.index.bare().is_count_index() && Some(pick.from.list.spelling()) == list);
-            fields.extend(own.filter_map(|pick| Some(pick.from.each.first()?.attribute()?.to_owned())));
-            if let Some([item, field, ..]) = node.call("lookup") {
-                fields.extend(is_item(item).then(|| quoted(field)));
-            }
-            let steps = node.steps().iter().enumerate().filter(|(at, _)| is_item(&node.before(*at)));
             fields.extend(
-                steps.filter_map(|(_, step)| step.attribute().map(Into::into).or_else(|| step.index().map(quoted))),
+                node.lookups().into_iter().filter(is_of_list).filter_map(|lookup| lookup.steps().next()?.field()),
             );
+            match (node.call("lookup"), &node.children[..]) {
+                (Some([item, field, ..]), _) if is_item(item) => fields.extend(field.string()),
+                // This is `element(list, count.index).name`.
+                (None, [item]) if is_item(item) => fields.extend(node.steps().first().and_then(Step::field)),
+                _ => {}
+            }
         }
         fields
-    }
-}
-
-impl Module {
-    /// In the order of the files.
-    pub fn counted(&self) -> Vec<Counted<'_>> {
-        let names = self.blocks().filter(|(file, _)| !file.kind.is_override).filter_map(|(_, block)| block.name());
-        let counted = |name: String| {
-            let (repetition, (file, block, count)) = (self.repetition(&name)?, self.written_argument(&name, "count")?);
-            Some(Counted { name, file, block, count, repetition })
-        };
-        names.filter_map(counted).collect()
     }
 }

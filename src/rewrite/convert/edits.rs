@@ -2,24 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Refusal;
 use super::expressions::{Dependence, Rewriter};
 use super::facts::Facts;
 use super::group::Group;
 use super::members::Members;
 use super::names::take;
 use super::walk::Walk;
-use super::{Moves, Refusal};
 use crate::base::splice::{Edit, splice};
-use crate::code::{Block, File, Kind, Module, Node, Position, block_named};
+use crate::code::{Block, File, Kind, Module, Node, Position, Symbol, block_named};
 
 #[derive(Default)]
 pub struct Rewritten {
-    /// Those that change.
+    /// The files that change.
     pub files: Vec<NewText>,
     pub positional: Vec<Positional>,
 }
 
-/// Both texts are without a byte-order mark.
+/// A file before and after a change. Both texts are without a byte-order mark.
 pub struct NewText {
     pub name: String,
     pub old: String,
@@ -35,22 +35,25 @@ pub struct Positional {
     pub cause: Dependence,
 }
 
-/// `facts` has, for each group, those of every instance of the module. `imports` has the moves, if it is a root module.
-/// `taken` has the names of local values in files that are not part of `module`.
+/// Rewrites one module. Each group comes with its facts in every instance of the module.
+///
+/// `importable` has the converted blocks of the whole configuration if this is a root module, since its `import` blocks
+/// may name those. `taken` has the names of the local values in files that only the other engine reads.
 pub fn rewrite(
     module: &Module,
-    groups: &[Group<'_>],
-    facts: &[Vec<Facts>],
-    imports: &Moves,
+    groups: &[(&Group<'_>, Vec<Facts>)],
+    importable: &BTreeSet<Symbol>,
     mut taken: BTreeSet<String>,
 ) -> Result<Rewritten, Refusal> {
     taken.extend(module.names_after("local.").map(str::to_owned));
     let mut converted = BTreeMap::new();
-    for (number, (group, facts)) in groups.iter().zip(facts).enumerate() {
-        let members = Members::of(number, group, facts, &mut taken)?;
+    for (group, facts) in groups {
+        let members = Members::of(group, facts, &mut taken)?;
         converted.extend(members.into_iter().map(|members| (members.block.name.clone(), members)));
     }
-    let mut first = Pass::new(&converted, imports);
+    // The first pass counts how often each block is used as a whole list. If that is more than once, the second pass
+    // declares a local value for the list, so that its long expression is not repeated.
+    let mut first = Pass::new(&converted, importable);
     let files = first.files(module)?;
     let repeated = first.rewriter.whole.iter().filter(|(_, uses)| **uses > 1);
     let list = |name: &String| format!("{}_list", name.rsplit('.').next().unwrap_or_default());
@@ -58,42 +61,42 @@ pub fn rewrite(
     if lists.is_empty() {
         return Ok(Rewritten { files, positional: first.positional });
     }
-    let mut second = Pass::new(&converted, imports);
+    let mut second = Pass::new(&converted, importable);
     second.rewriter.lists = lists;
     Ok(Rewritten { files: second.files(module)?, positional: second.positional })
 }
 
-/// What rewriting a group would leave bound to the position, or why it cannot be done. `blocks` are its own and those
-/// that refer to it.
+/// Rewrites a group without keeping the result. It returns the arguments that would still depend on the position.
+/// `blocks` are the group's blocks and those that refer to them.
 pub(super) fn try_out(group: &Group<'_>, facts: Facts, blocks: &[(&File, &Block)]) -> Result<Vec<Positional>, Refusal> {
-    let (facts, imports) = ([facts], Moves::default());
-    let members = Members::of(0, group, &facts, &mut BTreeSet::new())?;
+    let (facts, importable) = ([facts], BTreeSet::new());
+    let members = Members::of(group, &facts, &mut BTreeSet::new())?;
     let converted = members.into_iter().map(|members| (members.block.name.clone(), members)).collect();
-    let mut pass = Pass::new(&converted, &imports);
+    let mut pass = Pass::new(&converted, &importable);
     blocks.iter().try_for_each(|(file, block)| pass.block(file, block))?;
     Ok(pass.positional)
 }
 
-/// One way through the code.
+/// One pass through the code of a module.
 struct Pass<'r> {
     rewriter: Rewriter<'r>,
-    imports: &'r Moves,
+    importable: &'r BTreeSet<Symbol>,
     positional: Vec<Positional>,
     /// The new local values that have been written.
     declared: BTreeSet<&'r String>,
-    /// Of the file at hand.
+    /// The edits of the file at hand.
     edits: Vec<Edit>,
-    /// The name and the code of those that are still to be written, as JSON takes them all at once.
+    /// The name and the code of the new local values that are still to be written. A JSON file takes them all at once.
     locals: Vec<(String, String)>,
 }
 
 impl<'r> Pass<'r> {
-    fn new(converted: &'r BTreeMap<String, Members<'r>>, imports: &'r Moves) -> Self {
+    fn new(converted: &'r BTreeMap<String, Members<'r>>, importable: &'r BTreeSet<Symbol>) -> Self {
         let (positional, declared, edits, locals) = Default::default();
-        Self { rewriter: Rewriter::new(converted), imports, positional, declared, edits, locals }
+        Self { rewriter: Rewriter::new(converted), importable, positional, declared, edits, locals }
     }
 
-    /// Those that change.
+    /// Rewrites every file, and returns those that change.
     fn files(&mut self, module: &Module) -> Result<Vec<NewText>, Refusal> {
         let mut files = Vec::new();
         for file in &module.files {
@@ -111,19 +114,19 @@ impl<'r> Pass<'r> {
         if matches!(block.kind.as_str(), "moved" | "removed" | "terraform") {
             return Ok(());
         }
-        let own = block.name().and_then(|name| self.rewriter.converted.get(&name));
-        if let Some(members) = own.filter(|members| std::ptr::eq(members.block.block, block)) {
-            self.rewriter.own = None;
+        let current = block.name().and_then(|name| self.rewriter.converted.get(&name));
+        if let Some(members) = current.filter(|members| std::ptr::eq(members.block.block, block)) {
+            self.rewriter.current = None;
             self.repeat(file, members);
         }
-        self.rewriter.own = own;
+        self.rewriter.current = current;
         self.rewriter.is_in_resource = block.kind == "resource";
         let module = self.rewriter.converted.values().next().map(|members| members.group.module);
         let may_miss_members = !matches!(block.kind.as_str(), "resource" | "import");
         self.rewriter.measured =
             module.filter(|_| may_miss_members).map(|module| measured_in(block, module)).unwrap_or_default();
-        let Self { rewriter, imports, edits, positional, .. } = self;
-        Walk { rewriter, file, top: block, imports, edits, positional }.block(block, false)
+        let Self { rewriter, importable, edits, positional, .. } = self;
+        Walk { rewriter, file, top: block, importable, edits, positional }.block(block, false)
     }
 
     /// Turns a block's `count` into `for_each`, with the local values that it needs.
@@ -142,7 +145,7 @@ impl<'r> Pass<'r> {
     }
 }
 
-/// What a block, or a local value that it uses, takes the length or the indexes of.
+/// The blocks whose length or indexes this block takes, directly or in a local value that it uses.
 fn measured_in(block: &Block, module: &Module) -> BTreeSet<String> {
     let (mut waiting, mut seen, mut measured) = (block.nodes(), BTreeSet::new(), BTreeSet::new());
     while let Some(node) = waiting.pop() {

@@ -1,4 +1,4 @@
-//! The new code of one expression.
+//! Rewrites one expression so that it keeps its value after the conversion.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use super::facts::Items;
 use super::members::Members;
 use crate::code::{Kind, Lookup, Node, Step, block_named};
 
-/// What is wrong with an expression, and the way on.
+/// Why an expression cannot be rewritten, and what the user can do about it.
 pub type Obstacle = (String, &'static str);
 
 /// The ways in which a value still depends on the order of a list.
@@ -16,7 +16,7 @@ pub enum Dependence {
     Position,
     /// It is the item of another list at the member's position.
     OtherList,
-    /// It is that of whichever member is at some position.
+    /// It comes from whichever member is at some position, as `aws_instance.web[0].id` does.
     Member,
 }
 
@@ -25,10 +25,10 @@ pub struct Rewriter<'r> {
     /// The local value that lists a block's instances, where several expressions need that.
     pub lists: BTreeMap<String, String>,
     /// The block that the expression is in, if that is converted.
-    pub own: Option<&'r Members<'r>>,
+    pub current: Option<&'r Members<'r>>,
     /// Only a resource is sure to be evaluated after all the members that it refers to have been planned.
     pub is_in_resource: bool,
-    /// The blocks whose existing instances are counted here, so that an index is a position among those.
+    /// The blocks whose length the expression's block takes. An index into such a block counts only existing instances.
     pub measured: BTreeSet<String>,
     /// The variables of the loops around the expression, each with its new name.
     pub bound: Vec<(String, String)>,
@@ -44,7 +44,7 @@ impl<'r> Rewriter<'r> {
         Self {
             converted,
             lists,
-            own: None,
+            current: None,
             is_in_resource: false,
             measured,
             bound,
@@ -83,12 +83,13 @@ impl<'r> Rewriter<'r> {
         }
     }
 
+    /// The new code of a node that uses a converted block or `count.index`. `None` if only its parts may change.
     fn replacement(&mut self, node: &Node) -> Option<String> {
         if let Some(members) = node.argument_of("length").and_then(|list| self.members(&list.as_list().list)) {
             let is_whole = node.children[0].bare().splat().is_none();
             return Some(if is_whole { node.code().into() } else { format!("length({})", members.block.name) });
         }
-        if let Some(code) = node.lookups().iter().find_map(|pick| self.picked(node, pick)) {
+        if let Some(code) = node.lookups().iter().find_map(|lookup| self.rewritten_lookup(node, lookup)) {
             return Some(code);
         }
         if let Some((members, splat)) = node.splat().and_then(|splat| Some((self.members(&splat.list)?, splat))) {
@@ -97,13 +98,13 @@ impl<'r> Rewriter<'r> {
         if let Some(members) = self.members(node) {
             return Some(self.instances(members));
         }
-        let own = self.own?;
+        let current = self.current?;
         if let Some([map, key]) = node.call("lookup") {
-            return self.is_own_entry(map, key).then(|| "each.value".into());
+            return self.is_current_entry(map, key).then(|| "each.value".into());
         }
-        self.is_own_index(node).then(|| {
+        self.is_current_index(node).then(|| {
             self.depends(Dependence::Position);
-            own.position()
+            current.position()
         })
     }
 
@@ -114,13 +115,14 @@ impl<'r> Rewriter<'r> {
         self.lists.get(name).map_or_else(|| members.in_order(""), |list| format!("local.{list}"))
     }
 
-    fn picked(&mut self, node: &Node, pick: &Lookup<'_>) -> Option<String> {
-        let (list, is_own_index) = (&pick.from.list, self.is_own_index(pick.index.bare()));
+    /// The new code of `list[index]`, where the list is a converted block or the index is `count.index`.
+    fn rewritten_lookup(&mut self, node: &Node, lookup: &Lookup<'_>) -> Option<String> {
+        let (list, is_current_index) = (&lookup.from.list, self.is_current_index(lookup.index.bare()));
         let mut may_be_missing = None;
-        let item = match (self.members(list), self.own) {
-            (Some(members), Some(own)) if is_own_index && members.number == own.number => {
+        let item = match (self.members(list), self.current) {
+            (Some(members), Some(current)) if is_current_index && members.group.number == current.group.number => {
                 // `element()` did not fail on a member that `import` has not planned. It did on a block that is off.
-                if pick.wraps && !self.is_in_resource && members.is_on_whenever(own) {
+                if lookup.wraps && !self.is_in_resource && members.is_on_whenever(current) {
                     may_be_missing = Some(&members.block.name);
                 }
                 format!("{}[each.key]", members.block.name)
@@ -128,65 +130,74 @@ impl<'r> Rewriter<'r> {
             (Some(members), _) => {
                 self.depends(Dependence::Member);
                 // `element()` wraps around the members that exist, so it must go on taking a list of those.
-                if pick.wraps && !self.is_in_resource {
+                if lookup.wraps && !self.is_in_resource {
                     return None;
                 }
-                let index = self.code(pick.index);
-                // In `length(R) > 0 ? R[0] : null`, the test is no guard for the list's first member, which may be new.
+                let index = self.code(lookup.index);
+                // In `length(R) > 0 ? R[0] : null`, the test shows only that some member exists. The list's first member
+                // may still be new, so the index must go on counting the existing ones.
                 if self.measured.contains(&members.block.name) {
                     format!("{}[{index}]", self.instances(members))
                 } else {
-                    format!("{}[{}]", members.block.name, members.key_at(&index, pick.wraps))
+                    format!("{}[{}]", members.block.name, members.key_at(&index, lookup.wraps))
                 }
             }
-            (None, Some(_)) if !pick.wraps && pick.from.each.is_empty() && self.is_own_entry(list, pick.index) => {
+            (None, Some(_))
+                if !lookup.wraps && lookup.from.each.is_empty() && self.is_current_entry(list, lookup.index) =>
+            {
                 "each.value".into()
             }
             // This is still the member's item wherever the member moves in the list.
-            (None, Some(own)) if is_own_index && own.holds_keys && own.group.is_its_list(list) => {
-                let index = std::ptr::from_ref(pick.index);
-                let code_of = |part: &Node| if std::ptr::eq(part, index) { own.position() } else { self.code(part) };
+            (None, Some(current)) if is_current_index && current.holds_keys && current.group.is_its_list(list) => {
+                let index = std::ptr::from_ref(lookup.index);
+                let code_of =
+                    |part: &Node| if std::ptr::eq(part, index) { current.position() } else { self.code(part) };
                 return Some(node.with(node.span.clone(), node.parts(), code_of));
             }
-            (None, Some(own)) if is_own_index => match own.own_item(list).filter(|_| self.is_unbound(list)) {
-                Some(item) => item.into(),
-                None => {
-                    self.depends(Dependence::OtherList);
-                    return None;
+            (None, Some(current)) if is_current_index => {
+                match current.current_item(list).filter(|_| self.is_unbound(list)) {
+                    Some(item) => item.into(),
+                    None => {
+                        self.depends(Dependence::OtherList);
+                        return None;
+                    }
                 }
-            },
+            }
             _ => return None,
         };
-        let item = item + &self.steps(node, pick.from.each);
+        let item = item + &self.steps(node, lookup.from.each);
         if let Some(name) = may_be_missing {
             return Some(format!("(contains(keys({name}), each.key) ? {item} : null)"));
         }
         // A splat would reach over whatever follows it.
-        let item = if pick.from.each.iter().any(Step::is_splat) { format!("({item})") } else { item };
-        Some(item + &self.steps(node, pick.from.rest))
+        let item = if lookup.from.each.iter().any(Step::is_splat) { format!("({item})") } else { item };
+        Some(item + &self.steps(node, lookup.from.rest))
     }
 
-    /// Whether `map[key]` is the instance's own entry.
-    fn is_own_entry(&self, map: &Node, key: &Node) -> bool {
-        let Some(own) = self.own.filter(|own| own.items == Items::Entries) else { return false };
-        let is_own_key = |pick: &Lookup<'_>| {
-            let is_whole = pick.from.each.is_empty() && pick.from.rest.is_empty();
-            is_whole && self.is_own_index(pick.index.bare()) && own.own_item(&pick.from.list) == Some("each.key")
+    /// Whether `map[key]` is the entry that the instance was made for.
+    fn is_current_entry(&self, map: &Node, key: &Node) -> bool {
+        let Some(current) = self.current.filter(|current| current.items == Items::Entries) else { return false };
+        let is_current_key = |lookup: &Lookup<'_>| {
+            lookup.is_of_whole_item()
+                && self.is_current_index(lookup.index.bare())
+                && current.current_item(&lookup.from.list) == Some("each.key")
         };
-        own.group.list().is_some_and(|list| list.spelling() == map.spelling())
+        current.group.list().is_some_and(|list| list.spelling() == map.spelling())
             && self.is_unbound(map)
-            && key.bare().lookups().iter().any(is_own_key)
+            && key.bare().lookups().iter().any(is_current_key)
     }
 
     /// The code of an entry of `depends_on` or `replace_triggered_by`, where a key is a constant or `each.key`.
-    /// No constant will do: it would still name a member after that has left.
+    /// A constant key is never written, since it would fail once that member has left.
     pub fn reference(&mut self, node: &Node, is_dependency: bool) -> String {
         if matches!(node.kind, Kind::List) {
             return node.with(node.span.clone(), node.parts(), |entry| self.reference(entry, is_dependency));
         }
-        let picks = node.lookups();
-        let Some((members, pick)) = picks.iter().find_map(|pick| Some((self.members(&pick.from.list)?, pick))) else {
-            if self.own.is_some() && node.has_name("count") {
+        let lookups = node.lookups();
+        let Some((members, lookup)) =
+            lookups.iter().find_map(|lookup| Some((self.members(&lookup.from.list)?, lookup)))
+        else {
+            if self.current.is_some() && node.has_name("count") {
                 self.obstruct("it picks an instance by count.index from a block that keeps its count", TRIGGER);
             }
             return node.code().into();
@@ -196,8 +207,10 @@ impl<'r> Rewriter<'r> {
         if is_dependency {
             return name.clone();
         }
-        if self.is_own_index(pick.index) && self.own.is_some_and(|own| own.number == members.number) {
-            return format!("{name}[each.key]{}", self.steps(node, pick.from.rest));
+        if self.is_current_index(lookup.index)
+            && self.current.is_some_and(|current| current.group.number == members.group.number)
+        {
+            return format!("{name}[each.key]{}", self.steps(node, lookup.from.rest));
         }
         let problem =
             format!("it picks an instance of {name} by its position, and a key would fail once that member leaves");
@@ -214,8 +227,8 @@ impl<'r> Rewriter<'r> {
         self.converted.get(&block_named(node)?).filter(|_| self.is_unbound(node))
     }
 
-    fn is_own_index(&self, node: &Node) -> bool {
-        self.own.is_some() && node.is_count_index() && self.is_unbound(node)
+    fn is_current_index(&self, node: &Node) -> bool {
+        self.current.is_some() && node.is_count_index() && self.is_unbound(node)
     }
 
     fn is_unbound(&self, node: &Node) -> bool {
@@ -239,7 +252,7 @@ impl<'r> Rewriter<'r> {
         }
     }
 
-    /// The first cause counts: the index of another list is also a position.
+    /// Notes how the value depends on the order. Only the first cause is kept, since it is the most exact.
     fn depends(&mut self, cause: Dependence) {
         self.dependence.get_or_insert(cause);
     }

@@ -12,16 +12,16 @@ use crate::model::value::secrets::Secrets;
 use crate::model::value::{Path, Value};
 use crate::rewrite::probe::Probe;
 
-/// A group in one instance of its module.
+/// What a plan has shown about a group in one instance of its module.
 #[derive(Clone, Default)]
 pub struct Facts {
-    /// In the order of the indexes.
+    /// The new key of each index.
     pub keys: Vec<String>,
     /// For each block, whether its switch is on.
     pub is_on: Vec<bool>,
     /// For each block, whether its switch is made from a sensitive value. `count` takes that, and `for_each` does not.
     pub is_switch_sensitive: Vec<bool>,
-    /// `None` if there is no item to tell by.
+    /// What the items are. `None` if the list is empty.
     pub items: Option<Items>,
     pub is_set: bool,
 }
@@ -29,11 +29,11 @@ pub struct Facts {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Items {
     Strings,
-    /// Numbers too, which a set for `for_each` cannot hold.
+    /// Strings, numbers or booleans. A set for `for_each` can hold only strings.
     Scalars,
-    /// Keyed by `name`, or by `--key`.
+    /// Objects, whose key is their `name` or comes from `--key`.
     Objects,
-    /// Those of a map.
+    /// The entries of a map, which have keys already.
     Entries,
 }
 
@@ -42,11 +42,15 @@ fn switch_field(group: usize, block: usize) -> String {
 }
 
 impl Group<'_> {
-    /// The fields that may be secret have `number` in their names, since a plan's marks are kept by name.
-    pub fn probe(&self, number: usize) -> Probe {
+    /// The probe that asks for the keys, and for what the items are.
+    ///
+    /// A plan's sensitive marks are kept by field name. So the fields that may be secret have the group's number in
+    /// their names, or else one group's mark would count for all.
+    pub fn probe(&self) -> Probe {
+        let number = self.number;
         let list = format!("({})", self.source_code(|node| node.code().into()));
         let item = unused("item", &self.key_of("").unwrap_or_default());
-        // The sign makes each a string, and one that is not taken for JSON.
+        // The `=` in front makes each key a string, and keeps a key such as `[1]` from being read as JSON.
         let each = |list: &str, key: &str| format!("[for {item} in {list} : \"=${{({key})}}\"]");
         let keys = match self.key_of(&item) {
             Some(key) => each(&list, &key),
@@ -55,7 +59,7 @@ impl Group<'_> {
         };
         let counts: Vec<_> =
             self.blocks.iter().map(|block| format!("tonumber(({}))", block.count.value.bare().code())).collect();
-        // Anyone can see how many instances there are, so only a flag keeps the mark of each count.
+        // A count must be readable even if it is sensitive, so it is unmarked. A separate flag keeps its mark.
         let marks = counts.iter().enumerate().map(|(at, count)| format!("{} = {count} > 0", switch_field(number, at)));
         let unmarked: Vec<_> = counts.iter().map(|count| format!("nonsensitive(sensitive({count}))")).collect();
         let fields = [
@@ -72,7 +76,8 @@ impl Group<'_> {
     }
 
     /// `answer` is the value of the probe at `address`, in a plan against the real state.
-    pub fn facts(&self, number: usize, address: &Address, answer: &Value, secrets: &Secrets) -> Result<Facts, Refusal> {
+    pub fn facts(&self, address: &Address, answer: &Value, secrets: &Secrets) -> Result<Facts, Refusal> {
+        let number = self.number;
         let [keys, counts] = ["keys", "counts"].map(|field| format!("tfrekey_{field}_{number}"));
         let is_marked =
             |field: &str| secrets.has_mark(&address.type_name, Path::ROOT.child(&"input".into()).child(&field.into()));
@@ -85,7 +90,7 @@ impl Group<'_> {
                 self.refuse("would get its keys from a sensitive value, and keys are shown in addresses", advice)
             );
         }
-        self.check_known(number, answer)?;
+        self.check_known(answer)?;
         let list = |field: &str| if let Some(Value::List(items)) = answer.get(field) { Some(&items[..]) } else { None };
         let number_in = |value: &Value| value.scalar()?.parse::<f64>().ok().map(|number| number as usize);
         let counts: Vec<_> = list(&counts).unwrap_or_default().iter().filter_map(number_in).collect();
@@ -131,7 +136,8 @@ impl Group<'_> {
         self.blocks.iter().flat_map(|block| block.block.nodes()).any(|node| {
             let looked_up =
                 node.call("lookup").and_then(|arguments| Some((arguments.first()?.clone(), arguments.get(1)?)));
-            let mut entries = node.lookups().into_iter().map(|pick| (pick.from.list, pick.index)).chain(looked_up);
+            let mut entries =
+                node.lookups().into_iter().map(|lookup| (lookup.from.list, lookup.index)).chain(looked_up);
             entries.any(|(map, key)| {
                 let is_number = key.has_name("count") && key.all().iter().all(|part| part.lookups().is_empty());
                 is_number && self.is_its_list(&map)
@@ -139,9 +145,9 @@ impl Group<'_> {
         })
     }
 
-    /// With the answer of a plan against an empty state, this finds keys that only an apply makes.
-    pub fn check_known(&self, number: usize, answer: &Value) -> Result<(), Refusal> {
-        match answer.get(&format!("tfrekey_keys_{number}")) {
+    /// Refuses keys that are unknown. In a plan against an empty state, those are the keys that only an apply makes.
+    pub fn check_known(&self, answer: &Value) -> Result<(), Refusal> {
+        match answer.get(&format!("tfrekey_keys_{}", self.number)) {
             Some(Value::Null) => Ok(()),
             Some(Value::List(keys)) if !keys.contains(&Value::Unknown) => Ok(()),
             _ => Err(self.refuse(
@@ -149,10 +155,6 @@ impl Group<'_> {
                 "Key it by something that the code says, as in --key 'var.names[count.index]'. A module may need those names as a new variable.",
             )),
         }
-    }
-
-    pub fn refuse(&self, problem: &str, advice: &str) -> Refusal {
-        Refusal::at(self.named().position(), format!("{} {problem}", self.named().name), advice)
     }
 
     fn lacks_keys(&self, problem: &str) -> Refusal {
@@ -165,13 +167,11 @@ impl Group<'_> {
         };
         self.refuse(
             problem,
-            &format!(
-                "Each instance needs a string of its own. Mend the list, or say what is unique, as in --key '{key}'."
-            ),
+            &format!("Each instance needs a different key. Mend the list, or say what is unique, as in --key '{key}'."),
         )
     }
 
-    /// What the items are in all instances of the module. Without any item, the code must tell.
+    /// What the items are in all instances of the module. If every list is empty, the code must show it.
     pub(super) fn items(&self, facts: &[Facts]) -> Result<Items, Refusal> {
         let seen = || facts.iter().filter_map(|facts| facts.items);
         match seen().min().zip(seen().max()) {
@@ -191,6 +191,7 @@ impl Group<'_> {
         item.and_then(|object| object.entry("name")).is_some_and(|kind| kind.call("optional").is_some())
     }
 
+    /// What the items are, going by the code alone. `None` if it does not say.
     pub(super) fn items_by_code(&self) -> Result<Option<Items>, Refusal> {
         let Some(list) = self.list() else { return Ok(None) };
         let declared = self.declared_type().unwrap_or_default();

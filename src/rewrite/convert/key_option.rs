@@ -8,12 +8,12 @@ use super::facts::Items;
 use super::group::{Group, Source};
 use crate::code::{Kind, Lookup, Node, Step};
 
-/// How sure a block is that a list has an item at `count.index`.
+/// How a block reads a list at `count.index`. The later ways show more surely that the list has an item there.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Access {
-    /// In a branch of a conditional, or in `try()`.
+    /// It reads the item in a branch of a conditional, or in `try()`.
     Conditional,
-    /// With `element()`, which starts again at the end of the list.
+    /// It uses `element()`, which starts again at the end of the list.
     Wrapping,
     /// The plan fails if the item is missing.
     Plain,
@@ -22,9 +22,9 @@ enum Access {
 /// Each list that the blocks take the item at `count.index` of.
 fn accesses(blocks: &[Counted<'_>]) -> Vec<(Node, Access)> {
     fn add(node: &Node, is_conditional: bool, found: &mut Vec<(Node, Access)>) {
-        for pick in node.lookups().into_iter().filter(|pick| pick.index.bare().is_count_index()) {
-            let access = if pick.wraps { Access::Wrapping } else { Access::Plain };
-            found.push((pick.from.list, if is_conditional { Access::Conditional } else { access }));
+        for lookup in node.lookups().into_iter().filter(|lookup| lookup.is_by_count_index()) {
+            let access = if lookup.wraps { Access::Wrapping } else { Access::Plain };
+            found.push((lookup.from.list, if is_conditional { Access::Conditional } else { access }));
         }
         let may_fail = node.call("try").or(node.call("can")).is_some();
         for (at, part) in node.parts().enumerate() {
@@ -43,7 +43,7 @@ fn access_to(list: &Node, blocks: &[Counted<'_>]) -> Option<Access> {
     of_list.map(|(_, access)| access).max()
 }
 
-/// `a` and `b` for `on ? length(a) : length(b)`.
+/// The lists that the branches of a count measure: `a` and `b` for `on ? length(a) : length(b)`.
 fn lists_of_branches(amount: &Node) -> BTreeSet<String> {
     match amount.bare() {
         choice @ Node { kind: Kind::Conditional, .. } => {
@@ -64,8 +64,9 @@ fn is_variable_or_local(list: &Node) -> bool {
 
 /// The item of `list`, or its `name` if the blocks read that.
 fn key_in(list: &Node, blocks: &[Counted<'_>]) -> String {
-    let (item, nodes) = (format!("{}[count.index]", list.spelling()), blocks.iter().flat_map(|it| it.block.nodes()));
-    let has_name = nodes.flat_map(Node::lookups).any(|pick| field_at_index(&pick, list).as_deref() == Some("name"));
+    let (item, nodes) =
+        (format!("{}[count.index]", list.spelling()), blocks.iter().flat_map(|block| block.block.nodes()));
+    let has_name = nodes.flat_map(Node::lookups).any(|lookup| field_at_index(&lookup, list).as_deref() == Some("name"));
     if has_name { item + ".name" } else { item }
 }
 
@@ -82,7 +83,7 @@ fn key_by_branch(amount: &Node, blocks: &[Counted<'_>]) -> String {
     }
 }
 
-/// The next step for blocks that do not count one list. It names only a list that is in use, whatever the inputs are.
+/// Suggests a `--key` for blocks that do not count one list. It names only a list that the blocks read with any input.
 pub(super) fn advice(blocks: &[Counted<'_>]) -> String {
     let (amount, accesses) = (blocks[0].repetition.amount, accesses(blocks));
     let always_read = || accesses.iter().filter(|(_, access)| *access > Access::Conditional);
@@ -102,9 +103,9 @@ pub(super) fn advice(blocks: &[Counted<'_>]) -> String {
 }
 
 /// What is taken from the item of `list` at `count.index`: `name` for `list[count.index].name`, and nothing for the item.
-fn field_at_index(pick: &Lookup<'_>, list: &Node) -> Option<String> {
-    let is_item = pick.index.bare().is_count_index() && pick.from.list.spelling() == list.spelling();
-    let names: Option<Vec<_>> = pick.steps().map(Step::field).collect();
+fn field_at_index(lookup: &Lookup<'_>, list: &Node) -> Option<String> {
+    let is_item = lookup.is_by_count_index() && lookup.from.list.spelling() == list.spelling();
+    let names: Option<Vec<_>> = lookup.steps().map(Step::field).collect();
     names.filter(|_| is_item).map(|names| names.join("."))
 }
 
@@ -135,7 +136,7 @@ impl Group<'_> {
     pub(super) fn check_key_is_required(&self, items: Items) -> Result<(), Refusal> {
         let Some(list) = self.list().filter(|_| !self.has_key && items != Items::Entries) else { return Ok(()) };
         let reads = |node: &Node, field: &str| {
-            node.bare().lookups().iter().any(|pick| field_at_index(pick, list).as_deref() == Some(field))
+            node.bare().lookups().iter().any(|lookup| field_at_index(lookup, list).as_deref() == Some(field))
         };
         let looks_up_name = |node: &Node| matches!(node.bare().call("lookup"), Some([item, field, ..]) if reads(item, "") && field.string().as_deref() == Some("name"));
         let is_name = |node: &Node| items == Items::Objects && (reads(node, "name") || looks_up_name(node));

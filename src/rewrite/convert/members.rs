@@ -9,32 +9,26 @@ use super::group::{Group, Source};
 use super::names::{singular, take, unused};
 use crate::code::{Kind, Node, Switch};
 
-/// Of one block.
+/// The members of one converted block, as the new code spells them.
 pub struct Members<'g> {
     pub group: &'g Group<'g>,
     pub block: &'g Counted<'g>,
-    /// The index of the group.
-    pub number: usize,
     pub facts: &'g [Facts],
     pub items: Items,
     /// A plain reference to the collection, which is empty while the block is switched off.
     pub collection: String,
     /// The name of the local value that `collection` refers to, if that is new.
     pub local: Option<String>,
-    /// Whether `collection` has a key for each instance in place of the items, since there may be too few of those.
+    /// Whether `collection` holds keys and not items. That is needed where there may be more instances than items.
     pub holds_keys: bool,
     is_switch_sensitive: bool,
-    /// What one item is called.
+    /// The name for one item in a loop, such as `subnet` for `var.subnets`.
     item: String,
 }
 
 impl<'g> Members<'g> {
-    pub fn of(
-        number: usize,
-        group: &'g Group<'g>,
-        facts: &'g [Facts],
-        taken: &mut BTreeSet<String>,
-    ) -> Result<Vec<Self>, Refusal> {
+    /// The members of each block of a group. `taken` has the names of local values, and gets those of the new ones.
+    pub fn of(group: &'g Group<'g>, facts: &'g [Facts], taken: &mut BTreeSet<String>) -> Result<Vec<Self>, Refusal> {
         let holds_keys = group.may_outgrow_list();
         let items = if holds_keys { Items::Strings } else { group.items(facts)? };
         group.check_key_is_required(items)?;
@@ -47,17 +41,17 @@ impl<'g> Members<'g> {
         let mut all: Vec<Self> = Vec::new();
         for (at, block) in group.blocks.iter().enumerate() {
             let is_direct = block.repetition.switches.is_empty() && matches!(group.source, Source::Whole(_));
-            let local = match all.iter().find(|other| switches(other.block) == switches(block)) {
-                Some(other) => other.local.clone(),
+            let local = match all.iter().find(|earlier| switches(earlier.block) == switches(block)) {
+                Some(earlier) => earlier.local.clone(),
                 None if is_direct && plain.is_some() => None,
                 None => {
-                    let own = list_name.unwrap_or(if group.list().is_some() { "items" } else { "keys" });
-                    let is_shared = group.blocks.iter().all(|other| switches(other) == switches(block));
+                    let noun = list_name.unwrap_or(if group.list().is_some() { "items" } else { "keys" });
+                    let is_shared = group.blocks.iter().all(|sibling| switches(sibling) == switches(block));
                     let wanted = list_name
                         .filter(|_| is_shared)
                         .map(Into::into)
                         .into_iter()
-                        .chain([format!("{}_{own}", label(block))]);
+                        .chain([format!("{}_{noun}", label(block))]);
                     Some(take(&wanted.collect::<Vec<_>>(), taken))
                 }
             };
@@ -65,18 +59,7 @@ impl<'g> Members<'g> {
                 local.as_ref().map_or_else(|| plain.clone().unwrap_or_default(), |name| format!("local.{name}"));
             let is_switch_sensitive = facts.iter().any(|facts| facts.is_switch_sensitive.get(at) == Some(&true));
             let item = item.clone();
-            all.push(Self {
-                group,
-                block,
-                number,
-                facts,
-                items,
-                collection,
-                local,
-                holds_keys,
-                is_switch_sensitive,
-                item,
-            });
+            all.push(Self { group, block, facts, items, collection, local, holds_keys, is_switch_sensitive, item });
         }
         Ok(all)
     }
@@ -98,7 +81,7 @@ impl<'g> Members<'g> {
             if self.is_switch_sensitive { format!("nonsensitive(sensitive({code}))") } else { code }
         });
         let mut conditions: Vec<_> = conditions.collect();
-        // A follower may repeat the switch of its leader.
+        // A block that counts another may repeat that block's switch.
         conditions.dedup();
         // With a count of 0, the old code never read the list that `--key` names. `slice()` would.
         if matches!(self.group.source, Source::First(_)) && !self.holds_keys && self.may_be_missing() {
@@ -110,7 +93,8 @@ impl<'g> Members<'g> {
         let used = format!("{} {source}", conditions.join(" "));
         let [item, key, index] = [&self.item, "key", "i"].map(|name| unused(name, &used));
         let switched = |on: &str, off: &str| nested(&conditions, on, off);
-        // A conditional gives all items one type, or fails. A filter keeps them, but fails where the list is null.
+        // `on ? list : []` converts all the items to one type, or fails. `[for item in list : item if on]` keeps their
+        // types, but fails if the list is null. So each is used only where it is safe.
         let has_one_type = self.items == Items::Strings
             || self.is_set()
             || self.group.declared_type().is_some_and(|kind| !kind.contains("any"));
@@ -167,9 +151,9 @@ impl<'g> Members<'g> {
         !self.holds_keys && (is_declared || self.facts.iter().any(|facts| facts.is_set))
     }
 
-    /// A list becomes a map, where a repeated item is an error. `toset()` would drop that item in silence.
+    /// The value of `for_each`. A list becomes a map, where a repeated item is an error. `toset()` would drop it in silence.
     ///
-    /// It goes on referring to a block that only the count did, so that they are still made in that order.
+    /// If only the count referred to another block, this does too, so that Terraform still creates that block first.
     pub fn for_each(&self) -> String {
         let is_declared_set = self.local.is_none() && self.group.declared_type().as_deref() == Some("set(string)");
         let (collection, item, awaited) = (&self.collection, self.variable(""), self.block.awaited());
@@ -197,12 +181,12 @@ impl<'g> Members<'g> {
             .unwrap_or_else(|| if self.items == Items::Objects { format!("{item}.name") } else { item.into() })
     }
 
-    /// `.name`, where the key is a field of the item.
+    /// The steps from an item to its key, such as `.name`. `None` if the key is computed.
     fn key_field(&self) -> Option<String> {
         Node::parse(&self.key_of("item"))?.dotted()?.strip_prefix("item").map(Into::into)
     }
 
-    /// What can be indexed as the block was.
+    /// The items as a list, in the order of the old indexes.
     fn list(&self) -> String {
         match self.items {
             Items::Entries => format!("keys({})", self.collection),
@@ -220,7 +204,7 @@ impl<'g> Members<'g> {
         }
     }
 
-    /// What `count.index` was. It compares keys and not whole items, which may have unknown or sensitive fields.
+    /// The code that gives the old `count.index`. It compares keys and not whole items, which may have unknown or sensitive fields.
     pub fn position(&self) -> String {
         let key = if self.has_string_keys() { "each.key".into() } else { self.key_of("each.value") };
         format!("index({}, {key})", self.keys())
@@ -248,8 +232,10 @@ impl<'g> Members<'g> {
         self.key_field().map_or_else(|| at(self.keys()), |field| at(self.list()) + &field)
     }
 
-    /// What a splat was: `steps` of every member, in the old order. As a splat did, it leaves out the members that do
-    /// not exist yet, which `import`, `-target` and `-refresh-only` do not plan.
+    /// The code that replaces a splat: `steps` of every member, in the old order.
+    ///
+    /// Like a splat, it leaves out the members that do not exist yet. `import`, `-target` and `-refresh-only` do not
+    /// plan those.
     pub fn in_order(&self, steps: &str) -> String {
         let (item, list) = match self.items {
             Items::Entries => (unused("key", steps), self.list()),
@@ -261,16 +247,16 @@ impl<'g> Members<'g> {
         format!("[for {item} in {list} : {name}[{key}]{steps} if contains(keys({name}), {string})]")
     }
 
-    /// What the item of `list` at `count.index` is now, if that is the instance's own.
-    pub fn own_item(&self, list: &Node) -> Option<&'static str> {
-        let own = self.group.list().filter(|_| !self.holds_keys)?.spelling();
-        let is_own = |node: Option<&Node>| node.is_some_and(|node| node.spelling() == own);
+    /// The code that replaces `list[count.index]`, if that is the item that the instance was made for.
+    pub fn current_item(&self, list: &Node) -> Option<&'static str> {
+        let counted = self.group.list().filter(|_| !self.holds_keys)?.spelling();
+        let is_counted = |node: Option<&Node>| node.is_some_and(|node| node.spelling() == counted);
         match self.items {
-            Items::Entries if is_own(list.argument_of("keys")) => Some("each.key"),
-            Items::Entries => is_own(list.argument_of("values")).then_some("each.value"),
-            // tolist() gives mixed items one type.
-            _ => (is_own(Some(list))
-                || (is_own(list.argument_of("tolist")) && (self.items == Items::Strings || self.is_set())))
+            Items::Entries if is_counted(list.argument_of("keys")) => Some("each.key"),
+            Items::Entries => is_counted(list.argument_of("values")).then_some("each.value"),
+            // `tolist()` converts mixed items to one type, so its items are the same only for strings and sets.
+            _ => (is_counted(Some(list))
+                || (is_counted(list.argument_of("tolist")) && (self.items == Items::Strings || self.is_set())))
             .then_some("each.value"),
         }
     }

@@ -6,13 +6,13 @@ mod edits;
 mod expressions;
 mod facts;
 mod group;
-mod in_step;
 mod key_option;
 mod members;
 mod names;
 mod order;
 mod other_inputs;
 mod referrers;
+mod same_count;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -23,22 +23,25 @@ use std::fmt;
 
 use indexmap::IndexMap;
 
-use crate::code::Position;
+use crate::code::{Position, Symbol};
 use crate::model::address::{Address, Target};
 
 pub use counts::Counted;
-pub use edits::{NewText, Positional, rewrite};
+pub use edits::{NewText, Positional, Rewritten, rewrite};
 pub use expressions::Dependence;
 pub use facts::{Facts, Items};
 pub use group::Group;
 pub use order::Orders;
 pub use referrers::Taken;
-pub use survey::{InStep, Prospect, Verdict};
+pub use survey::{Candidate, Companions, Convertibility};
 
-/// Why the code stays as it is. Unlike an error, it needs a person and not another try.
+/// Why the code stays as it is. Unlike an error, a refusal needs a person, and not another try.
 #[derive(Clone, Debug)]
 pub struct Refusal {
     pub position: Option<Position>,
+    /// The named block of the group that is refused, if the refusal is about one group.
+    pub block: Option<String>,
+    /// What is wrong. If there is a `block`, this goes on from its name, as in "has no count".
     pub problem: String,
     pub advice: String,
 }
@@ -46,25 +49,26 @@ pub struct Refusal {
 /// What a conversion does to the addresses of one root module.
 #[derive(Default)]
 pub struct Moves {
-    /// The new address of each instance. Those of a module call come before those within it, which have its new key.
+    /// The new address of each instance. A module call's moves come before the moves inside it, which use its new key.
     pub steps: IndexMap<Target, Target>,
-    /// The converted blocks, without keys.
-    pub blocks: BTreeSet<String>,
+    /// The converted blocks.
+    pub blocks: BTreeSet<Symbol>,
 }
 
 impl Refusal {
     pub fn new(problem: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self { position: None, problem: problem.into(), advice: advice.into() }
+        Self { position: None, block: None, problem: problem.into(), advice: advice.into() }
     }
 
-    pub fn at(position: Position, problem: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self { position: Some(position), ..Self::new(problem, advice) }
+    pub fn at(position: impl Into<Option<Position>>, problem: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self { position: position.into(), ..Self::new(problem, advice) }
     }
 }
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.position.iter().try_for_each(|position| write!(f, "{position}: "))?;
+        self.block.iter().try_for_each(|block| write!(f, "{block} "))?;
         write!(f, "{}\n{}", self.problem, self.advice)
     }
 }

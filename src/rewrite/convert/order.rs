@@ -24,7 +24,7 @@ struct Reading<'g> {
     /// The block's position in the group.
     block: usize,
     list: Node,
-    /// `None` where other code lays the list beside the block's instances, as `zipmap(list, BLOCK[*].id)` does.
+    /// `None` where other code pairs the list with the block's instances by position, as `zipmap(list, BLOCK[*].id)` does.
     index: Option<&'g Node>,
     /// `element` or `lookup`, unless it is written with brackets.
     function: Option<&'static str>,
@@ -34,15 +34,16 @@ struct Reading<'g> {
 pub struct Orders<'g> {
     group: &'g Group<'g>,
     readings: Vec<Reading<'g>>,
-    /// The blocks that take each index's own item somewhere.
+    /// The blocks that somewhere take the items in the order of the counted list.
     in_list_order: BTreeSet<usize>,
-    /// The readings that give some index another's item, and whether each is just the list's items in another order.
+    /// The readings that take the items in another order. Each says whether it holds just the list's items, as `sort(list)`
+    /// does, and not values that are made from them.
     reordered: BTreeMap<usize, bool>,
-    /// Whether one of those would drop a repeated item, as `toset()` does.
+    /// Whether one of those readings would drop a repeated item, as `toset()` does.
     may_drop_repeats: bool,
 }
 
-/// How a group must change so that each key names its own object.
+/// How a group must change so that each key names the object that was made for it.
 #[derive(Default)]
 pub struct Regrouping {
     /// What to take the keys from, in place of the counted list.
@@ -72,7 +73,7 @@ impl<'g> Orders<'g> {
         };
         for (position, block) in group.blocks.iter().enumerate().filter(|_| group.list().is_some()) {
             for reading in readings_in(position, block).into_iter().chain(lists_beside(group, position)) {
-                let is_plain = reading.is_at_own_index();
+                let is_plain = reading.is_at_count_index();
                 let is_of_block = block_named(&reading.list).is_some_and(|name| group.has_block(&name));
                 if is_plain && group.is_its_list(&reading.list) {
                     orders.in_list_order.insert(position);
@@ -124,7 +125,7 @@ impl<'g> Orders<'g> {
         Some(Probe { count: None, expression })
     }
 
-    /// Takes in the probe's value in one instance of the module.
+    /// Records what the probe says in one instance of the module.
     pub fn learn(&mut self, answer: &Value, facts: &Facts) {
         let items = list_in(answer, "items");
         for (number, (reading, answer)) in self.readings.iter().zip(list_in(answer, "readings")).enumerate() {
@@ -132,7 +133,7 @@ impl<'g> Orders<'g> {
             let as_is = &as_is[..as_is.len().min(facts.keys.len())];
             let of_reversed: Vec<_> = of_item.iter().rev().cloned().collect();
             if is_reordered(as_is, of_item) || (!facts.is_set && is_reordered(reversed, &of_reversed)) {
-                *self.reordered.entry(number).or_insert(true) &= of_item == items && reading.is_at_own_index();
+                *self.reordered.entry(number).or_insert(true) &= of_item == items && reading.is_at_count_index();
                 self.may_drop_repeats |= answer.get("keeps_repeats") != Some(&Value::Bool(true));
             } else if of_item.starts_with(as_is) && as_is.iter().any(|value| *value != as_is[0]) {
                 self.in_list_order.insert(reading.block);
@@ -167,7 +168,7 @@ impl<'g> Orders<'g> {
             let by_other_code =
                 other_orders.iter().filter(|(_, (reading, _))| reading.index.is_none()).map(|(other, _)| other);
             let mut others = others.iter().chain(by_other_code).map(|&other| &self.group.blocks[other]);
-            if let Some(shared) = others.find(|other| block.picks_from(other) || other.picks_from(block)) {
+            if let Some(shared) = others.find(|other| block.takes_from(other) || other.takes_from(block)) {
                 return Err(Refusal::at(
                     block.position(),
                     format!(
@@ -203,11 +204,12 @@ impl Regrouping {
         self.source.is_none() && self.left_out.is_empty()
     }
 
-    pub fn apply_to(self, group: &mut Group<'_>) {
+    pub fn applied_to(self, mut group: Group<'_>) -> Group<'_> {
         if let Some(source) = self.source {
             group.source = source;
         }
         group.leave_out(|block| self.left_out.contains(&block.name));
+        group
     }
 }
 
@@ -217,7 +219,7 @@ fn list_in<'v>(answer: &'v Value, name: &str) -> &'v [Value] {
 
 /// Whether some index gets the value that belongs to another item. Both lists hold digests.
 ///
-/// Values that are dealt out in turn, such as zones, are no reordering: they repeat, and are not each item's own.
+/// Values that are dealt out in turn, such as zones, are no reordering: they repeat, so they belong to no one item.
 fn is_reordered(values: &[Value], of_items: &[Value]) -> bool {
     fn sorted(digests: &[Value]) -> Vec<&str> {
         let mut sorted: Vec<&str> = digests.iter().filter_map(|digest| Some(&**digest.scalar()?)).collect();
@@ -234,9 +236,9 @@ fn is_reordered(values: &[Value], of_items: &[Value]) -> bool {
 fn readings_in<'g>(position: usize, block: &Counted<'g>) -> Vec<Reading<'g>> {
     let mut readings = Vec::new();
     for node in block.block.nodes() {
-        for pick in node.lookups() {
-            let function = pick.wraps.then_some("element");
-            readings.push(Reading { block: position, list: pick.from.list, index: Some(pick.index), function });
+        for lookup in node.lookups() {
+            let function = lookup.wraps.then_some("element");
+            readings.push(Reading { block: position, list: lookup.from.list, index: Some(lookup.index), function });
         }
         if let Some([map, index, ..]) = node.call("lookup") {
             readings.push(Reading {
@@ -269,7 +271,7 @@ fn lists_beside<'g>(group: &'g Group<'g>, position: usize) -> Vec<Reading<'g>> {
         let side_by_side = node.call("zipmap").or(node.call("formatlist").and_then(|arguments| arguments.get(1..)));
         lists.extend(side_by_side.filter(|arguments| arguments.iter().any(is_instances)).into_iter().flatten());
         let indexes = |node: &'g Node| {
-            node.lookups().into_iter().filter(|pick| is_block(&pick.from.list)).map(|pick| pick.index.bare())
+            node.lookups().into_iter().filter(|lookup| is_block(&lookup.from.list)).map(|lookup| lookup.index.bare())
         };
         lists.extend(indexes(node).filter_map(|index| index.call("index")?.first()));
         if let Kind::For(variables, _) = &node.kind
@@ -285,7 +287,7 @@ fn lists_beside<'g>(group: &'g Group<'g>, position: usize) -> Vec<Reading<'g>> {
 }
 
 impl Reading<'_> {
-    fn is_at_own_index(&self) -> bool {
+    fn is_at_count_index(&self) -> bool {
         self.index.is_none_or(|index| index.bare().is_count_index())
     }
 
@@ -300,7 +302,7 @@ impl Reading<'_> {
 
     /// `element()` starts again at the end of its list. A plain index is left to fail there, which shows a lost item.
     fn wrap_around(&self, list: &str) -> String {
-        let wraps = self.function.is_some() && !self.is_at_own_index();
+        let wraps = self.function.is_some() && !self.is_at_count_index();
         if wraps { format!(" % length({list})") } else { String::new() }
     }
 

@@ -24,8 +24,7 @@ impl Group<'_> {
         let mut lists = BTreeSet::new();
         for (_, referrer) in self.module.blocks() {
             let Some(name) = referrer.name().filter(|name| !self.has_block(name)) else { continue };
-            let picks = referrer.nodes().into_iter().flat_map(|node| node.lookups());
-            lists.extend(picks.filter_map(|pick| self.taken_by(&name, referrer, &pick)));
+            lists.extend(referrer.lookups().filter_map(|lookup| self.taken_by(&name, referrer, &lookup)));
         }
         let expression = format!("flatten([\n{}\n])", Vec::from_iter(lists.iter().map(String::as_str)).join(",\n"));
         (!lists.is_empty()).then_some(Probe { count: None, expression })
@@ -33,19 +32,19 @@ impl Group<'_> {
 
     /// The code of a list with one entry for each instance of the referrer. Its loop variable is called `each` or
     /// `count`, so that the index can stay as it is written.
-    fn taken_by(&self, name: &str, referrer: &Block, pick: &Lookup<'_>) -> Option<String> {
-        let block = block_named(&pick.from.list).filter(|block| self.has_block(block))?;
+    fn taken_by(&self, name: &str, referrer: &Block, lookup: &Lookup<'_>) -> Option<String> {
+        let block = block_named(&lookup.from.list).filter(|block| self.has_block(block))?;
         let repetition = referrer.count_or_for_each()?.bare().code();
         let (variable, key, instances) = match referrer.argument("count") {
             Some(_) => ("count", "index", format!("[for index in range((\n{repetition}\n)) : {{ index = index }}]")),
             None => ("each", "key", format!("[for key, value in (\n{repetition}\n) : {{ key = key, value = value }}]")),
         };
-        if !pick.index.has_name(variable) || !self.module.is_self_contained(pick.index) {
+        if !lookup.index.has_name(variable) || !self.module.is_self_contained(lookup.index) {
             return None;
         }
-        let wrap = if pick.wraps { format!(" % length({block})") } else { String::new() };
-        let index = format!("tonumber((\n{}\n){wrap})", pick.index.code());
-        // The sign keeps a key from being taken for a number or for JSON.
+        let wrap = if lookup.wraps { format!(" % length({block})") } else { String::new() };
+        let index = format!("tonumber((\n{}\n){wrap})", lookup.index.code());
+        // The `=` in front keeps a key from being taken for a number or for JSON.
         let entry = format!(
             r#"{{ referrer = "{name}", {key} = "=${{{variable}.{key}}}", block = "{block}", taken = {index} }}"#
         );

@@ -7,104 +7,110 @@ use super::counts::Counted;
 use super::edits::try_out;
 use super::expressions::Dependence;
 use super::facts::{Facts, Items};
-use super::{Refusal, in_step};
+use super::{Refusal, same_count};
 use crate::code::{Block, File, Module, Position, blocks_in_path};
 
+/// A counted block, and whether it can be converted.
 #[derive(Clone)]
-pub struct Prospect {
+pub struct Candidate {
     pub name: String,
     pub position: Position,
-    pub verdict: Verdict,
+    pub convertibility: Convertibility,
 }
 
 #[derive(Clone)]
-pub enum Verdict {
+pub enum Convertibility {
     Converts {
-        /// `None` where only a plan can tell.
+        /// What the items are. `None` if only a plan can tell.
         items: Option<Items>,
-        in_step: InStep,
-        /// The block's own arguments that would still depend on the position.
+        companions: Companions,
+        /// The block's arguments that would still depend on the position.
         positional: Vec<String>,
     },
-    /// With the cause.
+    /// It converts only with `--key`. The text says why.
     NeedsKey(String),
+    /// It has one instance or none.
     Switch,
+    /// It cannot be converted. The text says why.
     Refused(String),
 }
 
-/// The blocks that are counted in step with one.
+/// The blocks that would be converted together with one block.
 #[derive(Clone)]
-pub struct InStep {
-    names: Rc<[String]>,
-    own: usize,
+pub struct Companions {
+    /// The names of the whole group. All its blocks share this list, since a group may have thousands.
+    group: Rc<[String]>,
+    /// The index of the one block in that list.
+    index: usize,
 }
 
-impl InStep {
-    pub fn others(&self) -> impl Iterator<Item = &String> {
-        self.names[..self.own].iter().chain(&self.names[self.own + 1..])
+impl Companions {
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.group[..self.index].iter().chain(&self.group[self.index + 1..])
     }
 }
 
-/// For each name that a reference begins with, the blocks that have one, by their position in the module.
+/// For each block's name, the blocks that declare it or refer to it, by their position in the module.
 type Referrers<'m> = BTreeMap<String, BTreeMap<usize, (&'m File, &'m Block)>>;
 
+/// What the items of a group are, and for each of its blocks, the arguments that would still depend on the position.
+type Outcome = (Option<Items>, BTreeMap<String, Vec<String>>);
+
 impl Module {
-    /// In the order of the files.
-    pub fn survey(&self) -> Vec<Prospect> {
+    /// Its counted blocks, in the order of the files.
+    pub fn survey(&self) -> Vec<Candidate> {
         let (all, mut referrers) = (self.counted(), Referrers::new());
-        let order: Vec<String> = all.iter().map(|block| block.name.clone()).collect();
+        let order: Vec<_> = all.iter().map(|block| (block.name.clone(), block.position())).collect();
         for (at, (file, block)) in self.blocks().enumerate().filter(|_| !all.is_empty()) {
             for name in block.nodes().into_iter().flat_map(blocks_in_path).chain(block.name()) {
                 referrers.entry(name).or_default().insert(at, (file, block));
             }
         }
-        let mut prospects = BTreeMap::new();
-        for blocks in in_step::sets(all) {
-            let (names, positions): (Vec<_>, Vec<_>) =
-                blocks.iter().map(|own| (own.name.clone(), own.position())).collect();
-            let (names, mut outcome) = (Rc::<[String]>::from(names), self.try_out(blocks, &referrers));
-            for (at, (name, position)) in names.iter().zip(positions).enumerate() {
-                let verdict = match &mut outcome {
-                    Ok((items, positional)) => {
-                        let positional = positional.remove(name).unwrap_or_default();
-                        Verdict::Converts {
-                            items: *items,
-                            in_step: InStep { names: names.clone(), own: at },
-                            positional,
-                        }
-                    }
-                    Err(verdict) => verdict.clone(),
+        let mut by_name = BTreeMap::new();
+        for blocks in same_count::sets(all) {
+            let group: Rc<[String]> = blocks.iter().map(|block| block.name.clone()).collect();
+            let mut outcome = self.try_out(blocks, &referrers);
+            for (index, name) in group.iter().enumerate() {
+                let convertibility = match &mut outcome {
+                    Ok((items, positional)) => Convertibility::Converts {
+                        items: *items,
+                        companions: Companions { group: group.clone(), index },
+                        positional: positional.remove(name).unwrap_or_default(),
+                    },
+                    Err(obstacle) => obstacle.clone(),
                 };
-                prospects.insert(name.clone(), Prospect { name: name.clone(), position, verdict });
+                by_name.insert(name.clone(), convertibility);
             }
         }
-        order.iter().filter_map(|name| prospects.remove(name)).collect()
+        let candidate = |(name, position)| Some(Candidate { convertibility: by_name.remove(&name)?, name, position });
+        order.into_iter().filter_map(candidate).collect()
     }
 
-    /// Blocks in step convert together, or else share a verdict.
-    fn try_out<'m>(&'m self, blocks: Vec<Counted<'m>>, referrers: &Referrers<'m>) -> Result<Converted, Verdict> {
+    /// Tries to convert blocks that have the same count. Either all of them convert, or none does.
+    fn try_out<'m>(&'m self, blocks: Vec<Counted<'m>>, referrers: &Referrers<'m>) -> Result<Outcome, Convertibility> {
         if self.is_zero_or_one(blocks[0].repetition.amount) {
-            return Err(Verdict::Switch);
+            return Err(Convertibility::Switch);
         }
         if blocks[0].file.kind.is_downloaded {
-            return Err(Verdict::Refused("it is in a downloaded module".into()));
+            return Err(Convertibility::Refused("it is in a downloaded module".into()));
         }
-        let refused = |refusal: Refusal| Verdict::Refused(refusal.problem);
-        let name = blocks[0].name.clone();
-        let needs_key = |refusal: Refusal| Verdict::NeedsKey(refusal.problem.replacen(&name, "it", 1));
+        let cause =
+            |refusal: Refusal| format!("{}{}", if refusal.block.is_some() { "it " } else { "" }, refusal.problem);
+        let refused = |refusal| Convertibility::Refused(cause(refusal));
+        let needs_key = |refusal| Convertibility::NeedsKey(cause(refusal));
         let has_list = blocks[0].repetition.collection().is_some();
-        let group = self.group(blocks, None).map_err(|own| if has_list { refused(own) } else { needs_key(own) })?;
+        let group =
+            self.group(blocks, None).map_err(|refusal| if has_list { refused(refusal) } else { needs_key(refusal) })?;
         if group.list().and_then(|list| self.of_variable(list, "sensitive")).is_some_and(|flag| flag.code() == "true") {
-            return Err(Verdict::Refused("it counts a sensitive list".into()));
+            return Err(Convertibility::Refused("it counts a sensitive list".into()));
         }
         let items = group.items_by_code().map_err(needs_key)?;
         group.check_key_is_required(items.unwrap_or(Items::Scalars)).map_err(needs_key)?;
         let affected: BTreeMap<_, _> =
-            group.blocks.iter().filter_map(|own| referrers.get(&own.name)).flatten().collect();
+            group.blocks.iter().filter_map(|block| referrers.get(&block.name)).flatten().collect();
+        let affected: Vec<_> = affected.into_values().copied().collect();
         let mut positional = BTreeMap::<_, Vec<_>>::new();
-        for value in
-            try_out(&group, Facts::default(), &Vec::from_iter(affected.into_values().copied())).map_err(refused)?
-        {
+        for value in try_out(&group, Facts::default(), &affected).map_err(refused)? {
             if value.cause != Dependence::Member {
                 positional.entry(value.block).or_default().push(value.argument);
             }
@@ -112,6 +118,3 @@ impl Module {
         Ok((items, positional))
     }
 }
-
-/// What the items are, and by block, the arguments that would still depend on the position.
-type Converted = (Option<Items>, BTreeMap<String, Vec<String>>);

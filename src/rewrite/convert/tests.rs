@@ -16,18 +16,22 @@ fn module(name: &str, code: &str) -> Option<Module> {
 }
 
 /// The items are strings, unless the code says otherwise.
-fn converted(module: &Module, names: &[&str], key: Option<&str>) -> Result<edits::Rewritten, Refusal> {
-    let groups = module.groups(&names.iter().map(|name| name.to_string()).collect::<Vec<_>>(), key)?;
+fn converted(module: &Module, names: &[&str], key: Option<&str>) -> Result<Rewritten, Refusal> {
+    let mut groups = module.groups("".as_ref(), &names.iter().map(|name| name.to_string()).collect::<Vec<_>>(), key)?;
+    groups.iter_mut().enumerate().for_each(|(number, group)| group.number = number);
     let facts = groups.iter().map(|group| {
         let items = group.items_by_code().ok().flatten().or(Some(Items::Strings));
-        vec![Facts {
-            keys: vec!["x".into(), "y".into()],
-            is_on: vec![true; group.blocks.len()],
-            items,
-            ..Facts::default()
-        }]
+        (
+            group,
+            vec![Facts {
+                keys: vec!["x".into(), "y".into()],
+                is_on: vec![true; group.blocks.len()],
+                items,
+                ..Facts::default()
+            }],
+        )
     });
-    rewrite(module, &groups, &facts.collect::<Vec<_>>(), &Moves::default(), BTreeSet::new())
+    rewrite(module, &facts.collect::<Vec<_>>(), &BTreeSet::new(), BTreeSet::new())
 }
 
 fn new_code(code: &str, key: Option<&str>) -> Result<String, Refusal> {
@@ -132,7 +136,7 @@ fn equal_numbers_are_in_step_only_by_a_reference() {
     let block = |name: &str, value: &str| format!("resource \"a\" \"{name}\" {{\n  count = 3\n  v = {value}\n}}\n");
     let module =
         module("main.tf", &[block("b", "1"), block("c", "a.b[count.index].id"), block("d", "1")].concat()).unwrap();
-    let groups = module.groups(&["a.b".into()], Some("var.names[count.index]")).unwrap();
+    let groups = module.groups("".as_ref(), &["a.b".into()], Some("var.names[count.index]")).unwrap();
     assert_eq!(groups[0].blocks.iter().map(|block| &block.name).collect::<Vec<_>>(), ["a.b", "a.c"]);
 }
 

@@ -1,19 +1,21 @@
 //! Rewrites each argument of one top-level block.
 
+use std::collections::BTreeSet;
+
+use super::Refusal;
 use super::edits::Positional;
 use super::expressions::Rewriter;
 use super::facts::Items;
 use super::names::unused;
-use super::{Moves, Refusal};
 use crate::base::splice::Edit;
-use crate::code::{Argument, Block, File, Node, Step, block_named};
+use crate::code::{Argument, Block, File, Node, Step, Symbol, block_named};
 use crate::model::address::Address;
 
 pub struct Walk<'w, 'r> {
     pub rewriter: &'w mut Rewriter<'r>,
     pub file: &'w File,
     pub top: &'w Block,
-    pub imports: &'w Moves,
+    pub importable: &'w BTreeSet<Symbol>,
     pub edits: &'w mut Vec<Edit>,
     pub positional: &'w mut Vec<Positional>,
 }
@@ -24,11 +26,11 @@ impl Walk<'_, '_> {
         let iterator =
             block.labels.first().filter(|_| block.kind == "dynamic").map(|label| self.iterator(block, label));
         for argument in &block.arguments {
-            // Of a dynamic block's own arguments, only the labels see its iterator.
+            // Among the direct arguments of a `dynamic` block, only `labels` sees the iterator.
             self.rewriter.bound.extend(iterator.clone().filter(|_| argument.name == "labels"));
             match (block.kind.as_str(), argument.name.as_str()) {
-                (_, "count") if is_top && self.rewriter.own.is_some() => {}
-                ("lifecycle" | "ignore_changes", "ignore_changes") | ("dynamic", "iterator") => {}
+                (_, "count") if is_top && self.rewriter.current.is_some() => {}
+                ("lifecycle", "ignore_changes") | ("dynamic", "iterator") => {}
                 _ => self.argument(block, argument, is_at_destroy)?,
             }
             self.rewriter.bound.truncate(depth);
@@ -36,17 +38,18 @@ impl Walk<'_, '_> {
         self.rewriter.bound.extend(iterator);
         let at_destroy = block.evaluated_at_destroy();
         for inner in &block.blocks {
-            self.block(inner, is_at_destroy || at_destroy.iter().any(|other| std::ptr::eq(*other, inner)))?;
+            self.block(inner, is_at_destroy || at_destroy.iter().any(|late| std::ptr::eq(*late, inner)))?;
         }
         self.rewriter.bound.truncate(depth);
         Ok(())
     }
 
-    /// Its old and its new name. One that is called `each` would hide the block's own.
+    /// The old and the new name of a `dynamic` block's iterator. One that is called `each` is renamed, since it would
+    /// hide the `each` of the converted block.
     fn iterator(&mut self, block: &Block, label: &str) -> (String, String) {
         let Some(iterator) = block.argument("iterator") else { return (label.into(), label.into()) };
         let old = iterator.value.code().to_owned();
-        if old != "each" || self.rewriter.own.is_none() {
+        if old != "each" || self.rewriter.current.is_none() {
             return (old.clone(), old);
         }
         let names =
@@ -63,9 +66,7 @@ impl Walk<'_, '_> {
             self.top.name().unwrap_or_else(|| [&[self.top.kind.clone()][..], &self.top.labels].concat().join(".")),
         );
         let is_meta = self.top.kind != "locals"
-            && (std::ptr::eq(block, self.top)
-                || block.kind == argument.name
-                || matches!(block.kind.as_str(), "lifecycle" | "data"));
+            && (std::ptr::eq(block, self.top) || matches!(block.kind.as_str(), "lifecycle" | "data"));
         self.rewriter.dependence = None;
         let code = match (self.top.kind.as_str(), argument.name.as_str()) {
             ("import", "to") => self.import_target(argument),
@@ -98,34 +99,35 @@ impl Walk<'_, '_> {
         Ok(())
     }
 
-    /// Terraform takes nothing but `each` in an import's index. That is enough where it goes through the block's own list.
-    fn imported_in_step(&self, target: &Node) -> Option<String> {
+    /// The new `to` of an `import` block whose `for_each` is the counted list. Terraform takes nothing but `each` in the
+    /// key of an import, and here that is enough.
+    fn import_over_same_list(&self, target: &Node) -> Option<String> {
         let list = self.top.argument("for_each")?.value.spelling();
-        target.lookups().iter().find_map(|pick| {
-            let members = self.rewriter.converted.get(&block_named(&pick.from.list)?)?;
-            let is_in_step = pick.index.dotted()? == "each.key" && members.group.list()?.spelling() == list;
-            // Terraform takes a number there for an index.
-            let is_in_step = is_in_step && members.items != Items::Scalars;
-            let rest = target.slice(pick.index.span.end..target.span.end);
-            is_in_step.then(|| format!("{}[{}{rest}", members.block.name, members.key_of("each.value")))
+        target.lookups().iter().find_map(|lookup| {
+            let members = self.rewriter.converted.get(&block_named(&lookup.from.list)?)?;
+            let is_over_list = lookup.index.dotted()? == "each.key" && members.group.list()?.spelling() == list;
+            // A key that is a number would be taken for an index.
+            let is_over_list = is_over_list && members.items != Items::Scalars;
+            let rest = target.slice(lookup.index.span.end..target.span.end);
+            is_over_list.then(|| format!("{}[{}{rest}", members.block.name, members.key_of("each.value")))
         })
     }
 
     fn import_target(&mut self, argument: &Argument) -> String {
         let value = &argument.value;
-        let names = value
-            .children
-            .first()
-            .map(|head| head.code())
-            .into_iter()
-            .chain(value.steps().iter().filter_map(Step::attribute));
+        let names =
+            value.children.first().map(Node::code).into_iter().chain(value.steps().iter().filter_map(Step::attribute));
         let path = names.collect::<Vec<_>>().join(".") + ".";
-        let converted: Vec<_> =
-            self.imports.blocks.iter().filter(|block| path.starts_with(&format!("{block}."))).collect();
+        let converted: Vec<_> = self
+            .importable
+            .iter()
+            .map(Symbol::to_string)
+            .filter(|block| path.starts_with(&format!("{block}.")))
+            .collect();
         match value.code().parse::<Address>() {
             _ if converted.is_empty() => value.code().into(),
-            Err(_) if converted.iter().all(|block| self.rewriter.converted.contains_key(*block)) => {
-                self.imported_in_step(value).unwrap_or_else(|| self.rewriter.code(value))
+            Err(_) if converted.iter().all(|block| self.rewriter.converted.contains_key(block)) => {
+                self.import_over_same_list(value).unwrap_or_else(|| self.rewriter.code(value))
             }
             _ => {
                 let problem = "it names an instance by its position, and a key would fail once that member leaves";

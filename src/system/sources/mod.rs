@@ -4,7 +4,7 @@ pub mod surroundings;
 #[cfg(test)]
 mod tests;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -12,6 +12,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
+use super::files::folder_of;
 use crate::base::text::escape::printable;
 use crate::code::{Code, Engine, File, FileKind, Module, Unreadable, child};
 use crate::model::address::ModulePath;
@@ -69,6 +70,12 @@ pub fn read_sources(root: &Path, data_folder: &Path, engine: Engine) -> Code {
     }
     sources.warnings = loader.warnings;
     sources
+}
+
+/// The real folder of each module that has a file.
+pub fn module_folders(code: &Code) -> BTreeMap<ModulePath, PathBuf> {
+    let real_folder = |module: &Module| folder_of(Path::new(&module.files.first()?.name)).canonicalize().ok();
+    code.modules().filter_map(|(path, module)| Some((path.clone(), real_folder(module)?))).collect()
 }
 
 pub fn is_local(source: &str) -> bool {

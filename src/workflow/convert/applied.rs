@@ -6,17 +6,17 @@
 
 use std::collections::BTreeSet;
 
-use super::site::Site;
 use super::users::ListUsers;
 use crate::base::text::words::listed;
 use crate::model::change::{Action, Change};
 use crate::model::plan::Plan;
 use crate::model::value::Value;
 use crate::rewrite::convert::Refusal;
+use crate::workflow::change_set::OpenEnvironment;
 use crate::workflow::plan_diff::{PlanDiff, contradicts};
 
 /// Refuses a pending change that an edit of the list could have caused. Any other change may stay pending.
-pub fn check(site: &Site, plan: &Plan, users: &ListUsers<'_>) -> Result<(), Refusal> {
+pub fn check(environment: &OpenEnvironment, plan: &Plan, users: &ListUsers<'_>) -> Result<(), Refusal> {
     let stored_blocks: BTreeSet<_> =
         plan.changes.iter().filter(|change| change.has_object()).map(|change| change.address.block()).collect();
     let mut diff = PlanDiff::from_state(plan);
@@ -33,16 +33,15 @@ pub fn check(site: &Site, plan: &Plan, users: &ListUsers<'_>) -> Result<(), Refu
     if diff.is_empty() {
         return Ok(());
     }
-    Err(Refusal {
-        position: diff.objects.first().and_then(|change| site.workspace.sources.position(&change.address)),
-        problem: format!(
+    Err(Refusal::at(
+        diff.objects.first().and_then(|change| environment.code().position(&change.address)),
+        format!(
             "the old code already plans to change {}, so the list may not be the one that was applied",
             listed(diff.names(), 3)
         ),
-        advice: "Take that change back, or give the same variables as to apply, after --. Convert first, and change \
-                 the list afterwards. If the change has nothing to do with the list, apply it first."
-            .into(),
-    })
+        "Take that change back, or give the same variables as to apply, after --. Convert first, and change \
+                 the list afterwards. If the change has nothing to do with the list, apply it first.",
+    ))
 }
 
 fn differs_by_list(change: &Change, users: &ListUsers<'_>) -> bool {

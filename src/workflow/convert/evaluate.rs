@@ -1,145 +1,158 @@
 //! Has Terraform say, in the old code, which key each index stands for.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
 use super::pool::Pool;
-use super::proof::refusal_if_plan_failed;
-use super::site::Site;
 use super::users::ListUsers;
-use super::{Located, applied, committed, ignored, owners, secret_keys};
+use super::{applied, committed, ignored, other_inputs, owners, secret_keys, test_files};
 use crate::model::address::ModulePath;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::rewrite::convert::{Facts, Group, Orders, Refusal};
 use crate::rewrite::probe::{self, Probe};
-use crate::system::store::Store;
 use crate::system::terraform::sandbox::{Files, Sandbox};
+use crate::workflow::change_set::{Baseline, OpenEnvironment, refusal_if_plan_failed};
 
-pub struct OldPlan {
-    pub plan: Plan,
-    /// The state that it was made from, and where that is stored.
-    pub state: State,
-    pub store: Store,
+/// What the plan of the old code says about the groups in one environment.
+pub struct Evaluation<'e> {
+    pub baseline: Baseline<'e>,
+    pub groups: &'e [Group<'e>],
+    /// The members of each group in each instance of its module, by that instance and the group's number.
+    pools: BTreeMap<(ModulePath, usize), Pool<'e>>,
+    pub users: ListUsers<'e>,
 }
 
-pub struct Evaluation {
-    pub plan: OldPlan,
-    /// The facts about each group in each instance of its module, by that instance and the group's number.
-    pub facts: BTreeMap<(ModulePath, usize), Facts>,
-}
+impl<'e> Evaluation<'e> {
+    pub fn of_each(environments: &'e [OpenEnvironment], groups: &'e [Group<'e>]) -> Result<Vec<Self>> {
+        environments.iter().try_for_each(|environment| secret_keys::check_code(environment, groups))?;
+        environments.iter().map(|environment| environment.name_in_error(Self::of(environment, groups))).collect()
+    }
 
-impl Evaluation {
-    pub fn of(site: &Site, groups: &[Located<'_>]) -> Result<Self> {
-        let Some((store, state)) = Store::of(&site.workspace)? else {
-            bail!(Refusal::new(
-                format!(
-                    "workspace {} of {} has no state, so nothing can be proved",
-                    site.workspace.name,
-                    site.workspace.folder.display()
-                ),
-                "Select one that has been applied, with -C or --workspace. For a module, that is a directory that calls it."
-            ));
-        };
-        let sandbox = Sandbox::new(&site.workspace);
-        let mut files = site.key_probes(&sandbox, groups);
-        for (number, (folder, group)) in groups.iter().enumerate() {
-            let probes =
-                [(order_probe(number), Orders::of(group).probe()), (referrers_probe(number), group.referrers_probe())];
-            for (name, probe) in probes.into_iter().filter_map(|(name, probe)| Some((name, probe?))) {
-                files.extend(site.probe_files(&sandbox, folder, &name, &probe));
-            }
-        }
-        let plan = site.plan(files, &state, "Planning the old code").map_err(|error| match error.to_string() {
-            _ if error.is::<Refusal>() => error,
-            text if text.contains(probe::PREFIX) => refusal_if_plan_failed(
-                error,
-                "the keys cannot be evaluated",
-                "Check that --key is an expression that the block could use. convert needs Terraform 1.4 or later, or OpenTofu.",
-            ),
-            _ => error.context("the old code does not plan, which needs an initialised directory and its variables after --"),
-        })?;
-        if plan.errored || plan.is_partial {
-            bail!(Refusal::new(
-                "the plan of the old code is incomplete",
-                "A proof needs a whole plan. Take out any -target in TF_CLI_ARGS, and settle what prevent_destroy stops."
-            ));
-        }
-        applied::check(site, &plan, &ListUsers::of(site, groups, &plan))?;
-        let mut facts = BTreeMap::new();
+    fn of(environment: &'e OpenEnvironment, groups: &'e [Group<'e>]) -> Result<Self> {
+        let users = ListUsers::of(environment, groups);
+        users.check_code_is_readable()?;
+        let (store, state) = environment.state()?;
+        let plan = plan_with_probes(environment, groups, &state)?;
+        let users = users.with_objects_of(&plan);
+        applied::check(environment, &plan, &users)?;
+        let mut pools = BTreeMap::new();
         for (number, address, answer) in probe::results(&plan) {
-            facts.insert(
-                (address.module.clone(), number),
-                groups[number].1.facts(number, address, answer, &plan.secrets)?,
+            let (group, module) = (&groups[number], address.module.clone());
+            let facts = group.facts(address, answer, &plan.secrets)?;
+            pools.insert((module.clone(), number), Pool::new(module, group, facts, &plan));
+        }
+        Ok(Self { baseline: Baseline { environment, plan, state, store }, groups, pools, users })
+    }
+
+    /// Refuses keys that are secret, that would name another member's object, or that work only with today's inputs.
+    pub fn check_keys(&self) -> Result<()> {
+        let check = || {
+            // Later refusals show keys, so this one comes first.
+            self.pools().try_for_each(|pool| secret_keys::check_values(self, pool))?;
+            ignored::check(self)?;
+            let mut unconfirmed = Vec::new();
+            for pool in self.pools().filter(|pool| !pool.keys().is_empty()) {
+                let is_confirmed = owners::check(self, pool)?;
+                unconfirmed.extend((!is_confirmed).then_some(pool));
+            }
+            committed::check(self, &unconfirmed)?;
+            test_files::check(self)?;
+            other_inputs::check(self)
+        };
+        self.environment().name_in_error(check())
+    }
+
+    pub fn environment(&self) -> &'e OpenEnvironment {
+        self.baseline.environment
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.baseline.plan
+    }
+
+    /// The pools of an outer module come before those of the modules inside it.
+    pub fn pools(&self) -> impl Iterator<Item = &Pool<'e>> {
+        self.pools.values()
+    }
+
+    pub fn pool(&self, group: &Group<'_>, module: &ModulePath) -> Option<&Pool<'e>> {
+        self.pools.get(&(module.clone(), group.number))
+    }
+
+    /// The facts about a group in every instance of its module.
+    pub fn facts_of(&self, group: &Group<'_>) -> Vec<Facts> {
+        self.pools().filter(|pool| pool.group.number == group.number).map(|pool| pool.facts.clone()).collect()
+    }
+
+    /// Each group, with each module path that leads to its folder in this environment.
+    pub fn modules(&self) -> impl Iterator<Item = (&'e ModulePath, &'e Group<'e>)> {
+        modules_of(self.environment(), self.groups)
+    }
+}
+
+/// Each group, with each module path that leads to its folder. Two calls with the same source give two paths.
+pub fn modules_of<'e>(
+    environment: &'e OpenEnvironment,
+    groups: &'e [Group<'e>],
+) -> impl Iterator<Item = (&'e ModulePath, &'e Group<'e>)> {
+    groups.iter().flat_map(|group| environment.modules_in(group.folder).map(move |module| (module, group)))
+}
+
+fn plan_with_probes(environment: &OpenEnvironment, groups: &[Group<'_>], state: &State) -> Result<Plan> {
+    let files = probe_files(environment, &Sandbox::new(&environment.workspace), groups, |group| {
+        let order = Orders::of(group).probe().map(|probe| (order_probe(group), probe));
+        let referrers = group.referrers_probe().map(|probe| (referrers_probe(group), probe));
+        [keys_probe(group), Vec::from_iter(order), Vec::from_iter(referrers)].into_iter().flatten().collect()
+    });
+    let plan = environment.plan(files, state, "Planning the old code").map_err(|error| match error.to_string() {
+        _ if error.is::<Refusal>() => error,
+        text if text.contains(probe::PREFIX) => refusal_if_plan_failed(
+            error,
+            "the keys cannot be evaluated",
+            "Check that --key is an expression that the block could use. convert needs Terraform 1.4 or later, or OpenTofu.",
+        ),
+        _ => error.context("the old code does not plan, which needs an initialised directory and its variables after --"),
+    })?;
+    if plan.errored || plan.is_partial {
+        bail!(Refusal::new(
+            "the plan of the old code is incomplete",
+            "A proof needs a whole plan. Take out any -target in TF_CLI_ARGS, and settle what prevent_destroy stops."
+        ));
+    }
+    Ok(plan)
+}
+
+/// The files that add probes to the module of each group. `probes` gives those of one group, each with its name.
+pub fn probe_files(
+    environment: &OpenEnvironment,
+    sandbox: &Sandbox<'_>,
+    groups: &[Group<'_>],
+    probes: impl Fn(&Group<'_>) -> Vec<(String, Probe)>,
+) -> Files {
+    let mut files = Files::new();
+    for group in groups {
+        for (name, probe) in probes(group) {
+            files.extend(
+                environment.modules_in(group.folder).filter_map(|module| sandbox.probe_file(module, &name, &probe)),
             );
         }
-        Ok(Self { plan: OldPlan { plan, state, store }, facts })
     }
-
-    /// Refuses keys that are secret, or that would name another member's object.
-    pub fn check_keys(&self, site: &Site, groups: &[Located<'_>]) -> Result<()> {
-        let (plan, pools) = (&self.plan.plan, Pool::all(self, groups));
-        let users = ListUsers::of(site, groups, plan);
-        // Later refusals show keys, so this comes first.
-        pools.iter().try_for_each(|pool| secret_keys::check_values(pool, plan, &users))?;
-        ignored::check(site, &self.plan, &pools, &users)?;
-        let mut unconfirmed = Vec::new();
-        for pool in pools.iter().filter(|pool| !pool.keys.is_empty()) {
-            let is_confirmed = owners::check(pool, plan, &users)?;
-            unconfirmed.extend((!is_confirmed).then_some(pool));
-        }
-        committed::check(site, self, groups, &unconfirmed)
-    }
-
-    pub fn of_group(&self, number: usize) -> impl Iterator<Item = Facts> {
-        self.facts.iter().filter(move |((_, group), _)| *group == number).map(|(_, facts)| facts.clone())
-    }
+    files
 }
 
-impl Site {
-    /// The files that add a probe for each group's keys. A probe is named by its group's number.
-    pub fn key_probes(&self, sandbox: &Sandbox<'_>, groups: &[Located<'_>]) -> Files {
-        let files = groups.iter().enumerate().flat_map(|(number, (folder, group))| {
-            self.probe_files(sandbox, folder, &number.to_string(), &group.probe(number))
-        });
-        files.collect()
-    }
-
-    /// The files that add a probe to every module whose code is in `folder`.
-    fn probe_files(&self, sandbox: &Sandbox<'_>, folder: &Path, name: &str, probe: &Probe) -> Files {
-        self.modules_in(folder).filter_map(|module| sandbox.probe_file(module, name, probe)).collect()
-    }
-}
-
-/// Changes the groups so that their keys follow the order in which their blocks read the list. False if all do already.
-pub fn follow_order_of_reading(
-    groups: &mut BTreeMap<&PathBuf, Vec<Group<'_>>>,
-    evaluations: &[Evaluation],
-) -> Result<bool, Refusal> {
-    let mut has_changed = false;
-    for (number, group) in groups.values_mut().flatten().enumerate() {
-        let mut orders = Orders::of(group);
-        for evaluation in evaluations {
-            for (_, address, answer) in probe::answers(&evaluation.plan.plan, &order_probe(number)) {
-                let facts = evaluation.facts.get(&(address.module.clone(), number));
-                facts.into_iter().for_each(|facts| orders.learn(answer, facts));
-            }
-        }
-        let regrouping = orders.regrouping()?;
-        has_changed |= !regrouping.is_empty();
-        regrouping.apply_to(group);
-    }
-    Ok(has_changed)
+/// The probe that asks for a group's keys. It is named by the group's number.
+pub fn keys_probe(group: &Group<'_>) -> Vec<(String, Probe)> {
+    vec![(group.number.to_string(), group.probe())]
 }
 
 /// The name of the probe that asks in which order a group reads its list.
-fn order_probe(number: usize) -> String {
-    format!("group_{number}_order")
+pub fn order_probe(group: &Group<'_>) -> String {
+    format!("group_{}_order", group.number)
 }
 
 /// The name of the probe that asks which instances of a group other blocks take.
-pub fn referrers_probe(number: usize) -> String {
-    format!("group_{number}_referrers")
+pub fn referrers_probe(group: &Group<'_>) -> String {
+    format!("group_{}_referrers", group.number)
 }

@@ -8,11 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 
-use super::evaluate::OldPlan;
+use super::evaluate::Evaluation;
 use super::pool::{Finder, Instance, Pool, SHORTEST_ID, objects_by_index};
-use super::proof::refusal_if_plan_failed;
-use super::real_run::BY_HAND;
-use super::site::Site;
 use super::users::ListUsers;
 use crate::base::splice::Edit;
 use crate::base::text::Text;
@@ -26,6 +23,7 @@ use crate::model::value::Mask;
 use crate::model::value::compare::{each_difference, equal_paths};
 use crate::rewrite::convert::Refusal;
 use crate::system::terraform::sandbox::Sandbox;
+use crate::workflow::change_set::{BY_HAND, refusal_if_plan_failed};
 
 /// How an object differs between the state and the code, in the attributes that a list decides.
 struct Difference<'c> {
@@ -35,30 +33,31 @@ struct Difference<'c> {
     planned: Vec<&'c Text>,
 }
 
-pub fn check(site: &Site, old: &OldPlan, pools: &[Pool<'_>], users: &ListUsers<'_>) -> Result<()> {
-    let ignoring = users.blocks_that_ignore_changes();
+pub fn check(evaluation: &Evaluation<'_>) -> Result<()> {
+    let (environment, users) = (evaluation.environment(), &evaluation.users);
+    let ignoring = users.blocks_that_ignore_changes(evaluation.plan());
     if ignoring.is_empty() {
         return Ok(());
     }
-    let files = Sandbox::new(&site.workspace).edited_files(|file| without_ignore_changes(file, &ignoring))?;
-    let plan = site.plan(files, &old.state, "Planning without ignore_changes").map_err(|error| {
-        let problem = "the old code does not plan without ignore_changes, which may hide that the list has changed";
-        refusal_if_plan_failed(error, problem, BY_HAND)
-    })?;
-    for pool in pools {
+    let files = Sandbox::new(&environment.workspace).edited_files(|file| without_ignore_changes(file, &ignoring))?;
+    let plan =
+        environment.plan(files, &evaluation.baseline.state, "Planning without ignore_changes").map_err(|error| {
+            let problem = "the old code does not plan without ignore_changes, which may hide that the list has changed";
+            refusal_if_plan_failed(error, problem, BY_HAND)
+        })?;
+    for pool in evaluation.pools() {
         let blocks: Vec<_> = pool.group.blocks.iter().map(|block| pool.instances(&plan, block)).collect();
         let suspect = suspect_member(pool, &blocks, users).or_else(|| suspect_user(pool, &blocks, &plan, users));
         let Some(Difference { object: Change { address, .. }, attributes, .. }) = suspect else { continue };
-        bail!(Refusal {
-            position: site.workspace.sources.position(address),
-            problem: format!(
+        bail!(Refusal::at(
+            environment.code().position(address),
+            format!(
                 "ignore_changes hides that {} of {address} is not what the list says, so the object may be another member's",
                 listed(attributes.iter().map(|name| printable(name)), 3)
             ),
-            advice: "Put the list back as it was when the objects were made, or write their present values into it. \
+            "Put the list back as it was when the objects were made, or write their present values into it. \
                      Then convert again."
-                .into(),
-        });
+        ));
     }
     Ok(())
 }

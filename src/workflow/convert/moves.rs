@@ -1,96 +1,75 @@
-//! The moves that a conversion needs, and whether one set of `moved` blocks fits every environment of a directory.
+//! The moves that a conversion needs, and whether one set of `moved` blocks fits every environment that reads it.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use super::Located;
 use super::evaluate::Evaluation;
-use super::site::Site;
-use super::survey::address;
+use crate::code::Symbol;
 use crate::model::address::{Address, Key, Target};
 use crate::rewrite::convert::{Moves, Refusal};
+use crate::workflow::change_set::OpenEnvironment;
 
-/// A move's `from` and `to`, and an environment that needs it.
-type SiteMove<'a> = (&'a Site, (&'a Target, &'a Target));
+/// A move's `from` and `to`, and an environment that needs that move.
+type NeededMove<'a> = (&'a OpenEnvironment, (&'a Target, &'a Target));
 
-pub fn of(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Moves {
+pub fn needed(evaluation: &Evaluation<'_>) -> Moves {
     let mut moves = Moves::default();
-    for (folder, group) in groups {
-        let modules = site.modules_in(folder);
-        moves.blocks.extend(modules.flat_map(|module| group.blocks.iter().map(|block| address(module, &block.name))));
+    for (module, group) in evaluation.modules() {
+        moves.blocks.extend(group.blocks.iter().map(|block| Symbol::new(module, &block.name)));
     }
-    for ((module, number), facts) in &evaluation.facts {
-        let module = moves.carry(&Address::of_block(module.clone(), "".into(), "".into())).module;
-        let blocks = groups[*number].1.blocks.iter().zip(&facts.is_on).filter(|(_, is_on)| **is_on);
-        // A data source is read again at its new address.
-        for (block, _) in blocks.filter(|(block, _)| !block.name.starts_with("data.")) {
-            let at = |key: Key| format!("{}{key}", address(&module, &block.name)).parse::<Target>().ok();
-            let keys = facts.keys.iter().enumerate();
-            let step =
-                |(index, key): (usize, &String)| at(Key::Index(index as u64)).zip(at(Key::Name(key.as_str().into())));
-            moves.steps.extend(keys.filter_map(step));
+    for pool in evaluation.pools() {
+        // A call around this module may be converted too. Then the moves inside it use its new key.
+        let module = moves.carry(&Address::of_block(pool.module.clone(), "".into(), "".into())).module;
+        let blocks = pool.group.blocks.iter().zip(&pool.facts.is_on);
+        // A data source needs no move, since it is read again at its new address.
+        for (block, _) in blocks.filter(|(block, is_on)| **is_on && block.block.kind != "data") {
+            let step = |(index, key): (u64, &String)| {
+                (block.address(&module, Key::Index(index)), block.address(&module, Key::Name(key.as_str().into())))
+            };
+            moves.steps.extend((0..).zip(pool.keys()).map(step));
         }
     }
     moves
 }
 
-/// By root folder, the moves that no environment there contradicts. With `must_agree`, that has to be all.
-pub fn by_root(sites: &[Site], moves: &[Moves], must_agree: bool) -> Result<BTreeMap<PathBuf, Moves>, Refusal> {
-    let mut roots = BTreeMap::<_, Moves>::new();
-    for root in sites.iter().map(|site| &site.root) {
-        if roots.contains_key(root) {
-            continue;
-        }
-        let (mut shared, mut by_end, mut disputed) = (Moves::default(), BTreeMap::new(), BTreeSet::new());
-        for (site, own) in sites.iter().zip(moves).filter(|(site, _)| site.root == *root) {
-            shared.blocks.extend(own.blocks.iter().cloned());
-            for step @ (from, to) in &own.steps {
-                let is_new = !by_end.contains_key(from);
-                for end in [from, to] {
-                    let &mut (first, earlier) = by_end.entry(end).or_insert((site, step));
-                    if earlier != step && must_agree {
-                        return Err(disagreement([(first, earlier), (site, step)]));
-                    }
-                    disputed.extend([earlier, step].into_iter().filter(|_| earlier != step));
-                }
-                shared.steps.extend(is_new.then(|| (from.clone(), to.clone())));
+/// The `moved` blocks for each root module's folder. `moves` has those that each environment needs.
+///
+/// All the environments of a folder read its blocks, and so does any other root module that calls that folder. If two
+/// of those need different moves from one address, or to one address, the conversion is refused.
+pub fn by_root(environments: &[OpenEnvironment], moves: &[Moves]) -> Result<BTreeMap<PathBuf, Moves>, Refusal> {
+    let mut roots: BTreeMap<_, _> = environments.iter().map(|open| (open.root.clone(), Moves::default())).collect();
+    for (root, shared) in &mut roots {
+        let mut by_end = BTreeMap::new();
+        for (environment, needed) in environments.iter().zip(moves).filter(|(open, _)| open.root == *root) {
+            for step @ (from, to) in &needed.steps {
+                check_agrees(&by_end, (environment, step))?;
+                by_end.extend([from, to].map(|end| (end, (environment, step))));
+                shared.steps.insert(from.clone(), to.clone());
             }
         }
-        if must_agree {
-            check_callers(root, &by_end, sites, moves)?;
+        for (caller, needed) in environments.iter().zip(moves) {
+            for call in caller.modules_in(root).filter(|call| !call.is_empty()) {
+                let inside = needed.steps.iter().filter(|(from, _)| from.parent().len() >= call.len());
+                let mut relative = inside.filter_map(|(from, to)| from.within(call).zip(to.within(call)));
+                relative.try_for_each(|(from, to)| check_agrees(&by_end, (caller, (&from, &to))))?;
+            }
         }
-        shared.steps.retain(|from, to| !disputed.contains(&(from, &*to)));
-        roots.insert(root.clone(), shared);
     }
     Ok(roots)
 }
 
-/// The blocks of a root module also apply wherever another root calls it. `by_end` has them by `from` and by `to`.
-fn check_callers(
-    root: &Path,
-    by_end: &BTreeMap<&Target, SiteMove<'_>>,
-    sites: &[Site],
-    moves: &[Moves],
-) -> Result<(), Refusal> {
-    for (site, needed) in sites.iter().zip(moves) {
-        for call in site.modules_in(root).filter(|call| !call.is_empty()) {
-            let inside = needed.steps.iter().filter(|(from, _)| from.parent().len() >= call.len());
-            for (from, to) in inside.filter_map(|(from, to)| from.within(call).zip(to.within(call))) {
-                let mut known = [&from, &to].into_iter().filter_map(|end| by_end.get(end));
-                if let Some(&other) = known.find(|(_, step)| *step != (&from, &to)) {
-                    return Err(disagreement([other, (site, (&from, &to))]));
-                }
-            }
-        }
-    }
-    Ok(())
-}
-
-fn disagreement(sides: [SiteMove<'_>; 2]) -> Refusal {
-    let [first, second] =
-        sides.map(|(site, (from, to))| format!("in {}, {from} is {to}", site.name.as_deref().unwrap_or_default()));
-    Refusal::new(
+/// `by_end` has each known move twice: under its `from`, and under its `to`.
+fn check_agrees(by_end: &BTreeMap<&Target, NeededMove<'_>>, new: NeededMove<'_>) -> Result<(), Refusal> {
+    let (_, step @ (from, to)) = new;
+    let Some(&known) = [from, to].into_iter().filter_map(|end| by_end.get(end)).find(|(_, known)| *known != step)
+    else {
+        return Ok(());
+    };
+    let [first, second] = [known, new].map(|(environment, (from, to))| {
+        format!("in {}, {from} is {to}", environment.name.as_deref().unwrap_or_default())
+    });
+    Err(Refusal::new(
         format!("one set of moved blocks cannot fit all the environments: {first}, but {second}"),
         "Add no blocks, and then let `tfrekey apply` make each environment's moves in its state:\n  tfrekey convert --no-moved",
-    )
+    ))
 }

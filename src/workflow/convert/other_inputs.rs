@@ -4,15 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::Located;
-use super::evaluate::Evaluation;
-use super::proof::refusal_if_plan_failed;
-use super::site::Site;
+use super::evaluate::{Evaluation, keys_probe, probe_files};
 use crate::base::error::{Error, ErrorKind};
 use crate::base::splice::Edit;
-use crate::code::File;
 use crate::code::origins::Origin;
-use crate::model::address::{Address, ModulePath, Target, module_text, without_keys};
+use crate::code::{File, Symbol};
+use crate::model::address::{Address, ModulePath, module_text, without_keys};
 use crate::model::plan::Plan;
 use crate::rewrite::convert::{Facts, Group, Refusal};
 use crate::rewrite::probe;
@@ -20,29 +17,36 @@ use crate::system::interrupt::was_interrupted;
 use crate::system::terraform::sandbox::{Changes, Content, Sandbox};
 use crate::system::terraform::schemas::Schemas;
 
+use crate::workflow::change_set::refusal_if_plan_failed;
+
+/// All the instances of a module might not fit on a command line, so only this many are planned.
 const MOST_INSTANCES: usize = 200;
 const EMPTY_STATE: &str =
     r#"{"version": 4, "terraform_version": "1.0.0", "serial": 1, "lineage": "empty", "resources": []}"#;
 /// The name of the outputs, and of the root module's resource, that wait for all the probes below them.
 const ALL_PROBES: &str = "tfrekey_all_probes";
 
-/// An id in the state makes a key that plans clean today. Without the state, it shows as unknown.
-pub fn check(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Result<()> {
-    let empty = match plan_switched_on(site, groups)? {
+/// A key that is made from an id plans clean today, since the state has that id. So the keys are planned without the
+/// state too, where it shows as unknown. The code is then read for what no plan of today can show.
+pub fn check(evaluation: &Evaluation<'_>) -> Result<()> {
+    let environment = evaluation.environment();
+    let empty = match plan_switched_on(evaluation)? {
         Some(plan) => Some(plan),
-        None => plan_as_today(site, evaluation, groups)?,
+        None => plan_as_today(evaluation)?,
     };
     let mut schemas = None;
-    for (number, (folder, group)) in groups.iter().enumerate() {
-        let today: Vec<_> = evaluation.of_group(number).collect();
+    for group in evaluation.groups {
+        let today = evaluation.facts_of(group);
         if let Some(plan) = &empty {
-            check_answers(plan, evaluation, number, group, &today)?;
+            check_answers(plan, evaluation, group, &today)?;
         }
         let Some(keys) = group.keys_expression(&today)? else { continue };
-        for origin in site.modules_in(folder).flat_map(|module| site.code.origins_of_value(module, &keys)) {
-            // They take seconds to read, and most keys come from no provider.
+        for origin in
+            environment.modules_in(group.folder).flat_map(|module| environment.code().origins_of_value(module, &keys))
+        {
+            // The schemas take seconds to read, and most keys come from no provider.
             if matches!(origin, Origin::Attribute { .. }) && schemas.is_none() {
-                schemas = Some(Schemas::of(&site.workspace)?);
+                schemas = Some(Schemas::of(&environment.workspace)?);
             }
             check_origin(&origin, empty.as_ref(), schemas.as_ref(), group)?;
         }
@@ -53,17 +57,18 @@ pub fn check(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Re
 /// Plans the probes with every module call on the way to them switched on.
 ///
 /// `None` if no such call has a switch, or if the code does not plan that way, as when a call's arguments are null.
-fn plan_switched_on(site: &Site, groups: &[Located<'_>]) -> Result<Option<Plan>> {
+fn plan_switched_on(evaluation: &Evaluation<'_>) -> Result<Option<Plan>> {
+    let environment = evaluation.environment();
     // For each module on the way to a group, the calls that lead on.
     let mut calls = BTreeMap::<ModulePath, BTreeSet<&str>>::new();
-    for module in groups.iter().flat_map(|(folder, _)| site.modules_in(folder)) {
+    for (module, _) in evaluation.modules() {
         calls.entry(module.clone()).or_default();
         for (depth, call) in module.iter().enumerate() {
             calls.entry(module[..depth].into()).or_default().insert(&call.name);
         }
     }
     let overrides = |module: &ModulePath| -> String {
-        calls[module].iter().filter_map(|call| site.code.module(module)?.override_to_switch_on(call)).collect()
+        calls[module].iter().filter_map(|call| environment.code().module(module)?.override_to_switch_on(call)).collect()
     };
     // OpenTofu ignores `enabled` in an override file, so that switch is edited where it is.
     let enabling = |file: &File| -> Vec<Edit> {
@@ -73,17 +78,18 @@ fn plan_switched_on(site: &Site, groups: &[Located<'_>]) -> Result<Option<Plan>>
         let switches = blocks.filter_map(|block| block.lifecycle_setting("enabled"));
         switches.map(|range| Edit { range, text: "true".into() }).collect()
     };
-    let mut files = calls.keys().filter_map(|module| site.code.module(module)).flat_map(|module| &module.files);
+    let mut files =
+        calls.keys().filter_map(|module| environment.code().module(module)).flat_map(|module| &module.files);
     if calls.keys().all(|module| overrides(module).is_empty()) && files.all(|file| enabling(file).is_empty()) {
         return Ok(None);
     }
-    let sandbox = Sandbox::new(&site.workspace);
+    let sandbox = Sandbox::new(&environment.workspace);
     let mut files = sandbox.edited_files(enabling)?;
-    files.extend(site.key_probes(&sandbox, groups));
+    files.extend(probe_files(environment, &sandbox, evaluation.groups, keys_probe));
     for (module, onward) in &calls {
         let Some(folder) = sandbox.folder_of(module) else { continue };
         // A target must spell the keys of its module, which are not known yet. What a target depends on need not.
-        let numbers = (0..groups.len()).filter(|number| site.folders.get(module) == Some(groups[*number].0));
+        let numbers = evaluation.modules().filter(|(path, _)| *path == module).map(|(_, group)| group.number);
         let awaited = numbers.map(probe::name).chain(onward.iter().map(|call| format!("module.{call}.{ALL_PROBES}")));
         let header = match module.is_empty() {
             true => format!("resource \"terraform_data\" \"{ALL_PROBES}\" {{"),
@@ -103,18 +109,18 @@ fn plan_switched_on(site: &Site, groups: &[Located<'_>]) -> Result<Option<Plan>>
 }
 
 /// Plans the probes in the module instances of today. `None` if there is no such instance.
-fn plan_as_today(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Result<Option<Plan>> {
-    // All instances of a module might not fit on a command line.
+fn plan_as_today(evaluation: &Evaluation<'_>) -> Result<Option<Plan>> {
+    let environment = evaluation.environment();
     let mut by_module = BTreeMap::<_, Vec<_>>::new();
-    for (_, address, _) in probe::results(&evaluation.plan.plan) {
+    for (_, address, _) in probe::results(evaluation.plan()) {
         by_module.entry((without_keys(&address.module), address.name.clone())).or_default().push(address.clone());
     }
     let targets: Vec<_> = by_module.into_values().flat_map(|probes| probes.into_iter().take(MOST_INSTANCES)).collect();
     if targets.is_empty() {
         return Ok(None);
     }
-    let sandbox = Sandbox::new(&site.workspace);
-    let files = site.key_probes(&sandbox, groups);
+    let sandbox = Sandbox::new(&environment.workspace);
+    let files = probe_files(environment, &sandbox, evaluation.groups, keys_probe);
     let changes = Changes { files, state: EMPTY_STATE, targets: &targets, ..Changes::default() };
     sandbox.plan(&changes, "Planning the keys without a state").map(Some).map_err(|error| {
         refusal_if_plan_failed(
@@ -126,21 +132,15 @@ fn plan_as_today(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -
 }
 
 /// The keys must be known everywhere. In a module instance that is switched off today, they must pass every check.
-fn check_answers(
-    plan: &Plan,
-    evaluation: &Evaluation,
-    number: usize,
-    group: &Group<'_>,
-    today: &[Facts],
-) -> Result<(), Refusal> {
+fn check_answers(plan: &Plan, evaluation: &Evaluation<'_>, group: &Group<'_>, today: &[Facts]) -> Result<(), Refusal> {
     let spelled = |facts: &[Facts]| group.keys_expression(facts).map(|keys| keys.map(|keys| keys.spelling()));
-    for (_, address, answer) in probe::results(plan).filter(|(answered, ..)| *answered == number) {
-        if evaluation.facts.contains_key(&(address.module.clone(), number)) {
-            group.check_known(number, answer)?;
+    for (_, address, answer) in probe::results(plan).filter(|(number, ..)| *number == group.number) {
+        if evaluation.pool(group, &address.module).is_some() {
+            group.check_known(answer)?;
             continue;
         }
         let check = || {
-            let facts = group.facts(number, address, answer, &plan.secrets)?;
+            let facts = group.facts(address, answer, &plan.secrets)?;
             if spelled(&[today, &[facts]].concat())? == spelled(today)? {
                 return Ok(());
             }
@@ -149,7 +149,7 @@ fn check_answers(
         // The keys of the call are left out, since nothing has shown that they are not secret.
         let call = module_text(&without_keys(&address.module)).to_string();
         check().map_err(|refusal: Refusal| Refusal {
-            problem: format!("once {call} is switched on, {}", refusal.problem),
+            problem: format!("{}, once {call} is switched on", refusal.problem),
             ..refusal
         })?;
     }
@@ -171,17 +171,16 @@ fn check_origin(
     };
     match origin {
         Origin::Computed { resource, attribute } => {
-            let name = super::survey::address(&resource.module, &resource.name);
-            if empty.is_some_and(|plan| is_known_before_apply(plan, &name, attribute)) {
+            if empty.is_some_and(|plan| is_known_before_apply(plan, resource, attribute)) {
                 return Ok(());
             }
             Err(group.refuse(
-                &format!("can get its keys from {name}.{attribute}, which exists only after an apply"),
+                &format!("can get its keys from {resource}.{attribute}, which exists only after an apply"),
                 "With other inputs, that would fail to plan. Key it by something that the code says, as in --key 'var.names[count.index]'.",
             ))
         }
         Origin::Sensitive(name) => Err(sensitive(name)),
-        Origin::Attribute { block, attribute } if schemas.is_some_and(|it| it.is_sensitive(&block.name, attribute)) => {
+        Origin::Attribute { block, attribute } if schemas.is_some_and(|schemas| schemas.is_sensitive(&block.name, attribute)) => {
             Err(sensitive(&format!("{}.{attribute}", block.name)))
         }
         Origin::Run { name, .. } => Err(group.refuse(
@@ -193,9 +192,9 @@ fn check_origin(
 }
 
 /// A provider may fill in a default while it plans.
-fn is_known_before_apply(plan: &Plan, resource: &str, attribute: &str) -> bool {
-    let Ok(resource) = resource.parse::<Target>() else { return false };
-    let mut instances = plan.changes.iter().filter(|change| resource.covers(&change.address.block())).peekable();
+fn is_known_before_apply(plan: &Plan, resource: &Symbol, attribute: &str) -> bool {
+    let mut instances =
+        plan.changes.iter().filter(|change| Symbol::of_resource(&change.address) == *resource).peekable();
     instances.peek().is_some()
         && instances.all(|change| change.after.get(attribute).is_none_or(|value| !value.has_unknown()))
 }

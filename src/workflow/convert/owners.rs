@@ -2,17 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::evaluate::referrers_probe;
+use super::evaluate::{Evaluation, referrers_probe};
 use super::pool::{Finder, Instance, Pool};
-use super::survey::address;
-use super::users::ListUsers;
 use crate::base::text::escape::quoted;
-use crate::model::plan::Plan;
 use crate::model::value::Value;
 use crate::rewrite::convert::{Counted, Refusal, Taken};
 use crate::rewrite::probe;
 
-/// The mentions in a value whose meaning depends on what is around that value.
+/// The keys and the ids that a value holds, each given by the index of its member.
 #[derive(Default)]
 struct Mentions {
     keys: BTreeSet<usize>,
@@ -25,18 +22,18 @@ struct Neighbours<'n> {
     ids: Finder,
     /// The keys that say nothing in the object at hand, since every instance of its resource holds them.
     ignored: BTreeSet<usize>,
-    /// By an instance's index: the index of each such key, and the object or output that has both.
+    /// For each instance's index, the indexes of the keys beside its id. Each comes with the object or output that has both.
     found: BTreeMap<usize, BTreeMap<usize, String>>,
 }
 
-/// Refuses an instance that goes by one other member's key, and not by its own. False if the state names no instance.
-pub fn check(pool: &Pool<'_>, plan: &Plan, users: &ListUsers<'_>) -> Result<bool, Refusal> {
+/// Refuses an instance that the state names by another member's key. It returns whether the state names any instance.
+pub fn check(evaluation: &Evaluation<'_>, pool: &Pool<'_>) -> Result<bool, Refusal> {
     let mut is_confirmed = false;
     for block in &pool.group.blocks {
-        let instances = pool.instances(plan, block);
+        let instances = pool.instances(evaluation.plan(), block);
         let is_nameless = |instance: &Instance<'_>| instance.named.is_empty() && !instance.objects.is_empty();
         let mut neighbours = if instances.iter().any(is_nameless) {
-            neighbours(pool, block, plan, users, &instances)
+            neighbours(evaluation, pool, block, &instances)
         } else {
             BTreeMap::new()
         };
@@ -49,7 +46,7 @@ pub fn check(pool: &Pool<'_>, plan: &Plan, users: &ListUsers<'_>) -> Result<bool
             if let Some((&other, evidence)) =
                 names.first_key_value().filter(|(key, _)| names.len() == 1 && **key != index)
             {
-                return Err(misnamed(block, instance, [&pool.keys[index], &pool.keys[other]], evidence));
+                return Err(misnamed(block, instance, [&pool.keys()[index], &pool.keys()[other]], evidence));
             }
         }
     }
@@ -72,19 +69,19 @@ fn misnamed(block: &Counted<'_>, instance: &Instance<'_>, [key, owner]: [&str; 2
 
 /// For each index, the keys that other objects and the outputs put beside that instance's values, and who does so.
 fn neighbours(
+    evaluation: &Evaluation<'_>,
     pool: &Pool<'_>,
     block: &Counted<'_>,
-    plan: &Plan,
-    users: &ListUsers<'_>,
     instances: &[Instance<'_>],
 ) -> BTreeMap<usize, BTreeMap<usize, String>> {
+    let plan = evaluation.plan();
     let mut neighbours = Neighbours {
         keys: &pool.key_finder,
         ids: Finder::of_ids(plan, instances),
         ignored: BTreeSet::new(),
         found: BTreeMap::new(),
     };
-    let holders: Vec<_> = users.objects_near(pool).map(|at| &plan.changes[at]).collect();
+    let holders = evaluation.users.objects_near(pool, plan);
     let shared = pool.shared_keys(&holders);
     for holder in holders {
         neighbours.ignored = shared.get(&holder.address.resource()).cloned().unwrap_or_default();
@@ -92,24 +89,25 @@ fn neighbours(
         let mut mentions = Mentions { keys: pool.key_finder.find_in_keys(&holder.address), ids: BTreeSet::new() };
         let name = || holder.address.to_string();
         holder.before.entries().iter().for_each(|(_, value)| mentions.add(neighbours.search(value, &name)));
-        neighbours.settle(mentions, &name);
+        neighbours.record(mentions, &name);
     }
     neighbours.ignored.clear();
     for (name, output) in &plan.outputs {
         neighbours.search(&output.before, &|| format!("the output {name}"));
     }
-    let name = referrers_probe(pool.number);
-    let answers = probe::answers(plan, &name).filter(|(_, address, _)| address.module == *pool.module);
+    let name = referrers_probe(pool.group);
+    let answers = probe::answers(plan, &name).filter(|(_, address, _)| address.module == pool.module);
     for taken in answers.flat_map(|(_, _, answer)| Taken::all_in(answer)).filter(|taken| taken.block == block.name) {
-        let referrer = format!("{}{}", address(pool.module, taken.referrer), taken.referrer_key);
-        let objects = referrer.parse().map_or(&[][..], |referrer| plan.changes_under(&referrer));
+        let referrer =
+            pool.group.module.block(taken.referrer).and_then(|block| block.address(&pool.module, taken.referrer_key));
+        let Some(referrer) = referrer else { continue };
         let mut keys = BTreeSet::new();
-        for object in objects {
+        for object in plan.changes_under(&referrer) {
             let in_every_instance = shared.get(&object.address.resource()).cloned().unwrap_or_default();
             keys.extend(&pool.key_finder.find_in(&object.before) - &in_every_instance);
             keys.extend(pool.key_finder.find_in_keys(&object.address));
         }
-        neighbours.settle(Mentions { keys, ids: BTreeSet::from([taken.index]) }, &|| referrer.clone());
+        neighbours.record(Mentions { keys, ids: BTreeSet::from([taken.index]) }, &|| referrer.to_string());
     }
     neighbours.found
 }
@@ -131,12 +129,12 @@ impl Neighbours<'_> {
                 for (name, value) in entries.iter() {
                     let mut entry = self.search(value, holder);
                     entry.add(self.mentions_in(name));
-                    mentions.add(self.settle(entry, holder));
+                    mentions.add(self.record(entry, holder));
                 }
             }
             leaf => mentions = leaf.scalar().map(|text| self.mentions_in(text)).unwrap_or_default(),
         }
-        self.settle(mentions, holder)
+        self.record(mentions, holder)
     }
 
     fn mentions_in(&self, text: &str) -> Mentions {
@@ -146,8 +144,9 @@ impl Neighbours<'_> {
         }
     }
 
-    /// Returns what is left for the value around this one. The ids of several instances side by side say nothing.
-    fn settle(&mut self, mut mentions: Mentions, holder: &dyn Fn() -> String) -> Mentions {
+    /// Records the keys that stand beside exactly one id. It returns the mentions that the surrounding value can still use.
+    /// The ids of several instances side by side say nothing.
+    fn record(&mut self, mut mentions: Mentions, holder: &dyn Fn() -> String) -> Mentions {
         if !mentions.keys.is_empty()
             && let [index] = Vec::from_iter(std::mem::take(&mut mentions.ids))[..]
         {

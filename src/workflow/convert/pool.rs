@@ -4,16 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use aho_corasick::AhoCorasick;
 
-use super::Located;
-use super::evaluate::Evaluation;
-use super::survey::address;
 use crate::base::text::Text;
 use crate::base::text::words::is_whole_words;
 use crate::model::address::{Address, Key, ModulePath, Target};
 use crate::model::change::Change;
 use crate::model::plan::Plan;
 use crate::model::value::{Mask, Path, Value};
-use crate::rewrite::convert::{Counted, Group};
+use crate::rewrite::convert::{Counted, Facts, Group};
 
 /// A shorter value, such as a size or a zone, is in other objects by chance.
 pub const SHORTEST_ID: usize = 6;
@@ -22,16 +19,14 @@ const SHORTEST_COMPUTED_ID: usize = 3;
 /// The start of a long value, such as a certificate, is enough to recognise it.
 const LONGEST_ID: usize = 200;
 
-/// The index of a text that stands for no member. It hides the shorter words inside it.
+/// The index that is given to a text which stands for no member. A key inside such a text is then not found.
 const NOBODY: usize = usize::MAX;
 
 pub struct Pool<'p> {
-    pub module: &'p ModulePath,
+    /// The module instance, with its keys.
+    pub module: ModulePath,
     pub group: &'p Group<'p>,
-    /// The group's position among those that are converted.
-    pub number: usize,
-    /// The new key of each index.
-    pub keys: &'p [String],
+    pub facts: Facts,
     /// Finds the keys. A small number is in most objects by chance, so it is never found.
     pub key_finder: Finder,
 }
@@ -40,7 +35,7 @@ pub struct Pool<'p> {
 pub struct Instance<'p> {
     pub address: Target,
     pub objects: &'p [Change],
-    /// The indexes whose keys its stored values hold. A key that every instance holds in one attribute is left out.
+    /// The indexes of the keys that its stored values hold. A key that every instance holds in the same attribute is left out.
     pub named: BTreeSet<usize>,
 }
 
@@ -51,15 +46,17 @@ pub struct Finder {
 }
 
 impl<'p> Pool<'p> {
-    pub fn all(evaluation: &'p Evaluation, groups: &'p [Located<'_>]) -> Vec<Self> {
-        let pools = evaluation.facts.iter().map(|((module, number), facts)| {
-            let keys = facts.keys.iter().map(String::as_str).zip(0..).filter(|(key, _)| key.parse::<u8>().is_err());
-            let key_finder = Finder::new(keys.clone().collect());
-            let pool = Self { module, group: groups[*number].1, number: *number, keys: &facts.keys, key_finder };
-            let random = pool.random_values_with_keys(&evaluation.plan.plan).into_iter().map(|text| (text, NOBODY));
-            Self { key_finder: Finder::new(keys.chain(random).collect()), ..pool }
-        });
-        pools.collect()
+    pub fn new(module: ModulePath, group: &'p Group<'p>, facts: Facts, plan: &Plan) -> Self {
+        let keys = facts.keys.clone();
+        let keys = keys.iter().map(String::as_str).zip(0..).filter(|(key, _)| key.parse::<u8>().is_err());
+        let pool = Self { module, group, facts, key_finder: Finder::new(keys.clone().collect()) };
+        let random = pool.random_values_with_keys(plan).into_iter().map(|text| (text, NOBODY));
+        Self { key_finder: Finder::new(keys.chain(random).collect()), ..pool }
+    }
+
+    /// The new key of each index.
+    pub fn keys(&self) -> &[String] {
+        &self.facts.keys
     }
 
     /// The values that have a key in them by chance, as the password `x!db$7` has `db`.
@@ -67,7 +64,7 @@ impl<'p> Pool<'p> {
     /// Only a value that the provider has made counts. If an argument of the object has a key too, the provider may have
     /// copied it, as into an ARN, so that is no chance.
     fn random_values_with_keys<'c>(&self, plan: &'c Plan) -> Vec<&'c str> {
-        let blocks = self.group.blocks.iter().filter_map(|block| address(self.module, &block.name).parse().ok());
+        let blocks = self.group.blocks.iter().map(|block| block.address(&self.module, Key::None));
         let has_key = |value: &Value| !self.key_finder.find_in(value).is_empty();
         let mut random = Vec::new();
         for object in blocks.flat_map(|block| plan.changes_under(&block)) {
@@ -93,8 +90,7 @@ impl<'p> Pool<'p> {
 
     /// The instances of one of its blocks, by index.
     pub fn instances<'c>(&self, plan: &'c Plan, block: &Counted<'_>) -> Vec<Instance<'c>> {
-        let at = |index: usize| format!("{}{}", address(self.module, &block.name), Key::Index(index as u64));
-        let addresses = (0..self.keys.len()).filter_map(|index| at(index).parse::<Target>().ok());
+        let addresses = (0..self.keys().len() as u64).map(|index| block.address(&self.module, Key::Index(index)));
         let mut instances = Vec::new();
         let mut mentions = BTreeMap::<(&str, Path, usize), BTreeSet<usize>>::new();
         for (index, address) in addresses.enumerate() {
@@ -163,12 +159,12 @@ impl Finder {
         found.iter().map(|word| self.indexes[word.pattern().as_usize()]).filter(|index| *index != NOBODY).collect()
     }
 
-    /// The same for the keys in an address.
+    /// The indexes for the words in the keys of an address.
     pub fn find_in_keys(&self, address: &Address) -> BTreeSet<usize> {
         address.key_names().flat_map(|key| self.find(key)).collect()
     }
 
-    /// The same for all the texts in a value.
+    /// The indexes for the words in all the texts of a value.
     pub fn find_in(&self, value: &Value) -> BTreeSet<usize> {
         let mut found = BTreeSet::new();
         each_text(value, |_, text| found.extend(self.find(text)));
@@ -190,7 +186,7 @@ pub fn is_computed(plan: &Plan, object: &Address, (name, value): &(Text, Value))
     value.scalar().is_some() && arguments.iter().all(|argument| argument.attribute != *name)
 }
 
-/// Without case and punctuation, which code and providers often change: `Acme Corp` is stored as `acme-corp`.
+/// The text without case and punctuation, which code and providers often change: `Acme Corp` is stored as `acme-corp`.
 fn plain(text: &str) -> String {
     text.to_lowercase().replace(|character: char| !character.is_alphanumeric(), " ")
 }

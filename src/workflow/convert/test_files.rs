@@ -6,10 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Located;
+use anyhow::Result;
+
 use super::evaluate::Evaluation;
-use super::site::Site;
-use super::survey::address;
 use crate::base::text::words::contains_words;
 use crate::code::origins::{Origin, Part};
 use crate::code::{Argument, Block, Code, Engine, File, FileKind, Kind, Module, Node, Position, Step, Symbol, child};
@@ -17,7 +16,7 @@ use crate::model::address::{ModulePath, Segment};
 use crate::rewrite::convert::{Group, Refusal};
 use crate::system::files::folder_of;
 use crate::system::sources::{
-    automatic_variable_files, data_folder, is_local, read_code, read_sources, read_values, tidy,
+    automatic_variable_files, data_folder, is_local, module_folders, read_code, read_sources, read_values, tidy,
 };
 
 /// The arguments that take the address of a block, and not its value.
@@ -25,10 +24,12 @@ const ADDRESSES: [&str; 6] = ["depends_on", "expect_failures", "replace", "repla
 
 /// A group, with the code for the list of its keys.
 struct Converted<'g> {
-    folder: &'g Path,
     group: &'g Group<'g>,
     keys: Option<Node>,
 }
+
+/// The variables that a test sets, by name.
+type Variables<'f> = BTreeMap<&'f str, (&'f File, &'f Argument)>;
 
 /// A folder as the root module of a test.
 struct Tested<'g> {
@@ -39,31 +40,28 @@ struct Tested<'g> {
     groups: Vec<(ModulePath, &'g Converted<'g>)>,
 }
 
-pub fn check(site: &Site, evaluation: &Evaluation, groups: &[Located<'_>]) -> Result<(), Refusal> {
-    let mut converted = Vec::new();
-    for (number, (folder, group)) in groups.iter().enumerate() {
-        let keys = group.keys_expression(&evaluation.of_group(number).collect::<Vec<_>>())?;
-        converted.push(Converted { folder, group, keys });
-    }
-    let modules: BTreeSet<_> = site.folders.values().collect();
-    check_code_of_other_engine(site, &modules, &converted)?;
+pub fn check(evaluation: &Evaluation<'_>) -> Result<()> {
+    let converted = |group| Ok(Converted { group, keys: group.keys_expression(&evaluation.facts_of(group))? });
+    let converted = evaluation.groups.iter().map(converted).collect::<Result<Vec<_>>>()?;
+    let modules: BTreeSet<_> = evaluation.environment().folders.values().collect();
+    check_code_of_other_engine(evaluation.environment().code(), &modules, &converted)?;
     let mut tests = BTreeSet::new();
     modules.iter().for_each(|folder| find_tests(folder, &mut tests));
-    tests.iter().try_for_each(|path| check_test(path, &modules, &converted))
+    Ok(tests.iter().try_for_each(|path| check_test(path, &modules, &converted))?)
 }
 
-/// Those of both engines, since a new local value must not take the name of either's.
+/// The names of a module's local values in the files of both engines. A new local value must not take any of them.
 pub fn local_names_in(folder: &Path) -> BTreeSet<String> {
     let files = entries(folder).into_iter().filter(|path| is_code(path)).filter_map(|path| read(&path).ok());
     Module::new(files.collect(), Vec::new()).names_after("local.").map(str::to_owned).collect()
 }
 
 fn check_code_of_other_engine(
-    site: &Site,
+    code: &Code,
     modules: &BTreeSet<&PathBuf>,
     converted: &[Converted<'_>],
 ) -> Result<(), Refusal> {
-    let read = site.workspace.sources.modules().flat_map(|(_, folder)| &folder.files);
+    let read = code.modules().flat_map(|(_, folder)| &folder.files);
     let read: BTreeSet<_> = read.filter_map(|file| Path::new(&file.name).canonicalize().ok()).collect();
     let is_unread = |path: &PathBuf| is_code(path) && path.canonicalize().is_ok_and(|real| !read.contains(&real));
     for path in modules.iter().flat_map(|folder| entries(folder)).filter(is_unread) {
@@ -107,10 +105,11 @@ fn check_test(path: &Path, modules: &BTreeSet<&PathBuf>, converted: &[Converted<
                 ));
             }
             if let Some(run) = run.filter(|run| !expects_invalid_variable(run)) {
-                let mut values =
-                    if root == folder_of(path) { BTreeMap::new() } else { variable_files(folder_of(path)) };
-                values.extend(variables(&file, shared.iter().copied().chain(&run.blocks)));
-                tested.check_variables(&values)?;
+                let files =
+                    if root == folder_of(path) { Vec::new() } else { automatic_variable_files(folder_of(path)) };
+                let files: Vec<_> = files.iter().filter_map(|path| read_values(path).ok()).collect();
+                let blocks = shared.iter().copied().chain(&run.blocks).filter(|block| block.kind == "variables");
+                tested.check_variables(&files, &variables(&file, blocks))?;
                 tested.check_setup_modules(modules, converted, &file.position(run.span.start))?;
             }
         }
@@ -118,28 +117,29 @@ fn check_test(path: &Path, modules: &BTreeSet<&PathBuf>, converted: &[Converted<
     Ok(())
 }
 
-/// Such a run may well try a list that the code rejects. A failed precondition would come only after `for_each`.
+/// Whether a run expects a variable's validation to fail. Its list may then be invalid on purpose, and never reaches
+/// `for_each`. A precondition is no such excuse, since it is checked only after `for_each`.
 fn expects_invalid_variable(run: &Block) -> bool {
     run.values_of("expect_failures").into_iter().flat_map(Node::all).any(|address| address.code().starts_with("var."))
 }
 
 impl<'g> Tested<'g> {
     fn new(folder: &Path, converted: &'g [Converted<'g>]) -> Self {
-        let sources = read_sources(folder, &data_folder(folder), Engine::OpenTofu);
-        let (mut groups, mut folders) = (Vec::new(), BTreeMap::new());
-        for (module, code) in sources.modules() {
-            let real = code.files.first().and_then(|file| folder_of(Path::new(&file.name)).canonicalize().ok());
-            let here = converted.iter().filter(|group| Some(group.folder) == real.as_deref());
-            groups.extend(here.map(|group| (module.clone(), group)));
-            folders.extend(real.map(|real| (module.clone(), real)));
-        }
-        Self { code: sources, folders, groups }
+        let code = read_sources(folder, &data_folder(folder), Engine::OpenTofu);
+        let folders = module_folders(&code);
+        let groups = folders.iter().flat_map(|(module, folder)| {
+            converted
+                .iter()
+                .filter(move |converted| converted.group.folder == folder)
+                .map(|converted| (module.clone(), converted))
+        });
+        Self { groups: groups.collect(), code, folders }
     }
 
     /// The address of each converted block, without keys.
     fn names(&self) -> BTreeSet<String> {
         let blocks = self.groups.iter().flat_map(|(module, converted)| {
-            converted.group.blocks.iter().map(move |block| address(module, &block.name))
+            converted.group.blocks.iter().map(move |block| Symbol::new(module, &block.name).to_string())
         });
         blocks.collect()
     }
@@ -152,7 +152,7 @@ impl<'g> Tested<'g> {
         run: &Position,
     ) -> Result<(), Refusal> {
         let is_setup = |module: &[Segment]| self.folders.get(module).is_some_and(|folder| !planned.contains(folder));
-        for (module, Converted { group, keys, .. }) in self.groups.iter().filter(|_| is_setup(&[])) {
+        for (module, Converted { group, keys }) in self.groups.iter().filter(|_| is_setup(&[])) {
             for origin in keys.iter().flat_map(|keys| self.code.origins_of_value(module, keys)) {
                 let source = match origin {
                     Origin::Computed { resource, attribute } if is_setup(&resource.module) => {
@@ -166,7 +166,7 @@ impl<'g> Tested<'g> {
                     run.clone(),
                     format!(
                         "this test would give {} keys from {source}, which for_each does not take",
-                        group.blocks[0].name
+                        group.named().name
                     ),
                     "Make such values in an earlier run and pass them as variables, or choose another key, with --key.",
                 ));
@@ -177,17 +177,19 @@ impl<'g> Tested<'g> {
                 let Some(folder) = call.labels.first().and_then(|name| self.folders.get(&child(path, name))) else {
                     continue;
                 };
-                Tested::new(folder, converted).check_variables(&arguments(file, &call.arguments).collect())?;
+                Tested::new(folder, converted).check_variables(&[], &variables(file, [call].into_iter()))?;
             }
         }
         Ok(())
     }
 
-    /// Only a list that the test spells out is judged, and only if nothing else can tell its items apart.
-    fn check_variables(&self, variables: &BTreeMap<String, (Position, Node)>) -> Result<(), Refusal> {
-        for (module, Converted { group, keys, .. }) in &self.groups {
+    /// Refuses a list in a test that would give two items the same key. `files` are the test's variable files.
+    ///
+    /// Only a list that is written out is judged, and only if no other list can tell its items apart.
+    fn check_variables(&self, files: &[File], variables: &Variables<'_>) -> Result<(), Refusal> {
+        for (module, Converted { group, keys }) in &self.groups {
             let Some(keys) = keys else { continue };
-            // By variable and path to a list in it, the parts of an item that make its key.
+            // For each list, given by its variable and its path in that, these are the fields that make an item's key.
             let mut lists = BTreeMap::<_, Vec<_>>::new();
             for origin in self.code.origins_of_value(module, keys) {
                 let Origin::Input { variable, path, may_repeat: false } = origin else { continue };
@@ -196,15 +198,23 @@ impl<'g> Tested<'g> {
                 lists.entry((variable, list.to_vec())).or_default().push(field.to_vec());
             }
             for ((variable, path), fields) in &lists {
-                let Some((position, value)) = variables.get(variable) else { continue };
-                let declared = self.code.declaration(&Symbol::new(&[], format!("var.{variable}")));
+                let symbol = Symbol::new(&[], format!("var.{variable}"));
+                let in_file = || self.code.assignments(&symbol, files).pop().filter(|set| set.file.kind.holds_values);
+                let in_test = variables.get(&**variable).copied();
+                let Some((file, argument)) = in_test.or_else(|| in_file().map(|set| (set.file, set.argument))) else {
+                    continue;
+                };
+                let declared = self.code.declaration(&symbol);
                 let is_set =
                     declared.and_then(|block| block.value("type")).is_some_and(|kind| kind.code().contains("set("));
                 let is_only_source = !group.has_key_option() || lists.len() == 1;
-                if !is_set && is_only_source && parts_of(value, path).into_iter().any(|list| lacks_keys(list, fields)) {
+                if !is_set
+                    && is_only_source
+                    && parts_of(&argument.value, path).into_iter().any(|list| lacks_keys(list, fields))
+                {
                     return Err(Refusal::at(
-                        position.clone(),
-                        format!("this test sets {variable} to items that give {} no unique keys", group.blocks[0].name),
+                        file.position(argument.name_start),
+                        format!("this test sets {variable} to items that give {} no unique keys", group.named().name),
                         "If such a list is meant to work, choose a key that tells its items apart, with --key. Otherwise mend the test.",
                     ));
                 }
@@ -236,22 +246,9 @@ fn parts_of<'n>(value: &'n Node, path: &[Part]) -> Vec<&'n Node> {
     inner.into_iter().flat_map(|inner| parts_of(inner, rest)).collect()
 }
 
-/// What the `variables` blocks among `blocks` set. The last has the last word.
-fn variables<'f>(file: &File, blocks: impl Iterator<Item = &'f Block>) -> BTreeMap<String, (Position, Node)> {
-    blocks.filter(|block| block.kind == "variables").flat_map(|block| arguments(file, &block.arguments)).collect()
-}
-
-fn arguments(file: &File, arguments: &[Argument]) -> impl Iterator<Item = (String, (Position, Node))> {
-    arguments.iter().map(|set| (set.name.clone(), (file.position(set.name_start), set.value.clone())))
-}
-
-/// What the variable files set that `terraform test` loads from a folder of tests.
-fn variable_files(folder: &Path) -> BTreeMap<String, (Position, Node)> {
-    automatic_variable_files(folder)
-        .iter()
-        .filter_map(|path| read_values(path).ok())
-        .flat_map(|file| arguments(&file, &file.arguments).collect::<Vec<_>>())
-        .collect()
+/// The arguments of these blocks. Where several set one name, the last block wins.
+fn variables<'f>(file: &'f File, blocks: impl Iterator<Item = &'f Block>) -> Variables<'f> {
+    blocks.flat_map(|block| &block.arguments).map(|argument| (&*argument.name, (file, argument))).collect()
 }
 
 /// The offset of the first argument that would mean something else afterwards, and the block that it names.
@@ -263,7 +260,8 @@ fn first_changed_use(block: &Block, names: &BTreeSet<String>) -> Option<(usize, 
     direct.or_else(|| block.blocks.iter().find_map(|inner| first_changed_use(inner, names)))
 }
 
-/// `takes_map` says that the whole block will do here as well as before.
+/// The converted block that an expression uses as a list. `takes_map` says that a map works here just as well, as it
+/// does in `length(...)`.
 fn changed_use(node: &Node, names: &BTreeSet<String>, takes_map: bool) -> Option<String> {
     if let Some((name, rest)) = block_in(node, names) {
         return (!takes_map || !rest.is_empty()).then_some(name);
@@ -296,7 +294,7 @@ fn block_in<'n>(node: &'n Node, names: &BTreeSet<String>) -> Option<(String, &'n
     None
 }
 
-/// `None` if the file cannot be parsed, and does not seem to name a converted block.
+/// Reads a file. One that cannot be parsed is refused only if it names a converted block, and is `None` otherwise.
 fn parse(path: &Path, converted: &[Converted<'_>]) -> Result<Option<File>, Refusal> {
     let text = fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).unwrap_or_default();
     let mut blocks = converted.iter().flat_map(|converted| &converted.group.blocks);
@@ -314,7 +312,7 @@ fn read(path: &Path) -> Result<File, String> {
     read_code(path, FileKind { is_json: path.extension().is_some_and(|last| last == "json"), ..FileKind::default() })
 }
 
-/// `-test-directory` can name any folder below a module.
+/// Finds the test files at any depth, since `-test-directory` can name any folder below a module.
 fn find_tests(folder: &Path, found: &mut BTreeSet<PathBuf>) {
     for path in entries(folder) {
         let stem = path.file_stem().filter(|_| path.extension().is_some_and(|last| last == "hcl" || last == "json"));
@@ -338,7 +336,7 @@ fn is_code(path: &Path) -> bool {
     FileKind::of(&path.file_name().unwrap_or_default().to_string_lossy()).is_some() && path.is_file()
 }
 
-/// In order, and without hidden ones.
+/// The entries of a folder in order, without the hidden ones.
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));

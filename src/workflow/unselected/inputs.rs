@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::Root;
-use crate::code::{Code, Engine, Kind, Node};
+use crate::code::{Code, Engine, Kind, Node, Symbol};
 use crate::system::files::folder_of;
 use crate::system::sources::surroundings::Surroundings;
 use crate::system::sources::{
@@ -20,7 +20,7 @@ const SAMPLE_WORDS: [&str; 4] = ["example", "sample", "template", "dist"];
 /// `test` is not among them, since many environments have that name.
 const FIXTURE_FOLDERS: [&str; 4] = ["tests", "fixtures", "testdata", "test-fixtures"];
 
-/// By name, the value of each variable or setting in a file. Equal values are equal, but not always the reverse.
+/// The value of each variable or setting in a file, by its name. Two ways to write one list may compare as different.
 type Values = BTreeMap<String, Value>;
 
 /// `None` if the file cannot be read.
@@ -72,8 +72,9 @@ fn candidates<'s>(
     files.filter(|file| !is_sample(&root.folder, file) && !is_for_tests(&root.folder, file, surroundings))
 }
 
-/// The code of the nearest folder around a file that has any, unless that is the root or lies around the root too.
-fn other_owner(root: &Root<'_>, file: &Path) -> Option<Code> {
+/// The code that a file more likely belongs to than to the root: that of the nearest folder above it that has any.
+/// A folder that holds the root too does not count, unless the file is directly in it.
+fn other_module_around(root: &Root<'_>, file: &Path) -> Option<Code> {
     let is_apart =
         |folder: &&Path| !root.folder.starts_with(folder) || (*folder == folder_of(file) && *folder != root.folder);
     let mut code = file
@@ -84,7 +85,7 @@ fn other_owner(root: &Root<'_>, file: &Path) -> Option<Code> {
     code.find(|code| code.modules().any(|(_, folder)| !folder.files.is_empty()))
 }
 
-/// Those of `all` that no selected environment reads, and that may give the root other keys.
+/// The variable files among `all` that no selected environment reads, and that may give the root other keys.
 pub fn unselected_variable_files(root: &Root<'_>, all: &[PathBuf]) -> Vec<PathBuf> {
     let read = [
         automatic_variable_files(&root.folder),
@@ -98,28 +99,30 @@ pub fn unselected_variable_files(root: &Root<'_>, all: &[PathBuf]) -> Vec<PathBu
         let selected =
             key_values(root, &[automatic_variable_files(&root.folder), root.given_files(workspace)].concat());
         let other = key_values(root, &[&common[..], std::slice::from_ref(file)].concat());
-        let is_told = root.keys.variables.iter().any(|name| workspace.is_given(name));
-        !root.keys.has_others && !is_told && selected.is_some() && selected == other
+        let is_set_by_option = root.keys.variables.iter().any(|name| workspace.is_given(name));
+        !root.keys.has_others && !is_set_by_option && selected.is_some() && selected == other
     };
     let unread = all.iter().filter(|file| file.canonicalize().is_ok_and(|real| !read.contains(&real)));
     unread.filter(|file| !root.workspaces().any(|workspace| gives_same_keys(workspace, file))).cloned().collect()
 }
 
-/// The variable files that are for this root, and that it reads only when it is told to.
+/// The variable files that are meant for this root, and that it reads only with `-var-file`.
 pub fn variable_files(root: &Root<'_>, surroundings: &Surroundings) -> Vec<PathBuf> {
     let code = &root.selected[0].1.sources;
     let is_for_root = |file: &&PathBuf| {
-        let Some(values) = values_in(file) else { return other_owner(root, file).is_none() };
+        let Some(values) = values_in(file) else { return other_module_around(root, file).is_none() };
         let (declared, foreign): (Vec<_>, Vec<_>) = values.keys().partition(|name| code.declares_variable(name));
-        let is_claimed =
-            || other_owner(root, file).is_some_and(|other| declared.iter().all(|name| other.declares_variable(name)));
-        // Stacks share names such as `region`, so a file elsewhere has to fit well.
+        let is_claimed = || {
+            other_module_around(root, file)
+                .is_some_and(|other| declared.iter().all(|name| other.declares_variable(name)))
+        };
+        // Many root modules have a variable such as `region`, so a file in another folder has to fit well.
         let fits = foreign.is_empty()
             || declared.iter().any(|name| root.keys.variables.contains(*name))
             || (!declared.is_empty() && file.starts_with(&root.folder));
         fits && !is_claimed()
     };
-    // `-var-file` takes any name, so `vars/dev.json` makes a variable file of `vars/prod.json`.
+    // `-var-file` takes any name. If it is given `vars/dev.json`, then `vars/prod.json` is probably a variable file too.
     let given: Vec<_> = root.workspaces().flat_map(|workspace| root.given_files(workspace)).collect();
     let is_like = |file: &Path, given: &PathBuf| {
         let is_beside = file.parent() == given.parent() && file.extension() == given.extension();
@@ -142,10 +145,15 @@ pub fn variable_files(root: &Root<'_>, surroundings: &Surroundings) -> Vec<PathB
     optional.filter(is_for_root).cloned().collect()
 }
 
-/// What these files, read in order, give the variables that the keys are made from. `None` if one cannot be read.
-fn key_values(root: &Root<'_>, files: &[PathBuf]) -> Option<Values> {
-    let all: Vec<Values> = files.iter().map(|file| values_in(file)).collect::<Option<_>>()?;
-    Some(all.into_iter().flatten().filter(|(name, _)| root.keys.variables.contains(name)).collect())
+/// The values of the variables that the keys are made from, when these files are read in order. `None` if one of the
+/// files cannot be read.
+fn key_values(root: &Root<'_>, paths: &[PathBuf]) -> Option<Values> {
+    let files: Vec<_> = paths.iter().map(|path| read_values(path).ok()).collect::<Option<_>>()?;
+    let value = |name: &String| {
+        let last = root.selected[0].1.sources.assignments(&Symbol::new(&[], format!("var.{name}")), &files).pop()?;
+        Some((name.clone(), comparable(&last.argument.value)))
+    };
+    Some(root.keys.variables.iter().filter_map(value).collect())
 }
 
 /// Whether a file could be given to `init -backend-config`: it has nothing but settings of the root's backend.
@@ -167,7 +175,7 @@ pub fn unselected_backend_files(root: &Root<'_>, surroundings: &Surroundings) ->
             .any(|workspace| values.iter().all(|(name, value)| workspace.backend_setting(name) == Some(value)))
     };
     let files = candidates(root, surroundings, |file| is_backend_file(root, file));
-    files.filter(|file| !is_in_use(file) && other_owner(root, file).is_none()).cloned().collect()
+    files.filter(|file| !is_in_use(file) && other_module_around(root, file).is_none()).cloned().collect()
 }
 
 /// The name of the environment that a file is for: `prod` for `prod.tfvars`, and for `envs/prod/backend.hcl`.

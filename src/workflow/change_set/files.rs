@@ -1,6 +1,6 @@
-//! The files that a conversion writes, as bytes.
+//! The exact bytes of the files that a change set writes, with their byte-order marks and line endings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -15,13 +15,13 @@ use crate::system::terraform::sandbox::Content;
 use crate::system::terraform::workspace::Workspace;
 use crate::workflow::blocks_file;
 
-const MARK: char = '\u{feff}';
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 #[derive(Clone, Default)]
 pub struct Files {
-    /// By real path.
+    /// The change of each file, by its real path.
     changes: BTreeMap<PathBuf, Change>,
-    /// Each file that is a link, with its real path.
+    /// The path at which a module reads each rewritten file, which may be a link, and the file's real path.
     links: BTreeMap<PathBuf, PathBuf>,
 }
 
@@ -30,7 +30,7 @@ impl Files {
         let (name, path) = (&file.name, Path::new(&file.name));
         let real = path.canonicalize().context(name.clone())?;
         let old = String::from_utf8(std::fs::read(&real).context(name.clone())?).unwrap_or_default();
-        let Some(mark) = old.strip_suffix(&file.old).filter(|start| start.chars().all(|c| c == MARK)) else {
+        let Some(mark) = old.strip_suffix(&file.old).filter(|start| start.chars().all(|c| c == BYTE_ORDER_MARK)) else {
             bail!(Refusal::new(
                 format!("{name} is not UTF-8, or has changed since it was read"),
                 "Save it as UTF-8, and convert again."
@@ -38,7 +38,7 @@ impl Files {
         };
         let text = if name.ends_with(".json") { None } else { formatted(&file.old, &file.new, workspace) };
         let new = format!("{mark}{}", text.as_ref().unwrap_or(&file.new));
-        if self.changes.get(&real).is_some_and(|other| other.new != new) {
+        if self.changes.get(&real).is_some_and(|earlier| earlier.new != new) {
             let problem = format!("{name} is linked into several modules, which need different code in it");
             bail!(Refusal::new(problem, "Give each a copy of its own, and convert again."));
         }
@@ -47,7 +47,7 @@ impl Files {
         Ok(())
     }
 
-    /// They go into the root module, since each call of a module has keys of its own.
+    /// Adds `moved` blocks to a root module. A called module gets none, since each of its calls may have other keys.
     pub fn add_moved(&mut self, root: &Path, moves: &Moves) -> Result<()> {
         if moves.steps.is_empty() {
             return Ok(());
@@ -72,12 +72,17 @@ impl Files {
         Ok(())
     }
 
+    pub fn paths(&self) -> BTreeSet<PathBuf> {
+        self.changes.keys().cloned().collect()
+    }
+
+    /// What a private copy must have in place of today's files.
     pub fn replacements(&self) -> BTreeMap<PathBuf, Content> {
         let paths = self.changes.keys().map(|real| (real, real)).chain(&self.links);
         paths.map(|(path, real)| (path.clone(), Content::File(self.changes[real].new.clone().into()))).collect()
     }
 
-    /// The `moved` blocks come last.
+    /// The file of `moved` blocks comes last, which is where a reader of the diff expects it.
     pub fn into_changes(self) -> Vec<Change> {
         let mut changes: Vec<_> = self.changes.into_values().collect();
         changes.sort_by_key(|change| !self.links.values().any(|real| *real == change.path));
@@ -85,15 +90,16 @@ impl Files {
     }
 }
 
-/// As `terraform fmt` would have it, but only in the lines that are new or were formatted before.
+/// The new text as `terraform fmt` would have it. A line that the user had left unformatted stays as it is, so that the
+/// diff shows only the conversion.
 fn formatted(old: &str, new: &str, workspace: &Workspace) -> Option<String> {
     let (old_formatted, new_formatted) = (workspace.format(old)?, workspace.format(new)?);
     if old_formatted == old {
         return Some(new_formatted);
     }
-    let [old_lines, new_lines, were, are] =
+    let [old_lines, new_lines, old_formatted_lines, new_formatted_lines] =
         [old, new, &old_formatted, &new_formatted].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-    if (old_lines.len(), new_lines.len()) != (were.len(), are.len()) {
+    if (old_lines.len(), new_lines.len()) != (old_formatted_lines.len(), new_formatted_lines.len()) {
         return None;
     }
     let mut text = String::new();
@@ -104,10 +110,11 @@ fn formatted(old: &str, new: &str, workspace: &Workspace) -> Option<String> {
                 if tag == DiffTag::Equal { before.start + nth..before.start + nth + 1 } else { before.clone() };
             let indent = |line: &str| line.len() - line.trim_start().len();
             // Formatting a line that was `"${…}"` in the old style is part of rewriting it.
-            let is_usual = origin.all(|at| {
-                old_lines[at] == were[at] || (tag != DiffTag::Equal && indent(old_lines[at]) == indent(were[at]))
+            let was_formatted = origin.all(|at| {
+                old_lines[at] == old_formatted_lines[at]
+                    || (tag != DiffTag::Equal && indent(old_lines[at]) == indent(old_formatted_lines[at]))
             });
-            text += if is_usual { are[line] } else { new_lines[line] };
+            text += if was_formatted { new_formatted_lines[line] } else { new_lines[line] };
         }
     }
     Some(text)

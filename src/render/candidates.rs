@@ -4,17 +4,19 @@ use super::style::{DOUBT, FAINT, GOOD, HEADING, paint};
 use crate::base::page::Page;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
-use crate::rewrite::convert::{InStep, Items, Prospect, Verdict};
+use crate::rewrite::convert::{Candidate, Companions, Convertibility, Items};
 
 /// `is_complete` says whether all the code could be read.
-pub fn list(all: &[Prospect], is_complete: bool) -> String {
+pub fn list(all: &[Candidate], is_complete: bool) -> String {
     let mut page = Page::default();
-    for Prospect { name, position, verdict } in all {
-        let (style, word, detail) = match verdict {
-            Verdict::Converts { items, in_step, positional } => (GOOD, "converts", gain(*items, in_step, positional)),
-            Verdict::NeedsKey(cause) => (DOUBT, "needs --key", cause.clone()),
-            Verdict::Switch => (FAINT, "best left", "it has one instance or none".into()),
-            Verdict::Refused(cause) => (FAINT, "best left", cause.clone()),
+    for Candidate { name, position, convertibility } in all {
+        let (style, word, detail) = match convertibility {
+            Convertibility::Converts { items, companions, positional } => {
+                (GOOD, "converts", gain(*items, companions, positional))
+            }
+            Convertibility::NeedsKey(cause) => (DOUBT, "needs --key", cause.clone()),
+            Convertibility::Switch => (FAINT, "best left", "it has one instance or none".into()),
+            Convertibility::Refused(cause) => (FAINT, "best left", cause.clone()),
         };
         page.line(format_args!("{}  {}", paint(HEADING, printable(name)), paint(FAINT, position)));
         page.line(format_args!("  {}: {}", paint(style, word), printable(&detail)));
@@ -28,14 +30,17 @@ pub fn list(all: &[Prospect], is_complete: bool) -> String {
     page.finish()
 }
 
-fn gain(items: Option<Items>, in_step: &InStep, positional: &[String]) -> String {
+fn gain(items: Option<Items>, companions: &Companions, positional: &[String]) -> String {
     let mut parts = vec![String::from(match items {
         Some(Items::Strings | Items::Scalars) => "keyed by its items",
         Some(Items::Objects) => "keyed by each item's name",
         Some(Items::Entries) => "keyed as its map is",
         None => "keyed by its items or their names, if those are unique",
     })];
-    parts.extend(in_step.others().next().map(|_| format!("in step with {}", listed(in_step.others(), 3))));
-    parts.extend((!positional.is_empty()).then(|| format!("still bound to the position: {}", listed(positional, 3))));
+    parts.extend(companions.names().next().map(|_| format!("together with {}", listed(companions.names(), 3))));
+    parts.extend(
+        (!positional.is_empty())
+            .then(|| format!("these would still depend on the position: {}", listed(positional, 3))),
+    );
     parts.join("; ")
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
 
-use super::site::Site;
+use super::OpenEnvironment;
 use crate::base::error::Error;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
@@ -52,7 +52,7 @@ pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
     Ok(Some(plan.ok_or_else(|| cannot_prove("its plans run remotely, with variables that only the service has"))?))
 }
 
-impl Site {
+impl OpenEnvironment {
     /// Plans a private copy that has these files. The plan is refused unless it stands for a real run.
     pub fn plan(&self, mut files: Files, state: &State, activity: &str) -> Result<Plan> {
         let sandbox = Sandbox::new(&self.workspace);

@@ -1,0 +1,89 @@
+//! Finds the blocks that the user has named, and the blocks that are converted together with them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use super::Request;
+use super::evaluate::{Evaluation, order_probe};
+use crate::base::error::Error;
+use crate::base::text::words::did_you_mean;
+use crate::code::{Code, Module, Symbol};
+use crate::model::address::Address;
+use crate::rewrite::convert::{Group, Orders, Refusal};
+use crate::rewrite::probe;
+use crate::workflow::change_set::OpenEnvironment;
+
+/// One group for each list that the named blocks count. A module that several environments share is taken once.
+pub fn named_in<'e>(request: &Request, environments: &'e [OpenEnvironment]) -> Result<Vec<Group<'e>>> {
+    let mut modules = BTreeMap::<&Path, (&Module, Vec<String>)>::new();
+    for block in request.addresses.iter().map(Symbol::of) {
+        let declaring: Vec<_> = environments.iter().filter(|open| open.code().declaration(&block).is_some()).collect();
+        if declaring.is_empty() {
+            return Err(not_declared(&block, environments));
+        }
+        for environment in declaring {
+            let (folder, module) = editable_module(environment, &block)?;
+            modules.entry(folder).or_insert((module, Vec::new())).1.push(block.name.clone());
+        }
+    }
+    let mut groups = Vec::new();
+    for (folder, (module, names)) in modules {
+        groups.extend(module.groups(folder, &names, request.key.as_deref())?);
+    }
+    if let (Some(_), [first, second, ..]) = (&request.key, &groups[..])
+        && request.addresses.len() > 1
+    {
+        let problem = format!("does not count the same list as {}, so one --key cannot fit both", first.named().name);
+        bail!(second.refuse(&problem, "Convert them one after the other."));
+    }
+    groups.iter_mut().enumerate().for_each(|(number, group)| group.number = number);
+    Ok(groups)
+}
+
+fn not_declared(block: &Symbol, environments: &[OpenEnvironment]) -> anyhow::Error {
+    let all_code = || environments.iter().map(OpenEnvironment::code);
+    if let Some(warning) = all_code().find_map(|code| code.warnings.first()) {
+        return Refusal::new(warning, format!("It may declare {block}. Mend it, and convert again.")).into();
+    }
+    let known = all_code().flat_map(Code::modules).flat_map(|(path, module)| {
+        module.blocks().filter_map(|(_, block)| Some(Symbol::new(path, block.name()?).to_string()))
+    });
+    let advice = did_you_mean(&block.to_string(), known, "`tfrekey convert` alone lists the counted blocks.");
+    Error::new(format!("the code has no {block}"), advice).into()
+}
+
+/// The real folder and the code of the module that declares a block. A downloaded module is refused.
+fn editable_module<'e>(environment: &'e OpenEnvironment, block: &Symbol) -> Result<(&'e Path, &'e Module), Refusal> {
+    match environment.folders.get(&block.module).zip(environment.code().module(&block.module)) {
+        Some((folder, module)) if !module.files.iter().any(|file| file.kind.is_downloaded) => Ok((folder, module)),
+        _ => Err(Refusal::at(
+            environment.code().position(&Address::of_block(block.module.clone(), "".into(), "".into())),
+            format!("{block} is in a downloaded module, which the next init may replace"),
+            "Point the call's source at a checkout of the module, run init, and convert that.",
+        )),
+    }
+}
+
+/// The groups with keys that follow the order in which their blocks read the list. `None` if all keys do so already.
+///
+/// A block that counts `var.names` but reads `sort(var.names)[count.index]` must get its keys from the sorted list.
+pub fn in_order_of_reading<'g>(
+    groups: &[Group<'g>],
+    evaluations: &[Evaluation<'_>],
+) -> Result<Option<Vec<Group<'g>>>, Refusal> {
+    let (mut reordered, mut has_changed) = (Vec::new(), false);
+    for group in groups {
+        let (mut orders, name) = (Orders::of(group), order_probe(group));
+        for evaluation in evaluations {
+            for (_, address, answer) in probe::answers(evaluation.plan(), &name) {
+                evaluation.pool(group, &address.module).into_iter().for_each(|pool| orders.learn(answer, &pool.facts));
+            }
+        }
+        let regrouping = orders.regrouping()?;
+        has_changed |= !regrouping.is_empty();
+        reordered.push(regrouping.applied_to(group.clone()));
+    }
+    Ok(has_changed.then_some(reordered))
+}
