@@ -96,7 +96,7 @@ fn new_code_that_would_change_something_is_refused() {
     let digest = "filemd5(\"main.tf\")";
     let (object, output) = (block("b", &format!("input = {digest}")), format!("output \"o\" {{ value = {digest} }}\n"));
     let project = deployed("terraform", &[("main.tf", &listed()), ("other.tf", &(object + &output))]);
-    project.assert_refuses(&["terraform_data.a"], "other.tf:1: the new code would change terraform_data.b, output o");
+    project.assert_refuses(&["terraform_data.a"], "other.tf:1: the new code would change terraform_data.b, output.o");
 }
 
 #[test]
