@@ -1,4 +1,5 @@
-//! Follows one part of a value back to where it is made, through every branch, whichever is taken today.
+//! Follows one part of a value back to where it is made. Both branches of each conditional are followed, since other
+//! inputs may take the other one.
 //!
 //! In `[for user in local.users : user.name]`, only the `name` of each user is followed, and not its other fields.
 
@@ -7,7 +8,7 @@ use std::collections::BTreeSet;
 use super::{Block, Code, Kind, Loop, Node, Step, Symbol, child};
 use crate::model::address::{ModulePath, Segment};
 
-/// No real value is nested as deeply. This ends code that refers to itself.
+/// No real value is nested this deeply, so the limit ends only code that refers to itself.
 const LONGEST_PATH: usize = 32;
 /// The functions that give a new value in each apply.
 const MADE_BY_APPLY: [&str; 3] = ["bcrypt", "timestamp", "uuid"];
@@ -15,7 +16,7 @@ const MADE_BY_APPLY: [&str; 3] = ["bcrypt", "timestamp", "uuid"];
 const SPREAD_MARKS: [&str; 7] =
     ["coalesce", "coalescelist", "distinct", "setintersection", "setsubtract", "setunion", "toset"];
 
-/// One step into a value. An empty path of them stands for all of the value.
+/// One step into a value. A path without any steps stands for the whole value.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     /// An attribute, a map's entry or a list's index.
@@ -34,7 +35,7 @@ pub enum Origin {
     Computed { resource: Symbol, attribute: String },
     /// An attribute of a resource or a data source, which its provider may mark as sensitive.
     Attribute { block: Symbol, attribute: String },
-    /// What differs from one run or one checkout to the next, such as `timestamp()` or `path.cwd`.
+    /// A value that differs from one run or one checkout to the next, such as `timestamp()` or `path.cwd`.
     /// `is_known` says whether a plan has the value.
     Run { name: String, is_known: bool },
     /// A variable or an output that is declared sensitive, or a call of `sensitive()`.
@@ -53,26 +54,26 @@ impl Code {
     }
 }
 
-/// What has been done to the value between here and the expression that was asked about.
+/// What happens to a value on its way to the expression that was asked about.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Route {
-    /// By `nonsensitive()`.
+    /// Whether `nonsensitive()` takes its mark off.
     is_revealed: bool,
-    /// By `distinct()`, `toset()` or the filter of a loop.
+    /// Whether `distinct()`, `toset()` or the filter of a loop may drop some of its items.
     drops_items: bool,
-    /// Nothing of the value is kept but a sensitive mark, which `distinct()` spreads from one field to the whole list.
+    /// Whether only its sensitive mark arrives. `distinct()` spreads the mark of one field to the whole list.
     keeps_only_marks: bool,
     of_path: PathUse,
 }
 
-/// How much of a file's path is kept.
+/// How much of a file's path arrives. An absolute path differs between checkouts, but the file's content does not.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum PathUse {
     #[default]
     Whole,
-    /// By `basename()`.
+    /// Only the last name arrives, as with `basename()`.
     LastName,
-    /// By a function that reads the file.
+    /// Nothing of the path arrives, as with `file()`.
     Nothing,
 }
 
@@ -82,7 +83,7 @@ struct Scope<'c> {
     module: ModulePath,
     /// The block that gives `each` its meaning.
     block: Option<&'c Block>,
-    /// The `for` expressions around it, outermost first.
+    /// The `for` expressions around the expression, outermost first.
     loops: Vec<&'c Node>,
     route: Route,
 }
@@ -242,7 +243,7 @@ impl<'c> Search<'c> {
         }
     }
 
-    /// `path` begins with the rest of the reference, such as `names` after `var`.
+    /// Follows a reference from its first name. `path` begins with the rest of it, such as `names` after `var`.
     fn name(&mut self, scope: &Scope<'c>, name: &str, path: &[Part]) {
         for (depth, node) in scope.loops.iter().enumerate().rev() {
             let Kind::For(names, _) = &node.kind else { continue };
@@ -387,7 +388,7 @@ fn before(part: Part, path: &[Part]) -> Vec<Part> {
     [&[part], path].concat()
 }
 
-/// What is wanted of each item, where `path` is wanted of a list.
+/// The part of each item that is followed, when `path` is the part of the list.
 fn in_list_item(path: &[Part]) -> &[Part] {
     match path {
         [Part::NestedItem, ..] | [] => path,
@@ -395,7 +396,7 @@ fn in_list_item(path: &[Part]) -> &[Part] {
     }
 }
 
-/// For a value that is no list.
+/// The path without the levels of lists that `flatten()` takes, for a value that is no list.
 fn without_nesting(path: &[Part]) -> &[Part] {
     if let [Part::NestedItem, rest @ ..] = path { without_nesting(rest) } else { path }
 }
@@ -405,7 +406,7 @@ fn part_at(index: &Node) -> Part {
     constant.map_or(Part::Item, Part::Named)
 }
 
-/// What is wanted of `a`, where `path` is wanted of `a.b[*].c`.
+/// The part of `a` that is followed, when `path` is the part of `a.b[*].c`.
 fn through_steps(node: &Node, path: &[Part]) -> Vec<Part> {
     let parts = |steps: &[Step]| -> Vec<Part> {
         let named = |step: &Step| step.attribute().map(|name| Part::Named(name.into()));

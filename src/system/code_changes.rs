@@ -1,5 +1,7 @@
-//! Changes several files of code, all or none. No rename covers two files, so a journal lets the next run go back after
-//! a kill.
+//! Changes several files of code, all or none.
+//!
+//! Each file is replaced by one rename, so a kill between two renames leaves the change half made. A journal lets the
+//! next run take it back.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -21,7 +23,7 @@ const FORMAT_VERSION: u64 = 1;
 #[derive(Serialize, Deserialize)]
 struct Journal {
     format_version: u64,
-    /// Those that have a copy of it.
+    /// The directories that have a copy of this journal.
     directories: Vec<PathBuf>,
     changes: Vec<Change>,
 }
@@ -138,7 +140,7 @@ pub fn recover(directory: &Path) -> Result<Option<String>> {
     Ok(Some(format!("an earlier `tfrekey convert` was cut short {outcome}")))
 }
 
-/// For a command that changes no code, and must not work with half of a conversion.
+/// Fails if a conversion is half made. Commands that change no code call this in place of [`recover`].
 pub fn check_whole(directory: &Path) -> Result<()> {
     let Some(journal) = Journal::read(directory)?.filter(Journal::is_half_made) else { return Ok(()) };
     let made = names(journal.changes.iter().filter(|change| !change.has_old_text()));
@@ -198,7 +200,7 @@ impl Journal {
         staged.for_each(|path| drop(fs::remove_file(path)));
     }
 
-    /// Removes every file of the run's own, and the journal last.
+    /// Removes the staged files, and then the journal.
     fn remove(&self) {
         self.remove_staged();
         self.directories.iter().for_each(|directory| drop(fs::remove_file(directory.join(JOURNAL))));

@@ -28,7 +28,7 @@ const RESERVED: &[&str] = &[
     "var",
 ];
 
-/// What one item of a list of this name is called.
+/// The name for one item of a list, such as `policy` for `policies`.
 pub fn singular(list: &str) -> Option<String> {
     let stem = ["_list", "_set", "_map"].iter().find_map(|ending| list.strip_suffix(ending));
     let plural = stem.unwrap_or(list);
@@ -54,7 +54,7 @@ pub fn unused(wanted: &str, code: &str) -> String {
     names.find(|name| !RESERVED.contains(&name.as_str()) && !is_used(name)).unwrap_or_default()
 }
 
-/// The first of `wanted` that is free, or else the last with a number. It is then taken.
+/// Takes the first name in `wanted` that is free. If none is, it takes the last one with a number added.
 pub fn take(wanted: &[String], taken: &mut BTreeSet<String>) -> String {
     let numbered = (2..).map(|number| format!("{}_{number}", wanted[wanted.len() - 1]));
     wanted.iter().cloned().chain(numbered).find(|name| taken.insert(name.clone())).unwrap_or_default()

@@ -18,7 +18,7 @@ use crate::code::{Code, Engine, File, FileKind, Module, Unreadable, child};
 use crate::model::address::ModulePath;
 use crate::read::encoding::decode;
 
-/// These end a module that calls itself.
+/// These limits end a module that calls itself.
 const DEEPEST_MODULE: usize = 64;
 const MOST_MODULES: usize = 50_000;
 
@@ -84,7 +84,7 @@ pub fn is_local(source: &str) -> bool {
 
 struct Loader {
     engine: Engine,
-    /// By path, and whether that is in a downloaded module.
+    /// The modules that have been read, by their real path and by whether that is in a downloaded module.
     folders: FxHashMap<(PathBuf, bool), Option<Arc<Module>>>,
     warnings: Vec<String>,
 }
@@ -143,7 +143,9 @@ pub fn read_values(path: &Path) -> Result<File, String> {
     read_code(path, FileKind { is_json, holds_values: true, ..FileKind::default() })
 }
 
-/// In order. OpenTofu reads `a.tofu` in place of `a.tf`, and `a.tofu.json` in place of `a.tf.json`.
+/// The files that the engine reads from a folder, in order.
+///
+/// OpenTofu reads `a.tofu` in place of `a.tf`, and `a.tofu.json` in place of `a.tf.json`.
 fn code_files(folder: &Path, engine: Engine) -> std::io::Result<Vec<(PathBuf, FileKind)>> {
     let mut files = FxHashMap::default();
     for entry in fs::read_dir(folder)? {
@@ -181,7 +183,7 @@ pub fn is_code(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "tf" || extension == "tofu")
 }
 
-/// Without `.` and `a/..`.
+/// The path without its `.` and `a/..` parts.
 pub fn normalise(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for part in path.components() {
@@ -212,7 +214,7 @@ pub fn shown_path(path: &Path) -> String {
     if way.as_os_str().is_empty() { ".".into() } else { way.display().to_string() }
 }
 
-/// From the current directory where possible, as CI services want paths.
+/// The path from the current directory where possible, since CI services want such paths.
 pub fn tidy(path: &Path) -> PathBuf {
     let tidy = normalise(path);
     std::env::current_dir().ok().and_then(|current| Some(tidy.strip_prefix(current).ok()?.to_owned())).unwrap_or(tidy)

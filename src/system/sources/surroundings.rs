@@ -9,15 +9,16 @@ use super::is_code;
 const MOST_FOLDERS: usize = 50_000;
 /// How far the search climbs where no repository says what belongs together.
 const LEVELS_ABOVE: usize = 2;
-/// Folders that programs fill. So is each one whose name begins with `.terraform`.
+/// Folders that programs fill, and that hold none of the user's code.
 const GENERATED: [&str; 7] =
     [".git", ".terragrunt-cache", ".tfrekey", ".venv", ".cache", "node_modules", "__pycache__"];
 
+/// Folders in which unrelated projects lie side by side.
 const SHARED: [&str; 8] = ["/home", "/Users", "/mnt", "/opt", "/srv", "/tmp", "/var", "/var/tmp"];
 
 #[derive(Default)]
 pub struct Surroundings {
-    /// Each is in a real folder, but may itself be a link.
+    /// The folder of each file is a real path, but the file itself may be a link.
     pub files: BTreeSet<PathBuf>,
     /// The folders next to the searched ones in a place such as the home directory. They are mostly other projects.
     pub neighbours: BTreeSet<PathBuf>,

@@ -1,4 +1,4 @@
-//! Whom a file of `moved` blocks reaches, beyond the environments that it was made for.
+//! Checks whether a file of `moved` blocks reaches other environments than those that it was made for.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

@@ -18,11 +18,12 @@ use crate::system::terraform::environment::Environment;
 
 /// A folder with code, as a root module would read it.
 struct Directory {
-    /// By module, its real folder and the real path of each of its files.
+    /// The real folder of each module, and the real path of each of its files.
     modules: BTreeMap<ModulePath, (PathBuf, Vec<PathBuf>)>,
     /// The real path of the file that has its backend.
     backend_file: Option<PathBuf>,
-    /// Whether a file or the source of a call could not be followed, or may be this repository's own address.
+    /// Whether it may read more than `modules` shows. That is so if a file cannot be read, if a call's source is
+    /// computed, or if a source is a git address that may be this very repository.
     has_gaps: bool,
 }
 
@@ -70,7 +71,7 @@ impl Directory {
     }
 }
 
-/// Each sign with the real folder that it is about.
+/// The signs of other directories that read a changed file. Each comes with the real path of its directory.
 pub fn find(roots: &[Root<'_>], changed: &BTreeSet<PathBuf>, surroundings: &Surroundings) -> Vec<(PathBuf, Sign)> {
     let code = surroundings
         .files
@@ -166,7 +167,7 @@ fn is_stack_file(file: &Path) -> bool {
     [".tfcomponent.hcl", ".tfstack.hcl"].iter().any(|end| file.to_string_lossy().ends_with(end))
 }
 
-/// A unit may include any other `.hcl` file, and take its `source` from there.
+/// Any `.hcl` file counts, since a Terragrunt unit may include it and take its `source` from there.
 fn is_terragrunt_file(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let is_for_another_program =
@@ -174,8 +175,10 @@ fn is_terragrunt_file(file: &Path) -> bool {
     name.trim_end_matches(".json").ends_with(".hcl") && !is_for_another_program
 }
 
-/// Those of `readers` that a `source` in the file may lead to. Of `"${get_repo_root()}/modules//pool"`, only the end
-/// is known, so it may be any folder that ends with `modules/pool`. A source with a tag stays at its version.
+/// The folders among `readers` that a `source` in the file may lead to.
+///
+/// Only the end of `"${get_repo_root()}/modules//pool"` is known, so it may be any folder that ends with `modules/pool`.
+/// A source with a tag is not reached by a change, since it stays at that version.
 fn sources_named_in<'r>(file: &Path, readers: &BTreeMap<&'r Path, &Directory>) -> Vec<&'r Path> {
     static SOURCE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?m)^[^#\n]*?\bsource"?\s*[=:]\s*(?:"((?:\$\{[^}]*\}|[^"\n])*)"|\w)"#)
@@ -204,7 +207,8 @@ fn sources_named_in<'r>(file: &Path, readers: &BTreeMap<&'r Path, &Directory>) -
     named
 }
 
-/// `modules/pool` in `git::https://example.com/infra.git//modules/pool`, if the source follows a main branch.
+/// The folder within a git source, such as `modules/pool` in
+/// `git::https://example.com/infra.git//modules/pool`, if the source follows a main branch.
 fn folder_on_branch(source: &str) -> Option<&str> {
     let (address, query) = source.split_once('?').unwrap_or((source, ""));
     let version = query.split('&').find_map(|part| part.strip_prefix("ref="));

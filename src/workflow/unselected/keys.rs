@@ -7,9 +7,9 @@ use crate::model::address::{Key, Segment, Target};
 
 #[derive(Default)]
 pub struct KeyInputs {
-    /// Variables of the root module, without `var.`.
+    /// The names of the root module's variables that the keys are made from.
     pub variables: BTreeSet<String>,
-    /// Whether the workspace's name, a resource or a data source is among them, or something that was not followed.
+    /// Whether the keys also depend on anything else, such as the workspace's name, a resource or a data source.
     pub has_others: bool,
 }
 

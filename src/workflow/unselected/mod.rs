@@ -1,4 +1,7 @@
 //! Looks for signs of environments that a change of the code would reach, though the user has not selected them.
+//!
+//! `moved` blocks that are right for dev can be wrong for prod, and prod reads the same files. A sign is anything that
+//! suggests such an environment: another workspace, a variable file, or a directory that calls the module.
 
 pub mod blocks;
 mod callers;
@@ -25,18 +28,19 @@ use keys::KeyInputs;
 
 /// A root module, with those of its environments that are selected.
 pub struct Root<'w> {
-    /// Its real path.
+    /// The real path of its folder.
     pub folder: PathBuf,
-    /// At least one.
+    /// There is always at least one.
     pub selected: Vec<(&'w Options, &'w Workspace)>,
     /// What the `moved` blocks in this folder depend on.
     pub keys: KeyInputs,
 }
 
-/// The signs that were found. As an error, it is a refusal.
+/// The error that refuses a change because of signs of other environments.
 pub struct Unselected {
     pub signs: Vec<Sign>,
-    /// The selected environments, each with its workspace, and with variable files as its only arguments.
+    /// The selected environments, for the command that is suggested. Their only arguments are variable files, since a
+    /// `-var` may hold a secret.
     pub selected: Vec<Environment>,
 }
 
@@ -50,9 +54,9 @@ pub struct Sign {
 pub enum Inclusion {
     /// The settings `file` describes it. `names` has the selected environments too.
     Listed { file: PathBuf, names: Vec<String> },
-    /// As this environment, after the `init` command if there is one.
+    /// It can be selected as this environment, once the `init` command has been run, if there is one.
     As { environment: Environment, init: Option<String> },
-    /// Another sign's environment is the same.
+    /// Another sign already leads to the same environment.
     WithAnother,
     /// Nothing says where its state is, or it cannot be planned from here.
     Unknown,
@@ -79,7 +83,7 @@ impl Root<'_> {
     }
 }
 
-/// An `init` to paste. It leaves the shell in its folder, since the commands that follow have paths from there.
+/// An `init` command to paste. It uses `-chdir` and not `cd`, since the commands after it have relative paths.
 fn init_command(program: &Program, directory: &Path, options: &[&str]) -> String {
     let chdir = (directory != Path::new(".")).then(|| format!("-chdir={}", directory.display()));
     let words: Vec<&str> = chdir.as_deref().into_iter().chain(["init"]).chain(options.iter().copied()).collect();

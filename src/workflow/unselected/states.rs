@@ -14,7 +14,7 @@ use crate::workflow::options::Options;
 
 struct Search<'r> {
     root: &'r Root<'r>,
-    /// Those that the root reads only when it is told to.
+    /// The variable files that the root reads only with `-var-file`.
     variable_files: Vec<PathBuf>,
     /// The variable files of the environments that a sign already includes.
     included: Vec<PathBuf>,
@@ -32,7 +32,7 @@ pub fn find(root: &Root<'_>, surroundings: &Surroundings) -> Vec<Sign> {
     if !search.first().program.is_terragrunt() {
         unselected_backend_files(root, surroundings).iter().for_each(|file| search.add_backend_file(file));
         unselected_variable_files(root, &search.variable_files).iter().for_each(|file| search.add_variable_file(file));
-        // Whoever selects several backends of one root has said what the open part can be.
+        // A user who selects several backends of one root has already said how its partial backend is filled in.
         if backends.len() == 1 {
             search.add_open_backend();
         }
@@ -91,7 +91,7 @@ impl<'r> Search<'r> {
         self.signs.push(Sign::new(format!("the variable file {} is not used here", shown_path(file)), inclusion));
     }
 
-    /// Adds a backend that the code leaves open, unless a sign already says how else it is filled in.
+    /// Adds a sign for a backend whose settings are not all in the code, unless a sign already names other settings.
     fn add_open_backend(&mut self) {
         let opening = match () {
             () if self.signs.iter().any(|sign| matches!(sign.inclusion, Inclusion::As { init: Some(_), .. })) => return,
@@ -112,7 +112,8 @@ impl<'r> Search<'r> {
         Environment { name: name.into(), workspace: None, arguments, ..like.environment().cloned().unwrap_or_default() }
     }
 
-    /// Another backend needs a data directory of its own, so that the selected one stays as it is.
+    /// Includes an environment with another backend. It gets a separate data directory, so that its `init` leaves the
+    /// selected environment as it is.
     fn with_data_directory(&mut self, name: &str, backend_option: Option<&str>) -> Inclusion {
         let (options, first) = self.root.selected[0];
         let (mut environment, data_folder) = (self.include(name, options), format!(".terraform-{name}"));
