@@ -37,7 +37,7 @@ pub struct File {
     line_ends: Vec<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct Position {
     pub file: String,
     pub line: usize,

@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::brief::Brief;
 use super::{Finding, FindingKind, Fix, Need, Subject};
 use crate::base::text::words::listed;
-use crate::code::Position;
+use crate::code::moved::MovedBlock;
 use crate::matching::{Block, BlockId, Matching, Pair, PriorId, Suspicion};
 use crate::model::address::Address;
 use crate::model::change::Action;
@@ -74,7 +74,7 @@ fn removals_by_block(
 impl Finding {
     fn new(subject: &Subject<'_>, kind: FindingKind, subjects: Vec<Address>, message: String) -> Self {
         let position = subjects.iter().rev().find_map(|address| subject.plan.sources.position(address));
-        let finding = Self {
+        Self {
             kind,
             plan: subject.name.to_owned(),
             address: subjects.first().map(ToString::to_string).unwrap_or_default(),
@@ -83,19 +83,15 @@ impl Finding {
             brief: Brief::of_cause(message.clone()),
             message,
             fix: Vec::new(),
-            file: None,
-            line: None,
+            position,
             subjects,
             need: Need::Allowance,
-        };
-        finding.at(position.as_ref())
+        }
     }
 
-    fn at(mut self, position: Option<&Position>) -> Self {
-        if let Some(position) = position {
-            (self.file, self.line) = (Some(position.file.clone()), Some(position.line));
-        }
-        self
+    /// Points at the `moved` block that is at fault, if there is one, and not at the resource.
+    fn at(self, block: Option<&MovedBlock>) -> Self {
+        Self { position: block.map(|block| block.position.clone()).or(self.position), ..self }
     }
 
     /// Also appends `advice` to the message, because some formats show a message without the advice for the whole plan.
@@ -143,7 +139,7 @@ impl Finder<'_> {
                     "is sent to {to} by a moved block, but {holder} shows that this key belongs to another member"
                 );
                 let block = self.subject.plan.sources.block_moving(&prior.source);
-                self.unmoved(id, kind, message).at(block.map(|block| &block.position))
+                self.unmoved(id, kind, message).at(block)
             }
             _ => self.unmoved(id, kind, doubt.reason.clone()),
         };
@@ -198,7 +194,7 @@ impl Finder<'_> {
         };
         let block = misdirected.and_then(|id| sources.block_moving(&instances.priors[id].source));
         let finding = Finding::new(self.subject, kind, vec![found.from.clone(), found.to.clone()], message);
-        let finding = Finding { brief, ..finding }.at(block.map(|block| &block.position));
+        let finding = Finding { brief, ..finding }.at(block);
         if self.subject.state.is_none() && instances.is_source_uncertain(pair.prior) {
             let advice = ". Terraform before 1.1 does not put its exact address in a plan, so add --state to get a fix";
             return finding.needing(Need::State, advice);

@@ -1,7 +1,10 @@
 //! Finds an object that one plan destroys although another plan's state has it too. That happens after a transfer
 //! between states has stopped halfway.
 
-use rustc_hash::FxHashMap;
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::text::mix;
 use crate::model::address::Address;
@@ -55,23 +58,17 @@ fn digests(change: &Change) -> Option<[u64; 2]> {
 }
 
 /// For each object that a plan destroys: the positions of the plans that keep it, each with its address there.
-pub struct Keepers<'o>(FxHashMap<u64, Vec<(usize, &'o Address)>>);
+pub struct Keepers<'o>(HashMap<u64, Vec<(usize, &'o Address)>>);
 
 impl<'o> Keepers<'o> {
     pub fn new(plans: &'o [ObjectDigests]) -> Self {
         let destroyed = plans.iter().flat_map(|objects| objects.destroyed.values());
-        let mut keepers: FxHashMap<_, Vec<(usize, _)>> =
-            destroyed.flat_map(|object| object.digests).map(|digest| (digest, Vec::new())).collect();
-        for (plan, objects) in plans.iter().enumerate() {
-            for (digest, address) in &objects.kept {
-                if let Some(known) =
-                    keepers.get_mut(digest).filter(|known| known.last().is_none_or(|last| last.0 != plan))
-                {
-                    known.push((plan, address));
-                }
-            }
-        }
-        Self(keepers)
+        let destroyed: FxHashSet<u64> = destroyed.flat_map(|object| object.digests).collect();
+        let kept = plans.iter().enumerate().flat_map(|(plan, objects)| {
+            let kept = objects.kept.iter().filter(|(digest, _)| destroyed.contains(digest));
+            kept.unique_by(|(digest, _)| digest).map(move |(digest, address)| (*digest, (plan, address)))
+        });
+        Self(kept.into_group_map())
     }
 
     /// Finds a plan that keeps the object which `objects` destroys at `address`, and its address there. `may_share`
@@ -83,7 +80,7 @@ impl<'o> Keepers<'o> {
         may_share: impl Fn(usize, bool) -> bool,
     ) -> Option<(usize, &'o Address)> {
         let object = objects.destroyed.get(address)?;
-        let mut keepers = object.digests.iter().flat_map(|digest| &self.0[digest]).copied();
+        let mut keepers = object.digests.iter().filter_map(|digest| self.0.get(digest)).flatten().copied();
         keepers.find(|&(plan, _)| may_share(plan, object.is_predictable))
     }
 }

@@ -12,6 +12,7 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::base::error::Result;
+use crate::code::Position;
 use crate::matching::{Matching, Trial};
 use crate::model::address::{Address, Target};
 use crate::model::change::{Action, Change};
@@ -39,10 +40,8 @@ pub struct Finding {
     pub reason: Option<String>,
     pub message: String,
     pub fix: Vec<Fix>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub file: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub line: Option<usize>,
+    #[serde(flatten)]
+    pub position: Option<Position>,
     /// The object's address in the state, and then the one that the new code has for it. An allowance may name either.
     #[serde(skip)]
     pub subjects: Vec<Address>,
@@ -57,7 +56,7 @@ pub struct Finding {
 pub enum Need {
     WholePlan,
     Move,
-    /// A `moved` block has to be corrected. The finding's file and line are those of the block.
+    /// A `moved` block has to be corrected. The finding's position is that of the block.
     OtherMovedBlock,
     /// The guard needs `--state` to know the object's exact address.
     State,

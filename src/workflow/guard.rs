@@ -95,7 +95,11 @@ pub fn name_files_from_root(reviews: &mut [Review]) {
     };
     let mut known = FxHashMap::default();
     for Review { findings, origin, .. } in reviews {
-        for file in findings.iter_mut().filter_map(|finding| finding.file.as_mut()).chain([&mut origin.file]) {
+        for file in findings
+            .iter_mut()
+            .filter_map(|finding| Some(&mut finding.position.as_mut()?.file))
+            .chain([&mut origin.file])
+        {
             let find = || from_root(file).unwrap_or_else(|| file.replace(MAIN_SEPARATOR, "/"));
             *file = known.entry(file.clone()).or_insert_with(find).clone();
         }

@@ -47,7 +47,7 @@ fn moves<'r>(review: &'r Review, remedy: &'r Remedy, room: usize) -> Vec<Advice<
     let file = Path::new(origin.other_directory().unwrap_or_default()).join("moved.tf");
     let write_blocks = Command(origin.command("plan", &["--format", "moved", "-o", &file.to_string_lossy()]));
     let wrong = review.rejected().filter(|finding| finding.need == Need::OtherMovedBlock);
-    let wrong_files: IndexSet<&str> = wrong.filter_map(|finding| finding.file.as_deref()).collect();
+    let wrong_files: IndexSet<&str> = wrong.filter_map(|finding| Some(&*finding.position.as_ref()?.file)).collect();
     match remedy {
         Remedy::Blocks(blocks) if blocks.len() <= room => vec![
             Prose(format!("{lead} add these blocks to the root module.\n{}", caveat(review))),

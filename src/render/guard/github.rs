@@ -34,8 +34,7 @@ pub fn github(reviews: &[Review]) -> String {
 
 fn annotation(level: &str, findings: &[&Finding]) -> String {
     let first = findings[0];
-    let position =
-        first.file.as_ref().zip(first.line).map(|(file, line)| format!("file={},line={line},", property(file)));
+    let position = first.position.as_ref().map(|at| format!("file={},line={},", property(&at.file), at.line));
     let title = format!("tfrekey: {} in {}", first.status(), first.plan);
     let mut body = Page::default();
     body.folded(findings, MOST_LINES, "", |body, finding| body.line(finding.sentence()));

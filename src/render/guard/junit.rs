@@ -4,6 +4,7 @@ use quick_junit::{NonSuccessKind, Report, SerializeError, TestCase, TestCaseStat
 
 use super::{all_notes, in_full};
 use crate::base::text::escape::printable;
+use crate::code::Position;
 use crate::guard::{Finding, Remedy, Review};
 
 pub fn junit(reviews: &[Review]) -> Result<String, SerializeError> {
@@ -34,7 +35,7 @@ fn case((finding, text): (&Finding, String)) -> TestCase {
         if finding.allowed { TestCaseStatus::skipped() } else { TestCaseStatus::non_success(NonSuccessKind::Failure) };
     status.set_type(finding.kind.name()).set_message(finding.status()).set_description(text);
     let mut case = TestCase::new(format!("{} {}", finding.kind, finding.address).trim_end(), status);
-    if let Some((file, line)) = finding.file.as_ref().zip(finding.line) {
+    if let Some(Position { file, line }) = &finding.position {
         case.extra.insert("file".into(), printable(file).to_string().into());
         case.extra.insert("line".into(), line.to_string().into());
     }

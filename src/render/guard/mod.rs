@@ -12,7 +12,6 @@ pub mod text;
 use serde::Serialize;
 
 use crate::base::text::words::counted;
-use crate::code::Position;
 use crate::guard::{Finding, Need, Remedy, Review, passes};
 
 const MAKE_A_COMPLETE_PLAN: &str = "Make a complete plan: one without errors, -target or -exclude.";
@@ -110,9 +109,5 @@ impl Finding {
             (true, None) => format!("{}, allowed", self.kind),
             (true, Some(reason)) => format!("{}, allowed: {reason}", self.kind),
         }
-    }
-
-    fn position(&self) -> Option<String> {
-        Some(Position { file: self.file.clone()?, line: self.line? }.to_string())
     }
 }

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
+use crate::code::Position;
 use crate::guard::brief::Outcome;
 use crate::guard::{Finding, Need, Review};
 
@@ -39,8 +40,8 @@ pub fn sections(review: &Review) -> Vec<Section<'_>> {
         let mut shown = FxHashSet::default();
         let entries = members.into_values().flat_map(|member| member.into_values().enumerate());
         let entries = entries.map(|(at, findings): (_, Vec<_>)| {
-            let fresh = findings.iter().filter_map(|finding: &&Finding| finding.file.clone().zip(finding.line));
-            let positions = by_file(fresh.filter(|position| shown.insert(position.clone())));
+            let fresh = findings.iter().filter_map(|&finding: &&Finding| finding.position.as_ref());
+            let positions = by_file(fresh.filter(|position| shown.insert(*position)));
             Entry { findings, continues: at > 0, positions }
         });
         let entries: Vec<Entry<'_>> = entries.collect();
@@ -49,9 +50,9 @@ pub fn sections(review: &Review) -> Vec<Section<'_>> {
     sections.into_values().map(section).collect()
 }
 
-fn by_file(positions: impl Iterator<Item = (String, usize)>) -> Option<String> {
-    let mut files = IndexMap::<String, Vec<usize>>::new();
-    positions.for_each(|(file, line)| files.entry(file).or_default().push(line));
+fn by_file<'p>(positions: impl Iterator<Item = &'p Position>) -> Option<String> {
+    let mut files = IndexMap::<&str, Vec<usize>>::new();
+    positions.for_each(|Position { file, line }| files.entry(file).or_default().push(*line));
     files.values_mut().for_each(|lines| lines.sort_unstable());
     let mut each = files.iter().map(|(file, lines)| format!("{}:{}", printable(file), listed(lines, MOST_LINES)));
     (!files.is_empty()).then(|| each.join("; "))
@@ -90,6 +91,6 @@ impl Entry<'_> {
 /// The notes, except those about a `moved` block that a finding names already.
 pub fn notes(review: &Review) -> impl Iterator<Item = &String> {
     let wrong = review.findings.iter().filter(|finding| finding.need == Need::OtherMovedBlock);
-    let shown: IndexSet<String> = wrong.filter_map(Finding::position).collect();
+    let shown: IndexSet<String> = wrong.filter_map(|finding| Some(finding.position.as_ref()?.to_string())).collect();
     review.notes.iter().filter(move |note| note.split_once(": ").is_none_or(|(start, _)| !shown.contains(start)))
 }

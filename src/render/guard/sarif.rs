@@ -53,8 +53,8 @@ fn rule(kind: FindingKind) -> Value {
 
 fn result(review: &Review, finding: &Finding, message: Value) -> Value {
     // GitHub rejects the whole file for one result without a location.
-    let file = finding.file.as_ref().unwrap_or(&review.origin.file);
-    let region = json!({"startLine": finding.line.unwrap_or(1)});
+    let (file, line) = finding.position.as_ref().map_or((&review.origin.file, 1), |at| (&at.file, at.line));
+    let region = json!({"startLine": line});
     let mut location = json!({"physicalLocation": {"artifactLocation": {"uri": uri(file)}, "region": region}});
     if !finding.address.is_empty() {
         location["logicalLocations"] = json!([{"fullyQualifiedName": finding.address, "kind": "resource"}]);
