@@ -267,7 +267,7 @@ pub struct UndoArgs {
     #[command(flatten)]
     pub select: SelectArgs,
     #[command(flatten)]
-    pub run: RunArgs,
+    pub terraform: TerraformArgs,
     /// -var and -var-file, where OpenTofu needs them to reach its state
     #[arg(last = true, value_name = "VAR_ARGS")]
     pub variables: Vec<String>,
@@ -347,7 +347,7 @@ pub struct SearchArgs {
     #[arg(long, conflicts_with = "since", help_heading = "Input")]
     pub no_history: bool,
     #[command(flatten)]
-    pub run: RunArgs,
+    pub terraform: TerraformArgs,
     #[command(flatten)]
     pub hints: HintArgs,
     /// Arguments for every `terraform plan`
@@ -370,7 +370,7 @@ pub struct SelectArgs {
 }
 
 #[derive(Args)]
-pub struct RunArgs {
+pub struct TerraformArgs {
     /// The program to run, such as tofu or 'terragrunt run --' [default: terraform, else tofu]
     #[arg(long, value_name = "COMMAND", env = "TFREKEY_TERRAFORM", hide_env_values = true, help_heading = "Input")]
     pub terraform: Option<String>,

@@ -2,21 +2,16 @@
 
 mod apply;
 mod args;
-mod conversion;
 mod convert;
-mod doubted;
 mod explain;
 mod guard;
 mod man;
 mod menu;
 mod misplaced;
 mod next_step;
-mod others;
 mod output;
 mod plan;
-mod replacements;
 mod resolve;
-mod several;
 mod terminal;
 mod typed;
 mod undo;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::args::PlanArgs;
 use super::typed::Typed;
 use crate::base::page::Page;
 use crate::base::shell::Shell;
@@ -11,15 +12,21 @@ use crate::model::confidence::Confidence;
 use crate::render::style::command_line;
 use crate::report::Report;
 use crate::report::environments::Reports;
-use crate::rewrite::blocks;
+use crate::rewrite::blocks::blocks;
 use crate::rewrite::convert::Convertibility;
 use crate::rewrite::state_mv::check_addressable;
+use crate::system::terraform::workspace::Workspace;
 use crate::workflow::convert::survey::candidates;
+use crate::workflow::run::Run;
 use crate::workflow::search::Search;
+use crate::workflow::selection::{other_workspaces, unselected_names};
 
-/// Some prose, and the commands that it leads to.
+const MOST_ENVIRONMENTS: usize = 20;
+
+/// A sentence, and the commands that it introduces.
 pub type Step = (String, Vec<String>);
 
+/// Writes the steps that have commands. A last line names the variables that those commands need.
 pub fn steps(steps: impl IntoIterator<Item = Step>, typed: &Typed) -> String {
     let mut page = Page::default();
     for (prose, commands) in steps.into_iter().filter(|(_, commands)| !commands.is_empty()) {
@@ -32,88 +39,120 @@ pub fn steps(steps: impl IntoIterator<Item = Step>, typed: &Typed) -> String {
     }
 }
 
-pub fn after_plan(search: &Search, report: &Report, typed: &Typed) -> String {
-    if report.moves.is_empty() {
-        return if report.is_in_doubt() { String::new() } else { steps(convertible(search, typed), typed) };
+/// Which ways of making the moves would work in one environment.
+pub struct Ways {
+    apply: bool,
+    blocks: bool,
+    script: bool,
+    /// If nothing has to move, these are the blocks that `convert` could rewrite.
+    convertible: Vec<String>,
+}
+
+impl Ways {
+    pub fn of(search: &Search, report: &Report) -> Self {
+        let keeps_types = report.check_types_stay().is_ok();
+        let mut counted = if report.moves.is_empty() { candidates(&search.plan.sources) } else { Vec::new() };
+        counted.retain(|block| matches!(block.convertibility, Convertibility::Converts { .. }));
+        Self {
+            apply: keeps_types && (search.workspace.is_some() || search.state().is_some_and(|state| state.format == 4)),
+            blocks: blocks(report, &search.plan, &Default::default()).is_ok(),
+            script: keeps_types && check_addressable(&report.steps, &search.plan, search.state()).is_ok(),
+            convertible: counted.into_iter().map(|block| block.name).collect(),
+        }
+    }
+}
+
+/// The end of the text report. `ways` has one entry for each environment.
+pub fn after_plan(reports: &Reports, ways: &[Ways], args: &PlanArgs, typed: &Typed) -> String {
+    if reports.count() == 0 {
+        return steps(convert_instead(&ways[0].convertible, typed).filter(|_| !reports.is_in_doubt()), typed);
     }
     if !typed.is_repeatable() {
         return "\nNext, save the input to a file: `tfrekey apply` and the other formats have to read it again.\n"
             .into();
     }
-    let check = likely_moves(report, typed, search.workspace.is_none()).filter(|_| report.unsettled() == 0);
+    let may_be_stale = reports.environments.iter().any(|environment| environment.report.goes_back_to_indexes());
+    let check = check_likely_moves(reports, typed).filter(|_| reports.unsettled() == 0 && !may_be_stale);
     let lead = match () {
-        () if report.goes_back_to_indexes() => "Next, update this branch. Only if you mean to go back to count:",
-        () if report.unsettled() > 0 => {
+        () if may_be_stale => "Next, update this branch. Only if you mean to go back to count:",
+        () if reports.unsettled() > 0 => {
             "Next, add the hints above and run this again. To make only the moves that were found:"
         }
         () if check.is_some() => "Or accept them:",
+        () if reports.is_in_doubt() => "Next, check the likely moves. To accept them:",
         () => "Next, one of:",
     };
-    let check = check.filter(|_| !report.goes_back_to_indexes());
-    steps(check.into_iter().chain([(lead.into(), ways_to_move(search, report, typed))]), typed)
+    steps(check.into_iter().chain([(lead.into(), commands_that_move(reports, ways, args, typed))]), typed)
 }
 
-/// How to find out whether the likely moves are right, if there are any.
-pub fn likely_moves(report: &Report, typed: &Typed, is_files: bool) -> Option<Step> {
-    let first = report.moves.iter().find(|found| found.confidence == Confidence::Likely)?;
-    Some(match is_files {
-        true => (
-            "Next, verify the likely moves, in the configuration's directory:".into(),
-            vec![typed.without(&["plan", "state", "no_verify"]).again("apply", &[])],
-        ),
-        false => {
-            ("Next, check each likely move, such as:".into(), vec![typed.again("explain", &[&first.from.to_string()])])
-        }
+fn commands_that_move(reports: &Reports, ways: &[Ways], args: &PlanArgs, typed: &Typed) -> Vec<String> {
+    let accept: &[&str] = if reports.is_in_doubt() { &["--accept-doubt"] } else { &[] };
+    // The lists of several environments may differ in order, so each gets a separate file of blocks.
+    let (directory, blocks_file) = match &*reports.environments {
+        [only] => (Path::new(if only.directory == "." { "" } else { &only.directory }), "moved.tf"),
+        _ => (Path::new(""), "moves/{name}.tf"),
+    };
+    let script_file = if Shell::default() == Shell::Powershell { "moves.ps1" } else { "moves.sh" };
+    let write = |format: &str, file: &str| {
+        typed.again("plan", &[&["--format", format, "-o", &directory.join(file).to_string_lossy()], accept].concat())
+    };
+    let commands = [
+        ways.iter().all(|ways| ways.apply).then(|| typed.again("apply", accept)),
+        (!args.across && ways.iter().all(|ways| ways.blocks)).then(|| write("moved", blocks_file)),
+        ways.iter().all(|ways| ways.script).then(|| write("script", script_file)),
+    ];
+    commands.into_iter().flatten().collect()
+}
+
+/// How to find out whether the likely moves are right. `explain` takes one environment, so several get no such step.
+pub fn check_likely_moves(reports: &Reports, typed: &Typed) -> Option<Step> {
+    let [only] = &*reports.environments else { return None };
+    let first = only.report.moves.iter().find(|found| found.confidence == Confidence::Likely)?;
+    Some(if typed.has_files() {
+        let verify = typed.without(&["plan", "state", "no_verify"]).again("apply", &[]);
+        ("Next, verify the likely moves, in the configuration's directory:".into(), vec![verify])
+    } else {
+        ("Next, check each likely move, such as:".into(), vec![typed.again("explain", &[&first.from.to_string()])])
     })
 }
 
-fn ways_to_move(search: &Search, report: &Report, typed: &Typed) -> Vec<String> {
-    let directory = Some(search.options.directory()).filter(|directory| *directory != Path::new("."));
-    let accept: &[&str] = if report.is_in_doubt() { &["--accept-doubt"] } else { &[] };
-    let written = |format: &str, name: &str| {
-        let file = directory.unwrap_or(Path::new("")).join(name);
-        typed.again("plan", &[&["--format", format, "-o", &file.to_string_lossy()], accept].concat())
-    };
-    let (keeps_types, mut ways) = (report.check_types_stay().is_ok(), Vec::new());
-    if keeps_types && (search.workspace.is_some() || search.state().is_some_and(|state| state.format == 4)) {
-        ways.push(typed.again("apply", accept));
+/// Why a doubt stops a command, and the sentence that introduces `--accept-doubt`.
+pub fn doubt_and_lead(unsettled: usize) -> (&'static str, &'static str) {
+    match unsettled {
+        0 => ("some moves are only likely", "Check them, and then accept them:"),
+        _ => {
+            ("some objects are in doubt", "Add the hints that are shown above. Or leave those objects where they are:")
+        }
     }
-    if blocks::blocks(report, &search.plan, &Default::default()).is_ok() {
-        ways.push(written("moved", "moved.tf"));
-    }
-    if keeps_types && check_addressable(&report.steps, &search.plan, search.state()).is_ok() {
-        ways.push(written("script", script_name()));
-    }
-    ways
 }
 
-fn script_name() -> &'static str {
-    if Shell::default() == Shell::Powershell { "moves.ps1" } else { "moves.sh" }
-}
-
-/// Someone with nothing to move may not have made the edit yet.
-fn convertible(search: &Search, typed: &Typed) -> Option<Step> {
-    let mut blocks = candidates(&search.plan.sources);
-    blocks.retain(|block| matches!(block.convertibility, Convertibility::Converts { .. }));
-    let command = typed.without(&["plan", "state"]).again("convert", &[&blocks.first()?.name]);
-    let names = listed(blocks.iter().map(|block| printable(&block.name)), 3);
-    let place = if search.workspace.is_none() { " In the configuration's directory:" } else { "" };
+/// A user with nothing to move may not have changed the code yet.
+fn convert_instead(blocks: &[String], typed: &Typed) -> Option<Step> {
+    let command = typed.without(&["plan", "state"]).again("convert", &[blocks.first()?]);
+    let names = listed(blocks.iter().map(|name| printable(name)), 3);
+    let place = if typed.has_files() { " In the configuration's directory:" } else { "" };
     Some((format!("tfrekey can change count to for_each for you, in {names}.{place}"), vec![command]))
 }
 
-pub fn after_plan_of_several(reports: &Reports, is_across: bool, typed: &Typed) -> String {
-    if reports.count() == 0 {
-        return String::new();
-    }
-    let step = if reports.is_in_doubt() {
-        let lead = "Next, settle what is in doubt and run this again. To make the moves as they were found:";
-        (lead.into(), vec![typed.again("apply", &["--accept-doubt"])])
-    } else {
-        let (format, file) = if is_across { ("script", script_name()) } else { ("moved", "moves/{name}.tf") };
+/// A line that names the environments that the run has left out, since they share the code and need moves too.
+pub fn other_environments(run: &Run, workspace: Option<&Workspace>) -> String {
+    let (lead, names, flag) = if run.selection.names.is_empty() {
+        let workspace = workspace.filter(|_| !run.has_several() && !run.selection.all_workspaces);
         (
-            "Next, one of:".into(),
-            vec![typed.again("apply", &[]), typed.again("plan", &["--format", format, "-o", file])],
+            "Other workspaces have a state too",
+            workspace.map(other_workspaces).unwrap_or_default(),
+            "Add --all-workspaces",
+        )
+    } else {
+        (
+            "The settings have other environments",
+            unselected_names(&run.selection, &run.typed),
+            "Leave out --environment",
         )
     };
-    steps([step], typed)
+    if names.is_empty() {
+        return String::new();
+    }
+    let names = listed(names.iter().map(|name| printable(name)), MOST_ENVIRONMENTS);
+    format!("{lead}: {names}. Move their objects too before you apply the new code there. {flag} to cover them all.\n")
 }

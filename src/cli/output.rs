@@ -10,12 +10,12 @@ use anyhow::{Context, Result, bail, ensure};
 use super::args::{PlanArgs, PlanFormat};
 use super::terminal;
 use crate::base::error::Error;
-use crate::base::text::escape::printable;
 use crate::read::identify::holds_state_or_plan;
 use crate::system::files::{folder_of, is_stdin, read_file, replace};
 use crate::system::platform;
 use crate::system::terraform::options::variables;
 use crate::workflow::Ui;
+use crate::workflow::blocks::Output;
 use crate::workflow::options::Options;
 use crate::workflow::selection::fill;
 
@@ -41,7 +41,7 @@ const INCLUDED: &[&str] = &[".hcl", ".hcl.json", ".tfbackend", ".tftpl", ".tfrc"
 const MOST_LINKS: usize = 40;
 
 /// The file that `-o` names for this environment, if it may be written. `None` for standard output.
-pub fn output_for(args: &PlanArgs, options: &Options, ui: &Arc<dyn Ui>) -> Result<Option<PathBuf>> {
+pub fn path_for(args: &PlanArgs, options: &Options, ui: &Arc<dyn Ui>) -> Result<Option<PathBuf>> {
     let Some(typed) = args.output.as_deref().filter(|path| !is_stdin(path)) else { return Ok(None) };
     let path = match typed.to_str() {
         Some(text) => fill(text, options, ui)?.into(),
@@ -96,19 +96,16 @@ fn is_same(a: &Path, b: &Path) -> bool {
     a.is_file() && b.is_file() && platform::is_same_file(a, b).unwrap_or(false)
 }
 
-/// Prints it, or writes it to `path`.
-pub fn put(path: Option<&Path>, format: PlanFormat, text: &str, makes_folder: bool) -> Result<()> {
+/// Prints the output, or writes it to its file.
+pub fn put(Output { path, text, is_changed }: &Output, format: PlanFormat, makes_folder: bool) -> Result<()> {
     let Some(path) = path else {
         return if format == PlanFormat::Text { terminal::print(text) } else { terminal::print_plain(text.as_bytes()) };
     };
+    if !is_changed && path.exists() {
+        return Ok(());
+    }
     let made = if makes_folder { fs::create_dir_all(folder_of(path)) } else { Ok(()) };
     made.and_then(|()| write(path, format, text)).with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Says what became of a file.
-pub fn report_written(path: &Path, is_changed: bool) {
-    let outcome = if is_changed { "Wrote" } else { "Nothing to add to" };
-    terminal::remark(&format!("{outcome} {}.", printable(&path.to_string_lossy())));
 }
 
 fn write(path: &Path, format: PlanFormat, text: &str) -> std::io::Result<()> {

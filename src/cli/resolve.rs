@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use super::args::{ConvertArgs, GuardArgs, HintArgs, RunArgs, ScriptShell, SearchArgs, SelectArgs, UndoArgs, Via};
-use crate::base::error::Error;
+use super::args::{
+    ConvertArgs, GuardArgs, HintArgs, ScriptShell, SearchArgs, SelectArgs, TerraformArgs, UndoArgs, Via,
+};
 use crate::base::shell::Shell;
-use crate::base::text::words::listed;
 use crate::guard::allow::Policy;
 use crate::model::hints::{Hint, Hints};
 use crate::system::terraform::environment::Environment;
@@ -16,10 +16,11 @@ use crate::workflow::Ui;
 use crate::workflow::apply::Method;
 use crate::workflow::guard::GuardOptions;
 use crate::workflow::options::{Mode, OldCode, Options};
+use crate::workflow::run::Run;
 use crate::workflow::selection::Selection;
 
 impl SelectArgs {
-    pub fn resolve(&self, directories: &[PathBuf]) -> Selection {
+    fn resolve(&self, directories: &[PathBuf]) -> Selection {
         Selection {
             directories: directories.to_vec(),
             workspaces: self.workspaces.clone(),
@@ -31,30 +32,13 @@ impl SelectArgs {
 }
 
 impl SearchArgs {
-    pub fn selection(&self) -> Selection {
-        self.select.resolve(&self.dirs)
-    }
-
-    pub fn resolve_all(&self, is_across: bool, ui: &Arc<dyn Ui>) -> Result<Vec<Options>> {
-        Selection { is_across, ..self.selection() }.resolve(&self.resolve(), ui)
-    }
-
-    /// For a command that works in one environment.
-    pub fn resolve_one(&self, ui: &Arc<dyn Ui>) -> Result<Options> {
-        let mut all = self.resolve_all(false, ui)?;
-        let advice = "Choose one, with its directory, --workspace or --environment.";
-        ensure!(all.len() == 1, Error::new(format!("{} environments are selected", all.len()), advice));
-        Ok(all.remove(0))
-    }
-
-    /// What all the selected environments share.
-    pub fn resolve(&self) -> Options {
+    pub fn run(&self, is_across: bool, ui: Arc<dyn Ui>) -> Result<Run> {
         let mode = if self.plan.is_some() || self.state.is_some() {
             Mode::Files { plan: self.plan.clone(), state: self.state.clone() }
         } else {
             in_directory(self.plan_arguments.clone())
         };
-        Options {
+        let typed = Options {
             settings: self.hints.config.clone(),
             hints: self.hints.resolve(),
             verifies: !self.no_verify,
@@ -63,13 +47,14 @@ impl SearchArgs {
                 None if self.no_history || self.no_verify => OldCode::Ignored,
                 None => OldCode::Sought,
             },
-            ..self.run.resolve(mode)
-        }
+            ..self.terraform.resolve(mode)
+        };
+        Run::new(Selection { is_across, ..self.select.resolve(&self.dirs) }, typed, ui)
     }
 }
 
 impl UndoArgs {
-    pub fn resolve_all(&self, ui: &Arc<dyn Ui>) -> Result<Vec<Options>> {
+    pub fn run(&self, ui: Arc<dyn Ui>) -> Result<Run> {
         let files = self.var_file.iter().map(|file| format!("-var-file={file}"));
         let mode = match &self.state {
             Some(_) => Mode::Files { plan: None, state: self.state.clone() },
@@ -77,30 +62,16 @@ impl UndoArgs {
         };
         let selection =
             Selection { is_across: self.across, keeps_empty: self.across, ..self.select.resolve(&self.dirs) };
-        selection.resolve(&Options { settings: self.config.clone(), ..self.run.resolve(mode) }, ui)
-    }
-
-    /// Each with its environment's name, which may be left out where there is only one.
-    pub fn serials(&self, all: &[Options]) -> Result<Vec<(String, u64)>> {
-        let parse = |text: &String| {
-            let (name, serial) = text.rsplit_once('=').or((all.len() == 1).then(|| (all[0].name(), text.as_str())))?;
-            Some((name.to_owned(), serial.parse().ok()?)).filter(|_| all.iter().any(|own| own.name() == name))
-        };
-        let wrong = |text: &String| {
-            let names = listed(all.iter().map(Options::name), all.len());
-            Error::new(
-                format!("--serial {text} names no apply"),
-                format!("Give a number, or NAME=N with the name of a selected environment: {names}"),
-            )
-        };
-        Ok(self.serial.iter().map(|text| parse(text).ok_or_else(|| wrong(text))).collect::<Result<_, _>>()?)
+        Run::new(selection, Options { settings: self.config.clone(), ..self.terraform.resolve(mode) }, ui)
     }
 }
 
 impl ConvertArgs {
-    pub fn resolve(&self) -> Options {
-        let run = RunArgs { terraform: self.terraform.clone(), lock_timeout: None };
-        Options { settings: self.config.clone(), ..run.resolve(in_directory(self.plan_arguments.clone())) }
+    pub fn run(&self, ui: Arc<dyn Ui>) -> Result<Run> {
+        let terraform = TerraformArgs { terraform: self.terraform.clone(), lock_timeout: None };
+        let typed =
+            Options { settings: self.config.clone(), ..terraform.resolve(in_directory(self.plan_arguments.clone())) };
+        Run::new(self.select.resolve(&self.directories), typed, ui)
     }
 }
 
@@ -116,7 +87,7 @@ impl GuardArgs {
     }
 }
 
-impl RunArgs {
+impl TerraformArgs {
     fn resolve(&self, mode: Mode) -> Options {
         Options {
             mode,
@@ -126,7 +97,7 @@ impl RunArgs {
             hints: Hints::default(),
             verifies: true,
             old_code: OldCode::Ignored,
-            shell: Shell::default(),
+            is_one_of_several: false,
         }
     }
 }

@@ -46,7 +46,11 @@ fn finish(written: io::Result<()>) -> Result<()> {
     }
 }
 
+/// Prints on standard error, unless the text is empty.
 pub fn remark(text: &str) {
+    if text.is_empty() {
+        return;
+    }
     // There is nowhere left to report a failure to.
     let _ = writeln!(anstream::stderr(), "{}", fitted(text.trim_end(), &Term::stderr()));
 }
@@ -106,8 +110,12 @@ impl Ui for Terminal {
         menu::choose(question, choices)
     }
 
-    fn tell(&self, text: &str) {
-        remark(text);
+    fn introduce(&self, text: &str) {
+        remark(&format!("\n{text}"));
+    }
+
+    fn warn(&self, text: &str) {
+        self.spinners.suspend(|| warn(text));
     }
 }
 

@@ -94,6 +94,11 @@ impl Typed {
         self.values(id).next().is_some()
     }
 
+    /// Whether the input is `--plan` or `--state`, and not a directory.
+    pub fn has_files(&self) -> bool {
+        self.has("plan") || self.has("state")
+    }
+
     /// Whether another command can read the same input, which a pipe has only once.
     pub fn is_repeatable(&self) -> bool {
         ["plan", "state", "config"].iter().flat_map(|id| self.values(id)).all(|path| Path::new(path).is_file())

@@ -9,6 +9,7 @@ use crate::base::text::escape::printable;
 use crate::model::moves::MoveSet;
 use crate::model::state::State;
 use crate::model::value::secrets::Secrets;
+use crate::report::environments::Transfer;
 
 /// A unified diff with one line for each object, in the order of the old addresses.
 pub fn addresses(name: &str, state: &State, moves: &MoveSet) -> String {
@@ -24,6 +25,14 @@ pub fn addresses(name: &str, state: &State, moves: &MoveSet) -> String {
     }
     let name = printable(name).to_string();
     unified([&name, &format!("{name} (after the moves)")], [&before, &after], str::to_owned)
+}
+
+/// One line for each move between states, which no single state's diff can show.
+pub fn transfers(transfers: &[Transfer]) -> String {
+    let line = |Transfer { from, from_environment, to, to_environment, .. }: &Transfer| {
+        format!("{from} in {} -> {to} in {}\n", printable(from_environment), printable(to_environment))
+    };
+    transfers.iter().map(line).collect()
 }
 
 /// `old` is `None` for a new file.

@@ -2,24 +2,56 @@
 
 use std::fmt::Display;
 
-use super::MAY_BE_STALE;
 use super::text::{basis_of_counts, by_resource, headline, hint_lead, remains};
+use super::{MAY_BE_STALE, overview};
 use crate::base::page::Page;
 use crate::base::shell::Shell;
+use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
-use crate::report::{Report, Suggestion};
+use crate::report::environments::{Reports, Transfer};
+use crate::report::{Move, Report, Suggestion};
 use crate::rewrite::state_mv::forget_command;
 
 const FOLD: usize = 50;
 
-pub fn report(report: &Report, shows_all: bool) -> String {
-    titled("tfrekey", report, shows_all)
+/// Several environments get a line each, then the moves between them, and then a section each.
+pub fn report(reports: &Reports, shows_all: bool) -> String {
+    let (mut page, most) = (Page::default(), if shows_all { usize::MAX } else { FOLD });
+    if let [only] = &*reports.environments {
+        write_section(&mut page, "tfrekey", &only.report, most);
+        return page.finish();
+    }
+    page.line(format_args!("## tfrekey: {}\n", overview::headline(reports)));
+    let names: Vec<_> = reports.environments.iter().map(|environment| code(printable(&environment.name))).collect();
+    for (position, name) in names.iter().enumerate() {
+        page.line(format_args!("- {name}: {}", prose(&overview::line(reports, position))));
+    }
+    if !reports.transfers.is_empty() {
+        page.line("\n### Between states\n");
+        page.folded(
+            &reports.transfers,
+            most,
+            "- ",
+            |page, Transfer { from, to, confidence, because, source, destination, .. }| {
+                let (from, to, source, destination) = (code(from), code(to), &names[*source], &names[*destination]);
+                page.line(format_args!(
+                    "- {from} in {source} to {to} in {destination}, **{confidence}**: {}",
+                    code(because)
+                ));
+            },
+        );
+    }
+    for (name, environment) in names.iter().zip(&reports.environments) {
+        if overview::has_details(&environment.report) {
+            page.gap();
+            write_section(&mut page, name, &environment.report, most);
+        }
+    }
+    page.finish()
 }
 
-/// `title` is Markdown.
-pub fn titled(title: &str, report: &Report, shows_all: bool) -> String {
-    let most = if shows_all { usize::MAX } else { FOLD };
-    let mut page = Page::default();
+/// `title` is Markdown already.
+fn write_section(page: &mut Page, title: &str, report: &Report, most: usize) {
     page.line(format_args!("## {title}: {}\n", headline(report)));
     if report.goes_back_to_indexes() {
         page.line(format_args!("{}\n", prose(MAY_BE_STALE)));
@@ -47,16 +79,10 @@ pub fn titled(title: &str, report: &Report, shows_all: bool) -> String {
     }
     for (heading, moves) in by_resource(&report.moves) {
         page.line(format_args!("\n### {}\n", code(heading)));
-        page.folded(&moves, most, "- ", |page, found| {
-            page.line(format_args!(
-                "- {} to {}, **{}**: {}",
-                code(&found.from),
-                code(&found.to),
-                found.confidence,
-                code(&found.because)
-            ));
-            if !found.changes.is_empty() {
-                page.line(format_args!("  - then changes {}", listed(found.changes.iter().map(code), most)));
+        page.folded(&moves, most, "- ", |page, Move { from, to, confidence, because, changes, .. }| {
+            page.line(format_args!("- {} to {}, **{confidence}**: {}", code(from), code(to), code(because)));
+            if !changes.is_empty() {
+                page.line(format_args!("  - then changes {}", listed(changes.iter().map(code), most)));
             }
         });
     }
@@ -64,7 +90,6 @@ pub fn titled(title: &str, report: &Report, shows_all: bool) -> String {
         page.line(format_args!("\n### {heading}\n"));
         page.folded(&items, most, "- ", |page, item| page.line(format_args!("- {}", code(item))));
     }
-    page.finish()
 }
 
 fn hint(hint: &Suggestion) -> String {

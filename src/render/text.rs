@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use anstyle::Style;
 
-use super::MAY_BE_STALE;
 use super::style::{BAD, DOUBT, FAINT, GOOD, HEADING, command_line, paint};
+use super::{MAY_BE_STALE, overview};
 use crate::base::page::Page;
 use crate::base::shell::Shell;
 use crate::base::text::escape::printable;
@@ -13,14 +13,70 @@ use crate::base::text::words::{counted, listed};
 use crate::model::address::{Address, Key};
 use crate::model::confidence::Confidence;
 use crate::model::moves::MoveSet;
+use crate::report::environments::Reports;
 use crate::report::{Ambiguity, Move, Report, Suggestion, Suspect};
 use crate::rewrite::state_mv::forget_command;
 
 /// How many items of a list are shown before it is folded.
 const FOLD: usize = 10;
+/// The same for a list of moves that has no headings to break it up.
+pub const FOLD_MOVES: usize = 50;
 
-pub fn report(report: &Report, shows_all: bool) -> String {
-    let most = if shows_all { usize::MAX } else { FOLD };
+pub fn report(reports: &Reports, shows_all: bool) -> String {
+    let (most, most_transfers) = if shows_all { (usize::MAX, usize::MAX) } else { (FOLD, FOLD_MOVES) };
+    by_environment(reports, most_transfers, overview::has_details, |report| details(report, most))
+}
+
+/// The short form, which goes to standard error while standard output or a file gets another format.
+pub fn summary(reports: &Reports) -> String {
+    let likely = reports.transfers.iter().filter(|transfer| transfer.confidence == Confidence::Likely).count();
+    by_environment(reports, likely.min(FOLD_MOVES), overview::has_remarks, remarks)
+}
+
+/// One environment gets its `section` alone. Several get a line each, then the moves between them, and then a section for
+/// each one that `needs_section`.
+fn by_environment(
+    reports: &Reports,
+    most_transfers: usize,
+    needs_section: fn(&Report) -> bool,
+    section: impl Fn(&Report) -> String,
+) -> String {
+    if let [only] = &*reports.environments {
+        return section(&only.report);
+    }
+    let mut page = Page::default();
+    let names: Vec<_> =
+        reports.environments.iter().map(|environment| printable(&environment.name).to_string()).collect();
+    let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
+    for (position, name) in names.iter().enumerate() {
+        let style = if reports.environments[position].report.is_in_doubt() { DOUBT } else { HEADING };
+        page.line(format_args!("{}  {}", paint(style, format!("{name:width$}")), overview::line(reports, position)));
+    }
+    for transfers in reports.transfers.chunk_by(|a, b| a.source == b.source).filter(|_| most_transfers > 0) {
+        page.gap();
+        page.line(paint(HEADING, format_args!("Out of {}:", names[transfers[0].source])));
+        let mut transfers: Vec<_> = transfers.iter().collect();
+        transfers.sort_by_key(|transfer| transfer.confidence != Confidence::Likely);
+        page.folded(&transfers, most_transfers, "  ", |page, transfer| {
+            let (name, evidence) = (&names[transfer.destination], evidence(transfer.confidence, &transfer.because));
+            page.line(format_args!("  {} -> {} in {name}  {evidence}", transfer.from, transfer.to));
+        });
+    }
+    for (name, environment) in
+        names.iter().zip(&reports.environments).filter(|(_, environment)| needs_section(&environment.report))
+    {
+        page.gap();
+        page.line(format_args!("{}\n{}", heading(name), section(&environment.report).trim_end()));
+    }
+    page.finish()
+}
+
+/// The line above one environment's part of the output.
+pub fn heading(name: &str) -> String {
+    paint(HEADING, format_args!("== {name} ==")).to_string()
+}
+
+fn details(report: &Report, most: usize) -> String {
     let mut page = opening(report);
     for (heading, moves) in by_resource(&report.moves) {
         page.line(paint(HEADING, heading));
@@ -65,8 +121,7 @@ pub fn remains(report: &Report) -> [(&'static str, Style, Vec<String>); 5] {
     ]
 }
 
-/// What goes to standard error beside a machine format.
-pub fn summary(report: &Report) -> String {
+fn remarks(report: &Report) -> String {
     let mut page = opening(report);
     // The counts say nothing of outputs, and other states may read those by position.
     let [.., (heading, style, outputs)] = remains(report);
@@ -78,7 +133,7 @@ pub fn summary(report: &Report) -> String {
 /// Moves that come without evidence: from a file, or from an undo record.
 pub fn moves(moves: &MoveSet, shows_all: bool) -> String {
     let mut page = Page::default();
-    let most = if shows_all { usize::MAX } else { 5 * FOLD };
+    let most = if shows_all { usize::MAX } else { FOLD_MOVES };
     page.folded(&moves.iter().collect::<Vec<_>>(), most, "", |page, (from, to)| {
         page.line(format_args!("{from} -> {to}"))
     });
@@ -114,10 +169,18 @@ fn keys(address: &Address) -> String {
         .unwrap_or_else(|| address.name.to_string())
 }
 
+fn evidence(confidence: Confidence, because: &str) -> String {
+    let style = if confidence == Confidence::Likely { DOUBT } else { GOOD };
+    format!("{}: {}", paint(style, confidence), paint(FAINT, because))
+}
+
 fn write_move(page: &mut Page, found: &Move) {
-    let style = if found.confidence == Confidence::Likely { DOUBT } else { GOOD };
-    let (from, to, confidence) = (keys(&found.from), keys(&found.to), paint(style, found.confidence));
-    page.line(format_args!("  {from} -> {to}  {confidence}: {}", paint(FAINT, &found.because)));
+    page.line(format_args!(
+        "  {} -> {}  {}",
+        keys(&found.from),
+        keys(&found.to),
+        evidence(found.confidence, &found.because)
+    ));
     if !found.changes.is_empty() {
         page.line(format_args!("      then changes {}", listed(&found.changes, FOLD)));
     }

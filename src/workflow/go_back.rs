@@ -1,13 +1,14 @@
-//! The command that undoes one apply, wherever it is pasted.
+//! The `tfrekey undo` command that `apply` prints last. It works from any directory, and undoes that apply only.
+//!
+//! The command never contains `--`, so the user can add a flag such as `--yes` at its end.
 
 use std::env;
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::Ui;
 use super::options::Options;
+use super::run::Run;
 use crate::base::shell::{Shell, flag};
 use crate::system::terraform::options::variables;
 use crate::system::terraform::pasted::{LOCATING, locating, tfrekey_command};
@@ -15,51 +16,59 @@ use crate::system::terraform::program::{Program, join};
 use crate::system::terraform::secret_words::{withheld_note, without_secrets};
 use crate::system::terraform::workspace::Workspace;
 
-/// What comes before the command, on its line.
+/// The start of the line that has the command.
 pub const LEAD: &str = "To go back: ";
 
-/// Lines whose last is `To go back: COMMAND`. The command has no `--`, so that flags can be added at its end.
-pub fn in_workspace(workspace: &Workspace, options: &Options, serial: u64) -> Result<String> {
-    let given = options.environment().into_iter().flat_map(|own| &own.variables).map(|(name, _)| name.clone());
-    let mut back = WayBack::new(vec![absolute(&workspace.start)?]);
-    back.withheld.extend(given.filter(|name| !LOCATING.contains(&name.as_str())));
-    back.add_program(&workspace.program);
-    back.words.extend(flag("--workspace", &workspace.name));
-    back.add_variables(workspace.variables());
-    back.words.extend(flag("--serial", &serial.to_string()));
-    let variables = locating(|name| workspace.program.variable(name).filter(|_| name != "TF_WORKSPACE"));
-    Ok(back.lines(options.shell, None, &variables))
-}
-
-/// The same for several environments, which `words` select from the current directory. `arguments` are as typed.
-pub fn in_selection(options: &Options, words: Vec<String>, arguments: &[String], ui: &Arc<dyn Ui>) -> Result<String> {
-    let mut back = WayBack::new(words);
-    if options.program.is_some() {
-        back.add_program(&options.program(ui)?);
+/// The way back for one state, which had this serial before the apply. There is no workspace for a `--state` file.
+pub fn for_state(options: &Options, workspace: Option<&Workspace>, serial: u64) -> Result<String> {
+    let (mut undo, mut variables) = (UndoCommand::default(), Vec::new());
+    if let Some(path) = options.state_file() {
+        undo.words.extend(flag("--state", &absolute(path)?));
     }
-    back.add_variables(variables(arguments));
-    Ok(back.lines(options.shell, Some(&absolute(Path::new("."))?), &locating(|name| env::var(name).ok())))
+    if let Some((workspace, environment)) = workspace.zip(options.environment()) {
+        let names = environment.variables.iter().map(|(name, _)| name.clone());
+        undo.withheld.extend(names.filter(|name| !LOCATING.contains(&name.as_str())));
+        undo.words.push(absolute(&workspace.start)?);
+        undo.add_program(&workspace.program);
+        undo.words.extend(flag("--workspace", &workspace.name));
+        undo.add_variables(workspace.variables());
+        variables = locating(|name| workspace.program.variable(name).filter(|_| name != "TF_WORKSPACE"));
+    }
+    undo.words.extend(flag("--serial", &serial.to_string()));
+    Ok(undo.lines(None, &variables))
 }
 
-pub fn in_file(path: &Path, serial: u64, shell: Shell) -> Result<String> {
-    let words = vec!["--state".into(), absolute(path)?, "--serial".into(), serial.to_string()];
-    Ok(WayBack::new(words).lines(shell, None, &[]))
+/// The way back for several environments. It selects them as the run did, from the same directory. `serials` has the
+/// position of each changed environment, with its serial before the change.
+pub fn for_selection(run: &Run, serials: &[(usize, u64)], is_across: bool) -> Result<String> {
+    let (selection, mut undo) = (&run.selection, UndoCommand::default());
+    undo.words.extend(selection.directories.iter().map(|directory| directory.to_string_lossy().into_owned()));
+    undo.words.extend(selection.workspaces.iter().flat_map(|name| flag("--workspace", name)));
+    undo.words.extend(selection.names.iter().flat_map(|name| flag("--environment", name)));
+    undo.words.extend(run.typed.settings.iter().flat_map(|path| flag("--config", &path.to_string_lossy())));
+    undo.words.extend(selection.all_workspaces.then(|| "--all-workspaces".into()));
+    undo.words.extend(is_across.then(|| "--across".into()));
+    for &(position, serial) in serials {
+        undo.words.extend(flag("--serial", &format!("{}={serial}", run.environments[position].name())));
+    }
+    if run.typed.program.is_some() {
+        undo.add_program(&run.environments[0].program(&run.ui)?);
+    }
+    undo.add_variables(run.typed.environment().into_iter().flat_map(|typed| variables(&typed.arguments)));
+    Ok(undo.lines(Some(&absolute(Path::new("."))?), &locating(|name| env::var(name).ok())))
 }
 
-struct WayBack {
-    /// The arguments of `undo`.
+#[derive(Default)]
+struct UndoCommand {
+    /// The arguments of `tfrekey undo`.
     words: Vec<String>,
-    /// The variables that the apply had, whose values may be secret.
+    /// The environment variables that the apply had. They may hold secrets, so only their names are shown.
     withheld: Vec<String>,
-    /// Those that stand in for `-var`, which only some backends need.
+    /// The `TF_VAR_` variable for each `-var` of the apply. Only some backends need these.
     inputs: Vec<String>,
 }
 
-impl WayBack {
-    fn new(words: Vec<String>) -> Self {
-        Self { words, withheld: Vec::new(), inputs: Vec::new() }
-    }
-
+impl UndoCommand {
     fn add_program(&mut self, program: &Program) {
         let (words, withheld) = without_secrets(&program.absolute_words());
         self.withheld.extend(withheld);
@@ -79,23 +88,25 @@ impl WayBack {
         }
     }
 
-    fn lines(self, shell: Shell, directory: Option<&str>, variables: &[(&str, String)]) -> String {
-        let mut lines = export_first(&self.withheld);
+    fn lines(self, directory: Option<&str>, variables: &[(&str, String)]) -> String {
+        let (shell, mut lines) = (Shell::default(), export_first(&self.withheld));
         if !self.inputs.is_empty() {
             let names = self.inputs.join(", ");
-            lines += &format!("No -var value is shown. If the backend or a key needs one, export it first: {names}.\n");
+            lines += &format!(
+                "The command has no -var values. If the backend or its encryption needs them, export {names} first.\n"
+            );
         }
         let command = shell.command([vec![tfrekey_command(), "undo".into()], self.words].concat());
         format!("{lines}{LEAD}{}", shell.in_setting(directory, variables, &command))
     }
 }
 
-/// A line about the variables that a command leaves out, or nothing.
+/// A line that asks the user to export the variables that a command leaves out. It is empty if there are none.
 pub fn export_first(names: &[String]) -> String {
     if names.is_empty() { String::new() } else { format!("{}\n", withheld_note(names)) }
 }
 
-/// Links are not resolved: the undo record lies beside the name that was given.
+/// Links are not resolved, because the undo record lies beside the name that was given.
 fn absolute(path: &Path) -> Result<String> {
     Ok(std::path::absolute(path)?.to_string_lossy().into_owned())
 }

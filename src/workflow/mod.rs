@@ -2,6 +2,7 @@
 
 pub mod across;
 pub mod apply;
+pub mod blocks;
 pub mod blocks_file;
 pub mod change_set;
 mod code;
@@ -13,15 +14,16 @@ pub mod guard;
 mod history;
 mod input;
 pub mod options;
-pub mod plan;
 mod plan_diff;
 mod provisioners;
 pub mod questions;
 mod refreshed;
+pub mod run;
+pub mod script;
 pub mod search;
 pub mod selection;
 mod settings;
-pub mod several;
+mod typed_hints;
 pub mod undo;
 pub mod unselected;
 mod verify;
@@ -30,14 +32,16 @@ use anyhow::Result;
 
 use crate::system::terraform::program::Progress;
 
-/// The user, as far as the work needs one before it has a result.
+/// How the work talks to the user while it is under way.
 pub trait Ui: Progress {
-    /// Whether to go ahead. If not, the user has been told that nothing was changed.
+    /// Asks whether to go ahead. If the answer is no, this also says that nothing was changed.
     fn confirm(&self, question: &str) -> Result<bool>;
 
-    /// The position of the answer in `choices`, or `None` if the user cancels.
+    /// Returns the position of the answer in `choices`, or `None` if the user cancels.
     fn choose(&self, question: &str, choices: &[String]) -> Result<Option<usize>>;
 
-    /// Shows what the next questions are about.
-    fn tell(&self, text: &str);
+    /// Shows a paragraph that says what the next questions are about.
+    fn introduce(&self, text: &str);
+
+    fn warn(&self, text: &str);
 }

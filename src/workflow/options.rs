@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Ui, input};
-use crate::base::shell::Shell;
+use crate::base::text::escape::printable;
 use crate::model::hints::Hints;
 use crate::model::state::State;
 use crate::system::store::Store;
@@ -28,8 +28,8 @@ pub struct Options {
     /// Whether to try the moves out, which takes a directory.
     pub verifies: bool,
     pub old_code: OldCode,
-    /// The one that suggested commands are quoted for.
-    pub shell: Shell,
+    /// Whether the run has other environments too. Messages then say which one they are about.
+    pub is_one_of_several: bool,
 }
 
 /// Where in git to find the code that the state was made by.
@@ -55,6 +55,11 @@ impl Options {
     /// Empty in files mode.
     pub fn name(&self) -> &str {
         self.environment().map_or("", |environment| &environment.name)
+    }
+
+    /// The name as messages show it, or `None` if this is the only environment of the run.
+    pub fn label(&self) -> Option<String> {
+        self.is_one_of_several.then(|| printable(self.name()).to_string())
     }
 
     pub fn plan_file(&self) -> Option<&Path> {

@@ -31,12 +31,14 @@ pub struct Search {
     pub workspace: Option<Arc<Workspace>>,
     pub plan: Plan,
     /// `None` with only a plan file, or in a workspace that has no state yet.
-    pub stored: Option<(Store, State)>,
+    pub stored: Option<Arc<(Store, State)>>,
     refreshed: Option<State>,
     pub(super) hints: Hints,
     state_rm: String,
-    /// With `--across`: the deletions in the plan that stand for other states' objects.
-    pub(super) leavers: Option<Vec<Change>>,
+    /// The positions of the typed hints that do not fit this environment. See [`super::typed_hints`].
+    pub(super) unused_hints: Vec<usize>,
+    /// This is `Some` with `--across`. While the other states' objects are in the plan, it has their deletions.
+    pub(super) from_other_states: Option<Vec<Change>>,
 }
 
 impl Search {
@@ -69,11 +71,12 @@ impl Search {
             Some(workspace) => workspace.pasted(&["state", "rm"]),
             None => options.program(ui)?.pasted(options.directory(), &["state", "rm"]),
         };
-        Ok(Self { state_rm, options, workspace, plan, stored, refreshed, hints, leavers: None })
+        let (stored, unused_hints) = (stored.map(Arc::new), Vec::new());
+        Ok(Self { state_rm, options, workspace, plan, stored, refreshed, hints, unused_hints, from_other_states: None })
     }
 
     pub fn state(&self) -> Option<&State> {
-        self.stored.as_ref().map(|(_, state)| state)
+        self.stored.as_deref().map(|(_, state)| state)
     }
 
     pub(super) fn refreshed(&self) -> Option<Refreshed<'_>> {
@@ -89,8 +92,8 @@ impl Search {
         let (mut matching, mut report) = if self.workspace.is_some() { found? } else { found.with_context(inputs)? };
         if let Some((workspace, state)) = self.workspace.as_ref().zip(state) {
             let refreshed = self.refreshed();
-            let leavers = self.leavers.as_deref().unwrap_or_default();
-            let replan = |changes: Changes<'_>| across::plan_scratch(leavers, changes, workspace);
+            let foreign = self.from_other_states.as_deref().unwrap_or_default();
+            let replan = |changes: Changes<'_>| across::plan_scratch(foreign, changes, workspace);
             let verified = |report, hints: &Hints| match self.options.verifies {
                 true => verify((plan, state), refreshed.as_ref(), report, hints, replan),
                 false => Ok(report),
@@ -106,7 +109,7 @@ impl Search {
         if let Some(failure) = report.failure.take() {
             bail!(first_plan::with_next_step(failure));
         }
-        if let (Some(stored), Some(_), None) = (&self.stored, &self.workspace, &self.leavers) {
+        if let (Some(stored), Some(_), None) = (&self.stored, &self.workspace, &self.from_other_states) {
             across::doubt_unfinished(stored, &mut report)?;
         }
         provisioners::doubt_changed_keys(plan, &mut report);

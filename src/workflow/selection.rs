@@ -64,13 +64,15 @@ impl Selection {
             )
         );
         selected.sort_by(|a, b| a.0.name.cmp(&b.0.name));
+        let is_one_of_several = selected.len() > 1;
         let resolve = |(mut environment, hints): Selected| {
             environment.arguments.extend(typed.arguments.iter().cloned());
             if environment.workspace.is_none() && environment.arguments.iter().any(|own| own.contains("{workspace}")) {
                 environment.workspace = Some(open(common, &environment, ui)?.name);
             }
             environment.arguments = environment.arguments.iter().map(|own| environment.fill(own)).collect();
-            let mut options = Options { mode: Mode::Directory(environment), hints, ..common.clone() };
+            let mut options =
+                Options { mode: Mode::Directory(environment), hints, is_one_of_several, ..common.clone() };
             options.hints.extend(common.hints.clone());
             Ok(options)
         };
@@ -147,21 +149,24 @@ impl Selection {
         ui: &Arc<dyn Ui>,
     ) -> Result<Vec<Environment>> {
         let arguments = common.environment().map(|typed| typed.arguments.clone()).unwrap_or_default();
-        let found = in_each(directories.into_iter().map(|own| (own.directory_name(), own)), ui, |directory, ui| {
-            let in_workspace = |workspace| Environment { workspace, ..directory.clone() };
-            let opened = open(common, &Environment { arguments: arguments.clone(), ..in_workspace(None) }, ui)?;
-            let _progress = ui.begin("Listing the workspaces");
-            let mut names = opened.names()?;
-            if let Some(missing) = self.workspaces.iter().find(|name| !names.contains(name)) {
-                let all = format!("It has {}.", listed(&names, names.len()));
-                bail!(Error::new(
-                    format!("there is no workspace {}", printable(missing)),
-                    did_you_mean(missing, &names, &all)
-                ));
-            }
-            names.retain(|name| self.all_workspaces || self.workspaces.contains(name));
-            Ok(a_few_at_a_time(names, |name| (opened.is_empty(&name), in_workspace(Some(name)))))
-        })?;
+        let has_several = directories.len() > 1;
+        let label = |directory: &Environment| has_several.then(|| printable(&directory.directory_name()).to_string());
+        let found =
+            in_each(directories.into_iter().map(|directory| (label(&directory), directory)), ui, |directory, ui| {
+                let in_workspace = |workspace| Environment { workspace, ..directory.clone() };
+                let opened = open(common, &Environment { arguments: arguments.clone(), ..in_workspace(None) }, ui)?;
+                let _progress = ui.begin("Listing the workspaces");
+                let mut names = opened.names()?;
+                if let Some(missing) = self.workspaces.iter().find(|name| !names.contains(name)) {
+                    let all = format!("It has {}.", listed(&names, names.len()));
+                    bail!(Error::new(
+                        format!("there is no workspace {}", printable(missing)),
+                        did_you_mean(missing, &names, &all)
+                    ));
+                }
+                names.retain(|name| self.all_workspaces || self.workspaces.contains(name));
+                Ok(a_few_at_a_time(names, |name| (opened.is_empty(&name), in_workspace(Some(name)))))
+            })?;
         let found = found.concat();
         let used: BTreeSet<_> =
             found.iter().filter(|(is_empty, _)| !is_empty).map(|(_, own)| own.workspace.clone()).collect();
@@ -180,10 +185,9 @@ impl Selection {
 }
 
 /// The settings' environments that `--environment` has left out.
-pub fn other_environments(selection: &Selection, selected: &[Options]) -> Vec<String> {
+pub fn unselected_names(selection: &Selection, common: &Options) -> Vec<String> {
     let here = selection.directories.first().map_or(Path::new("."), PathBuf::as_path);
-    let settings =
-        (!selection.names.is_empty()).then(|| input::settings(selected[0].settings.as_deref(), here).ok()).flatten();
+    let settings = input::settings(common.settings.as_deref(), here);
     let names = settings.unwrap_or_default().environments.into_iter().map(|(own, _)| own.name);
     names.filter(|name| !selection.names.contains(name)).collect()
 }

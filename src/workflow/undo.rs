@@ -1,35 +1,101 @@
-//! Moves the objects of the last apply back.
+//! Moves the objects of the last apply back, in each environment of a run. All are checked before any is written.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 
 use super::Ui;
+use super::each::{Stopped, in_each, labelled};
 use super::options::Options;
+use super::run::Run;
 use crate::base::error::{Error, ErrorKind};
-use crate::base::text::words::counted;
 use crate::model::address::Address;
 use crate::model::state::State;
 use crate::rewrite::state::reverse::{Reversal, UndoRecord};
 use crate::system::files::is_stdin;
-use crate::system::store::{Backups, Operation, SavedApply, Store, Write, Written};
+use crate::system::store::{Backups, Operation, SavedApply, Store, Write};
+
+/// One apply: its environment, and the serial that the state had before it.
+pub type Apply<'r> = (&'r Options, u64);
 
 /// One state, and the moves that reverse its last apply.
-pub struct Undo {
+pub struct Undo<'r> {
+    pub options: &'r Options,
     pub store: Store,
     pub reversal: Reversal,
-    /// The serial that the apply began at.
-    pub began_at: u64,
+    began_at: u64,
     state: State,
     backup: State,
     entry: SavedApply,
-    lock_timeout: Duration,
 }
 
-impl Undo {
-    /// `began_at` is the serial that the apply must have begun at. `None` if that apply is undone already.
-    pub fn find(options: &Options, began_at: Option<u64>, ui: &Arc<dyn Ui>) -> Result<Option<Self>> {
+/// Finds the applies that `--serial` names, leaving out those that are undone already. If it names none, this finds the
+/// last apply of each environment that has one.
+pub fn find<'r>(run: &'r Run, named: &[Apply<'r>]) -> Result<Vec<Undo<'r>>> {
+    let serial = |options: &Options| Some(named.iter().rfind(|(named, _)| named.name() == options.name())?.1);
+    let wanted = run.environments.iter().filter(|options| named.is_empty() || serial(options).is_some());
+    let may_have_none = named.is_empty() && run.has_several();
+    let found = in_each(wanted.map(|options| (options.label(), options)), &run.ui, |options, ui| {
+        match Undo::find(options, serial(options), ui) {
+            Err(error) if may_have_none && error.downcast_ref().map(Error::kind) == Some(ErrorKind::NothingToUndo) => {
+                Ok(None)
+            }
+            found => found,
+        }
+    })?;
+    let found = found.into_iter().flatten().collect_vec();
+    ensure!(
+        !found.is_empty() || !may_have_none,
+        Error::new(
+            "none of the environments has an apply to undo",
+            "Undo needs the records that `tfrekey apply` leaves in .tfrekey/. For objects that moved between states, add --across."
+        )
+    );
+    Ok(found)
+}
+
+pub fn write(undos: &[Undo<'_>], ui: &Arc<dyn Ui>) -> Result<()> {
+    let applies = undos.iter().map(|undo| (undo.options, undo.began_at)).collect_vec();
+    in_turn(&applies, ui, |position, ui| undos[position].write(ui))
+}
+
+/// Undoes these applies without showing them first. One state may have two, so each is looked up when its turn comes.
+pub fn find_and_write(applies: &[Apply<'_>], ui: &Arc<dyn Ui>) -> Result<()> {
+    in_turn(applies, ui, |position, ui| {
+        let (options, serial) = applies[position];
+        Undo::find(options, Some(serial), ui)?.map_or(Ok(()), |undo| undo.write(ui))
+    })
+}
+
+/// Calls `undo` with the position of each apply. With several environments, an error says how to finish the rest.
+fn in_turn(applies: &[Apply<'_>], ui: &Arc<dyn Ui>, undo: impl Fn(usize, &Arc<dyn Ui>) -> Result<()>) -> Result<()> {
+    for (position, (options, _)) in applies.iter().enumerate() {
+        let Err(cause) = labelled(options.label(), ui, |ui| undo(position, ui)) else { continue };
+        if !options.is_one_of_several {
+            return Err(cause);
+        }
+        let (done, rest) = applies.split_at(position);
+        let done = if done.is_empty() {
+            "none".into()
+        } else {
+            done.iter().filter_map(|(options, _)| options.label()).join(", ")
+        };
+        let flags = rest
+            .iter()
+            .filter_map(|(options, serial)| Some(format!("--serial {}={serial}", options.label()?)))
+            .join(" ");
+        let outcome = format!(
+            "Done: {done}. To finish, fix the cause and run undo on the same environments, with {flags} and without --across."
+        );
+        bail!(Stopped { causes: vec![cause], outcome });
+    }
+    Ok(())
+}
+
+impl<'r> Undo<'r> {
+    /// With `began_at`, the last apply must have begun at that serial. The result is `None` if it is undone already.
+    fn find(options: &'r Options, began_at: Option<u64>, ui: &Arc<dyn Ui>) -> Result<Option<Self>> {
         ensure!(
             !options.state_file().is_some_and(is_stdin),
             Error::new(
@@ -42,79 +108,69 @@ impl Undo {
             Error::of_kind(ErrorKind::NothingToUndo, "there is no state here")
                 .advise("Run undo where you ran `tfrekey apply`, in the same workspace.")
         })?;
-        let mut history = store.backups(&state);
-        // tfrekey 0.1 overlooked `-chdir`, and kept its records where it was started.
+        let mut backups = store.backups(&state);
+        // With `-chdir` in the command, records in the flat layout of `.tfrekey/` may lie where the command was started.
         if let Some(workspace) = workspace.filter(|workspace| workspace.start != workspace.folder) {
             let file = workspace.start.join("terraform.tfstate");
-            let earlier = Store::File(file.clone()).backups(&state);
-            if !history.exists() && !file.exists() && earlier.exists() {
-                history = earlier;
+            let at_start = Store::File(file.clone()).backups(&state);
+            if !backups.exists() && !file.exists() && at_start.exists() {
+                backups = at_start;
             }
         }
-        if began_at.is_some_and(|serial| history.is_undone(serial)) {
+        if began_at.is_some_and(|serial| backups.is_undone(serial)) {
             return Ok(None);
         }
-        let (entry, record) = last_apply(&history, &store.name(), state.version.serial, began_at)?;
+        let (entry, record) = last_apply(&backups, &store.name(), state.version.serial, began_at)?;
         let backup = store.read_backup(&entry, &record)?;
         let reversal = record.reverse(&backup, &state).with_context(|| store.name())?;
-        let lock_timeout = options.lock_timeout.unwrap_or_default();
-        Ok(Some(Self { store, reversal, began_at: record.state.serial, state, backup, entry, lock_timeout }))
+        Ok(Some(Self { options, store, reversal, began_at: record.state.serial, state, backup, entry }))
     }
 
-    /// What moving objects back cannot reverse.
+    /// The objects that were destroyed since the apply, and those that were created. Undo cannot reverse that.
     pub fn gone_and_new(&self) -> [Vec<&Address>; 2] {
         self.reversal.gone_and_new(&self.backup, &self.state)
     }
 
-    /// Lets the next undo reach the apply before this one.
-    pub fn mark_undone(&self) -> Result<()> {
-        Ok(self.entry.mark_undone()?)
-    }
-
-    /// Asks, and moves the objects back. `None` if the user declines.
-    pub fn apply(&self, ui: &Arc<dyn Ui>) -> Result<Option<Written>> {
-        let count = counted(self.reversal.moves.len(), "object");
-        if !ui.confirm(&format!("Move {count} back in {}?", self.store.name()))? {
-            return Ok(None);
+    /// Moves the objects back, and marks the apply as undone, so that the next undo reaches the one before it.
+    fn write(&self, ui: &Arc<dyn Ui>) -> Result<()> {
+        if self.reversal.moves.is_empty() {
+            return Ok(self.entry.mark_undone()?);
         }
-        self.write().map(Some)
-    }
-
-    pub(super) fn write(&self) -> Result<Written> {
         let written = self.store.write(&Write {
             base: &self.state,
             text: &self.reversal.text,
             operation: Operation::Undo,
-            lock_timeout: self.lock_timeout,
-            undo_advice: "The same undo can be run again: it moves back only what is not back yet.",
+            lock_timeout: self.options.lock_timeout.unwrap_or_default(),
+            undo_advice: "You can run the same undo again. It only moves the objects that are not back yet.",
         })?;
+        written.warning.inspect(|warning| ui.warn(warning));
         // If this fails, the next undo finds the objects at their old addresses, and says so.
-        let _ = self.mark_undone();
-        Ok(written)
+        let _ = self.entry.mark_undone();
+        Ok(())
     }
 }
 
-fn last_apply(history: &Backups, name: &str, serial: u64, began_at: Option<u64>) -> Result<(SavedApply, UndoRecord)> {
+fn last_apply(backups: &Backups, name: &str, serial: u64, began_at: Option<u64>) -> Result<(SavedApply, UndoRecord)> {
     ensure!(
         began_at.is_none_or(|began_at| began_at < serial),
         Error::new(
             format!("{name}: it has serial {serial}, so that apply has not taken effect"),
-            "Nothing was changed. If its write failed, it may yet land."
+            "Nothing was changed. A write that was reported as failed can still reach the backend later."
         )
     );
-    let (entry, record) = history.last_before(serial)?.ok_or_else(|| {
+    let (entry, record) = backups.last_before(serial)?.ok_or_else(|| {
         let error = Error::of_kind(ErrorKind::NothingToUndo, format_args!("{name}: there is no apply to undo"))
-            .advise(format!("Undo needs the record that `tfrekey apply` leaves in {}.", history.folder().display()));
-        history.other_folders().iter().fold(error, |error, other| {
-            error.advise(format!("If the files in {} are of this state, move them there.", other.display()))
+            .advise(format!("Undo needs the record that `tfrekey apply` leaves in {}.", backups.folder().display()));
+        backups.other_folders().iter().fold(error, |error, folder| {
+            error.advise(format!("If the files in {} belong to this state, move them there.", folder.display()))
         })
     })?;
     let last = record.state.serial;
     ensure!(
         began_at.is_none_or(|began_at| began_at == last),
         Error::new(
-            format!("{name}: the last apply is another, which began at serial {last}"),
-            format!("Nothing was changed. Undo that one first, with --serial {last}.")
+            format!("{name}: that is not the last apply, which began at serial {last}"),
+            format!("Nothing was changed. Undo the last one first, with --serial {last}.")
         )
     );
     Ok((entry, record))

@@ -41,3 +41,29 @@ fn one_answer_says_which_member_has_left() {
         assert_eq!(passwords(&project), before);
     }
 }
+
+#[test]
+fn each_environment_gets_separate_questions_and_answers() {
+    let project = Project::new("terraform");
+    let in_folder =
+        |folder: &str, arguments: &[&str]| project.terraform(&[&[&*format!("-chdir={folder}")], arguments].concat());
+    let ids = |folder: &str| -> Vec<_> {
+        let state = project.json(&format!("{folder}/terraform.tfstate"));
+        items(&state["resources"][0]["instances"]).map(|instance| instance["attributes"]["id"].clone()).collect()
+    };
+    let tokens = |count: usize| format!("resource \"terraform_data\" \"token\" {{ count = {count} }}\n");
+    for folder in ["dev", "prod"] {
+        project.write(&format!("{folder}/main.tf"), tokens(3));
+        in_folder(folder, &["apply", "-auto-approve"]);
+        project.write(&format!("{folder}/main.tf"), tokens(2));
+    }
+    let (mut dev, mut prod) = (ids("dev"), ids("prod"));
+
+    let mut terminal = Terminal::start(&project, &["apply", "dev", "prod"]);
+    terminal.chooses("[dev] Which one", 1).chooses("[prod] Which one", 2).confirms("yes");
+    terminal.ends().exits(0).says("repeat your answers for prod");
+    ["dev", "prod"].iter().for_each(|folder| drop(in_folder(folder, &["apply", "-auto-approve"])));
+    dev.remove(0);
+    prod.remove(1);
+    assert_eq!([ids("dev"), ids("prod")], [dev, prod]);
+}

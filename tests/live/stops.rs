@@ -24,7 +24,7 @@ fn members_that_are_replaced_anyway_need_a_person() {
     let project = changed("terraform", &pair("\"eu-1\"")[0], &pair("\"eu1\"")[1]);
     project.tfrekey(&["apply", "--yes"]).exits(2).says("triggers_replace forces replacement").says("--max-destroy 2");
     project.tfrekey(&["apply", "--yes", "--keys", "terraform_data.n=a,b"]).exits(2).says("--max-destroy 2");
-    project.tfrekey(&["plan", "--format", "moved", "-o", "moved.tf"]).exits(2).says("no move prevents");
+    project.tfrekey(&["plan", "--format", "moved", "-o", "moved.tf"]).exits(2).says("replaced even after a move");
     project.tfrekey(&["apply", "--yes", "--max-destroy", "1"]).exits(2);
     project.tfrekey(&["apply", "--yes", "--max-destroy", "2"]).exits(0);
     for (answer, status) in [("no", 2), ("yes", 0)] {

@@ -25,7 +25,7 @@ fn the_way_back_undoes_its_own_apply_and_no_other() {
     let first = apply(&sandbox, "terraform_data.account[0]", "terraform_data.account[7]");
     let between = objects(&sandbox.json(STATE));
     let second = apply(&sandbox, "terraform_data.account[1]", "terraform_data.account[8]");
-    paste(&sandbox, &first).exits(1).says("the last apply is another");
+    paste(&sandbox, &first).exits(1).says("that is not the last apply");
     paste(&sandbox, &second).exits(0).says("fits the old code again");
     paste(&sandbox, &second).exits(0).says("undone already");
     assert_eq!(objects(&sandbox.json(STATE)), between);
@@ -53,7 +53,7 @@ fn records_under_another_name_are_pointed_out() {
     sandbox.on_files("apply", &["--yes"]).exits(0);
     std::fs::rename(sandbox.path("terraform.tfstate"), sandbox.path("prod.tfstate")).unwrap();
     let undo = ["undo", "--yes", "--state", "prod.tfstate"];
-    sandbox.tfrekey(&undo).exits(1).says("terraform.tfstate are of this state, move them there");
+    sandbox.tfrekey(&undo).exits(1).says("terraform.tfstate belong to this state, move them there");
     let record = sandbox.files().into_iter().find(|file| file.ends_with(".undo.json")).unwrap();
     let folder = sandbox.path(&record).parent().unwrap().to_owned();
     std::fs::rename(&folder, folder.with_file_name("prod.tfstate")).unwrap();

@@ -1,143 +1,152 @@
-//! Brings the objects of the last transfer back. The source is written first, so that each is always in a state.
-
-use std::sync::Arc;
+//! `undo --across`: brings the objects of the last transfer back. Their old states are written first, so that after a
+//! failure each object is still in at least one state.
 
 use anyhow::{Result, bail};
-use rustc_hash::FxHashSet;
+use itertools::Itertools;
 
-use super::write::{Outcome, Side, with_copies_from};
+use super::write::{OpenState, with_copies};
 use crate::base::error::Error;
 use crate::base::text::escape::printable;
 use crate::model::address::Address;
-use crate::model::state::{State, StateVersion};
+use crate::model::state::State;
 use crate::rewrite::state::reverse::Identities;
 use crate::rewrite::state::transfer::without;
 use crate::rewrite::state::with_serial;
 use crate::system::store::Operation;
 use crate::system::store::journal::Journal;
-use crate::workflow::Ui;
-use crate::workflow::each::in_each;
-use crate::workflow::options::Options;
-use crate::workflow::several::named;
+use crate::workflow::each::{Stopped, in_each};
+use crate::workflow::run::Run;
+use crate::workflow::undo::{self, Apply};
 
-pub struct Return<'o> {
-    sides: Vec<Side<'o>>,
-    /// With each one's source, and its backup.
-    journals: Vec<(usize, Journal, State)>,
+const UNFINISHED: &str =
+    "No object is lost, but some may be in two states. Fix the cause, and run the same command again to finish.";
+
+pub struct UndoAcross<'r> {
+    run: &'r Run,
+    states: Vec<OpenState<'r>>,
+    sources: Vec<Source>,
     objects: Vec<Object>,
 }
 
-/// One that its destination still has.
+/// A state that objects have left.
+struct Source {
+    position: usize,
+    journal: Journal,
+    /// The state as it was before they left.
+    backup: State,
+}
+
+/// An object that went from `source` to `destination`, and is still there.
 struct Object {
     source: usize,
     from: Address,
     destination: usize,
     to: Address,
+    /// Whether an interrupted undo has already copied it back to its source.
     is_back: bool,
 }
 
-impl<'o> Return<'o> {
-    /// `is_wanted` takes a source's name and its journal's serial. `None` if no such journal is left.
-    pub fn find(all: &'o [Options], is_wanted: impl Fn(&str, u64) -> bool, ui: &Arc<dyn Ui>) -> Result<Option<Self>> {
-        let sides = in_each(named(all), ui, |options, _| Side::open(options, ui))?;
-        let mut journals = Vec::new();
-        for (at, side) in sides.iter().enumerate() {
-            let Some((store, state)) = &side.stored else { continue };
-            if let Some(journal) =
-                store.journal(state)?.filter(|journal| is_wanted(side.options.name(), journal.state.serial))
-            {
-                let backup = store.read_journal_backup(&journal)?;
-                journals.push((at, journal, backup));
+impl<'r> UndoAcross<'r> {
+    /// Finds the journals of the last transfer, among those that `--serial` names if it is given.
+    pub fn find(run: &'r Run, named: &[Apply<'_>]) -> Result<Option<Self>> {
+        let states =
+            in_each(run.environments.iter().map(|options| (options.label(), options)), &run.ui, OpenState::new)?;
+        let mut sources = Vec::new();
+        for (position, open) in states.iter().enumerate() {
+            let Some((store, state)) = &open.stored else { continue };
+            let Some(journal) = store.journal(state)? else { continue };
+            let is_this = |(options, serial): &Apply<'_>| {
+                options.name() == open.options.name() && *serial == journal.state.serial
+            };
+            if named.is_empty() || named.iter().any(is_this) {
+                sources.push(Source { position, backup: store.read_journal_backup(&journal)?, journal });
             }
         }
-        let Some(last) = journals.iter().map(|(_, journal, _)| journal.began).max() else { return Ok(None) };
-        journals.retain(|(_, journal, _)| journal.began == last);
-        let mut objects = Vec::new();
-        for (source, journal, backup) in &journals {
-            let mut identities: Vec<_> =
-                sides.iter().map(|side| Some(Identities::new(backup, side.state()?))).collect();
-            for entry in &journal.transfers {
-                let mut has =
-                    |at: usize, address| identities[at].as_mut().is_some_and(|own| own.is_same(&entry.from, address));
-                let is_back = has(*source, &entry.from);
-                // Another selection may give the destination another name.
-                let named = sides.iter().position(|side| side.options.name() == entry.to_environment);
-                let mut candidates =
-                    (0..sides.len()).filter(|at| at != source && named.is_none_or(|named| named == *at));
-                match candidates.find(|&at| has(at, &entry.to)) {
-                    Some(destination) => objects.push(Object {
-                        source: *source,
-                        from: entry.from.clone(),
-                        destination,
-                        to: entry.to.clone(),
-                        is_back,
-                    }),
-                    None if is_back && named.is_some() => {}
-                    None => bail!(Error::new(
-                        format!(
-                            "the object that was moved from {} to {} in {} is not there",
-                            entry.from,
-                            entry.to,
-                            printable(&entry.to_environment)
-                        ),
-                        "Nothing was changed. Select that environment too. If its state has changed since, check out the old code and run:\n  tfrekey apply"
-                    )),
-                }
-            }
-        }
-        Ok(Some(Self { sides, journals, objects }))
+        let Some(last) = sources.iter().map(|source| source.journal.began).max() else { return Ok(None) };
+        sources.retain(|source| source.journal.began == last);
+        let objects = sources.iter().map(|source| source.objects(&states)).flatten_ok().try_collect()?;
+        Ok(Some(Self { run, states, sources, objects }))
     }
 
-    /// Where each object is, and where it goes.
+    /// One line for each object, with where it is and where it goes.
     pub fn lines(&self) -> Vec<String> {
-        let name = |at: usize| printable(self.sides[at].options.name());
-        let line =
-            |own: &Object| format!("{} in {} -> {} in {}", own.to, name(own.destination), own.from, name(own.source));
+        let name = |position: usize| printable(self.states[position].options.name());
+        let line = |Object { source, from, destination, to, .. }: &Object| {
+            format!("{to} in {} -> {from} in {}", name(*destination), name(*source))
+        };
         self.objects.iter().map(line).collect()
     }
 
-    /// The moves within each state that came before the transfer, by position and the serial that they began at.
-    pub fn applies(&self) -> Vec<(usize, u64)> {
-        let applies: Vec<&StateVersion> = self.journals.iter().flat_map(|(_, journal, _)| &journal.applies).collect();
+    /// The moves that the same run made within each state, before the transfer. Each state's latest apply comes first.
+    pub fn applies(&self) -> Vec<Apply<'r>> {
         let mut found = Vec::new();
-        for (at, (store, state)) in
-            self.sides.iter().enumerate().filter_map(|(at, side)| Some((at, side.stored.as_ref()?)))
-        {
-            let own = applies
-                .iter()
-                .filter(|own| own.lineage == state.version.lineage && store.backups(state).has(own.serial));
-            found.extend(own.map(|own| (at, own.serial)));
+        for open in self.states.iter().rev() {
+            let Some((store, state)) = &open.stored else { continue };
+            let versions = self.sources.iter().flat_map(|source| &source.journal.applies);
+            let serials =
+                versions.filter(|version| version.lineage == state.version.lineage).map(|version| version.serial);
+            let serials = serials.filter(|&serial| store.backups(state).has(serial)).sorted().rev().dedup();
+            found.extend(serials.map(|serial| (open.options, serial)));
         }
-        found.sort_by(|a, b| b.cmp(a));
-        found.dedup();
         found
     }
 
-    pub fn write(mut self, outcome: &mut Outcome) -> Result<()> {
-        let mut returns = Vec::new();
-        for (source, _, backup) in &self.journals {
-            let own = self.objects.iter().filter(|own| own.source == *source && !own.is_back);
-            let copies: Vec<_> = own.map(|own| (own.destination, &own.to, &own.from)).collect();
-            let Some(new) = with_copies_from(&self.sides, *source, &copies)? else { continue };
-            // Only the backup still has the dependencies between what left and what stayed.
-            let left = without(backup, |address| copies.iter().any(|own| own.2 == address))?;
-            let is_as_left =
-                self.sides[*source].state().is_some_and(|now| with_serial(now, 0) == with_serial(&left, 0));
-            returns.push((
-                *source,
-                if is_as_left && new.has_objects_of(backup) { State::from_json(&*backup.text)? } else { new },
-            ));
+    pub fn write(mut self) -> Result<()> {
+        let applies = self.applies();
+        self.bring_back().map_err(|cause| Stopped { causes: vec![cause], outcome: UNFINISHED.into() })?;
+        undo::find_and_write(&applies, &self.run.ui)
+    }
+
+    fn bring_back(&mut self) -> Result<()> {
+        let mut restored = Vec::new();
+        for Source { position, backup, .. } in &self.sources {
+            let missing = self.objects.iter().filter(|object| object.source == *position && !object.is_back);
+            let copies = missing.map(|object| (object.destination, &object.to, &object.from)).collect_vec();
+            let Some(new) = with_copies(&self.states, *position, &copies)? else { continue };
+            // Only the backup still has the dependencies between the objects that left and those that stayed. So it is
+            // restored whole if nothing else has changed since the transfer.
+            let after_transfer = without(backup, |address| copies.iter().any(|(.., from)| *from == address))?;
+            let is_unchanged = |now: &State| with_serial(now, 0) == with_serial(&after_transfer, 0);
+            let takes_backup = self.states[*position].state().is_some_and(is_unchanged) && new.has_objects_of(backup);
+            restored.push((*position, if takes_backup { State::from_json(&*backup.text)? } else { new }));
         }
-        for (source, new) in returns {
-            self.sides[source].write(&new, Operation::Undo, outcome)?;
+        for (position, new) in restored {
+            self.states[position].write(&new, Operation::Undo)?;
         }
-        for (at, side) in self.sides.iter_mut().enumerate() {
-            let gone: FxHashSet<&Address> =
-                self.objects.iter().filter(|own| own.destination == at).map(|own| &own.to).collect();
-            if let Some(state) = side.state().filter(|_| !gone.is_empty()) {
-                side.write(&without(state, |own| gone.contains(own))?, Operation::Undo, outcome)?;
+        for (position, open) in self.states.iter_mut().enumerate() {
+            let arrived = self.objects.iter().filter(|object| object.destination == position);
+            open.remove(&arrived.map(|object| &object.to).collect(), Operation::Undo)?;
+        }
+        self.sources.iter().try_for_each(|source| source.journal.close())
+    }
+}
+
+impl Source {
+    /// Looks up each object of the journal in its destination.
+    fn objects(&self, states: &[OpenState<'_>]) -> Result<Vec<Object>> {
+        let mut identities = states.iter().map(|open| Some(Identities::new(&self.backup, open.state()?))).collect_vec();
+        let (source, mut objects) = (self.position, Vec::new());
+        for entry in &self.journal.transfers {
+            let (from, to) = (entry.from.clone(), entry.to.clone());
+            let mut is_at = |position: usize, address| {
+                identities[position].as_mut().is_some_and(|identities| identities.is_same(&entry.from, address))
+            };
+            let is_back = is_at(source, &entry.from);
+            // With another selection, the destination may have another name now. Then every state is searched.
+            let named = states.iter().position(|open| open.options.name() == entry.to_environment);
+            let mut candidates = named.map_or(0..states.len(), |position| position..position + 1);
+            match candidates.find(|&position| position != source && is_at(position, &entry.to)) {
+                Some(destination) => objects.push(Object { source, from, destination, to, is_back }),
+                None if is_back && named.is_some() => {}
+                None => bail!(Error::new(
+                    format!(
+                        "the object that was moved from {from} to {to} in {} is not there",
+                        printable(&entry.to_environment)
+                    ),
+                    "Nothing was changed. Select that environment too. If its state has changed since, check out the old code and run:\n  tfrekey apply"
+                )),
             }
         }
-        self.journals.iter().try_for_each(|(_, journal, _)| journal.close())
+        Ok(objects)
     }
 }

@@ -1,10 +1,12 @@
-//! Writes transfers. Every destination is written before any source, so that each object is always in a state.
+//! Moves objects between states. Every destination is written before any source, so that after a failure each object
+//! is still in at least one state.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::arrived::unfinished;
@@ -15,140 +17,153 @@ use crate::model::state::{State, StateVersion};
 use crate::report::environments::Transfer;
 use crate::rewrite::state::transfer::{blank, with_arrivals, without};
 use crate::rewrite::state::{next_serial, with_serial};
-use crate::system::interrupt;
 use crate::system::store::journal::Entry;
 use crate::system::store::{Operation, Store, Write};
 use crate::system::terraform::workspace::Workspace;
 use crate::workflow::Ui;
-use crate::workflow::each::named;
+use crate::workflow::apply::Applied;
+use crate::workflow::each::labelled;
 use crate::workflow::options::Options;
 
-/// One environment's state, as it is stored now.
-pub struct Side<'o> {
-    pub options: &'o Options,
+/// One environment's state as it is stored now. It is read again after each write.
+pub struct OpenState<'r> {
+    pub options: &'r Options,
     workspace: Arc<Workspace>,
+    /// This is `None` for a destination that has no state yet.
     pub stored: Option<(Store, State)>,
+    ui: Arc<dyn Ui>,
 }
 
-/// What a run has to tell, however it ends.
-#[derive(Default)]
-pub struct Outcome {
-    /// The environments that need nothing more.
-    pub done: Vec<String>,
-    pub backups: Vec<PathBuf>,
-    pub warnings: Vec<String>,
-}
+/// An object to copy: the position of the state that has it, its address there, and its new address.
+pub(super) type ObjectCopy<'a> = (usize, &'a Address, &'a Address);
 
-impl<'o> Side<'o> {
-    pub fn open(options: &'o Options, ui: &Arc<dyn Ui>) -> Result<Self> {
-        let workspace = options.open_workspace(&named(options.name(), ui))?.context("--across needs directories")?;
-        Ok(Self { options, stored: Store::of(&workspace)?, workspace })
+impl<'r> OpenState<'r> {
+    pub fn new(options: &'r Options, ui: &Arc<dyn Ui>) -> Result<Self> {
+        let workspace = options.open_workspace(ui)?.context("--across needs directories")?;
+        Ok(Self { options, stored: Store::of(&workspace)?, workspace, ui: ui.clone() })
     }
 
     pub fn state(&self) -> Option<&State> {
         self.stored.as_ref().map(|(_, state)| state)
     }
 
-    /// Stores `new`, which was made from the stored state, and reads it back.
-    pub fn write(&mut self, new: &State, operation: Operation<'_>, outcome: &mut Outcome) -> Result<()> {
-        let mut write = || {
-            interrupt::check()?;
+    /// Fails if someone else has changed the objects since they were planned. No state counts as an empty one.
+    pub fn check_has_objects_of(&self, expected: Option<&State>) -> Result<()> {
+        let is_unchanged = match (self.state(), expected) {
+            (Some(state), Some(expected)) => state.has_objects_of(expected),
+            (state, expected) => state.or(expected).is_none_or(|state| state.objects.is_empty()),
+        };
+        ensure!(is_unchanged, Error::new("the state has changed since it was read", "It was not written."));
+        Ok(())
+    }
+
+    /// Stores `new`, which was made from the stored state, and reads it back. Returns the backup, if the state had objects.
+    pub(super) fn write(&mut self, new: &State, operation: Operation<'_>) -> Result<Option<PathBuf>> {
+        labelled(self.options.label(), &self.ui.clone(), |ui| {
             let (store, base) = match self.stored.take() {
                 Some(stored) => stored,
                 None => (Store::Backend(self.workspace.clone()), without(new, |_| true)?),
             };
-            let written = store.write(&Write {
-                base: &base,
-                text: &with_serial(new, next_serial(&base)?)?,
-                operation,
-                lock_timeout: self.options.lock_timeout.unwrap_or_default(),
-                undo_advice: "",
-            })?;
-            outcome.warnings.extend(written.warning);
-            outcome.backups.extend((!base.objects.is_empty()).then_some(written.backup));
+            let (text, lock_timeout) =
+                (&with_serial(new, next_serial(&base)?)?, self.options.lock_timeout.unwrap_or_default());
+            let written = store.write(&Write { base: &base, text, operation, lock_timeout, undo_advice: "" })?;
+            written.warning.inspect(|warning| ui.warn(warning));
             self.stored = Store::of(&self.workspace)?;
             ensure!(
                 self.state().is_some_and(|stored| stored.has_objects_of(new)),
                 Error::new("someone else has written the state too", "See where things stand:\n  tfrekey plan")
             );
-            Ok(())
-        };
-        write().with_context(|| format!("in {}", printable(self.options.name())))
+            Ok((!base.objects.is_empty()).then_some(written.backup))
+        })
+    }
+
+    /// Writes the state without these objects, if there are any.
+    pub(super) fn remove(
+        &mut self,
+        objects: &FxHashSet<&Address>,
+        operation: Operation<'_>,
+    ) -> Result<Option<PathBuf>> {
+        let Some(state) = self.state().filter(|_| !objects.is_empty()) else { return Ok(None) };
+        self.write(&without(state, |address| objects.contains(address))?, operation)
     }
 }
 
-/// The state of `sides[to]` with copies of objects from the others: each one's side and address, and its new address.
-pub(super) fn with_copies_from(
-    sides: &[Side<'_>],
-    to: usize,
-    copies: &[(usize, &Address, &Address)],
+/// The state at position `destination` with the copies added, or `None` if there are none.
+pub(super) fn with_copies(
+    states: &[OpenState<'_>],
+    destination: usize,
+    copies: &[ObjectCopy<'_>],
 ) -> Result<Option<State>> {
     let mut new = None;
-    for (from, source) in sides.iter().enumerate().filter_map(|(from, side)| Some((from, side.state()?))) {
-        let pairs: Vec<_> =
-            copies.iter().filter(|own| own.0 == from).map(|own| (own.1.clone(), own.2.clone())).collect();
+    for (position, source) in states.iter().enumerate().filter_map(|(position, open)| Some((position, open.state()?))) {
+        let from_here = copies.iter().filter(|(source, ..)| *source == position);
+        let pairs = from_here.map(|&(_, from, to)| (from.clone(), to.clone())).collect_vec();
         if !pairs.is_empty() {
             let empty = blank(source, &uuid::Uuid::new_v4().to_string())?;
-            let copied = with_arrivals(new.as_ref().or(sides[to].state()).unwrap_or(&empty), source, &pairs);
-            new = Some(copied.with_context(|| format!("in {}", printable(sides[to].options.name())))?);
+            let copied = with_arrivals(new.as_ref().or(states[destination].state()).unwrap_or(&empty), source, &pairs);
+            new = Some(copied.with_context(|| format!("in {}", printable(states[destination].options.name())))?);
         }
     }
     Ok(new)
 }
 
-/// `transfers` have the addresses that their objects have now. `applies` are the states whose own moves came first.
-/// Returns each source's position, with the serial that names its journal. That includes the sources that are done
-/// already, if this run finishes another.
+/// Saves a journal for each source, then writes the destinations, and then the sources.
+///
+/// `before` has the earlier versions of the states in which this run has already moved objects. The journals record them,
+/// so that `undo --across` can reverse those moves too.
 pub fn transfer(
-    sides: &mut [Side<'_>],
+    states: &mut [OpenState<'_>],
     transfers: &[Transfer],
-    applies: &[StateVersion],
-    outcome: &mut Outcome,
-) -> Result<Vec<(usize, u64)>> {
-    let leaving = |source: usize| transfers.iter().filter(move |own| own.source == source);
-    let mut arrivals = Vec::new();
-    for at in 0..sides.len() {
-        let arriving = transfers.iter().filter(|own| own.destination == at && !own.arrived);
-        let copies: Vec<_> = arriving.map(|own| (own.source, &own.from, &own.to)).collect();
-        arrivals.extend(with_copies_from(sides, at, &copies)?.map(|new| (at, new)));
+    before: &[StateVersion],
+    applied: &mut Applied,
+) -> Result<()> {
+    let leaving = |source: usize| transfers.iter().filter(move |transfer| transfer.source == source);
+    let (sources, others): (Vec<usize>, Vec<usize>) =
+        (0..states.len()).partition(|&position| leaving(position).next().is_some());
+    let mut destinations = Vec::new();
+    for position in 0..states.len() {
+        let arriving = transfers.iter().filter(|transfer| transfer.destination == position && !transfer.arrived);
+        let copies = arriving.map(|transfer| (transfer.source, &transfer.from, &transfer.to)).collect_vec();
+        destinations.extend(with_copies(states, position, &copies)?.map(|new| (position, new)));
     }
 
-    let sources = sides.iter().enumerate().filter(|(at, _)| leaving(*at).next().is_some());
-    let sources: Vec<_> = sources.filter_map(|(at, side)| Some((at, side.stored.as_ref()?))).collect();
-    let earlier = sources.iter().map(|(_, (store, state))| unfinished(store, state)).collect::<Result<Vec<_>>>()?;
-    let now = SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .map_or(0, |time| u64::try_from(time.as_millis()).unwrap_or(u64::MAX));
-    let began = earlier.iter().flatten().map(|journal| journal.began).max().unwrap_or(now);
-    let applies: Vec<_> =
-        earlier.iter().flatten().flat_map(|journal| &journal.applies).chain(applies).cloned().collect();
-    let mut journals = Vec::new();
-    for ((at, (store, state)), earlier) in sources.into_iter().zip(&earlier) {
-        let entry = |own: &Transfer| Entry {
-            from: own.from.clone(),
-            to_environment: own.to_environment.clone(),
-            to: own.to.clone(),
-        };
-        let journal = store.save_journal(state, began, applies.clone(), leaving(at).map(entry).collect())?;
-        earlier.iter().filter(|earlier| earlier.state != journal.state).try_for_each(|earlier| earlier.close())?;
-        journals.push((at, journal.state.serial));
+    // If this run finishes an interrupted one, its journals take over that run's start time and its moves.
+    let stored =
+        sources.iter().filter_map(|&position| Some((position, states[position].stored.as_ref()?))).collect_vec();
+    let interrupted: Vec<_> = stored.iter().map(|(_, (store, state))| unfinished(store, state)).try_collect()?;
+    let began = interrupted.iter().flatten().map(|journal| journal.began).max().unwrap_or_else(milliseconds_now);
+    let before = interrupted.iter().flatten().flat_map(|journal| &journal.applies).chain(before).cloned().collect_vec();
+    let mut serials = Vec::new();
+    for ((position, (store, state)), interrupted) in stored.into_iter().zip(&interrupted) {
+        let entries = leaving(position).cloned().map(|Transfer { from, to_environment, to, .. }| Entry {
+            from,
+            to_environment,
+            to,
+        });
+        let journal = store.save_journal(state, began, before.clone(), entries.collect())?;
+        interrupted.iter().filter(|earlier| earlier.state != journal.state).try_for_each(|earlier| earlier.close())?;
+        serials.push((position, journal.state.serial));
     }
 
-    for (at, new) in arrivals {
-        sides[at].write(&new, Operation::Transfer, outcome)?;
-        outcome.done.extend(leaving(at).next().is_none().then(|| sides[at].options.name().to_owned()));
+    for (position, new) in destinations {
+        applied.backups.extend(states[position].write(&new, Operation::Transfer)?);
+        applied.done.extend((!sources.contains(&position)).then_some(position));
     }
-    for &(at, _) in &journals {
-        let gone: FxHashSet<&Address> = leaving(at).map(|own| &own.from).collect();
-        let Some(new) = sides[at].state().map(|state| without(state, |own| gone.contains(own))).transpose()? else {
-            continue;
-        };
-        sides[at].write(&new, Operation::Transfer, outcome)?;
-        outcome.done.push(sides[at].options.name().to_owned());
+    for position in sources {
+        let objects = leaving(position).map(|transfer| &transfer.from).collect();
+        applied.backups.extend(states[position].remove(&objects, Operation::Transfer)?);
+        applied.done.push(position);
     }
-    for (at, side) in sides.iter().enumerate().filter(|(at, _)| leaving(*at).next().is_none()) {
-        let journal = side.stored.as_ref().and_then(|(store, state)| store.journal(state).ok()?);
-        journals.extend(journal.filter(|journal| journal.began == began).map(|journal| (at, journal.state.serial)));
+    // The way back also covers the sources that the interrupted run had finished.
+    for position in others {
+        let journal = states[position].stored.as_ref().and_then(|(store, state)| store.journal(state).ok()?);
+        serials
+            .extend(journal.filter(|journal| journal.began == began).map(|journal| (position, journal.state.serial)));
     }
-    Ok(journals)
+    applied.serials = serials;
+    Ok(())
+}
+
+fn milliseconds_now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| u64::try_from(time.as_millis()).unwrap_or(u64::MAX))
 }

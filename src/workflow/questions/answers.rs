@@ -12,22 +12,28 @@ use crate::report::Report;
 
 #[derive(Default)]
 pub struct Answers {
+    /// The environment that they are about, in a run on several.
+    pub label: Option<String>,
     keys: Vec<Keys>,
     pairs: Vec<(Target, Target)>,
     removed: Vec<Target>,
 }
 
 impl Answers {
+    pub fn new(label: Option<String>) -> Self {
+        Self { label, ..Self::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.keys.is_empty() && self.pairs.is_empty() && self.removed.is_empty()
     }
 
-    /// Each flag that says the same, quoted for `shell`.
-    pub fn flags(&self, shell: Shell) -> Vec<String> {
+    /// The flags that say the same, each quoted for the shell.
+    pub fn flags(&self) -> Vec<String> {
         let keys = self.keys.iter().map(|keys| flag("--keys", &keys.to_string()));
         let pairs = self.pairs.iter().map(|(from, to)| vec!["--pair".into(), from.to_string(), to.to_string()]);
         let removed = self.removed.iter().map(|target| flag("--removed", &target.to_string()));
-        keys.chain(pairs).chain(removed).map(|words| shell.command(words)).collect()
+        keys.chain(pairs).chain(removed).map(|words| Shell::default().command(words)).collect()
     }
 
     pub(super) fn pair(&mut self, from: Target, to: Target) {

@@ -103,14 +103,14 @@ impl Interview<'_> {
         let from: Vec<_> = moves.iter().map(|found| &found.from).collect();
         let mut page = Page::default();
         let verb = if moves.len() == 1 { "is" } else { "are" };
-        page.line(paint(DOUBT, format_args!("\n{} {verb} only likely.", counted(moves.len(), "move"))));
+        page.line(paint(DOUBT, format_args!("{} {verb} only likely.", counted(moves.len(), "move"))));
         for (found, known) in moves.iter().zip(self.objects.of_existing(&from)) {
             page.line(format_args!("  {} -> {}", found.from, found.to));
             page.line(format_args!("      {}", paint(FAINT, &found.because)));
             let news = known.iter().filter(|value| !found.because.contains(*value));
             news.for_each(|value| page.line(format_args!("      {}", paint(FAINT, value))));
         }
-        self.ui.tell(&page.finish());
+        self.ui.introduce(&page.finish());
         if moves.len() > 1 {
             match self.choose("Are they all right?", &["Yes", "Decide one by one", SKIP].map(String::from))? {
                 0 => {
@@ -131,7 +131,7 @@ impl Interview<'_> {
 
     fn introduce(&self, heading: &str, from: &[&Address], to: &[&Address]) {
         let mut page = Page::default();
-        page.line(paint(DOUBT, format_args!("\n{heading}")));
+        page.line(paint(DOUBT, heading));
         let (old, new) = (self.objects.of_existing(from), self.objects.of_declared(to));
         for (side, addresses, values) in [("old", from, old), ("new", to, new)] {
             let rows: Vec<_> = addresses.iter().zip(values).collect();
@@ -140,7 +140,7 @@ impl Interview<'_> {
                 values.iter().for_each(|value| page.line(format_args!("         {}", paint(FAINT, value))));
             });
         }
-        self.ui.tell(&page.finish());
+        self.ui.introduce(&page.finish());
     }
 
     /// Asks where each object belongs. `candidates` takes its position in `objects`.

@@ -4,8 +4,6 @@ mod answers;
 mod interview;
 mod objects;
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -17,10 +15,11 @@ use crate::model::confidence::Confidence;
 use crate::model::hints::Hints;
 use crate::render::text::{by_resource, headline};
 use crate::report::{self, Ambiguity, Move, Report, Suspect};
-use interview::{Cancelled, Interview};
+use interview::Interview;
 use objects::Objects;
 
 pub use answers::Answers;
+pub use interview::Cancelled;
 
 /// What one or more questions are about.
 enum Topic<'r> {
@@ -30,28 +29,21 @@ enum Topic<'r> {
     Likely(Vec<&'r Move>),
 }
 
-/// The report with the answers taken in and verified, or `None` if the user cancels. `answers` has those that were
-/// given, however it ends.
-pub fn settle(
-    search: &mut Search,
-    mut report: Report,
-    answers: &mut Answers,
-    ui: &Arc<dyn Ui>,
-) -> Result<Option<Report>> {
+/// Asks about what is in doubt, and replaces `report` by one that has the answers taken in and verified.
+///
+/// The error is [`Cancelled`] if the user cancels. `answers` has those that were given, however it ends.
+pub fn settle(search: &mut Search, report: &mut Report, answers: &mut Answers, ui: &dyn Ui) -> Result<()> {
     let mut asked = FxHashSet::default();
-    // A second plan may show more doubt. No object is asked about twice, so this ends.
+    // The plan that verifies the answers may raise new doubts. No object is asked about twice, so the loop ends.
     while report.is_in_doubt() {
-        let round = match ask_round(search, &report, &mut asked, answers, &**ui) {
-            Err(error) if error.is::<Cancelled>() => return Ok(None),
-            round => round?,
-        };
+        let round = ask_round(search, report, &mut asked, answers, ui)?;
         if round.is_empty() {
             break;
         }
         search.hints = round.added_to(&search.hints);
-        report = search.run()?.1;
+        *report = search.run()?.1;
     }
-    Ok(Some(report))
+    Ok(())
 }
 
 /// Plans take long, so all that is open is asked before the next one. Matching is quick, and follows each topic.
@@ -72,7 +64,7 @@ fn ask_round(
         let is_open = |object: &Address| !asked.contains(object) && now.get(object) == before.get(object);
         let Some(topic) = topic.narrowed(is_open) else { continue };
         if !std::mem::replace(&mut has_begun, true) {
-            ui.tell(&format!("\n{} Your answers can settle the rest.", headline(report)));
+            ui.introduce(&format!("{} Your answers can settle the rest.", headline(report)));
         }
         let hints = round.added_to(&search.hints);
         let mut interview = Interview { ui, objects: &objects, report, earlier: all, answers: Answers::default() };
@@ -86,7 +78,7 @@ fn ask_round(
                     round.extend(&given);
                     all.extend(&given);
                 }
-                Err(error) => ui.tell(&format!("These answers are not used: {}.", error.problem())),
+                Err(error) => ui.introduce(&format!("These answers are not used: {}.", error.problem())),
             }
         }
         // What was answered before a cancellation is kept.
