@@ -280,18 +280,15 @@ impl Migration {
     fn write(&self, method: Method, ui: &Arc<dyn Ui>) -> Result<PathBuf> {
         let ((store, base), proposal, way_back) = (&*self.stored, &self.proposal, &self.way_back()?);
         let lock_timeout = self.options.lock_timeout.unwrap_or_default();
-        let record = |steps| UndoRecord::new(base, &proposal.moves, |from| proposal.displaced.contains(from), steps);
+        let steps = match method {
+            Method::Rewrite => Vec::new(),
+            Method::StateMv => order::steps(&proposal.moves, &base.objects.keys().collect_vec()),
+        };
+        let record = UndoRecord::new(base, &proposal.moves, |from| proposal.displaced.contains(from), &steps);
+        let write = Write { base, operation: Operation::Apply(&record), lock_timeout, undo_advice: way_back };
         let Written { backup, warning } = if method == Method::Rewrite {
-            let (text, record) = (&self.rewritten()?, record(&[]));
-            store.write(&Write {
-                base,
-                text,
-                operation: Operation::Apply(&record),
-                lock_timeout,
-                undo_advice: way_back,
-            })?
+            store.write(&write, &self.rewritten()?)?
         } else {
-            let steps = order::steps(&proposal.moves, &base.objects.keys().collect_vec());
             let (program, here) = (self.options.program(ui)?, Path::new("."));
             let file_option = path_option("-state=", self.options.state_file().unwrap_or(here));
             let pasted = match &self.workspace {
@@ -302,7 +299,7 @@ impl Migration {
                 Some(workspace) => workspace.call(arguments),
                 None => program.call(here, arguments).args([&file_option]),
             };
-            store.move_stepwise((base, &record(&steps)), &steps, lock_timeout, [&pasted, way_back], call)?
+            store.move_stepwise(&write, &steps, &pasted, call)?
         };
         warning.inspect(|warning| ui.warn(warning));
         Ok(backup)

@@ -136,13 +136,13 @@ impl<'r> Undo<'r> {
         if self.reversal.moves.is_empty() {
             return Ok(self.entry.mark_undone()?);
         }
-        let written = self.store.write(&Write {
+        let write = Write {
             base: &self.state,
-            text: &self.reversal.text,
             operation: Operation::Undo,
             lock_timeout: self.options.lock_timeout.unwrap_or_default(),
             undo_advice: "You can run the same undo again. It only moves the objects that are not back yet.",
-        })?;
+        };
+        let written = self.store.write(&write, &self.reversal.text)?;
         written.warning.inspect(|warning| ui.warn(warning));
         // If this fails, the next undo finds the objects at their old addresses, and says so.
         let _ = self.entry.mark_undone();

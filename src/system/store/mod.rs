@@ -31,11 +31,10 @@ pub enum Store {
     Backend(Arc<Workspace>),
 }
 
-/// One new version of a state.
+/// What every way of changing a state needs to know.
 pub struct Write<'a> {
-    /// The state that it was made from, which must still be the stored one.
+    /// The state that the change starts from, which must still be the stored one.
     pub base: &'a State,
-    pub text: &'a str,
     pub operation: Operation<'a>,
     pub lock_timeout: Duration,
     /// Says how to undo the write. It ends any error after which the state may have changed.
@@ -106,22 +105,22 @@ impl Store {
         state.with_context(|| path.display().to_string())
     }
 
-    /// Backs the state up and replaces it. An error says whether the state may have changed.
-    pub fn write(&self, write: &Write<'_>) -> Result<Written> {
+    /// Backs the state up and replaces it with `text`. An error says whether the state may have changed.
+    pub fn write(&self, write: &Write<'_>, text: &str) -> Result<Written> {
         let _deferral = Deferral::begin();
         match self {
-            Self::File(path) => self.write_file(path, write),
-            Self::Backend(workspace) => self.push(workspace, write),
+            Self::File(path) => self.write_file(path, write, text),
+            Self::Backend(workspace) => self.push(workspace, write, text),
         }
         .with_context(|| self.name())
     }
 
-    fn write_file(&self, path: &Path, write: &Write<'_>) -> Result<Written> {
+    fn write_file(&self, path: &Path, write: &Write<'_>, text: &str) -> Result<Written> {
         let mut locked = LockedState::acquire(path, write.lock_timeout)?;
         let bytes = locked.read()?;
         ensure!(holds(&bytes, write.base), changed_meanwhile());
         let (backup, saved) = self.back_up(write, &bytes)?;
-        match interrupt::check().and_then(|()| locked.write(write.text)) {
+        match interrupt::check().and_then(|()| locked.write(text)) {
             Ok(warning) => Ok(Written { backup, warning }),
             Err(error) if locked.read().is_ok_and(|now| now == bytes) => {
                 saved.iter().for_each(SavedApply::discard);

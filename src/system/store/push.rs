@@ -21,13 +21,13 @@ const REFUSALS: [&str; 5] = [
 const OTHER_RELEASE: &str = "-ignore-remote-version";
 
 impl Store {
-    pub(super) fn push(&self, workspace: &Workspace, write: &Write<'_>) -> Result<Written> {
+    pub(super) fn push(&self, workspace: &Workspace, write: &Write<'_>, text: &str) -> Result<Written> {
         check_environment("state push")?;
-        let expected = State::from_json(write.text)?;
+        let expected = State::from_json(text)?;
         let (backup, saved) = self.back_up(write, &self.backup_bytes(write.base)?)?;
         // No lock is held from the pull to the push, so the state is checked once more, as late as possible.
         self.check_unchanged(write.base).inspect_err(|_| saved.iter().for_each(SavedApply::discard))?;
-        let finished = workspace.push(write.text, write.lock_timeout);
+        let finished = workspace.push(text, write.lock_timeout);
         let is_refused = finished.as_ref().is_ok_and(was_refused);
         let is_other_release = finished.as_ref().is_ok_and(|finished| finished.says(OTHER_RELEASE));
         let warning = finished.as_ref().ok().and_then(|finished| self.left_locked(finished));

@@ -1,17 +1,13 @@
 //! `--via state-mv`: Terraform makes the moves, one command each.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result, bail};
 
 use super::push::{also, was_refused};
-use super::{Store, Written};
+use super::{Store, Write, Written};
 use crate::base::error::{Error, ErrorKind};
 use crate::base::page::Page;
 use crate::base::shell::Shell;
 use crate::model::order::Step;
-use crate::model::state::State;
-use crate::rewrite::state::reverse::UndoRecord;
 use crate::system::interrupt::{self, Deferral};
 use crate::system::terraform::options::check_environment;
 use crate::system::terraform::program::{Finished, Invocation};
@@ -25,20 +21,19 @@ impl Store {
     /// the same command as a user would type it, for the advice after a failure.
     pub fn move_stepwise(
         &self,
-        (base, record): (&State, &UndoRecord),
+        write: &Write<'_>,
         steps: &[Step],
-        lock_timeout: Duration,
-        [pasted, undo_advice]: [&str; 2],
+        pasted: &str,
         state_mv: impl Fn(&[&str]) -> Invocation,
     ) -> Result<Written> {
         let _deferral = Deferral::begin();
         check_environment("state mv")?;
-        let bytes = self.backup_bytes(base)?;
-        self.check_unchanged(base).with_context(|| self.name())?;
-        let saved = self.backups(base).save(&bytes, record)?;
+        let bytes = self.backup_bytes(write.base)?;
+        self.check_unchanged(write.base).with_context(|| self.name())?;
+        let (backup, _) = self.back_up(write, &bytes)?;
         let mut warning = None;
         for (done, step) in steps.iter().enumerate() {
-            let call = state_mv(&["state", "mv", &lock_timeout_option(lock_timeout)])
+            let call = state_mv(&["state", "mv", &lock_timeout_option(write.lock_timeout)])
                 .args([step.from.to_string(), step.to.to_string()]);
             let activity = format!("Moving {} of {}", done + 1, steps.len());
             let finished = interrupt::check().and_then(|()| call.uninterruptible().run(&activity));
@@ -47,10 +42,10 @@ impl Store {
             warning = finished.as_ref().ok().and_then(|finished| self.left_locked(finished)).or(warning);
             if let Err(error) = finished.and_then(Finished::succeeded) {
                 let error = Error::of_kind(ErrorKind::CommandFailed, error).advise(also(warning.as_deref()));
-                bail!(error.advise(recovery(pasted, steps, done, may_be_written).trim_end()).advise(undo_advice));
+                bail!(error.advise(recovery(pasted, steps, done, may_be_written).trim_end()).advise(write.undo_advice));
             }
         }
-        Ok(Written { backup: saved.backup(), warning })
+        Ok(Written { backup, warning })
     }
 }
 

@@ -66,7 +66,7 @@ impl<'r> OpenState<'r> {
             };
             let (text, lock_timeout) =
                 (&with_serial(new, next_serial(&base)?)?, self.options.lock_timeout.unwrap_or_default());
-            let written = store.write(&Write { base: &base, text, operation, lock_timeout, undo_advice: "" })?;
+            let written = store.write(&Write { base: &base, operation, lock_timeout, undo_advice: "" }, text)?;
             written.warning.inspect(|warning| ui.warn(warning));
             self.stored = Store::of(&self.workspace)?;
             ensure!(
