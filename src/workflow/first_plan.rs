@@ -10,7 +10,7 @@ use crate::model::hints::Hints;
 use crate::model::moves::MoveSet;
 use crate::model::plan::Plan;
 use crate::model::state::State;
-use crate::rewrite::state::rekey_at;
+use crate::rewrite::state::with_moves;
 use crate::system::store::Store;
 use crate::system::terraform::sandbox::{Changes, Sandbox};
 use crate::system::terraform::workspace::Workspace;
@@ -45,7 +45,7 @@ pub fn plan_and_state(workspace: &Arc<Workspace>, hints: &Hints) -> Result<First
     if moves.is_empty() {
         return Err(failure);
     }
-    let moved = rekey_at(&state, &moves, state.version.serial)?;
+    let moved = with_moves(&state, &moves)?.text;
     let changes = Changes { state: &moved, needs_refresh: true, ..Changes::default() };
     match Sandbox::new(workspace).plan(&changes, "Planning with the --pair moves made") {
         Ok(plan) => Ok(FirstPlan { plan: plan.without_moves(&moves), stored: Some((store, state)), refreshed: None }),

@@ -23,21 +23,23 @@ use resources::{Resource, Resources};
 
 /// The text of the state after the moves, with the next serial.
 pub fn rekey(state: &State, moves: &MoveSet) -> Result<String> {
-    rekey_at(state, moves, next_serial(state)?)
+    moved_resources(state, moves)?.into_text(next_serial(state)?)
 }
 
-pub fn rekey_at(state: &State, moves: &MoveSet, serial: u64) -> Result<String> {
+/// The state after the moves, with the same serial. It is for a trial plan, or for more edits.
+pub fn with_moves(state: &State, moves: &MoveSet) -> Result<State> {
+    moved_resources(state, moves)?.into_state()
+}
+
+fn moved_resources<'a>(state: &'a State, moves: &MoveSet) -> Result<Resources<'a>> {
     check_moves(state, moves)?;
     let mut resources = Resources::of(state)?;
     resources.entries = move_instances(std::mem::take(&mut resources.entries), moves)?;
     let always_has_each = resources.is_by_0_12();
-    resources
-        .entries
-        .iter_mut()
-        .filter(|entry| always_has_each || entry.fields.get("each").is_some())
-        .for_each(set_each);
+    let has_each = |entry: &&mut Resource<'_>| always_has_each || entry.fields.get("each").is_some();
+    resources.entries.iter_mut().filter(has_each).for_each(set_each);
     follow_renamed_blocks(&mut resources, state, moves)?;
-    resources.into_text(serial)
+    Ok(resources)
 }
 
 /// The text of `state` with another serial.

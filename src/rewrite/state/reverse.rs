@@ -90,11 +90,11 @@ impl UndoRecord {
         if rekey(backup, &made)? == with_serial(current, next_serial(backup)?)? {
             return Ok(Reversal { moves: made.reversed(), text: with_serial(backup, next_serial(current)?)? });
         }
-        let mut identities = Identities::new(backup, current);
+        let mut recognizer = Recognizer::new(backup, current);
         let mut back = Vec::new();
         for RecordedMove { from, to, is_displaced } in &self.moves {
             let waypoints = self.waypoints.iter().filter(|waypoint| waypoint.resource() == from.resource());
-            match [to, from].into_iter().chain(waypoints).find(|now| identities.is_same(from, now)) {
+            match [to, from].into_iter().chain(waypoints).find(|now| recognizer.is_same(from, now)) {
                 Some(now) => back.push((now.clone(), from.clone())),
                 None if *is_displaced && !current.objects.contains_key(to) => {}
                 None => {
@@ -113,14 +113,14 @@ impl UndoRecord {
 }
 
 /// Recognises the objects of one state in another state.
-pub struct Identities<'a> {
+pub struct Recognizer<'a> {
     backup: &'a State,
     current: &'a State,
     id_counts: FxHashMap<(Text, String), usize>,
     parser: Parser,
 }
 
-impl<'a> Identities<'a> {
+impl<'a> Recognizer<'a> {
     pub fn new(backup: &'a State, current: &'a State) -> Self {
         let mut id_counts = FxHashMap::default();
         for address in backup.objects.keys().filter(|address| !address.is_data) {

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::layout::string;
 use super::resources::{Resource, Resources};
-use super::{malformed, parse, rekey_at};
+use super::{malformed, parse, with_moves};
 use crate::base::error::Result;
 use crate::model::address::{Address, Segment, module_text};
 use crate::model::moves::MoveSet;
@@ -53,7 +53,7 @@ pub fn with_arrivals(host: &State, source: &State, pairs: &[(Address, Address)])
     let module = module_of(0);
     let copied = with_copies(host, source, &pairs.iter().map(|(from, _)| from).collect(), &module)?;
     let moves = MoveSet::new(pairs.iter().map(|(from, to)| (from.in_module(0, &module), to.clone())))?;
-    State::from_json(rekey_at(&copied, &moves, host.version.serial)?)
+    with_moves(&copied, &moves)
 }
 
 /// The blocks of these objects, spelled as in `dependencies`.

@@ -12,7 +12,7 @@ use crate::model::value::parse::Parser;
 use crate::report::Report;
 use crate::report::across::RemovedObjects;
 use crate::report::environments::Transfer;
-use crate::rewrite::state::reverse::Identities;
+use crate::rewrite::state::reverse::Recognizer;
 use crate::system::store::Store;
 use crate::system::store::journal::{Entry, Journal};
 use crate::workflow::search::Search;
@@ -23,8 +23,8 @@ pub(super) fn unfinished(store: &Store, state: &State) -> Result<Option<Journal>
     journal.transfers.retain(|entry| state.objects.contains_key(&entry.from));
     if !journal.transfers.is_empty() {
         let backup = store.read_journal_backup(&journal)?;
-        let mut identities = Identities::new(&backup, state);
-        journal.transfers.retain(|entry| identities.is_same(&entry.from, &entry.from));
+        let mut recognizer = Recognizer::new(&backup, state);
+        journal.transfers.retain(|entry| recognizer.is_same(&entry.from, &entry.from));
     }
     Ok(Some(journal).filter(|journal| !journal.transfers.is_empty()))
 }
@@ -69,10 +69,10 @@ pub(super) fn find(
                 |address: &&Address| !address.is_data && reports[destination].destroyed.binary_search(address).is_err();
             let by_digest =
                 new_state.objects.keys().filter(is_kept).into_group_map_by(|address| digest(new_state, address));
-            let mut identities = Identities::new(state, new_state);
+            let mut recognizer = Recognizer::new(state, new_state);
             for change in std::mem::take(&mut removed.changes) {
                 let from = &change.address;
-                let recorded = journal.get(from).copied().filter(|to| is_kept(to) && identities.is_same(from, to));
+                let recorded = journal.get(from).copied().filter(|to| is_kept(to) && recognizer.is_same(from, to));
                 let equal = recorded.or_else(|| {
                     let (candidates, attributes) = (by_digest.get(&digest(state, from))?, value(state, from)?);
                     candidates.iter().copied().find(|to| value(new_state, to).as_ref() == Some(&attributes))

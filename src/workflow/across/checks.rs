@@ -12,12 +12,11 @@ use crate::base::text::words::listed;
 use crate::model::address::Address;
 use crate::model::confidence::Confidence;
 use crate::model::plan::Plan;
-use crate::model::state::State;
 use crate::model::value::Value;
 use crate::report::environments::Transfer;
 use crate::report::{Report, provider_fit};
-use crate::rewrite::state::rekey_at;
 use crate::rewrite::state::transfer::{with_arrivals, without};
+use crate::rewrite::state::with_moves;
 use crate::system::terraform::sandbox::{Changes, Unsupported};
 use crate::system::terraform::workspace::Workspace;
 use crate::workflow::each::in_each;
@@ -108,7 +107,7 @@ fn plan_source(
         return Ok(None);
     };
     let moves = report.move_set()?;
-    let moved = State::from_json(rekey_at(state, &moves, state.version.serial)?)?;
+    let moved = with_moves(state, &moves)?;
     // The first plan's refresh can be used again only if no object arrives, since it has not read those.
     let refreshed = search.refreshed().filter(|_| arriving.is_empty());
     let refreshed = refreshed.map(|refreshed| refreshed.after(&moved, &moves)).transpose()?.flatten();

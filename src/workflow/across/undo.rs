@@ -9,7 +9,7 @@ use crate::base::error::Error;
 use crate::base::text::escape::printable;
 use crate::model::address::Address;
 use crate::model::state::State;
-use crate::rewrite::state::reverse::Identities;
+use crate::rewrite::state::reverse::Recognizer;
 use crate::rewrite::state::transfer::without;
 use crate::rewrite::state::with_serial;
 use crate::system::store::Operation;
@@ -124,12 +124,13 @@ impl<'r> UndoAcross<'r> {
 impl Source {
     /// Looks up each object of the journal in its destination.
     fn objects(&self, states: &[OpenState<'_>]) -> Result<Vec<Object>> {
-        let mut identities = states.iter().map(|open| Some(Identities::new(&self.backup, open.state()?))).collect_vec();
+        let mut recognizers =
+            states.iter().map(|open| Some(Recognizer::new(&self.backup, open.state()?))).collect_vec();
         let (source, mut objects) = (self.position, Vec::new());
         for entry in &self.journal.transfers {
             let (from, to) = (entry.from.clone(), entry.to.clone());
             let mut is_at = |position: usize, address| {
-                identities[position].as_mut().is_some_and(|identities| identities.is_same(&entry.from, address))
+                recognizers[position].as_mut().is_some_and(|recognizers| recognizers.is_same(&entry.from, address))
             };
             let is_back = is_at(source, &entry.from);
             // With another selection, the destination may have another name now. Then every state is searched.

@@ -24,7 +24,7 @@ use crate::model::state::State;
 use crate::report::consistency;
 use crate::report::{Move, RefusedMove, Refutation, Report, Suggestion, Suspect, narrow};
 use crate::rewrite::blocks::Blocks;
-use crate::rewrite::state::rekey_at;
+use crate::rewrite::state::with_moves;
 use crate::system::terraform::sandbox::{Changes, Content, Files, Sandbox, Unsupported};
 use crate::system::terraform::workspace::Workspace;
 
@@ -105,7 +105,7 @@ impl Verifier<'_> {
     /// No state can hold a change of type, so those are made by `blocks`.
     fn plan_with(&mut self, moves: &MoveSet, blocks: &[Step]) -> Result<(State, Option<Plan>)> {
         // Terraform 0.12 refuses to show a plan whose serial is not the backend's.
-        let scratch = State::from_json(rekey_at(self.state, moves, self.state.version.serial)?)?;
+        let scratch = with_moves(self.state, moves)?;
         if moves.is_empty() && blocks.is_empty() {
             return Ok((scratch, None));
         }
