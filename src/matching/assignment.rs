@@ -1,37 +1,28 @@
-//! The pairs found so far.
+//! Holds the pairs that have been made so far, together with the facts that every rule needs.
 
 use std::sync::OnceLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::doubt::{Doubt, Evidence};
-use super::identity::{Identities, Identity};
-use super::instances::{ByPlanned, ByPrior, Instances, PlannedId, PriorId};
-use super::members::Members;
+use super::identity::Identity;
 use super::outputs::OutputNames;
-use super::references::References;
+use super::{ByPlanned, ByPrior, Doubt, Evidence, Identities, Instances, Members, PlannedId, PriorId, References};
+use crate::base::text::Text;
+use crate::model::value::Mask;
+use crate::model::value::compare::agrees;
 
+/// An object, and the instance where it belongs.
 #[derive(Clone)]
 pub struct Pair {
     pub prior: PriorId,
     pub planned: PlannedId,
     pub evidence: Evidence,
     pub identity: Identity,
-    /// Paired objects that this pair falls with.
+    /// The objects whose pairs this one was derived from. If one of those is wrong, so is this one.
     pub rests_on: Vec<PriorId>,
-    /// Whether it follows from a hint.
+    /// Whether a hint gave this pair, or one that it rests on.
     pub is_hinted: bool,
     pub doubts: Vec<Doubt>,
-}
-
-/// What is known before any pair is made.
-pub struct Facts<'a> {
-    pub instances: &'a Instances<'a>,
-    pub references: &'a References,
-    pub identities: Identities<'a>,
-    pub members: Members,
-    /// Found only once stronger evidence has left something open.
-    pub output_names: OnceLock<OutputNames>,
 }
 
 pub struct Assignment<'a> {
@@ -39,39 +30,70 @@ pub struct Assignment<'a> {
     pub references: &'a References,
     pub identities: &'a Identities<'a>,
     pub members: &'a Members,
-    output_names: &'a OnceLock<OutputNames>,
-    pub forbidden: &'a FxHashSet<(PriorId, PlannedId)>,
+    /// Outputs are searched only if stronger evidence leaves something open.
+    output_names: OnceLock<OutputNames>,
+    /// The pairs that were refuted, and may not be made again.
+    forbidden: FxHashSet<(PriorId, PlannedId)>,
     pub by_prior: ByPrior<Option<Pair>>,
     by_planned: ByPlanned<Option<PriorId>>,
-    /// For each list item, the best identified of its paired objects.
+    /// For each list item, the paired object with the strongest identity. See [`Self::leader`].
     leaders: FxHashMap<u64, PriorId>,
 }
 
 impl<'a> Assignment<'a> {
-    pub fn new(facts: &'a Facts<'a>, forbidden: &'a FxHashSet<(PriorId, PlannedId)>) -> Self {
-        let Facts { instances, references, identities, members, output_names } = facts;
+    pub fn new(
+        instances: &'a Instances<'a>,
+        references: &'a References,
+        identities: &'a Identities<'a>,
+        members: &'a Members,
+    ) -> Self {
         let (by_prior, by_planned) = (instances.by_prior(None), instances.by_planned(None));
-        Self {
-            instances,
-            references,
-            identities,
-            members,
-            output_names,
-            forbidden,
-            by_prior,
-            by_planned,
-            leaders: FxHashMap::default(),
-        }
+        let (output_names, forbidden, leaders) = Default::default();
+        Self { instances, references, identities, members, output_names, forbidden, by_prior, by_planned, leaders }
     }
 
-    pub fn output_names(&self) -> &'a OutputNames {
+    /// Drops all pairs, so that the search can start again.
+    pub fn clear(&mut self) {
+        self.by_prior.raw.fill(None);
+        self.by_planned.raw.fill(None);
+        self.leaders.clear();
+    }
+
+    pub fn forbid(&mut self, pairs: impl Iterator<Item = (PriorId, PlannedId)>) {
+        self.forbidden.extend(pairs);
+    }
+
+    pub fn output_names(&self) -> &OutputNames {
         self.output_names.get_or_init(|| OutputNames::new(self.instances))
     }
 
-    /// A pair to propose.
+    /// Builds a pair that a pass can propose. It does not count until [`Self::add`] takes it.
     pub fn candidate(&self, prior: PriorId, planned: PlannedId, evidence: Evidence) -> Pair {
         let (identity, is_hinted) = (self.identities.identify(prior, planned), matches!(evidence, Evidence::Hint(_)));
         Pair { prior, planned, evidence, identity, rests_on: Vec::new(), is_hinted, doubts: Vec::new() }
+    }
+
+    pub fn add(&mut self, mut pair: Pair) {
+        // An object that merely stays at its address does not show where its list item has gone.
+        if let Some(item) = self.members.prior_items[pair.prior].filter(|_| pair.evidence != Evidence::Address)
+            && self.leader(item.across_blocks).is_none_or(|leader| pair.identity.role.outranks(leader.identity.role))
+        {
+            self.leaders.insert(item.across_blocks, pair.prior);
+        }
+        pair.is_hinted |= pair.rests_on.iter().any(|&support| self.pair(support).is_some_and(|pair| pair.is_hinted));
+        let prior = pair.prior;
+        self.by_planned[pair.planned] = Some(prior);
+        self.by_prior[prior] = Some(pair);
+    }
+
+    /// Marks a pair as hinted if it differs in an attribute that `--ignore` names. `ignored` is by resource type.
+    pub fn credit_ignore_hints(&mut self, ignored: &FxHashMap<Text, Mask>) {
+        for pair in self.by_prior.iter_mut().flatten() {
+            let (object, instance) = (&self.instances[pair.prior], &self.instances[pair.planned]);
+            let Some(ignored) = ignored.get(&object.source.type_name) else { continue };
+            let skipped_anyway = self.instances.skipped(pair.planned).paths().filter(|&path| !ignored.contains(path));
+            pair.is_hinted |= !agrees(object.value(), instance.value(), &skipped_anyway.collect());
+        }
     }
 
     pub fn pair(&self, prior: PriorId) -> Option<&Pair> {
@@ -82,6 +104,11 @@ impl<'a> Assignment<'a> {
         self.by_prior.iter().flatten()
     }
 
+    /// The pair that shows best where a list item has gone. The item's other objects can follow it.
+    pub fn leader(&self, item: u64) -> Option<&Pair> {
+        self.pair(*self.leaders.get(&item)?)
+    }
+
     pub fn planned_for(&self, prior: PriorId) -> Option<PlannedId> {
         self.pair(prior).map(|pair| pair.planned)
     }
@@ -90,42 +117,39 @@ impl<'a> Assignment<'a> {
         self.by_planned[planned]
     }
 
-    pub fn is_open(&self, prior: PriorId) -> bool {
+    pub fn is_unpaired(&self, prior: PriorId) -> bool {
         self.by_prior[prior].is_none()
     }
 
+    /// Whether no object is paired with the instance. It may still have an occupant.
     pub fn is_free(&self, planned: PlannedId) -> bool {
         self.by_planned[planned].is_none()
     }
 
-    /// Whether it ends up at another address than it had, now or by the moves that a second plan is trying.
+    pub fn unpaired(&self) -> impl Iterator<Item = PriorId> {
+        self.instances.priors.indices().filter(|&prior| self.is_unpaired(prior))
+    }
+
+    pub fn free(&self) -> impl Iterator<Item = PlannedId> {
+        self.instances.planned.indices().filter(|&planned| self.is_free(planned))
+    }
+
+    /// Whether the object is paired and needs a move. In a second plan, a move that is being tried counts too.
     pub fn is_moving(&self, prior: PriorId) -> bool {
-        let object = &self.instances.priors[prior];
+        let object = &self.instances[prior];
         self.planned_for(prior).is_some_and(|planned| object.planned_at != Some(planned) || object.was_moved())
     }
 
     /// Whether the two could still be paired.
     pub fn allows(&self, prior: PriorId, planned: PlannedId) -> bool {
-        self.is_open(prior)
+        self.is_unpaired(prior)
             && self.is_free(planned)
             && self.instances.are_compatible(prior, planned)
             && !self.forbidden.contains(&(prior, planned))
     }
 
-    /// The pair that shows best where a list item has gone. Merely staying shows nothing.
-    pub fn leader(&self, item: u64) -> Option<&Pair> {
-        self.pair(*self.leaders.get(&item)?)
-    }
-
-    pub fn settle(&mut self, mut pair: Pair) {
-        if let Some(item) = self.members.prior_items[pair.prior].filter(|_| pair.evidence != Evidence::Address)
-            && self.leader(item.in_step).is_none_or(|known| known.identity.role < pair.identity.role)
-        {
-            self.leaders.insert(item.in_step, pair.prior);
-        }
-        pair.is_hinted |= pair.rests_on.iter().any(|&other| self.pair(other).is_some_and(|pair| pair.is_hinted));
-        let prior = pair.prior;
-        self.by_planned[pair.planned] = Some(prior);
-        self.by_prior[prior] = Some(pair);
+    /// Whether the two could still be paired, and no reference speaks against that.
+    pub fn fits(&self, prior: PriorId, planned: PlannedId) -> bool {
+        self.allows(prior, planned) && !self.check_references(prior, planned).refutes()
     }
 }

@@ -1,110 +1,111 @@
-//! Why a pair was made, what is open about it, and the confidence that follows. `report/` puts these into words.
+//! The reasons for a pair, the doubts about it, and the confidence that follows. `report/describe.rs` puts them into
+//! words.
 
 use std::sync::Arc;
 
-use super::instances::PriorId;
+use super::PriorId;
 use crate::base::text::Text;
 use crate::model::address::Address;
 use crate::model::confidence::Confidence;
 use crate::model::history::{Caveat, OldItem};
 
-/// What tells a pair from its rivals.
+/// Why a pair was chosen over its rivals.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Evidence {
-    /// With the flag that says so.
+    /// The user gave it with this flag.
     Hint(&'static str),
-    /// The old code made it for the item that the new code has this instance for.
+    /// The old code made the object for this list item, and the new code declares the instance for the same item.
     OldCode(Arc<OldItem>),
-    /// The values that both have.
+    /// The object and the instance have the same values.
     Values,
-    /// The object holds a value of `other`, or `other` one of the object's, as the new code has it too.
-    Reference {
-        attribute: Text,
-        other: PriorId,
-        is_backwards: bool,
-    },
+    /// The object refers to `neighbour` in this attribute, and the instance will too. If `is_incoming`, it is
+    /// `neighbour` that has the attribute and refers to the object.
+    Reference { attribute: Text, neighbour: PriorId, is_incoming: bool },
+    /// Its module instance moves, and takes it along.
     ModuleInstance,
-    /// It has the same index as this object, in a block that is counted in step.
+    /// It has the same index as this paired object, in a block that seems to count the same list.
     InStep(PriorId),
-    /// This output of the state has one of its values under the name that the instance has now.
+    /// This output had one of the object's values under a name that now stands for the instance.
     Output(String),
-    /// The new key contains one of its values.
+    /// The instance's key is one of the object's values, or a part of one.
     Key,
-    /// It has no rivals.
+    /// There never was another candidate.
     OnlyCandidate,
-    /// Nothing: the object is at this address already.
+    /// The object is at this address already, and nothing suggests another.
     Address,
 }
 
-/// Why a move may be wrong, or of no use. Attribute names are safe to show.
+/// Why a move may be wrong, or may not prevent a replacement. The attribute names in it are safe to show.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Doubt {
-    /// Values differ, and no plan says whether that forces replacement.
+    // These doubts are about whether Terraform would keep the object. A second plan settles them.
+    /// Some values differ, and no plan says whether that forces a replacement.
     ValuesDiffer,
+    /// A list has the same items in another order.
     ListOrder,
-    Unknown {
-        attribute: Text,
-    },
-    OtherReference {
-        attribute: Text,
-        is_backwards: bool,
-    },
-    NewReference {
-        attribute: Text,
-        target: Address,
-    },
+    /// The new value is unknown, and may differ from the old one.
+    Unknown { attribute: Text },
+    /// The attribute may now refer to another existing object. If `is_incoming`, it is the attribute of a referrer.
+    OtherReference { attribute: Text, is_incoming: bool },
+    /// The attribute now refers to an object that is yet to be created.
+    NewReference { attribute: Text, target: Address },
+    /// The provider configuration may change, and with it the region or the account.
     Provider,
-    /// It leaves one module instance for another, and both remain.
-    Twin,
+    /// The object goes from one module instance to another although both remain, so it may only look the same.
+    OtherModuleInstance,
     /// The plan does not show which instance a reference selects, or whose value a key contains.
     Guess,
-    /// It holds only if the object here moves as found, or if it stays, is not replaced.
-    RestsOn {
-        address: Address,
-        is_moving: bool,
-    },
+    /// The pair holds only if the object at `address` moves as found or, if that one stays, is not replaced.
+    RestsOn { address: Address, is_moving: bool },
 
+    // These doubts are about which object it is. They remain even if a second plan keeps the object.
     /// Only settings or a position agree.
     NoIdentity,
-    /// A lone object that nothing identifies, in a block with another name.
+    /// The block has another name, and nothing shows that its only object is the same one.
     MayBeRename,
-    /// The plan as it stands is a fair reading too.
+    /// The plan's updates may be just the edits that they appear to be.
     MayBeEdit,
-    /// That the old code counted both blocks in step is an assumption.
+    /// The pair assumes that the old code counted two blocks over the same list.
     InStep,
-    /// The object at `address`, of the same member, changes or loses a value that may identify it.
-    OtherIdentity {
-        address: Address,
-        attribute: String,
-    },
-    /// The same under `ignore_changes`, where a second plan no longer shows the difference.
-    IgnoredIdentity {
-        address: Address,
-        attribute: String,
-    },
-    /// This object of the same member goes to another.
+    /// The object at `address`, which is in the same member, changes or loses a value that may be its name.
+    OtherIdentity { address: Address, attribute: String },
+    /// As `OtherIdentity`, but the attribute is under `ignore_changes`, so a second plan will not show the difference.
+    IgnoredIdentity { address: Address, attribute: String },
+    /// The object at this address was in the same member, and goes to another key.
     SplitsMember(Address),
-    /// A second plan keeps it, but would keep any of its lookalikes too.
+    /// A second plan keeps the object, but would keep any other with the same values too.
     Lookalikes,
-    /// In a second plan, this output or attribute has another member's value in place of this one's.
+    /// In a second plan, this output or resource has another member's value in place of this one's.
     Traded(String),
-    /// A hint moves it, but `object` and `place` share a name, and the hint does not pair them.
-    AgainstHint {
-        object: Address,
-        attribute: String,
-        place: Address,
-    },
-    /// The old code may not be as the state was made by it.
+    /// A hint gives the move, but `object` has the same name as `instance`, and the hint does not pair those two.
+    AgainstHint { object: Address, attribute: String, instance: Address },
+    /// The old code that was read may not be the code that made the state.
     OldCode(Caveat),
-    /// Its values give this address, but the old code made it for an item that has another.
+    /// The values lead to this address, but the old code made the object for this item, which is at another.
     OtherItem(String),
     /// A destroy provisioner uses this reference, `count.index` or `each.key`, and the move changes its value.
     DestroyProvisioner(&'static str),
-    /// The plans did not agree on it.
+    /// Verification reached its limit of plans while the moves were still changing.
     Unsettled,
 }
 
 impl Doubt {
+    /// Whether the doubt is in the second group above.
+    pub fn is_about_identity(&self) -> bool {
+        !matches!(
+            self,
+            Self::ValuesDiffer
+                | Self::ListOrder
+                | Self::Unknown { .. }
+                | Self::OtherReference { .. }
+                | Self::NewReference { .. }
+                | Self::Provider
+                | Self::OtherModuleInstance
+                | Self::Guess
+                | Self::RestsOn { .. }
+        )
+    }
+
     /// Whether the object may be another one than the move takes it for. A guessed reference counts too.
     pub fn may_be_another_object(&self) -> bool {
         self.is_about_identity() || *self == Self::Guess
@@ -113,45 +114,37 @@ impl Doubt {
     pub fn is_against_hint(&self) -> bool {
         matches!(self, Self::AgainstHint { .. })
     }
-
-    /// Whether it is about who the object is. That a second plan keeps the object does not settle these.
-    pub fn is_about_identity(&self) -> bool {
-        use Doubt::{Guess, ListOrder, NewReference, OtherReference, Provider, RestsOn, Twin, Unknown, ValuesDiffer};
-        !matches!(
-            self,
-            ValuesDiffer
-                | ListOrder
-                | Unknown { .. }
-                | OtherReference { .. }
-                | NewReference { .. }
-                | Provider
-                | Twin
-                | Guess
-                | RestsOn { .. }
-        )
-    }
 }
 
-/// Why an object that is not moved may not be where it belongs.
+/// Why an object that gets no move may need one, or may be unsafe to destroy.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Suspicion {
-    /// It is destroyed, and `successor` is created with the value that it has in `attribute`. Unless `is_by_name`, that
-    /// is only a number, or made from the index.
-    Successor { successor: Address, attribute: String, is_by_name: bool, can_move: bool },
-    /// It is destroyed, but the instance at this address is the same real object.
+    /// The object is destroyed, while `successor` is created with the same value.
+    Successor {
+        successor: Address,
+        attribute: String,
+        /// Whether that value may be a name. If not, it is a number or is made from the index.
+        is_by_name: bool,
+        /// Whether both have the same type and provider configuration.
+        can_move: bool,
+    },
+    /// The object is destroyed, but the instance at this address manages the same real object.
     SameObject(Address),
-    /// It is the last of a list of alike instances, so any of them may be the one that left.
+    /// The object is the last of a list whose instances all look the same. Any of them may be the one that was removed.
     AlikeList,
-    /// It stays, but this attribute or output gives its value to another index.
+    /// The object stays, but this attribute, output or resource shows its value at another index.
     Traded(String),
 }
 
-/// The one place where confidence is decided. `is_kept` is whether a second plan keeps the object.
+/// Decides the confidence of a move. No other function does. `is_kept` says whether a second plan keeps the object.
 pub fn confidence(is_hinted: bool, doubts: &[Doubt], is_kept: bool) -> Confidence {
-    match (doubts, is_hinted, is_kept) {
-        ([_, ..], ..) => Confidence::Likely,
-        ([], true, _) => Confidence::Told,
-        ([], false, true) => Confidence::Verified,
-        ([], false, false) => Confidence::Certain,
+    if !doubts.is_empty() {
+        Confidence::Likely
+    } else if is_hinted {
+        Confidence::Told
+    } else if is_kept {
+        Confidence::Verified
+    } else {
+        Confidence::Certain
     }
 }

@@ -1,5 +1,6 @@
-//! Who takes part: every object that exists, and every address that the new code declares.
+//! Lists what takes part in matching: every object that exists, and every instance that the new code declares.
 
+use std::ops::Index;
 use std::sync::OnceLock;
 
 use index_vec::{IndexVec, define_index_type, index_vec};
@@ -24,60 +25,66 @@ pub type ByPrior<T> = IndexVec<PriorId, T>;
 pub type ByPlanned<T> = IndexVec<PlannedId, T>;
 pub type BlockId = usize;
 
-/// An object that exists.
+/// An object that exists. It has three addresses, which are usually the same: [`Self::address`], `source` and `origin`.
 pub struct Prior<'a> {
     pub change: &'a Change,
-    /// Its address in the state file. The plan's address is the one after `moved` blocks.
+    /// Its address in the state that was planned against, before any `moved` block applies.
     pub source: Address,
-    /// Where it was before the moves that a second plan is trying. In a first plan, that is `source`.
+    /// Its address in the real state. This differs from `source` only in a second plan, for an object that was moved.
     pub origin: Address,
-    /// The planned instance that the plan leaves it in.
+    /// The instance that the plan leaves it at. `None` if the plan destroys or forgets it.
     pub planned_at: Option<PlannedId>,
     pub block: BlockId,
     pub provider: ProviderConfiguration,
 }
 
-/// An address that the new code declares.
+/// An instance that the new code declares.
 pub struct Planned<'a> {
     pub change: &'a Change,
+    /// The object that the plan keeps, updates or replaces here. `None` if the plan only creates one.
     pub occupant: Option<PriorId>,
     pub block: BlockId,
-    pub provider: ProviderConfiguration,
-    /// Whether the occupant is here by its position in a list, a `moved` block or a trial move, and not by name.
+    /// Whether the occupant may be the wrong object, because only an index, a `moved` block or a `likely` move put it
+    /// here. The occupant of `web["ann"]` is normally there by name instead.
     pub is_held_by_position: bool,
+    /// Its position in [`Instances::masks`].
     pub(super) mask: usize,
 }
 
 /// One `resource` block, across all instances of its module.
 pub struct Block<'a> {
     pub address: Address,
-    /// `None` if the new code no longer has it.
-    pub code: Option<&'a Resource>,
-    /// What its `.tf` file adds to that, if it is at hand.
+    /// What the plan's `configuration` says about it. `None` if the new code no longer has the block.
+    pub configuration: Option<&'a Resource>,
+    /// What its `.tf` file adds to that. This is empty where the files are not available.
     pub written: BlockCode,
-    provider: ProviderConfiguration,
+    pub provider: ProviderConfiguration,
     pub priors: Vec<PriorId>,
     pub planned: Vec<PlannedId>,
-    /// Whether the plan keeps every object, and creates none.
-    is_kept_whole: bool,
-    keeps_instances: bool,
+    /// Whether the plan at most updates its objects, and creates, replaces and destroys none.
+    is_only_updated: bool,
+    /// Whether any object keeps its address without a `moved` block. If so, the block was neither renamed nor rekeyed.
+    pub keeps_an_address: bool,
 }
 
+/// All objects, instances and blocks of one plan. `priors` and `planned` are sorted by their addresses in the plan.
 pub struct Instances<'a> {
     pub plan: &'a Plan,
     pub priors: ByPrior<Prior<'a>>,
     pub planned: ByPlanned<Planned<'a>>,
-    /// Whether any object may be at another's index, even one that the plan leaves alone.
-    pub may_shift: bool,
-    /// The objects in the order of their addresses in the state. `priors` and `planned` have that of the plan's.
-    by_source: OnceLock<Vec<PriorId>>,
-    /// The provider configurations that have become others.
-    provider_changes: Vec<(ProviderConfiguration, ProviderConfiguration)>,
     pub blocks: Vec<Block<'a>>,
+    /// Whether any list may have shifted. If so, even an object that the plan leaves alone may be at the wrong index.
+    pub may_shift: bool,
+    /// The distinct comparison masks, which many instances share.
     pub(super) masks: IndexSet<ComparisonMask, FxBuildHasher>,
+    /// The objects, sorted by `source`.
+    by_source: OnceLock<Vec<PriorId>>,
+    /// The changes of provider configuration that a hint or a plan has accepted, each as old and new.
+    provider_changes: Vec<(ProviderConfiguration, ProviderConfiguration)>,
 }
 
 impl<'a> Prior<'a> {
+    /// Its address in the plan, after `moved` blocks have applied.
     pub fn address(&self) -> &'a Address {
         &self.change.address
     }
@@ -86,6 +93,7 @@ impl<'a> Prior<'a> {
         &self.change.before
     }
 
+    /// Whether this is a second plan, and the object was moved for it.
     pub fn was_moved(&self) -> bool {
         self.origin != self.source
     }
@@ -109,9 +117,26 @@ impl<'a> Planned<'a> {
         self.change.action == Action::NoOp
     }
 
-    /// Whether `after` still carries the occupant's computed values.
+    /// Whether the plan keeps the occupant. The planned value then still has the occupant's `id` and other computed
+    /// attributes.
     pub fn keeps_occupant(&self) -> bool {
         matches!(self.change.action, Action::NoOp | Action::Update)
+    }
+}
+
+impl<'a> Index<PriorId> for Instances<'a> {
+    type Output = Prior<'a>;
+
+    fn index(&self, prior: PriorId) -> &Prior<'a> {
+        &self.priors[prior]
+    }
+}
+
+impl<'a> Index<PlannedId> for Instances<'a> {
+    type Output = Planned<'a>;
+
+    fn index(&self, planned: PlannedId) -> &Planned<'a> {
+        &self.planned[planned]
     }
 }
 
@@ -121,15 +146,15 @@ impl<'a> Instances<'a> {
             plan,
             priors: IndexVec::new(),
             planned: IndexVec::new(),
+            blocks: Vec::new(),
             may_shift: false,
+            masks: IndexSet::default(),
             by_source: OnceLock::new(),
             provider_changes: Vec::new(),
-            blocks: Vec::new(),
-            masks: IndexSet::default(),
         };
         let mut block_ids = FxHashMap::default();
         for change in plan.changes.iter().filter(|change| takes_part(plan, change)) {
-            let block = *block_ids.entry(change.address.block()).or_insert_with_key(|own| instances.add_block(own));
+            let block = *block_ids.entry(change.address.block()).or_insert_with_key(|block| instances.add_block(block));
             instances.add_change(change, block, state, trial);
         }
         instances.mark_held_by_position(trial);
@@ -137,168 +162,159 @@ impl<'a> Instances<'a> {
     }
 
     fn add_block(&mut self, address: &Address) -> BlockId {
-        let code = self.plan.configuration.resource(address);
+        let configuration = self.plan.configuration.resource(address);
         self.blocks.push(Block {
             address: address.clone(),
-            code,
+            configuration,
             written: BlockCode::new(&self.plan.sources, address),
-            provider: ProviderConfiguration::of_code(&self.plan.configuration, code),
+            provider: ProviderConfiguration::of_code(&self.plan.configuration, configuration),
             priors: Vec::new(),
             planned: Vec::new(),
-            is_kept_whole: true,
-            keeps_instances: false,
+            is_only_updated: true,
+            keeps_an_address: false,
         });
         self.blocks.len() - 1
     }
 
-    fn add_change(&mut self, change: &'a Change, block: BlockId, state: Option<&State>, trial: &Trial) {
-        let own = &mut self.blocks[block];
+    fn add_change(&mut self, change: &'a Change, block_id: BlockId, state: Option<&State>, trial: &Trial) {
+        let block = &mut self.blocks[block_id];
         let occupant = change.has_object().then_some(self.priors.next_idx());
         let planned_at = change.is_declared().then_some(self.planned.next_idx());
-        own.is_kept_whole &= matches!(change.action, Action::NoOp | Action::Update);
-        if let Some(id) = occupant {
+        block.is_only_updated &= matches!(change.action, Action::NoOp | Action::Update);
+        if let Some(prior) = occupant {
             let source = self.plan.address_in_state(change, state);
-            let stored = state.and_then(|state| state.objects.get(&source)?.provider.as_ref());
-            let provider =
-                stored.map_or_else(|| own.provider.clone(), |stored| ProviderConfiguration::of_state(stored));
+            let stored = state.and_then(|state| state.objects.get(&source)?.provider.as_deref());
+            let provider = stored.map_or_else(|| block.provider.clone(), ProviderConfiguration::of_state);
             let origin = trial.origins.after(&source).clone();
-            self.priors.push(Prior { change, source, origin, planned_at, block, provider });
-            own.priors.push(id);
+            self.priors.push(Prior { change, source, origin, planned_at, block: block_id, provider });
+            block.priors.push(prior);
         }
-        if let Some(id) = planned_at {
-            let provider = own.provider.clone();
-            self.planned.push(Planned { change, occupant, block, provider, is_held_by_position: false, mask: 0 });
-            own.planned.push(id);
-            own.keeps_instances |= occupant.is_some() && change.previous.is_none();
+        if let Some(planned) = planned_at {
+            self.planned.push(Planned { change, occupant, block: block_id, is_held_by_position: false, mask: 0 });
+            block.planned.push(planned);
+            block.keeps_an_address |= occupant.is_some() && change.previous.is_none();
         }
     }
 
     fn mark_held_by_position(&mut self, trial: &Trial) {
         for planned in self.planned.iter_mut().filter(|planned| planned.occupant.is_some()) {
             let block = &self.blocks[planned.block];
-            // `count = var.enabled ? 1 : 0` is no list.
-            let is_listed =
+            // A list needs more than one instance, since `count = var.enabled ? 1 : 0` cannot shift.
+            let is_in_list =
                 block.priors.len().max(block.planned.len()) > 1 && planned.address().keys().any(Key::is_position);
             planned.is_held_by_position =
-                is_listed || planned.change.previous.is_some() || trial.placed_by_guess.contains(planned.address());
-            let is_resized = is_listed && block.priors.len() != block.planned.len();
+                is_in_list || planned.change.previous.is_some() || trial.placed_by_guess.contains(planned.address());
+            let is_resized = is_in_list && block.priors.len() != block.planned.len();
             self.may_shift |= planned.is_held_by_position && (is_resized || !planned.is_untouched());
         }
         self.may_shift |= !trial.placed_by_guess.is_empty();
     }
 
+    /// A table that has this value for every object.
     pub fn by_prior<T: Clone>(&self, value: T) -> ByPrior<T> {
         index_vec![value; self.priors.len()]
     }
 
+    /// A table that has this value for every instance.
     pub fn by_planned<T: Clone>(&self, value: T) -> ByPlanned<T> {
         index_vec![value; self.planned.len()]
     }
 
-    pub fn addresses(&self, prior: PriorId, planned: PlannedId) -> (&'a Address, &'a Address) {
-        (self.priors[prior].address(), self.planned[planned].address())
+    pub fn old_block(&self, prior: PriorId) -> &Block<'a> {
+        &self.blocks[self[prior].block]
     }
 
+    pub fn new_block(&self, planned: PlannedId) -> &Block<'a> {
+        &self.blocks[self[planned].block]
+    }
+
+    /// Whether the plan changes anything in the block, or one of its objects was moved for a second plan.
     pub fn is_changing(&self, block: &Block<'_>) -> bool {
-        let is_changed = |&prior: &PriorId| !self.priors[prior].is_untouched() || self.priors[prior].was_moved();
-        !block.is_kept_whole || block.priors.iter().any(is_changed)
+        let is_changed = |&prior: &PriorId| !self[prior].is_untouched() || self[prior].was_moved();
+        !block.is_only_updated || block.priors.iter().any(is_changed)
     }
 
-    /// Whether the block is still there, and repeated as it was.
-    pub fn keeps_instances(&self, block: BlockId) -> bool {
-        self.blocks[block].keeps_instances
-    }
-
-    /// Whether the plan keeps an object here, and a move that brought another would also destroy or create one.
+    /// Whether the plan for this instance reads as a plain edit. It does if the occupant is updated in place, and
+    /// either is here by name or is in a list in which nothing is created or destroyed.
     pub fn is_edit_in_place(&self, planned: PlannedId) -> bool {
-        let planned = &self.planned[planned];
-        planned.keeps_occupant() && (!planned.is_held_by_position || self.blocks[planned.block].is_kept_whole)
+        self[planned].keeps_occupant()
+            && (!self[planned].is_held_by_position || self.new_block(planned).is_only_updated)
     }
 
-    pub fn is_untouched_in_resized_list(&self, planned: PlannedId) -> bool {
-        let (planned, block) = (&self.planned[planned], &self.blocks[self.planned[planned].block]);
-        planned.is_untouched()
-            && !block.written.is_read
-            && block.priors.len() != block.planned.len()
-            && planned.address().keys().any(|key| key.index().is_some())
-    }
-
-    /// Whether one lone block is switched off and another on. The first is still in the code, so it was not renamed.
+    /// Whether a block with one instance is switched off and another is switched on, as in `blue[0]` and `green[0]`.
+    /// The first block is still in the code, so it was not renamed.
     pub fn is_toggle(&self, prior: PriorId, planned: PlannedId) -> bool {
-        let (off, on) = (&self.blocks[self.priors[prior].block], &self.blocks[self.planned[planned].block]);
-        off.code.is_some() && (off.priors.len(), off.planned.len(), on.priors.len(), on.planned.len()) == (1, 0, 0, 1)
+        let (off, on) = (self.old_block(prior), self.new_block(planned));
+        off.configuration.is_some()
+            && (off.priors.len(), off.planned.len()) == (1, 0)
+            && (on.priors.len(), on.planned.len()) == (0, 1)
     }
 
-    /// The name of one of the object's attributes, as far as it may be shown.
+    /// The name of one of the object's attributes, with any secret map key in it hidden.
     pub fn attribute_name(&self, prior: PriorId, path: Path) -> String {
-        let (prior, mut name) = (&self.priors[prior], None);
-        prior.value().each_leaf(Mask::NONE, |trail, _| {
+        let mut name = None;
+        self[prior].value().each_leaf(Mask::NONE, |trail, _| {
             if trail.path == path {
-                name.get_or_insert_with(|| self.plan.secrets.name(prior.address(), trail));
+                name.get_or_insert_with(|| self.plan.secrets.name(self[prior].address(), trail));
             }
         });
         name.unwrap_or_default()
     }
 
-    pub fn mask(&self, planned: PlannedId) -> &ComparisonMask {
-        &self.masks[self.planned[planned].mask]
-    }
-
-    /// The planned values that say nothing about which object is meant.
-    pub fn skipped(&self, planned: PlannedId) -> &Mask {
-        &self.mask(planned).skipped
-    }
-
-    /// Whether every value that the plan knows for `planned` is what `prior` has.
+    /// Whether the object has every value that the plan knows for the instance.
     pub fn agree(&self, prior: PriorId, planned: PlannedId) -> bool {
-        agrees(self.priors[prior].value(), self.planned[planned].value(), self.skipped(planned))
+        agrees(self[prior].value(), self[planned].value(), self.skipped(planned))
     }
 
-    /// Whether the object would need no change there, as far as the plan knows. `ignore_changes` applies once it has moved.
+    /// Whether the object would need no change at the instance, as far as the plan knows. It may differ in attributes
+    /// under `ignore_changes`, since that applies once it has moved.
     pub fn is_kept_as_is(&self, prior: PriorId, planned: PlannedId) -> bool {
-        let ignored = &self.blocks[self.planned[planned].block].written.ignored;
-        let is_ignored = || {
-            agrees(
-                self.priors[prior].value(),
-                self.planned[planned].value(),
-                &ignored.with(self.skipped(planned).paths()),
-            )
-        };
-        self.agree(prior, planned) || (ignored != Mask::NONE && is_ignored())
+        let ignored = &self.new_block(planned).written.ignored;
+        let agrees_in_the_rest =
+            || agrees(self[prior].value(), self[planned].value(), &ignored.with(self.skipped(planned).paths()));
+        self.agree(prior, planned) || (ignored != Mask::NONE && agrees_in_the_rest())
     }
 
-    /// Where these objects change their provider configuration, the rest of their members may too.
+    /// Accepts each change of provider configuration that these pairs make, so that other objects may make it too.
     pub fn allow_provider_changes(&mut self, pairs: impl Iterator<Item = (PriorId, PlannedId)>) {
         for (prior, planned) in pairs {
-            let change = (self.priors[prior].provider.clone(), self.planned[planned].provider.clone());
+            let change = (self[prior].provider.clone(), self.new_block(planned).provider.clone());
             if change.0.differs_from(&change.1) && !self.provider_changes.contains(&change) {
                 self.provider_changes.push(change);
             }
         }
     }
 
-    /// Another type or provider configuration takes a hint, or a plan that accepts it.
+    /// Whether the object could be at the instance without changing its type, provider or provider configuration.
     pub fn are_compatible(&self, prior: PriorId, planned: PlannedId) -> bool {
-        let (planned_at, prior, new) = (self.priors[prior].planned_at, &self.priors[prior], &self.planned[planned]);
-        planned_at == Some(planned)
-            || (prior.address().type_name == new.address().type_name
-                && (prior.change.provider == new.change.provider
-                    || prior.change.provider_name() == new.change.provider_name())
-                && (!prior.provider.differs_from(&new.provider)
-                    || self.provider_changes.iter().any(|(from, to)| (from, to) == (&prior.provider, &new.provider))))
+        let (old, new) = (self[prior].change, self[planned].change);
+        let (from, to) = (&self[prior].provider, &self.new_block(planned).provider);
+        let is_accepted = || self.provider_changes.iter().any(|change| (&change.0, &change.1) == (from, to));
+        self[prior].planned_at == Some(planned)
+            || (old.address.type_name == new.address.type_name
+                && (old.provider == new.provider || old.provider_name() == new.provider_name())
+                && (!from.differs_from(to) || is_accepted()))
     }
 
-    /// Finds an object by its address in the state, or else in the plan.
+    /// Finds an object by its address in the state, or else by its address in the plan.
     pub fn find_prior(&self, address: &Address) -> Option<PriorId> {
-        let by_plan = self.find_planned_prior(address);
-        let is_stored_there = |prior: &PriorId| self.priors[*prior].source == *address;
-        let by_source = || self.priors_in(&Target::Resource(address.clone())).iter().copied().find(is_stored_there);
-        by_plan.filter(is_stored_there).or_else(by_source).or(by_plan)
+        let in_plan = self.find_prior_in_plan(address);
+        let is_stored_there = |prior: &PriorId| self[*prior].source == *address;
+        let in_state = || self.priors_in(&Target::Resource(address.clone())).iter().copied().find(is_stored_there);
+        in_plan.filter(is_stored_there).or_else(in_state).or(in_plan)
+    }
+
+    pub fn find_prior_in_plan(&self, address: &Address) -> Option<PriorId> {
+        self.priors.binary_search_by(|prior| prior.address().cmp(address)).ok()
+    }
+
+    pub fn find_planned(&self, address: &Address) -> Option<PlannedId> {
+        self.planned.binary_search_by(|planned| planned.address().cmp(address)).ok()
     }
 
     /// The objects whose addresses in the state lie in the target.
     pub fn priors_in(&self, target: &Target) -> &[PriorId] {
-        let source = |prior: &PriorId| &self.priors[*prior].source;
+        let source = |prior: &PriorId| &self[*prior].source;
         let sorted = self.by_source.get_or_init(|| {
             let mut sorted: Vec<PriorId> = self.priors.indices().collect();
             sorted.sort_by_key(source);
@@ -308,7 +324,7 @@ impl<'a> Instances<'a> {
     }
 
     /// The objects whose addresses in the plan lie in the target.
-    pub fn planned_priors_in(&self, target: &Target) -> impl ExactSizeIterator<Item = PriorId> + use<> {
+    pub fn priors_in_plan(&self, target: &Target) -> impl ExactSizeIterator<Item = PriorId> + use<> {
         target.covered(&self.priors.raw, Prior::address).map(PriorId::new)
     }
 
@@ -316,32 +332,24 @@ impl<'a> Instances<'a> {
         target.covered(&self.planned.raw, Planned::address).map(PlannedId::new)
     }
 
-    /// Finds an object by its address in the plan.
-    pub fn find_planned_prior(&self, address: &Address) -> Option<PriorId> {
-        self.priors.binary_search_by(|prior| prior.address().cmp(address)).ok()
-    }
-
-    pub fn find_planned(&self, address: &Address) -> Option<PlannedId> {
-        self.planned.binary_search_by(|planned| planned.address().cmp(address)).ok()
-    }
-
-    /// Whether only a state can tell if the plan's `a` is the state's `a[0]`, or the reverse.
+    /// Whether the plan alone cannot show the object's address in the state. Before version 1.1, Terraform turns `a`
+    /// into `a[0]`, or the reverse, without recording that in the plan.
     pub fn is_source_uncertain(&self, prior: PriorId) -> bool {
-        let (address, block) = (self.priors[prior].address(), &self.blocks[self.priors[prior].block]);
-        let is_alone = || self.planned_priors_in(&Target::Resource(address.resource())).len() == 1;
+        let (address, block) = (self[prior].address(), self.old_block(prior));
+        let is_alone = || self.priors_in_plan(&Target::Resource(address.resource())).len() == 1;
         self.plan.predates_moved
-            && (block.code.is_some() || !block.planned.is_empty())
+            && (block.configuration.is_some() || !block.planned.is_empty())
             && (address.key == Key::None || (address.key == Key::Index(0) && is_alone()))
     }
 }
 
-/// A `removed` block forgets on purpose. `lifecycle { destroy = false }` forgets whatever would be destroyed.
+/// Deposed objects and imports take no part, and nor do the objects that a `removed` block forgets on purpose.
+/// Those under `lifecycle { destroy = false }` do, since that forgets whatever would otherwise be destroyed.
 fn takes_part(plan: &Plan, change: &Change) -> bool {
-    let is_removed = change.action == Action::Forget
+    let has_lost_its_block =
+        |reason: &str| matches!(reason, "delete_because_no_resource_config" | "delete_because_no_module");
+    let is_in_removed_block = change.action == Action::Forget
         && plan.configuration.resource(&change.address).is_none()
-        && change
-            .reason
-            .as_deref()
-            .is_none_or(|reason| matches!(reason, "delete_because_no_resource_config" | "delete_because_no_module"));
-    !change.is_deposed && !change.is_import && !is_removed
+        && change.reason.as_deref().is_none_or(has_lost_its_block);
+    !change.is_deposed && !change.is_import && !is_in_removed_block
 }

@@ -1,8 +1,11 @@
-//! Which of a planned instance's values say which object is meant.
+//! Decides which of an instance's planned values say which object is meant.
+//!
+//! Two kinds of value do not. One is unknown until apply. The other is known, but only copied from the occupant: when
+//! the plan updates `web[0]` from Ann's server to Bob's, the planned `id` is still that of Ann's.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::instances::{Block, Instances, PlannedId};
+use super::{Block, Instances, PlannedId};
 use crate::base::text::Text;
 use crate::model::configuration::Resource;
 use crate::model::value::compare::each_difference;
@@ -10,87 +13,95 @@ use crate::model::value::{Mask, Path, Trail, Value};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct ComparisonMask {
-    /// Known, but the occupant's own (`id`, a stale reference), or ignored by a hint.
+    /// The values that are known but do not count, because they are the occupant's or `--ignore` names them.
     pub skipped: Mask,
-    /// `skipped`, and what is unknown until apply.
+    /// The skipped values and the unknown ones together.
     pub hidden: Mask,
+    /// The hidden values that may come from another resource.
     pub unknowns: Vec<UnknownAttribute>,
 }
 
-/// A hidden value that may come from another resource.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct UnknownAttribute {
+    /// The top-level attribute that `path` lies in.
     pub attribute: Text,
     pub path: Path,
-    /// False where the plan lists no expression: the provider computes it, or a `dynamic` block sets it.
+    /// Whether the plan lists an expression for it. If not, the provider computes it or a `dynamic` block sets it.
     pub is_argument: bool,
 }
 
 impl Instances<'_> {
-    /// Gives every planned instance its mask. `ignored` is by resource type.
+    pub fn mask(&self, planned: PlannedId) -> &ComparisonMask {
+        &self.masks[self[planned].mask]
+    }
+
+    pub fn skipped(&self, planned: PlannedId) -> &Mask {
+        &self.mask(planned).skipped
+    }
+
+    /// Gives every instance its mask. `ignored` has the attributes that `--ignore` names, by resource type.
     pub fn assign_masks(&mut self, ignored: &FxHashMap<Text, Mask>) {
-        for block in 0..self.blocks.len() {
-            let block = &self.blocks[block];
+        for block in &self.blocks {
             let ignored = ignored.get(&block.address.type_name).unwrap_or(Mask::NONE);
-            let carried = ignored.with(self.computed_paths(block).into_iter().chain(block.written.ignored.paths()));
+            let copied = self.computed_paths(block).into_iter().chain(block.written.ignored.paths());
+            let ignored_or_copied = ignored.with(copied);
             for &id in &block.planned {
                 let planned = &mut self.planned[id];
-                let skipped = if planned.keeps_occupant() { carried.clone() } else { ignored.clone() };
-                let (mut unknown, mut unknowns) = (FxHashSet::default(), Vec::new());
+                let skipped = if planned.keeps_occupant() { ignored_or_copied.clone() } else { ignored.clone() };
+                let (mut unknown_paths, mut unknowns) = (FxHashSet::default(), Vec::new());
                 planned.value().each_unknown(&skipped, |trail| {
-                    if unknown.insert(trail.path) {
-                        unknowns.extend(unknown_attribute(block.code, trail));
+                    if unknown_paths.insert(trail.path) {
+                        unknowns.extend(may_be_reference(block.configuration, trail));
                     }
                 });
-                planned.mask =
-                    self.masks.insert_full(ComparisonMask { hidden: skipped.with(unknown), skipped, unknowns }).0;
+                let mask = ComparisonMask { hidden: skipped.with(unknown_paths), skipped, unknowns };
+                planned.mask = self.masks.insert_full(mask).0;
             }
         }
     }
 
-    /// Hides the values that will be others once the objects that they came from have moved.
+    /// Treats these known values as unknown. `references/stale.rs` explains why.
     pub fn hide_stale<'u>(&mut self, planned: PlannedId, stale: impl Iterator<Item = &'u UnknownAttribute>) {
         let ComparisonMask { skipped, hidden, mut unknowns } = self.mask(planned).clone();
         let mut paths = FxHashSet::default();
-        unknowns.extend(stale.filter(|own| paths.insert(own.path)).cloned());
+        unknowns.extend(stale.filter(|value| paths.insert(value.path)).cloned());
         let (skipped, hidden) = (skipped.with(paths.iter().copied()), hidden.with(paths));
         self.planned[planned].mask = self.masks.insert_full(ComparisonMask { skipped, hidden, unknowns }).0;
     }
 
-    /// The attributes that the code does not set, which an update copies from the occupant.
+    /// The attributes that the block's code does not set. An update copies these from the occupant.
     fn computed_paths(&self, block: &Block<'_>) -> Vec<Path> {
-        let Some(code) = block.code else { return vec![Path::ROOT.child(&"id".into())] };
-        let set: Mask = code.arguments.iter().map(|argument| argument.path).collect();
-        let nested: Mask = code.arguments.iter().flat_map(|argument| argument.within.iter().copied()).collect();
-        let outermost_unset = |trail: &Trail<'_, '_>| {
-            let paths = trail.upwards().map(|(_, path)| path).take_while(|&path| !nested.contains(path));
+        let Some(Resource { arguments, .. }) = block.configuration else { return vec![Path::ROOT.child(&"id".into())] };
+        let set: Mask = arguments.iter().map(|argument| argument.path).collect();
+        let nested_blocks: Mask = arguments.iter().flat_map(|argument| argument.within.iter().copied()).collect();
+        // For the value `disk.tags.name`, this is `disk.tags` if the code writes a `disk` block, and `disk` otherwise.
+        let unset_attribute = |trail: &Trail<'_, '_>| {
+            let paths = trail.upwards().map(|(_, path)| path).take_while(|&path| !nested_blocks.contains(path));
             paths.last().filter(|&path| !set.contains(path))
         };
         let (mut unset, mut changing) = (FxHashSet::default(), FxHashSet::default());
-        for planned in
-            block.planned.iter().map(|&planned| &self.planned[planned]).filter(|planned| planned.keeps_occupant())
-        {
+        for planned in block.planned.iter().map(|&planned| &self[planned]).filter(|planned| planned.keeps_occupant()) {
             planned.value().each_leaf(&set, |trail, leaf| {
                 if *leaf != Value::Unknown {
-                    unset.extend(outermost_unset(trail));
+                    unset.extend(unset_attribute(trail));
                 }
             });
-            // What changes although no expression is listed comes from a `dynamic` block or the provider's defaults.
+            // A value that changes is not copied. It comes from a `dynamic` block, which the plan does not list, or
+            // from the provider's defaults.
             each_difference(&planned.change.before, planned.value(), &set, |trail| {
-                changing.extend(outermost_unset(trail))
+                changing.extend(unset_attribute(trail))
             });
         }
         unset.difference(&changing).copied().collect()
     }
 }
 
-/// `None` where the code sets the value without referring to anything, or leaves it out of a block that it spells.
-pub fn unknown_attribute(code: Option<&Resource>, trail: &Trail<'_, '_>) -> Option<UnknownAttribute> {
+/// Describes the value if it may come from another resource. It cannot if the code sets its attribute, and no
+/// expression for this part of the attribute refers to anything.
+pub fn may_be_reference(configuration: Option<&Resource>, trail: &Trail<'_, '_>) -> Option<UnknownAttribute> {
     let attribute = trail.attribute()?.clone();
-    let Some(code) = code else {
-        return Some(UnknownAttribute { attribute, path: trail.path, is_argument: false });
-    };
-    let mut arguments = code.arguments.iter().filter(|argument| argument.attribute == attribute).peekable();
+    let all_arguments = configuration.into_iter().flat_map(|resource| &resource.arguments);
+    let mut arguments = all_arguments.filter(|argument| argument.attribute == attribute).peekable();
     let is_argument = arguments.peek().is_some();
     let is_referring = arguments.filter(|argument| !argument.references.is_empty()).any(|argument| {
         argument.within.contains(&trail.path) || trail.upwards().any(|(_, path)| path == argument.path)

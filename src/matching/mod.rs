@@ -1,14 +1,52 @@
-//! Works out which prior object belongs at which planned address. `docs/matching.md` describes the method.
+//! Works out which existing object belongs at which address of the new code. `docs/matching.md` describes the result
+//! for users. This comment says how to read the code.
+//!
+//! # Terms
+//!
+//! The examples come from `aws_instance.web` going from `count` over `["ann", "bob"]` to `for_each`.
+//!
+//! | Term | Meaning | Example |
+//! | --- | --- | --- |
+//! | object, `prior` | something that exists in the state | `aws_instance.web[0]` |
+//! | instance, `planned` | an address that the new code declares | `aws_instance.web["ann"]` |
+//! | occupant | the object that the plan leaves at an instance, rightly or not | none here |
+//! | pair | an object and the instance where it belongs; a move if it is not the occupant | `web[0]` and `web["ann"]` |
+//! | member | the objects that were made for one item of a list | Ann's server, disk and password |
+//! | role | how much it proves that two instances share a value | a name proves more than a size |
+//! | hint | what the user says with `--pair`, `--keys`, `--match`, `--ignore` or `--removed` | `--keys web=ann,bob` |
+//! | second plan | a plan against a scratch state in which the moves are made. It is matched too. | |
+//! | digest | a hash that stands for a value, so that equal values are found without comparing all pairs | |
+//!
+//! # Reading order
+//!
+//! [`Matching::new`] runs these steps. Each folder's `mod.rs` says what its files do.
+//!
+//! 1. **Collect the facts.** `instances.rs` lists the objects and instances, and `mask.rs` says which planned values
+//!    count. `identity/` gives each value a role. `references/` finds who refers to whom, and `members.rs` which
+//!    objects belong together. `hints/` looks up what the user named.
+//! 2. **Make pairs.** `search.rs` runs the passes of `passes/`, strongest evidence first, on each group of rivals from
+//!    `groups.rs`. It records the pairs in `assignment.rs`, from which `modules.rs` learns where module instances went.
+//! 3. **Check the pairs.** `judgement/` drops a pair or attaches one of the doubts in `doubt.rs`. If it drops any, step
+//!    2 starts again without them.
+//! 4. **Check the rest.** `unpaired/` decides whether an object without a pair is really meant to be destroyed.
+//!
+//! To audit the rules, read `identity/`, `search.rs`, `passes/`, `judgement/` and `unpaired/`. The other files gather
+//! facts: `code/` from the `.tf` files, `outputs.rs` and `labels.rs` from outputs, and `provider.rs` from provider
+//! configurations. `lookup.rs` and `limits.rs` keep the searches fast.
+//!
+//! `tests/rules/` has the rules as small examples, each with the result that it gives.
 
 mod assignment;
 mod code;
 mod doubt;
+mod groups;
 mod hints;
 mod identity;
 mod instances;
 mod judgement;
+mod labels;
 mod limits;
-mod lookalikes;
+mod lookup;
 mod mask;
 mod members;
 mod modules;
@@ -16,11 +54,8 @@ mod outputs;
 mod passes;
 mod provider;
 mod references;
-mod scope;
 mod search;
 mod unpaired;
-
-use std::sync::OnceLock;
 
 use rustc_hash::FxHashSet;
 
@@ -31,7 +66,8 @@ use crate::model::hints::Hints;
 use crate::model::moves::MoveSet;
 use crate::model::plan::Plan;
 use crate::model::state::State;
-use assignment::{Assignment, Facts};
+use assignment::Assignment;
+use groups::Group;
 use hints::ResolvedHints;
 use identity::Identities;
 use instances::{ByPlanned, ByPrior};
@@ -46,103 +82,106 @@ pub use doubt::{Doubt, Evidence, Suspicion, confidence};
 pub use identity::Role;
 pub use identity::words::{Meaning, meaning};
 pub use instances::{Block, BlockId, Instances, Planned, PlannedId, Prior, PriorId};
-pub use lookalikes::Candidates;
+pub use lookup::Candidates;
 pub use outputs::Outputs;
 pub use provider::keeps_provider_configuration;
 
-/// What verification has done and learnt, by the addresses in the scratch state.
+/// What verification has done and learnt so far. The addresses are those of the scratch state, in which the moves are
+/// made. Without verification, all of this is empty.
 #[derive(Default)]
 pub struct Trial {
-    /// Where the moved objects came from.
+    /// Leads from each moved object back to its address in the real state.
     pub origins: MoveSet,
-    /// Objects that were put here on weak evidence.
+    /// The objects that a `likely` move put where they are.
     pub placed_by_guess: FxHashSet<Address>,
-    /// Objects that were put here by a hint.
+    /// The objects that a hint put where they are.
     pub placed_by_hint: Vec<Address>,
-    /// For a first plan: the moves to another type or provider configuration that a plan has accepted.
+    /// The moves to another type or provider configuration that Terraform has accepted in a plan.
     pub crossings: Vec<(Address, Address)>,
+    /// The moves that were tried and turned out to be wrong.
     pub refuted: Vec<(Address, Address)>,
-    /// Objects that a hint says are leaving.
+    /// The objects that a hint says are meant to be destroyed.
     pub removed: Vec<Address>,
-    /// Objects that are replaced wherever they go.
+    /// The objects that Terraform replaces wherever they go.
     pub replaced: Vec<Address>,
 }
 
+/// The result of matching one plan.
 pub struct Matching<'a> {
     pub instances: Instances<'a>,
-    /// An object that stays is paired with its own address.
+    /// The pair of each object. An object that stays is paired with the address that it has.
     pub pairs: ByPrior<Option<Pair>>,
-    /// Objects that stay, and that the plan changes only because it expects their neighbours to be recreated.
+    /// The objects that stay, and that the plan changes only because it expects an object that they refer to to be
+    /// recreated. The moves spare them that change.
     pub spared: FxHashSet<PriorId>,
     pub unpaired: Unpaired,
-    /// For each object, the one that stands for its member.
+    /// For each object, the first object of its member. Two objects are in one member if this is the same for both.
     pub members: ByPrior<PriorId>,
-    /// The pairs that were tried and dropped, with why.
+    /// The pairs that were made and dropped again, each with the reason.
     pub refuted: Vec<(PriorId, PlannedId, Doubt)>,
-    /// The objects that a hint says are leaving.
+    /// The objects that a hint says are meant to be destroyed.
     pub removed_by_hint: Vec<PriorId>,
     pub warnings: Vec<String>,
 }
 
 impl<'a> Matching<'a> {
     pub fn new(plan: &'a Plan, state: Option<&State>, hints: &Hints, trial: &Trial) -> Result<Self> {
+        // Step 1: collect the facts.
         let mut instances = Instances::new(plan, state, trial);
         let mut hints = ResolvedHints::new(&instances, hints)?;
         let mut warnings = std::mem::take(&mut hints.warnings);
         instances.assign_masks(&hints.ignored);
-        instances.may_shift |= !hints.pairs.is_empty() || !hints.modules.is_empty() || !hints.from_old_code.is_empty();
+        instances.may_shift |= hints.moves_anything();
         hints.add_trial(&instances, trial);
-        let find = |address| instances.find_planned_prior(address);
-        let replaced: Vec<_> = trial.replaced.iter().filter_map(find).collect();
-        let mut forbidden: FxHashSet<_> =
-            trial.refuted.iter().filter_map(|(from, to)| find(from).zip(instances.find_planned(to))).collect();
-        let told = hints.pairs.iter().map(|pair| (pair.0, pair.1));
-        instances.allow_provider_changes(told.chain(hints.crossings.iter().copied()));
+        let hinted_pairs = hints.pairs.iter().map(|&(prior, planned, _)| (prior, planned));
+        instances.allow_provider_changes(hinted_pairs.chain(hints.crossings.iter().copied()));
         let references = References::new(&mut instances);
         let (identities, (modules, members)) = parallel::join(
             || Identities::new(&instances),
             || (Modules::new(&instances, &hints.modules), Members::new(&instances, &references)),
         );
-        let facts = Facts {
-            instances: &instances,
-            references: &references,
-            identities,
-            members,
-            output_names: OnceLock::new(),
-        };
-        let (mut restarts, mut refuted) = (0..MOST_RESTARTS, Vec::new());
-        let (mut assignment, mapping) = loop {
-            let mut assignment = Assignment::new(&facts, &forbidden);
+        let mut assignment = Assignment::new(&instances, &references, &identities, &members);
+        let find = |address| instances.find_prior_in_plan(address);
+        assignment.forbid(trial.refuted.iter().filter_map(|(from, to)| find(from).zip(instances.find_planned(to))));
+
+        // Steps 2 and 3: make pairs and check them, until none is dropped.
+        let (mut restarts, mut refuted) = (0, Vec::new());
+        let mapping = loop {
             let mapping = search::search(&mut assignment, &modules, &hints);
             let wrong = judgement::judge_identities(&mut assignment);
             if wrong.is_empty() {
-                break (assignment, mapping);
+                break mapping;
             }
-            if restarts.next().is_none() {
-                warnings
-                    .push("the search was cut short, so some likely moves are ones that it would have dropped".into());
-                break (assignment, mapping);
+            if restarts == MOST_RESTARTS {
+                warnings.push("the search reached its limit, so some of the likely moves are probably wrong".into());
+                break mapping;
             }
-            forbidden.extend(wrong.iter().map(|&(prior, planned, _)| (prior, planned)));
+            restarts += 1;
+            assignment.clear();
+            assignment.forbid(wrong.iter().map(|&(prior, planned, _)| (prior, planned)));
             refuted.extend(wrong);
         };
-        let spared = judgement::judge_replacements(&mut assignment, &modules, &hints.ignored);
+        let spared = judgement::judge_replacements(&mut assignment, &modules);
+        assignment.credit_ignore_hints(&hints.ignored);
+
+        // Step 4: check the rest.
+        let replaced: Vec<_> = trial.replaced.iter().filter_map(find).collect();
         let unpaired = unpaired::judge(&assignment, &mapping, &hints.removed, &replaced);
         let (pairs, removed_by_hint) = (assignment.by_prior, hints.removed.iter().copied().collect());
-        let members = facts.members.of;
-        Ok(Self { instances, pairs, spared, unpaired, members, refuted, removed_by_hint, warnings })
+        Ok(Self { instances, pairs, spared, unpaired, members: members.of, refuted, removed_by_hint, warnings })
     }
 
-    /// Whether the hints would be accepted for this plan.
+    /// Whether these hints would be accepted for this plan, without an error or a warning.
     pub fn accepts(&self, hints: &Hints) -> bool {
         ResolvedHints::new(&self.instances, hints).is_ok_and(|resolved| resolved.warnings.is_empty())
     }
 
+    /// The pairs whose object is not at its instance yet.
     pub fn moves(&self) -> impl Iterator<Item = &Pair> {
-        self.pairs.iter().flatten().filter(|pair| self.instances.priors[pair.prior].planned_at != Some(pair.planned))
+        self.pairs.iter().flatten().filter(|pair| self.instances[pair.prior].planned_at != Some(pair.planned))
     }
 
-    /// The object that each planned instance ends up with: the one paired with it, or else an unpaired occupant.
+    /// The object that each instance ends up with: the one that is paired with it, or else an unpaired occupant.
     pub fn assigned(&self) -> ByPlanned<Option<PriorId>> {
         let unpaired = |planned: &Planned<'_>| planned.occupant.filter(|&prior| self.pairs[prior].is_none());
         let mut assigned: ByPlanned<_> = self.instances.planned.iter().map(unpaired).collect();
@@ -150,10 +189,10 @@ impl<'a> Matching<'a> {
         assigned
     }
 
-    /// The objects that are left without an address.
+    /// The objects that are left without an address after the moves.
     pub fn removed(&self) -> Vec<PriorId> {
-        let mut is_housed = self.instances.by_prior(false);
-        self.assigned().into_iter().flatten().for_each(|prior| is_housed[prior] = true);
-        self.instances.priors.indices().filter(|&prior| !is_housed[prior]).collect()
+        let mut has_address = self.instances.by_prior(false);
+        self.assigned().into_iter().flatten().for_each(|prior| has_address[prior] = true);
+        self.instances.priors.indices().filter(|&prior| !has_address[prior]).collect()
     }
 }

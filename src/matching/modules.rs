@@ -1,86 +1,87 @@
-//! Which new module instance each old one has become.
+//! Works out which module instance of the new code each old one has become.
 
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::assignment::{Assignment, Pair};
-use super::doubt::Evidence;
-use super::instances::{Instances, PriorId};
+use super::{Assignment, Evidence, Instances, Pair, PriorId};
 use crate::model::address::{Key, ModulePath, Segment, call, prefixes};
 
-/// The module instances on each side of the plan.
+/// The module instances on both sides of the plan.
 pub struct Modules<'a> {
-    prior: FxHashSet<&'a [Segment]>,
+    old: FxHashSet<&'a [Segment]>,
     new: FxHashSet<&'a [Segment]>,
-    /// Instances whose key does not identify them, since a list may have shifted or a move may be wrong.
-    loose: FxHashSet<&'a [Segment]>,
+    /// The old instances whose address does not say which one they are. These are the instances of a list, which may
+    /// have shifted, and those that were only filled by `moved` blocks or `likely` moves.
+    held_by_position: FxHashSet<&'a [Segment]>,
     hints: &'a [(ModulePath, ModulePath)],
 }
 
 impl<'a> Modules<'a> {
     pub fn new(instances: &Instances<'a>, hints: &'a [(ModulePath, ModulePath)]) -> Self {
-        let prior: FxHashSet<_> = instances.priors.iter().flat_map(|prior| prefixes(&prior.address().module)).collect();
+        let old: FxHashSet<_> = instances.priors.iter().flat_map(|prior| prefixes(&prior.address().module)).collect();
         let new: FxHashSet<_> =
             instances.planned.iter().flat_map(|planned| prefixes(&planned.address().module)).collect();
-        let is_later_item =
+        // A call that only ever has the index 0 is a switch, and no list.
+        let is_after_first =
             |path: &&[Segment]| path.last().is_some_and(|last| last.key.is_position() && last.key != Key::Index(0));
-        let lists: FxHashSet<_> = prior.union(&new).copied().filter(is_later_item).filter_map(call).collect();
-        let mut loose: FxHashSet<_> =
-            prior.iter().copied().filter(|path| call(path).is_some_and(|call| lists.contains(&call))).collect();
+        let lists: FxHashSet<_> = old.union(&new).copied().filter(is_after_first).filter_map(call).collect();
+        let mut held_by_position: FxHashSet<_> =
+            old.iter().copied().filter(|path| call(path).is_some_and(|call| lists.contains(&call))).collect();
         for prior in &instances.priors {
-            let path = &prior.address().module;
-            if prior.planned_at.is_some_and(|planned| instances.planned[planned].is_held_by_position) {
-                loose.extend(prefixes(path).filter(|path| !prior.origin.module.starts_with(path)));
+            if prior.planned_at.is_some_and(|planned| instances[planned].is_held_by_position) {
+                let entered = prefixes(&prior.address().module).filter(|path| !prior.origin.module.starts_with(path));
+                held_by_position.extend(entered);
             }
         }
-        Self { prior, new, loose, hints }
+        Self { old, new, held_by_position, hints }
     }
 
-    /// Whether the instance is there before and after, under a key that identifies it.
-    pub fn persists(&self, path: &[Segment]) -> bool {
-        prefixes(path).all(|path| self.prior.contains(path) && self.new.contains(path) && !self.loose.contains(path))
+    /// Whether the instance exists before and after, under an address that says which one it is.
+    fn is_lasting(&self, path: &[Segment]) -> bool {
+        prefixes(path)
+            .all(|path| self.old.contains(path) && self.new.contains(path) && !self.held_by_position.contains(path))
     }
 
-    /// Whether a pair would leave one lasting module instance for another. Two calls of one module hold twins.
-    pub fn is_crossing(&self, from: &[Segment], to: &[Segment]) -> bool {
-        !from.starts_with(to) && !to.starts_with(from) && self.persists(from) && self.persists(to)
+    /// Whether these are two separate module instances that both remain. A move between them is suspect, because two
+    /// calls of one module hold objects that look the same.
+    pub fn are_both_lasting(&self, from: &[Segment], to: &[Segment]) -> bool {
+        !from.starts_with(to) && !to.starts_with(from) && self.is_lasting(from) && self.is_lasting(to)
     }
 }
 
+/// The new module instance that an old one has become.
 #[derive(Clone, Copy)]
 pub struct Destination<'a> {
     pub module: &'a [Segment],
-    pub origin: Origin,
+    pub evidence: ModuleEvidence,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
+pub enum ModuleEvidence {
     SameAddress,
     Hint,
-    /// The pair of this object shows it.
+    /// This object lies in the old instance, and is paired with an instance in the new one.
     Pair(PriorId),
 }
 
+/// The destination of each old module instance, as far as it is known. No two have the same one.
 pub struct ModuleMapping<'a>(FxHashMap<&'a [Segment], Destination<'a>>);
 
 impl<'a> ModuleMapping<'a> {
+    /// `trusts_indexes` says whether `module.m[1]` may be taken to stay `module.m[1]` without further evidence.
     pub fn new(assignment: &Assignment<'a>, modules: &Modules<'a>, trusts_indexes: bool) -> Self {
-        let mut mapping = FxHashMap::default();
-        let mut taken = FxHashSet::default();
-        let lasting = modules.prior.iter().filter(|path| modules.persists(path));
-        let certain =
-            (modules.hints.iter().map(|(from, to)| (&**from, Destination { module: to, origin: Origin::Hint })))
-                .chain(lasting.map(|&path| (path, Destination { module: path, origin: Origin::SameAddress })));
-        for (from, destination) in certain.chain(learn(assignment)) {
-            if !mapping.contains_key(from) && taken.insert(destination.module) {
-                mapping.insert(from, destination);
+        let (mut mapping, mut taken) = (Self(FxHashMap::default()), FxHashSet::default());
+        let hinted = modules.hints.iter().map(|(from, to)| (&**from, &**to, ModuleEvidence::Hint));
+        let lasting = modules.old.iter().filter(|path| modules.is_lasting(path));
+        let lasting = lasting.map(|&path| (path, path, ModuleEvidence::SameAddress));
+        for (from, module, evidence) in hinted.chain(lasting).chain(shown_by_pairs(assignment)) {
+            if !mapping.0.contains_key(from) && taken.insert(module) {
+                mapping.0.insert(from, Destination { module, evidence });
             }
         }
-        // What is left follows its parent under the same name and key.
-        let mut rest: Vec<&[Segment]> =
-            modules.prior.iter().copied().filter(|path| !mapping.contains_key(path)).collect();
-        rest.sort_unstable();
-        let mut mapping = Self(mapping);
-        for path in rest.into_iter().filter(|path| trusts_indexes || !modules.loose.contains(path)) {
+        // Any other instance follows its parent, under the same name and key. Sorting puts parents first.
+        let rest = modules.old.iter().copied().filter(|path| !mapping.0.contains_key(path)).sorted_unstable();
+        for path in rest.filter(|path| trusts_indexes || !modules.held_by_position.contains(path)) {
             let Some((last, parent)) = path.split_last() else { continue };
             let Some(parent) = mapping.get(parent) else { continue };
             let expected = [parent.module, std::slice::from_ref(last)].concat();
@@ -93,45 +94,43 @@ impl<'a> ModuleMapping<'a> {
         mapping
     }
 
-    pub fn get(&self, prior: &[Segment]) -> Option<Destination<'a>> {
-        if prior.is_empty() {
-            Some(Destination { module: &[], origin: Origin::SameAddress })
-        } else {
-            self.0.get(prior).copied()
-        }
+    pub fn get(&self, old: &[Segment]) -> Option<Destination<'a>> {
+        let root = Destination { module: &[], evidence: ModuleEvidence::SameAddress };
+        if old.is_empty() { Some(root) } else { self.0.get(old).copied() }
     }
 }
 
-/// The instances whose paired resources all went to one instance, which took none from elsewhere.
-fn learn<'a>(assignment: &Assignment<'a>) -> Vec<(&'a [Segment], Destination<'a>)> {
-    let mut targets = FxHashMap::<&[Segment], Option<(&[Segment], PriorId)>>::default();
-    let mut origins = FxHashMap::<&[Segment], Option<&[Segment]>>::default();
-    // The supporting pair should be the one that is best identified, and depends least on the mapping itself.
-    let rank = |prior: PriorId| {
-        assignment.pair(prior).map(|pair| (std::cmp::Reverse(pair.identity.role), pair.rests_on.len()))
+/// Each old instance whose paired objects all go to one new instance, if that one gets none from elsewhere.
+fn shown_by_pairs<'a>(assignment: &Assignment<'a>) -> Vec<(&'a [Segment], &'a [Segment], ModuleEvidence)> {
+    let instances = assignment.instances;
+    // In both tables, `None` records that the pairs disagree.
+    let mut destinations = FxHashMap::<&[Segment], Option<(&[Segment], &Pair)>>::default();
+    let mut sources = FxHashMap::<&[Segment], Option<&[Segment]>>::default();
+
+    // The pair to name as evidence is the one that is best identified, and then the one that rests on the fewest
+    // others.
+    let is_better = |pair: &Pair, best: &Pair| {
+        let (role, best_role) = (pair.identity.role, best.identity.role);
+        role.outranks(best_role) || (!best_role.outranks(role) && pair.rests_on.len() < best.rests_on.len())
     };
-    // A second plan pins the objects that the first was sure of.
-    let is_placed = |pair: &Pair| {
-        assignment.is_moving(pair.prior) && !assignment.instances.planned[pair.planned].is_held_by_position
-    };
-    for pair in assignment.pairs().filter(|pair| pair.evidence != Evidence::Address || is_placed(pair)) {
-        let from = &*assignment.instances.priors[pair.prior].address().module;
-        let to = &*assignment.instances.planned[pair.planned].address().module;
-        let aligned = prefixes(from).zip(prefixes(to)).filter(|_| from.len() == to.len());
+    // An object that merely stays at its address shows nothing about its module instance.
+    for pair in assignment.pairs().filter(|pair| pair.evidence != Evidence::Address) {
+        let (from, to) = (&*instances[pair.prior].address().module, &*instances[pair.planned].address().module);
+        // Paths of one depth correspond at every level. If a module was wrapped or unwrapped, only the whole paths do.
+        let levels = prefixes(from).zip(prefixes(to)).filter(|_| from.len() == to.len());
         let wrapped = (from.len() != to.len() && !from.is_empty() && !to.is_empty()).then_some((from, to));
-        for (from, to) in aligned.chain(wrapped) {
-            origins
-                .entry(to)
-                .and_modify(|origin| *origin = origin.filter(|&known| known == from))
-                .or_insert(Some(from));
-            let known = targets.entry(from).or_insert(Some((to, pair.prior)));
-            let agreed = known.filter(|&(module, _)| module == to);
-            *known = agreed.map(|(_, support)| (to, std::cmp::min_by_key(support, pair.prior, |&prior| rank(prior))));
+        for (from, to) in levels.chain(wrapped) {
+            sources.entry(to).or_insert(Some(from)).take_if(|source| *source != from);
+            let destination = destinations.entry(from).or_insert(Some((to, pair)));
+            destination.take_if(|(module, _)| *module != to);
+            if let Some((_, best)) = destination.as_mut().filter(|(_, best)| is_better(pair, best)) {
+                *best = pair;
+            }
         }
     }
-    let agreed = targets.into_iter().filter_map(|(from, target)| Some((from, target?)));
-    agreed
-        .filter(|(_, (to, _))| origins[to].is_some())
-        .map(|(from, (module, support))| (from, Destination { module, origin: Origin::Pair(support) }))
-        .collect()
+    let agreed = destinations.into_iter().filter_map(|(from, destination)| {
+        let (to, pair) = destination.filter(|(to, _)| sources[to].is_some())?;
+        Some((from, to, ModuleEvidence::Pair(pair.prior)))
+    });
+    agreed.collect()
 }

@@ -1,4 +1,4 @@
-//! Provider configurations. Two of them may be two regions or accounts, which hold different objects.
+//! Compares provider configurations. Two of them may stand for two regions or accounts, which hold different objects.
 
 use crate::base::text::Text;
 use crate::model::address::Address;
@@ -7,16 +7,16 @@ use crate::model::plan::Plan;
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum ProviderConfiguration {
-    /// A `provider` block in the root module; `None` is the one without an alias.
+    /// A `provider` block in the root module, with its alias if it has one.
     Root(Option<Text>),
     /// One instance of an OpenTofu provider with `for_each`. The plan does not say which one a new address uses.
     Instance { alias: Text, key: Text },
-    /// Declared in a module, passed to one, or not recorded.
+    /// The configuration is declared in a child module, is passed to one, or was not recorded.
     Unknown,
 }
 
 impl ProviderConfiguration {
-    /// Reads `provider["…/aws"].west`, 0.12's `provider.aws.west`, or either after a module path.
+    /// Reads a state's `provider["…/aws"].west`, or `provider.aws.west` as Terraform 0.12 writes it.
     pub fn of_state(provider: &str) -> Self {
         let alias = if let Some(rest) = provider.strip_prefix("provider[\"") {
             rest.split_once("\"].").map(|(_, alias)| alias)
@@ -31,11 +31,13 @@ impl ProviderConfiguration {
         }
     }
 
-    pub fn of_code(configuration: &Configuration, code: Option<&Resource>) -> Self {
-        let key = code.map_or("", |code| &code.provider_key);
+    /// Reads a block's `provider_config_key` in the plan, such as `aws.west`, or `network:aws` in a child module.
+    pub fn of_code(configuration: &Configuration, resource: Option<&Resource>) -> Self {
+        let key = resource.map_or("", |resource| &resource.provider_key);
+        // A child module inherits the root's default configuration, unless the plan shows any other.
         let may_be_another = || {
-            let has_own = configuration.providers.get(key).is_some_and(|block| block.has_arguments);
-            has_own || configuration.has_provider_alias || configuration.has_several(without_module(key))
+            let is_declared_in_module = configuration.providers.get(key).is_some_and(|block| block.has_arguments);
+            is_declared_in_module || configuration.has_provider_alias || configuration.has_several(without_module(key))
         };
         match key.contains(':') {
             false if !key.is_empty() => Self::Root(key.split_once('.').map(|(_, alias)| alias.into())),
@@ -44,6 +46,7 @@ impl ProviderConfiguration {
         }
     }
 
+    /// The outer `None` means that the alias is unknown, and the inner one that there is no alias.
     fn alias(&self) -> Option<Option<&Text>> {
         match self {
             Self::Root(alias) => Some(alias.as_ref()),
@@ -52,26 +55,25 @@ impl ProviderConfiguration {
         }
     }
 
+    /// Whether both are known, and are not the same.
     pub fn differs_from(&self, other: &Self) -> bool {
-        self.alias().zip(other.alias()).is_some_and(|(own, other)| own != other)
+        self.alias().zip(other.alias()).is_some_and(|(left, right)| left != right)
     }
 }
 
-/// Whether the provider configuration that is `recorded` for the object at `from` is sure to be that of `to`.
+/// Whether a move is sure to keep the object's provider configuration. `recorded` is what the state has for `from`.
 pub fn keeps_provider_configuration(plan: &Plan, recorded: Option<&str>, from: &Address, to: &Address) -> bool {
-    let (old, code) = (recorded.map(ProviderConfiguration::of_state), plan.configuration.resource(to));
-    let [prior, planned] = [from, to].map(|address| plan.change_at(address));
-    match old {
-        None | Some(ProviderConfiguration::Instance { .. }) => false,
-        _ if from.block() == to.block() => true,
-        Some(old) => prior.zip(planned).is_some_and(|(own, new)| {
-            let is_same_alias = || {
-                old != ProviderConfiguration::Unknown
-                    && old == ProviderConfiguration::of_code(&plan.configuration, code)
-            };
-            own.provider == new.provider && (!plan.configuration.has_several(new.provider_name()) || is_same_alias())
-        }),
-    }
+    let old = match recorded.map(ProviderConfiguration::of_state) {
+        None | Some(ProviderConfiguration::Instance { .. }) => return false,
+        Some(_) if from.block() == to.block() => return true,
+        Some(old) => old,
+    };
+    let Some((before, after)) = plan.change_at(from).zip(plan.change_at(to)) else { return false };
+    let is_same_alias = || {
+        let new = ProviderConfiguration::of_code(&plan.configuration, plan.configuration.resource(to));
+        old != ProviderConfiguration::Unknown && old == new
+    };
+    before.provider == after.provider && (!plan.configuration.has_several(after.provider_name()) || is_same_alias())
 }
 
 #[cfg(test)]

@@ -1,177 +1,203 @@
-//! Runs the passes to a fixed point.
+//! Makes the pairs: first those that are given, and then those that the passes find.
+//!
+//! Each new pair is evidence for others. So whenever a pass has made a pair, the passes start again from the strongest.
+//! The search ends when none of them has anything to add.
 
 use std::collections::BTreeSet;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use itertools::Itertools;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::assignment::{Assignment, Pair};
-use super::doubt::{Doubt, Evidence};
-use super::hints::ResolvedHints;
-use super::identity::{Role, key_contains};
-use super::instances::{Planned, PlannedId, PriorId};
+use super::groups::groups;
+use super::identity::key_contains;
 use super::limits::MOST_REFERENCE_ROUNDS;
-use super::modules::{ModuleMapping, Modules};
-use super::passes::{PASSES, Pass, chosen_digest};
-use super::scope::{Group, groups};
+use super::modules::{ModuleEvidence, ModuleMapping, Modules};
+use super::passes::{PASSES, Pass, differs_in_matched_attributes};
 use super::unpaired::is_another_secret;
+use super::{Assignment, Doubt, Evidence, Group, Pair, Planned, PlannedId, ResolvedHints};
 use crate::model::change::Action;
 use crate::model::value::Mask;
 use crate::model::value::compare::differing_paths;
 
-/// Returns the module mapping that holds at the end.
+/// Fills the assignment, and returns where each module instance has gone.
 pub fn search<'a>(assignment: &mut Assignment<'a>, modules: &Modules<'a>, hints: &ResolvedHints) -> ModuleMapping<'a> {
-    settle_given(assignment, hints);
-    let (mut asked, mut links) = (FxHashSet::default(), 0);
-    // Until all else has failed, a module instance's index is not trusted, and nothing leaves one that remains.
-    let mut is_last_resort = false;
-    'again: loop {
-        let mapping = ModuleMapping::new(assignment, modules, is_last_resort);
+    add_given_pairs(assignment, hints);
+    keep_undisputed_occupants(assignment, hints);
+    let mut search = Search { modules, hints, is_last_resort: false };
+    // The groups that a pass need not see again, each with the position of that pass.
+    let mut answered = FxHashSet::default();
+    let mut reference_rounds = 0;
+    'restart: loop {
+        let mapping = ModuleMapping::new(assignment, modules, search.is_last_resort);
         let groups = groups(assignment, &mapping);
-        for (rank, pass) in PASSES.into_iter().enumerate() {
-            if pass == Pass::ModuleIndexes && !std::mem::replace(&mut is_last_resort, true) {
-                asked.clear();
-                continue 'again;
+        for (position, pass) in PASSES.into_iter().enumerate() {
+            if pass.is_last_resort() && !search.is_last_resort {
+                search.is_last_resort = true;
+                answered.clear();
+                continue 'restart;
             }
-            let round = Round { pass, modules, hints, is_last_resort };
-            let due = groups.iter().filter(|group| !pass.is_fixed() || asked.insert((rank, group.digest)));
-            let settled = round.run(assignment, due);
-            if settled.is_empty() {
+            let is_due =
+                |group: &&Group<'_>| pass.depends_on_other_pairs() || answered.insert((position, group.digest));
+            let paired = search.run(pass, assignment, groups.iter().filter(is_due));
+            if paired.is_empty() {
                 continue;
             }
             if matches!(pass, Pass::References(..)) {
-                links += 1;
-                if links > MOST_REFERENCE_ROUNDS {
-                    round.follow_references(assignment, &groups, settled);
+                reference_rounds += 1;
+                if reference_rounds > MOST_REFERENCE_ROUNDS {
+                    search.follow_chain(pass, assignment, &groups, paired);
                 }
             }
-            continue 'again;
+            continue 'restart;
         }
         return mapping;
     }
 }
 
-/// One pass, and what limits its proposals.
-struct Round<'r, 'a> {
-    pass: Pass,
-    modules: &'r Modules<'a>,
-    hints: &'r ResolvedHints,
+struct Search<'s, 'a> {
+    modules: &'s Modules<'a>,
+    hints: &'s ResolvedHints,
+    /// Whether all better evidence is used up. Only then is `module.m[1]` assumed to be the same instance before and
+    /// after, and only then may an object leave one remaining module instance for another.
     is_last_resort: bool,
 }
 
-impl<'a> Round<'_, 'a> {
-    /// Returns the instances that it has paired.
-    fn run<'g>(&self, assignment: &mut Assignment<'a>, groups: impl Iterator<Item = &'g Group<'a>>) -> Vec<PlannedId>
-    where
-        'a: 'g,
-    {
-        let mut settled = Vec::new();
+impl<'a> Search<'_, 'a> {
+    /// Runs one pass on these groups, and returns the instances that it has paired.
+    fn run<'g>(
+        &self,
+        pass: Pass,
+        assignment: &mut Assignment<'a>,
+        groups: impl Iterator<Item = &'g Group<'g>>,
+    ) -> Vec<PlannedId> {
+        let mut paired = Vec::new();
         for group in groups {
-            let mut proposals = self.pass.propose(assignment, group, self.hints);
-            proposals.iter_mut().for_each(|pair| group.add_support(pair));
-            retain_unrivalled(&mut proposals);
-            proposals.retain(|pair| {
-                let (from, to) = assignment.instances.addresses(pair.prior, pair.planned);
-                (self.is_last_resort || !self.modules.is_crossing(&from.module, &to.module))
-                    && is_admissible(assignment, pair, self.hints)
-            });
-            settled.extend(proposals.iter().map(|pair| pair.planned));
-            proposals.into_iter().for_each(|pair| assignment.settle(pair));
+            let mut proposals = pass.propose(assignment, group, self.hints);
+            drop_competing(&mut proposals);
+            proposals.retain(|pair| self.accepts(assignment, pair));
+            for mut pair in proposals {
+                // The pair holds only if the object really belongs in the group's module instance.
+                match group.module_evidence {
+                    ModuleEvidence::Pair(support) => pair.rests_on.push(support),
+                    ModuleEvidence::Hint => pair.is_hinted = true,
+                    ModuleEvidence::SameAddress => {}
+                }
+                paired.push(pair.planned);
+                assignment.add(pair);
+            }
         }
-        settled
+        paired
     }
 
-    /// Runs again and again, each time only on the narrowest groups of what the last pairs are linked with.
-    fn follow_references(&self, assignment: &mut Assignment<'a>, groups: &[Group<'a>], mut settled: Vec<PlannedId>) {
-        let (references, mut narrowest) = (assignment.references, FxHashMap::default());
+    /// Follows a long chain of references to its end, without a restart for each link. The pass runs again and again,
+    /// each time only on the narrowest groups of the instances that are linked with the last pairs.
+    fn follow_chain(
+        &self,
+        pass: Pass,
+        assignment: &mut Assignment<'a>,
+        groups: &[Group<'a>],
+        mut last: Vec<PlannedId>,
+    ) {
+        let (references, mut narrowest_group) = (assignment.references, FxHashMap::default());
         for (position, group) in groups.iter().enumerate().rev() {
-            narrowest.extend(group.planned.iter().map(|&planned| (planned, position)));
+            narrowest_group.extend(group.planned.iter().map(|&planned| (planned, position)));
         }
-        while !settled.is_empty() {
-            let linked = settled.iter().flat_map(|&own| references.linked(own)).filter(|&own| assignment.is_free(own));
-            let next: BTreeSet<usize> = linked.filter_map(|own| narrowest.get(&own).copied()).collect();
-            settled = self.run(assignment, next.into_iter().map(|position| &groups[position]));
+        while !last.is_empty() {
+            let linked = last.iter().flat_map(|&planned| references.linked(planned));
+            let free = linked.filter(|&planned| assignment.is_free(planned));
+            let next: BTreeSet<usize> = free.filter_map(|planned| narrowest_group.get(&planned).copied()).collect();
+            last = self.run(pass, assignment, next.into_iter().map(|position| &groups[position]));
         }
     }
+
+    /// The checks that apply to the proposals of every pass.
+    fn accepts(&self, assignment: &Assignment<'_>, pair: &Pair) -> bool {
+        let (object, instance) = (&assignment.instances[pair.prior], &assignment.instances[pair.planned]);
+        let is_premature =
+            !self.is_last_resort && self.modules.are_both_lasting(&object.address().module, &instance.address().module);
+        if is_premature || !assignment.allows(pair.prior, pair.planned) {
+            return false;
+        }
+        if matches!(pair.evidence, Evidence::Hint(_)) || object.planned_at == Some(pair.planned) {
+            return true;
+        }
+        let is_against_hint = self.hints.removed.contains(&pair.prior)
+            || self.hints.sends_elsewhere(object.address(), instance.address())
+            || differs_in_matched_attributes(object, instance, self.hints);
+        !is_against_hint && !is_no_refactor(assignment, pair)
+    }
 }
 
-fn retain_unrivalled(proposals: &mut Vec<Pair>) {
-    let (mut priors, mut planned) = (FxHashMap::<PriorId, usize>::default(), FxHashMap::<PlannedId, usize>::default());
-    for pair in proposals.iter() {
-        *priors.entry(pair.prior).or_default() += 1;
-        *planned.entry(pair.planned).or_default() += 1;
-    }
-    proposals.retain(|pair| priors[&pair.prior] == 1 && planned[&pair.planned] == 1);
+/// Drops every proposal that shares its object or its instance with another. A tie stays a tie.
+fn drop_competing(proposals: &mut Vec<Pair>) {
+    let per_object = proposals.iter().counts_by_with_hasher(|pair| pair.prior, FxBuildHasher);
+    let per_instance = proposals.iter().counts_by_with_hasher(|pair| pair.planned, FxBuildHasher);
+    proposals.retain(|pair| per_object[&pair.prior] == 1 && per_instance[&pair.planned] == 1);
 }
 
-/// "No refactor" is a candidate too, and these are the rules by which it wins.
-fn is_admissible(assignment: &Assignment<'_>, pair: &Pair, hints: &ResolvedHints) -> bool {
-    let instances = assignment.instances;
-    let (prior, planned, role) = (&instances.priors[pair.prior], &instances.planned[pair.planned], pair.identity.role);
-    if !assignment.allows(pair.prior, pair.planned) {
-        return false;
-    }
-    if matches!(pair.evidence, Evidence::Hint(_)) || prior.planned_at == Some(pair.planned) {
-        return true;
-    }
-    let differs_in = |chosen: &Mask| {
-        let digests = chosen_digest(prior.value(), chosen).zip(chosen_digest(planned.value(), chosen));
-        digests.is_some_and(|(before, after)| before != after)
-    };
-    let is_told_apart = hints.chosen.get(&prior.source.type_name).is_some_and(|chosen| chosen.iter().any(differs_in));
-    // Updates in place are not turned into moves, a destroy and a create for a size that two members have in turn.
-    let is_edit = pair.evidence == Evidence::Values
-        && instances.is_edit_in_place(pair.planned)
-        && role < if planned.is_held_by_position { Role::Detail } else { Role::Name };
-    let is_toggle = instances.is_toggle(pair.prior, pair.planned) && role < Role::Key;
-    let is_new_secret = pair.evidence == Evidence::Values
-        && role < Role::Name
-        && is_another_secret(instances, pair.prior, pair.planned);
-    let is_against_hint =
-        hints.removed.contains(&pair.prior) || hints.sends_elsewhere(prior.address(), planned.address());
-    !(is_against_hint || is_new_secret || is_told_apart || is_edit || is_toggle)
+/// Whether the plan as it stands is a better explanation than this move.
+fn is_no_refactor(assignment: &Assignment<'_>, pair: &Pair) -> bool {
+    let (instances, role) = (assignment.instances, pair.identity.role);
+    let is_found_by_values = pair.evidence == Evidence::Values;
+
+    // Sizes that go from `small, medium` to `medium, large` are two updates, and not a shift. It takes more than a
+    // setting to move an object within a list, and it takes a name to displace an object that is keyed by name.
+    let outweighs_update =
+        if instances[pair.planned].is_held_by_position { role.tells_apart() } else { role.is_name() };
+    let is_edit = is_found_by_values && instances.is_edit_in_place(pair.planned) && !outweighs_update;
+
+    let is_toggle = instances.is_toggle(pair.prior, pair.planned) && !role.is_key();
+    let is_new_secret = is_found_by_values && !role.is_name() && is_another_secret(instances, pair.prior, pair.planned);
+    is_edit || is_toggle || is_new_secret
 }
 
-/// Pairs what the hints and the old code say, and the objects that no evidence may move.
-fn settle_given(assignment: &mut Assignment<'_>, hints: &ResolvedHints) {
-    let instances = assignment.instances;
+/// Adds the pairs that the hints, the old code and earlier plans give, in that order of precedence.
+fn add_given_pairs(assignment: &mut Assignment<'_>, hints: &ResolvedHints) {
     for &(prior, planned, flag) in &hints.pairs {
-        assignment.settle(assignment.candidate(prior, planned, Evidence::Hint(flag)));
+        assignment.add(assignment.candidate(prior, planned, Evidence::Hint(flag)));
     }
     for (prior, planned, item) in &hints.from_old_code {
         if assignment.allows(*prior, *planned) && !hints.removed.contains(prior) {
-            assignment.settle(assignment.candidate(*prior, *planned, Evidence::OldCode(item.clone())));
+            assignment.add(assignment.candidate(*prior, *planned, Evidence::OldCode(item.clone())));
         }
     }
     for &(prior, planned) in &hints.crossings {
-        if assignment.is_open(prior) && assignment.is_free(planned) {
+        if assignment.is_unpaired(prior) && assignment.is_free(planned) {
             let mut pair = assignment.candidate(prior, planned, Evidence::Values);
             pair.identity = assignment.identities.identify_across_types(prior, planned);
             pair.doubts.push(Doubt::Provider);
-            assignment.settle(pair);
-        }
-    }
-    let remapped: FxHashSet<_> = hints.modules.iter().flat_map(|(from, to)| [&**from, &**to]).collect();
-    for (id, planned) in instances.planned.iter_enumerated() {
-        let Some(prior) = planned.occupant.filter(|&prior| assignment.allows(prior, id)) else { continue };
-        let is_pinned = match planned.change.action {
-            _ if hints.removed.contains(&prior) => false,
-            _ if planned.address().module_prefixes().any(|module| remapped.contains(module)) => false,
-            Action::NoOp => !(planned.is_held_by_position && instances.may_shift),
-            Action::Update => !planned.is_held_by_position && !is_name_in_doubt(planned),
-            _ => false,
-        };
-        if is_pinned {
-            assignment.settle(assignment.candidate(prior, id, Evidence::Address));
+            assignment.add(pair);
         }
     }
 }
 
-/// Whether a key like `subnet-2` may be a position, or the update rewrites the object into what the key names.
-fn is_name_in_doubt(planned: &Planned<'_>) -> bool {
-    let changed = differing_paths(&planned.change.before, planned.value());
-    let mut takes_name = false;
-    planned.value().each_leaf(Mask::NONE, |trail, leaf| {
-        takes_name |= trail.is_under(&changed) && key_contains(planned.address(), leaf)
+/// Pairs the objects that are plainly at the right address, so that no pass can move them.
+fn keep_undisputed_occupants(assignment: &mut Assignment<'_>, hints: &ResolvedHints) {
+    let instances = assignment.instances;
+    let hinted_modules = hints.hinted_modules();
+    for (planned, instance) in instances.planned.iter_enumerated() {
+        let Some(prior) = instance.occupant.filter(|&prior| assignment.allows(prior, planned)) else { continue };
+        let is_hinted = hints.removed.contains(&prior)
+            || instance.address().module_prefixes().any(|module| hinted_modules.contains(module));
+        let is_undisputed = match instance.change.action {
+            Action::NoOp => !(instance.is_held_by_position && instances.may_shift),
+            Action::Update => !instance.is_held_by_position && !may_be_misplaced(instance),
+            _ => false,
+        };
+        if is_undisputed && !is_hinted {
+            assignment.add(assignment.candidate(prior, planned, Evidence::Address));
+        }
+    }
+}
+
+/// Whether an object that is keyed by name and updated in place may still be under the wrong key.
+fn may_be_misplaced(instance: &Planned<'_>) -> bool {
+    // An update that sets `name = "ann"` at `["ann"]` shows that the occupant is not Ann's.
+    let changed = differing_paths(&instance.change.before, instance.value());
+    let mut takes_name_from_key = false;
+    instance.value().each_leaf(Mask::NONE, |trail, leaf| {
+        takes_name_from_key |= trail.is_under(&changed) && key_contains(instance.address(), leaf)
     });
-    takes_name || planned.address().key_names().any(|key| key.ends_with(|c: char| c.is_ascii_digit()))
+    // A key such as `subnet-2` may be made from a position, and then shifts like an index.
+    takes_name_from_key || instance.address().key_names().any(|key| key.ends_with(|c: char| c.is_ascii_digit()))
 }

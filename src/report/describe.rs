@@ -1,4 +1,4 @@
-//! Puts evidence and doubts into words, as far as their values may be shown. No other file words them.
+//! Puts evidence and doubts into words, and leaves out any value that may be secret. No other file words them.
 
 use std::fmt;
 
@@ -16,27 +16,25 @@ use crate::model::plan::Plan;
 use crate::model::value::compare::each_difference;
 use crate::model::value::{Mask, Path, Value};
 
-/// Longer values are named, not shown.
+/// For a longer value, only its attribute is named.
 pub const LONGEST_SHOWN: usize = 120;
 
+/// Turns a pair into the move that a report shows.
 pub fn describe(instances: &Instances<'_>, pair: &Pair) -> Move {
-    let prior = &instances.priors[pair.prior];
+    let prior = &instances[pair.prior];
     let mut found = Move {
         from: prior.source.clone(),
-        to: instances.planned[pair.planned].address().clone(),
+        to: instances[pair.planned].address().clone(),
         confidence: Confidence::Likely,
         because: String::new(),
         changes: changes(instances, pair.prior, pair.planned),
         redirected_to: prior.change.previous.as_ref().map(|_| prior.address().clone()),
-        before_type_block: instances
-            .plan
-            .sources
-            .before_type_block(&prior.source, instances.planned[pair.planned].address()),
+        before_type_block: instances.plan.sources.before_type_block(&prior.source, instances[pair.planned].address()),
         grounds: Grounds {
             evidence: evidence(instances, pair),
             role: pair.identity.role,
             is_hinted: pair.is_hinted,
-            rests_on: pair.rests_on.iter().map(|&other| instances.priors[other].origin.clone()).collect(),
+            rests_on: pair.rests_on.iter().map(|&support| instances[support].origin.clone()).collect(),
             doubts: pair.doubts.clone(),
         },
     };
@@ -45,28 +43,30 @@ pub fn describe(instances: &Instances<'_>, pair: &Pair) -> Move {
 }
 
 impl Move {
-    /// Whether a later plan must leave it as it is. A hint stands even where names contradict it.
+    /// Whether a hint gave the move, so that a later plan may not change it. That holds even if names contradict the
+    /// hint.
     pub(crate) fn is_fixed_by_hint(&self) -> bool {
         self.confidence == Confidence::Told || self.grounds.doubts.iter().any(Doubt::is_against_hint)
     }
 
     /// Sets the confidence and the reason from the grounds. `is_kept` is whether a second plan keeps the object.
     pub(crate) fn grade(&mut self, is_kept: bool) {
-        let Grounds { evidence, is_hinted: is_told, doubts, .. } = &self.grounds;
-        self.confidence = confidence(*is_told, doubts, is_kept);
+        let Grounds { evidence, is_hinted, doubts, .. } = &self.grounds;
+        self.confidence = confidence(*is_hinted, doubts, is_kept);
         self.because = doubts.first().map_or_else(|| evidence.clone(), |doubt| format!("{evidence}; {doubt}"));
     }
 }
 
 impl Ambiguity {
-    /// Reads on from "nothing says".
+    /// The rest of a sentence that begins with "nothing says".
     pub(crate) fn question(&self) -> &'static str {
         if self.from.len() + self.to.len() == 2 { "whether these are one object" } else { "which of these is which" }
     }
 }
 
 impl Report {
-    /// Whether objects go from keys to indexes. Few mean that, but it is what code from before a conversion plans.
+    /// Whether any object goes from a key to an index. People rarely mean that. It usually shows that the state has
+    /// been converted, and the code that is checked out has not.
     pub(crate) fn goes_back_to_indexes(&self) -> bool {
         let moves = self.moves.iter().map(|found| (&found.from, &found.to));
         let groups = self.ambiguous.iter().filter_map(|group| group.from.first().zip(group.to.first()));
@@ -83,43 +83,45 @@ impl Report {
     }
 }
 
-/// The deciding values, then whatever they do not say by themselves.
+/// The reason for a pair: first the values that decided it, and then any other evidence.
 fn evidence(instances: &Instances<'_>, pair: &Pair) -> String {
-    let name = |prior: &PriorId| &instances.priors[*prior].origin;
+    let name = |prior: &PriorId| &instances[*prior].origin;
     let remark = match &pair.evidence {
         Evidence::Hint(flag) => Some((*flag).to_owned()),
         Evidence::OldCode(item) => Some(format!("it was {item}")),
         Evidence::Values => pair.identity.deciding.is_empty().then(|| "the only one with these values".to_owned()),
-        Evidence::Reference { attribute, other, is_backwards: true } => {
-            Some(format!("{} refers to it in {}", name(other), printable(attribute)))
+        Evidence::Reference { attribute, neighbour, is_incoming: true } => {
+            Some(format!("{} refers to it in {}", name(neighbour), printable(attribute)))
         }
-        Evidence::Reference { attribute, other, .. } => {
-            Some(format!("{} refers to {}", printable(attribute), name(other)))
+        Evidence::Reference { attribute, neighbour, .. } => {
+            Some(format!("{} refers to {}", printable(attribute), name(neighbour)))
         }
         Evidence::ModuleInstance => Some("moves with its module instance".into()),
-        Evidence::InStep(other) => Some(format!("counted in step with {}", name(other))),
+        Evidence::InStep(leader) => Some(format!("has the same index as {}", name(leader))),
         Evidence::Output(output) => Some(format!("output {} has its value under this name", printable(output))),
         Evidence::Key => Some("the new key contains it".into()),
         Evidence::OnlyCandidate => Some("the only candidate".into()),
         Evidence::Address => Some("it is at this address already".into()),
     };
-    let is_telling =
+    let are_values_relevant =
         pair.identity.role.tells_apart() || matches!(pair.evidence, Evidence::Values | Evidence::Hint("--match"));
-    let is_overruled = matches!(pair.evidence, Evidence::Hint("--pair" | "--keys"));
-    let owner = instances.planned[pair.planned].address();
-    let values = (is_telling && !is_overruled).then(|| values(instances, pair.prior, owner, &pair.identity.deciding));
+    let is_paired_by_hand = matches!(pair.evidence, Evidence::Hint("--pair" | "--keys"));
+    let owner = instances[pair.planned].address();
+    let values = (are_values_relevant && !is_paired_by_hand)
+        .then(|| values(instances, pair.prior, owner, &pair.identity.deciding));
     values.into_iter().filter(|values| !values.is_empty()).chain(remark).collect::<Vec<_>>().join("; ")
 }
 
-/// `name = "web"` for each attribute. `owner` is the address whose keys are shown beside them.
+/// Writes `name = "web"` for each of these attributes. `owner` is the address that is printed beside them. A value
+/// that its keys show anyway is no secret.
 fn values(instances: &Instances<'_>, prior: PriorId, owner: &Address, paths: &[Path]) -> String {
     let (secrets, wanted) = (&instances.plan.secrets, paths.iter().copied().collect::<Mask>());
     let mut leaves = Vec::<(String, Option<String>)>::new();
-    instances.priors[prior].value().each_leaf(Mask::NONE, |trail, leaf: &Value| {
+    instances[prior].value().each_leaf(Mask::NONE, |trail, leaf: &Value| {
         if trail.is_under(&wanted) {
             let name = secrets.name(owner, trail);
             match leaves.iter_mut().find(|(known, _)| *known == name) {
-                // One item of a list would mislead.
+                // The attribute is a list. Showing just one of its items would mislead, so we show none.
                 Some((_, shown)) => *shown = Some(String::new()),
                 None => leaves.push((name, secrets.reveal(owner, trail, leaf))),
             }
@@ -133,9 +135,9 @@ fn values(instances: &Instances<'_>, prior: PriorId, owner: &Address, paths: &[P
     leaves.into_iter().map(clause).collect::<Vec<_>>().join(", ")
 }
 
-/// What a person would know an object's member by, if that may be shown.
+/// Writes `name = "web"` for the attribute that a person would recognise the object by, unless it is secret.
 pub fn label(instances: &Instances<'_>, prior: PriorId, path: Path) -> Option<String> {
-    let (object, secrets, mut shown) = (&instances.priors[prior], &instances.plan.secrets, None);
+    let (object, secrets, mut shown) = (&instances[prior], &instances.plan.secrets, None);
     object.value().each_leaf(Mask::NONE, |trail, leaf| {
         if trail.path == path && shown.is_none() {
             let value = secrets.reveal(object.address(), trail, leaf).filter(|value| value.len() <= LONGEST_SHOWN);
@@ -145,15 +147,15 @@ pub fn label(instances: &Instances<'_>, prior: PriorId, path: Path) -> Option<St
     shown
 }
 
-/// The attributes that differ, also those that a hint ignores.
+/// The names of the attributes that will change after the move, including those that `--ignore` names.
 pub fn changes(instances: &Instances<'_>, prior: PriorId, planned: PlannedId) -> Vec<String> {
-    let new = &instances.planned[planned];
+    let new = &instances[planned];
     // Another occupant's computed values say nothing about this object.
     let skipped =
         if new.keeps_occupant() && new.occupant != Some(prior) { instances.skipped(planned) } else { Mask::NONE };
     let mut names = Vec::new();
     let ignored = &instances.blocks[new.block].written.ignored;
-    each_difference(instances.priors[prior].value(), new.value(), skipped, |trail| {
+    each_difference(instances[prior].value(), new.value(), skipped, |trail| {
         names.extend((!trail.is_under(ignored)).then(|| instances.plan.secrets.name(new.address(), trail)))
     });
     names.dedup();
@@ -166,35 +168,43 @@ impl fmt::Display for Doubt {
             Self::ValuesDiffer => f.write_str("other values differ"),
             Self::ListOrder => f.write_str("a list has the same items in another order"),
             Self::Unknown { attribute } => write!(f, "{} is unknown until a second plan", printable(attribute)),
-            Self::OtherReference { attribute, is_backwards } => {
-                let whose = if *is_backwards { "its referrer's " } else { "" };
+            Self::OtherReference { attribute, is_incoming } => {
+                let whose = if *is_incoming { "its referrer's " } else { "" };
                 write!(f, "{whose}{} may now refer to another object", printable(attribute))
             }
             Self::NewReference { attribute, target } => {
                 write!(f, "{} may now refer to the new {target}", printable(attribute))
             }
             Self::Provider => f.write_str("the plan does not show that both use the same provider configuration"),
-            Self::Twin => f.write_str("both module instances remain, so this may be a twin"),
-            Self::Guess => f.write_str("the plan does not show that the new code means this one"),
-            Self::RestsOn { address, is_moving: true } => write!(f, "only if {address} moves as found"),
-            Self::RestsOn { address, is_moving: false } => write!(f, "only if {address} is not replaced"),
-            Self::NoIdentity => f.write_str("that is a setting or a position, and nothing names the object"),
-            Self::MayBeRename => f.write_str("nothing names the object, so the block may be another one and no rename"),
+            Self::OtherModuleInstance => {
+                f.write_str("both module instances remain, so this may be a different object with the same values")
+            }
+            Self::Guess => {
+                f.write_str("this is a guess, because the plan does not show which instance the new code means")
+            }
+            Self::RestsOn { address, is_moving: true } => write!(f, "this depends on the likely move of {address}"),
+            Self::RestsOn { address, is_moving: false } => write!(f, "this holds only if {address} is not replaced"),
+            Self::NoIdentity => {
+                f.write_str("that may be only a setting or an index, which does not identify the object")
+            }
+            Self::MayBeRename => {
+                f.write_str("nothing identifies the object, so this may be a new resource and not a rename")
+            }
             Self::MayBeEdit => f.write_str("the values may also have been edited in place"),
-            Self::InStep => f.write_str("nothing shows that the old code counted both over one list"),
+            Self::InStep => f.write_str("the old code may have counted the two blocks over different lists"),
             Self::OtherIdentity { address, attribute } => {
-                write!(f, "{attribute} changes in {address}, so this may be another member")
+                write!(f, "{attribute} changes in {address}, so this may be a different object")
             }
             Self::IgnoredIdentity { address, attribute } => {
-                write!(f, "{attribute} differs in {address} under ignore_changes, so this may be another member")
+                write!(f, "{attribute} differs in {address} under ignore_changes, so this may be a different object")
             }
-            Self::SplitsMember(other) => write!(f, "{other}, which had the same key, goes to another"),
-            Self::Lookalikes => f.write_str("a second plan keeps it, but would keep any object like it"),
+            Self::SplitsMember(other) => write!(f, "{other} had the same key, but moves to a different one"),
+            Self::Lookalikes => f.write_str("a second plan keeps it, but would keep any object with the same values"),
             Self::Traded(holder) => {
-                write!(f, "in a second plan, {holder} has another member's value in place of its own")
+                write!(f, "in a second plan, {holder} gets the value of a different object")
             }
-            Self::AgainstHint { object, attribute, place } => {
-                write!(f, "but {object} has the {attribute} of {place}, so the hint may be wrong")
+            Self::AgainstHint { object, attribute, instance } => {
+                write!(f, "but {object} has the {attribute} of {instance}, so the hint may be wrong")
             }
             Self::OldCode(Caveat::OutsideGit(input)) => {
                 write!(f, "{} comes from outside git, so the old order is only assumed", printable(input))
@@ -208,7 +218,7 @@ impl fmt::Display for Doubt {
                 "but its destroy provisioner would get another {reference}. Keep that value in an argument, and read it \
                  through self"
             ),
-            Self::Unsettled => f.write_str("the plans did not settle it"),
+            Self::Unsettled => f.write_str("verification stopped before the plans agreed on it"),
         }
     }
 }
@@ -223,22 +233,25 @@ impl fmt::Display for OldItem {
     }
 }
 
-/// Reads on from the object's address.
+/// Writes the rest of a sentence that begins with the object's address.
 impl fmt::Display for Suspicion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Successor { successor, attribute, can_move, .. } => {
-                write!(f, "goes, while {successor} is created with its {attribute}")?;
+                write!(f, "is destroyed, while {successor} is created with the same {attribute}")?;
                 f.write_str(if *can_move { "" } else { ", as another type or with another provider configuration" })
             }
             Self::SameObject(other) => {
                 write!(f, "is the same real object as {other}, so destroying it deletes that one too")
             }
-            Self::AlikeList => {
-                f.write_str("is the last of a list of alike instances, and any of them may be the one that left")
-            }
+            Self::AlikeList => f.write_str(
+                "is the last of a list whose instances are all alike, so any of them may be the one that was removed",
+            ),
             Self::Traded(holder) => {
-                write!(f, "stays, but {holder} gives its value to another index, so the list may have shifted")
+                write!(
+                    f,
+                    "keeps its index, but {holder} shows its value at a different one, so the list may have shifted"
+                )
             }
         }
     }
@@ -264,7 +277,7 @@ impl fmt::Display for Refutation {
                  with destroy = false for the old",
             ),
             Self::NotFound => f.write_str("the provider does not find the object there"),
-            Self::RestsOn(support) => write!(f, "it rested on the move of {support}"),
+            Self::RestsOn(support) => write!(f, "it depended on the dropped move of {support}"),
             Self::Overturned => f.write_str("a second plan shows a better pairing"),
         }
     }

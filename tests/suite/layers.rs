@@ -1,7 +1,7 @@
 //! The rules of `docs/architecture.md` on what each folder of `src/` may use.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
@@ -42,18 +42,25 @@ fn faults(path: &Path, text: &str) -> Vec<String> {
     faults
 }
 
-#[test]
-fn each_folder_keeps_to_its_layer() {
+/// Each file's path relative to `src/`, and its text.
+fn source_files() -> Vec<(PathBuf, String)> {
     let root = repository().join("src");
-    let (mut waiting, mut all) = (vec![root.clone()], Vec::new());
+    let (mut waiting, mut files) = (vec![root.clone()], Vec::new());
     while let Some(path) = waiting.pop() {
-        let name = path.strip_prefix(&root).unwrap();
         if path.is_dir() {
             waiting.extend(fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
-        } else if name != "lib.rs" && name != "main.rs" {
-            let faults = faults(name, &fs::read_to_string(&path).unwrap());
-            all.extend(faults.iter().map(|fault| format!("{}: {fault}", name.display())));
+        } else {
+            files.push((path.strip_prefix(&root).unwrap().to_owned(), fs::read_to_string(&path).unwrap()));
         }
+    }
+    files
+}
+
+#[test]
+fn each_folder_keeps_to_its_layer() {
+    let mut all = Vec::new();
+    for (name, text) in source_files().iter().filter(|(name, _)| name != "lib.rs" && name != "main.rs") {
+        all.extend(faults(name, text).iter().map(|fault| format!("{}: {fault}", name.display())));
     }
     assert!(all.is_empty(), "{all:#?}");
 }
@@ -80,4 +87,21 @@ fn the_manual_lists_the_layers_in_their_order() {
     let manual = fs::read_to_string(repository().join("docs/architecture.md")).unwrap();
     let listed = manual.lines().filter_map(|line| Some(line.strip_prefix("| `")?.split_once("/` |")?.0));
     assert_eq!(listed.take(LAYERS.len()).collect::<Vec<_>>(), LAYERS);
+}
+
+/// The places where a file names a role, compares two or sorts by one.
+fn role_comparisons(text: &str) -> Vec<&str> {
+    let role = r"\b\w*role(_with\(\w+\)|\(\))?";
+    let pattern = format!(r"\bRole::[A-Z][a-z]+|{role} ([<>]=?|[=!]=) |{role}\.(min|max|cmp)\(|_by_key\(.*{role}\)");
+    Regex::new(&pattern).unwrap().find_iter(text).map(|found| found.as_str()).collect()
+}
+
+#[test]
+fn only_the_identity_folder_compares_roles() {
+    for text in ["Role::Name => 1", "pair.identity.role >= other", "a.role_with(b) == c", "max_by_key(|a| a.role)"] {
+        assert_eq!(role_comparisons(text).len(), 1, "{text}");
+    }
+    for (name, text) in source_files().iter().filter(|(name, _)| !name.starts_with("matching/identity")) {
+        assert_eq!(role_comparisons(text), [""; 0], "{} must ask one of the methods of Role", name.display());
+    }
 }

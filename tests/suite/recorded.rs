@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use tfrekey::{Confidence, Plan};
 
 use crate::sandbox::{Case, Run, STATE, Sandbox, items};
 use crate::states::{address, mapping};
@@ -131,26 +130,6 @@ fn drift_is_no_error() {
         plan["resource_drift"] = json!([drift]);
     });
     sandbox.on_files("plan", &[]).exits(0);
-}
-
-#[test]
-fn a_list_in_another_order_tells_twins_apart_but_is_a_doubt_alone() {
-    let confidences = |lists: &[(Value, Value)]| {
-        let instance =
-            |key: Value, change| json!({"mode": "managed", "type": "t", "name": "a", "index": key, "change": change});
-        let pair = |(index, (old, new)): (usize, &(Value, Value))| {
-            [
-                instance(json!(index), json!({"actions": ["delete"], "before": {"path": old}})),
-                instance(json!(format!("key-{index}")), json!({"actions": ["create"], "after": {"path": new}})),
-            ]
-        };
-        let plan = json!({"format_version": "1.2", "resource_changes": lists.iter().enumerate().flat_map(pair).collect::<Vec<_>>()});
-        let report = tfrekey::find_moves(&Plan::from_json(plan.to_string()).unwrap(), None).unwrap();
-        report.moves().iter().map(|found| found.confidence).collect::<Vec<_>>()
-    };
-    let (there, back) = (json!(["east", "west"]), json!(["west", "east"]));
-    assert_eq!(confidences(&[(there.clone(), there.clone()), (back.clone(), back.clone())]), [Confidence::Certain; 2]);
-    assert_eq!(confidences(&[(there, back)]), [Confidence::Likely]);
 }
 
 #[test]

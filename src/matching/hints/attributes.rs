@@ -1,13 +1,13 @@
-//! `--match` and `--ignore`: finds the attributes that they name.
+//! Looks up the attributes that `--match` and `--ignore` name.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::for_advice;
+use super::if_advice_is_shown;
 use crate::base::error::{Error, Result};
 use crate::base::text::Text;
 use crate::base::text::escape::printable;
 use crate::base::text::words::did_you_mean;
-use crate::matching::instances::Instances;
+use crate::matching::Instances;
 use crate::model::address::Address;
 use crate::model::hints::{Attributes, Hint};
 use crate::model::value::name::Name;
@@ -15,6 +15,13 @@ use crate::model::value::secrets::Secrets;
 use crate::model::value::{Mask, Value};
 
 type Objects<'a> = Vec<(&'a Address, &'a Value)>;
+
+/// Which of a hint's attributes a resource type must have for the hint to apply to it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Needs {
+    All,
+    Any,
+}
 
 /// The old and the new values of each resource type.
 pub struct Types<'a> {
@@ -26,19 +33,21 @@ impl<'a> Types<'a> {
     pub fn new(instances: &Instances<'a>) -> Self {
         let priors = instances.priors.iter().map(|prior| (prior.address(), prior.value()));
         let mut by_name = BTreeMap::<&str, Objects<'_>>::new();
-        for (address, value) in priors.chain(instances.planned.iter().map(|own| (own.address(), own.value()))) {
+        for (address, value) in
+            priors.chain(instances.planned.iter().map(|planned| (planned.address(), planned.value())))
+        {
             by_name.entry(&address.type_name).or_default().push((address, value));
         }
         Self { secrets: &instances.plan.secrets, by_name }
     }
 
-    /// The named attributes, for each type that has them: all of them if `needs_all`, else any.
-    pub fn attribute_paths(&self, hint: &Hint<Attributes>, needs_all: bool) -> Result<Vec<(Text, Mask)>> {
+    /// Each resource type that the hint applies to, with the paths of the attributes in it.
+    pub fn attribute_paths(&self, hint: &Hint<Attributes>, needs: Needs) -> Result<Vec<(Text, Mask)>> {
         let (types, names) = (self.named_by(hint)?, &hint.value.names);
         let path = |objects: &Objects<'_>, name: &Name| objects.iter().find_map(|(_, value)| name.find(value));
         if let Some(missing) = names.iter().find(|name| types.iter().all(|objects| path(objects, name).is_none())) {
             let (missing, mut shown) = (missing.to_string(), BTreeSet::new());
-            for (address, value) in for_advice(hint, types).flatten() {
+            for (address, value) in if_advice_is_shown(hint, types).flatten() {
                 value.each_leaf(Mask::NONE, |trail, _| {
                     shown.extend(trail.ancestors().map(|trail| self.secrets.name(address, trail)));
                 });
@@ -48,24 +57,24 @@ impl<'a> Types<'a> {
         }
         let of_type = |objects: &Objects<'_>| {
             let paths: Vec<_> = names.iter().filter_map(|name| path(objects, name)).collect();
-            let has_them = if needs_all { paths.len() == names.len() } else { !paths.is_empty() };
+            let has_them = if needs == Needs::All { paths.len() == names.len() } else { !paths.is_empty() };
             has_them.then(|| (objects[0].0.type_name.clone(), paths.into_iter().collect()))
         };
         let found: Vec<_> = types.into_iter().filter_map(of_type).collect();
         if found.is_empty() {
             return Err(Error::new(
                 "no resource type has all of these attributes",
-                "Give each type a --match of its own.",
+                "Use a separate --match for each type.",
             ));
         }
         Ok(found)
     }
 
-    /// The hint's type, or all if it names none.
+    /// The values of the type that the hint names, or of all types if it names none.
     fn named_by(&self, hint: &Hint<Attributes>) -> Result<Vec<&Objects<'a>>> {
         let Some(name) = &hint.value.type_name else { return Ok(self.by_name.values().collect()) };
         self.by_name.get(&**name).map(|objects| vec![objects]).ok_or_else(|| {
-            let advice = did_you_mean(name, for_advice(hint, self.by_name.keys()), "Leave the type out.");
+            let advice = did_you_mean(name, if_advice_is_shown(hint, self.by_name.keys()), "Leave the type out.");
             Error::new(format!("the plan has no resource of type {}", printable(name)), advice)
         })
     }

@@ -1,17 +1,17 @@
-//! `--keys`: gives each index of an old list its key.
+//! Resolves `--keys`, which gives each index of an old list its key: `--keys aws_instance.web=ann,bob`.
 
 use super::lists::Lists;
-use super::{ResolvedHints, all_addresses, for_advice};
+use super::{ResolvedHints, all_addresses, if_advice_is_shown};
 use crate::base::error::{Error, Result};
 use crate::base::text::Text;
 use crate::base::text::escape::quoted;
 use crate::base::text::words::counted;
-use crate::matching::instances::Instances;
+use crate::matching::Instances;
 use crate::model::address::{Key, Target, unknown};
 use crate::model::hints::{Hint, Keys, REMOVED_KEY};
 
 impl ResolvedHints {
-    /// The target may be the old name or the new one. The other side is found by its keys.
+    /// If the resource or module was renamed, the hint may use either name. `lists.rs` finds the other side.
     pub(super) fn add_keys(
         &mut self,
         instances: &Instances<'_>,
@@ -25,33 +25,34 @@ impl ResolvedHints {
                 "Name the resource or module without its last key.",
             ));
         }
-        let named = instances.priors_in(target).len() + instances.planned_priors_in(target).len();
+        let named = instances.priors_in(target).len() + instances.priors_in_plan(target).len();
         if named + instances.planned_in(target).len() == 0 {
-            return Err(unknown(target, false, "the plan has no", for_advice(hint, all_addresses(instances))));
+            return Err(unknown(target, false, "the plan has no", if_advice_is_shown(hint, all_addresses(instances))));
         }
-        // After the shift, the same keys would shift the list again.
-        let shifted = if hint.is_stored { Default::default() } else { lists.new_indexes(target, keys) };
-        let (listed, missing) = match target {
+        // A stored hint never shifts a list that stays on `count`, because it would do so again in every later run.
+        let new_indexes = if hint.is_stored { Default::default() } else { lists.new_indexes(target, keys) };
+        let (paired, missing) = match target {
             Target::Resource(resource) => {
-                let (priors, news) = (lists.prior_instances(resource), lists.new_instances(resource));
-                let at = |key: &Text| instances.find_planned(&resource.with_key(Key::Index(*shifted.get(key)?)));
-                let new = |key: &Text| at(key).or_else(|| news.get(key).copied());
+                let (priors, by_key) = (lists.prior_instances(resource), lists.new_instances(resource));
+                let at = |key: &Text| instances.find_planned(&resource.with_key(Key::Index(*new_indexes.get(key)?)));
+                let new = |key: &Text| at(key).or_else(|| by_key.get(key).copied());
                 each_index(&priors, new, &hint.value, |prior, new| match new {
                     Some(planned) => self.pairs.push((prior, planned, "--keys")),
                     None => drop(self.removed.insert(prior)),
                 })
             }
             Target::Module(call) => {
-                let (priors, news) = (lists.prior_modules(call), lists.new_modules(call));
+                let (priors, by_key) = (lists.prior_modules(call), lists.new_modules(call));
                 let counted = lists.counted_modules(call);
-                let new = |key: &Text| shifted.get(key).and_then(|index| counted.get(index)).or(news.get(key)).copied();
+                let new =
+                    |key: &Text| new_indexes.get(key).and_then(|index| counted.get(index)).or(by_key.get(key)).copied();
                 each_index(&priors, new, &hint.value, |prior, new| match new {
                     Some(new) => self.modules.push((prior.into(), new.into())),
                     None => self.removed.extend(instances.priors_in(&Target::Module(prior.into()))),
                 })
             }
         }?;
-        if listed > 0 {
+        if paired > 0 {
             let note = |key: &Text| {
                 format!(
                     "--keys: {target} has no new key {}, so that object is not moved. Write `{REMOVED_KEY}` if it has left",
@@ -68,13 +69,13 @@ impl ResolvedHints {
     }
 }
 
-/// Gives `add` each old instance with its new one, or with none if it has left. Returns how many were paired, and the
-/// keys that the new code lacks.
-fn each_index<O: Copy, N>(
-    priors: &[(u64, O)],
-    find_new: impl Fn(&Text) -> Option<N>,
+/// Calls `add` with each item of the old list and its new instance, or with `None` if the hint says that it was
+/// removed. Returns how many were paired, and the keys that the new code lacks.
+fn each_index<Old: Copy, New>(
+    priors: &[(u64, Old)],
+    find_new: impl Fn(&Text) -> Option<New>,
     Keys { target, keys }: &Keys,
-    mut add: impl FnMut(O, Option<N>),
+    mut add: impl FnMut(Old, Option<New>),
 ) -> Result<(usize, Vec<Text>)> {
     let length = priors.iter().map(|(index, _)| index.saturating_add(1)).max().ok_or_else(|| {
         Error::new(
@@ -90,13 +91,13 @@ fn each_index<O: Copy, N>(
             format!("Give the whole old list in order, with `{REMOVED_KEY}` for a member that has left."),
         ));
     }
-    let (mut listed, mut missing) = (0, Vec::new());
+    let (mut paired, mut missing) = (0, Vec::new());
     for &(index, prior) in priors {
         let key = &keys[index as usize];
         let new = find_new(key);
-        listed += usize::from(new.is_some());
-        // A key that the new code lacks may be a slip, so only `-` settles that a member has left.
+        paired += usize::from(new.is_some());
+        // A key that the new code lacks may be a typing error. So only `-` says that a member was removed.
         if new.is_some() || &**key == REMOVED_KEY { add(prior, new) } else { missing.push(key.clone()) }
     }
-    Ok((listed, missing))
+    Ok((paired, missing))
 }

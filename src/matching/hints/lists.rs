@@ -1,4 +1,8 @@
-//! Finds the old list and the new keys that `--keys` means, under either name of a resource or module.
+//! Finds the old list and the new instances that `--keys` means.
+//!
+//! The hint has one address, but the refactor may also rename the resource or module. If one side has nothing under
+//! that address, we take the one block of the same type, or the one module call beside it, that exists only on that
+//! side.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -7,35 +11,37 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::text::Text;
 use crate::matching::code::{Tracer, counted_list};
-use crate::matching::instances::{BlockId, Instances, PlannedId, PriorId};
-use crate::matching::lookalikes::only;
+use crate::matching::lookup::only;
+use crate::matching::{BlockId, Instances, PlannedId, PriorId};
 use crate::model::address::{Address, Key, ModulePath, Segment, Target};
 use crate::model::hints::REMOVED_KEY;
 use crate::model::reference::Reference;
 use crate::model::value::Value;
 
-type Indexed<T> = Rc<[(u64, T)]>;
-type Keyed<'a, T> = Rc<BTreeMap<&'a Text, T>>;
+/// The objects of an old list, each with its index.
+type Indexed = Rc<[(u64, PriorId)]>;
+/// The instances of a new block, by their keys.
+type Keyed<'a> = Rc<BTreeMap<&'a Text, PlannedId>>;
 
-/// There may be a hint for each of thousands of lists, so whatever takes a search through the plan is kept.
+/// There may be thousands of hints, one for each list. So the result of each search through the plan is cached here.
 pub struct Lists<'i, 'a> {
     instances: &'i Instances<'a>,
     tracer: Option<Tracer<'i, 'a>>,
     blocks_by_type: FxHashMap<&'i Text, Vec<BlockId>>,
-    /// By type: the objects of a resource that the code has lost.
-    lost: FxHashMap<Text, Indexed<PriorId>>,
-    /// By type: the instances of a block that has no objects.
-    gained: FxHashMap<Text, Option<Keyed<'a, PlannedId>>>,
-    /// By block: the instances that it creates.
-    created: FxHashMap<Address, Option<Keyed<'a, PlannedId>>>,
-    /// By side and parent: the instances of a module call that only this side has.
-    renamed_calls: FxHashMap<(Side, ModulePath), Vec<&'a [Segment]>>,
-    /// By side and depth: the names of the module calls.
-    call_names: FxHashMap<(Side, usize), FxHashSet<&'a Text>>,
+    /// For each type: the objects of the one resource that the new code no longer has.
+    lost: FxHashMap<Text, Indexed>,
+    /// For each type: the instances of the one block that has no objects yet.
+    gained: FxHashMap<Text, Option<Keyed<'a>>>,
+    /// For each block: the instances that the plan creates.
+    created: FxHashMap<Address, Option<Keyed<'a>>>,
+    /// For each side and parent module: the instances of the one module call that only this side has.
+    renamed_calls: FxHashMap<(PlanSide, ModulePath), Vec<&'a [Segment]>>,
+    /// For each side and depth: the names of the module calls.
+    call_names: FxHashMap<(PlanSide, usize), FxHashSet<&'a Text>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Side {
+enum PlanSide {
     Old,
     New,
 }
@@ -50,7 +56,8 @@ impl<'i, 'a> Lists<'i, 'a> {
         Self { instances, tracer: None, blocks_by_type, lost, gained, created, renamed_calls, call_names }
     }
 
-    /// For a list that stays on `count`: the new index of each key. The keys are items of the new list, or else indexes.
+    /// The new index of each key, for a list that stays on `count`. The keys may be items of the new list, or the
+    /// values of one field of those items. If none of them is, they are read as the new indexes themselves.
     pub fn new_indexes(&mut self, list: &Target, keys: &[Text]) -> FxHashMap<Text, u64> {
         let (plan, kept) = (self.instances.plan, keys.iter().filter(|key| &***key != REMOVED_KEY));
         let mut columns: Vec<Vec<Text>> = Vec::new();
@@ -60,7 +67,7 @@ impl<'i, 'a> Lists<'i, 'a> {
             columns.extend(plan.variables.get(&**name).into_iter().flat_map(Value::columns));
         }
         let indexes_in = |column: &Vec<Text>| -> FxHashMap<Text, u64> {
-            // Backwards, so that the first of equal items wins.
+            // The items are read backwards, so that the first of two equal ones wins.
             let indexes: FxHashMap<&Text, usize> =
                 column.iter().enumerate().rev().map(|(index, item)| (item, index)).collect();
             kept.clone().filter_map(|key| Some((key.clone(), *indexes.get(key)? as u64))).collect()
@@ -69,11 +76,12 @@ impl<'i, 'a> Lists<'i, 'a> {
         best.unwrap_or_else(|| kept.filter_map(|key| Some((key.clone(), key.parse().ok()?))).collect())
     }
 
-    /// The objects of the named resource, or else of the one of its type that the code has lost.
-    pub fn prior_instances(&mut self, resource: &Address) -> Indexed<PriorId> {
+    /// The objects of the named resource, or else those of the one resource of its type that the new code no longer
+    /// has.
+    pub fn prior_instances(&mut self, resource: &Address) -> Indexed {
         let (instances, target) = (self.instances, Target::Resource(resource.clone()));
         let stored = instances.priors_in(&target);
-        let named: BTreeSet<PriorId> = stored.iter().copied().chain(instances.planned_priors_in(&target)).collect();
+        let named: BTreeSet<PriorId> = stored.iter().copied().chain(instances.priors_in_plan(&target)).collect();
         let found = indexed(instances, named);
         if !found.is_empty() || !stored.is_empty() {
             return found;
@@ -84,15 +92,15 @@ impl<'i, 'a> Lists<'i, 'a> {
         self.lost.entry(resource.type_name.clone()).or_insert_with(|| indexed(instances, lost)).clone()
     }
 
-    /// The instances of the named resource, or else those that its block creates, or those of the one new block of its
-    /// type.
-    pub fn new_instances(&mut self, resource: &Address) -> Keyed<'a, PlannedId> {
+    /// The instances of the named resource. If it has none, they are those that its block creates in other module
+    /// instances, or else those of the one new block of its type.
+    pub fn new_instances(&mut self, resource: &Address) -> Keyed<'a> {
         let instances = self.instances;
         let blocks =
             self.blocks_by_type.get(&resource.type_name).into_iter().flatten().map(|&id| &instances.blocks[id]);
         let created = |address: &Address| {
-            let own = blocks.clone().filter(|block| block.address == *address).flat_map(|block| &block.planned);
-            keyed(instances, own.copied().filter(|&planned| instances.planned[planned].occupant.is_none()))
+            let all = blocks.clone().filter(|block| block.address == *address).flat_map(|block| &block.planned);
+            keyed(instances, all.copied().filter(|&planned| instances[planned].occupant.is_none()))
         };
         let gained = blocks.clone().filter(|block| block.priors.is_empty()).flat_map(|block| &block.planned).copied();
         keyed(instances, instances.planned_in(&Target::Resource(resource.clone())))
@@ -105,27 +113,27 @@ impl<'i, 'a> Lists<'i, 'a> {
 
     pub fn prior_modules(&mut self, call: &[Segment]) -> Vec<(u64, &'a [Segment])> {
         let index = |path: &'a [Segment]| Some((path.last()?.key.index()?, path));
-        self.module_instances(Side::Old, call).into_iter().filter_map(index).collect()
+        self.module_instances(PlanSide::Old, call).into_iter().filter_map(index).collect()
     }
 
     pub fn new_modules(&mut self, call: &[Segment]) -> BTreeMap<&'a Text, &'a [Segment]> {
         let named = |path: &'a [Segment]| Some((path.last()?.key.name()?, path));
-        self.module_instances(Side::New, call).into_iter().filter_map(named).collect()
+        self.module_instances(PlanSide::New, call).into_iter().filter_map(named).collect()
     }
 
     /// The new instances of a call that stays on `count`.
     pub fn counted_modules(&self, call: &[Segment]) -> BTreeMap<u64, &'a [Segment]> {
-        let paths = self.addresses_in(Side::New, call).into_iter().map(|address| &address.module[..call.len()]);
+        let paths = self.addresses_in(PlanSide::New, call).into_iter().map(|address| &address.module[..call.len()]);
         paths.filter_map(|path| Some((path.last()?.key.index()?, path))).collect()
     }
 
-    /// The instances of the named call, or else of the one call beside it that only this side has. Old ones have
-    /// indexes, and new ones keys.
-    fn module_instances(&mut self, side: Side, call: &[Segment]) -> Vec<&'a [Segment]> {
+    /// The instances of the named call, or else those of the one call beside it that only this side has. On the old
+    /// side only instances with an index count, and on the new side only those with a key.
+    fn module_instances(&mut self, side: PlanSide, call: &[Segment]) -> Vec<&'a [Segment]> {
         let Some((_, parent)) = call.split_last() else { return Vec::new() };
         let instance = |address: &'a Address| {
             let path = address.module.get(..call.len()).filter(|path| path.starts_with(parent))?;
-            matches!((side, &path[parent.len()].key), (Side::Old, Key::Index(_)) | (Side::New, Key::Name(_)))
+            matches!((side, &path[parent.len()].key), (PlanSide::Old, Key::Index(_)) | (PlanSide::New, Key::Name(_)))
                 .then_some(path)
         };
         let mut found: Vec<_> = self.addresses_in(side, call).into_iter().filter_map(instance).collect();
@@ -138,8 +146,9 @@ impl<'i, 'a> Lists<'i, 'a> {
         }
         found.extend(self.addresses_in(side, parent).into_iter().filter_map(instance));
         found.dedup();
-        let others = self.call_names(if side == Side::Old { Side::New } else { Side::Old }, parent.len());
-        found.retain(|path| !others.contains(&path[parent.len()].name));
+        let on_other_side =
+            self.call_names(if side == PlanSide::Old { PlanSide::New } else { PlanSide::Old }, parent.len());
+        found.retain(|path| !on_other_side.contains(&path[parent.len()].name));
         if found.array_windows().any(|[a, b]| a[parent.len()].name != b[parent.len()].name) {
             found.clear();
         }
@@ -147,38 +156,40 @@ impl<'i, 'a> Lists<'i, 'a> {
         found
     }
 
-    fn call_names(&mut self, side: Side, depth: usize) -> &FxHashSet<&'a Text> {
+    fn call_names(&mut self, side: PlanSide, depth: usize) -> &FxHashSet<&'a Text> {
         if !self.call_names.contains_key(&(side, depth)) {
-            let names = self.addresses_in(side, &[]).into_iter().filter_map(|own| Some(&own.module.get(depth)?.name));
+            let names =
+                self.addresses_in(side, &[]).into_iter().filter_map(|address| Some(&address.module.get(depth)?.name));
             self.call_names.insert((side, depth), names.collect());
         }
         &self.call_names[&(side, depth)]
     }
 
-    /// In order.
-    fn addresses_in(&self, side: Side, module: &[Segment]) -> Vec<&'a Address> {
+    /// The addresses that one side has in the module, in sorted order.
+    fn addresses_in(&self, side: PlanSide, module: &[Segment]) -> Vec<&'a Address> {
         let (instances, module) = (self.instances, Target::Module(module.into()));
         match side {
-            Side::Old => instances.planned_priors_in(&module).map(|own| instances.priors[own].address()).collect(),
-            Side::New => instances.planned_in(&module).map(|own| instances.planned[own].address()).collect(),
+            PlanSide::Old => instances.priors_in_plan(&module).map(|id| instances[id].address()).collect(),
+            PlanSide::New => instances.planned_in(&module).map(|id| instances[id].address()).collect(),
         }
     }
 }
 
-/// The objects that have an index, unless they lie in several resources.
-fn indexed(instances: &Instances<'_>, priors: impl IntoIterator<Item = PriorId>) -> Indexed<PriorId> {
-    let source = |prior: PriorId| &instances.priors[prior].source;
-    let found: Indexed<_> = priors.into_iter().filter_map(|prior| Some((source(prior).key.index()?, prior))).collect();
+/// The objects that have an index. The result is empty if they lie in several resources.
+fn indexed(instances: &Instances<'_>, priors: impl IntoIterator<Item = PriorId>) -> Indexed {
+    let source = |prior: PriorId| &instances[prior].source;
+    let found: Indexed = priors.into_iter().filter_map(|prior| Some((source(prior).key.index()?, prior))).collect();
     if found.array_windows().all(|[a, b]| source(a.1).is_same_resource(source(b.1))) { found } else { Rc::default() }
 }
 
-/// The instances that have a key of their own. `None` if none has a key, or they lie in several blocks.
-fn keyed<'a>(instances: &Instances<'a>, planned: impl Iterator<Item = PlannedId>) -> Option<Keyed<'a, PlannedId>> {
+/// The instances by their innermost key, leaving out a key that two of them have. `None` if no instance has a key, or
+/// if they lie in several blocks.
+fn keyed<'a>(instances: &Instances<'a>, planned: impl Iterator<Item = PlannedId>) -> Option<Keyed<'a>> {
     let (mut by_key, mut blocks) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
     for id in planned {
-        if let Some(key) = instances.planned[id].address().key_names().next_back() {
+        if let Some(key) = instances[id].address().key_names().next_back() {
             by_key.entry(key).or_default().push(id);
-            blocks.insert(instances.planned[id].block);
+            blocks.insert(instances[id].block);
         }
     }
     (blocks.len() == 1).then(|| Rc::new(by_key.into_iter().filter_map(|(key, all)| Some((key, only(all)?))).collect()))

@@ -1,7 +1,10 @@
-//! Finds the objects, modules and attributes that the hints name.
+//! Looks up the objects, modules and attributes that the hints name, and rejects a hint that does not fit the plan.
+//!
+//! `pairs.rs` handles `--pair`, `keys.rs` and `lists.rs` handle `--keys`, and `attributes.rs` handles `--match` and
+//! `--ignore`. A hint from the settings file is *stored*. It outlives its refactor, so it only warns if it does not
+//! fit.
 
 mod attributes;
-mod history;
 mod keys;
 mod lists;
 mod pairs;
@@ -14,26 +17,29 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::base::error::{Error, Result};
 use crate::base::text::Text;
 use crate::base::text::words::did_you_mean;
-use crate::matching::Trial;
-use crate::matching::instances::{Instances, PlannedId, PriorId};
-use crate::model::address::{self, Address, Key, ModulePath, Target};
+use crate::matching::{Instances, PlannedId, PriorId, Trial};
+use crate::model::address::{self, Address, Key, ModulePath, Segment, Target};
 use crate::model::hints::{Hint, Hints};
-use crate::model::history::OldItem;
+use crate::model::history::{History, OldItem};
 use crate::model::value::Mask;
-use attributes::Types;
+use attributes::{Needs, Types};
 use lists::Lists;
 
 #[derive(Default)]
 pub struct ResolvedHints {
-    /// With the flag that says so.
+    /// The pairs that hints give, each with the flag that gave it.
     pub pairs: Vec<(PriorId, PlannedId, &'static str)>,
+    /// The pairs that the old code in git gives, each with the list item that both were made for.
     pub from_old_code: Vec<(PriorId, PlannedId, Arc<OldItem>)>,
+    /// The module instances that hints move, each with its destination. The list is sorted.
     pub modules: Vec<(ModulePath, ModulePath)>,
+    /// The objects that a hint or the old code shows are meant to be destroyed.
     pub removed: FxHashSet<PriorId>,
-    /// The moves to another type or provider configuration that a plan has accepted.
+    /// The moves to another type or provider configuration that Terraform has accepted in a plan.
     pub crossings: Vec<(PriorId, PlannedId)>,
-    /// By resource type.
-    pub chosen: FxHashMap<Text, Vec<Mask>>,
+    /// For each resource type: the attributes of each `--match`.
+    pub matched: FxHashMap<Text, Vec<Mask>>,
+    /// For each resource type: the attributes that `--ignore` names.
     pub ignored: FxHashMap<Text, Mask>,
     pub warnings: Vec<String>,
 }
@@ -43,13 +49,13 @@ impl ResolvedHints {
         let mut resolved = Self::default();
         let types = LazyCell::new(|| Types::new(instances));
         resolved.each(&hints.matches, "match", |resolved, hint| {
-            for (type_name, paths) in types.attribute_paths(hint, true)? {
-                resolved.chosen.entry(type_name).or_default().push(paths);
+            for (type_name, paths) in types.attribute_paths(hint, Needs::All)? {
+                resolved.matched.entry(type_name).or_default().push(paths);
             }
             Ok(())
         })?;
         resolved.each(&hints.ignores, "ignore", |resolved, hint| {
-            for (type_name, paths) in types.attribute_paths(hint, false)? {
+            for (type_name, paths) in types.attribute_paths(hint, Needs::Any)? {
                 let ignored = resolved.ignored.entry(type_name).or_default();
                 *ignored = ignored.with(paths.paths());
             }
@@ -70,7 +76,8 @@ impl ResolvedHints {
             if is_used.next() == Some(true) {
                 return Ok(());
             }
-            let resources = for_advice(hint, all_addresses(instances)).map(|address| address.resource().to_string());
+            let resources =
+                if_advice_is_shown(hint, all_addresses(instances)).map(|address| address.resource().to_string());
             let advice = did_you_mean(&pattern.to_string(), resources, "Only `*` is special in a pattern.");
             Err(Error::new(format!("no address in the plan matches {pattern}"), advice))
         })?;
@@ -79,17 +86,53 @@ impl ResolvedHints {
         Ok(resolved)
     }
 
-    /// What verification has settled counts as told.
+    /// Whether a hint or the old code says where some object or module instance belongs.
+    pub fn moves_anything(&self) -> bool {
+        !self.pairs.is_empty() || !self.modules.is_empty() || !self.from_old_code.is_empty()
+    }
+
+    /// The module instances that a hint moves, and their destinations.
+    pub fn hinted_modules(&self) -> FxHashSet<&[Segment]> {
+        self.modules.iter().flat_map(|(from, to)| [&**from, &**to]).collect()
+    }
+
+    /// Adds what the old code shows, except where a hint speaks of the same object, instance or module instance.
+    fn add_history(&mut self, instances: &Instances<'_>, history: &History) {
+        let (hinted_priors, hinted_planned): (FxHashSet<_>, FxHashSet<_>) =
+            self.pairs.iter().map(|&(prior, planned, _)| (prior, planned)).unzip();
+        let (hinted_modules, mut pairs, mut removed) = (self.hinted_modules(), Vec::new(), Vec::new());
+        let is_in_hinted_module =
+            |address: &Address| address.module_prefixes().any(|module| hinted_modules.contains(module));
+        for (prior, object) in instances.priors.iter_enumerated() {
+            // The history has the addresses of the real state, so `origin` finds an object in a second plan too.
+            let Some(traced) = history.get(&object.origin) else { continue };
+            if hinted_priors.contains(&prior) || self.removed.contains(&prior) || is_in_hinted_module(object.address())
+            {
+                continue;
+            }
+            let Some(to) = &traced.to else {
+                removed.push(prior);
+                continue;
+            };
+            let planned =
+                instances.find_planned(to).filter(|id| !hinted_planned.contains(id) && !is_in_hinted_module(to));
+            pairs.extend(planned.map(|planned| (prior, planned, traced.item.clone())));
+        }
+        self.from_old_code = pairs;
+        self.removed.extend(removed);
+    }
+
+    /// In a second plan, the hints' moves are already made. This keeps those objects where the hints put them.
     pub fn add_trial(&mut self, instances: &Instances<'_>, trial: &Trial) {
-        let find = |address| instances.find_planned_prior(address);
-        self.pairs.extend(
-            trial.placed_by_hint.iter().filter_map(|at| Some((find(at)?, instances.find_planned(at)?, "a hint"))),
-        );
+        let find = |address| instances.find_prior_in_plan(address);
+        let stays = |address| Some((find(address)?, instances.find_planned(address)?, "a hint"));
+        self.pairs.extend(trial.placed_by_hint.iter().filter_map(stays));
         self.removed.extend(trial.removed.iter().filter_map(find));
         let crossing = |(from, to): &(Address, Address)| instances.find_prior(from).zip(instances.find_planned(to));
         self.crossings = trial.crossings.iter().filter_map(crossing).collect();
     }
 
+    /// Adds each hint of one kind. A failure is an error for a flag, and a warning for a stored hint.
     fn each<T>(
         &mut self,
         hints: &[Hint<T>],
@@ -109,20 +152,18 @@ impl ResolvedHints {
     }
 }
 
-/// The names among which to look for the one that was meant. A stored hint's error is only a warning, without advice.
-fn for_advice<T, I: IntoIterator>(hint: &Hint<T>, known: I) -> impl Iterator<Item = I::Item> + use<T, I> {
+/// The names that an error may suggest instead of a misspelt one. For a stored hint there are none, because its warning
+/// shows no advice and the search would be wasted.
+fn if_advice_is_shown<T, I: IntoIterator>(hint: &Hint<T>, known: I) -> impl Iterator<Item = I::Item> + use<T, I> {
     (!hint.is_stored).then_some(known).into_iter().flatten()
 }
 
 fn no_object<T>(instances: &Instances<'_>, hint: &Hint<T>, target: &Target) -> Error {
-    let sources = for_advice(hint, &instances.priors).map(|prior| &prior.source);
+    let sources = if_advice_is_shown(hint, &instances.priors).map(|prior| &prior.source);
     address::unknown(target, *target.key() != Key::None, "no object is at", sources)
 }
 
-fn all_addresses<'c>(instances: &'c Instances<'_>) -> impl Iterator<Item = &'c Address> {
-    instances
-        .priors
-        .iter()
-        .flat_map(|prior| [&prior.source, prior.address()])
-        .chain(instances.planned.iter().map(|planned| planned.address()))
+fn all_addresses<'i>(instances: &'i Instances<'_>) -> impl Iterator<Item = &'i Address> {
+    let old = instances.priors.iter().flat_map(|prior| [&prior.source, prior.address()]);
+    old.chain(instances.planned.iter().map(|planned| planned.address()))
 }

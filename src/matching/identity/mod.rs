@@ -1,304 +1,214 @@
-//! What identifies an object. No other file decides that.
+//! Decides what identifies an object. No file outside this folder compares roles.
+//!
+//! A value does not identify an object just because it is unique: one server may be the only `large` one. What it
+//! proves depends on how its attribute behaves across the whole block, and that is the value's [`Role`].
+//!
+//! - `role.rs` lists the roles, and gives each value its role. Read it first.
+//! - This file sums up the values that an object and an instance share, as their [`Identity`].
+//! - `conflicts.rs` weighs the values in which they differ.
+//! - `values.rs` collects the statistics that roles are derived from.
+//! - `words.rs` and `meanings.rs` say whether an attribute is called like a name or like a setting.
 
-mod called;
-mod features;
+mod conflicts;
+mod meanings;
 mod role;
+mod values;
 pub mod words;
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashSet;
-
-use super::instances::{Instances, PlannedId, PriorId};
+use super::{ByPlanned, ByPrior, Instances, PlannedId, PriorId};
 use crate::base::text::words::contains_words;
 use crate::model::address::Address;
-use crate::model::value::compare::loose_digest;
 use crate::model::value::{Path, Value};
-use features::Features;
-pub use features::{Feature, templates};
+pub use conflicts::{Conflict, Weight};
 pub use role::Role;
-use words::Meaning;
+pub use values::{AttributeValue, index_templates};
 
-/// The most attributes named for a pair that no single one decides.
+/// If no single attribute decides a pair, its reason names this many at most.
 const MOST_DECIDING: usize = 3;
-/// A shorter number is more often a port or a size than a name.
-const SHORTEST_NAMING_NUMBER: usize = 6;
 
-/// The values that a pair shares.
+/// What the values that a pair shares say about it.
 #[derive(Clone, Default)]
 pub struct Identity {
+    /// The strongest role among the shared values.
     pub role: Role,
-    /// The fewest and most readable attributes that show it.
+    /// The attributes to show as the reason for the pair.
     pub deciding: Vec<Path>,
-    /// Nothing but one number, so an edit could have produced it: one volume grows to another's old size.
+    /// Whether all rests on one short number. An edit can produce that, as when one volume grows to another's old size.
     pub is_one_number: bool,
-    /// Nothing that is called a name, in blocks without other instances to show that it is one: `"v1"`, or `3`.
-    pub is_lone_value: bool,
+    /// Whether both blocks have just one instance, and share only values such as `"v1"` or `3`. Without other instances
+    /// to compare with, nothing shows that these are names.
+    pub is_unproven: bool,
 }
 
 impl Identity {
-    /// Whether it says who the object is, and not only how it is made.
+    /// Whether it says which object this is, and not only how it is made.
     pub fn names_object(&self) -> bool {
-        self.role >= Role::Detail && !self.is_lone_value
+        self.role.tells_apart() && !self.is_unproven
+    }
+
+    /// The identity of a pair that was found through this attribute, although the instance does not share its value.
+    pub fn by_text_in(path: Option<Path>) -> Self {
+        Self { role: Role::Text, deciding: path.into_iter().collect(), ..Self::default() }
+    }
+
+    /// An output that has the object under a name proves as much as a shared text.
+    pub fn named_by_output(self) -> Self {
+        Self { role: self.role.max(Role::Text), ..self }
     }
 }
 
-/// An attribute that may identify, and in which a pair differs.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Conflict {
-    pub role: Role,
-    /// The old value turns up at another address.
-    pub is_traded: bool,
-    pub path: Path,
-    /// It is under `ignore_changes`, so the object may have drifted from the code, or be another member's.
-    pub is_ignored: bool,
-}
-
-impl Conflict {
-    /// Whether it shows that the two have different names.
-    pub fn is_other_name(self) -> bool {
-        self.role == Role::Key || (self.role >= Role::Text && !self.is_ignored)
-    }
-}
-
+/// The values of every object and instance, sorted by digest. A value that is the same throughout its resource type is
+/// left out, and so are all values of a type that the plan does not change.
 pub struct Identities<'a> {
     instances: &'a Instances<'a>,
-    features: Features<'a>,
-}
-
-/// Whether one of the address's keys is the value, is in it, or has it as a part.
-pub fn key_contains(address: &Address, leaf: &Value) -> bool {
-    let Some(text) = leaf.scalar() else { return false };
-    let has = |whole: &str, part: &str| is_word(part) && contains_words(whole, part);
-    address.key_names().any(|key| has(key, text) || has(text, key))
-}
-
-/// A single digit is more often a position than a name.
-pub fn is_word(text: &str) -> bool {
-    text.len() > 1 || text.starts_with(char::is_alphabetic)
-}
-
-fn has(features: &[Feature<'_>], own: &Feature<'_>) -> bool {
-    features.binary_search_by_key(&own.digest, |other| other.digest).is_ok()
-}
-
-/// Each kept value, and all of them at once, which finds the instances that only a combination tells apart.
-pub fn kept_digests(features: &[Feature<'_>]) -> impl Iterator<Item = u64> {
-    let kept = features.iter().filter(|feature| feature.is_kept).map(|feature| feature.digest);
-    kept.clone().chain(kept.reduce(u64::wrapping_add).map(|sum| !sum))
-}
-
-impl Feature<'_> {
-    /// Whether the attribute is called something like `name`.
-    pub fn is_called_name(&self) -> bool {
-        self.attribute.meaning == Meaning::Name
-    }
-
-    fn is_short_number(&self) -> bool {
-        let is_short = |text: &str| text.len() < SHORTEST_NAMING_NUMBER && text.parse::<f32>().is_ok();
-        self.attribute.meaning != Meaning::Name && self.leaf.scalar().is_none_or(|text| is_short(text))
-    }
-
-    /// Whether it could be an object's name, as far as its own side shows.
-    pub fn may_name(&self) -> bool {
-        self.role_with(self) >= Role::Text
-    }
-
-    /// The role of a prior value beside a planned one in the same attribute.
-    pub fn role_with(&self, planned: &Self) -> Role {
-        let (before, after) = (self.attribute, planned.attribute);
-        let keeps_all = (before.keeps_all && !before.is_alone) || (after.keeps_all && !after.is_alone);
-        let is_alone = before.is_alone && after.is_alone;
-        let is_numbered =
-            matches!((before.numbering, after.numbering), (Some(true), Some(true) | None) | (None, Some(true)));
-        match before.meaning.or(after.meaning) {
-            _ if (before.is_in_key || after.is_in_key) && self.is_unique && planned.is_unique => Role::Key,
-            Meaning::Setting => Role::Setting,
-            _ if (is_numbered || after.is_from_index) && !is_alone => Role::Index,
-            Meaning::Prose => Role::Detail,
-            _ if !(before.is_distinct && after.is_distinct && self.is_unique && planned.is_unique) => Role::Detail,
-            _ if self.is_short_number() && keeps_all => Role::Number,
-            _ if self.is_short_number() => Role::Detail,
-            Meaning::Name if !is_alone => Role::Name,
-            _ if keeps_all => Role::Name,
-            _ if after.is_edited => Role::Detail,
-            _ => Role::Text,
-        }
-    }
+    priors: ByPrior<Vec<AttributeValue<'a>>>,
+    planned: ByPlanned<Vec<AttributeValue<'a>>>,
+    /// Whether each object differs from some other in its block only in settings and position.
+    has_twin: ByPrior<bool>,
 }
 
 impl<'a> Identities<'a> {
-    pub fn new(instances: &'a Instances<'a>) -> Self {
-        Self { instances, features: Features::new(instances) }
+    pub fn of_prior(&self, prior: PriorId) -> &[AttributeValue<'a>] {
+        &self.priors[prior]
     }
 
-    pub fn of_prior(&self, prior: PriorId) -> &[Feature<'a>] {
-        &self.features.priors[prior]
+    pub fn of_planned(&self, planned: PlannedId) -> &[AttributeValue<'a>] {
+        &self.planned[planned]
     }
 
-    pub fn of_planned(&self, planned: PlannedId) -> &[Feature<'a>] {
-        &self.features.planned[planned]
-    }
-
-    /// Under `ignore_changes`, an instance shows its occupant's values whichever member it stands for. So where a list
-    /// changes its length, the values of an untouched instance yield to a neighbour that has shifted.
-    pub fn role(&self, before: &Feature<'_>, after: &Feature<'_>, planned: PlannedId) -> Role {
-        let may_be_ignored = self.instances.is_untouched_in_resized_list(planned);
-        before.role_with(after).min(if may_be_ignored { Role::Text } else { Role::Key })
+    /// The role of a value that an object shares with `planned`.
+    pub fn role(&self, before: &AttributeValue<'_>, after: &AttributeValue<'_>, planned: PlannedId) -> Role {
+        // Under `ignore_changes`, an instance shows its occupant's values even if the list has shifted. Without the
+        // `.tf` files we cannot rule that out. So in a list that changes its length, the values of an untouched
+        // instance count for less than a name, and a related object that has visibly shifted can overrule them.
+        let (instance, block) = (&self.instances[planned], self.instances.new_block(planned));
+        let may_be_ignored = instance.is_untouched()
+            && !block.written.is_read
+            && block.priors.len() != block.planned.len()
+            && instance.address().last_index().is_some();
+        if may_be_ignored { before.role_with(after).min(Role::Text) } else { before.role_with(after) }
     }
 
     /// The values that both have, each with its role.
-    pub fn shared(&self, prior: PriorId, planned: PlannedId) -> impl Iterator<Item = (Role, &Feature<'a>)> + Clone {
-        let befores = self.of_prior(prior);
-        self.of_planned(planned).iter().filter_map(move |after| {
-            let before = &befores[befores.binary_search_by_key(&after.digest, |own| own.digest).ok()?];
-            Some((self.role(before, after, planned), after))
-        })
+    pub fn shared(
+        &self,
+        prior: PriorId,
+        planned: PlannedId,
+    ) -> impl Iterator<Item = (Role, &AttributeValue<'a>)> + Clone {
+        let shared = move |after| Some((self.role(find(self.of_prior(prior), after)?, after, planned), after));
+        self.of_planned(planned).iter().filter_map(shared)
     }
 
     pub fn identify(&self, prior: PriorId, planned: PlannedId) -> Identity {
         let mut shared: Vec<_> = self.shared(prior, planned).collect();
-        let rank = |(role, own): &(Role, &Feature<'_>)| {
-            (Reverse((*role, own.is_unique, own.attribute.is_in_key)), own.position)
-        };
-        shared.sort_by_key(rank);
+        shared.sort_by_key(|(role, value)| {
+            (Reverse((*role, value.is_unique, value.attribute.is_in_key)), value.position)
+        });
         let Some(&(role, best)) = shared.first() else { return Identity::default() };
-        // A composite key, such as "pool/node", holds several values that are not unique by themselves.
-        let in_key =
-            |features: &mut dyn Iterator<Item = &Feature<'_>>| features.filter(|own| own.attribute.is_in_key).count();
-        let parts = in_key(&mut shared.iter().map(|(_, own)| *own));
-        let is_composite = parts > 1 && parts == in_key(&mut self.of_planned(planned).iter());
-        let telling = shared.iter().filter(|(role, _)| *role >= Role::Detail).count();
-        let mut deciding: Vec<Path> = shared.iter().map(|(_, own)| own.path).collect();
+
+        let mut deciding: Vec<Path> = shared.iter().map(|(_, value)| value.path).collect();
         deciding.dedup();
-        deciding.truncate(if best.is_unique && best.is_unique_everywhere { 1 } else { MOST_DECIDING });
-        let blocks = [self.instances.priors[prior].block, self.instances.planned[planned].block];
-        let [old, new] = blocks.map(|block| &self.instances.blocks[block]);
-        // The name of a lone block is its key.
-        let is_name = |feature: &Feature<'_>| {
-            let holds = |name: &str| feature.leaf.scalar().is_some_and(|text| contains_words(text, name));
-            (feature.is_called_name() && !words::is_id(feature.name))
-                || [old, new].iter().any(|block| holds(&block.address.name))
-        };
-        let is_lone_value = (Role::Detail..=Role::Text).contains(&role)
-            && (old.priors.len(), new.planned.len()) == (1, 1)
-            && !shared.iter().any(|(role, feature)| *role == Role::Text && is_name(feature));
+        deciding.truncate(if best.is_unique && best.is_unique_across_modules { 1 } else { MOST_DECIDING });
+
+        // The key `web/node-1` holds `pool` and `node`. Neither is unique, but together they are the key.
+        let in_key = shared.iter().filter(|(_, value)| value.attribute.is_in_key).count();
+        let has_whole_key =
+            in_key > 1 && in_key == self.of_planned(planned).iter().filter(|value| value.attribute.is_in_key).count();
+
+        // `subnet_id` is called like a name, but names another object.
+        let has_name = shared
+            .iter()
+            .any(|(role, value)| *role == Role::Text && value.is_called_name() && !words::is_id(value.name));
+        let are_alone =
+            self.instances.old_block(prior).priors.len() == 1 && self.instances.new_block(planned).planned.len() == 1;
         Identity {
-            is_lone_value,
             role: match role {
-                _ if is_composite => Role::Key,
-                Role::Detail if self.features.twins.contains(&prior) => Role::Index,
+                _ if has_whole_key => Role::Key,
+                // Its twin has the same details, so only the position can have chosen between the two.
+                Role::Detail if self.has_twin[prior] => Role::Index,
                 _ => role,
             },
             deciding,
-            is_one_number: role == Role::Detail && telling == 1 && best.is_short_number(),
+            is_one_number: role == Role::Detail
+                && best.is_short_number()
+                && shared.iter().filter(|(role, _)| role.tells_apart()).count() == 1,
+            is_unproven: are_alone && role.tells_apart() && !role.is_name() && !has_name,
         }
     }
 
-    /// Whether the values that `rival` shares identify it, and better than those that `pair` shares.
-    pub fn is_better_named(&self, rival: (PriorId, PlannedId), pair: (PriorId, PlannedId)) -> bool {
+    /// Another resource type has other attributes, so a name counts in whichever attribute it stands.
+    pub fn identify_across_types(&self, prior: PriorId, planned: PlannedId) -> Identity {
+        let is_kept =
+            |before: &&AttributeValue<'_>| self.of_planned(planned).iter().any(|after| after.leaf == before.leaf);
+        let names = self.of_prior(prior).iter().filter(|value| value.may_be_name()).filter(is_kept);
+        Identity::by_text_in(names.min_by_key(|name| name.position).map(|name| name.path))
+    }
+
+    /// Whether the values that `rival` shares identify it, and do so better than those that `pair` shares.
+    pub fn is_better_identified(&self, rival: (PriorId, PlannedId), pair: (PriorId, PlannedId)) -> bool {
         let rank = |(prior, planned): (PriorId, PlannedId)| {
             let identity = self.identify(prior, planned);
-            (identity.role >= Role::Detail && !identity.is_one_number)
-                .then(|| (identity.role, self.shares_name(prior, planned), self.instances.agree(prior, planned)))
+            (identity.role.tells_apart() && !identity.is_one_number)
+                .then(|| (identity.role, self.share_name(prior, planned), self.instances.agree(prior, planned)))
         };
         rank(rival) > rank(pair)
     }
 
-    /// Whether both have a value that the key holds, or one that is distinct and called like a name.
-    fn shares_name(&self, prior: PriorId, planned: PlannedId) -> bool {
-        self.shared(prior, planned)
-            .any(|(role, feature)| role == Role::Key || (role >= Role::Text && feature.is_called_name()))
+    /// Whether they share a value that is in the key, or a distinct one in an attribute that is called like a name.
+    fn share_name(&self, prior: PriorId, planned: PlannedId) -> bool {
+        self.shared(prior, planned).any(|(role, value)| role.is_key() || (role.may_be_name() && value.is_called_name()))
     }
 
-    /// Another type has other attributes, so a name counts wherever it stands.
-    pub fn identify_across_types(&self, prior: PriorId, planned: PlannedId) -> Identity {
-        let is_kept =
-            |own: &&Feature<'_>| own.may_name() && self.of_planned(planned).iter().any(|after| after.leaf == own.leaf);
-        let name = self.of_prior(prior).iter().filter(is_kept).min_by_key(|own| own.position);
-        Identity { role: Role::Text, deciding: name.map(|own| own.path).into_iter().collect(), ..Identity::default() }
-    }
-
-    /// The differences that may mean that the two are different objects, one for each value.
-    ///
-    /// One that the refactor makes everywhere, as when every `Name` tag gets a prefix, counts only as a [`Role::Detail`].
-    /// A value that some members take over from others, while one value goes and another comes, is a size that grows.
-    pub fn conflicts(&self, prior: PriorId, planned: PlannedId) -> Vec<Conflict> {
-        let (befores, afters) = (self.of_prior(prior), self.of_planned(planned));
-        let mut changed: Vec<_> = afters.iter().filter(|after| !has(befores, after)).collect();
-        if changed.is_empty() {
-            return Vec::new();
-        }
-        let is_in_key = |own: &Feature<'_>| key_contains(self.instances.planned[planned].address(), own.leaf);
-        // A list may gain and lose items, but not the one that the key holds.
-        let agreeing: FxHashSet<Path> = self.shared(prior, planned).map(|(_, own)| own.path).collect();
-        changed.retain(|after| !agreeing.contains(&after.path) || is_in_key(after));
-        changed.sort_unstable_by_key(|after| after.path);
-        let mut seen = FxHashSet::default();
-        let conflict = |before: &Feature<'_>| {
-            let after = changed[changed.binary_search_by_key(&before.path, |after| after.path).ok()?];
-            let (was, now) = (before.attribute, after.attribute);
-            let role = match before.role_with(after) {
-                _ if now.keeps_some && is_in_key(after) && !is_in_key(before) => Role::Key,
-                role if role < Role::Number || (was.is_numbered() && was.is_alone) => return None,
-                Role::Number if now.is_ignored => return None,
-                role if now.is_ignored && role < Role::Key && self.shares_name(prior, planned) => return None,
-                role if was.is_alone && now.is_alone => role,
-                _ if !was.keeps_some && !now.keeps_some && was.is_numbered() => return None,
-                _ if !was.keeps_some && !now.keeps_some => Role::Detail,
-                Role::Text if before.is_kept || after.is_kept => return None,
-                role => role,
-            };
-            seen.insert(loose_digest(before.leaf)).then_some(Conflict {
-                role,
-                is_traded: before.is_kept,
-                path: before.path,
-                is_ignored: now.is_ignored,
-            })
-        };
-        befores.iter().filter(|before| !has(afters, before)).filter_map(conflict).collect()
-    }
-
-    /// Whether the object has every value that the key holds.
+    /// Whether the object has every value that the instance's key holds, leaving out values that no object has.
     pub fn fits_key(&self, prior: PriorId, planned: PlannedId) -> bool {
-        let mut in_key = self.of_planned(planned).iter().filter(|own| own.attribute.is_in_key && own.is_kept);
-        in_key.all(|own| has(self.of_prior(prior), own))
+        let mut in_key = self.of_planned(planned).iter().filter(|value| value.attribute.is_in_key && value.is_kept);
+        in_key.all(|value| has(self.of_prior(prior), value))
     }
 
     pub fn differ_only_in_settings(&self, prior: PriorId, planned: PlannedId) -> bool {
-        let is_setting = |own: &Feature<'_>| own.attribute.meaning == Meaning::Setting;
-        self.of_planned(planned).iter().all(|after| is_setting(after) || has(self.of_prior(prior), after))
+        self.of_planned(planned).iter().all(|after| after.is_called_setting() || has(self.of_prior(prior), after))
     }
 
-    /// The identifying values that no new instance is known to have, though other members keep theirs or the keys
-    /// hold them.
-    pub fn lost_values(&self, prior: PriorId) -> impl Iterator<Item = &Feature<'a>> {
-        self.of_prior(prior).iter().filter(move |value| {
-            let (attribute, origin) = (value.attribute, &self.instances.priors[prior].origin);
-            let is_named = attribute.is_compared && attribute.is_in_key && key_contains(origin, value.leaf);
-            !value.is_kept && value.may_name() && (attribute.keeps_some || is_named)
-        })
-    }
-
-    /// The strongest of [`Self::lost_values`].
-    pub fn lost(&self, prior: PriorId) -> Option<Conflict> {
-        let conflict = |value: &Feature<'_>| Conflict {
-            role: value.role_with(value),
-            is_traded: false,
-            path: value.path,
-            is_ignored: false,
-        };
-        self.lost_values(prior).map(conflict).max()
-    }
-
-    /// The attribute that a person would know the object by.
+    /// The attribute that a person would recognise the object by, and its role. The best one is set by the code, has a
+    /// value that disappears with the object, and is called like a name.
     pub fn label(&self, prior: PriorId) -> Option<(Role, Path)> {
-        let rank = |own: &&Feature<'_>| {
-            let attribute = own.attribute;
-            let is_named = attribute.meaning == Meaning::Name && &**own.name != "id";
-            (attribute.is_compared, !own.is_kept, is_named, own.role_with(own), Reverse(own.position))
+        let rank = |value: &&AttributeValue<'_>| {
+            let is_called_name = value.is_called_name() && &**value.name != "id";
+            (value.attribute.is_on_both_sides, !value.is_kept, is_called_name, value.role(), Reverse(value.position))
         };
-        let best = self.of_prior(prior).iter().filter(|own| own.role_with(own) >= Role::Index).max_by_key(rank)?;
-        Some((if best.attribute.is_compared { best.role_with(best) } else { Role::Setting }, best.path))
+        let best = self.of_prior(prior).iter().filter(|value| !value.role().is_setting()).max_by_key(rank)?;
+        // A computed value such as `id` is worth showing, but identifies no instance of the new code.
+        Some((if best.attribute.is_on_both_sides { best.role() } else { Role::Setting }, best.path))
     }
+}
+
+fn find<'v, 'a>(values: &'v [AttributeValue<'a>], wanted: &AttributeValue<'_>) -> Option<&'v AttributeValue<'a>> {
+    values.binary_search_by_key(&wanted.digest, |value| value.digest).ok().map(|position| &values[position])
+}
+
+fn has(values: &[AttributeValue<'_>], wanted: &AttributeValue<'_>) -> bool {
+    find(values, wanted).is_some()
+}
+
+/// The digest of each value that the other side of the plan has too, and one digest for all of those together. The last
+/// one finds the instances that only a combination tells apart, such as a protocol and a port.
+pub fn kept_digests(values: &[AttributeValue<'_>]) -> impl Iterator<Item = u64> {
+    let kept = values.iter().filter(|value| value.is_kept).map(|value| value.digest);
+    // The sum is inverted, so that it differs from the digest of a single value.
+    kept.clone().chain(kept.reduce(u64::wrapping_add).map(|sum| !sum))
+}
+
+/// Whether a key of the address and the value are equal, or one is a part of the other. The key `web` goes with the
+/// value `web.example.com`, and so does the key `web:80` with the value `web`.
+pub fn key_contains(address: &Address, leaf: &Value) -> bool {
+    let Some(text) = leaf.scalar() else { return false };
+    let contains = |whole: &str, part: &str| is_word(part) && contains_words(whole, part);
+    address.key_names().any(|key| contains(key, text) || contains(text, key))
+}
+
+/// Anything but a single digit or symbol is a word. A single digit is more often a position than a name.
+pub fn is_word(text: &str) -> bool {
+    text.len() > 1 || text.starts_with(char::is_alphabetic)
 }

@@ -1,4 +1,13 @@
-//! The roles that a value can have, and the questions that the rest of the program may ask about one.
+//! The roles that a value can have, the questions that may be asked about a role, and how a value gets its role.
+
+use std::cmp::Reverse;
+
+use super::AttributeValue;
+use super::values::Numbering;
+use super::words::Meaning;
+
+/// A number with fewer digits is more often a port or a size than a name.
+const SHORTEST_NAMING_NUMBER: usize = 6;
 
 /// How much it proves that an existing object and a planned instance have the same value. The weakest role comes first.
 ///
@@ -69,5 +78,71 @@ impl Role {
     /// Whether a value with this role proves more than a value with the other role.
     pub fn outranks(self, other: Self) -> bool {
         self > other
+    }
+
+    /// A hint, the old code and a key that has not changed each say as much about an object as a value in its key.
+    pub const GIVEN: Self = Self::Key;
+}
+
+impl AttributeValue<'_> {
+    /// The role of this old value, given the new side's value in the same attribute. The first rule that applies
+    /// decides.
+    pub fn role_with(&self, planned: &Self) -> Role {
+        let (before, after) = (self.attribute, planned.attribute);
+        let meaning = before.meaning.or(after.meaning);
+        let is_unique = self.is_unique && planned.is_unique;
+        // A block with one instance shows neither a series nor a set of values that are all kept.
+        let are_alone = before.is_alone && after.is_alone;
+        let keeps_all = (before.keeps_all && !before.is_alone) || (after.keeps_all && !after.is_alone);
+        let numberings = [before.numbering, after.numbering];
+        let follows_index = after.is_from_index
+            || (numberings.contains(&Numbering::FollowsIndex) && !numberings.contains(&Numbering::Independent));
+
+        if is_unique && (before.is_in_key || after.is_in_key) {
+            Role::Key
+        } else if meaning == Meaning::Setting {
+            Role::Setting
+        } else if follows_index && !are_alone {
+            Role::Index
+        } else if meaning == Meaning::Prose || !(is_unique && before.is_distinct && after.is_distinct) {
+            Role::Detail
+        } else if self.is_short_number() {
+            if keeps_all { Role::Number } else { Role::Detail }
+        } else if keeps_all || (meaning == Meaning::Name && !are_alone) {
+            Role::Name
+        } else {
+            Role::Text
+        }
+    }
+
+    /// The value's role as far as its side of the plan shows it.
+    pub fn role(&self) -> Role {
+        self.role_with(self)
+    }
+
+    /// A key for sorting that puts the value with the strongest role first.
+    pub fn strongest_first(&self) -> impl Ord + use<> {
+        (Reverse(self.role()), self.position)
+    }
+
+    pub fn may_be_name(&self) -> bool {
+        self.role().may_be_name()
+    }
+
+    pub fn is_called_name(&self) -> bool {
+        self.attribute.meaning == Meaning::Name
+    }
+
+    pub fn is_called_setting(&self) -> bool {
+        self.attribute.meaning == Meaning::Setting
+    }
+
+    pub fn follows_index(&self) -> bool {
+        self.attribute.numbering == Numbering::FollowsIndex
+    }
+
+    pub(super) fn is_short_number(&self) -> bool {
+        let is_short = |text: &str| text.len() < SHORTEST_NAMING_NUMBER && text.parse::<f32>().is_ok();
+        !self.is_called_name() && self.leaf.scalar().is_none_or(|text| is_short(text))
     }
 }

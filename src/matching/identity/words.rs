@@ -1,18 +1,19 @@
-//! What the last word of an attribute's name says about its values. `docs/matching.md` lists these words.
+//! Guesses what an attribute holds from the last word of its name. `docs/matching.md` lists these words.
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Meaning {
-    /// Says how an object is made, and not which one it is, even where every instance has its own.
+    /// The value says how an object is made and not which one it is, even if each instance has a different one.
     Setting,
-    /// May mention the member, but is reworded freely.
+    /// The value is free text. It may mention the member, but people reword it at any time.
     Prose,
-    /// Names the object, even if it is a number.
+    /// The value names the object, even if it is a number.
     Name,
     #[default]
     Unknown,
 }
 
 impl Meaning {
+    /// This meaning, or the fallback if this one is unknown.
     pub fn or(self, fallback: Self) -> Self {
         if self == Self::Unknown { fallback } else { self }
     }
@@ -32,7 +33,7 @@ fn last_word(attribute: &str) -> String {
     attribute[start.last().unwrap_or(0)..].to_ascii_lowercase()
 }
 
-/// An attribute such as `subnet_id` tells members apart, but what it names is often another object.
+/// Whether the attribute is called something like `subnet_id`.
 pub fn is_id(attribute: &str) -> bool {
     matches!(last_word(attribute).as_str(), "id" | "ids")
 }
@@ -44,7 +45,8 @@ pub fn meaning(attribute: &str) -> Meaning {
     lists.into_iter().find(|(words, _)| is_in(words)).map_or(Meaning::Unknown, |(_, meaning)| meaning)
 }
 
-/// Whether a variable or a collection is called like its settings: `sizes` or `size_by_name`, but not `cidr_by_zone`.
+/// Whether the name of a collection says that its items are settings. `sizes` and `size_by_name` do, and
+/// `cidr_by_zone` does not.
 pub fn holds_settings(collection: &str) -> bool {
     let items = ["_by_", "_per_", "_for_"].iter().find_map(|link| Some(collection.split_once(link)?.0));
     meaning(items.unwrap_or(collection)) == Meaning::Setting

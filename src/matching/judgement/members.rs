@@ -1,283 +1,285 @@
-//! Who a pair is: what identifies its member, against what in that member speaks against it.
+//! Checks whether a move takes the right object.
+//!
+//! An object is not judged alone, because the objects of a member stand or fall together. A password has no name, but
+//! it is Ann's if the user that refers to it is Ann. [`MemberJudge::objection`] lists the rules.
 
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::Objection;
 use crate::base::parallel;
 use crate::base::text::mix;
-use crate::matching::assignment::{Assignment, Pair};
-use crate::matching::doubt::{Doubt, Evidence};
-use crate::matching::identity::{Conflict, Role};
-use crate::matching::instances::{BlockId, ByPrior, PlannedId, PriorId};
-use crate::matching::members::{alike, join};
+use crate::matching::identity::{Conflict, Weight};
+use crate::matching::members::join;
 use crate::matching::references::Strength;
+use crate::matching::{Assignment, BlockId, ByPrior, Doubt, Evidence, Pair, PlannedId, PriorId, Role};
 use crate::model::address::Address;
 use crate::model::history::OldItem;
 
-pub enum Ruling {
-    Holds,
-    Doubted(Doubt),
-    /// The pair is dropped, and so is all that rests on it.
-    Refuted(Doubt),
-}
-
 pub struct MemberJudge<'j, 'a> {
     assignment: &'j Assignment<'a>,
-    /// The strongest identity among the pairs that stay together with each object.
-    roles: ByPrior<Role>,
-    /// The strongest conflict in each member, and the object that has it.
+    /// For each object: the strongest role among the objects that are in its member both before and after the moves.
+    member_roles: ByPrior<Role>,
+    /// For each member: its strongest conflict, and the object that has it.
     conflicts: FxHashMap<PriorId, (Conflict, PriorId)>,
-    /// For each block: whether one of its objects is left over, and one of its addresses.
-    left_over: Vec<(bool, bool)>,
-    /// The blocks in which more than a setting or an index tells some instance from the others.
-    identified: FxHashSet<BlockId>,
-    /// The members in which some pair says who its object is.
-    named: FxHashSet<PriorId>,
+    /// The members in which some pair has a name or a hint.
+    named_members: FxHashSet<PriorId>,
+    blocks_with_unpaired_object: FxHashSet<BlockId>,
+    blocks_with_free_instance: FxHashSet<BlockId>,
+    /// The new blocks in which more than a setting or an index tells some instance apart.
+    blocks_with_identity: FxHashSet<BlockId>,
 }
 
 impl<'j, 'a> MemberJudge<'j, 'a> {
     pub fn new(assignment: &'j Assignment<'a>) -> Self {
-        let instances = assignment.instances;
-        let left_over = instances.blocks.iter().map(|block| {
-            let has_open = block.priors.iter().any(|&prior| assignment.is_open(prior));
-            (has_open, block.planned.iter().any(|&planned| assignment.is_free(planned)))
-        });
-        let (roles, left_over) = (member_roles(assignment), left_over.collect());
-        let identified = assignment.pairs().filter(|pair| pair.identity.role >= Role::Detail);
-        let identified = identified.map(|pair| instances.planned[pair.planned].block).collect();
+        let (instances, member_of) = (assignment.instances, &assignment.members.of);
         let named = assignment.pairs().filter(|pair| pair.identity.names_object() || pair.is_hinted);
-        let named = named.map(|pair| assignment.members.of[pair.prior]).collect();
-        let mut judge = Self { assignment, roles, conflicts: FxHashMap::default(), left_over, identified, named };
+        let told_apart = assignment.pairs().filter(|pair| pair.identity.role.tells_apart());
+        let mut judge = Self {
+            assignment,
+            member_roles: member_roles(assignment),
+            conflicts: FxHashMap::default(),
+            named_members: named.map(|pair| member_of[pair.prior]).collect(),
+            blocks_with_unpaired_object: assignment.unpaired().map(|prior| instances[prior].block).collect(),
+            blocks_with_free_instance: assignment.free().map(|planned| instances[planned].block).collect(),
+            blocks_with_identity: told_apart.map(|pair| instances[pair.planned].block).collect(),
+        };
         let priors: Vec<PriorId> = instances.priors.indices().collect();
-        let found: Vec<_> =
-            parallel::map(&priors, |&prior| Some((judge.own_conflict(prior)?, prior))).flatten().collect();
-        for own in found {
-            judge
-                .conflicts
-                .entry(assignment.members.of[own.1])
-                .and_modify(|known| *known = own.max(*known))
-                .or_insert(own);
+        let conflicts: Vec<_> =
+            parallel::map(&priors, |&prior| Some((judge.conflict_of(prior)?, prior))).flatten().collect();
+        for (conflict, prior) in conflicts {
+            let strongest = judge.conflicts.entry(member_of[prior]).or_insert((conflict, prior));
+            *strongest = (conflict, prior).max(*strongest);
         }
         judge
     }
 
-    /// An identifying value that changes, or that leaves while a newcomer takes its place.
-    fn own_conflict(&self, prior: PriorId) -> Option<Conflict> {
-        let (assignment, identities) = (self.assignment, self.assignment.identities);
-        let Some(pair) = assignment.pair(prior) else {
-            let block = &assignment.instances.blocks[assignment.instances.priors[prior].block];
-            let has_newcomer = block.planned.is_empty() || self.left_over[assignment.instances.priors[prior].block].1;
-            return identities.lost(prior).filter(|_| has_newcomer);
-        };
-        // A lone object that keeps its referrers is the same one, whatever becomes of its tags.
-        let is_vouched_for = || {
-            let is_lone =
-                assignment.instances.blocks[assignment.instances.planned[pair.planned].block].planned.len() == 1;
-            let verdict = assignment.verdict(prior, pair.planned);
-            let mut referrers = verdict.agreeing().filter(|(check, _)| check.is_backwards);
-            is_lone && referrers.any(|(_, other)| !assignment.is_moving(other))
-        };
-        let conflict = identities.conflicts(prior, pair.planned).into_iter().max();
-        conflict.filter(|_| {
-            assignment.is_moving(prior)
-                && !matches!(pair.evidence, Evidence::Hint(_) | Evidence::OldCode(_))
-                && !is_vouched_for()
+    /// The first rule that objects to the move decides.
+    pub fn objection(&self, pair: &Pair) -> Option<Objection> {
+        if let Evidence::OldCode(item) = &pair.evidence {
+            return self.old_code_doubt(pair, item).map(Objection::Doubt);
+        }
+        self.member_changes_name(pair).or_else(|| self.refers_to_other_member(pair)).or_else(|| {
+            let doubt = (self.leaves_its_member(pair))
+                .or_else(|| self.may_be_edit(pair))
+                .or_else(|| self.lacks_identity(pair))
+                .or_else(|| self.may_be_other_block(pair));
+            doubt.map(Objection::Doubt)
         })
     }
 
-    pub fn rule(&self, pair: &Pair) -> Ruling {
-        if let Evidence::OldCode(item) = &pair.evidence {
-            return self.old_code_doubt(pair, item).map_or(Ruling::Holds, Ruling::Doubted);
+    /// The strongest sign in one object that its member is being exchanged for another.
+    fn conflict_of(&self, prior: PriorId) -> Option<Conflict> {
+        let (assignment, instances) = (self.assignment, self.assignment.instances);
+        let Some(pair) = assignment.pair(prior) else {
+            // The object's name disappears. That matters only if a new member may be taking its place.
+            let may_be_succeeded = instances.old_block(prior).planned.is_empty()
+                || self.blocks_with_free_instance.contains(&instances[prior].block);
+            return assignment.identities.lost_name(prior).filter(|_| may_be_succeeded);
+        };
+        if !assignment.is_moving(prior) || matches!(pair.evidence, Evidence::Hint(_) | Evidence::OldCode(_)) {
+            return None;
         }
-        let rules =
-            [Self::other_identity, Self::split_member, Self::may_be_edit, Self::no_identity, Self::may_be_rename];
-        let mut rulings = rules.iter().map(|rule| rule(self, pair));
-        rulings.find(|ruling| !matches!(ruling, Ruling::Holds)).unwrap_or(Ruling::Holds)
+        // The only instance of a block is the same object if an unmoved resource refers to it before and after.
+        let keeps_its_referrer = || {
+            let checks = assignment.check_references(prior, pair.planned);
+            instances.new_block(pair.planned).planned.len() == 1
+                && checks.agreeing().any(|(check, referrer)| check.is_incoming && !assignment.is_moving(referrer))
+        };
+        assignment.identities.conflicts(prior, pair.planned).into_iter().max().filter(|_| !keeps_its_referrer())
     }
 
-    /// The old code shows the item, and not that a block with another name is the same block. A value that changes was
-    /// edited. One that goes to another member speaks against the pair, unless the item shows that edit too.
+    /// The old code has shown which list item the object was made for. Three things can still be wrong.
     fn old_code_doubt(&self, pair: &Pair, item: &OldItem) -> Option<Doubt> {
         let instances = self.assignment.instances;
-        let (from, to) = (&instances.priors[pair.prior].origin, instances.planned[pair.planned].address());
-        let mut conflicts = self.assignment.identities.conflicts(pair.prior, pair.planned).into_iter();
+        let (object, to) = (&instances[pair.prior], instances[pair.planned].address());
+        // The object's name goes to another instance, and no edit of the item explains that.
         let is_unexplained = |conflict: &Conflict| {
-            !item.edited.are_in(instances.priors[pair.prior].value(), |path| path == conflict.path)
+            conflict.is_traded
+                && conflict.is_other_name()
+                && !item.edited.are_in(object.value(), |path| path == conflict.path)
         };
         if let Some(conflict) =
-            conflicts.find(|conflict| conflict.is_traded && conflict.is_other_name() && is_unexplained(conflict))
+            self.assignment.identities.conflicts(pair.prior, pair.planned).into_iter().find(is_unexplained)
         {
             let attribute = instances.attribute_name(pair.prior, conflict.path);
-            return Some(Doubt::OtherIdentity { address: from.clone(), attribute });
+            return Some(Doubt::OtherIdentity { address: object.origin.clone(), attribute });
         }
-        let may_be_rename = is_renamed(from, to) && pair.identity.role < Role::Detail;
-        item.caveat.clone().map(Doubt::OldCode).or(may_be_rename.then_some(Doubt::MayBeRename))
+        // The commit may not be the one that made the state.
+        if let Some(caveat) = &item.caveat {
+            return Some(Doubt::OldCode(caveat.clone()));
+        }
+        // A block with another name may count the same list and yet do something else.
+        (is_renamed(&object.origin, to) && !pair.identity.role.tells_apart()).then_some(Doubt::MayBeRename)
     }
 
-    /// A leaver takes its key along, however well that would suit the newcomer.
-    fn other_identity(&self, pair: &Pair) -> Ruling {
-        let Some(&(conflict, at)) = self.conflicts.get(&self.assignment.members.of[pair.prior]) else {
-            return Ruling::Holds;
-        };
-        let (instances, role) = (self.assignment.instances, self.roles[pair.prior]);
+    /// Bob's user goes and Cy's comes. Then Bob's key must not move to Cy, even if both keys have the same algorithm.
+    fn member_changes_name(&self, pair: &Pair) -> Option<Objection> {
+        let instances = self.assignment.instances;
+        let &(conflict, object) =
+            self.conflicts.get(&self.assignment.members.of[pair.prior]).filter(|_| !pair.is_hinted)?;
         let doubt = || {
             let (address, attribute) =
-                (instances.priors[at].origin.clone(), instances.attribute_name(at, conflict.path));
+                (instances[object].origin.clone(), instances.attribute_name(object, conflict.path));
             match conflict.is_ignored {
                 true => Doubt::IgnoredIdentity { address, attribute },
                 false => Doubt::OtherIdentity { address, attribute },
             }
         };
-        let (is_name, is_named) = (conflict.role >= Role::Text, role >= Role::Text);
-        // Text that all members keep may show that a key was renamed. Against a key, text that comes and goes does not.
-        let is_weaker = role < if conflict.role == Role::Key { Role::Name } else { Role::Text };
-        let is_outweighed = match role {
-            Role::Key => conflict.role < Role::Key || at != pair.prior,
-            // A number that every member keeps may be the identity, and the text a setting that goes up a ladder.
-            Role::Text => conflict.role < Role::Number,
-            _ => is_named && !is_name,
-        };
-        match () {
-            () if pair.is_hinted || is_outweighed => Ruling::Holds,
-            () if conflict.is_other_name() && is_weaker => Ruling::Refuted(doubt()),
-            () => Ruling::Doubted(doubt()),
+        match conflict.weigh(self.member_roles[pair.prior], object == pair.prior) {
+            Weight::Outweighed => None,
+            Weight::RaisesDoubt => Some(Objection::Doubt(doubt())),
+            Weight::Refutes => Some(Objection::Refutation(doubt())),
         }
     }
 
-    /// An object that nothing identifies does not leave the rest of its member.
-    fn split_member(&self, pair: &Pair) -> Ruling {
-        let (assignment, members) = (self.assignment, self.assignment.members);
-        let role = pair.identity.role;
-        let verdict = assignment.verdict(pair.prior, pair.planned);
-        let is_found_by_values = pair.evidence == Evidence::Values;
-        let is_unsupported = role < Role::Detail
-            && verdict.conflicts(if is_found_by_values { Strength::SameKey } else { Strength::Guess });
-        if let Some(check) = verdict.conflicting().next().filter(|_| is_unsupported && verdict.refutes()) {
-            let (attribute, is_backwards) = (check.link.attribute.clone(), check.is_backwards);
-            return Ruling::Refuted(Doubt::OtherReference { attribute, is_backwards });
+    /// A backup without a name that refers to Ann's database is not the instance that will refer to Bob's.
+    fn refers_to_other_member(&self, pair: &Pair) -> Option<Objection> {
+        if pair.identity.role.tells_apart() {
+            return None;
         }
-        let (Some(from), Some(to)) = (members.prior_items[pair.prior], members.planned_items[pair.planned]) else {
-            return Ruling::Holds;
-        };
-        let is_elsewhere = |leader: &&Pair| {
-            let goes_to = members.planned_items[leader.planned];
-            leader.identity.role.outranks(role) && goes_to.is_some_and(|item| item.in_step != to.in_step)
-        };
-        let is_sure = role.is_number() || role >= Role::Name || verdict.agreeing().next().is_some();
-        match assignment.leader(from.in_step).filter(|_| !is_sure).filter(is_elsewhere) {
-            Some(leader) => {
-                Ruling::Doubted(Doubt::SplitsMember(assignment.instances.priors[leader.prior].origin.clone()))
-            }
-            None => Ruling::Holds,
-        }
+        // A guessed reference does not overrule equal values.
+        let weakest = if pair.evidence == Evidence::Values { Strength::SameKey } else { Strength::Guess };
+        let checks = self.assignment.check_references(pair.prior, pair.planned);
+        let check = checks.conflicting().find(|check| check.link.strength >= weakest)?;
+        let (attribute, is_incoming) = (check.link.attribute.clone(), check.is_incoming);
+        Some(Objection::Refutation(Doubt::OtherReference { attribute, is_incoming }))
     }
 
-    /// Updates that look like a shift may be just the edits that the plan says they are.
-    fn may_be_edit(&self, pair: &Pair) -> Ruling {
-        let (instances, role) = (self.assignment.instances, self.roles[pair.prior]);
-        let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
-        let is_named = |planned: PlannedId| {
-            instances.planned[planned].occupant.is_some() && !instances.planned[planned].is_held_by_position
+    /// `disk[0]` is to go to `["bob"]`, but the better identified `server[0]` goes to `["ann"]`.
+    fn leaves_its_member(&self, pair: &Pair) -> Option<Doubt> {
+        let (assignment, members, role) = (self.assignment, self.assignment.members, pair.identity.role);
+        let (from, to) = (members.prior_items[pair.prior]?, members.planned_items[pair.planned]?);
+        let leader = assignment.leader(from.across_blocks).filter(|leader| leader.identity.role.outranks(role))?;
+        let goes_elsewhere = members.planned_items[leader.planned]?.across_blocks != to.across_blocks;
+        // A name, a number that all members keep, or an agreeing reference is reason enough to go another way.
+        let has_reason = || {
+            role.is_name()
+                || role.is_number()
+                || assignment.check_references(pair.prior, pair.planned).agreeing().next().is_some()
         };
-        let displaces_named = is_named(pair.planned) || prior.planned_at.is_some_and(is_named);
-        let is_edit =
-            instances.is_edit_in_place(pair.planned) && planned.change.previous.is_none() && role < Role::Name;
-        let is_doubted = prior.planned_at != Some(pair.planned)
-            && !pair.is_hinted
-            && (is_edit || (displaces_named && role < Role::Key));
-        if is_doubted { Ruling::Doubted(Doubt::MayBeEdit) } else { Ruling::Holds }
+        (goes_elsewhere && !has_reason())
+            .then(|| Doubt::SplitsMember(assignment.instances[leader.prior].origin.clone()))
     }
 
-    /// Pairs that were found through a neighbour need none of their own: they fall with that neighbour.
-    fn no_identity(&self, pair: &Pair) -> Ruling {
-        let (instances, role) = (self.assignment.instances, self.roles[pair.prior]);
-        let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
-        let is_same_block = if prior.was_moved() {
-            prior.origin.block() == planned.address().block()
-        } else {
-            prior.block == planned.block
-        };
-        let ((has_leaver, _), (_, has_newcomer)) = (self.left_over[prior.block], self.left_over[planned.block]);
-        let is_lone = instances.blocks[prior.block].priors.len() == 1
-            && instances.blocks[planned.block].planned.len() == 1
-            && prior.origin.key_names().next().is_none();
+    /// The plan may mean just what it says, and the values were edited.
+    fn may_be_edit(&self, pair: &Pair) -> Option<Doubt> {
+        let (instances, role) = (self.assignment.instances, self.member_roles[pair.prior]);
+        let (present, instance) = (instances[pair.prior].planned_at, &instances[pair.planned]);
+        if pair.is_hinted || present == Some(pair.planned) {
+            return None;
+        }
+        // A list keeps its length and is updated in place, as from `a, b, c` to `b, c, d`. Only a name shows a shift.
+        let is_update =
+            instances.is_edit_in_place(pair.planned) && instance.change.previous.is_none() && !role.is_name();
+
+        // The move takes an object from a key such as `["ann"]`, or displaces one there. Only the key can justify that.
+        let is_held_by_name =
+            |planned: PlannedId| instances[planned].occupant.is_some() && !instances[planned].is_held_by_position;
+        let overrules_key = (is_held_by_name(pair.planned) || present.is_some_and(is_held_by_name)) && !role.is_key();
+        (is_update || overrules_key).then_some(Doubt::MayBeEdit)
+    }
+
+    /// Checks the kinds of evidence that may say nothing about which object it is. A pair that was found through a
+    /// reference or a module instance is not checked, because it shares the doubts of the pair that it rests on.
+    fn lacks_identity(&self, pair: &Pair) -> Option<Doubt> {
         let items = &self.assignment.members.prior_items;
-        let doubt = match (&pair.evidence, role) {
+        match pair.evidence {
             _ if pair.is_hinted => None,
-            // Within one module instance, there is only one list.
-            (&Evidence::InStep(leader), _) if items[leader] == items[pair.prior] => None,
-            (Evidence::InStep(_), _) if pair.identity.role < Role::Detail => Some(Doubt::InStep),
-            (Evidence::OnlyCandidate, Role::Setting)
-                if is_same_block || prior.origin.name == planned.address().name && !pair.rests_on.is_empty() =>
-            {
-                None
+            // Two objects in one module instance surely belong to one item. For two blocks, that is an assumption.
+            Evidence::InStep(leader) if items[leader] != items[pair.prior] && !pair.identity.role.tells_apart() => {
+                Some(Doubt::InStep)
             }
-            (Evidence::OnlyCandidate, _) if role.is_setting() => Some(Doubt::MayBeRename),
-            (Evidence::Values, Role::Setting) if is_same_block && is_lone => None,
-            // With no deciding value, it may be the one that has 0 or "" where the others have their numbers or names.
-            (Evidence::Values, Role::Setting)
-                if !pair.identity.deciding.is_empty() || !self.identified.contains(&planned.block) =>
-            {
-                Some(Doubt::NoIdentity)
+            Evidence::OnlyCandidate if self.member_roles[pair.prior].is_setting() && !self.is_same_block(pair) => {
+                Some(Doubt::MayBeRename)
             }
-            (Evidence::Values, Role::Setting | Role::Index) if has_leaver || has_newcomer => Some(Doubt::NoIdentity),
-            (Evidence::Values, Role::Detail) if pair.identity.is_one_number && has_leaver && has_newcomer => {
-                Some(Doubt::NoIdentity)
-            }
+            Evidence::Values if self.are_values_too_weak(pair) => Some(Doubt::NoIdentity),
             _ => None,
-        };
-        doubt.map_or(Ruling::Holds, Ruling::Doubted)
+        }
     }
 
-    /// Two lone blocks may both have the value `"v1"`, or both refer to the database, and yet do different things.
-    fn may_be_rename(&self, pair: &Pair) -> Ruling {
+    fn are_values_too_weak(&self, pair: &Pair) -> bool {
+        let (instances, role) = (self.assignment.instances, self.member_roles[pair.prior]);
+        let (object, instance) = (&instances[pair.prior], &instances[pair.planned]);
+        let member_leaves = self.blocks_with_unpaired_object.contains(&object.block);
+        let member_joins = self.blocks_with_free_instance.contains(&instance.block);
+        if role.is_setting() {
+            // A block's only object gets its first key, as `a` does with `a["main"]`. It cannot be another one.
+            let gains_key = self.is_same_block(pair)
+                && instances.old_block(pair.prior).priors.len() == 1
+                && instances.new_block(pair.planned).planned.len() == 1
+                && object.origin.key_names().next().is_none();
+            // Blank values are not compared. So the rule with port 0 shares nothing, where all others have their ports.
+            let is_the_blank_one =
+                pair.identity.deciding.is_empty() && self.blocks_with_identity.contains(&instance.block);
+            !gains_key && (!is_the_blank_one || member_leaves || member_joins)
+        } else if role.is_index() {
+            // `db-1` stays with its member only as long as the list keeps its members.
+            member_leaves || member_joins
+        } else {
+            // Quotas that go from `10, 20` to `20, 30` may be two edits, or one member that leaves and one that joins.
+            !role.identifies() && pair.identity.is_one_number && member_leaves && member_joins
+        }
+    }
+
+    /// Two blocks with one instance each may both have the value `"v1"`, and yet do different things.
+    fn may_be_other_block(&self, pair: &Pair) -> Option<Doubt> {
         let (assignment, instances) = (self.assignment, self.assignment.instances);
-        let (prior, planned) = (&instances.priors[pair.prior], &instances.planned[pair.planned]);
-        let (from, to) = (&prior.origin, planned.address());
-        let is_named = |object: PriorId| self.named.contains(&assignment.members.of[object]);
-        let is_weak =
-            pair.identity.is_lone_value && matches!(pair.evidence, Evidence::Values | Evidence::OnlyCandidate);
-        let has_other_key = from.key_names().zip(to.key_names()).any(|(old, new)| old != new);
-        let is_vouched_for = || {
-            assignment
-                .verdict(pair.prior, pair.planned)
-                .agreeing()
-                .any(|(check, other)| if assignment.is_moving(other) { is_named(other) } else { check.is_backwards })
+        let (from, to) = (&instances[pair.prior].origin, instances[pair.planned].address());
+        let is_weak = pair.identity.is_unproven && matches!(pair.evidence, Evidence::Values | Evidence::OnlyCandidate);
+        let has_other_name = is_renamed(from, to) || from.key_names().zip(to.key_names()).any(|(old, new)| old != new);
+        let is_named = |object: PriorId| self.named_members.contains(&assignment.members.of[object]);
+        // A neighbour confirms the pair if it moves and is named, or if it stays and refers to the object.
+        let is_confirmed = || {
+            let checks = assignment.check_references(pair.prior, pair.planned);
+            checks.agreeing().any(|(check, neighbour)| match assignment.is_moving(neighbour) {
+                true => is_named(neighbour),
+                false => check.is_incoming,
+            })
         };
-        let is_doubted = is_weak && (is_renamed(from, to) || has_other_key) && !is_named(pair.prior);
-        if is_doubted && !is_vouched_for() { Ruling::Doubted(Doubt::MayBeRename) } else { Ruling::Holds }
+        (is_weak && has_other_name && !is_named(pair.prior) && !is_confirmed()).then_some(Doubt::MayBeRename)
+    }
+
+    fn is_same_block(&self, pair: &Pair) -> bool {
+        let (object, instance) = (&self.assignment.instances[pair.prior], &self.assignment.instances[pair.planned]);
+        if object.was_moved() {
+            object.origin.block() == instance.address().block()
+        } else {
+            object.block == instance.block
+        }
     }
 }
 
-/// Whether the block or a module call around it has another name. To move into a module, or out of one, is no rename.
+/// Whether the block or a module call around it has another name. Moving into a module or out of one is no rename.
 fn is_renamed(from: &Address, to: &Address) -> bool {
     from.name != to.name || (from.module.len() == to.module.len() && from.block() != to.block())
 }
 
-/// An object shares in the identity of those that it is tied to both before and after the moves.
+/// An object shares the identity of the objects that are in its member both before and after the moves.
 fn member_roles(assignment: &Assignment<'_>) -> ByPrior<Role> {
     let (instances, members) = (assignment.instances, assignment.members);
-    let items = assignment.pairs().filter_map(|pair| {
+    // Objects stay together if they go from the same item to the same item, or if a reference between them still holds.
+    let old_and_new_item = |pair: &Pair| {
         let (from, to) = (members.prior_items[pair.prior]?, members.planned_items[pair.planned]);
-        let module = || FxBuildHasher.hash_one(&instances.planned[pair.planned].address().module);
-        Some((mix(from.in_step, to.map_or_else(module, |item| item.in_step)), pair.prior))
-    });
-    let held = |pair: &Pair| {
-        let verdict = assignment.forward_verdict(pair.prior, pair.planned);
-        verdict.agreeing().map(|(_, other)| (pair.prior, other)).collect::<Vec<_>>()
+        let module = || FxBuildHasher.hash_one(&instances[pair.planned].address().module);
+        Some((pair.prior, mix(from.across_blocks, to.map_or_else(module, |item| item.across_blocks))))
     };
-    let ties = assignment.pairs().flat_map(held).filter(|tie| members.ties.contains(tie));
-    let together = join(instances, ties.chain(alike(items)));
-    let mut strongest = instances.by_prior(Role::Setting);
+    let lasting_references = |pair: &Pair| {
+        let checks = assignment.check_outgoing_references(pair.prior, pair.planned);
+        checks.agreeing().map(|(_, neighbour)| (pair.prior, neighbour)).collect::<Vec<_>>()
+    };
+    let ties = assignment.pairs().flat_map(lasting_references).filter(|tie| members.ties.contains(tie));
+    let first_of = join(instances, ties, assignment.pairs().filter_map(old_and_new_item));
+
+    let mut strongest = instances.by_prior(Role::default());
     for pair in assignment.pairs() {
-        let is_named = !assignment.is_moving(pair.prior) && !instances.planned[pair.planned].is_held_by_position;
-        let role = if is_named || matches!(pair.evidence, Evidence::Hint(_) | Evidence::OldCode(_)) {
-            Role::Key
-        } else {
-            pair.identity.role
-        };
-        strongest[together[pair.prior]] = strongest[together[pair.prior]].max(role);
+        let keeps_its_key = !assignment.is_moving(pair.prior) && !instances[pair.planned].is_held_by_position;
+        let is_given = keeps_its_key || matches!(pair.evidence, Evidence::Hint(_) | Evidence::OldCode(_));
+        let role = if is_given { Role::GIVEN } else { pair.identity.role };
+        if role.outranks(strongest[first_of[pair.prior]]) {
+            strongest[first_of[pair.prior]] = role;
+        }
     }
-    together.iter().map(|&first| strongest[first]).collect()
+    first_of.iter().map(|&first| strongest[first]).collect()
 }

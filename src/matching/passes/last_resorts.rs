@@ -1,47 +1,49 @@
-//! What is left when no evidence tells rivals apart: having none, and being there already.
+//! The passes that run when no evidence tells the candidates apart.
+
+use std::cell::LazyCell;
 
 use rustc_hash::FxHashSet;
 
-use crate::matching::assignment::{Assignment, Pair};
-use crate::matching::doubt::Evidence;
-use crate::matching::identity::Role;
-use crate::matching::instances::{PlannedId, PriorId};
-use crate::matching::lookalikes::buckets;
-use crate::matching::scope::Group;
+use crate::matching::lookup::with_equal_values;
+use crate::matching::{Assignment, Evidence, Group, Pair, PlannedId, PriorId};
 
-/// Being the last pair left is no evidence, so there must never have been others.
-pub fn only_candidate<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
-    let (instances, (&[prior], &[planned])) = (assignment.instances, (&*group.priors, &*group.planned)) else {
-        return Vec::new();
-    };
-    let pair = assignment.candidate(prior, planned, Evidence::OnlyCandidate);
-    let (from, to) = (instances.priors[prior].address(), instances.planned[planned].address());
-    // When "bob" leaves a `for_each` and "carol" joins, only something that identifies can make them one.
-    let mut keys = from.keys().skip(group.depth).zip(to.keys().skip(group.module.len()));
-    let is_swap = keys.any(|(from, to)| from.name().zip(to.name()).is_some_and(|(from, to)| from != to));
-    let fits =
-        (!is_swap || pair.identity.role >= Role::Text) && (!group.is_across_names() || instances.agree(prior, planned));
-    if fits { vec![pair] } else { Vec::new() }
+/// Pairs the one object and the one instance of a group that never had others, as when `a` becomes `a["main"]`. Being
+/// the last two that are left over is not enough, since one member may have been removed and another added.
+pub fn only_candidate(assignment: &Assignment<'_>, group: &Group<'_>) -> Vec<Pair> {
+    let (&[prior], &[planned]) = (&*group.priors, &*group.planned) else { return Vec::new() };
+    let (instances, pair) = (assignment.instances, assignment.candidate(prior, planned, Evidence::OnlyCandidate));
+
+    // If `["bob"]` goes and `["carol"]` comes, only a shared name can show that they are one object.
+    let old_keys = instances[prior].address().keys().skip(group.depth);
+    let mut keys = old_keys.zip(instances[planned].address().keys().skip(group.module.len()));
+    let changes_key = keys.any(|(old, new)| old.name().zip(new.name()).is_some_and(|(old, new)| old != new));
+    let is_other_member = changes_key && !pair.identity.role.may_be_name();
+
+    // A block with another name must at least have the same values.
+    let is_other_block = group.is_across_names() && !instances.agree(prior, planned);
+    if is_other_member || is_other_block { Vec::new() } else { vec![pair] }
 }
 
-/// Where others fit the address better than its occupant does, the group is reported as ambiguous instead.
-pub fn stay<'a>(assignment: &Assignment<'a>, group: &Group<'a>) -> Vec<Pair> {
+/// Leaves objects where the plan has them. An object that may belong elsewhere stays unpaired, and is reported later.
+pub fn stay(assignment: &Assignment<'_>, group: &Group<'_>) -> Vec<Pair> {
     let instances = assignment.instances;
-    let contested = std::cell::LazyCell::new(|| {
-        let open = group.unpaired(assignment);
-        let lookalikes = buckets(instances, &open.priors, &open.planned);
-        let priors: FxHashSet<_> = lookalikes.iter().flat_map(|bucket| bucket.priors.clone()).collect();
-        (priors, lookalikes.into_iter().flat_map(|bucket| bucket.planned).collect::<FxHashSet<_>>())
+    // These objects and instances have the same values as some unpaired counterpart.
+    let contested = LazyCell::new(|| {
+        let unpaired = group.unpaired(assignment);
+        let equal = with_equal_values(instances, &unpaired.priors, &unpaired.planned);
+        let priors: FxHashSet<PriorId> = equal.iter().flat_map(|equal| &equal.priors).copied().collect();
+        let planned: FxHashSet<PlannedId> = equal.iter().flat_map(|equal| &equal.planned).copied().collect();
+        (priors, planned)
     });
     let stays = |prior: PriorId, planned: PlannedId| {
-        let is_contested = || contested.0.contains(&prior) || contested.1.contains(&planned);
         let is_edit =
             instances.is_edit_in_place(planned) && assignment.identities.differ_only_in_settings(prior, planned);
-        let fits = || is_edit || instances.agree(prior, planned) || !is_contested();
-        instances.priors[prior].is_untouched() || (!assignment.forward_verdict(prior, planned).refutes() && fits())
+        let is_contested = || contested.0.contains(&prior) || contested.1.contains(&planned);
+        instances[prior].is_untouched()
+            || (!assignment.check_outgoing_references(prior, planned).refutes()
+                && (is_edit || instances.agree(prior, planned) || !is_contested()))
     };
-    let own = group.priors.iter().filter_map(|&prior| Some((prior, instances.priors[prior].planned_at?)));
-    own.filter(|&(prior, planned)| assignment.allows(prior, planned) && stays(prior, planned))
-        .map(|(prior, planned)| assignment.candidate(prior, planned, Evidence::Address))
-        .collect()
+    let occupants = group.priors.iter().filter_map(|&prior| Some((prior, instances[prior].planned_at?)));
+    let staying = occupants.filter(|&(prior, planned)| assignment.allows(prior, planned) && stays(prior, planned));
+    staying.map(|(prior, planned)| assignment.candidate(prior, planned, Evidence::Address)).collect()
 }

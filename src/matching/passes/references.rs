@@ -1,82 +1,90 @@
-//! An object is tied to a paired neighbour just as a planned instance is, and no rival is.
+//! The pass that pairs an object through a reference to or from an object that is already paired.
+//!
+//! Suppose that `backup[0]` holds the id of `db[0]`, and `db[0]` goes to `db["ann"]`. Then `backup[0]` belongs at the
+//! instance that refers to `db["ann"]`, provided that there is only one such object and only one such instance.
 
 use rustc_hash::FxHashMap;
 
-use super::Values;
 use crate::base::parallel;
-use crate::matching::assignment::{Assignment, Pair};
-use crate::matching::instances::{PlannedId, PriorId};
 use crate::matching::limits::{MOST_SHARING_A_NEIGHBOUR, MOST_TARGETS};
-use crate::matching::lookalikes::{Candidates, buckets, only};
+use crate::matching::lookup::{only, with_equal_values};
 use crate::matching::references::Strength;
-use crate::matching::scope::Group;
+use crate::matching::{Assignment, Candidates, Group, Pair, PlannedId, PriorId};
 
-struct Search<'s, 'a> {
+/// Whether the known values of a pair must be equal. Requiring that tells apart the objects that share a neighbour,
+/// such as the members of one pool. Not requiring it finds the objects that are edited as they move.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Values {
+    MustAgree,
+    MayDiffer,
+}
+
+pub fn by_references(assignment: &Assignment<'_>, group: &Group<'_>, weakest: Strength, values: Values) -> Vec<Pair> {
+    let search = ReferenceSearch { assignment, weakest, values };
+    if !group.planned.iter().any(|&planned| assignment.is_free(planned) && search.neighbours(planned).next().is_some())
+    {
+        return Vec::new();
+    }
+    match values {
+        Values::MustAgree => with_equal_values(assignment.instances, &group.priors, &group.planned)
+            .iter()
+            .flat_map(|equal| search.among(&equal.priors, &equal.planned, MOST_SHARING_A_NEIGHBOUR))
+            .collect(),
+        Values::MayDiffer => search.among(&group.priors, &group.planned, MOST_TARGETS),
+    }
+}
+
+struct ReferenceSearch<'s, 'a> {
     assignment: &'s Assignment<'a>,
     weakest: Strength,
     values: Values,
 }
 
-pub fn propose<'a>(assignment: &Assignment<'a>, group: &Group<'a>, weakest: Strength, values: Values) -> Vec<Pair> {
-    let search = Search { assignment, weakest, values };
-    let is_anchored = |&planned: &PlannedId| assignment.is_free(planned) && search.anchors(planned).next().is_some();
-    match values {
-        _ if !group.planned.iter().any(is_anchored) => Vec::new(),
-        Values::Equal => {
-            let lookalikes = buckets(assignment.instances, &group.priors, &group.planned);
-            lookalikes
-                .iter()
-                .flat_map(|bucket| search.among(&bucket.priors, &bucket.planned, MOST_SHARING_A_NEIGHBOUR))
-                .collect()
-        }
-        // A guess does not overrule values that find a partner for everyone.
-        Values::MayDiffer if weakest == Strength::Guess && group.is_exact_throughout(assignment.instances) => {
-            Vec::new()
-        }
-        Values::MayDiffer => search.among(&group.priors, &group.planned, MOST_TARGETS),
-    }
-}
-
-impl Search<'_, '_> {
-    fn anchors(&self, planned: PlannedId) -> impl Iterator<Item = u64> {
-        let anchors = self.assignment.anchors_of_planned(planned).into_iter();
-        anchors.filter(|anchor| anchor.strength >= self.weakest).map(|anchor| anchor.digest)
+impl ReferenceSearch<'_, '_> {
+    fn neighbours(&self, planned: PlannedId) -> impl Iterator<Item = u64> {
+        let neighbours = self.assignment.neighbours_of_planned(planned).into_iter();
+        neighbours.filter(|&(_, strength)| strength >= self.weakest).map(|(digest, _)| digest)
     }
 
+    /// Looks for each free instance's object among those that share its rarest neighbour.
     fn among(&self, priors: &[PriorId], planned: &[PlannedId], most_sharing: usize) -> Vec<Pair> {
-        let mut sharing = FxHashMap::<u64, Candidates>::default();
+        let mut by_neighbour = FxHashMap::<u64, Candidates>::default();
         for &planned in planned {
-            self.anchors(planned).for_each(|anchor| sharing.entry(anchor).or_default().planned.push(planned));
+            self.neighbours(planned).for_each(|digest| by_neighbour.entry(digest).or_default().planned.push(planned));
         }
         for &prior in priors {
-            for anchor in self.assignment.anchors_of_prior(prior) {
-                sharing.entry(anchor).and_modify(|rivals| rivals.priors.push(prior));
+            for digest in self.assignment.neighbours_of_prior(prior) {
+                by_neighbour.entry(digest).and_modify(|rivals| rivals.priors.push(prior));
             }
         }
-        let pair = |&planned: &PlannedId| {
-            let shared = self.anchors(planned).map(|anchor| &sharing[&anchor]);
-            let usable = shared.filter(|rivals| (1..=most_sharing).contains(&rivals.priors.len()));
-            self.decide(usable.min_by_key(|rivals| rivals.priors.len())?, planned)
+        let propose = |&planned: &PlannedId| {
+            if !self.assignment.is_free(planned) {
+                return None;
+            }
+            let all = self.neighbours(planned).map(|digest| &by_neighbour[&digest]);
+            let usable = all.filter(|rivals| (1..=most_sharing).contains(&rivals.priors.len()));
+            self.choose(usable.min_by_key(|rivals| rivals.priors.len())?, planned)
         };
-        parallel::map(planned, |own| self.assignment.is_free(*own).then(|| pair(own)).flatten()).flatten().collect()
+        parallel::map(planned, propose).flatten().collect()
     }
 
-    fn decide(&self, rivals: &Candidates, planned: PlannedId) -> Option<Pair> {
+    /// Proposes a pair if just one of the rival objects fits the instance, and that object fits no rival instance.
+    fn choose(&self, rivals: &Candidates, planned: PlannedId) -> Option<Pair> {
         let (assignment, instances) = (self.assignment, self.assignment.instances);
         let fits = |prior: PriorId, planned: PlannedId| {
             instances.are_compatible(prior, planned)
-                && !assignment.verdict(prior, planned).conflicts(self.weakest)
+                && !assignment.check_references(prior, planned).has_conflict(self.weakest)
                 && (self.values == Values::MayDiffer || instances.agree(prior, planned))
         };
         let prior = only(rivals.priors.iter().copied().filter(|&prior| fits(prior, planned)));
         let prior = prior.filter(|&prior| assignment.allows(prior, planned))?;
-        only(rivals.planned.iter().filter(|&&other| fits(prior, other)))?;
-
+        only(rivals.planned.iter().filter(|&&rival| fits(prior, rival)))?;
         let pair = assignment.candidate_by_reference(prior, planned, self.weakest)?;
-        // If no neighbour moves, the code now simply points at another object.
-        let is_untouched = instances.priors[prior].is_untouched() || instances.planned[planned].is_untouched();
-        let disturbs = instances.priors[prior].planned_at != Some(planned) && is_untouched;
-        let is_led = pair.rests_on.iter().any(|&other| assignment.is_moving(other));
-        (is_led || !disturbs).then_some(pair)
+
+        // If a server switches from `subnet[0]` to `subnet[1]` and nothing else changes, the subnets have not moved.
+        // So what the plan leaves untouched is moved or displaced only if the neighbour moves too.
+        let is_untouched = instances[prior].is_untouched() || instances[planned].is_untouched();
+        let disturbs = is_untouched && instances[prior].planned_at != Some(planned);
+        (!disturbs || pair.rests_on.iter().any(|&neighbour| assignment.is_moving(neighbour))).then_some(pair)
     }
 }

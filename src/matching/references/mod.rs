@@ -1,33 +1,44 @@
-//! References on both sides: which planned instances the new code links, and which objects hold each other's values.
+//! Finds who refers to whom, on both sides of the plan.
+//!
+//! The state has no expressions. An old object is taken to refer to another if it *holds* one of that object's values,
+//! such as its id. `held.rs` finds those, with the help of `owners.rs`.
+//!
+//! On the new side, a reference is a [`Link`] between instances. Links have three sources, in order of precedence:
+//!
+//! 1. `stale.rs` finds them in planned values that hold an existing object's id.
+//! 2. `from_code.rs` follows the expressions in the `.tf` files.
+//! 3. `from_plan.rs` makes do with the names that the plan lists for each expression. `routes.rs` follows those names
+//!    to a block, and `targets.rs` picks the instances in it.
+//!
+//! `checks.rs` compares the two sides for one pair. The passes and the judgement use only that file.
 
-mod configured;
+pub mod checks;
+mod from_code;
+mod from_plan;
+mod held;
 pub mod owners;
 mod routes;
 mod stale;
-mod stored;
 mod targets;
-mod traced;
-pub mod verdict;
 
 use rustc_hash::FxHashSet;
 
-use super::instances::{BlockId, ByPlanned, ByPrior, Instances, PlannedId, PriorId};
+use super::{Block, BlockId, ByPlanned, ByPrior, Instances, PlannedId, PriorId};
 use crate::base::text::Text;
-use configured::add_configured_links;
+use held::TypeDependencies;
 use routes::Routes;
-use stored::{TypeDependencies, holdings};
 
-/// How surely the plan says which instance is referred to.
+/// How sure it is which instance a link leads to. The weakest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Strength {
-    /// Through a local value, a variable or a composite key.
+    /// The key passes through a local value or a variable, or is a part of a composite key.
     Guess,
-    /// Indexed by the referrer's own key, unless a function hides between them.
+    /// The plan lists the target and then `each.key`. That is usually `a[each.key]`, but may be `a[f(each.key)]`.
     SameKey,
     Exact,
 }
 
-/// An attribute of a planned instance that takes its value from one of `targets`, which all lie in one block.
+/// An attribute of an instance that takes its value from one of `targets`. All targets lie in one block.
 pub struct Link {
     pub attribute: Text,
     pub targets: Vec<PlannedId>,
@@ -35,79 +46,82 @@ pub struct Link {
 }
 
 pub struct References {
-    /// By planned instance.
+    /// The links that start at each instance.
     pub outgoing: ByPlanned<Vec<Link>>,
-    /// By planned instance: each referrer, and the position of its link.
-    pub referrers: ByPlanned<Vec<(PlannedId, usize)>>,
-    /// By object: the objects whose values it holds, with the attribute. Sorted.
+    /// The links that lead to each instance, as the referrer and the position among its outgoing links.
+    incoming: ByPlanned<Vec<(PlannedId, usize)>>,
+    /// For each object: its attributes that hold another object's value, each with that object. Each list is sorted.
     pub held: ByPrior<Vec<(Text, PriorId)>>,
-    /// The reverse of `held`.
+    /// For each object: the objects that hold one of its values, each with the attribute.
     pub holders: ByPrior<Vec<(Text, PriorId)>>,
-    /// Each holder, its attribute, and a block whose objects it holds there.
+    /// The same as `held`, but with the block of the object that is held.
     held_blocks: FxHashSet<(PriorId, Text, BlockId)>,
-    /// The arguments whose expressions reach a managed resource, or may.
-    reaching: FxHashSet<(BlockId, Text)>,
+    /// For each block: the arguments that the plan shows to refer to a resource, or to something that may.
+    referring_arguments: Vec<FxHashSet<Text>>,
     /// The attributes whose links are all known from the `.tf` files.
     traced: FxHashSet<(PlannedId, Text)>,
 }
 
 impl References {
-    /// Also hides stale references in `instances`, if any may have shifted.
+    /// If a list may have shifted, this also hides the stale values in the masks of `instances`.
     pub fn new<'a>(instances: &mut Instances<'a>) -> Self {
-        let plan = instances.plan;
-        let routes: Vec<Routes<'a>> = (instances.blocks.iter())
-            .map(|block| block.code.map(|code| routes::routes(plan, &block.address, code)).unwrap_or_default())
-            .collect();
+        let routes_of = |block: &Block<'a>| Some(routes::routes(instances.plan, &block.address, block.configuration?));
+        let routes: Vec<Routes<'a>> =
+            instances.blocks.iter().map(|block| routes_of(block).unwrap_or_default()).collect();
         let dependencies = TypeDependencies::new(instances, &routes);
         let mut outgoing: ByPlanned<Vec<Link>> = instances.planned.iter().map(|_| Vec::new()).collect();
-        for (planned, link) in if instances.may_shift { stale::reveal(instances, &dependencies) } else { Vec::new() } {
-            outgoing[planned].push(link);
+        if instances.may_shift {
+            stale::add_links(instances, &dependencies, &mut outgoing);
         }
-        let held = holdings(instances, &dependencies);
-        let traced = traced::add_traced_links(instances, &mut outgoing);
-        add_configured_links(instances, &routes, &held, &traced, &mut outgoing);
+        let held = held::find(instances, &dependencies);
+        let traced = from_code::add_links(instances, &mut outgoing);
+        from_plan::add_links(instances, &routes, &held, &traced, &mut outgoing);
 
-        let mut referrers = instances.by_planned(Vec::new());
-        for (planned, links) in outgoing.iter_enumerated() {
+        let mut incoming = instances.by_planned(Vec::new());
+        for (referrer, links) in outgoing.iter_enumerated() {
             for (position, link) in links.iter().enumerate() {
-                link.targets.iter().for_each(|&target| referrers[target].push((planned, position)));
+                link.targets.iter().for_each(|&target| incoming[target].push((referrer, position)));
             }
         }
         let (mut holders, mut held_blocks) = (instances.by_prior(Vec::new()), FxHashSet::default());
-        for (holder, holdings) in held.iter_enumerated() {
-            for (attribute, prior) in holdings {
-                holders[*prior].push((attribute.clone(), holder));
-                held_blocks.insert((holder, attribute.clone(), instances.priors[*prior].block));
+        for (holder, targets) in held.iter_enumerated() {
+            for (attribute, target) in targets {
+                holders[*target].push((attribute.clone(), holder));
+                held_blocks.insert((holder, attribute.clone(), instances[*target].block));
             }
         }
-        let attributes = |routes: &Routes<'_>| {
-            routes.known.iter().map(|route| &route.attribute).chain(&routes.hidden).cloned().collect::<Vec<_>>()
-        };
-        let reaching = routes
-            .iter()
-            .enumerate()
-            .flat_map(|(block, own)| attributes(own).into_iter().map(move |name| (block, name)));
-        Self { outgoing, referrers, held, holders, held_blocks, reaching: reaching.collect(), traced }
+        let referring_arguments = routes.iter().map(Routes::attributes).collect();
+        Self { outgoing, incoming, held, holders, held_blocks, referring_arguments, traced }
     }
 
-    /// Whether the attribute may take a value from a resource that its links do not show.
-    pub fn reaches_resources(&self, planned: PlannedId, block: BlockId, attribute: &Text) -> bool {
-        self.reaching.contains(&(block, attribute.clone())) && !self.traced.contains(&(planned, attribute.clone()))
+    /// Whether the attribute may take its value from a resource, although it has no link that says from which.
+    pub fn has_unknown_source(&self, planned: PlannedId, block: BlockId, attribute: &Text) -> bool {
+        self.referring_arguments[block].contains(attribute)
+            && !self.traced.contains(&(planned, attribute.clone()))
+            && self.outgoing[planned].iter().all(|link| link.attribute != *attribute)
     }
 
-    pub fn held_at<'s>(&'s self, prior: PriorId, attribute: &'s Text) -> impl Iterator<Item = PriorId> + Clone + 's {
-        let all = &self.held[prior];
-        let own = &all[all.partition_point(|(name, _)| name < attribute)..];
-        own.iter().take_while(move |(name, _)| name == attribute).map(|(_, held)| *held)
+    /// The objects whose values `holder` has in this attribute.
+    pub fn held_at<'s>(&'s self, holder: PriorId, attribute: &'s Text) -> impl Iterator<Item = PriorId> + 's {
+        let all = &self.held[holder];
+        let from_attribute = &all[all.partition_point(|(name, _)| name < attribute)..];
+        from_attribute.iter().take_while(move |(name, _)| name == attribute).map(|&(_, target)| target)
     }
 
-    fn holds(&self, holder: PriorId, attribute: &Text, held: PriorId) -> bool {
-        self.held[holder].binary_search_by(|(name, own)| (name, *own).cmp(&(attribute, held))).is_ok()
+    fn holds(&self, holder: PriorId, attribute: &Text, target: PriorId) -> bool {
+        self.held[holder].binary_search_by(|(name, held)| (name, *held).cmp(&(attribute, target))).is_ok()
     }
 
-    /// The instances that it refers to, and those that refer to it.
+    /// The instances that this one refers to, and those that refer to it.
     pub fn linked(&self, planned: PlannedId) -> impl Iterator<Item = PlannedId> {
         let targets = self.outgoing[planned].iter().flat_map(|link| &link.targets).copied();
-        targets.chain(self.referrers[planned].iter().map(|(referrer, _)| *referrer))
+        targets.chain(self.incoming[planned].iter().map(|&(referrer, _)| referrer))
+    }
+
+    /// The links that lead to this instance and to no other, each with its referrer.
+    fn sure_incoming(&self, planned: PlannedId) -> impl Iterator<Item = (PlannedId, &Link)> {
+        let all =
+            self.incoming[planned].iter().map(|&(referrer, position)| (referrer, &self.outgoing[referrer][position]));
+        all.filter(|(_, link)| link.targets.len() == 1)
     }
 }

@@ -1,4 +1,5 @@
-//! Looks up whose id, ARN or address a value is, or contains.
+//! Looks up which object a value comes from. An object *owns* a value, such as an id, an ARN or an address, if no other
+//! object of its block has it. The value is recognised inside a longer string too.
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -9,71 +10,53 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::base::text::Text;
 use crate::base::text::words::is_whole_words;
-use crate::matching::instances::{Block, Instances, PriorId};
 use crate::matching::limits::MOST_SHARING_A_VALUE;
+use crate::matching::{Instances, PriorId};
 use crate::model::value::{Mask, Value};
 
-/// Shorter values turn up inside others by chance, and smaller numbers are ports and sizes.
+/// A shorter text turns up inside others by chance, and a shorter number is a port or a size.
 const SHORTEST_EMBEDDED: usize = 4;
-/// A value this long is recognised even in the middle of a word.
+/// A value this long is recognised even in the middle of a word, as `3f2a91c0` is in `logs3f2a91c0`.
 const UNMISTAKABLE: usize = 8;
-/// Longer values, such as certificates, are recognised whole only.
+/// Longer values, such as certificates, are recognised only as a whole.
 const LONGEST_EMBEDDED: usize = 256;
 
 #[derive(Default)]
 pub struct Owners<'a> {
-    /// At most one object of each block, in the order of the blocks.
+    /// The owners of each value. There is at most one in each block, and they are in the order of their blocks.
     by_value: IndexMap<&'a Text, Vec<PriorId>, FxBuildHasher>,
-    /// The searcher, and the index in `by_value` of each of its patterns.
+    /// Finds values inside longer strings. It comes with the position in `by_value` of each of its patterns.
     embedded: OnceCell<(Option<AhoCorasick>, Vec<usize>)>,
 }
 
 impl<'a> Owners<'a> {
-    /// The values of listed objects that they keep, or take with them.
-    pub fn unchanged(instances: &Instances<'a>, blocks: &[&Block<'a>]) -> Self {
-        let kept = |prior: PriorId| {
-            let object = &instances.priors[prior];
-            let is_changed = !object.is_untouched() && object.planned_at.is_some();
-            let after = is_changed.then(|| object.change.after.scalars(Mask::NONE));
-            move |text: &Text| after.as_ref().is_none_or(|after| after.contains(text))
-        };
-        let mut owners = Self::default();
-        blocks
-            .iter()
-            .filter(|block| block.priors.len().max(block.planned.len()) > 1)
-            .for_each(|block| owners.add_block(instances, &block.priors, kept));
-        owners
-    }
-
-    /// Adds the values that only one of `priors`, the objects of one block, has, as far as that object's
-    /// filter lets them through.
+    /// Adds the values that the objects of one block own. `filter_of` gives a test for each object, which says which of
+    /// its values to add.
     pub fn add_block<F: Fn(&Text) -> bool>(
         &mut self,
         instances: &Instances<'a>,
         priors: &[PriorId],
         filter_of: impl Fn(PriorId) -> F,
     ) {
-        let mut sole = FxHashMap::<&Text, Option<PriorId>>::default();
+        let mut sole_owners = FxHashMap::<&Text, Option<PriorId>>::default();
         for &prior in priors {
-            instances.priors[prior].value().each_leaf(Mask::NONE, |_, leaf| {
-                if let Some(text) = identifying(leaf) {
-                    sole.entry(text)
-                        .and_modify(|owner| *owner = owner.filter(|&known| known == prior))
-                        .or_insert(Some(prior));
+            instances[prior].value().each_leaf(Mask::NONE, |_, leaf| {
+                if let Some(text) = recognisable(leaf) {
+                    sole_owners.entry(text).or_insert(Some(prior)).take_if(|first| *first != prior);
                 }
             });
         }
-        let mut owned: Vec<_> = sole.into_iter().filter_map(|(text, owner)| Some((owner?, text))).collect();
+        let mut owned: Vec<_> = sole_owners.into_iter().filter_map(|(text, owner)| Some((owner?, text))).collect();
         owned.sort_unstable_by_key(|(owner, _)| *owner);
-        for owned in owned.chunk_by(|a, b| a.0 == b.0) {
-            let is_wanted = filter_of(owned[0].0);
-            for &(owner, text) in owned.iter().filter(|(_, text)| is_wanted(text)) {
+        for of_one_owner in owned.chunk_by(|left, right| left.0 == right.0) {
+            let is_wanted = filter_of(of_one_owner[0].0);
+            for &(owner, text) in of_one_owner.iter().filter(|(_, text)| is_wanted(text)) {
                 self.by_value.entry(text).or_default().push(owner);
             }
         }
     }
 
-    /// The objects that pass `is_related` and own the leaf, or else a part of it. A value that many blocks have is nobody's.
+    /// The owners that pass `is_related`. A value that very many blocks have counts as nobody's.
     pub fn of(&self, leaf: &Value, is_related: impl Fn(PriorId) -> bool) -> Vec<PriorId> {
         self.picked(leaf, |owners| {
             let few = if owners.len() <= MOST_SHARING_A_VALUE { owners } else { &[] };
@@ -81,9 +64,10 @@ impl<'a> Owners<'a> {
         })
     }
 
-    /// The objects that `pick` takes from those that own the leaf, or else from those that own a part of it.
+    /// The objects that `pick` takes from the owners of the whole value or, if it takes none, from the owners of its
+    /// parts.
     pub fn picked(&self, leaf: &Value, pick: impl Fn(&[PriorId]) -> Vec<PriorId>) -> Vec<PriorId> {
-        let Some(text) = identifying(leaf) else { return Vec::new() };
+        let Some(text) = recognisable(leaf) else { return Vec::new() };
         let whole = self.by_value.get(text).map(|owners| pick(owners)).unwrap_or_default();
         if !whole.is_empty() || text.len() <= SHORTEST_EMBEDDED {
             return whole;
@@ -94,7 +78,7 @@ impl<'a> Owners<'a> {
             .map(|found| (found.range(), pick(&self.by_value[entries[found.pattern().as_usize()]])))
             .filter(|(_, owners)| !owners.is_empty())
             .collect();
-        // `web` inside `web-api` is no reference to `web`.
+        // A part that lies inside a longer part does not count: `web` in `web-api` is no reference to `web`.
         parts.sort_by_key(|(range, _)| (range.start, std::cmp::Reverse(range.end)));
         let mut reached = 0;
         parts.retain(|(range, _)| {
@@ -116,16 +100,30 @@ impl<'a> Owners<'a> {
     }
 }
 
-fn identifying(leaf: &Value) -> Option<&Text> {
+fn recognisable(leaf: &Value) -> Option<&Text> {
     match leaf {
         Value::Number(digits) if digits.len() < SHORTEST_EMBEDDED => None,
         _ => leaf.scalar(),
     }
 }
 
+/// Whether this range of the text is plausibly a value that was inserted there. `10.0.1.1` in `10.0.1.17` is not.
 fn stands_alone(text: &str, range: Range<usize>) -> bool {
     let splits_number =
         |at: usize| at > 0 && text.as_bytes().get(at - 1..=at).is_some_and(|pair| pair.iter().all(u8::is_ascii_digit));
     is_whole_words(text, range.clone())
         || (range.len() >= UNMISTAKABLE && !splits_number(range.start) && !splits_number(range.end))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_long_value_is_recognised_in_the_middle_of_a_word() {
+        let is_found =
+            |part: &str, text: &str| stands_alone(text, text.find(part).map(|at| at..at + part.len()).unwrap());
+        assert!(is_found("beef", "logs-beef") && is_found("3f2a91c0", "logs3f2a91c0"));
+        assert!(!is_found("beef", "logsbeef") && !is_found("10.0.1.1", "10.0.1.17"));
+    }
 }

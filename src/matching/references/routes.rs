@@ -1,4 +1,7 @@
-//! Follows a block's expressions, through variables and outputs, to the blocks that they refer to.
+//! Follows a block's arguments to the blocks that they refer to, through module variables and outputs.
+//!
+//! This uses only the plan, which lists the names in each expression and not the expression itself. For
+//! `subnet_id = aws_subnet.a[each.key].id` it lists `aws_subnet.a` and `each.key`. It lists nothing for local values.
 
 use rustc_hash::FxHashSet;
 
@@ -10,16 +13,19 @@ use crate::model::plan::Plan;
 use crate::model::reference::Reference;
 use crate::model::value::Value;
 
-/// How one key of the target follows from the referrer's address. A level indexes [`Address::keys`].
+/// Says how to get one key of the target from the referrer's address. The number is a level, which is a position in
+/// [`Address::keys`]: 0 is the outermost module call, and the last is the resource.
 #[derive(Clone)]
 pub enum Selector<'a> {
+    /// The key is a constant, as in `a[0]`.
     Fixed(Key),
-    /// Both lie in the same instance of this module.
-    Enclosing(usize),
-    /// The expression indexes by `each.key` or `count.index`.
-    Own(usize),
-    /// It looks the referrer's key up in a value that the plan holds.
-    Listed {
+    /// The referrer and the target lie in the same instance of the module at this level.
+    SameModuleInstance(usize),
+    /// The key is the referrer's key at this level, as in `a[each.key]` and `a[count.index]`.
+    SameKey(usize),
+    /// The referrer's key is looked up in a variable whose value the plan has, as in `a[var.zones[each.key]]`. For
+    /// `a[each.value.zone]`, the field is `zone`.
+    LookedUp {
         table: &'a Value,
         level: usize,
         field: Option<Text>,
@@ -27,47 +33,60 @@ pub enum Selector<'a> {
     Unknown,
 }
 
+/// A reference from an attribute of one block to another block.
 #[derive(Clone)]
 pub struct Route<'a> {
     pub attribute: Text,
     pub target: Address,
+    /// There is one selector for each level of the target's address.
     pub selectors: Vec<Selector<'a>>,
 }
 
+/// The references of one block.
 #[derive(Default)]
 pub struct Routes<'a> {
     pub known: Vec<Route<'a>>,
-    /// Attributes that also pass through a local value or a data source.
+    /// The attributes that use a local value or a data source, and so may have references that the plan does not show.
     pub hidden: FxHashSet<Text>,
 }
 
-pub fn routes<'a>(plan: &'a Plan, block: &Address, code: &'a Resource) -> Routes<'a> {
+impl Routes<'_> {
+    /// The attributes that refer to a resource, or may do so.
+    pub fn attributes(&self) -> FxHashSet<Text> {
+        self.known.iter().map(|route| &route.attribute).chain(&self.hidden).cloned().collect()
+    }
+}
+
+pub fn routes<'a>(plan: &'a Plan, block: &Address, resource: &'a Resource) -> Routes<'a> {
     let mut routes = Routes::default();
-    for argument in &code.arguments {
+    for argument in &resource.arguments {
         let mut walk = Walk { plan, attribute: &argument.attribute, routes: &mut routes, steps: 0 };
-        walk.follow(&Frame::around(&block.module, code.repetition.as_deref()), &argument.references);
+        walk.follow(&Scope::around(&block.module, resource.repetition.as_deref()), &argument.references);
     }
     routes
 }
 
-/// Where an expression stands.
+/// The place in the configuration where an expression stands.
 #[derive(Clone)]
-struct Frame<'a> {
+struct Scope<'a> {
     module: Vec<Segment>,
+    /// These select the instance of `module` that the referrer reaches.
     selectors: Vec<Selector<'a>>,
-    /// What the block around the expression repeats over.
+    /// The names in the `count` or `for_each` of the block around the expression.
     repetition: Option<&'a [Reference]>,
-    /// False inside a module that was entered through an output, where the referrer's keys mean nothing.
+    /// Whether the referrer lies in this module or below it. If not, we came here through a module's output, and
+    /// `each.key` has nothing to do with the referrer's keys.
     encloses_referrer: bool,
 }
 
-impl<'a> Frame<'a> {
+impl<'a> Scope<'a> {
     fn around(module: &[Segment], repetition: Option<&'a [Reference]>) -> Self {
-        let selectors = (0..module.len()).map(Selector::Enclosing).collect();
+        let selectors = (0..module.len()).map(Selector::SameModuleInstance).collect();
         Self { module: module.to_vec(), selectors, repetition, encloses_referrer: true }
     }
 }
 
+/// The search for the routes of one attribute.
 struct Walk<'a, 'w> {
     plan: &'a Plan,
     attribute: &'w Text,
@@ -76,8 +95,8 @@ struct Walk<'a, 'w> {
 }
 
 impl<'a> Walk<'a, '_> {
-    fn follow(&mut self, frame: &Frame<'a>, references: &[Reference]) {
-        let Some(module) = self.plan.configuration.module(&frame.module) else { return };
+    fn follow(&mut self, scope: &Scope<'a>, references: &[Reference]) {
+        let Some(module) = self.plan.configuration.module(&scope.module) else { return };
         for (at, reference) in references.iter().enumerate() {
             self.steps += 1;
             let following = &references[at + 1..];
@@ -88,28 +107,29 @@ impl<'a> Walk<'a, '_> {
                     if !module.resources.contains_key(&(type_name.clone(), name.clone())) {
                         continue;
                     }
-                    let selector = self.selector(frame, key, following);
+                    let selector = self.selector(scope, key, following);
                     self.routes.known.push(Route {
                         attribute: self.attribute.clone(),
-                        target: Address::of_block(frame.module.as_slice().into(), type_name.clone(), name.clone()),
-                        selectors: [frame.selectors.as_slice(), &[selector]].concat(),
+                        target: Address::of_block(scope.module.as_slice().into(), type_name.clone(), name.clone()),
+                        selectors: [scope.selectors.as_slice(), &[selector]].concat(),
                     });
                 }
                 Reference::Module { name, key, output } => {
                     let Some(call) = module.calls.get(name) else { continue };
-                    let mut inner = Frame { repetition: None, encloses_referrer: false, ..frame.clone() };
-                    inner.selectors.push(self.selector(frame, key, following));
+                    let mut inner = Scope { repetition: None, encloses_referrer: false, ..scope.clone() };
+                    inner.selectors.push(self.selector(scope, key, following));
                     inner.module.push(Segment { name: name.clone(), key: Key::None });
                     self.follow_outputs(&inner, &call.module, output.as_ref());
                 }
                 Reference::Variable(name) => {
-                    if let Some((outer, argument)) = self.argument(frame, name) {
+                    if let Some((outer, argument)) = self.argument(scope, name) {
                         self.follow(&outer, &argument.references);
                     }
                 }
+                // With `for_each = aws_subnet.a`, `each.value` is `aws_subnet.a[each.key]`.
                 Reference::EachValue(_) => {
-                    let plain = Frame { repetition: None, ..frame.clone() };
-                    match frame.repetition.unwrap_or_default() {
+                    let plain = Scope { repetition: None, ..scope.clone() };
+                    match scope.repetition.unwrap_or_default() {
                         [whole @ (Reference::Resource { .. } | Reference::Module { .. })] => {
                             self.follow(&plain, &[whole.clone(), Reference::EachKey]);
                         }
@@ -125,52 +145,54 @@ impl<'a> Walk<'a, '_> {
         self.routes.hidden.insert(self.attribute.clone());
     }
 
-    /// Where an index hides which output is meant, any of them may be.
-    fn follow_outputs(&mut self, frame: &Frame<'a>, module: &Module, wanted: Option<&Text>) {
+    /// After an index, as in `module.m[each.key].id`, the plan does not list the output. Any of them may then be meant.
+    fn follow_outputs(&mut self, scope: &Scope<'a>, module: &Module, wanted: Option<&Text>) {
         match wanted {
-            Some(name) => module.outputs.get(name).into_iter().for_each(|references| self.follow(frame, references)),
-            None => module.outputs.values().for_each(|references| self.follow(frame, references)),
+            Some(name) => module.outputs.get(name).into_iter().for_each(|references| self.follow(scope, references)),
+            None => module.outputs.values().for_each(|references| self.follow(scope, references)),
         }
     }
 
-    /// The plan lists names, not expressions, so the index is read from the names that follow the target's.
-    fn selector(&self, frame: &Frame<'a>, constant: &Key, following: &[Reference]) -> Selector<'a> {
-        let level = frame.module.len();
-        let listed = |table, field| Selector::Listed { table, level, field };
+    /// Works out the target's key from the names that follow the target's name in the list.
+    fn selector(&self, scope: &Scope<'a>, constant: &Key, following: &[Reference]) -> Selector<'a> {
+        let level = scope.module.len();
+        let looked_up = |table, field| Selector::LookedUp { table, level, field };
         match following {
             _ if *constant != Key::None => Selector::Fixed(constant.clone()),
-            _ if !frame.encloses_referrer => Selector::Unknown,
-            [Reference::EachKey, ..] => Selector::Own(level),
-            [Reference::EachValue(field), ..] => match frame.repetition {
-                Some([Reference::Variable(name)]) => match self.variable(frame, name) {
-                    Some(Value::List(_)) if field.is_none() => Selector::Own(level),
-                    table => table.map_or(Selector::Unknown, |table| listed(table, field.clone())),
+            _ if !scope.encloses_referrer => Selector::Unknown,
+            [Reference::EachKey, ..] => Selector::SameKey(level),
+            [Reference::EachValue(field), ..] => match scope.repetition {
+                Some([Reference::Variable(name)]) => match self.variable(scope, name) {
+                    // In a `for_each` over a set, `each.value` is the key.
+                    Some(Value::List(_)) if field.is_none() => Selector::SameKey(level),
+                    table => table.map_or(Selector::Unknown, |table| looked_up(table, field.clone())),
                 },
                 _ => Selector::Unknown,
             },
             [Reference::Variable(name), Reference::EachKey, ..] => {
-                self.variable(frame, name).map_or(Selector::Unknown, |table| listed(table, None))
+                self.variable(scope, name).map_or(Selector::Unknown, |table| looked_up(table, None))
             }
             [Reference::Variable(name), ..] => self
-                .argument(frame, name)
+                .argument(scope, name)
                 .map_or(Selector::Unknown, |(outer, argument)| self.selector(&outer, constant, &argument.references)),
             _ => Selector::Unknown,
         }
     }
 
-    /// The expression that the module's call gives for a variable.
-    fn argument(&self, frame: &Frame<'a>, name: &Text) -> Option<(Frame<'a>, &'a Argument)> {
-        let (last, parent) = frame.module.split_last().filter(|_| frame.encloses_referrer)?;
+    /// The argument that the module's call gives for a variable, and the scope of that call.
+    fn argument(&self, scope: &Scope<'a>, name: &Text) -> Option<(Scope<'a>, &'a Argument)> {
+        let (last, parent) = scope.module.split_last().filter(|_| scope.encloses_referrer)?;
         let call = self.plan.configuration.module(parent)?.calls.get(&last.name)?;
         let argument = call.argument(name)?;
-        Some((Frame::around(parent, call.repetition.as_deref()), argument))
+        Some((Scope::around(parent, call.repetition.as_deref()), argument))
     }
 
-    fn variable(&self, frame: &Frame<'a>, name: &Text) -> Option<&'a Value> {
-        if frame.module.is_empty() {
+    /// The value of a variable, if it is a root variable or a constant that is passed down.
+    fn variable(&self, scope: &Scope<'a>, name: &Text) -> Option<&'a Value> {
+        if scope.module.is_empty() {
             return self.plan.variables.get(&**name);
         }
-        let (outer, argument) = self.argument(frame, name)?;
+        let (outer, argument) = self.argument(scope, name)?;
         match argument.references.as_slice() {
             [Reference::Variable(passed)] => self.variable(&outer, passed),
             _ => argument.constant.as_ref(),

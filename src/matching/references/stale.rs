@@ -1,65 +1,64 @@
-//! Finds references that the plan shows as known only because it expects the wrong object to stay.
+//! Finds the references whose values the plan knows only because it expects the wrong object to stay.
 //!
-//! When a list shifts in place, `account[1].id` is still the id of the object that is about to give up `[1]`.
+//! Suppose that Ann leaves a list, and the plan updates `account[0]` from Ann's to Bob's. A resource that refers to
+//! `account[0].id` is then planned with the id of Ann's account. That value is *stale*: once Bob's account has moved to
+//! `[0]`, it will be his id. So the value must not be compared, but it does show exactly which instance is referred to.
 
 use rustc_hash::FxHashSet;
 
+use super::held::TypeDependencies;
 use super::owners::Owners;
-use super::stored::TypeDependencies;
 use super::{Link, Strength};
 use crate::base::text::Text;
-use crate::matching::instances::{Block, Instances, PlannedId, PriorId};
-use crate::matching::mask::{UnknownAttribute, unknown_attribute};
+use crate::matching::mask::may_be_reference;
+use crate::matching::{ByPlanned, Instances, PlannedId, PriorId};
 use crate::model::value::Mask;
 
-/// Hides each such value, and returns the link that it reveals.
-pub fn reveal(instances: &mut Instances<'_>, dependencies: &TypeDependencies) -> Vec<(PlannedId, Link)> {
-    let (mut owners, mut types) = (Owners::default(), FxHashSet::default());
-    for block in instances.blocks.iter().filter(|block| dependencies.is_needed(&block.address.type_name)) {
-        let doubted = occupants_by_position(instances, block);
-        if !doubted.is_empty() {
-            types.insert(&block.address.type_name);
+/// Hides each stale value in its instance's mask, and adds the link that it shows.
+pub fn add_links(instances: &mut Instances<'_>, dependencies: &TypeDependencies, outgoing: &mut ByPlanned<Vec<Link>>) {
+    // First collect the computed values of the objects that the plan keeps only because they have the index.
+    let is_kept_by_position =
+        |planned: PlannedId| instances[planned].is_held_by_position && instances[planned].keeps_occupant();
+    let (mut owners, mut owner_types) = (Owners::default(), FxHashSet::default());
+    for block in instances.blocks.iter().filter(|block| dependencies.is_referred_to(&block.address.type_name)) {
+        if block.planned.iter().any(|&planned| is_kept_by_position(planned)) {
+            owner_types.insert(&block.address.type_name);
             owners.add_block(instances, &block.priors, |prior| {
-                let configured = doubted.contains(&prior).then(|| configured_values(instances, prior));
+                let planned = instances[prior].planned_at.filter(|&planned| is_kept_by_position(planned));
+                let configured = planned.map(|planned| configured_values(instances, prior, planned));
                 move |text: &Text| configured.as_ref().is_some_and(|configured| !configured.contains(text))
             });
         }
     }
-    let mut found = Vec::new();
-    for block in &instances.blocks {
-        let needs = |type_name: &Text| dependencies.may_need(&block.address.type_name, type_name);
-        for &id in block.planned.iter().filter(|_| types.iter().any(|type_name| needs(type_name))) {
-            instances.planned[id].value().each_leaf(instances.skipped(id), |trail, leaf| {
-                let Some(unknown) = unknown_attribute(block.code, trail) else { return };
-                let is_related = |prior: PriorId| {
-                    instances.priors[prior].block != instances.planned[id].block
-                        && needs(&instances.priors[prior].address().type_name)
-                };
-                let targets =
-                    owners.of(leaf, is_related).into_iter().filter_map(|prior| instances.priors[prior].planned_at);
-                found.extend(targets.map(|target| (id, unknown.clone(), target)));
+    // Then look for those values in the instances of other blocks.
+    let mut stale = Vec::new();
+    for (id, block) in instances.blocks.iter().enumerate() {
+        let may_refer_to = |type_name: &Text| dependencies.may_refer(&block.address.type_name, type_name);
+        if !owner_types.iter().any(|type_name| may_refer_to(type_name)) {
+            continue;
+        }
+        let is_related =
+            |owner: PriorId| instances[owner].block != id && may_refer_to(&instances[owner].address().type_name);
+        for &planned in &block.planned {
+            instances[planned].value().each_leaf(instances.skipped(planned), |trail, leaf| {
+                let Some(value) = may_be_reference(block.configuration, trail) else { return };
+                for target in owners.of(leaf, is_related).into_iter().filter_map(|owner| instances[owner].planned_at) {
+                    let attribute = value.attribute.clone();
+                    outgoing[planned].push(Link { attribute, targets: vec![target], strength: Strength::Exact });
+                    stale.push((planned, value.clone()));
+                }
             });
         }
     }
-    for own in found.chunk_by(|a, b| a.0 == b.0) {
-        instances.hide_stale(own[0].0, own.iter().map(|(_, unknown, _)| unknown));
+    for values in stale.chunk_by(|left, right| left.0 == right.0) {
+        instances.hide_stale(values[0].0, values.iter().map(|(_, value)| value));
     }
-    let link = |(planned, unknown, target): (PlannedId, UnknownAttribute, PlannedId)| {
-        (planned, Link { attribute: unknown.attribute, targets: vec![target], strength: Strength::Exact })
-    };
-    found.into_iter().map(link).collect()
 }
 
-/// The objects that the plan keeps only because they have the index.
-fn occupants_by_position(instances: &Instances<'_>, block: &Block<'_>) -> FxHashSet<PriorId> {
-    let planned = block.planned.iter().map(|&planned| &instances.planned[planned]);
-    planned.filter(|own| own.is_held_by_position && own.keeps_occupant()).filter_map(|own| own.occupant).collect()
-}
-
-/// A value that the code sets is the planned instance's, whoever ends up there.
-fn configured_values<'a>(instances: &Instances<'a>, prior: PriorId) -> FxHashSet<&'a Text> {
-    let Some(planned) = instances.priors[prior].planned_at else { return FxHashSet::default() };
-    let ignored = &instances.blocks[instances.planned[planned].block].written.ignored;
+/// The object's values in the attributes that the code sets. Those belong to the instance, whichever object ends up
+/// there, so they are never stale.
+fn configured_values<'a>(instances: &Instances<'a>, prior: PriorId, planned: PlannedId) -> FxHashSet<&'a Text> {
+    let ignored = &instances.new_block(planned).written.ignored;
     let computed: Mask = instances.mask(planned).hidden.paths().filter(|&path| !ignored.contains(path)).collect();
-    instances.priors[prior].value().scalars(&computed)
+    instances[prior].value().scalars(&computed)
 }

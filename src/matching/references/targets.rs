@@ -1,4 +1,4 @@
-//! Turns a route between blocks into the planned instances that one instance refers to.
+//! Picks the instances that one referrer means, given a route from its block to theirs.
 
 use std::ops::Range;
 
@@ -8,73 +8,77 @@ use super::Strength;
 use super::routes::Selector;
 use crate::base::text::words::spans;
 use crate::base::text::{digest, mix};
-use crate::matching::instances::{BlockId, Instances, PlannedId};
 use crate::matching::limits::MOST_TARGETS;
+use crate::matching::{BlockId, Instances, PlannedId};
 use crate::model::address::{Address, Key};
 use crate::model::value::{Mask, Value};
 
-/// The planned instances of one block, by the digests of their keys.
-struct Directory {
+/// Finds the instances of one block by their keys.
+struct KeyIndex {
+    /// Each instance, under one digest for the keys at all levels of its address.
     by_keys: FxHashMap<u64, PlannedId>,
+    /// The digests of the keys that exist at each level.
     keys_by_level: Vec<FxHashSet<u64>>,
 }
 
 pub struct Targets<'a> {
     instances: &'a Instances<'a>,
-    directories: FxHashMap<BlockId, Directory>,
+    indexes: FxHashMap<BlockId, KeyIndex>,
 }
 
 impl<'a> Targets<'a> {
     pub fn new(instances: &'a Instances<'a>) -> Self {
-        Self { instances, directories: FxHashMap::default() }
+        Self { instances, indexes: FxHashMap::default() }
     }
 
+    /// The instances of `block` that the selectors may lead to, and how sure that is.
     pub fn resolve(
         &mut self,
         referrer: &Address,
         block: BlockId,
         selectors: &[Selector<'_>],
     ) -> (Vec<PlannedId>, Strength) {
-        let directory = self.directories.entry(block).or_insert_with(|| Directory::new(self.instances, block));
-        let own_key = |level: usize| referrer.keys().nth(level).unwrap_or(&Key::None);
+        let index = self.indexes.entry(block).or_insert_with(|| KeyIndex::new(self.instances, block));
+        let referrer_key = |level: usize| referrer.keys().nth(level).unwrap_or(&Key::None);
         let mut strength = Strength::Exact;
         let mut digests = vec![0];
-        for (selector, existing) in selectors.iter().zip(&directory.keys_by_level) {
-            let (mut keys, mut sureness) = match selector {
+        for (selector, existing) in selectors.iter().zip(&index.keys_by_level) {
+            let (mut keys, mut level_strength) = match selector {
                 Selector::Fixed(key) => (vec![key_digest(key)], Strength::Exact),
-                Selector::Enclosing(level) => (vec![key_digest(own_key(*level))], Strength::Exact),
-                Selector::Own(level) => (vec![key_digest(own_key(*level))], Strength::SameKey),
-                Selector::Listed { table, level, field } => {
-                    (look_up(table, own_key(*level), field.as_deref()), Strength::Guess)
+                Selector::SameModuleInstance(level) => (vec![key_digest(referrer_key(*level))], Strength::Exact),
+                Selector::SameKey(level) => (vec![key_digest(referrer_key(*level))], Strength::SameKey),
+                Selector::LookedUp { table, level, field } => {
+                    (look_up(table, referrer_key(*level), field.as_deref()), Strength::Guess)
                 }
                 Selector::Unknown => (Vec::new(), Strength::Guess),
             };
             keys.retain(|key| existing.contains(key));
-            // The plan lists no `for_each` that is a constant, so only the keys show whether there is a choice.
-            if (keys.is_empty() || existing.len() == 1) && sureness != Strength::Exact {
-                (keys, sureness) = match existing.len() {
+            // If only one key exists, there is no choice. Otherwise, if the selector found none, we guess from the
+            // referrer's keys.
+            if (keys.is_empty() || existing.len() == 1) && level_strength != Strength::Exact {
+                (keys, level_strength) = match existing.len() {
                     1 => (existing.iter().copied().collect(), Strength::Exact),
                     _ => (contained_keys(referrer, existing), Strength::Guess),
                 };
             }
-            strength = strength.min(sureness);
+            strength = strength.min(level_strength);
             digests = digests.iter().flat_map(|&prefix| keys.iter().map(move |&key| mix(prefix, key))).collect();
             if digests.len() > MOST_TARGETS {
                 return (Vec::new(), Strength::Guess);
             }
         }
-        (digests.iter().filter_map(|digest| directory.by_keys.get(digest).copied()).collect(), strength)
+        (digests.iter().filter_map(|digest| index.by_keys.get(digest).copied()).collect(), strength)
     }
 }
 
-impl Directory {
+impl KeyIndex {
     fn new(instances: &Instances<'_>, block: BlockId) -> Self {
         let block = &instances.blocks[block];
         let mut keys_by_level = vec![FxHashSet::default(); block.address.module.len() + 1];
         let mut by_keys = FxHashMap::default();
         for &planned in &block.planned {
             let mut whole = 0;
-            for (key, level) in instances.planned[planned].address().keys().map(key_digest).zip(&mut keys_by_level) {
+            for (key, level) in instances[planned].address().keys().map(key_digest).zip(&mut keys_by_level) {
                 level.insert(key);
                 whole = mix(whole, key);
             }
@@ -92,6 +96,7 @@ fn key_digest(key: &Key) -> u64 {
     }
 }
 
+/// The digests of the keys that the table's entry for `key` may stand for. A number may be a key or an index.
 fn look_up(table: &Value, key: &Key, field: Option<&str>) -> Vec<u64> {
     let entry = match (table, key) {
         (Value::List(items), Key::Index(index)) => usize::try_from(*index).ok().and_then(|index| items.get(index)),
@@ -106,7 +111,7 @@ fn look_up(table: &Value, key: &Key, field: Option<&str>) -> Vec<u64> {
         keys.extend(leaf.scalar().map(|text| text.digest()));
         keys.extend(leaf.scalar().and_then(|text| text.parse().ok()).map(|index| key_digest(&Key::Index(index))));
     };
-    // A walk passes over 0, which is a good index.
+    // `each_leaf` would skip the number 0 as blank, but it is a valid index.
     if entry.scalar().is_some() {
         add(entry)
     } else {
@@ -115,7 +120,8 @@ fn look_up(table: &Value, key: &Key, field: Option<&str>) -> Vec<u64> {
     keys
 }
 
-/// The existing keys that the referrer has too, or failing that, that a composite key of its contains.
+/// The existing key that the referrer has too. If there is none, the existing keys that are a part of the referrer's
+/// key, as `web` is of `web:80`.
 fn contained_keys(referrer: &Address, existing: &FxHashSet<u64>) -> Vec<u64> {
     if let Some(same) = referrer.keys().rev().map(key_digest).find(|key| existing.contains(key)) {
         return vec![same];

@@ -1,198 +1,131 @@
-//! What to make of the objects that do not move. One is really leaving only where nothing suggests otherwise.
+//! Checks the objects that get no move. It is safe to destroy one only if nothing suggests that it should be kept.
+//!
+//! - `removed.rs` finds the objects that are evidently meant to go.
+//! - This file reports the others as ambiguous, if a free instance may be meant for them.
+//! - `same_objects.rs`, `successors.rs` and `shifts.rs` each look for one kind of [`Suspicion`]. `handovers.rs` helps
+//!   the last of them.
 
-mod newcomers;
+mod handovers;
+mod removed;
 mod same_objects;
 mod shifts;
 mod successors;
 
-use std::cell::LazyCell;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::assignment::Assignment;
-use super::doubt::Suspicion;
-use super::identity::{Role, key_contains};
-use super::instances::{PlannedId, PriorId};
-use super::lookalikes::{Candidates, buckets, only};
+use super::groups::groups;
+use super::lookup::{only, with_equal_values};
 use super::modules::ModuleMapping;
-use super::outputs::OutputName;
-use super::scope::{Group, groups};
+use super::{Assignment, Candidates, Group, PlannedId, PriorId, Suspicion};
 use crate::model::value::Path;
-use newcomers::Newcomers;
-pub use newcomers::is_another_secret;
+pub use removed::is_another_secret;
 
 #[derive(Default)]
 pub struct Unpaired {
-    /// Objects and addresses that nothing tells apart, and nothing shows to be different.
+    /// The objects and instances that may belong together, although nothing shows which belongs where.
     pub ambiguous: Vec<Candidates>,
     pub suspicions: Vec<(PriorId, Suspicion)>,
-    /// For each object without an address: the object and attribute that a person would know its member by.
+    /// For each unpaired object: the object and attribute that a person would recognise its member by. For a password,
+    /// that may be the `name` of the user that refers to it.
     pub labels: FxHashMap<PriorId, (PriorId, Path)>,
 }
 
-/// `told` are the objects that the user says are leaving; `replaced` those that a second plan replaces wherever they go.
+/// `hinted` are the objects that a hint says are meant to go. `replaced` are those that a second plan has replaced even
+/// after a move.
 pub fn judge<'a>(
     assignment: &Assignment<'a>,
     mapping: &ModuleMapping<'a>,
-    told: &FxHashSet<PriorId>,
+    hinted: &FxHashSet<PriorId>,
     replaced: &[PriorId],
 ) -> Unpaired {
-    let newcomers = Newcomers::new(assignment);
-    let mut removed = removed(assignment, &newcomers, told);
-    removed.extend(newcomers.in_unrelated_blocks());
+    let mut removed = removed::find(assignment, hinted);
     removed.extend(replaced);
-    let groups = groups(assignment, mapping);
-    let ambiguous = ambiguous(assignment, &groups, &removed);
+    let ambiguous = ambiguous(assignment, &groups(assignment, mapping), &removed);
+
+    // Deleting a real object that is still needed is reported even against a hint. The other suspicions are raised only
+    // for an object that is not accounted for yet.
     let mut suspicions = same_objects::find(assignment, &ambiguous);
-    let mut is_explained: FxHashSet<PriorId> = ambiguous.iter().flat_map(|group| &group.priors).copied().collect();
-    is_explained.extend(told.iter().chain(replaced).chain(suspicions.iter().map(|(prior, _)| prior)));
-    let others = successors::find(assignment, &removed).into_iter().chain(shifts::find(assignment, &removed));
-    suspicions.extend(others.filter(|(prior, _)| is_explained.insert(*prior)));
+    let mut accounted_for: FxHashSet<PriorId> = ambiguous.iter().flat_map(|group| &group.priors).copied().collect();
+    accounted_for.extend(hinted.iter().chain(replaced).chain(suspicions.iter().map(|(prior, _)| prior)));
+    let more = successors::find(assignment, &removed).into_iter().chain(shifts::find(assignment, &removed));
+    suspicions.extend(more.filter(|(prior, _)| accounted_for.insert(*prior)));
     suspicions.sort_by_key(|(prior, _)| *prior);
     Unpaired { ambiguous, suspicions, labels: labels(assignment) }
 }
 
-/// The objects whose member has left, and those that hang on nothing else.
-fn removed(
-    assignment: &Assignment<'_>,
-    newcomers: &Newcomers<'_, '_>,
-    told: &FxHashSet<PriorId>,
-) -> FxHashSet<PriorId> {
-    let (members, references) = (assignment.members, assignment.references);
-    let open = || assignment.instances.priors.indices().filter(|&prior| assignment.is_open(prior));
-    let unrelated = newcomers.with_unrelated_keys();
-    let is_gone = |&prior: &PriorId| {
-        told.contains(&prior)
-            || unrelated.contains(&prior)
-            || is_dropped_by_name(assignment, newcomers, prior)
-            || has_lost_its_name(assignment, newcomers, prior)
-            || is_unlike_all(assignment, prior)
-    };
-    let mut gone: FxHashSet<PriorId> = open().filter(is_gone).map(|own| members.of[own]).collect();
-    for pair in assignment.pairs() {
-        gone.remove(&members.of[pair.prior]);
-    }
-    let mut pending: Vec<_> = open().filter(|own| gone.contains(&members.of[*own]) || is_gone(own)).collect();
-    let mut removed: FxHashSet<PriorId> = pending.iter().copied().collect();
-    let mut still_held = FxHashMap::default();
-    while let Some(prior) = pending.pop() {
-        for (attribute, holder) in &references.holders[prior] {
-            let left =
-                still_held.entry((holder, attribute)).or_insert_with(|| references.held_at(*holder, attribute).count());
-            *left -= 1;
-            if assignment.is_open(*holder) && *left == 0 && removed.insert(*holder) {
-                pending.push(*holder);
-            }
-        }
-    }
-    removed
-}
-
-/// Whether the outputs that had the object under a name drop that name, and keep others.
-fn is_dropped_by_name(assignment: &Assignment<'_>, newcomers: &Newcomers<'_, '_>, prior: PriorId) -> bool {
-    let (names, address) = (assignment.output_names().of(prior), &assignment.instances.priors[prior].origin);
-    // An output that is keyed like the block drops the name of a member that only gets another key, too.
-    let may_be_rekeyed =
-        |name: &OutputName| newcomers.resemble(prior) && address.key_names().any(|key| name.words.contains(key));
-    !names.is_empty() && names.iter().all(|name| name.is_dropped && !may_be_rekeyed(name))
-}
-
-/// Whether a value that identifies the object is known to be nowhere in the new code. Where a newcomer's value is
-/// unknown, as with a name that ends in a random suffix, only a key that the name spells can show that it is another.
-/// A name that is made from a position in the key changes with that position, and says nothing.
-fn has_lost_its_name(assignment: &Assignment<'_>, newcomers: &Newcomers<'_, '_>, prior: PriorId) -> bool {
-    let address = &assignment.instances.priors[prior].origin;
-    let unknown = LazyCell::new(|| newcomers.unknown_attributes(prior));
-    assignment.identities.lost_values(prior).any(|value| {
-        let is_from_key = key_contains(address, value.leaf);
-        match unknown.contains(&value.path) {
-            true => is_from_key && !newcomers.resemble(prior),
-            false => !(is_from_key && newcomers.may_renumber(prior)),
-        }
-    })
-}
-
-/// Whether a lone object's block has gone, and no new instance of its type has any of the names that it had.
-fn is_unlike_all(assignment: &Assignment<'_>, prior: PriorId) -> bool {
-    let block = &assignment.instances.blocks[assignment.instances.priors[prior].block];
-    let names = assignment.identities.of_prior(prior).iter();
-    let mut names =
-        names.filter(|own| own.attribute.is_alone && own.attribute.is_compared && own.may_name()).peekable();
-    block.planned.is_empty() && names.peek().is_some() && names.all(|own| !own.is_kept && !own.attribute.is_numbered())
-}
-
-/// Lookalikes first, since a hint for them is short; then whatever else competes.
+/// Sorts the remaining objects and instances into sets of candidates. Those with equal values are collected first,
+/// because that gives small sets, which one short hint can settle.
 fn ambiguous<'a>(assignment: &Assignment<'a>, groups: &[Group<'a>], removed: &FxHashSet<PriorId>) -> Vec<Candidates> {
     let instances = assignment.instances;
-    let (mut found, mut priors, mut planned) = (Vec::new(), removed.clone(), FxHashSet::default());
+    let (mut found, mut used_priors, mut used_planned) = (Vec::new(), removed.clone(), FxHashSet::default());
     for needs_equal_values in [true, false] {
         for group in groups {
-            let mut open = group.unpaired(assignment);
-            // What a block loses while it keeps others is not meant for another block, unless it has the same values.
-            let is_elsewhere =
-                |prior: PriorId| group.is_across_names() && instances.keeps_instances(instances.priors[prior].block);
-            open.priors
-                .retain(|&own| !priors.contains(&own) && !instances.priors[own].is_untouched() && !is_elsewhere(own));
-            open.planned.retain(|&own| !planned.contains(&own) && !instances.planned[own].is_untouched());
-            let candidates =
-                if needs_equal_values { buckets(instances, &open.priors, &open.planned) } else { vec![open] };
-            for bucket in candidates.into_iter().flat_map(|bucket| split(assignment, bucket)) {
-                priors.extend(bucket.priors.iter().copied());
-                planned.extend(bucket.planned.iter().copied());
-                found.push(bucket);
+            let mut rest = group.unpaired(assignment);
+            rest.priors.retain(|&prior| {
+                // If a block loses one object and keeps others, that object is not meant for a block with another name.
+                let stays_with_block = group.is_across_names() && instances.old_block(prior).keeps_an_address;
+                !used_priors.contains(&prior) && !instances[prior].is_untouched() && !stays_with_block
+            });
+            rest.planned.retain(|&planned| !used_planned.contains(&planned) && !instances[planned].is_untouched());
+            let sets =
+                if needs_equal_values { with_equal_values(instances, &rest.priors, &rest.planned) } else { vec![rest] };
+            for set in sets.into_iter().flat_map(|set| split(assignment, set)) {
+                used_priors.extend(set.priors.iter().copied());
+                used_planned.extend(set.planned.iter().copied());
+                found.push(set);
             }
         }
     }
-    found.sort_by_key(|bucket| bucket.priors[0]);
+    found.sort_by_key(|set| set.priors[0]);
     found
 }
 
-/// Splits a bucket where references, or anything else, already tell its instances apart.
-fn split(assignment: &Assignment<'_>, mut bucket: Candidates) -> Vec<Candidates> {
-    let fits = |prior: PriorId, planned: PlannedId| {
-        // With another provider configuration, one that a value identifies has a successor instead.
-        (assignment.instances.are_compatible(prior, planned)
-            || assignment.identities.label(prior).is_none_or(|(role, _)| role < Role::Number))
-            && !assignment.instances.is_toggle(prior, planned)
-            && !assignment.verdict(prior, planned).refutes()
-    };
-    if !bucket.is_small() {
-        return vec![bucket];
+/// Splits candidates into the parts between which no pair is possible. An object that fits no instance is left out.
+fn split(assignment: &Assignment<'_>, mut rest: Candidates) -> Vec<Candidates> {
+    if !rest.is_small() {
+        return vec![rest];
     }
+    let instances = assignment.instances;
+    let fits = |prior: PriorId, planned: PlannedId| {
+        // Across provider configurations, an object that a value identifies is left to `successors.rs`.
+        let is_anonymous = || assignment.identities.label(prior).is_none_or(|(role, _)| !role.identifies());
+        (instances.are_compatible(prior, planned) || is_anonymous())
+            && !instances.is_toggle(prior, planned)
+            && !assignment.check_references(prior, planned).refutes()
+    };
     let mut parts = Vec::new();
-    while let Some(first) = bucket.priors.pop() {
-        let mut part = Candidates { priors: vec![first], planned: Vec::new() };
-        let mut size = 0;
+    while let Some(first) = rest.priors.pop() {
+        // The part takes the instances that its objects fit, then the objects that fit those, until it stops growing.
+        let (mut part, mut size) = (Candidates { priors: vec![first], planned: Vec::new() }, 0);
         while size < part.priors.len() {
             size = part.priors.len();
-            part.planned
-                .extend(bucket.planned.extract_if(.., |own| part.priors.iter().any(|&prior| fits(prior, *own))));
-            part.priors
-                .extend(bucket.priors.extract_if(.., |own| part.planned.iter().any(|&planned| fits(*own, planned))));
+            part.planned.extend(rest.planned.extract_if(.., |&mut new| part.priors.iter().any(|&old| fits(old, new))));
+            part.priors.extend(rest.priors.extract_if(.., |&mut old| part.planned.iter().any(|&new| fits(old, new))));
         }
         part.priors.sort_unstable();
         part.planned.sort_unstable();
-        // An object whose one candidate is its own address simply stays.
-        let stays = only(&part.planned)
-            .is_some_and(|&own| part.priors == assignment.instances.planned[own].occupant.as_slice());
+        // An object whose only candidate is its present address simply stays.
+        let stays = only(&part.planned).is_some_and(|&planned| part.priors == instances[planned].occupant.as_slice());
         parts.extend((!part.planned.is_empty() && !stays).then_some(part));
     }
     parts
 }
 
+/// An object is labelled by its name, or else by a name in its member, or else by the best value that it has.
 fn labels(assignment: &Assignment<'_>) -> FxHashMap<PriorId, (PriorId, Path)> {
-    let open = assignment.instances.priors.indices().filter(|&prior| assignment.is_open(prior));
-    let own: Vec<_> = open.map(|prior| (prior, assignment.identities.label(prior))).collect();
-    let mut of_member = FxHashMap::default();
-    for (prior, (_, path)) in
-        own.iter().filter_map(|&(prior, label)| Some((prior, label.filter(|own| own.0 >= Role::Text)?)))
-    {
-        of_member.entry(assignment.members.of[prior]).or_insert((prior, path));
+    let (mut labels, mut member_names, mut unnamed) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
+    for prior in assignment.unpaired() {
+        let label = assignment.identities.label(prior);
+        labels.extend(label.map(|(_, path)| (prior, (prior, path))));
+        match label {
+            Some((role, path)) if role.may_be_name() => {
+                member_names.entry(assignment.members.of[prior]).or_insert((prior, path));
+            }
+            _ => unnamed.push(prior),
+        }
     }
-    let best = |(prior, label): (PriorId, Option<(Role, Path)>)| {
-        let of_member =
-            of_member.get(&assignment.members.of[prior]).filter(|_| label.is_none_or(|own| own.0 < Role::Text));
-        Some((prior, of_member.copied().or(label.map(|(_, path)| (prior, path)))?))
-    };
-    own.into_iter().filter_map(best).collect()
+    labels.extend(
+        unnamed.into_iter().filter_map(|prior| Some((prior, *member_names.get(&assignment.members.of[prior])?))),
+    );
+    labels
 }

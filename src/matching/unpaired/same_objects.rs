@@ -1,57 +1,59 @@
-//! Finds two instances that are one real object.
+//! Finds two addresses that manage the same real object. Destroying one of them would delete it for the other too.
+//!
+//! That happens when a list has the same item twice, or when an `import` block takes an object that is still in the
+//! state.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use itertools::Itertools;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use crate::matching::assignment::Assignment;
-use crate::matching::doubt::Suspicion;
-use crate::matching::instances::{Prior, PriorId};
-use crate::matching::lookalikes::Candidates;
-use crate::model::change::Action;
+use crate::base::text::Text;
+use crate::matching::{Assignment, Candidates, PriorId, Suspicion};
+use crate::model::change::{Action, Change};
 use crate::model::value::Mask;
 use crate::model::value::compare::fingerprint;
 
-/// Destroying the spare instance would delete the object that the other still manages.
+fn type_and_id(change: &Change) -> Option<(&Text, &Text)> {
+    Some((&change.address.type_name, change.before.id()?))
+}
+
 pub fn find(assignment: &Assignment<'_>, ambiguous: &[Candidates]) -> Vec<(PriorId, Suspicion)> {
     let instances = assignment.instances;
-    let key = |prior: &Prior<'_>| Some((prior.address().type_name.clone(), prior.value().id()?.clone()));
-    let is_destroyed =
-        |&prior: &PriorId| assignment.is_open(prior) && instances.priors[prior].change.action != Action::Forget;
-    let wanted: FxHashSet<_> =
-        instances.priors.indices().filter(is_destroyed).filter_map(|own| key(&instances.priors[own])).collect();
+    let with_id = |prior: PriorId| Some((prior, type_and_id(instances[prior].change)?));
+    let destroyed = assignment.unpaired().filter(|&prior| instances[prior].change.action != Action::Forget);
+    let destroyed: Vec<_> = destroyed.filter_map(with_id).collect();
+    let destroyed_ids: FxHashSet<_> = destroyed.iter().map(|&(_, id)| id).collect();
+    let with_such_id: Vec<_> =
+        instances.priors.indices().filter_map(with_id).filter(|(_, id)| destroyed_ids.contains(id)).collect();
+    let times_used = with_such_id.iter().counts_by_with_hasher(|&(_, id)| id, FxBuildHasher);
+
+    // An id alone is not enough, because some types give all their objects the same one. All values must be equal.
+    let whole = |prior: PriorId| fingerprint(instances[prior].value(), Mask::NONE);
     let undecided: FxHashSet<PriorId> = ambiguous.iter().flat_map(|group| &group.priors).copied().collect();
-    let (mut sharing_id, mut kept) = (FxHashMap::<_, usize>::default(), FxHashMap::default());
-    let whole = |prior: &Prior<'_>| {
-        Some((key(prior).filter(|key| wanted.contains(key))?, fingerprint(prior.value(), Mask::NONE)))
-    };
-    for (id, prior) in instances.priors.iter_enumerated().filter(|_| !wanted.is_empty()) {
-        let Some(key) = key(prior) else { continue };
-        *sharing_id.entry(key).or_default() += 1;
-        // One that has an address goes before one that may get one.
-        match whole(prior) {
-            Some(whole) if !assignment.is_open(id) => drop(kept.insert(whole, id)),
-            Some(whole) if undecided.contains(&id) => _ = kept.entry(whole).or_insert(id),
-            _ => {}
+    let mut kept = FxHashMap::default();
+    for &(prior, id) in with_such_id.iter().filter(|(_, id)| times_used[id] > 1) {
+        // An object that has an address takes precedence over one that may yet get one.
+        if !assignment.is_unpaired(prior) {
+            kept.insert((id, whole(prior)), prior);
+        } else if undecided.contains(&prior) {
+            kept.entry((id, whole(prior))).or_insert(prior);
         }
     }
     let imports = instances.plan.changes.iter().filter(|change| change.is_import);
-    let imported: FxHashMap<_, _> =
-        imports.filter_map(|own| Some(((own.address.type_name.clone(), own.before.id()?.clone()), own))).collect();
-    let twin = |id: PriorId| {
-        let prior = &instances.priors[id];
-        let key = key(prior)?;
-        // An import lacks what only the code sets, so its id must do, unless the type gives all instances the same one.
-        if let Some(import) = imported.get(&key).filter(|own| sharing_id[&key] == 1 || own.before == *prior.value()) {
+    let imports: FxHashMap<_, _> = imports.filter_map(|import| Some((type_and_id(import)?, import))).collect();
+
+    let other_address = |prior: PriorId, id| {
+        let (object, is_id_shared) = (&instances[prior], times_used[&id] > 1);
+        // An imported object lacks the values that only the code sets. So its id has to do, unless others have it too.
+        if let Some(import) = imports.get(&id).filter(|import| !is_id_shared || import.before == *object.value()) {
             return Some(import.address.clone());
         }
-        let is_shared = sharing_id[&key] > 1;
-        let other = *kept.get(&is_shared.then(|| whole(prior))??).filter(|&&other| other != id)?;
-        let other = &instances.priors[other];
-        (other.provider == prior.provider && other.value() == prior.value()).then(|| other.origin.clone())
+        let &duplicate = is_id_shared.then(|| kept.get(&(id, whole(prior))))??;
+        let is_same =
+            instances[duplicate].provider == object.provider && instances[duplicate].value() == object.value();
+        (duplicate != prior && is_same).then(|| instances[duplicate].origin.clone())
     };
-    instances
-        .priors
-        .indices()
-        .filter(is_destroyed)
-        .filter_map(|id| Some((id, Suspicion::SameObject(twin(id)?))))
+    destroyed
+        .iter()
+        .filter_map(|&(prior, id)| Some((prior, Suspicion::SameObject(other_address(prior, id)?))))
         .collect()
 }

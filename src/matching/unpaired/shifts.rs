@@ -1,105 +1,106 @@
-//! Finds lists that may have shifted although nothing moves.
+//! Finds the lists on `count` that may have shifted, although no move was found in them.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::matching::assignment::{Assignment, Pair};
+use super::handovers;
 use crate::matching::code::may_count_a_list;
-use crate::matching::doubt::{Evidence, Suspicion};
-use crate::matching::identity::words::Meaning;
-use crate::matching::identity::{Feature, Role, templates};
-use crate::matching::instances::{Block, PlannedId, PriorId};
-use crate::matching::outputs::{Outputs, traded_by_holders};
+use crate::matching::identity::{AttributeValue, index_templates};
+use crate::matching::{Assignment, Block, Evidence, Outputs, Pair, PlannedId, PriorId, Suspicion};
 use crate::model::address::{Address, Key};
 use crate::model::value::Path;
 
-/// The staying objects that something gives to another index, and the last ones of lists of alike instances.
 pub fn find(assignment: &Assignment<'_>, removed: &FxHashSet<PriorId>) -> Vec<(PriorId, Suspicion)> {
-    let (instances, identities, members) = (assignment.instances, assignment.identities, assignment.members);
-    let mut found = Vec::new();
-    // `--ignore` says nothing about who belongs at an address.
-    let is_hinted = |pair: &Pair| pair.is_hinted && pair.evidence != Evidence::Address;
-    let still = instances.blocks.iter().filter(|block| {
-        let is_list = block.planned.iter().any(|&own| instances.planned[own].is_held_by_position);
-        is_list
-            && !block.priors.iter().any(|&own| assignment.is_moving(own) || assignment.pair(own).is_some_and(is_hinted))
-    });
-    let still: Vec<_> = still.collect();
-    let outputs = Outputs::new(instances, &still);
-    // If any value of its member goes with it, the last one is not like the others.
-    let is_unlike = |&prior: &PriorId| {
-        let from_item = &instances.blocks[instances.priors[prior].block].written.from_item;
-        let is_positional = |value: &Feature<'_>| value.attribute.is_numbered() && !from_item.contains(value.path);
-        let mut values = identities.of_prior(prior).iter();
-        removed.contains(&prior)
-            || values.any(|value| value.attribute.is_compared && !value.is_kept && !is_positional(value))
+    let (instances, member_of) = (assignment.instances, &assignment.members.of);
+    // `--ignore` also marks a pair that only stays as hinted, but says nothing about which object belongs there.
+    let is_placed_by_hint = |pair: &Pair| pair.is_hinted && pair.evidence != Evidence::Address;
+    let is_settled =
+        |&prior: &PriorId| assignment.is_moving(prior) || assignment.pair(prior).is_some_and(is_placed_by_hint);
+    let is_list = |block: &&Block<'_>| block.planned.iter().any(|&planned| instances[planned].is_held_by_position);
+    let lists: Vec<_> =
+        instances.blocks.iter().filter(is_list).filter(|list| !list.priors.iter().any(is_settled)).collect();
+
+    // For an object that stays, four things can show that it should be at another index.
+    let outputs = Outputs::new(instances, &lists);
+    let renumbered: FxHashMap<_, _> = lists.iter().flat_map(|list| renumbered_values(assignment, list)).collect();
+    let handed_over = handovers::find(assignment, &lists);
+    let shown_elsewhere_by = |prior: PriorId, planned: PlannedId| {
+        let traded_name = || {
+            let mut conflicts = assignment.identities.conflicts(prior, planned).into_iter();
+            Some(conflicts.find(|conflict| conflict.is_traded && conflict.role.is_name())?.path)
+        };
+        (outputs.trade(prior))
+            .or_else(|| Some(instances.attribute_name(prior, traded_name().or(renumbered.get(&prior).copied())?)))
+            .or_else(|| Some(instances[*handed_over.get(&prior)?].address().to_string()))
     };
-    let open = || instances.priors.indices().filter(|&prior| assignment.is_open(prior));
-    let known: FxHashSet<PriorId> =
-        open().filter(|own| is_unlike(own) || outputs.drops(*own)).map(|own| members.of[own]).collect();
-    let renumbered: FxHashMap<_, _> = still.iter().flat_map(|block| renumbered(assignment, block)).collect();
-    let handed_on = traded_by_holders(assignment, &still);
-    for prior in still.iter().flat_map(|block| &block.priors).copied() {
-        let traded = |planned| {
-            let mut conflicts = identities.conflicts(prior, planned).into_iter();
-            let conflict = conflicts.find(|conflict| conflict.is_traded && conflict.role >= Role::Name);
-            let path = conflict.map(|conflict| conflict.path).or(renumbered.get(&prior).copied())?;
-            Some(instances.attribute_name(prior, path))
-        };
-        let suspicion = match assignment.planned_for(prior) {
-            Some(planned) => (outputs.trade(prior).or_else(|| traded(planned)))
-                .or_else(|| Some(instances.priors[*handed_on.get(&prior)?].address().to_string()))
-                .map(Suspicion::Traded),
-            None => (!known.contains(&members.of[prior]) && ends_alike_list(assignment, prior))
-                .then_some(Suspicion::AlikeList),
-        };
-        found.extend(suspicion.map(|suspicion| (prior, suspicion)));
-    }
-    found
+
+    // For an object that goes, the question is whether its member is really the one that left the list.
+    let has_left = |prior: &PriorId| removed.contains(prior) || takes_a_value_along(assignment, *prior);
+    let members_that_left: FxHashSet<PriorId> =
+        assignment.unpaired().filter(has_left).map(|prior| member_of[prior]).collect();
+
+    let suspicion = |prior: PriorId| match assignment.planned_for(prior) {
+        Some(planned) => shown_elsewhere_by(prior, planned).map(Suspicion::Traded),
+        None if members_that_left.contains(&member_of[prior]) => None,
+        None => is_cut_off_list(assignment, prior).then_some(Suspicion::AlikeList),
+    };
+    lists.iter().flat_map(|list| &list.priors).filter_map(|&prior| Some((prior, suspicion(prior)?))).collect()
 }
 
-/// The objects with a value that leaves their index, and arrives at another with that index in it: `bob-1` becomes
-/// `bob-0`. If the object is destroyed, the one at the other index stands for it. Only text can name a member.
-fn renumbered(assignment: &Assignment<'_>, block: &Block<'_>) -> Vec<(PriorId, Path)> {
+/// Whether a value disappears with the object. A value that is built from its index does not count.
+fn takes_a_value_along(assignment: &Assignment<'_>, prior: PriorId) -> bool {
+    let from_item = &assignment.instances.old_block(prior).written.from_item;
+    assignment.identities.of_prior(prior).iter().any(|value| {
+        let is_from_index = value.follows_index() && !from_item.contains(value.path);
+        value.attribute.is_on_both_sides && !value.is_kept && !is_from_index
+    })
+}
+
+/// Finds the values that hold both a name and the index, and go to another index: `bob-1` becomes `bob-0`. It returns
+/// the object that had each one, with the attribute. If that object is destroyed, it returns the one that gets the
+/// value.
+fn renumbered_values(assignment: &Assignment<'_>, list: &Block<'_>) -> Vec<(PriorId, Path)> {
     let (instances, identities) = (assignment.instances, assignment.identities);
-    let stems = |address: &Address, values: &[Feature<'_>]| -> Vec<(Path, u64)> {
+    let templates = |address: &Address, values: &[AttributeValue<'_>]| -> Vec<(Path, u64)> {
         let Some(index) = address.last_index() else { return Vec::new() };
-        let may_name = |value: &&Feature<'_>| {
+        let names = values.iter().filter(|value| {
             let has_letters = value.leaf.scalar().is_some_and(|text| text.contains(char::is_alphabetic));
-            value.is_unique && has_letters && value.attribute.meaning != Meaning::Setting
-        };
-        let values = values.iter().filter(may_name);
-        values.flat_map(|value| templates(value.leaf, index).map(|stem| (value.path, stem))).collect()
+            value.is_unique && has_letters && !value.is_called_setting()
+        });
+        names.flat_map(|name| index_templates(name.leaf, index).map(|template| (name.path, template))).collect()
     };
-    let before = |prior: PriorId| stems(instances.priors[prior].address(), identities.of_prior(prior));
-    let after = |planned: PlannedId| stems(instances.planned[planned].address(), identities.of_planned(planned));
-    let mut arrivals = FxHashMap::default();
-    for &planned in block.planned.iter().filter(|&&planned| !instances.planned[planned].is_untouched()) {
-        let occupant = instances.planned[planned].occupant;
-        let had = FxHashSet::from_iter(occupant.into_iter().flat_map(before));
-        arrivals.extend(after(planned).into_iter().filter(|stem| !had.contains(stem)).map(|stem| (stem, occupant)));
+    let before = |prior: PriorId| templates(instances[prior].address(), identities.of_prior(prior));
+    let after = |planned: PlannedId| templates(instances[planned].address(), identities.of_planned(planned));
+
+    // Each template that is new at some index, with the object that is there.
+    let mut arriving = FxHashMap::default();
+    for &planned in list.planned.iter().filter(|&&planned| !instances[planned].is_untouched()) {
+        let occupant = instances[planned].occupant;
+        let old: FxHashSet<_> = occupant.into_iter().flat_map(before).collect();
+        arriving.extend(after(planned).into_iter().filter(|new| !old.contains(new)).map(|new| (new, occupant)));
     }
-    let find = |&prior: &PriorId| {
-        let planned_at = instances.priors[prior].planned_at;
-        let kept = FxHashSet::from_iter(planned_at.into_iter().flat_map(after));
-        let stem = before(prior).into_iter().find(|stem| !kept.contains(stem) && arrivals.contains_key(stem))?;
-        Some((planned_at.map(|_| prior).or(arrivals[&stem])?, stem.0))
+    let departure = |&prior: &PriorId| {
+        let planned_at = instances[prior].planned_at;
+        let kept: FxHashSet<_> = planned_at.into_iter().flat_map(after).collect();
+        let template @ (path, _) =
+            before(prior).into_iter().find(|old| !kept.contains(old) && arriving.contains_key(old))?;
+        Some((if planned_at.is_some() { prior } else { arriving[&template]? }, path))
     };
-    let changed = block.priors.iter().filter(|&&prior| !instances.priors[prior].is_untouched());
-    changed.filter_map(find).collect()
+    list.priors.iter().filter(|&&prior| !instances[prior].is_untouched()).filter_map(departure).collect()
 }
 
-/// Whether its index goes only because a list got shorter. One that was set aside lies beyond a gap.
-fn ends_alike_list(assignment: &Assignment<'_>, prior: PriorId) -> bool {
-    let (instances, address) = (assignment.instances, assignment.instances.priors[prior].address());
-    let follows_list = |(level, key): (usize, &Key)| {
+/// Whether the object is destroyed only because its list got shorter. That is not so if the index before it is missing:
+/// an earlier shift has then parked the object beyond the end of the list, because it was the one that left.
+fn is_cut_off_list(assignment: &Assignment<'_>, prior: PriorId) -> bool {
+    let (instances, address) = (assignment.instances, assignment.instances[prior].address());
+    let continues_list = |(level, key): (usize, &Key)| {
         let sibling = |index: u64| address.with_key_at(level, Key::Index(index));
-        key.index().and_then(|index| index.checked_sub(1)).is_some_and(|before| {
+        key.index().and_then(|index| index.checked_sub(1)).is_some_and(|previous| {
             instances.find_planned(&sibling(0)).is_some()
-                && instances.find_planned_prior(&sibling(before)).is_some()
+                && instances.find_prior_in_plan(&sibling(previous)).is_some()
                 && may_count_a_list(instances.plan, &address.list_at(level))
         })
     };
     !instances.plan.is_partial
-        && instances.priors[prior].planned_at.is_none()
-        && address.keys().enumerate().any(follows_list)
+        && instances[prior].planned_at.is_none()
+        && address.keys().enumerate().any(continues_list)
 }

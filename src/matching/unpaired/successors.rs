@@ -1,78 +1,70 @@
-//! Finds created objects that have a destroyed one's identifying value, under any name or type.
+//! Finds the destroyed objects whose name turns up in a created instance, of any block or type. That instance is the
+//! object's *successor*. It may be meant to be the same object, although the evidence was not enough for a move.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::is_another_secret;
-use crate::matching::assignment::Assignment;
-use crate::matching::doubt::Suspicion;
-use crate::matching::identity::{Feature, Role};
-use crate::matching::instances::{PlannedId, PriorId};
+use crate::matching::identity::AttributeValue;
 use crate::matching::limits::MOST_SUCCESSORS;
+use crate::matching::{Assignment, PlannedId, PriorId, Suspicion};
 use crate::model::value::Value;
 use crate::model::value::compare::loose_digest;
 
 pub fn find(assignment: &Assignment<'_>, removed: &FxHashSet<PriorId>) -> Vec<(PriorId, Suspicion)> {
     let (instances, identities) = (assignment.instances, assignment.identities);
-    let mut created = FxHashMap::<u64, Vec<(PlannedId, &Feature<'_>)>>::default();
-    for planned in instances.planned.indices().filter(|&own| assignment.is_free(own)) {
-        for own in identities.of_planned(planned).iter().filter(|own| own.is_unique) {
-            created.entry(loose_digest(own.leaf)).or_default().push((planned, own));
+    let mut new_values = FxHashMap::<u64, Vec<(PlannedId, &AttributeValue<'_>)>>::default();
+    for planned in assignment.free() {
+        for value in identities.of_planned(planned).iter().filter(|value| value.is_unique) {
+            new_values.entry(loose_digest(value.leaf)).or_default().push((planned, value));
         }
     }
-    let suspect = |prior: PriorId| {
-        let shared = identities.of_prior(prior).iter().filter(|own| own.is_unique).filter_map(|before| {
-            let holders = created.get(&loose_digest(before.leaf))?.iter().take(MOST_SUCCESSORS);
-            holders
-                .copied()
-                .find(|&(planned, after)| suggests(assignment, (prior, before), (planned, after), removed))
-                .map(|(planned, after)| (before, planned, after))
+    let suspicion = |prior: PriorId| {
+        let successors = identities.of_prior(prior).iter().filter(|before| before.is_unique).filter_map(|before| {
+            let mut holders = new_values.get(&loose_digest(before.leaf))?.iter().copied().take(MOST_SUCCESSORS);
+            Some((before, holders.find(|&after| is_successor(assignment, (prior, before), after, removed))?))
         });
-        let (before, planned, after) =
-            shared.max_by_key(|(before, ..)| (before.role_with(before), std::cmp::Reverse(before.position)))?;
-        Some((
-            prior,
-            Suspicion::Successor {
-                successor: instances.planned[planned].address().clone(),
-                attribute: instances.attribute_name(prior, before.path),
-                // Only the new code may show that a value such as `account-2` is made from the position.
-                is_by_name: before.may_name() && !before.role_with(after).is_index(),
-                can_move: instances.are_compatible(prior, planned),
-            },
-        ))
+        let (before, (planned, after)) = successors.min_by_key(|(before, _)| before.strongest_first())?;
+        Some(Suspicion::Successor {
+            successor: instances[planned].address().clone(),
+            attribute: instances.attribute_name(prior, before.path),
+            // It may be only the new code that shows that a value such as `account-2` is made from the position.
+            is_by_name: before.may_be_name() && !before.role_with(after).is_index(),
+            can_move: instances.are_compatible(prior, planned),
+        })
     };
-    instances.priors.indices().filter(|&prior| assignment.is_open(prior)).filter_map(suspect).collect()
+    assignment.unpaired().filter_map(|prior| Some((prior, suspicion(prior)?))).collect()
 }
 
-fn suggests(
+/// Whether this value, which both have, is a reason to stop.
+fn is_successor(
     assignment: &Assignment<'_>,
-    (prior, before): (PriorId, &Feature<'_>),
-    (planned, after): (PlannedId, &Feature<'_>),
+    (prior, before): (PriorId, &AttributeValue<'_>),
+    (planned, after): (PlannedId, &AttributeValue<'_>),
     removed: &FxHashSet<PriorId>,
 ) -> bool {
-    let instances = assignment.instances;
-    let (object, new) = (&instances.priors[prior], &instances.planned[planned]);
-    if object.planned_at == Some(planned) || (instances.is_toggle(prior, planned) && !before.is_called_name()) {
+    let (instances, identities) = (assignment.instances, assignment.identities);
+    let (object, instance) = (&instances[prior], &instances[planned]);
+    // Two alternatives that are switched on in turn share many values, so only a name counts for them.
+    let is_toggle = instances.is_toggle(prior, planned) && !before.is_called_name();
+    if object.planned_at == Some(planned) || is_toggle || is_another_secret(instances, prior, planned) {
         return false;
     }
-    if is_another_secret(instances, prior, planned) {
-        return false;
+    // In another attribute or another type, the value must be exactly the same, and look like a name on both sides.
+    if before.digest != after.digest || object.address().type_name != instance.address().type_name {
+        // If one member is removed while the rest of its block is kept, it has not turned into another type.
+        let mut siblings = instances.old_block(prior).priors.iter().take(MOST_SUCCESSORS);
+        let leaves_alone = removed.contains(&prior) && siblings.any(|&sibling| !assignment.is_unpaired(sibling));
+        return before.leaf == after.leaf && before.may_be_name() && after.may_be_name() && !leaves_alone;
     }
-    if before.digest != after.digest || object.address().type_name != new.address().type_name {
-        // Where the block's other members are still there, this one has not become another type.
-        let is_whole_block =
-            !instances.blocks[object.block].priors.iter().take(MOST_SUCCESSORS).any(|&own| !assignment.is_open(own));
-        let is_copy = before.leaf == after.leaf && before.may_name() && after.may_name();
-        return is_copy && (is_whole_block || !removed.contains(&prior));
-    }
-    // A newcomer on a leaver's port is another object where the keys say so. One on its address range may be a rename.
-    let has_other_key = || {
-        assignment.identities.lost(prior).is_some_and(|lost| lost.role == Role::Key)
-            || assignment.identities.conflicts(prior, planned).iter().any(|conflict| conflict.role == Role::Key)
-    };
-    match before.role_with(after) {
-        Role::Setting | Role::Detail => false,
-        Role::Index => matches!(before.leaf, Value::Text(_)) && new.address().key_names().next().is_some(),
-        Role::Number => !has_other_key(),
-        Role::Text | Role::Name | Role::Key => true,
+    let role = before.role_with(after);
+    if role.is_index() {
+        // `name = "db-1"` turns up under a key, where no index can have produced it.
+        matches!(before.leaf, Value::Text(_)) && instance.address().key_names().next().is_some()
+    } else if role.is_number() {
+        // A new member may take over a port. That is no reason to stop if the keys show that it is another member.
+        let mut conflicts = identities.conflicts(prior, planned).into_iter().chain(identities.lost_name(prior));
+        !conflicts.any(|conflict| conflict.role.is_key())
+    } else {
+        role.may_be_name()
     }
 }

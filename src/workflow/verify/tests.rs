@@ -75,8 +75,8 @@ fn a_move_falls_with_its_support() {
         "support-falls",
         &[
             "k[0] is ambiguous",
-            "k[0] is not moved to k[ann]: it rested on the move of u[0]",
-            "k[1] is not moved to k[bob]: it rested on the move of u[1]",
+            "k[0] is not moved to k[ann]: it depended on the dropped move of u[0]",
+            "k[1] is not moved to k[bob]: it depended on the dropped move of u[1]",
             "u[0] is not moved to u[ann]: triggers_replace forces replacement (triggers_replace: v1 -> v2)",
             "u[1] is not moved to u[bob]: triggers_replace forces replacement (triggers_replace: v1 -> v2)",
         ],
@@ -99,8 +99,8 @@ fn outputs_cast_doubt_on_a_wrong_hint() {
     assert_replays(
         "wrong-hint",
         &[
-            "k[0] -> k[bob] Likely: --keys; in a second plan, output.ids has another member's value in place of its own",
-            "k[1] -> k[ann] Likely: --keys; in a second plan, output.ids has another member's value in place of its own",
+            "k[0] -> k[bob] Likely: --keys; in a second plan, output.ids gets the value of a different object",
+            "k[1] -> k[ann] Likely: --keys; in a second plan, output.ids gets the value of a different object",
         ],
     );
 }

@@ -1,4 +1,5 @@
-//! What a block's values are called where they come from, for attributes such as `input` whose names say nothing.
+//! Finds what a value is called where it comes from. In `input = each.value.size`, the name `input` says nothing, but
+//! the source shows that the value is a size.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -7,28 +8,29 @@ use rustc_hash::FxHashMap;
 
 use super::words::{Meaning, holds_settings, meaning};
 use crate::base::text::Text;
-use crate::matching::instances::{Block, Instances};
+use crate::matching::{Block, Instances};
 use crate::model::configuration::Argument;
 use crate::model::reference::Reference;
 use crate::model::value::{Mask, Path};
 
-pub struct Called<'c, 'a> {
-    instances: &'c Instances<'a>,
-    /// For each value in the root module's variables: whether it stands only in fields that are called like a setting.
-    is_setting: OnceCell<FxHashMap<&'a Text, bool>>,
+pub struct SourceMeanings<'a> {
+    instances: &'a Instances<'a>,
+    /// For each value in the root module's variables: whether all fields that have it are called like a setting.
+    variable_values: OnceCell<FxHashMap<&'a Text, bool>>,
 }
 
-impl<'c, 'a> Called<'c, 'a> {
-    pub fn new(instances: &'c Instances<'a>) -> Self {
-        Self { instances, is_setting: OnceCell::new() }
+impl<'a> SourceMeanings<'a> {
+    pub fn new(instances: &'a Instances<'a>) -> Self {
+        Self { instances, variable_values: OnceCell::new() }
     }
 
-    /// The `.tf` files say it best. Without them, the plan has the names in each expression, and the variables' values.
+    /// The meaning of each argument's source. It comes from the `.tf` files if they are available, and else from the
+    /// plan.
     pub fn in_block<'b>(&self, block: &'b Block<'a>) -> Cow<'b, FxHashMap<Path, Meaning>> {
         if block.written.is_read {
             return Cow::Borrowed(&block.written.called);
         }
-        let arguments = block.code.into_iter().flat_map(|code| &code.arguments);
+        let arguments = block.configuration.into_iter().flat_map(|resource| &resource.arguments);
         Cow::Owned(arguments.filter_map(|argument| Some((argument.path, self.in_plan(block, argument)?))).collect())
     }
 
@@ -37,16 +39,18 @@ impl<'c, 'a> Called<'c, 'a> {
             [] => false,
             [Reference::EachValue(Some(field))] => return Some(meaning(field)),
             [Reference::Variable(name)] if holds_settings(name) => true,
+            // For `var.servers[count.index].size`, the plan does not list the field. But it has the variable's value,
+            // in which we can look up where each planned value stands.
             _ => block.planned.iter().all(|&planned| {
-                let value = self.instances.planned[planned].value().get(&argument.attribute);
-                value.and_then(|value| self.variables().get(value.scalar()?)) == Some(&true)
+                let value = self.instances[planned].value().get(&argument.attribute);
+                value.and_then(|value| self.variable_values().get(value.scalar()?)) == Some(&true)
             }),
         };
         is_setting.then_some(Meaning::Setting)
     }
 
-    fn variables(&self) -> &FxHashMap<&'a Text, bool> {
-        self.is_setting.get_or_init(|| {
+    fn variable_values(&self) -> &FxHashMap<&'a Text, bool> {
+        self.variable_values.get_or_init(|| {
             let mut is_setting = FxHashMap::default();
             for (variable, value) in &self.instances.plan.variables {
                 value.each_leaf(Mask::NONE, |trail, leaf| {
