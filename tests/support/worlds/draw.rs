@@ -298,20 +298,20 @@ impl Draw<'_> {
         }
         let has_ties = self.story != ConvertAnonymous;
         for nth in (1..count).filter(|_| has_ties) {
-            let (own, other) = (order[nth], self.one_of(&order[..nth]));
-            self.tie(&mut blocks, own, other);
+            let (added, partner) = (order[nth], self.one_of(&order[..nth]));
+            self.tie(&mut blocks, added, partner);
         }
         blocks.iter_mut().for_each(|block| self.unwrap_lone_values(block));
         blocks
     }
 
-    /// Makes the later block refer to the earlier, unless `own` can do without.
-    fn tie(&mut self, blocks: &mut [Block], own: usize, other: usize) {
-        let share_module = blocks[own].place == Place::Module && blocks[other].place == Place::Module;
-        if (share_module || blocks[own].is_named()) && self.percent(40) {
+    /// Makes the later block refer to the earlier one, unless `added` can do without.
+    fn tie(&mut self, blocks: &mut [Block], added: usize, partner: usize) {
+        let share_module = blocks[added].place == Place::Module && blocks[partner].place == Place::Module;
+        if (share_module || blocks[added].is_named()) && self.percent(40) {
             return;
         }
-        let (target, holder) = (own.min(other), own.max(other));
+        let (target, holder) = (added.min(partner), added.max(partner));
         if blocks[holder].r#type == Type::Key {
             // A key has no argument that could refer to anything.
             let source = Source::Constant(8.into());
@@ -407,8 +407,8 @@ impl World {
         let spare_names = [0, 1].map(|at| newcomers[at].values["name"].clone());
         let has_twins = matches!(story, Convert | ConvertWithLeaver | Remove | Reorder) && draw.percent(10);
         if has_twins {
-            let own = ["label", "index"].map(|name| (name, old[1].values[name].clone()));
-            old[1].values = old[0].values.clone().into_iter().chain(own).collect();
+            let kept = ["label", "index"].map(|name| (name, old[1].values[name].clone()));
+            old[1].values = old[0].values.clone().into_iter().chain(kept).collect();
         }
         let mut new = draw.new_list(&old, newcomers);
         let [old_key, new_key] = draw.keys(&mut new).map(|key| key.map(|key| if has_twins { "label" } else { key }));
