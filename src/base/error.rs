@@ -10,6 +10,21 @@ pub struct Error {
     kind: ErrorKind,
     problem: String,
     advice: String,
+    /// The commands that the advice leads to. They are not part of the text, because only `cli/` can spell them.
+    pub(crate) commands: Vec<NextCommand>,
+    /// Advice that comes after those commands.
+    pub(crate) closing: String,
+}
+
+/// A tfrekey command that an error suggests. It is shown with the directories, files and variables of the failed run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NextCommand {
+    Plan,
+    Apply,
+    WriteBlocks,
+    WriteScript,
+    WriteMovesFile,
+    ConvertWithoutBlocks,
 }
 
 /// What a caller may act on. Code must never decide by an error's wording, which is only for people.
@@ -30,20 +45,27 @@ pub(crate) enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(problem: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Other, problem: problem.into(), advice: advice.into() }
+        Self { advice: advice.into(), ..Self::of_kind(ErrorKind::Other, problem.into()) }
     }
 
     /// Makes an error that has no advice yet. [`Self::advise`] adds it.
     pub(crate) fn of_kind(kind: ErrorKind, problem: impl fmt::Display) -> Self {
-        Self { kind, problem: problem.to_string(), advice: String::new() }
+        Self { kind, problem: problem.to_string(), advice: String::new(), commands: Vec::new(), closing: String::new() }
     }
 
     /// Adds a line of advice, unless it is empty.
     pub(crate) fn advise(mut self, line: impl AsRef<str>) -> Self {
-        if !self.advice.is_empty() && !line.as_ref().is_empty() {
-            self.advice.push('\n');
+        let text = if self.commands.is_empty() { &mut self.advice } else { &mut self.closing };
+        if !text.is_empty() && !line.as_ref().is_empty() {
+            text.push('\n');
         }
-        self.advice.push_str(line.as_ref());
+        text.push_str(line.as_ref());
+        self
+    }
+
+    /// Adds a command after the advice so far.
+    pub(crate) fn suggest(mut self, command: NextCommand) -> Self {
+        self.commands.push(command);
         self
     }
 

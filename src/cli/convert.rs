@@ -44,7 +44,7 @@ pub fn run(args: &ConvertArgs, typed: &Typed) -> Result<Exit> {
             terminal::remark(&format!(
                 "{} {}\nNo file was changed.",
                 paint(DOUBT, "refused:"),
-                terminal::message(&typed.complete(&format!("{error:#}")))
+                terminal::message(&typed.describe(&error))
             ));
             return Ok(Exit::NeedsPerson);
         }

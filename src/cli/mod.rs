@@ -60,7 +60,7 @@ fn run_typed() -> Result<ExitCode> {
                 return Program::hand_over(program, arguments, terminal::Terminal::ui(false));
             }
             let typed = Typed::new(&matches);
-            run(command, &typed).map_err(|error| anyhow!(typed.complete(&format!("{error:#}"))))
+            run(command, &typed).map_err(|error| anyhow!(typed.describe(&error)))
         }
         // clap's own status for a usage error is 2, which here means that a person is needed.
         Err(error) if error.use_stderr() => {

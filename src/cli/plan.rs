@@ -12,7 +12,7 @@ use super::output::{path_for, put};
 use super::terminal::{self, Terminal};
 use super::typed::Typed;
 use super::{Exit, unselected};
-use crate::base::error::Error;
+use crate::base::error::{Error, NextCommand};
 use crate::base::page::Page;
 use crate::base::text::escape::printable;
 use crate::render::script::{self, StateAccess};
@@ -84,8 +84,10 @@ fn paths(args: &PlanArgs, run: &Run) -> Result<Vec<Option<PathBuf>>> {
         !(args.across && is_blocks),
         Error::new(
             "moved blocks cannot move an object to another state",
-            "Change the states instead, or write a script that does:\n  tfrekey apply\n  tfrekey plan --format script"
+            "Change the states instead, or write a script that does:"
         )
+        .suggest(NextCommand::Apply)
+        .suggest(NextCommand::WriteScript)
     );
     ensure!(
         count == 1 || !args.across,

@@ -5,14 +5,18 @@ use std::path::Path;
 
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, CommandFactory};
+use itertools::Itertools;
 
 use super::args::{Cli, SearchArgs};
+use crate::base::error::{Error, NextCommand};
 use crate::base::shell::{Shell, flag};
 use crate::base::text::escape::printable;
+use crate::rewrite::convert::Refusal;
 use crate::system::terraform::options::parse;
 use crate::system::terraform::pasted::{locating, tfrekey_command};
 use crate::system::terraform::program::{join, words_of};
 use crate::system::terraform::secret_words::{COMMAND_VARIABLE, without_secrets};
+use crate::workflow::each::Stopped;
 use crate::workflow::go_back::export_first;
 
 #[derive(Clone, Default)]
@@ -167,41 +171,45 @@ impl Typed {
         export_first(&self.withheld)
     }
 
-    /// Advice names `tfrekey plan` or `tfrekey apply` on an indented line, and knows nothing of this run's input.
-    /// `tfrekey convert --FLAG` there stands for this conversion with one more flag.
-    pub fn complete(&self, advice: &str) -> String {
-        let (mut lines, mut notes) = (Vec::new(), String::new());
-        for line in advice.lines() {
-            let words: Vec<&str> =
-                line.strip_prefix("  tfrekey ").into_iter().flat_map(|rest| rest.split(' ')).collect();
-            if let ["convert", more @ ..] = &words[..]
-                && self.name == "convert"
-                && more.first().is_some_and(|word| word.starts_with("--"))
-            {
-                lines.push(format!("  {}", self.with(more)));
-                notes = self.note();
-                continue;
-            }
-            let Some((name @ (&"plan" | &"apply"), more)) = words.split_first() else {
-                lines.push(line.to_owned());
-                continue;
-            };
-            let has_files = self.has("plan") && (*name == "plan" || self.has("state")) && self.is_repeatable();
-            let needs_directory = !has_files && (self.has("plan") || self.has("state"));
-            let typed = if needs_directory { self.without(&["plan", "state"]) } else { self.clone() };
-            let is_elsewhere = self.has("dirs") || self.has("environments");
-            let more =
-                more.iter().map(|&word| if word == "moved.tf" && is_elsewhere { "{directory}/moved.tf" } else { word });
-            lines.push(format!("  {}", typed.again(name, &more.collect::<Vec<_>>())));
-            if notes.is_empty() {
-                notes = self.note()
-                    + if needs_directory { "Without files, run it in the configuration's directory." } else { "" };
-            }
+    /// The text of an error, with the commands that it suggests written out for this run.
+    pub fn describe(&self, error: &anyhow::Error) -> String {
+        if let Some(Stopped { causes, outcome }) = error.downcast_ref() {
+            return causes.iter().map(|cause| self.describe(cause)).chain([outcome.clone()]).join("\n\n");
         }
-        // The way back stays last.
-        let at = lines.iter().rposition(|line| line.starts_with("  ")).map_or(0, |last| last + 1);
-        lines.splice(at..at, notes.lines().map(String::from));
-        lines.join("\n")
+        let (commands, closing) = match (error.downcast_ref::<Error>(), error.downcast_ref::<Refusal>()) {
+            (Some(error), _) => (&error.commands[..], &error.closing[..]),
+            (_, Some(refusal)) => (refusal.command.as_slice(), ""),
+            _ => (&[][..], ""),
+        };
+        let mut text = format!("{error:#}\n");
+        text.extend(commands.iter().map(|&command| format!("  {}\n", self.spell_out(command))));
+        if !commands.is_empty() {
+            text += &self.note();
+        }
+        if commands.iter().any(|&command| self.needs_directory(command)) {
+            text += "Run a command that names no files in the configuration's directory.\n";
+        }
+        (text + closing).trim_end().to_owned()
+    }
+
+    fn spell_out(&self, command: NextCommand) -> String {
+        let typed = if self.needs_directory(command) { self.without(&["plan", "state"]) } else { self.clone() };
+        let is_elsewhere = self.has("dirs") || self.has("environments");
+        let blocks_file = if is_elsewhere { "{directory}/moved.tf" } else { "moved.tf" };
+        match command {
+            NextCommand::Plan => typed.again("plan", &[]),
+            NextCommand::Apply => typed.again("apply", &[]),
+            NextCommand::WriteBlocks => typed.again("plan", &["--format", "moved", "-o", blocks_file]),
+            NextCommand::WriteScript => typed.again("plan", &["--format", "script"]),
+            NextCommand::WriteMovesFile => typed.again("plan", &["--format", "json", "-o", "moves.json"]),
+            NextCommand::ConvertWithoutBlocks => self.with(&["--no-moved"]),
+        }
+    }
+
+    /// Whether this run was given files, but not those that the command needs. `apply` needs a plan and a state.
+    fn needs_directory(&self, command: NextCommand) -> bool {
+        let has_enough = self.has("plan") && (command != NextCommand::Apply || self.has("state"));
+        self.has_files() && !(has_enough && self.is_repeatable())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::error::Category;
 
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, NextCommand, Result};
 use crate::model::value::raw::RawObject;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,16 +21,19 @@ impl Wanted {
         }
     }
 
-    fn recipe(self) -> &'static str {
+    /// Adds to an error the command that makes such a file.
+    fn with_recipe(self, error: Error) -> Error {
         match self {
-            Self::Plan => "Make one with:\n  terraform plan -out=tfplan && terraform show -json tfplan > plan.json",
-            Self::State => "Get one with:\n  terraform state pull > pulled.tfstate",
-            Self::Moves => "Make one with:\n  tfrekey plan --format json -o moves.json",
+            Self::Plan => {
+                error.advise("Make one with:\n  terraform plan -out=tfplan && terraform show -json tfplan > plan.json")
+            }
+            Self::State => error.advise("Get one with:\n  terraform state pull > pulled.tfstate"),
+            Self::Moves => error.advise("Make one with:").suggest(NextCommand::WriteMovesFile),
         }
     }
 
     fn instead(self, found: &str) -> Error {
-        Error::new(format!("it is {found}, not {}", self.noun()), self.recipe())
+        self.with_recipe(Error::new(format!("it is {found}, not {}", self.noun()), ""))
     }
 }
 
@@ -67,17 +70,17 @@ pub(super) fn refuse_binary(bytes: &[u8], wanted: Wanted) -> Result<()> {
 pub(super) fn several(first: &str, wanted: Wanted) -> Error {
     match kind_of_object(first) {
         Some(found) if found != FileKind::Known(wanted) => wanted.instead(found.noun()),
-        _ => Error::new(
+        _ => wanted.with_recipe(Error::new(
             "it holds more than one JSON document",
-            format!("Write each to a separate file, with `>` and not `>>`. {}", wanted.recipe()),
-        ),
+            "Write each to a separate file, with `>` and not `>>`.",
+        )),
     }
 }
 
 pub(super) fn wrong_file(text: &str, wanted: Wanted, cause: Option<&serde_json::Error>) -> Error {
     let start = text.trim_start();
     if start.is_empty() {
-        return Error::new("it is empty; the command that wrote it may have failed", wanted.recipe());
+        return wanted.with_recipe(Error::new("it is empty; the command that wrote it may have failed", ""));
     }
     if let Some(found) = kind_of_object(text).filter(|found| *found != FileKind::Known(wanted)) {
         return match found {
@@ -107,7 +110,7 @@ pub(super) fn wrong_file(text: &str, wanted: Wanted, cause: Option<&serde_json::
         _ if message.starts_with("recursion") => format!("it is nested too deeply at {position}"),
         _ => format!("it is not valid JSON: {message}"),
     };
-    Error::new(problem, wanted.recipe())
+    wanted.with_recipe(Error::new(problem, ""))
 }
 
 /// What a JSON object turns out to be.

@@ -18,7 +18,7 @@ use std::fmt;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, NextCommand, Result};
 use crate::base::text::words::listed;
 use crate::matching::{Doubt, Role, Suspicion};
 use crate::model::address::{Address, Target};
@@ -350,8 +350,9 @@ impl Report {
         self.type_changes().first().map_or(Ok(()), |Step { from, to }| {
             Err(Error::new(
                 format!("{from} becomes {to}, and only its provider can change an object's type"),
-                "Nothing was changed. Write blocks instead:\n  tfrekey plan --format moved -o moved.tf",
-            ))
+                "Nothing was changed. Write blocks instead:",
+            )
+            .suggest(NextCommand::WriteBlocks))
         })
     }
 

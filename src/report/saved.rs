@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
 use super::{FORMAT_VERSION, Purpose, Report};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, NextCommand, Result};
 use crate::base::text::escape::printable;
 use crate::model::address::{Address, Target, unknown};
 use crate::model::confidence::Confidence;
@@ -160,8 +160,6 @@ fn check_version(saved: Option<&StateVersion>, found: &StateVersion) -> Result<(
         }
         Some(_) => return Ok(()),
     };
-    Err(Error::new(
-        problem,
-        "Nothing was changed. Unless its moves were made already, make it again:\n  tfrekey plan --format json",
-    ))
+    Err(Error::new(problem, "Nothing was changed. Unless its moves were made already, make it again:")
+        .suggest(NextCommand::WriteMovesFile))
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use unicode_normalization::is_nfc;
 
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, NextCommand, Result};
 use crate::base::shell::Shell;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
@@ -35,8 +35,9 @@ pub fn check_addressable(steps: &[Step], plan: &Plan, state: Option<&State>) -> 
         };
         return Err(Error::new(
             format!("`state mv` cannot move {}: {cause}", step.from),
-            "Let tfrekey rewrite the state itself:\n  tfrekey apply",
-        ));
+            "Let tfrekey rewrite the state itself:",
+        )
+        .suggest(NextCommand::Apply));
     }
     Ok(())
 }

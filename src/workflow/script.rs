@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::Ui;
 use super::search::Search;
-use crate::base::error::Error;
+use crate::base::error::{Error, NextCommand};
 use crate::code::Engine;
 use crate::render::script::{Check, Location, StateAccess};
 use crate::report::Report;
@@ -34,10 +34,8 @@ pub fn state_access(search: &Search, report: &mut Report, is_shared: bool, ui: &
     if is_encrypted {
         ensure!(
             search.from_other_states.is_none(),
-            Error::new(
-                "`state mv` cannot move objects between encrypted states",
-                "Let tfrekey move them:\n  tfrekey apply"
-            )
+            Error::new("`state mv` cannot move objects between encrypted states", "Let tfrekey move them:")
+                .suggest(NextCommand::Apply)
         );
         report.warnings.push(
             "the state is encrypted, so the script saves no backup; `tfrekey apply` saves an encrypted one".into(),

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_normalization::is_nfc;
 
 use super::{Block, Blocks};
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, NextCommand, Result};
 use crate::code::{Code, Engine};
 use crate::model::address::{Address, Key, Target};
 use crate::model::moves::MoveSet;
@@ -15,12 +15,15 @@ use crate::model::order::{Step, whole_modules};
 use crate::model::plan::Plan;
 use crate::report::{Move, Purpose, Report};
 
-const OTHER_WAYS: &str =
-    "Change the state instead, or write a script that does:\n  tfrekey apply\n  tfrekey plan --format script";
-
 /// The blocks that the code in `sources` does not have yet. If any move cannot be a block, the error says why.
 pub fn blocks(report: &Report, plan: &Plan, sources: &Code) -> Result<Blocks> {
-    let refuse = |cause: String| Error::of_kind(ErrorKind::NotExpressibleAsBlocks, cause).advise(OTHER_WAYS);
+    let refuse = |cause: String| {
+        let error = Error::of_kind(ErrorKind::NotExpressibleAsBlocks, cause);
+        error
+            .advise("Change the state instead, or write a script that does:")
+            .suggest(NextCommand::Apply)
+            .suggest(NextCommand::WriteScript)
+    };
     if let Some(cause) = report.moves.iter().find_map(|found| too_old_for(plan, found)) {
         return Err(refuse(cause));
     }
@@ -37,8 +40,9 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Code) -> Result<Blocks> {
         if *from != found.from && found.redirected_to.is_some() && plan.is_declared(from) {
             return Err(Error::new(
                 format!("an existing moved block sends {} to {from}, but it belongs at {}", found.from, found.to),
-                "Delete the wrong blocks, plan again, and ask for new ones. Or change the state:\n  tfrekey apply",
-            ));
+                "Delete the wrong blocks, plan again, and ask for new ones. Or change the state:",
+            )
+            .suggest(NextCommand::Apply));
         }
         let in_the_way = || set_aside.contains(&found.to).then(|| format!("another object is at {}", found.to));
         if let Some(cause) = obstacle(plan, from, &found.to).or_else(in_the_way) {
@@ -146,8 +150,9 @@ fn without_existing(steps: Vec<Step>, sources: &Code) -> Result<Vec<Step>> {
                 let (position, Step { from, to }) = (&block.position, &step);
                 return Err(Error::new(
                     format!("{position}: this moved block conflicts with the move from {from} to {to}"),
-                    "Delete or correct it and plan again. Or change the state:\n  tfrekey apply",
-                ));
+                    "Delete or correct it and plan again. Or change the state:",
+                )
+                .suggest(NextCommand::Apply));
             }
             exists = true;
         }

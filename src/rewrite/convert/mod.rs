@@ -23,6 +23,7 @@ use std::fmt;
 
 use indexmap::IndexMap;
 
+use crate::base::error::NextCommand;
 use crate::code::{Position, Symbol};
 use crate::model::address::{Address, Target};
 
@@ -44,6 +45,8 @@ pub struct Refusal {
     /// What is wrong. If there is a `block`, this goes on from its name, as in "has no count".
     pub problem: String,
     pub advice: String,
+    /// The command that the advice leads to.
+    pub command: Option<NextCommand>,
 }
 
 /// What a conversion does to the addresses of one root module.
@@ -57,7 +60,11 @@ pub struct Moves {
 
 impl Refusal {
     pub fn new(problem: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self { position: None, block: None, problem: problem.into(), advice: advice.into() }
+        Self { position: None, block: None, problem: problem.into(), advice: advice.into(), command: None }
+    }
+
+    pub fn suggest(self, command: NextCommand) -> Self {
+        Self { command: Some(command), ..self }
     }
 
     pub fn at(position: impl Into<Option<Position>>, problem: impl Into<String>, advice: impl Into<String>) -> Self {

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::counts::Counted;
 use super::group::{Group, Source};
 use super::{Facts, Refusal};
+use crate::base::error::NextCommand;
 use crate::code::{Kind, Node, block_named};
 use crate::model::value::Value;
 use crate::rewrite::probe::Probe;
@@ -175,8 +176,9 @@ impl<'g> Orders<'g> {
                         "{} reads the list in another order than the other blocks, so it is unclear whose each {} is",
                         block.name, shared.name
                     ),
-                    "Convert these blocks by hand, and then find the moves:\n  tfrekey plan",
-                ));
+                    "Convert these blocks by hand, and then find the moves:",
+                )
+                .suggest(NextCommand::Plan));
             }
             left_out.insert(block.name.clone());
         }

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, NextCommand, Result};
 use crate::base::splice::{Edit, span, splice};
 use crate::model::address::{Address, Key, module_text};
 use crate::model::moves::MoveSet;
@@ -58,8 +58,9 @@ pub fn check_format(state: &State) -> Result<()> {
     }
     Err(Error::new(
         "it has the state format of Terraform 0.11, which tfrekey reads but does not write",
-        "Leave out the files and work in the directory, where Terraform upgrades the state. Or write a script:\n  tfrekey plan --format script",
-    ))
+        "Leave out the files and work in the directory, where Terraform upgrades the state. Or write a script:",
+    )
+    .suggest(NextCommand::WriteScript))
 }
 
 pub fn check_moves(state: &State, moves: &MoveSet) -> Result<()> {

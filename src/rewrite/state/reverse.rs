@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{next_serial, rekey, with_serial};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, NextCommand, Result};
 use crate::base::text::Text;
 use crate::model::address::{Address, Target};
 use crate::model::moves::MoveSet;
@@ -102,8 +102,8 @@ impl UndoRecord {
                         format!(
                             "the state has changed since: the object that was moved from {from} is no longer at {to}"
                         ),
-                        "Nothing was changed. Check out the old code, and let tfrekey move back the objects that are still there:\n  tfrekey apply",
-                    ));
+                        "Nothing was changed. Check out the old code, and let tfrekey move back the objects that are still there:",
+                    ).suggest(NextCommand::Apply));
                 }
             }
         }

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::{SavedApply, Store, Write, Written};
-use crate::base::error::{Error, ErrorKind};
+use crate::base::error::{Error, ErrorKind, NextCommand};
 use crate::model::state::State;
 use crate::system::terraform::options::check_environment;
 use crate::system::terraform::program::Finished;
@@ -60,8 +60,8 @@ impl Store {
                 failed(error).advise("It is not known whether the new state is stored.")
             }
         };
-        let look = format!("The state from before is in {}. See where things stand:\n  tfrekey plan", backup.display());
-        bail!(error.advise(locked).advise(look).advise(write.undo_advice))
+        let look = format!("The state from before is in {}. See where things stand:", backup.display());
+        bail!(error.advise(locked).advise(look).suggest(NextCommand::Plan).advise(write.undo_advice))
     }
 
     /// A warning, if a command that writes has not released its lock.

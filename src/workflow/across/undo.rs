@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::write::{OpenState, with_copies};
-use crate::base::error::Error;
+use crate::base::error::{Error, NextCommand};
 use crate::base::text::escape::printable;
 use crate::model::address::Address;
 use crate::model::state::State;
@@ -144,8 +144,8 @@ impl Source {
                         "the object that was moved from {from} to {to} in {} is not there",
                         printable(&entry.to_environment)
                     ),
-                    "Nothing was changed. Select that environment too. If its state has changed since, check out the old code and run:\n  tfrekey apply"
-                )),
+                    "Nothing was changed. Select that environment too. If its state has changed since, check out the old code and run:"
+                ).suggest(NextCommand::Apply)),
             }
         }
         Ok(objects)

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::arrived::unfinished;
-use crate::base::error::Error;
+use crate::base::error::{Error, NextCommand};
 use crate::base::text::escape::printable;
 use crate::model::address::Address;
 use crate::model::state::{State, StateVersion};
@@ -71,7 +71,8 @@ impl<'r> OpenState<'r> {
             self.stored = Store::of(&self.workspace)?;
             ensure!(
                 self.state().is_some_and(|stored| stored.has_objects_of(new)),
-                Error::new("someone else has written the state too", "See where things stand:\n  tfrekey plan")
+                Error::new("someone else has written the state too", "See where things stand:")
+                    .suggest(NextCommand::Plan)
             );
             Ok((!base.objects.is_empty()).then_some(written.backup))
         })

@@ -27,8 +27,7 @@ use crate::system::store::Store;
 use crate::system::terraform::workspace::Workspace;
 pub use environment::OpenEnvironment;
 use files::Files;
-pub use proof::refusal_if_plan_failed;
-pub use real_run::BY_HAND;
+pub use proof::{BY_HAND, refusal_if_plan_failed};
 pub use secrets_in_code::is_credential;
 
 /// What today's code plans in one environment. New code must plan the same.

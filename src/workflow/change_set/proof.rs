@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::Baseline;
 use super::files::Files;
-use crate::base::error::{Error, ErrorKind};
+use crate::base::error::{Error, ErrorKind, NextCommand};
 use crate::base::text::words::listed;
 use crate::code::Symbol;
 use crate::rewrite::convert::{Moves, Refusal};
@@ -12,7 +12,7 @@ use crate::system::interrupt::was_interrupted;
 use crate::system::terraform::sandbox::Sandbox;
 use crate::workflow::plan_diff::PlanDiff;
 
-const BY_HAND: &str = "Make this edit by hand, and then find the moves:\n  tfrekey plan";
+pub const BY_HAND: &str = "Edit the code by hand, and then find the moves:";
 
 pub fn prove(old: &Baseline<'_>, files: &Files, moves: &Moves) -> Result<()> {
     let (environment, files) = (old.environment, files.replacements());
@@ -24,23 +24,27 @@ pub fn prove(old: &Baseline<'_>, files: &Files, moves: &Moves) -> Result<()> {
         bail!(Refusal::new(format!("the private copy does not have the new code of {block}"), advice));
     }
     let new = environment.plan(files, &old.state, "Proving the new code");
-    let new = new.map_err(|error| refusal_if_plan_failed(error, "the new code does not plan", BY_HAND))?;
+    let refusal = Refusal::new("the new code does not plan", BY_HAND).suggest(NextCommand::Plan);
+    let new = new.map_err(|error| refusal_if_plan_failed(error, refusal))?;
     let diff = PlanDiff::between(&old.plan, &new, |address| moves.carry(address));
     if diff.is_empty() && !new.errored && !new.is_partial {
         return Ok(());
     }
-    bail!(Refusal::at(
-        diff.objects.first().and_then(|change| environment.code().position(&change.address)),
-        format!("the new code would change {}", listed(diff.names(), 5)),
-        BY_HAND
-    ))
+    bail!(
+        Refusal::at(
+            diff.objects.first().and_then(|change| environment.code().position(&change.address)),
+            format!("the new code would change {}", listed(diff.names(), 5)),
+            BY_HAND
+        )
+        .suggest(NextCommand::Plan)
+    )
 }
 
 /// If Terraform rejects code that tfrekey has written, that is a reason to refuse. Any other failure stays an error.
-pub fn refusal_if_plan_failed(error: anyhow::Error, problem: &str, advice: &str) -> anyhow::Error {
+pub fn refusal_if_plan_failed(error: anyhow::Error, refusal: Refusal) -> anyhow::Error {
     match error.downcast_ref::<Error>() {
         Some(failure) if failure.kind() == ErrorKind::CommandFailed && !was_interrupted() => {
-            Refusal::new(format!("{problem}: {}\n", failure.problem()), advice).into()
+            Refusal { problem: format!("{}: {}\n", refusal.problem, failure.problem()), ..refusal }.into()
         }
         _ => error,
     }

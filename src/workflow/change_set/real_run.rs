@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 
 use super::OpenEnvironment;
-use crate::base::error::Error;
+use super::proof::BY_HAND;
+use crate::base::error::{Error, NextCommand};
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
 use crate::model::plan::Plan;
@@ -14,8 +15,6 @@ use crate::rewrite::convert::Refusal;
 use crate::rewrite::probe::{self, Probe};
 use crate::system::terraform::sandbox::{Changes, Files, Sandbox, Unsupported};
 use crate::system::terraform::workspace::Workspace;
-
-pub const BY_HAND: &str = "Edit the code by hand, and then make the moves:\n  tfrekey apply";
 
 /// The name of the probe that only a private copy has.
 const MARKER: &str = "marker";
@@ -26,6 +25,7 @@ const MARKER: &str = "marker";
 pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
     let cannot_prove = |obstacle: &str| {
         Refusal::new(format!("new code cannot be proved in {}: {obstacle}", workspace.folder.display()), BY_HAND)
+            .suggest(NextCommand::Apply)
     };
     if let Err(Unsupported(obstacle)) = Sandbox::new(workspace).check_can_change_files() {
         bail!(cannot_prove(&obstacle));

@@ -110,8 +110,10 @@ fn plan_with_probes(environment: &OpenEnvironment, groups: &[Group<'_>], state: 
         _ if error.is::<Refusal>() => error,
         text if text.contains(probe::PREFIX) => refusal_if_plan_failed(
             error,
-            "the keys cannot be evaluated",
-            "Check that --key is an expression that the block could use. convert needs Terraform 1.4 or later, or OpenTofu.",
+            Refusal::new(
+                "the keys cannot be evaluated",
+                "Check that --key is an expression that the block could use. convert needs Terraform 1.4 or later, or OpenTofu.",
+            ),
         ),
         _ => error.context("the old code does not plan, which needs an initialised directory and its variables after --"),
     })?;

@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 use super::evaluate::Evaluation;
 use super::pool::{Finder, Instance, Pool, SHORTEST_ID, objects_by_index};
 use super::users::ListUsers;
+use crate::base::error::NextCommand;
 use crate::base::splice::Edit;
 use crate::base::text::Text;
 use crate::base::text::escape::printable;
@@ -43,7 +44,7 @@ pub fn check(evaluation: &Evaluation<'_>) -> Result<()> {
     let plan =
         environment.plan(files, &evaluation.baseline.state, "Planning without ignore_changes").map_err(|error| {
             let problem = "the old code does not plan without ignore_changes, which may hide that the list has changed";
-            refusal_if_plan_failed(error, problem, BY_HAND)
+            refusal_if_plan_failed(error, Refusal::new(problem, BY_HAND).suggest(NextCommand::Apply))
         })?;
     for pool in evaluation.pools() {
         let blocks: Vec<_> = pool.group.blocks.iter().map(|block| pool.instances(&plan, block)).collect();

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::evaluate::Evaluation;
+use crate::base::error::NextCommand;
 use crate::code::Symbol;
 use crate::model::address::{Address, Key, Target};
 use crate::rewrite::convert::{Moves, Refusal};
@@ -70,6 +71,7 @@ fn check_agrees(by_end: &BTreeMap<&Target, NeededMove<'_>>, new: NeededMove<'_>)
     });
     Err(Refusal::new(
         format!("one set of moved blocks cannot fit all the environments: {first}, but {second}"),
-        "Add no blocks, and then let `tfrekey apply` make each environment's moves in its state:\n  tfrekey convert --no-moved",
-    ))
+        "Add no blocks, and then let `tfrekey apply` make each environment's moves in its state:",
+    )
+    .suggest(NextCommand::ConvertWithoutBlocks))
 }

@@ -125,8 +125,10 @@ fn plan_as_today(evaluation: &Evaluation<'_>) -> Result<Option<Plan>> {
     sandbox.plan(&changes, "Planning the keys without a state").map(Some).map_err(|error| {
         refusal_if_plan_failed(
             error,
-            "the keys cannot be planned without a state, so they may exist only after an apply",
-            "Key the block by something that the code says, with --key.",
+            Refusal::new(
+                "the keys cannot be planned without a state, so they may exist only after an apply",
+                "Key the block by something that the code says, with --key.",
+            ),
         )
     })
 }
