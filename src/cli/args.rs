@@ -13,18 +13,18 @@ use crate::model::hints::{Attributes, Keys};
 
 const EXAMPLES: &str = "\
 Examples:
-  # Rewrite a block's count as for_each, and prove it
+  # Change a block from count to for_each, with its moved blocks
   tfrekey convert aws_instance.web
-  # After an edit of your own, show the moves for this directory
+  # If you changed the code by hand, see which objects must move
   tfrekey plan
-  # Verify them, ask, and make them
+  # Move them in the state
   tfrekey apply
-  # Or write moved blocks
+  # Or write moved blocks for them
   tfrekey plan --format moved -o moved.tf
-  # Fail CI on a destroy/recreate plan
+  # In CI, fail a plan that would destroy or recreate objects
   tfrekey guard plan.json
 
-Exit status: 0 done, 2 a person is needed, 1 an error.";
+Exit status: 0 if done, 2 if you need to check or decide something, 1 on an error.";
 
 const CONVERT_EXAMPLES: &str = "\
 Examples:
@@ -71,24 +71,24 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Rewrite count as for_each in the code, prove it, and add the moved blocks
+    /// Change count to for_each in the code, add moved blocks, and prove that no object changes
     #[command(after_help = CONVERT_EXAMPLES)]
     Convert(ConvertArgs),
-    /// Find the moves; changes nothing
+    /// Show which objects must move to new addresses, without changing the state
     #[command(after_help = PLAN_EXAMPLES)]
     Plan(PlanArgs),
-    /// Find the moves, verify them, ask, and make them in one state write
+    /// Move the objects to their new addresses in the state, after asking
     #[command(after_help = APPLY_EXAMPLES)]
     Apply(ApplyArgs),
-    /// Reverse the last apply
+    /// Reverse the last `tfrekey apply`
     #[command(after_help = "Examples:\n  tfrekey undo\n  tfrekey undo --state terraform.tfstate --yes")]
     Undo(UndoArgs),
-    /// Say why an instance was paired, or was not
+    /// Show why an object moves to an address, or why it does not
     #[command(
         after_help = "Examples:\n  tfrekey explain 'aws_instance.web[1]'\n  tfrekey explain 'aws_instance.web[\"blue\"]' --plan plan.json"
     )]
     Explain(ExplainArgs),
-    /// Reject a plan that destroys or recreates, and print the fix
+    /// Fail if a plan destroys or recreates objects, and print the fix
     #[command(after_help = GUARD_EXAMPLES)]
     Guard(GuardArgs),
     /// Print a completion script
@@ -113,19 +113,19 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct ConvertArgs {
-    /// A resource, data source or module call; without one, list the counted blocks
+    /// The resources, data sources or module calls to convert. Without any, list the blocks that have a count
     #[arg(value_name = "ADDRESS")]
     pub addresses: Vec<Target>,
-    /// What names an instance, as an expression in the old block [default: the item, or its name]
+    /// Each instance's new key, written with count.index [default: the list's item, or that item's name]
     #[arg(long, value_name = "EXPR", requires = "addresses")]
     pub key: Option<String>,
-    /// Add no moved blocks, and leave the moves to `tfrekey apply`
+    /// Add no moved blocks. You then move the objects with `tfrekey apply`
     #[arg(long, requires = "addresses")]
     pub no_moved: bool,
-    /// Do not ask
+    /// Go ahead without asking
     #[arg(short, long, visible_alias = "auto-approve")]
     pub yes: bool,
-    /// Prove it and show the diff, and change nothing
+    /// Check the conversion and show the diff, but change no file
     #[arg(long)]
     pub dry_run: bool,
     /// The program to run, such as tofu [default: terraform, else tofu]
@@ -136,13 +136,13 @@ pub struct ConvertArgs {
     pub directories: Vec<PathBuf>,
     #[command(flatten)]
     pub select: SelectArgs,
-    /// Take your word that no environment but the selected ones uses the code
+    /// Confirm that only the selected environments use this code, so that tfrekey does not look for others
     #[arg(long, help_heading = ENVIRONMENTS)]
     pub no_other_environments: bool,
     /// Read the environments from this file instead of .tfrekey.toml
     #[arg(long, value_name = "FILE", help_heading = ENVIRONMENTS)]
     pub config: Option<PathBuf>,
-    /// -var and -var-file, for every plan
+    /// The -var and -var-file options for every `terraform plan`
     #[arg(last = true, value_name = "PLAN_ARGS")]
     pub plan_arguments: Vec<String>,
 }
@@ -155,19 +155,19 @@ pub struct PlanArgs {
     /// The shell that --format script is for
     #[arg(long, value_enum, default_value_t)]
     pub shell: ScriptShell,
-    /// Write to this file; moved blocks are added to it
+    /// Write to this file. Moved blocks are added to what the file already has
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// Write a script or blocks in spite of doubts: with the likely moves, and without the ambiguous groups
+    /// Write a script or moved blocks even if something is in doubt. Likely moves are included, and ambiguous objects are left out
     #[arg(long)]
     pub accept_doubt: bool,
-    /// Do not fold long lists
+    /// Show long lists in full
     #[arg(long)]
     pub all: bool,
     /// Let objects move between the selected states
     #[arg(long, help_heading = ENVIRONMENTS)]
     pub across: bool,
-    /// Take your word that no environment but the selected ones reads the file of moved blocks
+    /// Confirm that only the selected environments read the moved blocks, so that tfrekey does not look for others
     #[arg(long, help_heading = ENVIRONMENTS)]
     pub no_other_environments: bool,
     #[command(flatten)]
@@ -204,25 +204,25 @@ pub enum ScriptShell {
 
 #[derive(Args)]
 pub struct ApplyArgs {
-    /// Do not ask
+    /// Go ahead without asking
     #[arg(short, long, visible_alias = "auto-approve")]
     pub yes: bool,
     /// Show a diff of the state's addresses, and change nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Make the moves of a saved JSON report instead of finding them
+    /// Make the moves in this file, which `tfrekey plan --format json` wrote, instead of finding them
     #[arg(long, value_name = "FILE", conflicts_with_all = ["matches", "ignore", "keys", "pair", "removed", "only"])]
     pub moves: Option<PathBuf>,
-    /// Make likely moves too, and leave ambiguous groups alone
+    /// Go ahead even if something is in doubt. Likely moves are made, and ambiguous objects stay where they are
     #[arg(long)]
     pub accept_doubt: bool,
-    /// Accept that an environment still destroys or replaces up to this many objects, and change nothing if more
+    /// Change nothing if an environment would still destroy or replace more than N objects. Up to N are accepted
     #[arg(long, value_name = "N", conflicts_with = "moves")]
     pub max_destroy: Option<usize>,
     /// How to change the state
     #[arg(long, value_enum, default_value_t)]
     pub via: Via,
-    /// Do not fold long lists
+    /// Show long lists in full
     #[arg(long)]
     pub all: bool,
     /// Let objects move between the selected states
@@ -234,10 +234,10 @@ pub struct ApplyArgs {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum Via {
-    /// One write with every move
+    /// Make all the moves in one write
     #[default]
     Rewrite,
-    /// One `terraform state mv` for each step
+    /// Run `terraform state mv` for each move
     StateMv,
 }
 
@@ -249,7 +249,7 @@ pub struct UndoArgs {
     /// Work on this state file instead of the directory's backend
     #[arg(long, value_name = "FILE")]
     pub state: Option<PathBuf>,
-    /// Reverse the apply that began at this serial of the state, and no other; NAME says in which environment
+    /// Reverse only the apply that began when the state had serial N. NAME is its environment
     #[arg(long, value_name = "[NAME=]N")]
     pub serial: Vec<String>,
     /// Read environments from this file instead of .tfrekey.toml
@@ -261,14 +261,14 @@ pub struct UndoArgs {
     /// The same as -var-file after --
     #[arg(long, value_name = "FILE", conflicts_with = "state")]
     pub var_file: Vec<String>,
-    /// Do not ask
+    /// Go ahead without asking
     #[arg(short, long, visible_alias = "auto-approve")]
     pub yes: bool,
     #[command(flatten)]
     pub select: SelectArgs,
     #[command(flatten)]
     pub terraform: TerraformArgs,
-    /// -var and -var-file, where OpenTofu needs them to reach its state
+    /// The -var and -var-file options, if the backend or its encryption needs variables
     #[arg(last = true, value_name = "VAR_ARGS")]
     pub variables: Vec<String>,
 }
@@ -289,13 +289,13 @@ pub struct GuardArgs {
     /// What to print
     #[arg(long, value_enum, default_value_t)]
     pub format: GuardFormat,
-    /// The state that the one plan was made from
+    /// The state that the plan was made from. It works with one plan only
     #[arg(long, value_name = "FILE")]
     pub state: Option<PathBuf>,
-    /// Let these findings through; without a KIND, destroy and replace only
+    /// Allow findings at these addresses. Without a KIND, this allows destroy and replace only
     #[arg(long, value_name = "[KIND:]PATTERN")]
     pub allow: Vec<Allowance>,
-    /// Reject a plan with more real removals than this, even allowed ones
+    /// Fail a plan that has more than N destroy findings, even if they are allowed
     #[arg(long, value_name = "N")]
     pub max_destroy: Option<usize>,
     /// Read settings from this file instead of .tfrekey.toml
@@ -308,22 +308,22 @@ pub struct GuardArgs {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum GuardFormat {
-    /// Begins with PASS or FAIL
+    /// A report for people, which begins with PASS or FAIL
     #[default]
     Text,
-    /// For programs
+    /// A report for programs
     Json,
-    /// For a pull-request comment
+    /// A comment for a pull request
     Markdown,
-    /// Annotations, and the step summary
+    /// Annotations and a step summary for GitHub Actions
     Github,
-    /// A test report
+    /// A JUnit test report
     Junit,
     /// SARIF 2.1.0, for code scanning
     Sarif,
 }
 
-/// Where the moves are looked for.
+/// The input that `plan`, `apply` and `explain` find the moves in.
 #[derive(Args)]
 pub struct SearchArgs {
     /// Each configuration's directory [default: .]
@@ -337,10 +337,10 @@ pub struct SearchArgs {
     /// The state that the plan was made from
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     pub state: Option<PathBuf>,
-    /// In a directory, plan once and do not try the moves out
+    /// Do not verify the moves with a second plan
     #[arg(long, help_heading = "Input")]
     pub no_verify: bool,
-    /// The git revision of the code that the state was made by [default: look for one]
+    /// The git revision of the old code, which was last applied [default: look for one]
     #[arg(long, value_name = "REF", conflicts_with_all = ["plan", "state"], help_heading = "Input")]
     pub since: Option<String>,
     /// Do not look in git for the old code
@@ -381,19 +381,19 @@ pub struct TerraformArgs {
 
 #[derive(Args)]
 pub struct HintArgs {
-    /// Pair on these attributes alone
+    /// Match objects by these attributes only
     #[arg(long = "match", value_name = "[TYPE:]ATTR[,ATTR]", help_heading = HINTS)]
     pub matches: Vec<Attributes>,
-    /// Leave this attribute out of the comparison
+    /// Do not compare this attribute
     #[arg(long, value_name = "[TYPE:]ATTR", help_heading = HINTS)]
     pub ignore: Vec<Attributes>,
-    /// The old list in order: index 0 becomes the first key; - marks a member that left
+    /// The new keys in the order of the old list, so that index 0 gets the first. Write - for a removed item
     #[arg(long, value_name = "ADDRESS=KEY,KEY", help_heading = HINTS)]
     pub keys: Vec<Keys>,
-    /// Make this one move
+    /// Move FROM to TO
     #[arg(long, num_args = 2, value_names = ["FROM", "TO"], help_heading = HINTS)]
     pub pair: Vec<Target>,
-    /// This instance, resource or module really leaves, whatever is created
+    /// Confirm that this instance, resource or module is to be destroyed, and not moved
     #[arg(long, value_name = "ADDRESS", help_heading = HINTS)]
     pub removed: Vec<Target>,
     /// Consider only these addresses; * stands for any text

@@ -40,7 +40,7 @@ pub fn run(args: &GuardArgs) -> Result<Exit> {
     Ok(Exit::unless(!guard::passes(&reviews)))
 }
 
-/// The verdict stands even if the summary cannot be written.
+/// A summary that cannot be written is only a warning, so that it does not change whether the plan passes.
 fn add_step_summary(reviews: &[Review]) {
     let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) else { return };
     let file = OpenOptions::new().create(true).append(true).open(&path);

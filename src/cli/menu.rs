@@ -11,9 +11,9 @@ use crate::base::text::escape::printable_lines;
 use crate::render::style::{HEADING, paint};
 use crate::system::interrupt::{self, Deferral};
 
-/// Left free, so that the question stays in sight.
+/// This many rows are left free, so that the question stays in sight.
 const ROWS_ABOVE: usize = 6;
-/// The mark before a choice, and the last column, where some terminals wrap.
+/// The columns that a choice cannot use: the mark before it, and the last column, where some terminals wrap.
 const MARGIN: usize = 3;
 const ELLIPSIS: &str = "...";
 
@@ -23,7 +23,7 @@ pub fn is_possible() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal() && !is_dumb && Term::stderr().size().0 > 3
 }
 
-/// `None` on Esc. Nothing is selected at first, so an Enter that was pressed during the plan answers nothing.
+/// Returns `None` on Esc. No choice is selected at first, so an Enter that was pressed during the plan answers nothing.
 pub fn choose(question: &str, choices: &[String]) -> Result<Option<usize>> {
     remark(&format!("\n{}", paint(HEADING, printable_lines(question))));
     let choices: Vec<String> = choices.iter().map(|choice| printable_lines(choice)).collect();
@@ -39,15 +39,15 @@ pub fn choose(question: &str, choices: &[String]) -> Result<Option<usize>> {
     let chosen = menu.items(items).max_length(page).interact_opt();
     Term::stderr().show_cursor()?;
     interrupt::check()?;
-    Ok(chosen.context("cannot read the answer")?.inspect(|&at| remark(&format!("  {}", choices[at]))))
+    Ok(chosen.context("cannot read the answer")?.inspect(|&position| remark(&format!("  {}", choices[position]))))
 }
 
-/// Choices that are too wide lose some of the start that they share, and never what tells them apart.
+/// Shortens the choices that are too wide. Only the start that they share is cut, never what tells them apart.
 fn shortened(choices: &[String], width: usize) -> Vec<String> {
     let is_wide = |choice: &String| measure_text_width(choice) > width;
     let wide: Vec<&String> = choices.iter().filter(|choice| is_wide(choice)).collect();
     let Some(first) = wide.first() else { return choices.to_vec() };
-    let shared = |other: &&String| first.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
+    let shared = |choice: &&String| first.chars().zip(choice.chars()).take_while(|(a, b)| a == b).count();
     let excess = wide.iter().map(|choice| measure_text_width(choice) - width + ELLIPSIS.len()).fold(0, usize::max);
     let cut = wide.iter().map(shared).fold(excess, usize::min);
     let shorten = |choice: &String| match is_wide(choice) && cut > ELLIPSIS.len() {

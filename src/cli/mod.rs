@@ -35,6 +35,7 @@ enum Exit {
 }
 
 impl Exit {
+    /// `Done`, unless a person is needed.
     fn unless(needs_person: bool) -> Self {
         if needs_person { Self::NeedsPerson } else { Self::Done }
     }
@@ -62,7 +63,7 @@ fn run_typed() -> Result<ExitCode> {
             let typed = Typed::new(&matches);
             run(command, &typed).map_err(|error| anyhow!(typed.describe(&error)))
         }
-        // clap's own status for a usage error is 2, which here means that a person is needed.
+        // clap would exit with 2 for a usage error, but here that status means that a person is needed.
         Err(error) if error.use_stderr() => {
             terminal::remark(&printable_lines(&error.to_string()));
             return Ok(ExitCode::FAILURE);
@@ -72,7 +73,7 @@ fn run_typed() -> Result<ExitCode> {
     result.map(|exit| ExitCode::from(exit as u8))
 }
 
-/// clap wraps the text after the help, but not its template.
+/// Moves each command's examples into its help template. There clap does not wrap them, so they can be pasted.
 fn with_whole_examples(command: clap::Command) -> clap::Command {
     let examples = command.get_after_help().map(|text| format!("\n\n{text}")).unwrap_or_default();
     let template = format!("{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n{{all-args}}{examples}");
@@ -92,7 +93,7 @@ fn run(command: Command, typed: &Typed) -> Result<Exit> {
             clap_complete::generate(shell, &mut Cli::command(), "tfrekey", &mut generated)
         }
         Command::Man => man::write_man_page(&mut generated)?,
-        Command::WithArguments { .. } => unreachable!("it has an exit status of its own, and has been run"),
+        Command::WithArguments { .. } => unreachable!("run_typed has handed this command over"),
     }
     terminal::print_plain(&generated).map(|()| Exit::Done)
 }

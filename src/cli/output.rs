@@ -19,9 +19,9 @@ use crate::workflow::blocks::Output;
 use crate::workflow::options::Options;
 use crate::workflow::selection::fill;
 
-/// The endings of code that blocks can be added to.
+/// The endings of code files. Only `moved` blocks may be written to those.
 const CODE: &[&str] = &[".tf", ".tofu", ".tf.json", ".tofu.json"];
-/// Those of other files that Terraform, Terragrunt or tfrekey read by their name, so that even a new one does harm.
+/// The endings of other files that Terraform, Terragrunt or tfrekey find by name. Even a new one would do harm.
 const READ_BY_NAME: &[&str] = &[
     ".tfvars",
     ".tfvars.json",
@@ -35,12 +35,12 @@ const READ_BY_NAME: &[&str] = &[
     "terragrunt.hcl.json",
     ".tfrekey.toml",
 ];
-/// Those of files that the code may include.
+/// The endings of files that the code may include. An existing one is not overwritten.
 const INCLUDED: &[&str] = &[".hcl", ".hcl.json", ".tfbackend", ".tftpl", ".tfrc", ".terraformrc", ".tofurc"];
 /// Linux follows no more links than this.
 const MOST_LINKS: usize = 40;
 
-/// The file that `-o` names for this environment, if it may be written. `None` for standard output.
+/// The file that `-o` names for this environment, or `None` for standard output. It fails if that must not be written.
 pub fn path_for(args: &PlanArgs, options: &Options, ui: &Arc<dyn Ui>) -> Result<Option<PathBuf>> {
     let Some(typed) = args.output.as_deref().filter(|path| !is_stdin(path)) else { return Ok(None) };
     let path = match typed.to_str() {
@@ -51,7 +51,7 @@ pub fn path_for(args: &PlanArgs, options: &Options, ui: &Arc<dyn Ui>) -> Result<
     Ok(Some(path))
 }
 
-/// A slip in `-o` must not cost a state, the code or its variables.
+/// A typo in `-o` must not overwrite a state, the code or its variables.
 fn check_output(path: &Path, format: PlanFormat, options: &Options) -> Result<()> {
     let (is_blocks, folder) = (format == PlanFormat::Moved, options.directory());
     let holds_blocks = || fs::read_to_string(path).is_ok_and(|text| text.lines().any(|line| line == "moved {"));
@@ -79,17 +79,17 @@ fn check_output(path: &Path, format: PlanFormat, options: &Options) -> Result<()
         !inputs.any(|input| is_same(&input, path)),
         Error::new("-o would write over this run's variables or settings", "Name another file.")
     );
-    let is_precious = !is_blocks && path.is_file() && holds_state_or_plan(read_file(path)?);
-    ensure!(!is_precious, Error::new("-o would write over a state or a plan", "Name another file."));
+    let is_state_or_plan = !is_blocks && path.is_file() && holds_state_or_plan(read_file(path)?);
+    ensure!(!is_state_or_plan, Error::new("-o would write over a state or a plan", "Name another file."));
     Ok(())
 }
 
-/// `path`, what its links lead to, and the other names that the file has beside it and beside the code.
+/// The names of the file: `path`, the targets of its symbolic links, and any link to it beside it or beside the code.
 fn names(path: &Path, code_folder: &Path) -> Vec<PathBuf> {
     let target = |link: &PathBuf| Some(folder_of(link).join(link.read_link().ok()?));
     let chain = std::iter::successors(Some(path.to_owned()), target).take(MOST_LINKS);
     let entries = [folder_of(path), code_folder].into_iter().flat_map(fs::read_dir).flatten().flatten();
-    chain.chain(entries.map(|entry| entry.path()).filter(|other| is_same(other, path))).collect()
+    chain.chain(entries.map(|entry| entry.path()).filter(|entry| is_same(entry, path))).collect()
 }
 
 fn is_same(a: &Path, b: &Path) -> bool {
@@ -110,7 +110,7 @@ pub fn put(Output { path, text, is_changed }: &Output, format: PlanFormat, makes
 
 fn write(path: &Path, format: PlanFormat, text: &str) -> std::io::Result<()> {
     if format != PlanFormat::Moved || !path.is_file() {
-        // A hard link's other names may be anywhere, and keep their content.
+        // The file's other hard links may be anywhere. Removing this one first lets them keep their content.
         if path.is_file() && platform::link_count(&File::open(path)?)? > 1 {
             fs::remove_file(path.canonicalize()?)?;
         }
@@ -120,7 +120,7 @@ fn write(path: &Path, format: PlanFormat, text: &str) -> std::io::Result<()> {
         file.write_all(plain.as_bytes())?;
         return if format == PlanFormat::Script && path.is_file() { platform::make_executable(&file) } else { Ok(()) };
     }
-    // A full disk must not leave half of the user's own code.
+    // The file has the user's code in it, so it is replaced in one step. A full disk then cannot leave half of it.
     let path = path.canonicalize()?;
     let old = path.metadata()?;
     replace(&path, text.as_bytes(), |new| platform::copy_owner(&old, new).and(new.set_permissions(old.permissions())))

@@ -117,7 +117,7 @@ impl HintArgs {
     }
 }
 
-/// The selection gives the rest.
+/// A placeholder for the environments. [`Selection::resolve`] fills in each one's name, directory and workspace.
 fn in_directory(arguments: Vec<String>) -> Mode {
     Mode::Directory(Environment { directory: ".".into(), arguments, ..Environment::default() })
 }

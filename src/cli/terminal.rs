@@ -17,12 +17,12 @@ use crate::render::wrap::wrap;
 use crate::system::terraform::program::Progress;
 use crate::workflow::{Ui, go_back};
 
-/// For people. A terminal gets colours and wrapped prose; a pipe or a log gets neither.
+/// Prints text for people. A terminal gets colours and wrapped prose; a pipe or a log gets neither.
 pub fn print(text: &str) -> Result<()> {
     print_unwrapped(&fitted(text, &Term::stdout()))
 }
 
-/// For text whose lines must stay as they are, such as a diff.
+/// Prints text whose lines must stay as they are, such as a diff.
 pub fn print_unwrapped(text: &str) -> Result<()> {
     finish(anstream::stdout().write_all(text.as_bytes()))
 }
@@ -31,12 +31,12 @@ fn fitted<'t>(text: &'t str, stream: &Term) -> Cow<'t, str> {
     stream.size_checked().map_or(text.into(), |(_, columns)| wrap(text, columns.into()).into())
 }
 
-/// For formats that have no colours, and may be large.
+/// Prints a format that has no colours. It may be large, so it is not searched for them.
 pub fn print_plain(bytes: &[u8]) -> Result<()> {
     finish(io::stdout().write_all(bytes))
 }
 
-/// A reader that has seen enough is no error, and must not change the exit status.
+/// A pipe that its reader has closed, as `head` does, is no error and must not change the exit status.
 fn finish(written: io::Result<()>) -> Result<()> {
     match written.and_then(|()| io::stdout().flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -63,7 +63,8 @@ pub fn error(text: &str) {
     remark(&format!("{} {}", paint(BAD, "error:"), message(text)));
 }
 
-/// Plain text, made safe to show. Its indented lines, which are commands or quoted code, are kept whole.
+/// Escapes the control characters in plain text. Indented lines are commands or quoted code, so they are marked as
+/// code, which keeps them from being wrapped.
 pub fn message(text: &str) -> String {
     let line = |line: &str| match line.starts_with("  ") || line.starts_with(go_back::LEAD) {
         true => paint(CODE, printable(line)).to_string(),
@@ -73,9 +74,9 @@ pub fn message(text: &str) -> String {
 }
 
 pub struct Terminal {
-    /// `--yes`
+    /// Whether `--yes` was given.
     is_approved: bool,
-    /// One line for each environment that is at work.
+    /// There is one spinner for each environment that is at work.
     spinners: MultiProgress,
 }
 
@@ -120,7 +121,7 @@ impl Ui for Terminal {
 }
 
 impl Progress for Terminal {
-    /// A spinner on a terminal, and one line in a log.
+    /// Shows a spinner on a terminal, and prints one line anywhere else.
     fn begin(&self, activity: &str) -> Box<dyn Any> {
         if !io::stderr().is_terminal() {
             remark(&format!("{activity}..."));

@@ -1,4 +1,4 @@
-//! The command line as it was typed, for the commands that tfrekey suggests. They repeat it without its secrets.
+//! The command line as it was typed. Each command that tfrekey suggests repeats its input, but none of its secrets.
 
 use std::env;
 use std::path::Path;
@@ -21,14 +21,15 @@ use crate::workflow::go_back::export_first;
 
 #[derive(Clone, Default)]
 pub struct Typed {
+    /// The subcommand, such as `plan`.
     name: String,
-    /// Each use of an argument, by its id and in the order of typing.
+    /// Each use of an argument, in the order of typing. Its id is the name of its field in [`super::args`].
     arguments: Vec<(String, Vec<String>)>,
-    /// What follows `--`, quoted.
+    /// The words after `--`, quoted for the shell.
     plan_arguments: Vec<String>,
-    /// The program, if its variable gave it.
+    /// The value of `TFREKEY_TERRAFORM`, if it holds no secret.
     program: Option<String>,
-    /// The variables to export in place of what is left out.
+    /// The variables that the user must export, because their values are left out.
     withheld: Vec<String>,
 }
 
@@ -70,7 +71,8 @@ impl Typed {
         }
     }
 
-    /// Without a `-var`, a command would plan something else. So it takes the value from a variable, or fails.
+    /// A `-var` value may be secret, but without it the command would plan something else. So `-var key=x` becomes
+    /// `-var "key=${TF_VAR_key:?}"`, which the shell refuses to run until that variable is set.
     fn add_plan_arguments(&mut self, words: &[String]) {
         let (shell, mut words) = (Shell::default(), words.iter());
         while let Some(word) = words.next() {
@@ -91,7 +93,7 @@ impl Typed {
     }
 
     fn values<'t>(&'t self, id: &'t str) -> impl Iterator<Item = &'t String> {
-        self.arguments.iter().filter(move |(own, _)| own == id).flat_map(|(_, values)| values)
+        self.arguments.iter().filter(move |(argument, _)| argument == id).flat_map(|(_, values)| values)
     }
 
     fn has(&self, id: &str) -> bool {
@@ -103,7 +105,7 @@ impl Typed {
         self.has("plan") || self.has("state")
     }
 
-    /// Whether another command can read the same input, which a pipe has only once.
+    /// Whether another command can read the same input. A pipe can be read only once.
     pub fn is_repeatable(&self) -> bool {
         ["plan", "state", "config"].iter().flat_map(|id| self.values(id)).all(|path| Path::new(path).is_file())
     }
@@ -114,7 +116,7 @@ impl Typed {
         rest
     }
 
-    /// With these `-var-file` options in place of the typed ones.
+    /// The same command, with these `-var-file` options in place of the typed ones.
     pub fn with_variable_files(&self, options: &[String]) -> Self {
         let (mut typed, mut words) = (Self { plan_arguments: Vec::new(), ..self.clone() }, self.plan_arguments.iter());
         typed.add_plan_arguments(options);
@@ -151,22 +153,23 @@ impl Typed {
     fn line(&self, name: &str, keeps: impl Fn(&str) -> bool, more: &[&str]) -> String {
         let (shell, command) = (Shell::default(), definition(name));
         let spelled = self.arguments.iter().filter(|(id, _)| keeps(id)).flat_map(|(id, values)| {
-            let is_it = |arg: &&Arg| arg.get_id() == id || (is_directory(id) && is_directory(arg.get_id().as_str()));
-            command.get_arguments().find(is_it).map(|arg| spell(arg, values)).unwrap_or_default()
+            let is_same_argument =
+                |arg: &&Arg| arg.get_id() == id || (is_directory(id) && is_directory(arg.get_id().as_str()));
+            command.get_arguments().find(is_same_argument).map(|arg| spell(arg, values)).unwrap_or_default()
         });
-        // An address comes before the directory.
+        // `explain` takes its address before the directory, so a first word that is no flag goes to the front.
         let (first, last) = more.split_at(usize::from(more.first().is_some_and(|word| !word.starts_with('-'))));
-        let owned = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
-        let end = owned(if self.plan_arguments.is_empty() { &[] } else { &["--"] });
+        let strings = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
+        let end = strings(if self.plan_arguments.is_empty() { &[] } else { &["--"] });
         let words: [Vec<String>; 5] =
-            [vec![tfrekey_command(), name.into()], owned(first), spelled.collect(), owned(last), end];
+            [vec![tfrekey_command(), name.into()], strings(first), spelled.collect(), strings(last), end];
         let line = [vec![shell.command(words.concat())], self.plan_arguments.clone()].concat().join(" ");
         let mut variables = locating(|name| env::var(name).ok().filter(|_| !self.has("plan") && !self.has("state")));
         variables.extend(self.program.clone().map(|program| (COMMAND_VARIABLE, program)));
         printable(&shell.in_setting(None, &variables, &line)).to_string()
     }
 
-    /// A line about what the commands leave out, or nothing.
+    /// A line that names the variables to export for the suggested commands. It is empty if there are none.
     pub fn note(&self) -> String {
         export_first(&self.withheld)
     }
@@ -217,11 +220,12 @@ fn definition(name: &str) -> Command {
     Cli::command().find_subcommand(name).cloned().unwrap_or_default()
 }
 
-/// `convert` takes its directories by a flag.
+/// `convert` takes its directories by `-C`, and the other commands take them as plain arguments.
 fn is_directory(id: &str) -> bool {
     id == "dirs" || id == "directories"
 }
 
+/// The words that give an argument these values.
 fn spell(arg: &Arg, values: &[String]) -> Vec<String> {
     let name = arg.get_short().map(|short| format!("-{short}")).filter(|_| arg.get_action().takes_values());
     match (name.or_else(|| arg.get_long().map(|long| format!("--{long}"))), values) {

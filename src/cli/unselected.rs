@@ -18,9 +18,10 @@ use crate::system::terraform::pasted::LOCATING;
 use crate::workflow::unselected::{Inclusion, Unselected};
 
 const MOST_SIGNS: usize = 20;
+/// The arguments that select environments. A suggested command replaces them.
 const SELECTING: [&str; 5] = ["dirs", "directories", "workspaces", "all_workspaces", "environments"];
 
-/// Prints the refusal if the error is [`Unselected`], and passes any other on.
+/// Prints the refusal if the error is [`Unselected`]. Any other error is returned.
 pub fn refuse(error: anyhow::Error, typed: &Typed) -> Result<Exit> {
     let text = refusal(&error.downcast()?, typed);
     terminal::remark(&format!("{} {text}No file was changed.", paint(DOUBT, "refused:")));
@@ -39,15 +40,15 @@ fn refusal(unselected: &Unselected, typed: &Typed) -> String {
     if is_any_unknown {
         page.gap();
         page.line(
-            "tfrekey cannot tell how to plan every one. Give each an [[environment]] in .tfrekey.toml, with its \
-             variable files and an initialised data directory. A Terragrunt unit takes `tfrekey apply` after an edit by hand.",
+            "tfrekey cannot tell how to plan all of them. Give each one an [[environment]] in .tfrekey.toml, with its \
+             variable files and an initialised data directory. For a Terragrunt unit, edit the code by hand and run `tfrekey apply`.",
         );
     }
     let alone = vec![typed.with(&["--no-other-environments"])];
     page.finish() + &steps([(lead.into(), commands), ("Only if there is no other environment:".into(), alone)], typed)
 }
 
-/// The commands to run, in order. There are none if no sign says where its state is.
+/// The commands that include the other environments, in order. There are none if no sign says where a state is.
 fn including(unselected: &Unselected, typed: &Typed) -> Vec<String> {
     let rest = typed.without(&SELECTING);
     let run = |typed: Typed, words: &[String]| typed.with(&words.iter().map(String::as_str).collect::<Vec<_>>());
@@ -85,7 +86,8 @@ fn including(unselected: &Unselected, typed: &Typed) -> Vec<String> {
     commands
 }
 
-/// The flags that select these environments, and the `-var-file` options that suit them all.
+/// The flags that select these environments, and the `-var-file` options that suit them all, as `{workspace}.tfvars`
+/// suits dev and prod. It is `None` if they differ too much for that, and need a settings file.
 fn as_flags(all: &[Environment], typed: &Typed) -> Option<(Vec<String>, Vec<String>)> {
     let workspaces: BTreeSet<_> = all.iter().filter_map(|environment| environment.workspace.as_deref()).collect();
     let has_workspaces = workspaces.len() > 1;
@@ -102,7 +104,7 @@ fn as_flags(all: &[Environment], typed: &Typed) -> Option<(Vec<String>, Vec<Stri
         return None;
     }
     let directories: BTreeSet<String> = all.iter().map(Environment::directory_name).collect();
-    // One --workspace would apply to every directory.
+    // A single --workspace would apply to every directory, though only some of them use it.
     if !has_workspaces && workspaces.iter().any(|name| *name != "default") {
         return None;
     }

@@ -12,11 +12,11 @@ pub fn list(all: &[Candidate], is_complete: bool) -> String {
     for Candidate { name, position, convertibility } in all {
         let (style, word, detail) = match convertibility {
             Convertibility::Converts { items, companions, positional } => {
-                (GOOD, "converts", gain(*items, companions, positional))
+                (GOOD, "converts", describe(*items, companions, positional))
             }
             Convertibility::NeedsKey(cause) => (DOUBT, "needs --key", cause.clone()),
-            Convertibility::Switch => (FAINT, "best left", "it has one instance or none".into()),
-            Convertibility::Refused(cause) => (FAINT, "best left", cause.clone()),
+            Convertibility::Switch => (FAINT, "keep count", "it has one instance or none".into()),
+            Convertibility::Refused(cause) => (FAINT, "keep count", cause.clone()),
         };
         page.line(format_args!("{}  {}", paint(HEADING, printable(name)), paint(FAINT, position)));
         page.line(format_args!("  {}: {}", paint(style, word), printable(&detail)));
@@ -30,7 +30,8 @@ pub fn list(all: &[Candidate], is_complete: bool) -> String {
     page.finish()
 }
 
-fn gain(items: Option<Items>, companions: &Companions, positional: &[String]) -> String {
+/// What a conversion would do with a block.
+fn describe(items: Option<Items>, companions: &Companions, positional: &[String]) -> String {
     let mut parts = vec![String::from(match items {
         Some(Items::Strings | Items::Scalars) => "keyed by its items",
         Some(Items::Objects) => "keyed by each item's name",

@@ -19,7 +19,7 @@ pub fn addresses(name: &str, state: &State, moves: &MoveSet) -> String {
         (format!("serial {}\n", state.version.serial), format!("serial {}\n", state.version.serial.saturating_add(1)));
     for source in sources {
         before += &format!("{source}\n");
-        // Naming the origin keeps a swap from looking like no change.
+        // Without the old address, a swap of two objects would look like no change.
         after +=
             &moves.destination(source).map_or_else(|| format!("{source}\n"), |to| format!("{to}  (was {source})\n"));
     }
@@ -35,7 +35,7 @@ pub fn transfers(transfers: &[Transfer]) -> String {
     transfers.iter().map(line).collect()
 }
 
-/// `old` is `None` for a new file.
+/// A unified diff of one file, with its secrets hidden. `old` is `None` for a new file.
 pub fn code(name: &str, old: Option<&str>, new: &str, secrets: &Secrets) -> String {
     let shown = |text: &str| -> String {
         let line =

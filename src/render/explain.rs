@@ -1,5 +1,6 @@
-//! Why one instance was paired, or was not.
+//! `explain`: shows where one object goes or where one new address gets its object from, with the nearest candidates.
 
+use itertools::{EitherOrBoth, Itertools};
 use rustc_hash::FxHashMap;
 
 use super::style::{BAD, DOUBT, FAINT, GOOD, HEADING, paint};
@@ -15,8 +16,8 @@ use crate::model::value::{Mask, Trail, Value};
 use crate::report::{Report, changes};
 
 const CANDIDATES: usize = 3;
-/// Each comparison reads the explained instance again, so one that is more than this many times as large as its
-/// candidates meets only some of them.
+/// Each comparison reads the explained instance again. So if it is more than this many times as large as its candidates,
+/// it is compared with only some of them, to keep the time linear.
 const MOST_TIMES_AS_LARGE: usize = 16;
 const FEWEST_COMPARED: usize = 20;
 const LONGEST_VALUE: usize = 160;
@@ -26,7 +27,7 @@ pub struct Explanation {
     pub is_in_doubt: bool,
 }
 
-/// `report` may know more than `matching`, if it was verified.
+/// The decisions come from `report`, because verification may have changed those of `matching`.
 pub fn explain(matching: &Matching<'_>, report: &Report, address: &Address) -> Result<Explanation> {
     let instances = &matching.instances;
     let mut explainer = Explainer { instances, report, page: Page::default(), is_in_doubt: false };
@@ -34,7 +35,7 @@ pub fn explain(matching: &Matching<'_>, report: &Report, address: &Address) -> R
     if let Some(prior) = prior {
         explainer.object(prior);
     }
-    // In a shift, one address is both an object that leaves and a planned instance that another takes.
+    // In a shift, the object at `a[1]` moves away and another moves in. Then both are explained.
     if let Some(planned) =
         planned.filter(|&planned| prior.is_none_or(|prior| explainer.destination(prior) != Some(planned)))
     {
@@ -50,13 +51,13 @@ pub fn explain(matching: &Matching<'_>, report: &Report, address: &Address) -> R
             return Err(unknown(&Target::Resource(address.clone()), true, "the plan has no instance", known));
         }
         explainer.page.line(format_args!(
-            "{address} takes no part: data sources, and imported, forgotten and deposed objects, are never moved."
+            "{address} is not moved. tfrekey never moves a data source, or an object that is imported, forgotten or deposed."
         ));
     }
     Ok(Explanation { is_in_doubt: explainer.is_in_doubt, text: explainer.page.finish() })
 }
 
-/// One leaf, with a digest so that two values that are not shown still differ.
+/// One `name = value` line, with a digest of the value. The digest tells two secrets apart, though both are hidden.
 type Line = (String, u64);
 
 fn size(value: &Value) -> usize {
@@ -127,6 +128,7 @@ impl Explainer<'_> {
         );
     }
 
+    /// Writes the move or the doubt that `is_subject` picks by its `from` and `to`, or `otherwise` if there is none.
     fn decision(&mut self, is_subject: impl Fn(&Address, &Address) -> bool, otherwise: &str) {
         let group = self.report.ambiguous.iter().find(|group| {
             group.from.iter().any(|from| is_subject(from, from)) || group.to.iter().any(|to| is_subject(to, to))
@@ -137,7 +139,7 @@ impl Explainer<'_> {
         } else if let Some(group) = group {
             self.is_in_doubt = true;
             self.page.line(format_args!(
-                "  {}: nothing tells apart {}",
+                "  {}: tfrekey cannot tell these apart: {}",
                 paint(DOUBT, "ambiguous"),
                 listed(&group.from, 5)
             ));
@@ -154,9 +156,10 @@ impl Explainer<'_> {
         self.page.gap();
     }
 
+    /// Lists the pairs that differ least, with the `chosen` one first, and shows a diff of the first.
     fn candidates<'a>(
         &mut self,
-        own: &Value,
+        subject: &Value,
         all: impl Iterator<Item = (PriorId, PlannedId)>,
         chosen: Option<(PriorId, PlannedId)>,
         candidate: impl Fn((PriorId, PlannedId)) -> (&'a Address, &'a Value),
@@ -166,13 +169,13 @@ impl Explainer<'_> {
             |(prior, planned): (PriorId, PlannedId)| instances.priors[prior].block != instances.planned[planned].block;
         let mut all: Vec<_> = all.collect();
         all.sort_by_key(|pair| (Some(*pair) != chosen, is_elsewhere(*pair)));
-        let others: usize = all.iter().map(|&pair| size(candidate(pair).1)).sum();
-        all.truncate((MOST_TIMES_AS_LARGE * others / size(own)).max(FEWEST_COMPARED));
+        let total: usize = all.iter().map(|&pair| size(candidate(pair).1)).sum();
+        all.truncate((MOST_TIMES_AS_LARGE * total / size(subject)).max(FEWEST_COMPARED));
         let mut ranked: Vec<_> =
             all.into_iter().map(|pair| (Some(pair) != chosen, changes(instances, pair.0, pair.1), pair)).collect();
         ranked.sort_by_key(|(is_rival, changes, pair)| (*is_rival, changes.len(), is_elsewhere(*pair)));
         let Some(&(_, _, nearest)) = ranked.first() else {
-            return self.page.line("The other side has no instance of this type.\n");
+            return self.page.line("There is no candidate of this type.\n");
         };
         self.page.line("Nearest candidates:");
         for (is_rival, changes, pair) in ranked.iter().take(CANDIDATES) {
@@ -206,24 +209,21 @@ impl Explainer<'_> {
         self.page.gap();
     }
 
-    /// Between two lines that both sides have, the old ones come first.
+    /// Writes a diff of two sorted lists. Between two unchanged lines, the removed ones come before the added ones.
     fn sorted_diff(&mut self, before: &[Line], after: &[Line]) {
-        let (mut before, mut after, mut added) = (before.iter().peekable(), after.iter().peekable(), Vec::new());
-        loop {
-            while let Some((line, _)) = before.next_if(|old| after.peek().is_none_or(|new| old < new)) {
-                self.page.line(paint(BAD, format_args!("- {line}")));
+        let lines = before.iter().merge_join_by(after, Ord::cmp).collect_vec();
+        for run in lines.chunk_by(|a, b| !a.is_both() && !b.is_both()) {
+            for line in run.iter().sorted_by_key(|line| line.is_right()) {
+                match line {
+                    EitherOrBoth::Left((text, _)) => self.page.line(paint(BAD, format_args!("- {text}"))),
+                    EitherOrBoth::Right((text, _)) => self.page.line(paint(GOOD, format_args!("+ {text}"))),
+                    EitherOrBoth::Both((text, _), _) => self.page.line(format_args!("  {text}")),
+                }
             }
-            if let Some((line, _)) = after.next_if(|new| before.peek() != Some(new)) {
-                added.push(line);
-                continue;
-            }
-            added.drain(..).for_each(|line| self.page.line(paint(GOOD, format_args!("+ {line}"))));
-            let Some(((line, _), _)) = before.next().zip(after.next()) else { return };
-            self.page.line(format_args!("  {line}"));
         }
     }
 
-    /// The planned values that are left out of the comparison.
+    /// Lists the planned values that are not compared, because they are unknown or ignored.
     fn hidden_values(&mut self, prior: PriorId, planned: PlannedId) {
         let (instances, hidden) = (self.instances, &self.instances.mask(planned).hidden);
         let (secrets, owner) = (&instances.plan.secrets, instances.planned[planned].address());
@@ -262,7 +262,7 @@ impl Explainer<'_> {
         }
     }
 
-    /// Sorted.
+    /// The lines of a value, sorted.
     fn lines(&self, planned: PlannedId, value: &Value, hidden: &Mask) -> Vec<Line> {
         let (secrets, owner) = (&self.instances.plan.secrets, self.instances.planned[planned].address());
         let mut lines = Vec::new();

@@ -70,10 +70,10 @@ fn write_section(page: &mut Page, title: &str, report: &Report, most: usize) {
     if !report.doubts.is_empty() {
         page.line("\n### In doubt\n");
         page.folded(&report.doubts, most, "- ", |page, doubt| {
-            let advice = doubt
-                .hint
-                .as_ref()
-                .map_or_else(|| format!("Forget it instead: {}", code(forget_command(report, &doubt.address))), hint);
+            let advice = doubt.hint.as_ref().map_or_else(
+                || format!("Remove it from the state instead: {}", code(forget_command(report, &doubt.address))),
+                hint,
+            );
             page.line(format_args!("- {} {}. {advice}", code(&doubt.address), prose(&doubt.reason)));
         });
     }
@@ -96,12 +96,13 @@ fn hint(hint: &Suggestion) -> String {
     format!("{}: {} ({})", hint_lead(hint), code(Shell::default().command(&hint.arguments)), prose(&hint.note))
 }
 
+/// A run of backticks that is longer than any in `text`.
 fn backticks(text: &str, least: usize) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(least.max(longest + 1))
 }
 
-/// One line of text as a code span that it cannot end.
+/// One line of text as a code span. No backtick in the text can end the span.
 pub fn code(text: impl Display) -> String {
     let text = text.to_string();
     let (ticks, pad) = (backticks(&text, 1), if text.contains('`') { " " } else { "" });
@@ -113,7 +114,7 @@ pub fn code_block(language: &str, text: &str) -> String {
     format!("{fence}{language}\n{}\n{fence}", text.trim_end())
 }
 
-/// One line of text in which nothing is markup, a link or a mention.
+/// One line of text, escaped so that nothing in it becomes markup, a link or a mention.
 pub fn prose(text: &str) -> String {
     let mut escaped = String::new();
     for c in text.chars() {

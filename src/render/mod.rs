@@ -17,6 +17,6 @@ pub mod wrap;
 pub const MERGE_FIRST: &str =
     "The old code would now recreate everything that moved. Merge the new code before anyone applies another branch.";
 
-/// What comes first where objects would go from keys back to indexes.
+/// The warning that opens a report whose objects would go from keys back to indexes.
 pub const MAY_BE_STALE: &str = "This branch may be stale: the state has keys where the code has indexes.\n\
     If another branch has changed count to for_each, merge it and plan again.";

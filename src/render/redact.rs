@@ -7,13 +7,14 @@ use regex::{Captures, Regex};
 use crate::model::value::secrets::Secrets;
 
 const HIDDEN: &str = "(sensitive)";
-/// A shorter piece of a line is inside some secret by chance.
+/// A shorter piece of a line could be part of some secret by chance, so it is hidden only if it holds a whole one.
 const SHORTEST_PART: usize = 8;
 
 /// The text between quotes, interpolations and equals signs.
 static PIECE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"[^"{}=$\s](?:[^"{}=$]*[^"{}=$\s])?"#).expect("the pattern is valid"));
-/// An address in a `moved` block. Its key has been checked, and may be a part of a secret, as a user's name is.
+/// The `from` or `to` line of a `moved` block. Its key is known to be no secret. It is shown even if a secret contains
+/// it, as a connection string contains a user's name.
 static MOVED_END: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"^\s*(from|to)\s*= [\w.-]+\["#).expect("the pattern is valid"));
 
@@ -26,7 +27,7 @@ pub fn without_secrets(line: &str, secrets: &Secrets) -> String {
         |piece: &str| secrets.is_in(&piece.into()) || (piece.len() >= SHORTEST_PART && secrets.has_part(piece));
     let hide = |piece: &Captures<'_>| if is_secret(&piece[0]) { HIDDEN.into() } else { piece[0].to_owned() };
     let hidden = PIECE.replace_all(line, hide);
-    // A secret with one of those signs in it can lie across several pieces.
+    // A secret that contains a quote or an equals sign lies across several pieces. Then the whole line is hidden.
     if secrets.is_in(&hidden.replace(HIDDEN, "").as_str().into()) {
         return HIDDEN.into();
     }

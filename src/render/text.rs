@@ -83,15 +83,20 @@ fn details(report: &Report, most: usize) -> String {
         page.folded(&moves, most, "  ", |page, found| write_move(page, found));
         page.gap();
     }
-    let set_aside = report.displaced().filter(|found| !report.transferred.contains(&found.from));
-    let set_aside = set_aside.map(|found| format!("{} -> {}", found.from, found.to.key));
-    list(&mut page, paint(HEADING, "Set aside, to be destroyed there:"), &set_aside.collect::<Vec<_>>(), most);
+    let displaced = report.displaced().filter(|found| !report.transferred.contains(&found.from));
+    let displaced = displaced.map(|found| format!("{} -> {}", found.from, found.to.key));
+    list(
+        &mut page,
+        paint(HEADING, "Removed objects that move to an unused index to make room:"),
+        &displaced.collect::<Vec<_>>(),
+        most,
+    );
     for (heading, style, items) in remains(report) {
         list(&mut page, paint(style, format_args!("{heading}:")), &items, most);
     }
     write_summary(&mut page, report, most);
     if page.has_folded() {
-        page.line(paint(FAINT, "Long lists are folded; --all shows them whole."));
+        page.line(paint(FAINT, "Long lists are shortened. Add --all to see everything."));
     }
     page.finish()
 }
@@ -105,7 +110,7 @@ fn opening(report: &Report) -> Page {
     page
 }
 
-/// What a plan still does after the moves, under headings.
+/// What a plan still does after the moves, as lists with a heading and a style each.
 pub fn remains(report: &Report) -> [(&'static str, Style, Vec<String>); 5] {
     let named = |addresses: &[Address]| addresses.iter().map(Address::to_string).collect();
     [
@@ -123,14 +128,14 @@ pub fn remains(report: &Report) -> [(&'static str, Style, Vec<String>); 5] {
 
 fn remarks(report: &Report) -> String {
     let mut page = opening(report);
-    // The counts say nothing of outputs, and other states may read those by position.
+    // The counts do not include outputs. A changed one matters, since another state may read it by position.
     let [.., (heading, style, outputs)] = remains(report);
     list(&mut page, paint(style, format_args!("{heading}:")), &outputs, usize::MAX);
     write_summary(&mut page, report, FOLD);
     page.finish()
 }
 
-/// Moves that come without evidence: from a file, or from an undo record.
+/// Lists moves that come without evidence, because they are from a moves file or an undo record.
 pub fn moves(moves: &MoveSet, shows_all: bool) -> String {
     let mut page = Page::default();
     let most = if shows_all { usize::MAX } else { FOLD_MOVES };
@@ -143,12 +148,12 @@ pub fn moves(moves: &MoveSet, shows_all: bool) -> String {
 /// The objects that an undo cannot put back as they were.
 pub fn since_apply([gone, new]: [Vec<&Address>; 2]) -> String {
     let mut page = Page::default();
-    list(&mut page, "Gone since the apply, so the old code would create them anew:", &gone, 2 * FOLD);
-    list(&mut page, "New since the apply, so the old code may destroy them:", &new, 2 * FOLD);
+    list(&mut page, "Destroyed since the apply, so the old code would create them again:", &gone, 2 * FOLD);
+    list(&mut page, "Created since the apply, so the old code may destroy them:", &new, 2 * FOLD);
     if page.len() > 0 { format!("\n{}", page.finish()) } else { String::new() }
 }
 
-/// The moves under a heading for each block. Those in doubt come first, so that folding never hides them all.
+/// Groups the moves under a heading for each block. Likely moves come first, so that a shortened list still shows them.
 pub fn by_resource(moves: &[Move]) -> Vec<(String, Vec<&Move>)> {
     let mut groups = std::collections::BTreeMap::<_, Vec<&Move>>::new();
     moves.iter().for_each(|found| groups.entry((found.from.block(), found.to.block())).or_default().push(found));
@@ -159,7 +164,7 @@ pub fn by_resource(moves: &[Move]) -> Vec<(String, Vec<&Move>)> {
     groups.into_iter().map(headed).collect()
 }
 
-/// Just the keys, which is all that the heading leaves open.
+/// Only the keys of an address, as in `module.m["a"] [0]`. The heading has the rest.
 fn keys(address: &Address) -> String {
     let keyed = address.module.iter().filter(|step| step.key != Key::None);
     let mut parts: Vec<String> = keyed.map(|step| format!("module.{}{}", step.name, step.key)).collect();
@@ -210,7 +215,7 @@ fn write_summary(page: &mut Page, report: &Report, most: usize) {
 }
 
 fn write_ambiguity(page: &mut Page, group: &Ambiguity, most: usize) {
-    page.line(paint(DOUBT, format_args!("Ambiguous: nothing says {}.", group.question())));
+    page.line(paint(DOUBT, format_args!("Ambiguous: tfrekey cannot tell {}.", group.question())));
     page.line(format_args!("  old: {}", listed(&group.from, most)));
     page.line(format_args!("  new: {}", listed(&group.to, most)));
     write_hint(page, &group.hint);
@@ -221,9 +226,10 @@ pub fn write_doubt(page: &mut Page, report: &Report, doubt: &Suspect) {
     page.line(format_args!("{} {} {}.", paint(DOUBT, "In doubt:"), doubt.address, doubt.reason));
     match &doubt.hint {
         Some(hint) => write_hint(page, hint),
-        None => {
-            page.line(format_args!("  Forget it instead:\n  {}", command_line(forget_command(report, &doubt.address))))
-        }
+        None => page.line(format_args!(
+            "  Remove it from the state instead:\n  {}",
+            command_line(forget_command(report, &doubt.address))
+        )),
     }
     page.gap();
 }
@@ -234,14 +240,14 @@ pub fn write_hint(page: &mut Page, hint: &Suggestion) {
 }
 
 pub fn hint_lead(hint: &Suggestion) -> &'static str {
-    if hint.is_example { "The hint has this form" } else { "Say so with" }
+    if hint.is_example { "Add a flag of this form" } else { "To confirm it, add" }
 }
 
 pub fn basis_of_counts(report: &Report) -> &'static str {
     if report.replanned { "from a second plan" } else { "estimated; only a second plan can confirm it" }
 }
 
-/// "8 moves: 6 certain, 2 likely. 1 ambiguous group."
+/// For example: "8 moves: 6 certain, 2 likely. 1 ambiguous group."
 pub fn headline(report: &Report) -> String {
     let tally = |confidence| {
         let count = report.moves.iter().filter(|found| found.confidence == confidence).count();

@@ -1,4 +1,4 @@
-//! Fits prose to a terminal. What must stay whole is left for the terminal to fold, which keeps it one line to copy.
+//! Wraps prose to a terminal's width. An address or a command is never broken, so that it can be copied as one line.
 
 use std::sync::LazyLock;
 
@@ -8,15 +8,15 @@ use textwrap::{Options, WordSeparator, WordSplitter};
 
 use super::style::CODE;
 
-/// One word with the spaces after it. Spaces do not end a word in code, in quotes, or around `=` and `->`. Nor do they
-/// before `::`, with which a line would be a command to a CI runner.
+/// One word with the spaces after it. A space does not end a word inside code or quotes, or around `=` and `->`. Nor does
+/// it before `::`, because a CI runner takes a line that begins with `::` as a command.
 static WORD: LazyLock<Regex> = LazyLock::new(|| {
     let code = format!("{}.*?{}", regex::escape(&CODE.to_string()), regex::escape(&format!("{CODE:#}")));
     Regex::new(&format!(r#"(?:{code}|\B"(?:[^"\\]|\\.)*"|`[^`]*`|\B'[^']*'\B| += +| +->| +::|[^ ])+ *"#))
         .expect("the pattern is valid")
 });
 
-/// The rest of an indented line, or of a row with columns, is indented further.
+/// When an indented line or a row with columns is wrapped, its later lines are indented further.
 pub fn wrap(text: &str, width: usize) -> String {
     let wrap_line = |line: &str| {
         let content = line.trim_start_matches(' ');

@@ -22,9 +22,9 @@ use crate::system::terraform::secret_words::without_secrets;
 pub struct GuardOptions {
     pub plans: Vec<PathBuf>,
     pub state: Option<PathBuf>,
-    /// The settings file, in place of each `.tfrekey.toml`.
+    /// The file that `--config` names, which is read instead of each `.tfrekey.toml`.
     pub settings: Option<PathBuf>,
-    /// The one that was typed, which comes on top of the settings'.
+    /// The typed `--allow` and `--max-destroy`, which are added to those of the settings.
     pub policy: Policy,
     /// The command that runs Terraform, as it was typed.
     pub program: Option<String>,
@@ -66,7 +66,7 @@ fn origin(plan: &Plan, path: &Path, settings: &Settings, options: &GuardOptions)
     let text = |path: &Path| path.to_string_lossy().into_owned();
     let typed = options.program.as_deref().and_then(words_of).filter(|words| !words.is_empty());
     let typed = typed.map(|words| join(&without_secrets(&words).0));
-    // The file in the current directory would allow the same address in every other plan too.
+    // With several plans, an allowance belongs beside its plan. In the current directory it would apply to them all.
     let folder = folder_of(path);
     let is_beside_plan = options.plans.len() > 1 || input::settings_file(folder).is_some();
     let folder = if is_beside_plan { folder.strip_prefix(".").unwrap_or(folder) } else { Path::new("") };
@@ -81,7 +81,7 @@ fn origin(plan: &Plan, path: &Path, settings: &Settings, options: &GuardOptions)
     }
 }
 
-/// GitHub takes a path from the repository's root, whatever the step's directory.
+/// Makes each file's path relative to the repository's root. GitHub needs that, whichever directory the step runs in.
 pub fn name_files_from_root(reviews: &mut [Review]) {
     let checkout = std::env::var_os("GITHUB_WORKSPACE").and_then(|path| Path::new(&path).canonicalize().ok());
     let from_root = |file: &str| {
@@ -106,7 +106,7 @@ pub fn name_files_from_root(reviews: &mut [Review]) {
     }
 }
 
-/// Adds the settings beside a plan, and then the flags.
+/// Adds the settings file beside a plan to the common `settings`, and then adds the flags.
 fn settings_for(folder: &Path, mut settings: Settings, options: &GuardOptions) -> Result<Settings> {
     let real = |path: &PathBuf| path.canonicalize().ok();
     if let Some(path) = input::settings_file(folder).filter(|_| options.settings.is_none())

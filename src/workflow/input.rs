@@ -25,7 +25,7 @@ pub fn plan(path: &Path, program: Option<&str>, ui: &Arc<dyn Ui>) -> Result<Plan
     let mut bytes = read_file(path)?;
     if is_saved_plan(&bytes) {
         let kind = match is_bookmark(&bytes) {
-            true => "it names a remote run, and fetching that run's plan, which needs admin access, failed",
+            true => "it refers to a remote run whose plan could not be fetched (that needs admin access)",
             false => "it is a binary plan, and turning it into JSON failed",
         };
         let program = Program::new(program, ui.clone())?;
@@ -36,6 +36,7 @@ pub fn plan(path: &Path, program: Option<&str>, ui: &Arc<dyn Ui>) -> Result<Plan
     Plan::from_json(bytes).with_context(|| input_name(path))
 }
 
+/// An error that says how to make the plan's JSON by hand.
 fn by_hand(path: &Path, program: &Program, problem: impl Display) -> Error {
     let error = Error::of_kind(ErrorKind::CommandFailed, problem);
     let Some(path) = std::path::absolute(path).ok().filter(|_| !is_stdin(path)) else {
@@ -45,7 +46,8 @@ fn by_hand(path: &Path, program: &Program, problem: impl Display) -> Error {
     error.advise(format!("Make its JSON in the directory where it was made:\n  {show} > plan.json"))
 }
 
-/// `show` needs the providers, so it runs where the plan lies if that is initialised, and else here.
+/// Turns a binary plan into JSON. That needs the providers, so it runs in the plan's folder if that is initialised, and
+/// otherwise in the current one.
 fn show(path: &Path, bytes: &[u8], program: &Program) -> Result<Vec<u8>> {
     let scratch = PrivateFolder::new()?;
     let copy = scratch.path().join("plan");

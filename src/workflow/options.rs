@@ -21,18 +21,18 @@ pub struct Options {
     /// The command that runs Terraform, as it was typed.
     pub program: Option<String>,
     pub lock_timeout: Option<Duration>,
-    /// The settings file, in place of `.tfrekey.toml`.
+    /// The file that `--config` names, which is read instead of `.tfrekey.toml`.
     pub settings: Option<PathBuf>,
-    /// Those that were typed. The settings add theirs.
+    /// The typed hints, and those of this environment's table in the settings. The search adds the file's other hints.
     pub hints: Hints,
-    /// Whether to try the moves out, which takes a directory.
+    /// Whether to verify the moves with a second plan. That is only possible in a directory.
     pub verifies: bool,
     pub old_code: OldCode,
     /// Whether the run has other environments too. Messages then say which one they are about.
     pub is_one_of_several: bool,
 }
 
-/// Where in git to find the code that the state was made by.
+/// Where in git to find the old code, which was last applied.
 #[derive(Clone, PartialEq, Eq)]
 pub enum OldCode {
     Ignored,
@@ -52,7 +52,7 @@ impl Options {
         if let Mode::Directory(environment) = &self.mode { Some(environment) } else { None }
     }
 
-    /// Empty in files mode.
+    /// The environment's name. It is empty with `--plan` or `--state`.
     pub fn name(&self) -> &str {
         self.environment().map_or("", |environment| &environment.name)
     }
@@ -79,7 +79,9 @@ impl Options {
         let Some(environment) = self.environment() else { return Program::new(self.program.as_deref(), ui.clone()) };
         let new = |typed| {
             let program = Program::new(typed, ui.clone())?;
-            anyhow::Ok(environment.variables.iter().fold(program, |own, (name, value)| own.with_variable(name, value)))
+            anyhow::Ok(
+                environment.variables.iter().fold(program, |program, (name, value)| program.with_variable(name, value)),
+            )
         };
         let typed = self.program.as_deref().filter(|typed| !typed.trim().is_empty());
         let program = new(typed)?;
@@ -90,12 +92,12 @@ impl Options {
         }
     }
 
-    /// `None` in files mode.
+    /// There is no workspace with `--plan` or `--state`.
     pub(super) fn open_workspace(&self, ui: &Arc<dyn Ui>) -> Result<Option<Arc<Workspace>>> {
         self.environment().map(|environment| Workspace::open(environment, self.program(ui)?).map(Arc::new)).transpose()
     }
 
-    /// `None` with only a plan file, or in a workspace that has no state yet.
+    /// There is no state with only a plan file, or in a workspace that has never been applied.
     pub(super) fn read_state(&self, workspace: Option<&Arc<Workspace>>) -> Result<Option<(Store, State)>> {
         match (workspace, self.state_file()) {
             (Some(workspace), _) => Store::of(workspace),
@@ -105,7 +107,8 @@ impl Options {
     }
 }
 
-/// Terragrunt runs Terraform in its cache, so a data directory or a lone state beside the code is Terraform's own.
+/// Whether to run Terragrunt here. Terragrunt runs Terraform in its cache. So if the directory has `.terraform`, or a
+/// state but no cache, then someone runs Terraform in it directly.
 fn is_terragrunt_unit(directory: &Path, program: &Program) -> bool {
     let has = |name: &str| directory.join(name).exists();
     let has_state = has("terraform.tfstate") || has("terraform.tfstate.d");

@@ -1,4 +1,4 @@
-//! Finding the moves, from files or in a directory: the part that `plan`, `apply` and `explain` share.
+//! Finds the moves of one environment, from files or in a directory. `plan`, `apply` and `explain` share this.
 
 use std::sync::Arc;
 
@@ -24,16 +24,18 @@ use crate::system::store::Store;
 use crate::system::terraform::sandbox::Changes;
 use crate::system::terraform::workspace::Workspace;
 
-/// The inputs of one environment. It owns them all, so it can be made on any thread.
+/// The plan, the state and the hints of one environment.
 pub struct Search {
     pub options: Options,
-    /// `None` in files mode.
+    /// There is no workspace with `--plan` or `--state`.
     pub workspace: Option<Arc<Workspace>>,
     pub plan: Plan,
-    /// `None` with only a plan file, or in a workspace that has no state yet.
+    /// There is no state with only a plan file, or in a workspace that has never been applied.
     pub stored: Option<Arc<(Store, State)>>,
+    /// The state as the first plan refreshed it. Later plans start from that, and need not refresh again.
     refreshed: Option<State>,
     pub(super) hints: Hints,
+    /// The `terraform state rm` command for this state, which a report may suggest.
     state_rm: String,
     /// The positions of the typed hints that do not fit this environment. See [`super::typed_hints`].
     pub(super) unused_hints: Vec<usize>,
@@ -42,6 +44,7 @@ pub struct Search {
 }
 
 impl Search {
+    /// Makes or reads the first plan, and reads the state.
     pub fn begin(options: Options, ui: &Arc<dyn Ui>) -> Result<Self> {
         options.environment().map_or(Ok(()), |environment| check_whole(&environment.directory))?;
         let workspace = options.open_workspace(ui)?;
@@ -83,7 +86,7 @@ impl Search {
         Refreshed::of(&self.plan, self.refreshed.as_ref()?, self.state()?)
     }
 
-    /// The first plan's matching, and the report, verified where that is possible.
+    /// Matches the first plan. In a directory, it then verifies the moves, and looks at the old code if doubts remain.
     pub fn run(&self) -> Result<(Matching<'_>, Report)> {
         let (plan, state) = (&self.plan, self.state());
         let files = [self.options.plan_file(), self.options.state_file()];

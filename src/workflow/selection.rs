@@ -19,7 +19,7 @@ use crate::system::terraform::environment::Environment;
 use crate::system::terraform::options::variables;
 use crate::system::terraform::workspace::Workspace;
 
-/// Beyond this many, other workspaces are named without a look into their states.
+/// The reminder about other workspaces reads at most this many states. It names the rest without checking them.
 const MOST_ASKED: usize = 20;
 
 #[derive(Clone, Default)]
@@ -27,11 +27,11 @@ pub struct Selection {
     pub directories: Vec<PathBuf>,
     pub workspaces: Vec<String>,
     pub all_workspaces: bool,
-    /// Environments of the settings file.
+    /// The names that `--environment` gives.
     pub names: Vec<String>,
     /// Whether objects may move between the states, so that an empty one can be a destination.
     pub is_across: bool,
-    /// Whether every empty one counts, as a source that has given all its objects away.
+    /// Whether to keep every empty workspace. `undo --across` needs that, since a source may have no objects left.
     pub keeps_empty: bool,
 }
 
@@ -39,15 +39,16 @@ pub struct Selection {
 type Selected = (Environment, Hints);
 
 impl Selection {
-    /// One `Options` for each environment, in the order of their names; at least one. `common` has what they share:
-    /// the typed plan arguments come after each environment's own.
+    /// Returns one `Options` for each environment, sorted by name. There is at least one.
+    ///
+    /// `common` has what was typed for them all. Its plan arguments come after those of the settings, so they win.
     pub fn resolve(&self, common: &Options, ui: &Arc<dyn Ui>) -> Result<Vec<Options>> {
         let Some(typed) = common.environment() else {
             ensure!(
                 !self.has_workspaces() && self.names.is_empty() && !self.is_across,
                 Error::new(
                     "--plan and --state give one state, so no environments can be selected",
-                    "Leave out one or the other."
+                    "Leave out either the files, or the flags that select environments."
                 )
             );
             return Ok(vec![common.clone()]);
@@ -67,10 +68,12 @@ impl Selection {
         let is_one_of_several = selected.len() > 1;
         let resolve = |(mut environment, hints): Selected| {
             environment.arguments.extend(typed.arguments.iter().cloned());
-            if environment.workspace.is_none() && environment.arguments.iter().any(|own| own.contains("{workspace}")) {
+            if environment.workspace.is_none()
+                && environment.arguments.iter().any(|argument| argument.contains("{workspace}"))
+            {
                 environment.workspace = Some(open(common, &environment, ui)?.name);
             }
-            environment.arguments = environment.arguments.iter().map(|own| environment.fill(own)).collect();
+            environment.arguments = environment.arguments.iter().map(|argument| environment.fill(argument)).collect();
             let mut options =
                 Options { mode: Mode::Directory(environment), hints, is_one_of_several, ..common.clone() };
             options.hints.extend(common.hints.clone());
@@ -83,7 +86,7 @@ impl Selection {
         self.all_workspaces || !self.workspaces.is_empty()
     }
 
-    /// `None` if the settings' environments do not apply.
+    /// The selected environments of the settings file. It is `None` if there are none, or if flags select others.
     fn in_settings(&self, common: &Options) -> Result<Option<Vec<Selected>>> {
         if self.names.is_empty() && (self.has_workspaces() || !self.directories.is_empty()) {
             return Ok(None);
@@ -93,10 +96,10 @@ impl Selection {
             Error::new("--environment goes with one directory at most", "Give the one that has the settings file.")
         );
         let here = self.directories.first().map_or(Path::new("."), PathBuf::as_path);
-        // Standard input can be read only once, which the search does.
+        // Settings on standard input can be read only once, and the search needs them.
         let path = common.settings.clone().or_else(|| input::settings_file(here)).filter(|path| !is_stdin(path));
         let settings = path.as_deref().map(|path| input::settings(Some(path), here)).transpose()?.unwrap_or_default();
-        let known: Vec<&str> = settings.environments.iter().map(|(own, _)| own.name.as_str()).collect();
+        let known: Vec<&str> = settings.environments.iter().map(|(environment, _)| environment.name.as_str()).collect();
         if let Some(name) = self.names.iter().find(|name| !known.contains(&name.as_str())) {
             let all = match known.len() {
                 0 => "Add an [[environment]] table to .tfrekey.toml, or select a directory or a --workspace.".into(),
@@ -111,20 +114,22 @@ impl Selection {
         let locate = |(mut environment, mut hints): Selected| {
             environment.directory = Path::new(".").join(normalise(&folder.join(&environment.directory)));
             environment.directory = environment.directory_name().into();
-            // Each search reads the file in its own directory.
+            // A search reads only the settings in its directory. One in another directory gets this file's hints here.
             if common.settings.is_none() && environment.directory.canonicalize().ok() != folder.canonicalize().ok() {
                 hints.extend(settings.hints.clone());
             }
             (environment, hints)
         };
-        let wanted =
-            settings.environments.iter().filter(|(own, _)| self.names.is_empty() || self.names.contains(&own.name));
+        let wanted = settings
+            .environments
+            .iter()
+            .filter(|(environment, _)| self.names.is_empty() || self.names.contains(&environment.name));
         Ok(Some(wanted.cloned().map(locate).collect::<Vec<_>>()).filter(|wanted| !wanted.is_empty()))
     }
 
     fn in_directories(&self, common: &Options, ui: &Arc<dyn Ui>) -> Result<Vec<Selected>> {
         let (mut directories, mut seen) = (self.directories.clone(), BTreeSet::new());
-        directories.retain(|own| seen.insert(own.canonicalize().unwrap_or_else(|_| own.clone())));
+        directories.retain(|directory| seen.insert(directory.canonicalize().unwrap_or_else(|_| directory.clone())));
         directories.extend(directories.is_empty().then(|| ".".into()));
         let (has_directories, workspace) = (directories.len() > 1, self.workspaces.first().cloned());
         let at = |directory| Environment { directory, workspace: workspace.clone(), ..Environment::default() };
@@ -132,16 +137,19 @@ impl Selection {
         if self.all_workspaces || self.workspaces.len() > 1 {
             all = self.with_state(all, common, ui)?;
         }
-        let has_workspaces = all.iter().any(|own| own.workspace != all[0].workspace);
-        let name = |own: &Environment| match &own.workspace {
+        let has_workspaces = all.iter().any(|environment| environment.workspace != all[0].workspace);
+        let name = |environment: &Environment| match &environment.workspace {
             Some(workspace) if !has_directories => workspace.clone(),
-            Some(workspace) if has_workspaces => format!("{}/{workspace}", own.directory_name()),
-            _ => own.directory_name(),
+            Some(workspace) if has_workspaces => format!("{}/{workspace}", environment.directory_name()),
+            _ => environment.directory_name(),
         };
-        Ok(all.iter().map(|own| (Environment { name: name(own), ..own.clone() }, Hints::default())).collect())
+        Ok(all
+            .iter()
+            .map(|environment| (Environment { name: name(environment), ..environment.clone() }, Hints::default()))
+            .collect())
     }
 
-    /// The selected workspaces of each directory, but for the empty ones.
+    /// The selected workspaces of each directory. An empty one is left out, unless it may receive objects.
     fn with_state(
         &self,
         directories: Vec<Environment>,
@@ -168,8 +176,11 @@ impl Selection {
                 Ok(a_few_at_a_time(names, |name| (opened.is_empty(&name), in_workspace(Some(name)))))
             })?;
         let found = found.concat();
-        let used: BTreeSet<_> =
-            found.iter().filter(|(is_empty, _)| !is_empty).map(|(_, own)| own.workspace.clone()).collect();
+        let used: BTreeSet<_> = found
+            .iter()
+            .filter(|(is_empty, _)| !is_empty)
+            .map(|(_, environment)| environment.workspace.clone())
+            .collect();
         ensure!(
             !used.is_empty(),
             Error::new(
@@ -177,10 +188,14 @@ impl Selection {
                 "Run tfrekey in a directory that has been applied."
             )
         );
-        let may_receive = |own: &Environment| {
-            self.is_across && (!self.all_workspaces || self.keeps_empty || used.contains(&own.workspace))
+        let may_receive = |environment: &Environment| {
+            self.is_across && (!self.all_workspaces || self.keeps_empty || used.contains(&environment.workspace))
         };
-        Ok(found.into_iter().filter(|(is_empty, own)| !is_empty || may_receive(own)).map(|(_, own)| own).collect())
+        Ok(found
+            .into_iter()
+            .filter(|(is_empty, environment)| !is_empty || may_receive(environment))
+            .map(|(_, environment)| environment)
+            .collect())
     }
 }
 
@@ -188,11 +203,11 @@ impl Selection {
 pub fn unselected_names(selection: &Selection, common: &Options) -> Vec<String> {
     let here = selection.directories.first().map_or(Path::new("."), PathBuf::as_path);
     let settings = input::settings(common.settings.as_deref(), here);
-    let names = settings.unwrap_or_default().environments.into_iter().map(|(own, _)| own.name);
+    let names = settings.unwrap_or_default().environments.into_iter().map(|(environment, _)| environment.name);
     names.filter(|name| !selection.names.contains(name)).collect()
 }
 
-/// The directory's other workspaces that have a state. It is only a reminder, so a backend may refuse to list them.
+/// The directory's other workspaces that have a state. This is only a reminder, so it ignores a backend's errors.
 pub fn other_workspaces(workspace: &Workspace) -> Vec<String> {
     let mut names = workspace.names().unwrap_or_default();
     names.retain(|name| *name != workspace.name);
@@ -204,7 +219,7 @@ pub fn other_workspaces(workspace: &Workspace) -> Vec<String> {
         .collect()
 }
 
-/// Fills in the placeholders of a text such as `-o`.
+/// Fills in `{name}`, `{directory}` and `{workspace}`, as in the value of `-o`.
 pub fn fill(text: &str, options: &Options, ui: &Arc<dyn Ui>) -> Result<String> {
     let Some(mut environment) = options.environment().cloned() else { return Ok(text.to_owned()) };
     if environment.workspace.is_none() && text.contains("{workspace}") {
@@ -213,7 +228,7 @@ pub fn fill(text: &str, options: &Options, ui: &Arc<dyn Ui>) -> Result<String> {
     Ok(environment.fill(text))
 }
 
-/// Opens a directory before its workspace is known, so with only those variables that do not depend on it.
+/// Opens a directory before its workspace is known. Options such as `-var-file={workspace}.tfvars` are left out.
 fn open(common: &Options, environment: &Environment, ui: &Arc<dyn Ui>) -> Result<Workspace> {
     let usable = variables(&environment.arguments)
         .filter(|(_, value)| !value.contains("{workspace}") && !value.contains("{name}"));

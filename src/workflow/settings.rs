@@ -16,16 +16,17 @@ use crate::system::terraform::options::check_variable;
 const FORMAT_VERSION: i64 = 1;
 const SETTINGS: [&str; 9] =
     ["match", "ignore", "keys", "pair", "only", "allow", "max-destroy", "environment", "format-version"];
-const OF_ENVIRONMENT: [&str; 10] =
+const ENVIRONMENT_SETTINGS: [&str; 10] =
     ["name", "directory", "workspace", "arguments", "env", "match", "ignore", "keys", "pair", "only"];
 
 #[derive(Clone, Default)]
 pub struct Settings {
     pub hints: Hints,
     pub policy: Policy,
-    /// Whether the last file that was read has `allow = [...]`, which no `[[allow]]` table may follow.
+    /// Whether the last file that was read has `allow = [...]`. TOML then rejects an `[[allow]]` table, so the guard must
+    /// suggest a list item instead.
     pub has_allow_list: bool,
-    /// Each with the hints that are for it alone. Directories are relative to the file.
+    /// Each environment comes with the hints that are for it alone. Its directory is relative to the file.
     pub environments: Vec<(Environment, Hints)>,
 }
 
@@ -97,8 +98,8 @@ fn environment(value: &Value) -> Result<(Environment, Hints)> {
         r#"environment = [{ name = "dev", arguments = ["-var-file=dev.tfvars"], env = { AWS_PROFILE = "dev" } }]"#;
     let text = |value: &Value| value.as_str().map(str::to_owned).ok_or_else(|| expected("text in quotes", example));
     let table = value.as_table().ok_or_else(|| expected("a table", example))?;
-    let (mut environment, mut own) = (Environment::default(), Settings::default());
-    for (key, value) in known_keys(table, &OF_ENVIRONMENT)? {
+    let (mut environment, mut settings) = (Environment::default(), Settings::default());
+    for (key, value) in known_keys(table, &ENVIRONMENT_SETTINGS)? {
         match key.as_str() {
             "name" => environment.name = text(value)?,
             "directory" => environment.directory = text(value)?.into(),
@@ -111,10 +112,10 @@ fn environment(value: &Value) -> Result<(Environment, Hints)> {
                     environment.variables.push((name.clone(), value));
                 }
             }
-            hint => own.set(hint, value)?,
+            hint => settings.set(hint, value)?,
         }
     }
-    if environment.name.is_empty() { Err(expected("a `name`", example)) } else { Ok((environment, own.hints)) }
+    if environment.name.is_empty() { Err(expected("a `name`", example)) } else { Ok((environment, settings.hints)) }
 }
 
 /// A list of one may be written without its brackets.
@@ -150,7 +151,7 @@ fn pair<T: FromStr<Err = Error>>(value: &Value) -> Result<(T, T)> {
     Ok((parsed(from)?, parsed(to)?))
 }
 
-/// One for each pattern.
+/// An allowance's `pattern` may be a list. This returns one allowance for each pattern.
 fn allowances(value: &Value) -> Result<Vec<Allowance>> {
     let Value::Table(table) = value else { return Ok(vec![parsed(value)?]) };
     let example = r#"allow = [{ kind = "destroy", pattern = "aws_instance.old", reason = "retired" }]"#;

@@ -28,7 +28,7 @@ fn one_answer_says_which_member_has_left() {
         project.write("main.tf", code(r#"["x", "y"]"#));
 
         let mut terminal = Terminal::start(&project, &["apply"]);
-        terminal.chooses("Which one has left?", left + 1);
+        terminal.chooses("Which one was removed?", left + 1);
         if left == 0 {
             terminal.shows("from a second plan").confirms("yes");
         }

@@ -178,6 +178,6 @@ fn a_folded_list_of_warnings_points_to_all() {
     let sandbox = Sandbox::of("shift-in-place");
     let unused: Vec<String> = (0..12).map(|n| format!("absent_{n}:name")).collect();
     sandbox.write(".tfrekey.toml", format!("match = {unused:?}"));
-    sandbox.on_files("plan", &[]).says("... and 2 more").says("--all shows them whole");
-    assert!(!sandbox.on_files("plan", &["--all"]).stdout.contains("--all shows"));
+    sandbox.on_files("plan", &[]).says("... and 2 more").says("Add --all to see everything");
+    assert!(!sandbox.on_files("plan", &["--all"]).stdout.contains("Add --all"));
 }

@@ -44,7 +44,7 @@ fn undo_names_what_has_gone_and_come_since() {
     });
     let run = sandbox.tfrekey(&["undo", "--yes", "--state", STATE]).exits(0);
     assert!(!run.stdout.contains("fits the old code"));
-    run.says("create them anew:\n  terraform_data.account[1]\n").says("destroy them:\n  terraform_data.account[9]\n");
+    run.says("create them again:\n  terraform_data.account[1]\n").says("destroy them:\n  terraform_data.account[9]\n");
 }
 
 #[test]

@@ -31,7 +31,7 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Code) -> Result<Blocks> {
     let mut occupied: Vec<&Address> =
         plan.changes.iter().filter(|change| change.has_object()).map(|change| &change.address).collect();
     occupied.extend(report.displaced().map(|found| &found.from));
-    let set_aside: FxHashSet<&Address> = report.displaced().map(|found| &found.from).collect();
+    let displaced: FxHashSet<&Address> = report.displaced().map(|found| &found.from).collect();
     for found in &report.moves {
         let from = &planned_at(found);
         if *from == found.to {
@@ -44,7 +44,7 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Code) -> Result<Blocks> {
             )
             .suggest(NextCommand::Apply));
         }
-        let in_the_way = || set_aside.contains(&found.to).then(|| format!("another object is at {}", found.to));
+        let in_the_way = || displaced.contains(&found.to).then(|| format!("another object is at {}", found.to));
         if let Some(cause) = obstacle(plan, from, &found.to).or_else(in_the_way) {
             return Err(refuse(cause));
         }

@@ -63,6 +63,7 @@ impl Answers {
         self.pairs.iter().map(|(from, _)| from).chain(&self.removed).filter_map(instance)
     }
 
+    /// Whether an answer has given this address to an object.
     pub(super) fn takes(&self, address: &Address) -> bool {
         self.pairs.iter().any(|(_, to)| instance(to) == Some(address))
     }
@@ -71,28 +72,30 @@ impl Answers {
         self.pairs.iter().filter_map(|(from, to)| instance(from).zip(instance(to)))
     }
 
-    /// One `--keys` in place of all, if they complete a list. `found` has the rest of it, and must have no doubt of that.
+    /// One `--keys` that replaces all these answers. That works if, with the answers, the report `found` is sure about
+    /// every index of the list.
     pub(super) fn as_keys(&self, found: &Report, objects: &Objects<'_>) -> Option<Self> {
         let (first, to) = self.instance_pairs().next()?;
         let is_converted = |(old, new): (&Key, &Key)| old.index().is_some() && new.name().is_some();
         let level = first.keys().zip(to.keys()).position(is_converted)?;
         let target = first.list_at(level);
         let index = |object: &Address| object.keys().nth(level)?.index().filter(|_| target.covers(object));
-        let sure = found.moves.iter().filter(|own| own.confidence != Confidence::Likely);
-        let mut keys: BTreeMap<u64, Text> =
-            sure.filter_map(|own| Some((index(&own.from)?, own.to.keys().nth(level)?.name()?.clone()))).collect();
-        // That one object has left does not say that its module instance has.
+        let sure_moves = found.moves.iter().filter(|sure| sure.confidence != Confidence::Likely);
+        let mut keys: BTreeMap<u64, Text> = sure_moves
+            .filter_map(|sure| Some((index(&sure.from)?, sure.to.keys().nth(level)?.name()?.clone())))
+            .collect();
+        // In a list of module instances, one removed object does not show that its whole instance was removed.
         if let Target::Resource(_) = target {
             keys.extend(found.hinted_removals.iter().filter_map(|object| Some((index(object)?, REMOVED_KEY.into()))));
         }
         let last = objects.existing().filter_map(index).max()?;
         let keys = (0..=last).map(|index| keys.remove(&index)).collect::<Option<_>>()?;
-        // It must also work when it is typed.
+        // The flag is printed for the user to type, so it must survive printing and parsing.
         let keys = Keys { target, keys }.to_string().parse().ok()?;
         Some(Self { keys: vec![keys], ..Self::default() })
     }
 
-    /// Whether a report that came of other hints does all that these say.
+    /// Whether a report that was made with other hints has every move and removal of these answers.
     pub(super) fn hold_in(&self, report: &Report) -> bool {
         let sure = report.moves.iter().filter(|found| found.confidence != Confidence::Likely);
         let moves: BTreeMap<_, _> = sure.map(|found| (&found.from, &found.to)).collect();

@@ -14,10 +14,10 @@ use crate::render::style::{DOUBT, FAINT, paint};
 use crate::report::{Move, Report, Suspect};
 use crate::workflow::Ui;
 
-const LEFT: &str = "None: it has left, and is to be destroyed";
+const REMOVED: &str = "Nowhere: it was removed from the code, so destroy it";
 const SKIP: &str = "Skip";
 const SKIP_ALL: &str = "Skip all of these";
-/// More would scroll away before anyone read them.
+/// A longer list would scroll away before anyone could read it.
 const MOST_SHOWN: usize = 30;
 
 /// The user wants no more questions, and no change.
@@ -45,32 +45,34 @@ impl Interview<'_> {
         match topic {
             Topic::Group(group) => {
                 let (from, to): (Vec<_>, Vec<_>) = (group.from.iter().collect(), group.to.iter().collect());
-                self.introduce(&format!("Nothing says {}.", group.question()), &from, &to);
+                self.introduce(&format!("tfrekey cannot tell {}.", group.question()), &from, &to);
                 self.place_each(&from, |_| to.clone())
             }
-            Topic::Doubt(doubt) => self.ask_of_doubt(doubt),
-            Topic::Likely(moves) => self.ask_of_likely(moves),
+            Topic::Doubt(doubt) => self.ask_about_doubt(doubt),
+            Topic::Likely(moves) => self.ask_about_likely_moves(moves),
         }
     }
 
-    fn ask_of_doubt(&mut self, Suspect { address, reason, suspicion, .. }: &Suspect) -> Result<()> {
+    fn ask_about_doubt(&mut self, Suspect { address, reason, suspicion, .. }: &Suspect) -> Result<()> {
         let (heading, objects) = (format!("{address} {reason}."), self.objects);
         let candidates: Vec<_> = match suspicion {
             Suspicion::Successor { successor, can_move, .. } => can_move.then_some(successor).into_iter().collect(),
-            Suspicion::AlikeList => return self.ask_who_left(&heading, address),
-            Suspicion::Traded(_) => objects.declared().filter(|other| other.block() == address.block()).collect(),
+            Suspicion::AlikeList => return self.ask_which_were_removed(&heading, address),
+            Suspicion::Traded(_) => objects.declared().filter(|declared| declared.block() == address.block()).collect(),
             Suspicion::SameObject(_) => return Ok(()),
         };
         self.introduce(&heading, &[address], &candidates);
         self.place_each(&[address], |_| candidates.clone())
     }
 
-    /// The members that remain keep their order, so it is enough to know which have left.
-    fn ask_who_left(&mut self, heading: &str, last: &Address) -> Result<()> {
+    /// For a `count` that has shrunk. The remaining members keep their order, so it is enough to know which were removed.
+    /// `last` is the object that Terraform would destroy.
+    fn ask_which_were_removed(&mut self, heading: &str, last: &Address) -> Result<()> {
         let objects = self.objects;
         let list_at = |level: usize| {
-            let is_member = |own: &&Address| {
-                own.block() == last.block() && own.with_key_at(level, Key::None) == last.with_key_at(level, Key::None)
+            let is_member = |address: &&Address| {
+                address.block() == last.block()
+                    && address.with_key_at(level, Key::None) == last.with_key_at(level, Key::None)
             };
             let places: Vec<_> = objects.declared().filter(is_member).collect();
             let is_list = last.keys().nth(level)?.index().is_some() && !places.is_empty();
@@ -82,24 +84,25 @@ impl Interview<'_> {
             None => Target::Resource(object.clone()),
         };
         self.introduce(heading, &members, &[]);
-        let mut left = Vec::new();
+        let mut removed = Vec::new();
         while members.len() > places.len() {
-            let choices: Vec<_> = members.iter().map(|own| member(own).to_string()).chain([SKIP.into()]).collect();
-            let which = if left.is_empty() { "Which one" } else { "Which other one" };
-            let chosen = self.choose(&format!("{which} has left? The rest keep their order."), &choices)?;
+            let choices: Vec<_> =
+                members.iter().map(|object| member(object).to_string()).chain([SKIP.into()]).collect();
+            let which = if removed.is_empty() { "Which one" } else { "Which other one" };
+            let chosen = self.choose(&format!("{which} was removed? The rest keep their order."), &choices)?;
             if chosen == members.len() {
                 return Ok(());
             }
-            left.push(members.remove(chosen));
+            removed.push(members.remove(chosen));
         }
-        left.into_iter().for_each(|object| self.answers.remove(member(object)));
+        removed.into_iter().for_each(|object| self.answers.remove(member(object)));
         for (from, to) in members.into_iter().zip(places).filter(|(from, to)| from != to) {
             self.answers.pair(member(from), member(to));
         }
         Ok(())
     }
 
-    fn ask_of_likely(&mut self, moves: &[&Move]) -> Result<()> {
+    fn ask_about_likely_moves(&mut self, moves: &[&Move]) -> Result<()> {
         let from: Vec<_> = moves.iter().map(|found| &found.from).collect();
         let mut page = Page::default();
         let verb = if moves.len() == 1 { "is" } else { "are" };
@@ -107,8 +110,8 @@ impl Interview<'_> {
         for (found, known) in moves.iter().zip(self.objects.of_existing(&from)) {
             page.line(format_args!("  {} -> {}", found.from, found.to));
             page.line(format_args!("      {}", paint(FAINT, &found.because)));
-            let news = known.iter().filter(|value| !found.because.contains(*value));
-            news.for_each(|value| page.line(format_args!("      {}", paint(FAINT, value))));
+            let unmentioned = known.iter().filter(|value| !found.because.contains(*value));
+            unmentioned.for_each(|value| page.line(format_args!("      {}", paint(FAINT, value))));
         }
         self.ui.introduce(&page.finish());
         if moves.len() > 1 {
@@ -123,9 +126,9 @@ impl Interview<'_> {
         }
         let created = self.report.created.iter().filter(|address| address.block() == moves[0].to.block());
         let open: Vec<_> = moves.iter().map(|found| &found.to).chain(created).collect();
-        self.place_each(&from, |at| {
-            let likely = &moves[at].to;
-            [likely].into_iter().chain(open.iter().copied().filter(|other| *other != likely)).collect()
+        self.place_each(&from, |position| {
+            let likely = &moves[position].to;
+            [likely].into_iter().chain(open.iter().copied().filter(|address| *address != likely)).collect()
         })
     }
 
@@ -143,15 +146,15 @@ impl Interview<'_> {
         self.ui.introduce(&page.finish());
     }
 
-    /// Asks where each object belongs. `candidates` takes its position in `objects`.
+    /// Asks where each object belongs. `candidates` gives the addresses to offer, from the object's position in `objects`.
     fn place_each<'c>(&mut self, objects: &[&Address], candidates: impl Fn(usize) -> Vec<&'c Address>) -> Result<()> {
         let known = self.objects.of_existing(objects);
-        for (at, object) in objects.iter().enumerate() {
-            let mut free = candidates(at);
+        for (position, object) in objects.iter().enumerate() {
+            let mut free = candidates(position);
             free.retain(|address| !self.answers.takes(address) && !self.earlier.takes(address));
-            let others = [LEFT, SKIP].into_iter().chain((at + 1 < objects.len()).then_some(SKIP_ALL));
-            let choices: Vec<_> = free.iter().map(ToString::to_string).chain(others.map(String::from)).collect();
-            let value = known[at].first().map(|value| format!(" ({value})")).unwrap_or_default();
+            let extra = [REMOVED, SKIP].into_iter().chain((position + 1 < objects.len()).then_some(SKIP_ALL));
+            let choices: Vec<_> = free.iter().map(ToString::to_string).chain(extra.map(String::from)).collect();
+            let value = known[position].first().map(|value| format!(" ({value})")).unwrap_or_default();
             let chosen = self.choose(&format!("Where does {object}{value} belong?"), &choices)?;
             match chosen.checked_sub(free.len()) {
                 None => self.pair(object, free[chosen]),

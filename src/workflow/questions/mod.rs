@@ -1,4 +1,4 @@
-//! Settles what the evidence leaves open by asking. The answers become hints, and the first plan is matched again.
+//! Asks the user about what is in doubt. The answers become hints, and the first plan is matched again with them.
 
 mod answers;
 mod interview;
@@ -46,7 +46,10 @@ pub fn settle(search: &mut Search, report: &mut Report, answers: &mut Answers, u
     Ok(())
 }
 
-/// Plans take long, so all that is open is asked before the next one. Matching is quick, and follows each topic.
+/// Asks all the open questions, and returns the answers. They are also added to `all`.
+///
+/// A plan takes long, so none is made until the round is over. Matching is quick, so it runs after each topic, and may
+/// make later questions unnecessary.
 fn ask_round(
     search: &Search,
     report: &Report,
@@ -57,14 +60,14 @@ fn ask_round(
     let find = |hints: &Hints| report::find(&search.plan, search.state(), hints).map(|(_, found)| found);
     let objects = Objects::new(&search.plan, search.state());
     let (mut round, mut has_begun) = (Answers::default(), false);
-    let before = standings(&find(&search.hints)?);
+    let before = outcomes(&find(&search.hints)?);
     let mut now = before.clone();
     for topic in topics(report) {
-        // What an answer has changed waits for the plan, which may well settle it.
+        // If an earlier answer has changed an object's outcome, the next plan may settle it. So it is not asked about yet.
         let is_open = |object: &Address| !asked.contains(object) && now.get(object) == before.get(object);
         let Some(topic) = topic.narrowed(is_open) else { continue };
         if !std::mem::replace(&mut has_begun, true) {
-            ui.introduce(&format!("{} Your answers can settle the rest.", headline(report)));
+            ui.introduce(&format!("{} Your answers can resolve the rest.", headline(report)));
         }
         let hints = round.added_to(&search.hints);
         let mut interview = Interview { ui, objects: &objects, report, earlier: all, answers: Answers::default() };
@@ -74,7 +77,7 @@ fn ask_round(
         if !given.is_empty() {
             match try_answers(given, &objects, |answers| find(&answers.added_to(&hints))) {
                 Ok((given, found)) => {
-                    now = standings(&found);
+                    now = outcomes(&found);
                     round.extend(&given);
                     all.extend(&given);
                 }
@@ -87,7 +90,7 @@ fn ask_round(
     Ok(round)
 }
 
-/// The answers in their shortest form, and what is found with them.
+/// Returns the answers in their shortest form, which is one `--keys` where possible, and the report that they lead to.
 fn try_answers(
     given: Answers,
     objects: &Objects<'_>,
@@ -101,16 +104,17 @@ fn try_answers(
     Ok(as_keys.unwrap_or((given, found)))
 }
 
-/// Whether each object is in doubt, and where it goes. One that is missing stays or leaves, and is in no doubt.
-fn standings(report: &Report) -> FxHashMap<Address, (bool, Option<Address>)> {
+/// For each object that moves or is in doubt: whether it is in doubt, and where it goes.
+fn outcomes(report: &Report) -> FxHashMap<Address, (bool, Option<Address>)> {
     let moves = report.moves.iter().map(|found| (&found.from, found.confidence == Confidence::Likely, Some(&found.to)));
     let open =
-        report.ambiguous.iter().flat_map(|group| &group.from).chain(report.doubts.iter().map(|own| &own.address));
+        report.ambiguous.iter().flat_map(|group| &group.from).chain(report.doubts.iter().map(|doubt| &doubt.address));
     let all = moves.chain(open.map(|object| (object, true, None)));
     all.map(|(object, is_in_doubt, to)| (object.clone(), (is_in_doubt, to.cloned()))).collect()
 }
 
-/// Likely moves come last, and those that rest on others last of all, since earlier answers may settle them.
+/// The topics in the order of asking. Likely moves come last, because earlier answers may settle them. Among those,
+/// the moves that depend on other moves come last.
 fn topics(report: &Report) -> Vec<Topic<'_>> {
     let mut likely: Vec<Vec<&Move>> = by_resource(&report.moves).into_iter().map(|(_, moves)| moves).collect();
     likely.iter_mut().for_each(|moves| moves.retain(|found| found.confidence == Confidence::Likely));
@@ -128,7 +132,7 @@ impl Topic<'_> {
         }
     }
 
-    /// `None` if nothing is left to ask, or if no hint would help.
+    /// The part of the topic that is still open. It is `None` if nothing is left to ask, or if no hint would help.
     fn narrowed(mut self, is_open: impl Fn(&Address) -> bool) -> Option<Self> {
         match &mut self {
             Self::Doubt(doubt) if doubt.hint.is_none() => return None,

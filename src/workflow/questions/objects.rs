@@ -15,7 +15,7 @@ const LONGEST_VALUE: usize = 120;
 
 pub struct Objects<'a> {
     plan: &'a Plan,
-    /// By their addresses in the state.
+    /// The values of each existing object, by its address in the state.
     existing: BTreeMap<Address, &'a Value>,
 }
 
@@ -37,25 +37,31 @@ impl<'a> Objects<'a> {
 
     /// For each object, the values that tell it from the others.
     pub fn of_existing(&self, objects: &[&Address]) -> Vec<Vec<String>> {
-        self.telling(objects, |object| self.existing.get(object).copied())
+        self.distinguishing(objects, |object| self.existing.get(object).copied())
     }
 
-    /// For each new address, the planned values that tell it from the others. Those of an occupied one may be the
-    /// occupant's, and would mislead.
+    /// For each new address, the planned values that tell it from the others. An address that has an object already gets
+    /// none, because the plan may show that object's old values there.
     pub fn of_declared(&self, addresses: &[&Address]) -> Vec<Vec<String>> {
         let created = |address: &Address| self.plan.change_at(address).filter(|change| change.action == Action::Create);
-        self.telling(addresses, |address| created(address).map(|change| &change.after))
+        self.distinguishing(addresses, |address| created(address).map(|change| &change.after))
     }
 
-    fn telling(&self, addresses: &[&Address], value: impl Fn(&Address) -> Option<&'a Value>) -> Vec<Vec<String>> {
-        let mut all: Vec<_> =
-            addresses.iter().map(|own| value(own).map(|value| self.shown(own, value)).unwrap_or_default()).collect();
+    fn distinguishing(
+        &self,
+        addresses: &[&Address],
+        value: impl Fn(&Address) -> Option<&'a Value>,
+    ) -> Vec<Vec<String>> {
+        let mut all: Vec<_> = addresses
+            .iter()
+            .map(|address| value(address).map(|value| self.shown(address, value)).unwrap_or_default())
+            .collect();
         let mut holders = FxHashMap::<(String, String), usize>::default();
         all.iter().flatten().for_each(|leaf| *holders.entry(leaf.clone()).or_default() += 1);
         let clauses = |leaves: &mut Vec<(String, String)>| {
             leaves.retain(|leaf| holders[leaf] < addresses.len() || addresses.len() == 1);
             leaves.sort_by_key(|leaf| (holders[leaf], leaf.0 != "id", leaf.1.len()));
-            // A copy of a value says nothing more.
+            // A value that two attributes share is shown once.
             let mut seen = FxHashSet::default();
             let fresh = leaves.iter().filter(|(_, value)| seen.insert(value));
             fresh.take(MOST_VALUES).map(|(name, value)| format!("{name} = {value}")).collect()
@@ -63,6 +69,7 @@ impl<'a> Objects<'a> {
         all.iter_mut().map(clauses).collect()
     }
 
+    /// The names and values of the attributes that are neither secret nor too long.
     fn shown(&self, owner: &Address, value: &Value) -> Vec<(String, String)> {
         let (secrets, mut leaves) = (&self.plan.secrets, Vec::new());
         value.each_leaf(Mask::NONE, |trail, leaf| {
