@@ -190,7 +190,7 @@ impl Typed {
             text += &self.note();
         }
         if commands.iter().any(|&command| self.needs_directory(command)) {
-            text += "Run a command that names no files in the configuration's directory.\n";
+            text += "A command without --plan has to be run in the configuration's directory.\n";
         }
         (text + closing).trim_end().to_owned()
     }

@@ -89,7 +89,8 @@ impl<'r> Migrations<'r> {
             let (options, workspace) = (search.options.clone(), search.workspace.clone());
             Ok(Some(Migration { options, workspace, stored, proposal: Proposal::of(report)? }))
         })?;
-        ensure!(each.iter().any(Option::is_some), no_state());
+        // One of several environments may never have been applied, but the only one must have a state.
+        ensure!(run.has_several() || each[0].is_some(), no_state());
         Ok(Self { run, method, reports, each })
     }
 
@@ -112,8 +113,7 @@ impl<'r> Migrations<'r> {
     /// malformed one is found before the first write.
     pub fn check(&self, is_dry_run: bool) -> Result<()> {
         for migration in self.iter() {
-            let (store, state) = &*migration.stored;
-            check_moves(state, &migration.proposal.moves).with_context(|| store.name())?;
+            check_moves(migration.state(), &migration.proposal.moves).with_context(|| migration.store().name())?;
             if is_dry_run || self.run.has_several() {
                 migration.rewritten()?;
             }
@@ -125,7 +125,7 @@ impl<'r> Migrations<'r> {
     pub fn diff(&self) -> String {
         let changing = self.iter().filter(|migration| migration.has_moves() || !self.run.has_several());
         let diffs = changing
-            .map(|Migration { stored, proposal, .. }| diff::addresses(&stored.0.name(), &stored.1, &proposal.moves));
+            .map(|migration| diff::addresses(&migration.store().name(), migration.state(), &migration.proposal.moves));
         diffs.chain([diff::transfers(&self.reports.transfers)]).collect()
     }
 
@@ -143,7 +143,7 @@ impl<'r> Migrations<'r> {
     /// Names these environments for the user. In a run on one, it names the state file or the backend.
     pub fn names(&self, positions: &[usize]) -> String {
         let name = |&position: &usize| {
-            self.run.environments[position].label().or_else(|| Some(self.each[position].as_ref()?.stored.0.name()))
+            self.run.environments[position].label().or_else(|| Some(self.each[position].as_ref()?.store().name()))
         };
         if positions.is_empty() { "none".into() } else { positions.iter().filter_map(name).join(", ") }
     }
@@ -202,7 +202,7 @@ impl<'r> Migrations<'r> {
         let mut before = Vec::new();
         // Those without moves come first, so that they are in the way back even if the first write fails.
         for (position, migration) in migrations.sorted_by_key(|(_, migration)| migration.has_moves()) {
-            let (version, backups) = (&migration.stored.1.version, migration.backups());
+            let (version, backups) = (&migration.state().version, migration.backups());
             let serial = if migration.has_moves() {
                 applied.backups.push(labelled(migration.options.label(), &self.run.ui, |ui| {
                     goals.iter().try_for_each(|goals| backups.mark_unfinished(version.serial, goals))?;
@@ -221,7 +221,7 @@ impl<'r> Migrations<'r> {
 
     fn goals(&self) -> Goals {
         let goal =
-            |migration: &Migration, to: &Address| (migration.stored.1.version.lineage.clone(), to.block().to_string());
+            |migration: &Migration, to: &Address| (migration.state().version.lineage.clone(), to.block().to_string());
         let within =
             self.iter().flat_map(|migration| migration.proposal.moves.iter().map(move |(_, to)| goal(migration, to)));
         let transfers = self.reports.transfers.iter();
@@ -258,22 +258,29 @@ impl<'r> Migrations<'r> {
 }
 
 impl Migration {
+    fn store(&self) -> &Store {
+        &self.stored.0
+    }
+
+    fn state(&self) -> &State {
+        &self.stored.1
+    }
+
     fn has_moves(&self) -> bool {
         !self.proposal.moves.is_empty()
     }
 
     fn backups(&self) -> Backups {
-        self.stored.0.backups(&self.stored.1)
+        self.store().backups(self.state())
     }
 
     /// The text of the state after the moves.
     fn rewritten(&self) -> Result<String> {
-        let (store, state) = &*self.stored;
-        rekey(state, &self.proposal.moves).with_context(|| store.name())
+        rekey(self.state(), &self.proposal.moves).with_context(|| self.store().name())
     }
 
     fn way_back(&self) -> Result<String> {
-        go_back::for_state(&self.options, self.workspace.as_deref(), self.stored.1.version.serial)
+        go_back::for_state(&self.options, self.workspace.as_deref(), self.state().version.serial)
     }
 
     /// Makes the moves, and returns the path of the backup.

@@ -57,19 +57,25 @@ pub fn find<'r>(run: &'r Run, named: &[Apply<'r>]) -> Result<Vec<Undo<'r>>> {
 
 pub fn write(undos: &[Undo<'_>], ui: &Arc<dyn Ui>) -> Result<()> {
     let applies = undos.iter().map(|undo| (undo.options, undo.began_at)).collect_vec();
-    in_turn(&applies, ui, |position, ui| undos[position].write(ui))
+    in_turn(&applies, "", ui, |position, ui| undos[position].write(ui))
 }
 
-/// Undoes these applies without showing them first. One state may have two, so each is looked up when its turn comes.
+/// The last step of `undo --across`. One state may have two of these applies, so each is looked up when its turn comes.
 pub fn find_and_write(applies: &[Apply<'_>], ui: &Arc<dyn Ui>) -> Result<()> {
-    in_turn(applies, ui, |position, ui| {
+    in_turn(applies, " Leave out --across: the objects are back in their states.", ui, |position, ui| {
         let (options, serial) = applies[position];
         Undo::find(options, Some(serial), ui)?.map_or(Ok(()), |undo| undo.write(ui))
     })
 }
 
-/// Calls `undo` with the position of each apply. With several environments, an error says how to finish the rest.
-fn in_turn(applies: &[Apply<'_>], ui: &Arc<dyn Ui>, undo: impl Fn(usize, &Arc<dyn Ui>) -> Result<()>) -> Result<()> {
+/// Calls `undo` with the position of each apply. With several environments, an error says how to finish the rest,
+/// and ends with `note`.
+fn in_turn(
+    applies: &[Apply<'_>],
+    note: &str,
+    ui: &Arc<dyn Ui>,
+    undo: impl Fn(usize, &Arc<dyn Ui>) -> Result<()>,
+) -> Result<()> {
     for (position, (options, _)) in applies.iter().enumerate() {
         let Err(cause) = labelled(options.label(), ui, |ui| undo(position, ui)) else { continue };
         if !options.is_one_of_several {
@@ -86,7 +92,7 @@ fn in_turn(applies: &[Apply<'_>], ui: &Arc<dyn Ui>, undo: impl Fn(usize, &Arc<dy
             .filter_map(|(options, serial)| Some(format!("--serial {}={serial}", options.label()?)))
             .join(" ");
         let outcome = format!(
-            "Done: {done}. To finish, fix the cause and run undo on the same environments, with {flags} and without --across."
+            "Done: {done}. To finish, fix the cause and run undo on the same environments, with {flags}.{note}"
         );
         bail!(Stopped { causes: vec![cause], outcome });
     }
@@ -109,7 +115,8 @@ impl<'r> Undo<'r> {
                 .advise("Run undo where you ran `tfrekey apply`, in the same workspace.")
         })?;
         let mut backups = store.backups(&state);
-        // With `-chdir` in the command, records in the flat layout of `.tfrekey/` may lie where the command was started.
+        // If the command has `-chdir`, records from before the `.tfrekey/.terraform/` layout may lie in the folder where
+        // it was started, and not in the one that it changes to.
         if let Some(workspace) = workspace.filter(|workspace| workspace.start != workspace.folder) {
             let file = workspace.start.join("terraform.tfstate");
             let at_start = Store::File(file.clone()).backups(&state);

@@ -35,7 +35,7 @@ fn for_each_fault(fault: &str, calls: &[&str], check: impl Fn(&Sandbox, Run, boo
 }
 
 #[test]
-fn kill_9_leaves_the_old_state_or_the_new_one_and_a_way_on() {
+fn kill_9_leaves_the_old_state_or_the_new_one_and_the_next_run_works() {
     for_each_fault(
         "signal=KILL",
         &["write", "fsync", "/^rename", "/^unlink", "/^mkdir", "fchmod"],
