@@ -11,9 +11,13 @@
 //! | instance, `planned` | an address that the new code declares | `aws_instance.web["ann"]` |
 //! | occupant | the object that the plan leaves at an instance, rightly or not | none here |
 //! | pair | an object and the instance where it belongs; a move if it is not the occupant | `web[0]` and `web["ann"]` |
+//! | unpaired, free | an object without a pair, and an instance without a pair | |
+//! | neighbour | what an object or instance refers to, or what refers to it | the disk that `web[0]` uses |
 //! | member | the objects that were made for one item of a list | Ann's server, disk and password |
 //! | role | how much it proves that two instances share a value | a name proves more than a size |
 //! | hint | what the user says with `--pair`, `--keys`, `--match`, `--ignore` or `--removed` | `--keys web=ann,bob` |
+//! | old code | the code in git that made the state. `workflow/history/` reads it, and passes it in like a hint. | |
+//! | shift | what a list on `count` does when an item is removed: all later items get a lower index | Bob goes to `[0]` |
 //! | second plan | a plan against a scratch state in which the moves are made. It is matched too. | |
 //! | digest | a hash that stands for a value, so that equal values are found without comparing all pairs | |
 //!

@@ -9,7 +9,9 @@ use super::words::Meaning;
 /// A number with fewer digits is more often a port or a size than a name.
 const SHORTEST_NAMING_NUMBER: usize = 6;
 
-/// How much it proves that an existing object and a planned instance have the same value. The weakest role comes first.
+/// Says how much a value proves if an object and an instance both have it. The weakest role comes first.
+///
+/// A value is *kept* if some instance of the new code has it too, at whatever address.
 ///
 /// Only the files in `identity/` name these variants or compare roles. All others use the methods below, and
 /// `tests/suite/layers.rs` checks that.
@@ -80,7 +82,7 @@ impl Role {
         self > other
     }
 
-    /// A hint, the old code and a key that has not changed each say as much about an object as a value in its key.
+    /// The role of a pair that needs no shared value, because a hint, the old code or an unchanged key gives it.
     pub const GIVEN: Self = Self::Key;
 }
 
@@ -91,7 +93,7 @@ impl AttributeValue<'_> {
         let (before, after) = (self.attribute, planned.attribute);
         let meaning = before.meaning.or(after.meaning);
         let is_unique = self.is_unique && planned.is_unique;
-        // A block with one instance shows neither a series nor a set of values that are all kept.
+        // One instance cannot show a pattern. So for a block with just one, neither `db-0` nor a kept value means much.
         let are_alone = before.is_alone && after.is_alone;
         let keeps_all = (before.keeps_all && !before.is_alone) || (after.keeps_all && !after.is_alone);
         let numberings = [before.numbering, after.numbering];

@@ -20,8 +20,8 @@ impl Meaning {
 }
 
 const SETTINGS: &str = "algorithm ami bits capacity class count cpu edition engine flavor flavour gb gib image iops \
-    length level location mb memory mode plan ratio region release replicas runtime shape size sku tier timeout ttl type \
-    version weight zone";
+    length level location mb memory mode plan ratio region release replicas runtime shape size sku tier timeout ttl \
+    type version weight zone";
 const PROSE: &str = "comment description";
 const NAMES: &str = "email hostname id identifier name number username";
 

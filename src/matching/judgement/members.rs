@@ -35,7 +35,7 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
     pub fn new(assignment: &'j Assignment<'a>) -> Self {
         let (instances, member_of) = (assignment.instances, &assignment.members.of);
         let named = assignment.pairs().filter(|pair| pair.identity.names_object() || pair.is_hinted);
-        let told_apart = assignment.pairs().filter(|pair| pair.identity.role.tells_apart());
+        let with_identity = assignment.pairs().filter(|pair| pair.identity.role.tells_apart());
         let mut judge = Self {
             assignment,
             member_roles: member_roles(assignment),
@@ -43,7 +43,7 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
             named_members: named.map(|pair| member_of[pair.prior]).collect(),
             blocks_with_unpaired_object: assignment.unpaired().map(|prior| instances[prior].block).collect(),
             blocks_with_free_instance: assignment.free().map(|planned| instances[planned].block).collect(),
-            blocks_with_identity: told_apart.map(|pair| instances[pair.planned].block).collect(),
+            blocks_with_identity: with_identity.map(|pair| instances[pair.planned].block).collect(),
         };
         let priors: Vec<PriorId> = instances.priors.indices().collect();
         let conflicts: Vec<_> =
@@ -55,21 +55,21 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         judge
     }
 
-    /// The first rule that objects to the move decides.
+    /// Tries the rules in order, and returns the first objection to the move.
     pub fn objection(&self, pair: &Pair) -> Option<Objection> {
         if let Evidence::OldCode(item) = &pair.evidence {
             return self.old_code_doubt(pair, item).map(Objection::Doubt);
         }
-        self.member_changes_name(pair).or_else(|| self.refers_to_other_member(pair)).or_else(|| {
-            let doubt = (self.leaves_its_member(pair))
-                .or_else(|| self.may_be_edit(pair))
-                .or_else(|| self.lacks_identity(pair))
-                .or_else(|| self.may_be_other_block(pair));
-            doubt.map(Objection::Doubt)
-        })
+        self.member_changes_name(pair)
+            .or_else(|| self.refers_to_other_member(pair).map(Objection::Refutation))
+            .or_else(|| self.leaves_its_member(pair).map(Objection::Doubt))
+            .or_else(|| self.may_be_edit(pair).map(Objection::Doubt))
+            .or_else(|| self.lacks_identity(pair).map(Objection::Doubt))
+            .or_else(|| self.may_be_other_block(pair).map(Objection::Doubt))
     }
 
-    /// The strongest sign in one object that its member is being exchanged for another.
+    /// The strongest identifying value that this object changes or loses. Such a value is a sign that one member is
+    /// removed and another added, rather than that one member moves.
     fn conflict_of(&self, prior: PriorId) -> Option<Conflict> {
         let (assignment, instances) = (self.assignment, self.assignment.instances);
         let Some(pair) = assignment.pair(prior) else {
@@ -114,7 +114,8 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         (is_renamed(&object.origin, to) && !pair.identity.role.tells_apart()).then_some(Doubt::MayBeRename)
     }
 
-    /// Bob's user goes and Cy's comes. Then Bob's key must not move to Cy, even if both keys have the same algorithm.
+    /// Objects to a move if something in its member changes or loses its name. If the user Bob is removed and Cy is
+    /// added, Bob's password must not move to Cy, even though both passwords have the same length.
     fn member_changes_name(&self, pair: &Pair) -> Option<Objection> {
         let instances = self.assignment.instances;
         let &(conflict, object) =
@@ -134,8 +135,9 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         }
     }
 
-    /// A backup without a name that refers to Ann's database is not the instance that will refer to Bob's.
-    fn refers_to_other_member(&self, pair: &Pair) -> Option<Objection> {
+    /// Refutes the move of an object without a name if its references lead elsewhere. A backup that refers to Ann's
+    /// database does not belong at the instance that will refer to Bob's.
+    fn refers_to_other_member(&self, pair: &Pair) -> Option<Doubt> {
         if pair.identity.role.tells_apart() {
             return None;
         }
@@ -144,10 +146,11 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         let checks = self.assignment.check_references(pair.prior, pair.planned);
         let check = checks.conflicting().find(|check| check.link.strength >= weakest)?;
         let (attribute, is_incoming) = (check.link.attribute.clone(), check.is_incoming);
-        Some(Objection::Refutation(Doubt::OtherReference { attribute, is_incoming }))
+        Some(Doubt::OtherReference { attribute, is_incoming })
     }
 
-    /// `disk[0]` is to go to `["bob"]`, but the better identified `server[0]` goes to `["ann"]`.
+    /// Doubts a move that separates an object from a better identified one of its member, as when `disk[0]` goes to
+    /// `["bob"]` while `server[0]` goes to `["ann"]`.
     fn leaves_its_member(&self, pair: &Pair) -> Option<Doubt> {
         let (assignment, members, role) = (self.assignment, self.assignment.members, pair.identity.role);
         let (from, to) = (members.prior_items[pair.prior]?, members.planned_items[pair.planned]?);
@@ -163,7 +166,7 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
             .then(|| Doubt::SplitsMember(assignment.instances[leader.prior].origin.clone()))
     }
 
-    /// The plan may mean just what it says, and the values were edited.
+    /// Doubts a move where the plan may be right as it is, because someone has simply edited the values.
     fn may_be_edit(&self, pair: &Pair) -> Option<Doubt> {
         let (instances, role) = (self.assignment.instances, self.member_roles[pair.prior]);
         let (present, instance) = (instances[pair.prior].planned_at, &instances[pair.planned]);
@@ -181,8 +184,8 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         (is_update || overrules_key).then_some(Doubt::MayBeEdit)
     }
 
-    /// Checks the kinds of evidence that may say nothing about which object it is. A pair that was found through a
-    /// reference or a module instance is not checked, because it shares the doubts of the pair that it rests on.
+    /// Doubts a move whose evidence does not say which object it is. A pair that was found through a reference or a
+    /// module instance is not checked, because it shares the doubts of the pair that it rests on.
     fn lacks_identity(&self, pair: &Pair) -> Option<Doubt> {
         let items = &self.assignment.members.prior_items;
         match pair.evidence {
@@ -199,6 +202,7 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         }
     }
 
+    /// Whether a pair that was found by its values shares only settings, an index or one number, where that matters.
     fn are_values_too_weak(&self, pair: &Pair) -> bool {
         let (instances, role) = (self.assignment.instances, self.member_roles[pair.prior]);
         let (object, instance) = (&instances[pair.prior], &instances[pair.planned]);
@@ -210,7 +214,8 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
                 && instances.old_block(pair.prior).priors.len() == 1
                 && instances.new_block(pair.planned).planned.len() == 1
                 && object.origin.key_names().next().is_none();
-            // Blank values are not compared. So the rule with port 0 shares nothing, where all others have their ports.
+            // Zero and "" count as no value. If ports 80 and 443 identify two firewall rules, the third with port 0
+            // shares nothing with its instance. It is identified all the same, unless members also come or go.
             let is_the_blank_one =
                 pair.identity.deciding.is_empty() && self.blocks_with_identity.contains(&instance.block);
             !gains_key && (!is_the_blank_one || member_leaves || member_joins)
@@ -223,7 +228,8 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         }
     }
 
-    /// Two blocks with one instance each may both have the value `"v1"`, and yet do different things.
+    /// Doubts a move between two blocks with one instance each, if no name connects them. Both may have the value
+    /// `"v1"`, and yet do different things.
     fn may_be_other_block(&self, pair: &Pair) -> Option<Doubt> {
         let (assignment, instances) = (self.assignment, self.assignment.instances);
         let (from, to) = (&instances[pair.prior].origin, instances[pair.planned].address());
@@ -256,7 +262,8 @@ fn is_renamed(from: &Address, to: &Address) -> bool {
     from.name != to.name || (from.module.len() == to.module.len() && from.block() != to.block())
 }
 
-/// An object shares the identity of the objects that are in its member both before and after the moves.
+/// Gives each object the strongest role among the objects that are in its member both before and after the moves. A
+/// password that stays with a named user counts as named too.
 fn member_roles(assignment: &Assignment<'_>) -> ByPrior<Role> {
     let (instances, members) = (assignment.instances, assignment.members);
     // Objects stay together if they go from the same item to the same item, or if a reference between them still holds.
