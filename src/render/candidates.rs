@@ -33,10 +33,10 @@ pub fn list(all: &[Candidate], is_complete: bool) -> String {
 /// What a conversion would do with a block.
 fn describe(items: Option<Items>, companions: &Companions, positional: &[String]) -> String {
     let mut parts = vec![String::from(match items {
-        Some(Items::Strings | Items::Scalars) => "keyed by its items",
-        Some(Items::Objects) => "keyed by each item's name",
-        Some(Items::Entries) => "keyed as its map is",
-        None => "keyed by its items or their names, if those are unique",
+        Some(Items::Strings | Items::Scalars) => "the list's items become the keys",
+        Some(Items::Objects) => "the items' names become the keys",
+        Some(Items::Entries) => "the map's keys become the keys",
+        None => "the items or their names become the keys, if they are unique",
     })];
     parts.extend(companions.names().next().map(|_| format!("together with {}", listed(companions.names(), 3))));
     parts.extend(
