@@ -21,7 +21,7 @@ fn the_pool_is_converted_and_then_loses_only_its_first_member() {
         let walkthrough = std::fs::read_to_string(repository().join("docs/walkthrough.md")).unwrap();
         let shown = walkthrough.split("```diff\n").nth(1).unwrap().split("```").next().unwrap();
         assert!(
-            shown.lines().all(|line| line == "..." || run.stdout.lines().any(|own| own.trim_end() == line)),
+            shown.lines().all(|line| line == "..." || run.stdout.lines().any(|printed| printed.trim_end() == line)),
             "{}",
             run.stdout
         );
@@ -167,7 +167,7 @@ fn a_file_that_cannot_be_read_stops_only_the_work_that_needs_it() {
     let project = deployed("terraform", &[("main.tf", &with_call("var.names")), ("m/main.tf", &too_deep)]);
     project.assert_refuses(&["terraform_data.a"], "m/main.tf (line 2: it is nested too deeply)");
 
-    project.write("main.tf", &with_call("1"));
+    project.write("main.tf", with_call("1"));
     project.convert(&["terraform_data.a"]).exits(0);
     project.assert_only_moves();
 }
