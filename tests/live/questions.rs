@@ -51,11 +51,11 @@ fn each_environment_gets_separate_questions_and_answers() {
         let state = project.json(&format!("{folder}/terraform.tfstate"));
         items(&state["resources"][0]["instances"]).map(|instance| instance["attributes"]["id"].clone()).collect()
     };
-    let tokens = |count: usize| format!("resource \"terraform_data\" \"token\" {{ count = {count} }}\n");
+    let tokens = |users: &str| format!("resource \"terraform_data\" \"token\" {{ count = length({users}) }}\n");
     for folder in ["dev", "prod"] {
-        project.write(&format!("{folder}/main.tf"), tokens(3));
+        project.write(&format!("{folder}/main.tf"), tokens(r#"["a", "b", "c"]"#));
         in_folder(folder, &["apply", "-auto-approve"]);
-        project.write(&format!("{folder}/main.tf"), tokens(2));
+        project.write(&format!("{folder}/main.tf"), tokens(r#"["x", "y"]"#));
     }
     let (mut dev, mut prod) = (ids("dev"), ids("prod"));
 
