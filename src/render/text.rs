@@ -240,7 +240,7 @@ pub fn write_hint(page: &mut Page, hint: &Suggestion) {
 }
 
 pub fn hint_lead(hint: &Suggestion) -> &'static str {
-    if hint.is_example { "Add a flag of this form" } else { "To confirm it, add" }
+    if hint.is_example { "Add a flag of this form" } else { "To resolve this, add" }
 }
 
 pub fn basis_of_counts(report: &Report) -> &'static str {
@@ -258,8 +258,7 @@ pub fn headline(report: &Report) -> String {
         0 => "No moves found.".to_owned(),
         count => format!("{}: {}.", counted(count, "move"), listed(all.into_iter().filter_map(tally), all.len())),
     };
-    let open = [(report.ambiguous.len(), "ambiguous group"), (report.doubts.len(), "other doubt")];
-    open.into_iter()
-        .filter(|(count, _)| *count > 0)
-        .fold(moves, |text, (count, noun)| format!("{text} {}.", counted(count, noun)))
+    let open = [(report.ambiguous.len(), "ambiguous group", ""), (report.doubts.len(), "object", " in doubt")];
+    let open = open.into_iter().filter(|(count, ..)| *count > 0);
+    open.fold(moves, |text, (count, noun, rest)| format!("{text} {}{rest}.", counted(count, noun)))
 }

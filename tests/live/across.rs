@@ -40,7 +40,7 @@ fn count(project: &Project, folder: &str) -> usize {
 fn objects_move_into_an_empty_state_only_when_asked_and_come_back() {
     let project = split("terraform", ["", ""]);
     let before = project.json("app/terraform.tfstate");
-    project.tfrekey(&["apply", "--yes", "app", "pool"]).exits(2).says("To confirm it, add:\n    --across");
+    project.tfrekey(&["apply", "--yes", "app", "pool"]).exits(2).says("To resolve this, add:\n    --across");
     sh(&project, "for d in app pool; do (cd $d; terraform plan -out=p; terraform show -json p >plan.json); done")
         .exits(0);
     let verdict =
