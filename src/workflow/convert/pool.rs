@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 
 use crate::base::text::Text;
 use crate::base::text::words::is_whole_words;
@@ -18,9 +18,6 @@ pub const SHORTEST_ID: usize = 6;
 const SHORTEST_COMPUTED_ID: usize = 3;
 /// The start of a long value, such as a certificate, is enough to recognise it.
 const LONGEST_ID: usize = 200;
-
-/// The index that is given to a text which stands for no member. A key inside such a text is then not found.
-const NOBODY: usize = usize::MAX;
 
 pub struct Pool<'p> {
     /// The module instance, with its keys.
@@ -43,15 +40,17 @@ pub struct Instance<'p> {
 pub struct Finder {
     words: Option<AhoCorasick>,
     indexes: Vec<usize>,
+    /// Exact texts in which nothing is found, wherever they stand.
+    skipped: Option<AhoCorasick>,
 }
 
 impl<'p> Pool<'p> {
     pub fn new(module: ModulePath, group: &'p Group<'p>, facts: Facts, plan: &Plan) -> Self {
-        let keys = facts.keys.clone();
-        let keys = keys.iter().map(String::as_str).zip(0..).filter(|(key, _)| key.parse::<u8>().is_err());
-        let pool = Self { module, group, facts, key_finder: Finder::new(keys.clone().collect()) };
-        let random = pool.random_values_with_keys(plan).into_iter().map(|text| (text, NOBODY));
-        Self { key_finder: Finder::new(keys.chain(random).collect()), ..pool }
+        let keys = facts.keys.iter().map(String::as_str).zip(0..).filter(|(key, _)| key.parse::<u8>().is_err());
+        let mut pool = Self { module, group, key_finder: Finder::new(keys.collect()), facts };
+        let random = pool.random_values_with_keys(plan);
+        pool.key_finder.skip(random.into_iter().filter(|value| !pool.facts.keys.iter().any(|key| key == value)));
+        pool
     }
 
     /// The new key of each index.
@@ -118,7 +117,11 @@ impl Finder {
     pub fn new(words: Vec<(&str, usize)>) -> Self {
         let plain = words.into_iter().map(|(word, index)| (plain(word).trim().to_owned(), index));
         let (words, indexes): (Vec<_>, _) = plain.filter(|(word, _)| !word.is_empty()).unzip();
-        Self { words: AhoCorasick::new(words).ok(), indexes }
+        Self { words: AhoCorasick::new(words).ok(), indexes, skipped: None }
+    }
+
+    fn skip<'t>(&mut self, texts: impl Iterator<Item = &'t str>) {
+        self.skipped = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(texts).ok();
     }
 
     /// Finds the values, such as ids, that only one of a block's instances holds.
@@ -145,7 +148,10 @@ impl Finder {
 
     /// The index for each word in `text`, in order. `web-1` in the text is no mention of `web` or of `web-10`.
     pub fn find(&self, text: &str) -> Vec<usize> {
-        let text = &plain(text);
+        let mut text = text.to_owned();
+        let skipped: Vec<_> = self.skipped.iter().flat_map(|skipped| skipped.find_iter(&text)).collect();
+        skipped.iter().rev().for_each(|found| text.replace_range(found.range(), " "));
+        let text = &plain(&text);
         let found = self.words.iter().flat_map(|words| words.find_overlapping_iter(text));
         let mut found: Vec<_> = found.filter(|word| is_whole_words(text, word.range())).collect();
         found.sort_by_key(|word| (word.start(), std::cmp::Reverse(word.end())));
@@ -156,7 +162,7 @@ impl Finder {
             }
             word.range() == longest
         });
-        found.iter().map(|word| self.indexes[word.pattern().as_usize()]).filter(|index| *index != NOBODY).collect()
+        found.iter().map(|word| self.indexes[word.pattern().as_usize()]).collect()
     }
 
     /// The indexes for the words in the keys of an address.
@@ -211,4 +217,11 @@ fn each_text<'v>(value: &'v Value, mut visit: impl FnMut(Path, &'v str)) {
 fn only_the_longest_whole_word_is_a_mention() {
     let finder = Finder::new(vec![("web", 0), ("web-1", 1), ("web-10", 2)]);
     assert_eq!(finder.find("WEB-1, /web/, web-10:80, website"), [1, 0, 2]);
+}
+
+#[test]
+fn a_key_inside_a_random_value_is_no_mention() {
+    let mut finder = Finder::new(vec![("a", 0), ("b", 1)]);
+    finder.skip(["%a%%"].into_iter());
+    assert_eq!([finder.find("%a%%"), finder.find("b:%a%%"), finder.find("A")], [vec![], vec![1], vec![0]]);
 }
