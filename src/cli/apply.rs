@@ -71,7 +71,7 @@ pub fn run(args: &ApplyArgs, typed: &Typed) -> Result<Exit> {
             &format!("\nMade {what}.\n\n{MERGE_FIRST}\n{}", others()),
             push,
             &applied,
-            &migrations.way_back(&applied)?,
+            &migrations.undo_advice(&applied)?,
         );
     }
     Ok(Exit::unless(destroys_too_much || is_blocked_by_doubt || unsettled > 0))
@@ -115,11 +115,11 @@ fn print_as_flags(answers: &Answers) {
     terminal::remark(&terminal::message(&format!("\nThese flags repeat your answers{scope}:\n  {flags}")));
 }
 
-fn print_done(opening: &str, push_command: Option<String>, applied: &Applied, way_back: &str) {
+fn print_done(opening: &str, push_command: Option<String>, applied: &Applied, undo_advice: &str) {
     let lead = "If this file is a pulled copy, it still has to be pushed, in the configuration's directory:";
     let push = push_command.map(|command| format!("{lead}\n  {command}\n")).unwrap_or_default();
     let backups = applied.backups.iter().map(|path| format!("Backup: {}\n", path.display())).join("");
-    let done = terminal::message(&format!("{opening}{push}\n{backups}{way_back}")) + "\n";
+    let done = terminal::message(&format!("{opening}{push}\n{backups}{undo_advice}")) + "\n";
     // The states are written, so a full disk behind standard output must not make the apply look failed.
     if terminal::print(&done).is_err() {
         terminal::remark(&done);

@@ -178,15 +178,15 @@ impl<'r> Migrations<'r> {
                 " No object is lost, but some may be in two states. Do not run `terraform apply` there until then.";
         }
         if !applied.serials.is_empty() {
-            outcome += &format!("\n{}", self.way_back(&applied)?);
+            outcome += &format!("\n{}", self.undo_advice(&applied)?);
         }
         bail!(Stopped { causes: vec![cause], outcome })
     }
 
     /// The lines that end with `To go back: COMMAND`.
-    pub fn way_back(&self, applied: &Applied) -> Result<String> {
+    pub fn undo_advice(&self, applied: &Applied) -> Result<String> {
         match &*self.each {
-            [Some(only)] => only.way_back(),
+            [Some(only)] => only.undo_advice(),
             _ => go_back::for_selection(self.run, &applied.serials, applied.is_across),
         }
     }
@@ -279,20 +279,20 @@ impl Migration {
         rekey(self.state(), &self.proposal.moves).with_context(|| self.store().name())
     }
 
-    fn way_back(&self) -> Result<String> {
+    fn undo_advice(&self) -> Result<String> {
         go_back::for_state(&self.options, self.workspace.as_deref(), self.state().version.serial)
     }
 
     /// Makes the moves, and returns the path of the backup.
     fn write(&self, method: Method, ui: &Arc<dyn Ui>) -> Result<PathBuf> {
-        let ((store, base), proposal, way_back) = (&*self.stored, &self.proposal, &self.way_back()?);
+        let ((store, base), proposal, undo_advice) = (&*self.stored, &self.proposal, &self.undo_advice()?);
         let lock_timeout = self.options.lock_timeout.unwrap_or_default();
         let steps = match method {
             Method::Rewrite => Vec::new(),
             Method::StateMv => order::steps(&proposal.moves, &base.objects.keys().collect_vec()),
         };
         let record = UndoRecord::new(base, &proposal.moves, |from| proposal.displaced.contains(from), &steps);
-        let write = Write { base, operation: Operation::Apply(&record), lock_timeout, undo_advice: way_back };
+        let write = Write { base, operation: Operation::Apply(&record), lock_timeout, undo_advice };
         let Written { backup, warning } = if method == Method::Rewrite {
             store.write(&write, &self.rewritten()?)?
         } else {
