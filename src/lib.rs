@@ -21,6 +21,7 @@
 // The lower layers have parts that only the command line uses.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod address;
 mod base;
 #[cfg(feature = "cli")]
 mod cli;
@@ -40,11 +41,11 @@ mod system;
 #[cfg(feature = "cli")]
 mod workflow;
 
+pub use address::{Address, InstanceKey};
 pub use base::error::Error;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as run_command_line;
-pub use model::address::{Address, InstanceKey};
 pub use model::confidence::Confidence;
 pub use model::plan::Plan;
 pub use model::state::State;

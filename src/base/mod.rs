@@ -3,6 +3,7 @@
 pub mod error;
 pub mod page;
 pub mod parallel;
+pub mod raw_json;
 pub mod shell;
 pub mod splice;
 pub mod text;

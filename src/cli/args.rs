@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 
+use crate::address::pattern::Pattern;
+use crate::address::{Address, Target};
 use crate::guard::allow::Allowance;
-use crate::model::address::pattern::Pattern;
-use crate::model::address::{Address, Target};
 use crate::model::hints::{Attributes, Keys};
 
 const EXAMPLES: &str = "\

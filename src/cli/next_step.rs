@@ -51,7 +51,7 @@ pub struct Ways {
 impl Ways {
     pub fn of(search: &Search, report: &Report) -> Self {
         let keeps_types = report.check_types_stay().is_ok();
-        let mut counted = if report.moves.is_empty() { candidates(&search.plan.sources) } else { Vec::new() };
+        let mut counted = if report.moves.is_empty() { candidates(&search.plan.code) } else { Vec::new() };
         counted.retain(|block| matches!(block.convertibility, Convertibility::Converts { .. }));
         Self {
             apply: keeps_types && (search.workspace.is_some() || search.state().is_some_and(|state| state.format == 4)),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::node::{Kind, Node};
-use crate::model::address::{Address, Key, Segment, Target};
+use crate::address::{Address, Key, Segment, Target};
 
 #[derive(Clone, Default)]
 pub struct Block {

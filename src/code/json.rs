@@ -11,10 +11,10 @@ use super::block::{Argument, Block, Syntax};
 use super::file::FileKind;
 use super::node::{Kind, Node};
 use super::parser::{DEEPEST_NESTING, SyntaxError, parse_expression, parse_template};
+use crate::address::unescape;
+use crate::base::raw_json::RawObject;
 use crate::base::splice::{Edit, span};
 use crate::base::text::escape::quoted;
-use crate::model::address::unescape;
-use crate::model::value::raw::RawObject;
 
 type Result<T> = std::result::Result<T, SyntaxError>;
 

@@ -30,7 +30,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::model::address::{Address, Key, ModulePath, Segment, Target};
+use crate::address::{Address, Key, ModulePath, Segment, Target};
 pub use block::{Argument, Block};
 pub use file::{Engine, File, FileKind, Position};
 pub use lookups::Lookup;

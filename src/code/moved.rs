@@ -4,9 +4,8 @@ use super::Code;
 use super::block::Block;
 use super::file::{File, Position};
 use super::node::Node;
+use crate::address::{Address, ModulePath, Step, Target, without_keys};
 use crate::base::text::escape::quoted;
-use crate::model::address::{Address, ModulePath, Target, without_keys};
-use crate::model::order::Step;
 
 #[derive(Clone)]
 pub struct MovedBlock {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::parser::{comment_length, parse_expression};
-use crate::model::address::unescape;
+use crate::address::unescape;
 
 #[derive(Clone)]
 pub struct Node {

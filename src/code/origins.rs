@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::{Block, Code, Kind, Loop, Node, Step, Symbol, child};
-use crate::model::address::{ModulePath, Segment};
+use crate::address::{ModulePath, Segment};
 
 /// No real value is nested this deeply, so the limit ends only code that refers to itself.
 const LONGEST_PATH: usize = 32;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::{Argument, Block, Code, File, Node, Step, blocks_in_path};
-use crate::model::address::{Address, Key, ModulePath, Segment, Target, module_text, without_keys};
+use crate::address::{Address, Key, ModulePath, Segment, Target, module_text, without_keys};
 
 /// Something that has a value: a variable, a local value, an output, a resource, a data source or a module call.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

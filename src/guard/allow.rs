@@ -6,10 +6,10 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{Finding, FindingKind, Need};
+use crate::address::pattern::{Pattern, Patterns};
 use crate::base::error::{Error, Result};
 use crate::base::text::escape::printable;
 use crate::base::text::words::counted;
-use crate::model::address::pattern::{Pattern, Patterns};
 
 /// Lets the findings through whose address matches a pattern. `--allow` takes it as `[KIND:]PATTERN`.
 #[derive(Clone, Debug)]

@@ -1,6 +1,6 @@
 //! The short form of a finding, for the formats that list findings under a heading.
 
-use crate::model::address::{Address, Key, module_text};
+use crate::address::{Address, Key, module_text};
 
 #[derive(Default)]
 pub struct Brief {

@@ -4,10 +4,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::brief::Brief;
 use super::{Finding, FindingKind, Fix, Need, Subject};
+use crate::address::Address;
 use crate::base::text::words::listed;
 use crate::code::moved::MovedBlock;
 use crate::matching::{Block, BlockId, Matching, Pair, PriorId, Suspicion};
-use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::confidence::Confidence;
 use crate::report::{Ambiguity, Move, Report, Suspect};
@@ -73,7 +73,7 @@ fn removals_by_block(
 
 impl Finding {
     fn new(subject: &Subject<'_>, kind: FindingKind, subjects: Vec<Address>, message: String) -> Self {
-        let position = subjects.iter().rev().find_map(|address| subject.plan.sources.position(address));
+        let position = subjects.iter().rev().find_map(|address| subject.plan.code.position(address));
         Self {
             kind,
             plan: subject.name.to_owned(),
@@ -138,7 +138,7 @@ impl Finder<'_> {
                 let message = format!(
                     "is sent to {to} by a moved block, but {holder} shows that this key belongs to another member"
                 );
-                let block = self.subject.plan.sources.block_moving(&prior.source);
+                let block = self.subject.plan.code.block_moving(&prior.source);
                 self.unmoved(id, kind, message).at(block)
             }
             _ => self.unmoved(id, kind, doubt.reason.clone()),
@@ -177,7 +177,7 @@ impl Finder<'_> {
     }
 
     fn moved(&self, pair: &Pair, found: &Move) -> Finding {
-        let (instances, sources) = (&self.matching.instances, &self.subject.plan.sources);
+        let (instances, code) = (&self.matching.instances, &self.subject.plan.code);
         let prior = &instances.priors[pair.prior];
         let rivals = [Some(pair.prior), instances.planned[pair.planned].occupant];
         let misdirected = rivals.into_iter().flatten().find(|&id| self.is_misdirected(id));
@@ -192,7 +192,7 @@ impl Finder<'_> {
             remark: is_likely.then(|| format!("only likely: {}", found.because)),
             ..Brief::of_move(self.member(pair.prior), &found.from, &found.to, sent_to)
         };
-        let block = misdirected.and_then(|id| sources.block_moving(&instances.priors[id].source));
+        let block = misdirected.and_then(|id| code.block_moving(&instances.priors[id].source));
         let finding = Finding::new(self.subject, kind, vec![found.from.clone(), found.to.clone()], message);
         let finding = Finding { brief, ..finding }.at(block);
         if self.subject.state.is_none() && instances.is_source_uncertain(pair.prior) {

@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::address::Address;
 use crate::base::text::mix;
-use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::plan::Plan;
 use crate::model::value::Mask;

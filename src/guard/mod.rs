@@ -11,10 +11,10 @@ pub mod several;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+use crate::address::{Address, Target};
 use crate::base::error::Result;
 use crate::code::Position;
 use crate::matching::{Matching, Trial};
-use crate::model::address::{Address, Target};
 use crate::model::change::{Action, Change};
 use crate::model::confidence::Confidence;
 use crate::model::hints::Hints;
@@ -126,7 +126,7 @@ pub struct Subject<'a> {
 
 pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<(Review, Report)> {
     let Subject { name, plan, state, .. } = *subject;
-    let sources = &plan.sources;
+    let code = &plan.code;
     let matched = |hints: &Hints| {
         let mut matching = Matching::new(plan, state, hints, &Trial::default())?;
         guesses::withdraw(&mut matching);
@@ -146,7 +146,7 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<(
     policy.apply(&mut findings);
 
     let is_avoidable = findings.iter().any(|finding| !finding.allowed && finding.kind.is_avoidable());
-    let remedy = (is_avoidable && !report.moves.is_empty()).then(|| match blocks(&report, plan, sources) {
+    let remedy = (is_avoidable && !report.moves.is_empty()).then(|| match blocks(&report, plan, code) {
         Ok(blocks) if !blocks.is_empty() => Remedy::Blocks(blocks.to_string()),
         Ok(_) => Remedy::Command("the code has them already, but this plan was made without them".into()),
         Err(refusal) => Remedy::Command(refusal.problem().to_owned()),
@@ -154,7 +154,7 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<(
     let review = Review {
         plan: name.to_owned(),
         remedy,
-        notes: [report.warnings.clone(), sources.warnings.clone(), sources.faults(plan, &report), notes(plan)].concat(),
+        notes: [report.warnings.clone(), code.warnings.clone(), code.faults(plan, &report), notes(plan)].concat(),
         may_be_stale: is_avoidable && report.goes_back_to_indexes(),
         shifting: shifting_list(&findings),
         origin: subject.origin.clone(),

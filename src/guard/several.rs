@@ -7,9 +7,9 @@ use super::allow::Policy;
 use super::brief::Brief;
 use super::kept::{Keepers, ObjectDigests};
 use super::{Finding, FindingKind, Need, Remedy, Review};
+use crate::address::ModulePath;
 use crate::base::error::Result;
 use crate::base::text::escape::printable;
-use crate::model::address::ModulePath;
 use crate::model::plan::Plan;
 use crate::report::Report;
 use crate::report::across::{RemainingChanges, possible_transfers};
@@ -37,12 +37,11 @@ struct RootModule {
 impl Summary {
     pub fn new(plan: Plan, report: &Report, policy: Policy) -> Self {
         let first_file =
-            plan.sources.modules().find(|(call, _)| call.is_empty()).and_then(|(_, folder)| folder.files.first());
+            plan.code.modules().find(|(call, _)| call.is_empty()).and_then(|(_, folder)| folder.files.first());
         let module = &plan.configuration.root;
         let resources = module.resources.keys().map(|(kind, name)| format!("{kind}.{name}"));
         let names = resources.chain(module.calls.keys().map(|name| name.to_string())).sorted().collect();
-        let (blocks, needs) =
-            (blocks(report, &plan, &plan.sources).unwrap_or_default(), Needs::of(&plan, None, report));
+        let (blocks, needs) = (blocks(report, &plan, &plan.code).unwrap_or_default(), Needs::of(&plan, None, report));
         let root = RootModule { first_file: first_file.map(|file| file.name.clone()), names, blocks, needs };
         Self { objects: ObjectDigests::of(&plan), remaining: RemainingChanges::of(plan, None, report), root, policy }
     }

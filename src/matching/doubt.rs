@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use super::PriorId;
+use crate::address::Address;
 use crate::base::text::Text;
-use crate::model::address::Address;
 use crate::model::confidence::Confidence;
 use crate::model::history::{Caveat, OldItem};
 

@@ -12,8 +12,8 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use super::lookup::exact_matches;
 use super::modules::{Destination, ModuleEvidence, ModuleMapping};
 use super::{Assignment, Candidates, Instances, PlannedId, PriorId};
+use crate::address::{Address, Segment};
 use crate::base::text::mix;
-use crate::model::address::{Address, Segment};
 
 /// What the addresses in a group have in common, below the group's module instance.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -11,7 +11,7 @@ use super::Trial;
 use super::code::BlockCode;
 use super::mask::ComparisonMask;
 use super::provider::ProviderConfiguration;
-use crate::model::address::{Address, Key, Target};
+use crate::address::{Address, Key, Target};
 use crate::model::change::{Action, Change};
 use crate::model::configuration::Resource;
 use crate::model::plan::Plan;
@@ -166,7 +166,7 @@ impl<'a> Instances<'a> {
         self.blocks.push(Block {
             address: address.clone(),
             configuration,
-            written: BlockCode::new(&self.plan.sources, address),
+            written: BlockCode::new(&self.plan.code, address),
             provider: ProviderConfiguration::of_code(&self.plan.configuration, configuration),
             priors: Vec::new(),
             planned: Vec::new(),

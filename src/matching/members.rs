@@ -12,8 +12,8 @@ use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::{BlockId, ByPlanned, ByPrior, Instances, PriorId, References};
+use crate::address::{Address, Key, Target};
 use crate::base::text::mix;
-use crate::model::address::{Address, Key, Target};
 
 /// Digests of the item of a `count` or `for_each` that an object or instance belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]

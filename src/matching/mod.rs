@@ -63,9 +63,9 @@ mod unpaired;
 
 use rustc_hash::FxHashSet;
 
+use crate::address::Address;
 use crate::base::error::Result;
 use crate::base::parallel;
-use crate::model::address::Address;
 use crate::model::hints::Hints;
 use crate::model::moves::MoveSet;
 use crate::model::plan::Plan;

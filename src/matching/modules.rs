@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Assignment, Evidence, Instances, Pair, PriorId};
-use crate::model::address::{Key, ModulePath, Segment, call, prefixes};
+use crate::address::{Key, ModulePath, Segment, call, prefixes};
 
 /// The module instances on both sides of the plan.
 pub struct Modules<'a> {

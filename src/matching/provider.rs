@@ -1,7 +1,7 @@
 //! Compares provider configurations. Two of them may stand for two regions or accounts, which hold different objects.
 
+use crate::address::Address;
 use crate::base::text::Text;
-use crate::model::address::Address;
 use crate::model::configuration::{Configuration, Resource, without_module};
 use crate::model::plan::Plan;
 

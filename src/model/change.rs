@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::address::Address;
 use super::value::compare::each_difference;
 use super::value::{Mask, Value};
+use crate::address::Address;
 use crate::base::text::Text;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::address::{Address, Segment, Target};
 use super::reference::Reference;
 use super::value::{Path, Value};
+use crate::address::{Address, Segment, Target};
 use crate::base::text::Text;
 
 #[derive(Default)]

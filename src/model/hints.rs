@@ -5,11 +5,11 @@ use std::str::FromStr;
 
 use itertools::Itertools;
 
-use super::address::pattern::{Pattern, Patterns};
-use super::address::{Address, Target};
 use super::history::History;
 use super::plan::Plan;
 use super::value::name::Name;
+use crate::address::pattern::{Pattern, Patterns};
+use crate::address::{Address, Target};
 use crate::base::error::{Error, Result};
 use crate::base::text::Text;
 use crate::base::text::escape::{printable, printable_json};

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::address::Address;
 use super::value::{Mask, Path, Value};
+use crate::address::Address;
 use crate::base::text::Text;
 use crate::base::text::words::contains_words;
 

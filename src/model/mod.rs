@@ -1,6 +1,5 @@
 //! The values that the rest works on: addresses, plans, states, code, hints and moves.
 
-pub mod address;
 pub mod change;
 pub mod confidence;
 pub mod configuration;

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::address::{Address, Key};
+use crate::address::{Address, Key};
 use crate::base::error::{Error, Result};
 
 /// A one-to-one mapping of addresses, sorted by source, that keeps each object's type.

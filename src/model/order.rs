@@ -1,23 +1,9 @@
 //! Turns simultaneous moves into steps that work one after another.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Serialize;
 
-use super::address::{Address, Key, Segment, Target, call};
 use super::moves::{MoveSet, SpareAddresses};
-
-/// One `terraform state mv`, or one `moved` block.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct Step {
-    pub from: Target,
-    pub to: Target,
-}
-
-impl Step {
-    pub fn of(from: &Address, to: &Address) -> Self {
-        Self { from: Target::Resource(from.clone()), to: Target::Resource(to.clone()) }
-    }
-}
+use crate::address::{Address, Key, Segment, Step, Target, call};
 
 /// Orders the moves so that no step lands on an occupied address. `occupied` is every address in the state, and no
 /// destination may be occupied by an object that stays.

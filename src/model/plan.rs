@@ -5,7 +5,6 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 
-use super::address::{Address, Segment, Target};
 use super::change::{Action, Change};
 use super::configuration::Configuration;
 use super::moves::MoveSet;
@@ -13,6 +12,7 @@ use super::reference::Reference;
 use super::state::State;
 use super::value::Value;
 use super::value::secrets::Secrets;
+use crate::address::{Address, Segment, Target};
 use crate::base::error::Error;
 use crate::code::{Code, Engine};
 
@@ -27,7 +27,7 @@ pub struct Plan {
     pub(crate) outputs: BTreeMap<String, Output>,
     pub(crate) secrets: Secrets,
     /// The code that the plan was made from. It is empty if the files are not at hand.
-    pub(crate) sources: Code,
+    pub(crate) code: Code,
     /// Whether Terraform before 1.1 made the plan. That has no `moved` blocks, and does not record that it moves `a` to
     /// `a[0]`, or back.
     pub(crate) predates_moved: bool,
@@ -144,7 +144,7 @@ impl Plan {
     /// sensitive, once a value is no longer planned from its sensitive source.
     pub(crate) fn following(mut self, earlier: &Self) -> Self {
         self.secrets.absorb(&earlier.secrets);
-        self.sources.clone_from(&earlier.sources);
+        self.code.clone_from(&earlier.code);
         self
     }
 }

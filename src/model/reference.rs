@@ -1,6 +1,6 @@
 //! What the names in a configuration's `references` lists mean.
 
-use super::address::{Key, Segment, parse_segments};
+use crate::address::{Key, Segment, parse_segments};
 use crate::base::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

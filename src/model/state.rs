@@ -8,11 +8,11 @@ use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::address::Address;
 use super::value::compare::loose_digest;
 use super::value::parse::Parser;
-use super::value::raw::RawObject;
 use super::value::{Mask, Value};
+use crate::address::Address;
+use crate::base::raw_json::RawObject;
 use crate::base::text::Text;
 
 /// A state file of format 3 or 4.

@@ -3,7 +3,7 @@
 use serde_json::error::Category;
 
 use crate::base::error::{Error, ErrorKind, NextCommand, Result};
-use crate::model::value::raw::RawObject;
+use crate::base::raw_json::RawObject;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wanted {

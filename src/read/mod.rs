@@ -15,10 +15,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use crate::address::{Address, Key, ModulePath, identifier, parse_module};
 use crate::base::error::{Error, Result};
-use crate::model::address::{Address, Key, ModulePath, identifier, parse_module};
+use crate::base::raw_json::Str;
 use crate::model::value::parse::Parser;
-use crate::model::value::raw::Str;
 use identify::Wanted;
 
 /// Why a text could not be read as the wanted document.

@@ -11,17 +11,17 @@ use serde_json::value::RawValue;
 use super::identify::Wanted;
 use super::plan_json::{RawChange, RawInstance, RawPriorModule, RawVariable};
 use super::{Reader, Unreadable, document, edited, plan_stream};
+use crate::address::Address;
 use crate::base::error::{Error, Result};
 use crate::base::parallel;
+use crate::base::raw_json::Str;
 use crate::base::text::escape::printable;
 use crate::base::text::{Interner, Text};
 use crate::code::{Code, Engine};
-use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::configuration::Module;
 use crate::model::plan::{Output, Plan};
 use crate::model::value::Value;
-use crate::model::value::raw::Str;
 use crate::model::value::secrets::Secrets;
 
 /// Most plans have at least this many bytes for each change. The list of changes is sized by it, so it seldom grows.
@@ -82,7 +82,7 @@ fn read(text: &str) -> std::result::Result<Plan, Unreadable> {
         configuration,
         variables,
         secrets: reader.secrets,
-        sources: Code::default(),
+        code: Code::default(),
         predates_moved,
         outputs,
         release,

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::configuration::RawConfiguration;
-use crate::model::value::raw::Str;
+use crate::base::raw_json::Str;
 
 #[derive(Deserialize)]
 pub struct RawPlan<'a> {

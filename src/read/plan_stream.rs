@@ -7,7 +7,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 
 use super::plan_json::{RawInstance, RawPlan};
-use crate::model::value::raw::Str;
+use crate::base::raw_json::Str;
 
 const BATCH: usize = 128;
 

@@ -6,11 +6,11 @@ use serde_json::value::RawValue;
 
 use super::identify::Wanted;
 use super::{Reader, Unreadable, document, edited, state_v3};
+use crate::address::Address;
 use crate::base::error::{Error, Result};
+use crate::base::raw_json::Str;
 use crate::base::splice::span;
-use crate::model::address::Address;
 use crate::model::state::{Object, State, StateVersion};
-use crate::model::value::raw::Str;
 
 impl State {
     /// Reads a state, in any of the encodings and wrappers that the command line accepts.

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Reader, edited};
+use crate::address::{Address, Key};
 use crate::base::error::Result;
 use crate::base::splice::span;
 use crate::base::text::escape::printable;
-use crate::model::address::{Address, Key};
 use crate::model::state::Object;
 
 #[derive(Deserialize)]

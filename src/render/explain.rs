@@ -5,11 +5,11 @@ use rustc_hash::FxHashMap;
 
 use super::style::{BAD, DOUBT, FAINT, GOOD, HEADING, paint};
 use super::text::{write_doubt, write_hint};
+use crate::address::{Address, Target, unknown};
 use crate::base::error::Result;
 use crate::base::page::Page;
 use crate::base::text::words::{counted, listed};
 use crate::matching::{Instances, Matching, PlannedId, PriorId};
-use crate::model::address::{Address, Target, unknown};
 use crate::model::confidence::Confidence;
 use crate::model::value::compare::fingerprint;
 use crate::model::value::{Mask, Trail, Value};

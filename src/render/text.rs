@@ -6,11 +6,11 @@ use anstyle::Style;
 
 use super::style::{BAD, DOUBT, FAINT, GOOD, HEADING, command_line, paint};
 use super::{MAY_BE_STALE, overview};
+use crate::address::{Address, Key};
 use crate::base::page::Page;
 use crate::base::shell::Shell;
 use crate::base::text::escape::printable;
 use crate::base::text::words::{counted, listed};
-use crate::model::address::{Address, Key};
 use crate::model::confidence::Confidence;
 use crate::model::moves::MoveSet;
 use crate::report::environments::Reports;

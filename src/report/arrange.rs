@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::{Move, Purpose, Report, SupportingMove};
+use crate::address::Address;
 use crate::base::error::Result;
-use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::moves::{MoveSet, SpareAddresses};
 use crate::model::order;

@@ -4,11 +4,11 @@ use std::cell::LazyCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::address::Address;
 use crate::base::error::{Error, Result};
 use crate::base::parallel::in_parts;
 use crate::base::text::escape::printable;
 use crate::matching::{Instances, Matching, Pair, Planned, Prior, Trial};
-use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::moves::MoveSet;
 use crate::model::plan::Plan;

@@ -6,9 +6,9 @@ use serde::{Serialize, Serializer};
 
 use super::differences::with_differences;
 use super::{Ambiguity, Grounds, Move, Refutation, Report};
+use crate::address::{Address, Key};
 use crate::base::text::escape::printable;
 use crate::matching::{Doubt, Evidence, Instances, Pair, PlannedId, PriorId, Suspicion, confidence};
-use crate::model::address::{Address, Key};
 use crate::model::change::Change;
 use crate::model::confidence::Confidence;
 use crate::model::history::{Caveat, OldItem};
@@ -29,7 +29,7 @@ pub fn describe(instances: &Instances<'_>, pair: &Pair) -> Move {
         because: String::new(),
         changes: changes(instances, pair.prior, pair.planned),
         redirected_to: prior.change.previous.as_ref().map(|_| prior.address().clone()),
-        before_type_block: instances.plan.sources.before_type_block(&prior.source, instances[pair.planned].address()),
+        before_type_block: instances.plan.code.before_type_block(&prior.source, instances[pair.planned].address()),
         grounds: Grounds {
             evidence: evidence(instances, pair),
             role: pair.identity.role,

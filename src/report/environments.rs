@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{FORMAT_VERSION, Report};
-use crate::model::address::Address;
+use crate::address::Address;
 use crate::model::confidence::Confidence;
 
 /// The result of a run over several environments. It serialises as `tfrekey plan --format json` prints.

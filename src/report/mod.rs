@@ -18,14 +18,13 @@ use std::fmt;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+use crate::address::{Address, Step, Target};
 use crate::base::error::{Error, NextCommand, Result};
 use crate::base::text::words::listed;
 use crate::matching::{Doubt, Role, Suspicion};
-use crate::model::address::{Address, Target};
 use crate::model::change::Action;
 use crate::model::confidence::Confidence;
 use crate::model::moves::MoveSet;
-use crate::model::order::Step;
 use crate::model::plan::Plan;
 use crate::model::state::StateVersion;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use crate::model::address::Address;
+use crate::address::Address;
 use crate::model::change::Change;
 use crate::model::configuration::without_module;
 use crate::model::plan::Plan;

@@ -4,9 +4,9 @@ use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
 use super::{FORMAT_VERSION, Purpose, Report};
+use crate::address::{Address, Target, unknown};
 use crate::base::error::{Error, NextCommand, Result};
 use crate::base::text::escape::printable;
-use crate::model::address::{Address, Target, unknown};
 use crate::model::confidence::Confidence;
 use crate::model::moves::{MoveSet, SpareAddresses};
 use crate::model::state::{State, StateVersion};

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Suggestion;
+use crate::address::{Address, Key, Target};
 use crate::base::text::Text;
 use crate::base::text::escape::printable;
 use crate::matching::{Candidates, Matching, PlannedId, PriorId, Suspicion};
-use crate::model::address::{Address, Key, Target};
 use crate::model::configuration::Module;
 use crate::model::hints::{Hint, Hints, Keys, REMOVED_KEY};
 use crate::model::plan::Plan;

@@ -3,7 +3,7 @@
 
 use std::fmt::Display;
 
-use crate::model::address::Address;
+use crate::address::Address;
 use crate::model::plan::Plan;
 use crate::model::value::Value;
 

@@ -3,12 +3,11 @@
 use rustc_hash::FxHashSet;
 use unicode_normalization::is_nfc;
 
+use crate::address::{Address, Key, Step, Target};
 use crate::base::error::{Error, NextCommand, Result};
 use crate::base::shell::Shell;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
-use crate::model::address::{Address, Key, Target};
-use crate::model::order::Step;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::report::Report;

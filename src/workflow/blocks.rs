@@ -17,14 +17,14 @@ use super::each::in_each;
 use super::options::Options;
 use super::search::Search;
 use super::unselected::blocks::{Addition, callers_keys, check_roots};
+use crate::address::{Address, Key, ModulePath, Segment, Target};
 use crate::base::error::ErrorKind;
-use crate::model::address::{Address, Key, ModulePath, Segment, Target};
 use crate::model::configuration::Module;
 use crate::report::Report;
 use crate::rewrite::blocks::shared::{Needs, merged, relative};
 use crate::rewrite::blocks::{Blocks, blocks};
+use crate::system::code::{data_folder, is_code, read_configuration};
 use crate::system::files::folder_of;
-use crate::system::sources::{data_folder, is_code, read_sources};
 use crate::system::terraform::sandbox::{Changes, Content, Sandbox, Unsupported};
 use crate::system::terraform::workspace::Workspace;
 
@@ -76,13 +76,12 @@ impl Wanted {
         let file = path.map(|path| BlocksFile::open(path, plan.engine, workspace, report)).transpose()?;
 
         // Blocks that exist already are left out. With a plan file, the code beside `-o` is the best place to look.
-        let mut sources = match path.filter(|path| workspace.is_none() && !is_in_child && is_code(path)).map(folder_of)
-        {
-            Some(folder) => read_sources(folder, &data_folder(folder), plan.engine),
-            None => plan.sources.clone(),
+        let mut code = match path.filter(|path| workspace.is_none() && !is_in_child && is_code(path)).map(folder_of) {
+            Some(folder) => read_configuration(folder, &data_folder(folder), plan.engine),
+            None => plan.code.clone(),
         };
-        file.iter().filter(|_| !is_in_child).for_each(|file| file.add_existing_blocks_to(&mut sources));
-        let blocks = blocks(report, plan, &sources).map_err(|error| match error.kind() {
+        file.iter().filter(|_| !is_in_child).for_each(|file| file.add_existing_blocks_to(&mut code));
+        let blocks = blocks(report, plan, &code).map_err(|error| match error.kind() {
             ErrorKind::NotExpressibleAsBlocks => {
                 anyhow::Error::new(error).context("moved blocks cannot make these moves")
             }
@@ -206,15 +205,15 @@ fn calls_of(search: &Search, path: &Path) -> Vec<ModulePath> {
     if workspace.is_some_and(|workspace| is_here(&workspace.folder)) {
         return vec![ModulePath::default()];
     }
-    let modules = plan.sources.modules();
+    let modules = plan.code.modules();
     let here = modules
         .filter(|(_, module)| module.files.first().is_some_and(|file| is_here(folder_of(Path::new(&file.name)))));
     let mut calls = here.map(|(call, _)| call.clone()).collect_vec();
     // Terragrunt plans a copy of the code, and a plan file may come without any code. Then paths cannot be compared, so
     // a module is taken to be the one in the folder if the folder declares all its blocks.
     let is_copy = workspace.is_some_and(|workspace| workspace.program.is_terragrunt());
-    if calls.is_empty() && (is_copy || plan.sources.modules().next().is_none()) {
-        let code = read_sources(folder, &data_folder(folder), plan.engine);
+    if calls.is_empty() && (is_copy || plan.code.modules().next().is_none()) {
+        let code = read_configuration(folder, &data_folder(folder), plan.engine);
         let segment = |name: &_| Segment { name: Clone::clone(name), key: Key::None };
         let mut waiting: Vec<(ModulePath, &Module)> = vec![(ModulePath::default(), &plan.configuration.root)];
         while let Some((call, module)) = waiting.pop() {

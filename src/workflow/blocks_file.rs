@@ -44,8 +44,8 @@ impl BlocksFile {
     }
 
     /// Counts the file's `moved` blocks among those of the root module, wherever the file lies.
-    pub fn add_existing_blocks_to(&self, sources: &mut Code) {
-        self.parsed.iter().for_each(|file| sources.add_moved(&Default::default(), file));
+    pub fn add_existing_blocks_to(&self, code: &mut Code) {
+        self.parsed.iter().for_each(|file| code.add_moved(&Default::default(), file));
     }
 
     /// The file's text with these blocks added.

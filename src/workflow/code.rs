@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
+use crate::address::ModulePath;
 use crate::code::{Code, Engine, Module};
-use crate::model::address::ModulePath;
 use crate::model::configuration;
 use crate::model::plan::Plan;
+use crate::system::code::{data_folder, read_configuration};
 use crate::system::files::folder_of;
-use crate::system::sources::{data_folder, read_sources};
 
 /// Keeps the current directory's code, which several plans may share.
 #[derive(Default)]
@@ -22,7 +22,7 @@ impl CodeFinder {
     ///
     /// If neither fits the plan, the result is empty. It keeps the warnings, since an unreadable file may be the reason.
     pub fn find(&mut self, plan: &Plan, path: &Path) -> Code {
-        let read = |folder: &Path| read_sources(folder, &data_folder(folder), plan.engine);
+        let read = |folder: &Path| read_configuration(folder, &data_folder(folder), plan.engine);
         let real = |folder: &Path| -> Option<PathBuf> { folder.canonicalize().ok() };
         let (folder, here) = (folder_of(path), Path::new("."));
         let beside = if real(folder) == real(here) { Code::default() } else { read(folder) };

@@ -45,7 +45,7 @@ pub fn review_all(options: &GuardOptions, ui: &Arc<dyn Ui>) -> Result<Vec<Review
         let settings = settings_for(folder, common_settings.clone(), options)?;
         let mut plan = input::plan(path, options.program.as_deref(), ui)?;
         let state = options.state.as_deref().map(input::state).transpose()?;
-        plan.sources = code.find(&plan, path);
+        plan.code = code.find(&plan, path);
         let origin = origin(&plan, path, &settings, options);
         let subject = Subject { name: &path.to_string_lossy(), plan: &plan, state: state.as_ref(), origin };
         let (review, report) =
@@ -61,7 +61,7 @@ pub fn review_all(options: &GuardOptions, ui: &Arc<dyn Ui>) -> Result<Vec<Review
 }
 
 fn origin(plan: &Plan, path: &Path, settings: &Settings, options: &GuardOptions) -> Origin {
-    let root = plan.sources.modules().find(|(call, _)| call.is_empty()).map(|(_, folder)| &folder.files);
+    let root = plan.code.modules().find(|(call, _)| call.is_empty()).map(|(_, folder)| &folder.files);
     let root = root.and_then(|files| files.iter().min_by_key(|file| !Path::new(&file.name).ends_with("main.tf")));
     let text = |path: &Path| path.to_string_lossy().into_owned();
     let typed = options.program.as_deref().and_then(words_of).filter(|words| !words.is_empty());

@@ -13,9 +13,9 @@ use crate::base::error::{Error, ErrorKind};
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::read::identify::{is_bookmark, is_saved_plan};
+use crate::system::code::data_folder;
 use crate::system::files::{folder_of, input_name, is_stdin, read_file};
 use crate::system::platform::create_private;
-use crate::system::sources::data_folder;
 use crate::system::temp::PrivateFolder;
 use crate::system::terraform::program::Program;
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::address::Address;
 use crate::base::text::escape::printable;
-use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::plan::Plan;
 use crate::model::value::compare::{agrees, same_order};

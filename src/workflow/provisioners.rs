@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
+use crate::address::{Address, Key};
 use crate::code::{Block, Symbol};
 use crate::matching::Doubt;
-use crate::model::address::{Address, Key};
 use crate::model::plan::Plan;
 use crate::report::Report;
 
@@ -34,7 +34,7 @@ pub fn doubt_changed_keys(plan: &Plan, report: &mut Report) {
 }
 
 fn uses_key_at_destroy(plan: &Plan, block: &Address) -> bool {
-    let Some(declared) = plan.sources.declaration(&Symbol::of_resource(block)) else {
+    let Some(declared) = plan.code.declaration(&Symbol::of_resource(block)) else {
         return plan.configuration.resource(block).is_some_and(|resource| resource.may_use_key_at_destroy);
     };
     let mut values = declared.evaluated_at_destroy().into_iter().flat_map(Block::values);

@@ -3,9 +3,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::address::Address;
 use crate::base::error::Result;
 use crate::matching::keeps_provider_configuration;
-use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::moves::MoveSet;
 use crate::model::plan::Plan;

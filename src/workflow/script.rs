@@ -29,7 +29,7 @@ pub fn state_access(search: &Search, report: &mut Report, is_shared: bool, ui: &
     let has_encryption_variable = plan.engine == Engine::OpenTofu && program.variable("TF_ENCRYPTION").is_some();
     let is_encrypted = match &search.workspace {
         Some(workspace) => workspace.is_encrypted(),
-        None => has_encryption_variable || plan.sources.has_encryption(),
+        None => has_encryption_variable || plan.code.has_encryption(),
     };
     if is_encrypted {
         ensure!(

@@ -66,8 +66,8 @@ impl Search {
                 "Give both files, or neither: tfrekey then plans in the directory."
             )),
         };
-        plan.sources = match (&workspace, options.plan_file()) {
-            (Some(workspace), _) => workspace.sources.clone(),
+        plan.code = match (&workspace, options.plan_file()) {
+            (Some(workspace), _) => workspace.code.clone(),
             (None, path) => path.map(|path| CodeFinder::default().find(&plan, path)).unwrap_or_default(),
         };
         let state_rm = match &workspace {
@@ -107,7 +107,7 @@ impl Search {
                 let (again, report) = report::find(plan, Some(state), hints)?;
                 verified(report, hints).inspect(|_| matching = again)
             })?;
-            report.warnings.extend(workspace.sources.faults(plan, &report));
+            report.warnings.extend(workspace.code.faults(plan, &report));
         }
         if let Some(failure) = report.failure.take() {
             bail!(first_plan::with_next_step(failure));
@@ -116,7 +116,7 @@ impl Search {
             across::doubt_unfinished(stored, &mut report)?;
         }
         provisioners::doubt_changed_keys(plan, &mut report);
-        report.warnings.extend(plan.sources.warnings.iter().cloned());
+        report.warnings.extend(plan.code.warnings.iter().cloned());
         report.state_rm.clone_from(&self.state_rm);
         Ok((matching, report))
     }

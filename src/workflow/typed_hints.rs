@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::search::Search;
+use crate::address::Target;
 use crate::base::error::Error;
-use crate::model::address::Target;
 use crate::model::hints::{Hint, Hints};
 use crate::report;
 use crate::report::across::{module_of, origin};

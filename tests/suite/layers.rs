@@ -8,8 +8,10 @@ use regex::Regex;
 use crate::sandbox::repository;
 
 /// The layers, from the top down.
-const LAYERS: [&str; 12] =
-    ["cli", "workflow", "system", "render", "guard", "rewrite", "report", "matching", "code", "read", "model", "base"];
+const LAYERS: [&str; 13] = [
+    "cli", "workflow", "system", "render", "guard", "rewrite", "report", "matching", "read", "model", "code",
+    "address", "base",
+];
 const LAYERS_WITH_IO: usize = 3;
 
 const IO: &str = r"\bstd::(\{|(fs|io|env|process|net|os)\b)|\b(anyhow|tempfile|which|nix|signal_hook)::";
@@ -29,9 +31,7 @@ fn faults(path: &Path, text: &str) -> Vec<String> {
     let mut faults = found(&format!(r"\bcrate::(\w+|\W)|(super::){{{depth}}}({})::", LAYERS.join("|")));
     faults.retain(|used| {
         let name = used.trim_end_matches("::").rsplit("::").next().unwrap();
-        name != "seeded"
-            && (name != "code" || layer > level("model").unwrap())
-            && level(name).is_none_or(|used| used < layer)
+        name != "seeded" && level(name).is_none_or(|used| used < layer)
     });
     if layer >= LAYERS_WITH_IO {
         faults.extend(found(IO));

@@ -3,9 +3,9 @@
 //! The code may have a better name for it. In `input = each.value.size`, the input is a size, and so a mere setting.
 
 use super::MOST_NAMES;
+use crate::address::Segment;
 use crate::code::{Block, Code, Kind, Loop, Node, Symbol};
 use crate::matching::identity::words::{Meaning, holds_settings, meaning};
-use crate::model::address::Segment;
 
 /// The meaning that all parts of the value share. The parts that are the same for every instance do not count.
 pub fn of_value(code: &Code, module: &[Segment], block: &Block, value: &Node) -> Meaning {

@@ -9,9 +9,9 @@ mod traced;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::identity::words::Meaning;
+use crate::address::{Address, Segment, Target};
 use crate::base::text::Text;
 use crate::code::{Block, Code, Kind, Node, Symbol};
-use crate::model::address::{Address, Segment, Target};
 use crate::model::plan::Plan;
 use crate::model::value::{Mask, Path};
 pub use trace::Tracer;
@@ -71,7 +71,7 @@ impl BlockCode {
 
 /// Whether a `count` may be the length of a list, and not a plain number. Without the code, the plan's references decide.
 pub fn may_count_a_list(plan: &Plan, list: &Target) -> bool {
-    let (code, block) = (&plan.sources, Symbol::of(list));
+    let (code, block) = (&plan.code, Symbol::of(list));
     let Some(count) = code.declaration(&block).and_then(|block| block.value("count")) else {
         return plan.may_count_a_list(list);
     };

@@ -8,11 +8,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::functions::{call, operate};
 use super::traced::Traced;
+use crate::address::{Address, Key, ModulePath, Segment, Target, without_keys};
 use crate::base::text::Text;
 use crate::code::{Block, Code, Kind, Loop, Node, Step, StepKind, Symbol, child};
 use crate::matching::instances::{Instances, PlannedId};
 use crate::matching::limits::{DEEPEST_TRACE, MOST_TRACE_STEPS};
-use crate::model::address::{Address, Key, ModulePath, Segment, Target, without_keys};
 use crate::model::value::Path;
 
 pub struct Tracer<'t, 'a> {
@@ -52,7 +52,7 @@ impl Scope {
 
 impl<'t, 'a> Tracer<'t, 'a> {
     pub fn new(instances: &'t Instances<'a>) -> Self {
-        let code = &instances.plan.sources;
+        let code = &instances.plan.code;
         let mut lists = FxHashMap::<_, Vec<(Key, Traced)>>::default();
         for (id, address) in instances.planned.iter_enumerated().map(|(id, planned)| (id, planned.address())) {
             for (level, key) in address.keys().enumerate() {

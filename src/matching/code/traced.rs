@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use crate::address::{Key, ModulePath};
 use crate::base::text::Text;
 use crate::matching::instances::PlannedId;
 use crate::matching::limits::{MOST_SEARCHED, MOST_TARGETS};
-use crate::model::address::{Key, ModulePath};
 use crate::model::value::Value;
 
 #[derive(Clone)]

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::if_advice_is_shown;
+use crate::address::Address;
 use crate::base::error::{Error, Result};
 use crate::base::text::Text;
 use crate::base::text::escape::printable;
 use crate::base::text::words::did_you_mean;
 use crate::matching::Instances;
-use crate::model::address::Address;
 use crate::model::hints::{Attributes, Hint};
 use crate::model::value::name::Name;
 use crate::model::value::secrets::Secrets;

@@ -2,12 +2,12 @@
 
 use super::lists::Lists;
 use super::{ResolvedHints, all_addresses, if_advice_is_shown};
+use crate::address::{Key, Target, unknown};
 use crate::base::error::{Error, Result};
 use crate::base::text::Text;
 use crate::base::text::escape::quoted;
 use crate::base::text::words::counted;
 use crate::matching::Instances;
-use crate::model::address::{Key, Target, unknown};
 use crate::model::hints::{Hint, Keys, REMOVED_KEY};
 
 impl ResolvedHints {

@@ -9,11 +9,11 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::address::{Address, Key, ModulePath, Segment, Target};
 use crate::base::text::Text;
 use crate::matching::code::{Tracer, counted_list};
 use crate::matching::lookup::only;
 use crate::matching::{BlockId, Instances, PlannedId, PriorId};
-use crate::model::address::{Address, Key, ModulePath, Segment, Target};
 use crate::model::hints::REMOVED_KEY;
 use crate::model::reference::Reference;
 use crate::model::value::Value;
@@ -61,7 +61,7 @@ impl<'i, 'a> Lists<'i, 'a> {
     pub fn new_indexes(&mut self, list: &Target, keys: &[Text]) -> FxHashMap<Text, u64> {
         let (plan, kept) = (self.instances.plan, keys.iter().filter(|key| &***key != REMOVED_KEY));
         let mut columns: Vec<Vec<Text>> = Vec::new();
-        if let Some(counted) = counted_list(&plan.sources, list) {
+        if let Some(counted) = counted_list(&plan.code, list) {
             columns = self.tracer.get_or_insert_with(|| Tracer::new(self.instances)).columns(list, counted);
         } else if let (Some([Reference::Variable(name)]), []) = (plan.configuration.counted(list), list.parent()) {
             columns.extend(plan.variables.get(&**name).into_iter().flat_map(Value::columns));

@@ -14,11 +14,11 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::address::{self, Address, Key, ModulePath, Segment, Target};
 use crate::base::error::{Error, Result};
 use crate::base::text::Text;
 use crate::base::text::words::did_you_mean;
 use crate::matching::{Instances, PlannedId, PriorId, Trial};
-use crate::model::address::{self, Address, Key, ModulePath, Segment, Target};
 use crate::model::hints::{Hint, Hints};
 use crate::model::history::{History, OldItem};
 use crate::model::value::Mask;

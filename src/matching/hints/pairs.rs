@@ -3,9 +3,9 @@
 use rustc_hash::FxHashSet;
 
 use super::{ResolvedHints, if_advice_is_shown, no_object};
+use crate::address::{Address, Key, Segment, Target, module_text, unknown, without_keys};
 use crate::base::error::{Error, Result};
 use crate::matching::{Instances, Planned, PlannedId, PriorId};
-use crate::model::address::{Address, Key, Segment, Target, module_text, unknown, without_keys};
 use crate::model::hints::Hint;
 use crate::model::value::Mask;
 

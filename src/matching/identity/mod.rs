@@ -18,8 +18,8 @@ pub mod words;
 use std::cmp::Reverse;
 
 use super::{ByPlanned, ByPrior, Instances, PlannedId, PriorId};
+use crate::address::Address;
 use crate::base::text::words::contains_words;
-use crate::model::address::Address;
 use crate::model::value::{Path, Value};
 pub use conflicts::{Conflict, Weight};
 pub use role::Role;

@@ -11,11 +11,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::meanings::SourceMeanings;
 use super::words::{Meaning, meaning};
 use super::{Identities, key_contains};
+use crate::address::{Address, Key};
 use crate::base::parallel;
 use crate::base::text::{Text, digest, mix};
 use crate::matching::code::BlockCode;
 use crate::matching::{Block, Instances, PlannedId, PriorId};
-use crate::model::address::{Address, Key};
 use crate::model::value::compare::{equal_paths, loose_digest};
 use crate::model::value::{Mask, Path, Value};
 

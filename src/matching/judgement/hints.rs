@@ -5,10 +5,10 @@ use std::hash::BuildHasher;
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
+use crate::address::Address;
 use crate::matching::identity::{AttributeValue, kept_digests};
 use crate::matching::lookup::SoleHolders;
 use crate::matching::{Assignment, BlockId, Doubt, Pair, PlannedId, PriorId};
-use crate::model::address::Address;
 
 pub struct HintJudge<'j, 'a> {
     assignment: &'j Assignment<'a>,

@@ -8,13 +8,13 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Objection;
+use crate::address::Address;
 use crate::base::parallel;
 use crate::base::text::mix;
 use crate::matching::identity::{Conflict, Weight};
 use crate::matching::members::join;
 use crate::matching::references::Strength;
 use crate::matching::{Assignment, BlockId, ByPrior, Doubt, Evidence, Pair, PlannedId, PriorId, Role};
-use crate::model::address::Address;
 use crate::model::history::OldItem;
 
 pub struct MemberJudge<'j, 'a> {

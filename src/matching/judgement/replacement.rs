@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::address::Address;
 use crate::base::parallel;
 use crate::base::text::words::contains_words;
 use crate::matching::mask::UnknownAttribute;
@@ -9,7 +10,6 @@ use crate::matching::provider::ProviderConfiguration;
 use crate::matching::references::Strength;
 use crate::matching::references::checks::{Check, Checks, Outcome};
 use crate::matching::{Assignment, ByPrior, Doubt, Evidence, Instances, Modules, Pair, PlannedId, PriorId};
-use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::value::Mask;
 use crate::model::value::compare::same_order;

@@ -8,9 +8,9 @@ use std::ops::Deref;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Link, Strength};
+use crate::address::Key;
 use crate::base::text::{Text, mix};
 use crate::matching::{Assignment, BlockId, Doubt, Evidence, Pair, PlannedId, PriorId};
-use crate::model::address::Key;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {

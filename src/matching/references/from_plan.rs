@@ -7,9 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::routes::{Route, Routes, Selector};
 use super::targets::Targets;
 use super::{Link, Strength};
+use crate::address::Address;
 use crate::base::text::Text;
 use crate::matching::{BlockId, ByPlanned, ByPrior, Instances, PlannedId, PriorId};
-use crate::model::address::Address;
 
 /// Only an unknown attribute gets a link, and only if `traced` does not have it from the `.tf` files already.
 pub fn add_links<'a>(

@@ -9,11 +9,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::owners::Owners;
 use super::routes::Routes;
+use crate::address::{Address, Segment};
 use crate::base::text::Text;
 use crate::matching::limits::MOST_SHARING_A_VALUE;
 use crate::matching::mask::UnknownAttribute;
 use crate::matching::{BlockId, ByPrior, Instances, Prior, PriorId};
-use crate::model::address::{Address, Segment};
 use crate::model::value::{Mask, Value};
 
 /// Says which resource types refer to which others, according to the state or the new code.

@@ -5,9 +5,9 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::address::{Address, Key, Segment};
 use crate::base::text::Text;
 use crate::matching::limits::MOST_STEPS;
-use crate::model::address::{Address, Key, Segment};
 use crate::model::configuration::{Argument, Module, Resource};
 use crate::model::plan::Plan;
 use crate::model::reference::Reference;

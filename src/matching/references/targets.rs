@@ -6,11 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Strength;
 use super::routes::Selector;
+use crate::address::{Address, Key};
 use crate::base::text::words::spans;
 use crate::base::text::{digest, mix};
 use crate::matching::limits::MOST_TARGETS;
 use crate::matching::{BlockId, Instances, PlannedId};
-use crate::model::address::{Address, Key};
 use crate::model::value::{Mask, Value};
 
 /// Finds the instances of one block by their keys.

@@ -7,13 +7,13 @@ use std::cell::LazyCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::address::{Address, Key};
 use crate::base::text::{Text, digest, digest_without_digits, mix};
 use crate::matching::identity::{AttributeValue, is_word, key_contains};
 use crate::matching::limits::MOST_SUCCESSORS;
 use crate::matching::lookup::with_equal_values;
 use crate::matching::outputs::OutputName;
 use crate::matching::{Assignment, Candidates, Instances, Meaning, PlannedId, PriorId, meaning};
-use crate::model::address::{Address, Key};
 use crate::model::value::compare::loose_digest;
 use crate::model::value::{Mask, Path, Value};
 

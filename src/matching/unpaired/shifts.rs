@@ -3,10 +3,10 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::handovers;
+use crate::address::{Address, Key};
 use crate::matching::code::may_count_a_list;
 use crate::matching::identity::{AttributeValue, index_templates};
 use crate::matching::{Assignment, Block, Evidence, Outputs, Pair, PlannedId, PriorId, Suspicion};
-use crate::model::address::{Address, Key};
 use crate::model::value::Path;
 
 pub fn find(assignment: &Assignment<'_>, removed: &FxHashSet<PriorId>) -> Vec<(PriorId, Suspicion)> {

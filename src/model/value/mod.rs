@@ -3,7 +3,6 @@
 pub mod compare;
 pub mod name;
 pub mod parse;
-pub mod raw;
 pub mod secrets;
 mod spellings;
 

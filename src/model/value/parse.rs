@@ -10,8 +10,8 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visit
 use serde_json::value::RawValue;
 
 use super::Value;
-use super::raw::{RawObject, Str};
 use crate::base::error::{Error, Result};
+use crate::base::raw_json::{RawObject, Str};
 use crate::base::text::{Interner, Text, mix};
 
 /// The deepest nesting that is read. It bounds every recursion over values.

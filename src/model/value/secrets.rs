@@ -6,9 +6,9 @@ use rustc_hash::FxHashSet;
 
 use super::spellings::Finder;
 use super::{Mask, Path, Trail, Value};
+use crate::address::Address;
 use crate::base::text::Text;
 use crate::base::text::escape::{printable, quoted};
-use crate::model::address::Address;
 
 /// What a plan marks as sensitive. Terraform leaves copies unmarked, so values are hidden wherever they appear.
 #[derive(Default)]

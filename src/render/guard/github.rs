@@ -3,10 +3,10 @@
 use indexmap::IndexMap;
 
 use super::text::{defuse, text};
+use crate::address::Address;
 use crate::base::page::Page;
 use crate::base::text::escape::printable;
 use crate::guard::{Finding, Review};
-use crate::model::address::Address;
 
 /// GitHub shows no more than this many of each level for one step.
 const MOST_ANNOTATIONS: usize = 10;

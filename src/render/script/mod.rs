@@ -12,12 +12,12 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::{MERGE_FIRST, overview};
+use crate::address::Address;
 use crate::base::error::{Error, Result};
 use crate::base::page::Page;
 use crate::base::shell::Shell;
 use crate::base::text::Text;
 use crate::base::text::escape::printable;
-use crate::model::address::Address;
 use crate::model::change::Change;
 use crate::model::confidence::Confidence;
 use crate::model::plan::Plan;

@@ -4,9 +4,9 @@
 use std::collections::BTreeSet;
 
 use super::{origin, real_address, with_real_addresses};
+use crate::address::Address;
 use crate::base::error::Result;
 use crate::matching::Suspicion;
-use crate::model::address::Address;
 use crate::model::order;
 use crate::model::state::State;
 use crate::report::{Move, Refutation, Report, Suggestion, Suspect};

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::{Move, Report};
-use crate::model::address::{Address, Key, Segment};
+use crate::address::{Address, Key, Segment};
 use crate::model::change::{Action, Change};
 use crate::model::confidence::Confidence;
 use crate::model::plan::Plan;

@@ -3,10 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::{RemovedObjects, origin, with_real_addresses};
+use crate::address::Address;
 use crate::base::error::Result;
 use crate::base::text::words::listed;
 use crate::matching::Suspicion;
-use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::confidence::Confidence;
 use crate::model::hints::Hints;

@@ -11,11 +11,11 @@ use std::path::Path;
 
 use serde_json::json;
 
+use crate::address::Step;
 use crate::base::error::{Error, Result};
+use crate::base::raw_json::RawObject;
 use crate::base::splice::{Edit, span, splice};
 use crate::base::text::line_end;
-use crate::model::order::Step;
-use crate::model::value::raw::RawObject;
 
 pub use needed::{blocks, obstacle, start_of};
 

@@ -7,16 +7,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_normalization::is_nfc;
 
 use super::{Block, Blocks};
+use crate::address::{Address, Key, Step, Target};
 use crate::base::error::{Error, ErrorKind, NextCommand, Result};
 use crate::code::{Code, Engine};
-use crate::model::address::{Address, Key, Target};
 use crate::model::moves::MoveSet;
-use crate::model::order::{Step, whole_modules};
+use crate::model::order::whole_modules;
 use crate::model::plan::Plan;
 use crate::report::{Move, Purpose, Report};
 
-/// The blocks that the code in `sources` does not have yet. If any move cannot be a block, the error says why.
-pub fn blocks(report: &Report, plan: &Plan, sources: &Code) -> Result<Blocks> {
+/// The blocks that the code does not have yet. If any move cannot be a block, the error says why.
+pub fn blocks(report: &Report, plan: &Plan, code: &Code) -> Result<Blocks> {
     let refuse = |cause: String| {
         let error = Error::of_kind(ErrorKind::NotExpressibleAsBlocks, cause);
         error
@@ -27,7 +27,7 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Code) -> Result<Blocks> {
     if let Some(cause) = report.moves.iter().find_map(|found| too_old_for(plan, found)) {
         return Err(refuse(cause));
     }
-    let planned_at = |found| planned_at(found, sources);
+    let planned_at = |found| planned_at(found, code);
     let mut occupied: Vec<&Address> =
         plan.changes.iter().filter(|change| change.has_object()).map(|change| &change.address).collect();
     occupied.extend(report.displaced().map(|found| &found.from));
@@ -76,7 +76,7 @@ pub fn blocks(report: &Report, plan: &Plan, sources: &Code) -> Result<Blocks> {
     }
     steps.splice(..0, report.type_changes());
     let doubted = report.doubted_targets();
-    let steps = without_existing(steps, sources)?.into_iter();
+    let steps = without_existing(steps, code)?.into_iter();
     Ok(Blocks(steps.map(|step| Block { is_likely: doubted.contains(&step.to), step }).collect()))
 }
 
@@ -94,8 +94,8 @@ pub fn obstacle(plan: &Plan, from: &Address, to: &Address) -> Option<String> {
 ///
 /// If an existing block already moves the object to `redirected_to`, the new block continues from there. Terraform's
 /// automatic move between `a` and `a[0]` does not count, because it stops as soon as a block names the resource.
-pub fn start_of<'a>(from: &'a Address, redirected_to: Option<&'a Address>, sources: &Code) -> &'a Address {
-    redirected_to.filter(|to| !from.is_implicit_move(to) || sources.block_moving(from).is_some()).unwrap_or(from)
+pub fn start_of<'a>(from: &'a Address, redirected_to: Option<&'a Address>, code: &Code) -> &'a Address {
+    redirected_to.filter(|to| !from.is_implicit_move(to) || code.block_moving(from).is_some()).unwrap_or(from)
 }
 
 /// The `to` of a new block. If the destination module has a block that changes the object's type, the new block stops
@@ -105,10 +105,10 @@ fn end_of(found: &Move) -> &Address {
 }
 
 /// Where the object is before its new block applies. A change of type has a separate block, which comes first.
-fn planned_at(found: &Move, sources: &Code) -> Address {
+fn planned_at(found: &Move, code: &Code) -> Address {
     match found.needs_type_block() {
         true => found.to.with_key(found.from.key.clone()),
-        false => start_of(&found.from, found.redirected_to.as_ref(), sources).clone(),
+        false => start_of(&found.from, found.redirected_to.as_ref(), code).clone(),
     }
 }
 
@@ -133,12 +133,12 @@ fn too_old_for(plan: &Plan, found: &Move) -> Option<String> {
 
 /// Leaves out the steps that the code already has as blocks. It is an error if an existing block has the same `from`
 /// but another `to`, or the reverse, because Terraform rejects that.
-fn without_existing(steps: Vec<Step>, sources: &Code) -> Result<Vec<Step>> {
+fn without_existing(steps: Vec<Step>, code: &Code) -> Result<Vec<Step>> {
     let by_end = |end: fn(&Step) -> &Target| -> FxHashMap<_, _> {
-        sources.moved.iter().map(|block| ((&block.module, end(&block.step)), block)).collect()
+        code.moved.iter().map(|block| ((&block.module, end(&block.step)), block)).collect()
     };
     let (by_from, by_to) = (by_end(|step| &step.from), by_end(|step| &step.to));
-    let modules: FxHashSet<_> = sources.moved.iter().map(|block| &block.module).collect();
+    let modules: FxHashSet<_> = code.moved.iter().map(|block| &block.module).collect();
     let mut missing = Vec::new();
     for step in steps {
         let mut exists = false;

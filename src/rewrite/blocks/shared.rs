@@ -6,8 +6,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Block, Blocks};
-use crate::model::address::{Address, ModulePath, Target, module_text};
-use crate::model::order::Step;
+use crate::address::{Address, ModulePath, Step, Target, module_text};
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::report::Report;
@@ -135,7 +134,7 @@ pub fn merged<'b>(all: impl IntoIterator<Item = (&'b str, &'b Blocks)>) -> (Bloc
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::address::parse_module;
+    use crate::address::parse_module;
 
     fn blocks(steps: &[(&str, &str)]) -> Blocks {
         Blocks::sure(steps.iter().map(|(from, to)| Step { from: from.parse().unwrap(), to: to.parse().unwrap() }))

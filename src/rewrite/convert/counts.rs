@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::Refusal;
+use crate::address::{Key, Segment, Target};
 use crate::code::{
     Argument, Block, CountedBlock, File, Lookup, Module, Node, Position, Repetition, Step, block_named, blocks_in_path,
 };
-use crate::model::address::{Key, Segment, Target};
 
 /// A block with `count`.
 #[derive(Clone)]

@@ -23,9 +23,9 @@ use std::fmt;
 
 use indexmap::IndexMap;
 
+use crate::address::{Address, Target};
 use crate::base::error::NextCommand;
 use crate::code::{Position, Symbol};
-use crate::model::address::{Address, Target};
 
 pub use counts::Counted;
 pub use edits::{NewText, Positional, Rewritten, rewrite};

@@ -5,8 +5,8 @@
 use std::collections::BTreeSet;
 
 use super::group::Group;
+use crate::address::Key;
 use crate::code::{Block, Lookup, block_named};
-use crate::model::address::Key;
 use crate::model::value::Value;
 use crate::rewrite::probe::Probe;
 

@@ -7,9 +7,9 @@ use super::edits::Positional;
 use super::expressions::Rewriter;
 use super::facts::Items;
 use super::names::unused;
+use crate::address::Address;
 use crate::base::splice::Edit;
 use crate::code::{Argument, Block, File, Node, Step, Symbol, block_named};
-use crate::model::address::Address;
 
 pub struct Walk<'w, 'r> {
     pub rewriter: &'w mut Rewriter<'r>,

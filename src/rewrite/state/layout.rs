@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::model::value::raw::RawObject;
+use crate::base::raw_json::RawObject;
 
 /// The white space of a state file. Terraform indents by two spaces, and OpenTofu writes everything on one line.
 pub struct Layout<'a> {

@@ -12,12 +12,12 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 
+use crate::address::{Address, Key, module_text};
 use crate::base::error::{Error, NextCommand, Result};
+use crate::base::raw_json::RawObject;
 use crate::base::splice::{Edit, span, splice};
-use crate::model::address::{Address, Key, module_text};
 use crate::model::moves::MoveSet;
 use crate::model::state::State;
-use crate::model::value::raw::RawObject;
 use layout::{Fields, string};
 use resources::{Resource, Resources};
 

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::layout::Fields;
 use super::resources::Resources;
+use crate::address::Address;
 use crate::base::error::Result;
-use crate::model::address::Address;
 use crate::model::state::State;
 
 /// The fields of an instance that say where it is, and not what it is.

@@ -2,11 +2,11 @@
 
 use super::layout::{Fields, Layout, string};
 use super::{check_format, malformed, parse, serial_edit};
+use crate::address::{Address, module_text};
 use crate::base::error::Result;
+use crate::base::raw_json::{RawObject, Str};
 use crate::base::splice::{Edit, span, splice};
-use crate::model::address::{Address, module_text};
 use crate::model::state::State;
-use crate::model::value::raw::{RawObject, Str};
 use crate::read::Reader;
 
 pub struct Resources<'a> {

@@ -6,11 +6,10 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{next_serial, rekey, with_serial};
+use crate::address::{Address, Step, Target};
 use crate::base::error::{Error, NextCommand, Result};
 use crate::base::text::Text;
-use crate::model::address::{Address, Target};
 use crate::model::moves::MoveSet;
-use crate::model::order::Step;
 use crate::model::state::{State, StateVersion};
 use crate::model::value::parse::Parser;
 use crate::read::stored_record;

@@ -5,11 +5,11 @@ use rustc_hash::FxHashSet;
 use super::layout::string;
 use super::resources::{Resource, Resources};
 use super::{malformed, parse, with_moves};
+use crate::address::{Address, Segment, module_text};
 use crate::base::error::Result;
-use crate::model::address::{Address, Segment, module_text};
+use crate::base::raw_json::RawObject;
 use crate::model::moves::MoveSet;
 use crate::model::state::State;
-use crate::model::value::raw::RawObject;
 use crate::report::across::module_of;
 
 /// A state without objects, for a destination that has none yet. It names the same release of Terraform as `like`.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{Backups, Store};
-use crate::model::address::Address;
+use crate::address::Address;
 use crate::model::state::{State, StateVersion};
 use crate::read::stored_record;
 use crate::system::files::read_file;

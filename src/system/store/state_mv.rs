@@ -4,10 +4,10 @@ use anyhow::{Context, Result, bail};
 
 use super::push::{also, was_refused};
 use super::{Store, Write, Written};
+use crate::address::Step;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::page::Page;
 use crate::base::shell::Shell;
-use crate::model::order::Step;
 use crate::system::interrupt::{self, Deferral};
 use crate::system::terraform::options::check_environment;
 use crate::system::terraform::program::{Finished, Invocation};

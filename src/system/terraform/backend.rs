@@ -10,7 +10,7 @@ const CREDENTIALS: [&str; 7] = ["password", "token", "access_key", "secret_key",
 
 impl Workspace {
     fn backend_block(&self) -> Option<&Block> {
-        self.sources.root_files().iter().rev().find_map(File::backend)
+        self.code.root_files().iter().rev().find_map(File::backend)
     }
 
     /// Whether `init` or the environment says where the state is, because the code leaves that open.

@@ -10,7 +10,7 @@ use super::workspace::Workspace;
 use super::{options, terragrunt};
 use crate::base::error::Error;
 use crate::code::Code;
-use crate::system::sources::{automatic_variable_files, read_sources, tidy};
+use crate::system::code::{automatic_variable_files, read_configuration, tidy};
 
 /// The content of each file, by its path.
 pub(super) type Contents = BTreeMap<PathBuf, Vec<u8>>;
@@ -24,7 +24,7 @@ impl Workspace {
 
     /// A variable that `-var` sets, although the root module does not declare it.
     pub fn undeclared_variable(&self) -> Option<&str> {
-        options::set_variables(&self.environment.arguments).find(|name| !self.sources.declares_variable(name))
+        options::set_variables(&self.environment.arguments).find(|name| !self.code.declares_variable(name))
     }
 
     /// Whether `-var` or a `TF_VAR_` environment variable sets this variable.
@@ -59,9 +59,9 @@ impl Workspace {
             // This copies an edited source into the cache, where it is read from.
             terragrunt::ask(&self.program, &self.folder)?;
         }
-        let sources = read_sources(self.code_folder(), &self.data_folder, self.release.engine);
-        let then = with_code(self.variable_contents.clone(), &self.sources);
-        let now = with_code(self.read_variable_files(), &sources);
+        let code = read_configuration(self.code_folder(), &self.data_folder, self.release.engine);
+        let then = with_code(self.variable_contents.clone(), &self.code);
+        let now = with_code(self.read_variable_files(), &code);
         if let Some(file) = then.keys().chain(now.keys()).find(|file| then.get(*file) != now.get(*file)) {
             bail!(Error::new(
                 format!("{} has changed since it was read", file.display()),
@@ -72,8 +72,8 @@ impl Workspace {
     }
 }
 
-fn with_code(mut contents: Contents, sources: &Code) -> Contents {
-    let files = sources.modules().flat_map(|(_, folder)| &folder.files);
+fn with_code(mut contents: Contents, code: &Code) -> Contents {
+    let files = code.modules().flat_map(|(_, folder)| &folder.files);
     contents.extend(files.map(|file| (PathBuf::from(&file.name), file.text.as_bytes().to_vec())));
     contents
 }

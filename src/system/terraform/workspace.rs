@@ -17,8 +17,8 @@ use crate::base::error::{Error, ErrorKind};
 use crate::code::{Code, Engine};
 use crate::model::state::State;
 use crate::read::identify::is_encrypted;
+use crate::system::code::read_configuration;
 use crate::system::files::read_file;
-use crate::system::sources::read_sources;
 
 pub struct Workspace {
     pub program: Program,
@@ -38,7 +38,7 @@ pub struct Workspace {
     /// Whether `name` comes from `workspace select`, and so may change while tfrekey runs.
     is_selected: bool,
     pub(super) record: Record,
-    pub sources: Code,
+    pub code: Code,
     /// The folder that a remote run uploads. It is set once a plan has turned out to run remotely.
     pub(super) uploaded_folder: OnceLock<PathBuf>,
     /// Whether the local state file is encrypted. It is set once that file has been read.
@@ -80,11 +80,11 @@ impl Workspace {
         let (inherited, in_file) = (program.variable("TF_WORKSPACE"), selected_workspace(&data_folder));
         let name = set_by_unit.or_else(|| is_wrapped.then(|| shown_workspace(&program, start))?);
         let name = name.or_else(|| inherited.clone()).unwrap_or_else(|| in_file.clone());
-        let code = if program.is_terragrunt() { &working_folder } else { folder };
-        let sources = read_sources(code, &data_folder, release.engine);
+        let code_folder = if program.is_terragrunt() { &working_folder } else { folder };
+        let code = read_configuration(code_folder, &data_folder, release.engine);
         let needs_variables = match release.engine {
             Engine::OpenTofu => release.is_at_least([1, 8]),
-            Engine::Terraform => release.is_at_least([1, 15]) && sources.may_have_const_variables(),
+            Engine::Terraform => release.is_at_least([1, 15]) && code.may_have_const_variables(),
         };
         let words = if needs_variables { environment.plan_options() } else { Vec::new() };
         let mut selected = Self {
@@ -98,7 +98,7 @@ impl Workspace {
             variables: options::variables(&words).map(|(option, value)| (option.into(), value.into())).collect(),
             variable_contents: Contents::new(),
             environment: environment.clone(),
-            sources,
+            code,
             program,
             working_folder,
             engine,
@@ -193,7 +193,7 @@ impl Workspace {
     }
 
     fn has_encryption_settings(&self) -> bool {
-        self.sources.has_encryption() || (self.program.variable("TF_ENCRYPTION").is_some() && self.is_tofu())
+        self.code.has_encryption() || (self.program.variable("TF_ENCRYPTION").is_some() && self.is_tofu())
     }
 
     pub(super) fn is_tofu(&self) -> bool {

@@ -4,8 +4,8 @@ use anyhow::Result;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use crate::address::Address;
 use crate::base::text::escape::printable;
-use crate::model::address::Address;
 use crate::model::confidence::Confidence;
 use crate::model::state::State;
 use crate::model::value::parse::Parser;

@@ -7,9 +7,9 @@ use anyhow::Result;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::address::Address;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
-use crate::model::address::Address;
 use crate::model::confidence::Confidence;
 use crate::model::plan::Plan;
 use crate::model::value::Value;

@@ -5,9 +5,9 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::write::{OpenState, with_copies};
+use crate::address::Address;
 use crate::base::error::{Error, NextCommand};
 use crate::base::text::escape::printable;
-use crate::model::address::Address;
 use crate::model::state::State;
 use crate::rewrite::state::reverse::Recognizer;
 use crate::rewrite::state::transfer::without;

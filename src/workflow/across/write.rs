@@ -10,9 +10,9 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::arrived::unfinished;
+use crate::address::Address;
 use crate::base::error::{Error, NextCommand};
 use crate::base::text::escape::printable;
-use crate::model::address::Address;
 use crate::model::state::{State, StateVersion};
 use crate::report::environments::Transfer;
 use crate::rewrite::state::transfer::{blank, with_arrivals, without};

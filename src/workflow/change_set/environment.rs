@@ -7,13 +7,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::real_run;
+use crate::address::ModulePath;
 use crate::base::text::escape::printable;
 use crate::code::Code;
-use crate::model::address::ModulePath;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::rewrite::convert::Refusal;
-use crate::system::sources::module_folders;
+use crate::system::code::module_folders;
 use crate::system::store::Store;
 use crate::system::terraform::workspace::Workspace;
 use crate::workflow::Ui;
@@ -39,7 +39,7 @@ impl OpenEnvironment {
                 name: options.environment().filter(|_| selected.len() > 1).map(|environment| environment.name.clone()),
                 plan_in_place: real_run::plan_in_place(&workspace)?,
                 root: workspace.folder.canonicalize()?,
-                folders: module_folders(&workspace.sources),
+                folders: module_folders(&workspace.code),
                 workspace,
             })
         };
@@ -47,7 +47,7 @@ impl OpenEnvironment {
     }
 
     pub fn code(&self) -> &Code {
-        &self.workspace.sources
+        &self.workspace.code
     }
 
     /// The modules whose code is in `folder`.

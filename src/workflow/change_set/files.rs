@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use similar::{DiffTag, TextDiff};
 
+use crate::address::Step;
 use crate::base::text::line_end;
-use crate::model::order::Step;
 use crate::rewrite::blocks::Blocks;
 use crate::rewrite::convert::{Moves, NewText, Refusal};
 use crate::system::files::{Change, folder_of};

@@ -11,9 +11,9 @@ use crate::code::FileKind;
 use crate::model::plan::Plan;
 use crate::rewrite::convert::Refusal;
 use crate::rewrite::probe;
+use crate::system::code::shown_path;
 use crate::system::git::Repository;
 use crate::system::interrupt;
-use crate::system::sources::shown_path;
 use crate::system::terraform::sandbox::{Changes, Sandbox};
 use crate::workflow::change_set::OpenEnvironment;
 

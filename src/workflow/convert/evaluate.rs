@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::pool::Pool;
 use super::users::ListUsers;
 use super::{applied, committed, ignored, other_inputs, owners, secret_keys, test_files};
-use crate::model::address::ModulePath;
+use crate::address::ModulePath;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::rewrite::convert::{Facts, Group, Orders, Refusal};

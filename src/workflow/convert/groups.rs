@@ -7,10 +7,10 @@ use anyhow::{Result, bail};
 
 use super::Request;
 use super::evaluate::{Evaluation, order_probe};
+use crate::address::Address;
 use crate::base::error::Error;
 use crate::base::text::words::did_you_mean;
 use crate::code::{Code, Module, Symbol};
-use crate::model::address::Address;
 use crate::rewrite::convert::{Group, Orders, Refusal};
 use crate::rewrite::probe;
 use crate::workflow::change_set::OpenEnvironment;

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::evaluate::Evaluation;
+use crate::address::{Address, Key, Target};
 use crate::base::error::NextCommand;
 use crate::code::Symbol;
-use crate::model::address::{Address, Key, Target};
 use crate::rewrite::convert::{Moves, Refusal};
 use crate::workflow::change_set::OpenEnvironment;
 

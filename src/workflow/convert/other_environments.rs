@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::evaluate::Evaluation;
 use super::pool::{Pool, is_computed};
+use crate::address::{Key, ModulePath, without_keys};
 use crate::code::{Code, Symbol};
-use crate::model::address::{Key, ModulePath, without_keys};
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::model::value::Value;

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::evaluate::{Evaluation, keys_probe, probe_files};
+use crate::address::{Address, ModulePath, module_text, without_keys};
 use crate::base::error::{Error, ErrorKind};
 use crate::base::splice::Edit;
 use crate::code::origins::Origin;
 use crate::code::{File, Symbol};
-use crate::model::address::{Address, ModulePath, module_text, without_keys};
 use crate::model::plan::Plan;
 use crate::rewrite::convert::{Facts, Group, Refusal};
 use crate::rewrite::probe;

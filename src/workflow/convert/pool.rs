@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
+use crate::address::{Address, Key, ModulePath, Target};
 use crate::base::text::Text;
 use crate::base::text::words::is_whole_words;
-use crate::model::address::{Address, Key, ModulePath, Target};
 use crate::model::change::Change;
 use crate::model::plan::Plan;
 use crate::model::value::{Mask, Path, Value};

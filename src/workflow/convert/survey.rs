@@ -5,11 +5,11 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
+use crate::address::module_text;
 use crate::base::error::Error;
 use crate::code::{Code, Engine, Symbol, child};
-use crate::model::address::module_text;
 use crate::rewrite::convert::Candidate;
-use crate::system::sources::{data_folder, is_local, read_sources};
+use crate::system::code::{data_folder, is_local, read_configuration};
 
 /// Every counted block with its whole address. Those of the root module come first.
 pub fn candidates(code: &Code) -> Vec<Candidate> {
@@ -26,8 +26,11 @@ pub fn candidates(code: &Code) -> Vec<Candidate> {
 /// The counted blocks, and a warning for each file and module that cannot be read. No program is run.
 pub fn in_directory(directory: &Path, program: Option<&str>) -> Result<(Vec<Candidate>, Vec<String>)> {
     let is_tofu = program.map_or_else(|| which::which("terraform").is_err(), |program| program.contains("tofu"));
-    let code =
-        read_sources(directory, &data_folder(directory), if is_tofu { Engine::OpenTofu } else { Engine::Terraform });
+    let code = read_configuration(
+        directory,
+        &data_folder(directory),
+        if is_tofu { Engine::OpenTofu } else { Engine::Terraform },
+    );
     ensure!(
         !code.root_files().is_empty() || (directory.is_dir() && !code.warnings.is_empty()),
         Error::new(format!("{} has no .tf files", directory.display()), "Give a configuration's directory with -C.")

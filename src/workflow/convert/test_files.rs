@@ -9,15 +9,15 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::evaluate::Evaluation;
+use crate::address::{ModulePath, Segment};
 use crate::base::text::words::contains_words;
 use crate::code::origins::{Origin, Part};
 use crate::code::{Argument, Block, Code, Engine, File, FileKind, Kind, Module, Node, Position, Step, Symbol, child};
-use crate::model::address::{ModulePath, Segment};
 use crate::rewrite::convert::{Group, Refusal};
-use crate::system::files::folder_of;
-use crate::system::sources::{
-    automatic_variable_files, data_folder, is_local, module_folders, read_code, read_sources, read_values, tidy,
+use crate::system::code::{
+    automatic_variable_files, data_folder, is_local, module_folders, read_code, read_configuration, read_values, tidy,
 };
+use crate::system::files::folder_of;
 
 /// The arguments that take the address of a block, and not its value.
 const ADDRESSES: [&str; 6] = ["depends_on", "expect_failures", "replace", "replace_triggered_by", "target", "to"];
@@ -125,7 +125,7 @@ fn expects_invalid_variable(run: &Block) -> bool {
 
 impl<'g> Tested<'g> {
     fn new(folder: &Path, converted: &'g [Converted<'g>]) -> Self {
-        let code = read_sources(folder, &data_folder(folder), Engine::OpenTofu);
+        let code = read_configuration(folder, &data_folder(folder), Engine::OpenTofu);
         let folders = module_folders(&code);
         let groups = folders.iter().flat_map(|(module, folder)| {
             converted

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::evaluate::modules_of;
 use super::pool::Pool;
+use crate::address::{Address, Segment};
 use crate::code::{Block, Code, Node, Symbol};
-use crate::model::address::{Address, Segment};
 use crate::model::change::Change;
 use crate::model::plan::Plan;
 use crate::rewrite::convert::{Group, Refusal};

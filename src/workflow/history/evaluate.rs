@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::items::Item;
 use super::lists::list_of;
+use crate::address::{Address, Key, ModulePath};
 use crate::code::Symbol;
-use crate::model::address::{Address, Key, ModulePath};
 use crate::model::plan::Plan;
 use crate::model::value::Value;
 use crate::rewrite::probe::{self, Probe};
@@ -35,7 +35,7 @@ impl Lists {
     pub fn new<'b>(sandbox: &Sandbox<'_>, blocks: impl IntoIterator<Item = &'b Address>) -> Self {
         let (mut lists, mut known) = (Self::default(), FxHashMap::default());
         for symbol in blocks.into_iter().flat_map(Symbol::all_around).collect::<BTreeSet<_>>() {
-            let list = list_of(&sandbox.sources, &symbol).map(|list| list.code().to_owned());
+            let list = list_of(&sandbox.code, &symbol).map(|list| list.code().to_owned());
             // Calls with the same source share a folder, and so they share its lists.
             let Some((folder, list)) = sandbox.folder_of(&symbol.module).zip(list) else { continue };
             let number = *known.entry((folder, list.clone())).or_insert_with(|| {

@@ -5,11 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::lists::list_of;
+use crate::address::Segment;
 use crate::base::text::words::contains_words;
 use crate::code::{FileKind, Kind, Node, Symbol};
-use crate::model::address::Segment;
-use crate::system::sources::is_loaded_automatically;
-use crate::system::sources::normalise;
+use crate::system::code::is_loaded_automatically;
+use crate::system::code::normalise;
 use crate::system::terraform::sandbox::{Content, Files, Sandbox};
 use crate::system::terraform::workspace::Workspace;
 
@@ -54,7 +54,7 @@ impl<'i> Inputs<'i> {
 
     /// The name of something outside git that the list of `block` takes a value from, if there is any.
     pub fn outside_git(&self, block: &Symbol) -> Option<String> {
-        let code = &self.sandbox.sources;
+        let code = &self.sandbox.code;
         let list = list_of(code, block)?;
         let origins = code.origins(code.references(&block.module, &list), Symbol::is_plain_value);
         if let Some(outside) = origins.iter().find(|symbol| self.is_outside(symbol)) {
@@ -75,7 +75,7 @@ impl<'i> Inputs<'i> {
             Some(("local", name)) if symbol.module.is_empty() => is_mentioned(name),
             Some(("data" | "ephemeral", _)) => true,
             // The order of `module.m[*].name` is that of another list, which has not been compared with the state.
-            Some(("module", _)) => self.sandbox.sources.repetition(symbol).is_some(),
+            Some(("module", _)) => self.sandbox.code.repetition(symbol).is_some(),
             _ => false,
         }
     }

@@ -9,9 +9,9 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use crate::address::Key;
 use crate::base::text::Text;
 use crate::matching::{Meaning, meaning};
-use crate::model::address::Key;
 use crate::model::value::{Mask, Value};
 
 pub struct Item {

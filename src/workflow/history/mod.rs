@@ -19,18 +19,18 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, anyhow};
 
 use super::options::OldCode;
+use crate::address::{Address, Key};
 use crate::base::error::Error;
 use crate::base::text::escape::printable;
 use crate::matching::Doubt;
-use crate::model::address::{Address, Key};
 use crate::model::confidence::Confidence;
 use crate::model::hints::Hints;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::report::{Move, Report};
+use crate::system::code::normalise;
 use crate::system::git::{Commit, Repository};
 use crate::system::interrupt;
-use crate::system::sources::normalise;
 use crate::system::terraform::sandbox::{Files, Sandbox};
 use crate::system::terraform::workspace::Workspace;
 use evaluate::Lists;
@@ -119,8 +119,7 @@ impl Question<'_> {
     fn recent_commits(&self, repository: &Repository, today: &Sandbox<'_>) -> Result<Vec<Commit>> {
         let head = repository.commit("HEAD")?.context("the repository has no commit")?;
         let root = today.folder_of(&[]).unwrap_or_default();
-        let mut paths: BTreeSet<_> =
-            today.sources.modules().filter_map(|(module, _)| today.folder_of(module)).collect();
+        let mut paths: BTreeSet<_> = today.code.modules().filter_map(|(module, _)| today.folder_of(module)).collect();
         paths.extend(self.workspace.variable_files().iter().map(|file| normalise(&root.join(file))));
         let mut commits = vec![head];
         commits.extend(repository.commits_changing(&Vec::from_iter(paths), MOST_COMMITS)?);

@@ -6,9 +6,9 @@ use anyhow::{Result, anyhow, bail};
 
 use super::evaluate::{Evaluated, Lists};
 use super::inputs::Inputs;
+use crate::address::Address;
 use crate::base::text::Text;
 use crate::code::Symbol;
-use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::plan::Plan;
 use crate::model::state::State;
@@ -94,11 +94,11 @@ impl Walk<'_> {
     /// `files` turn the working tree into the commit.
     fn fit_of(&self, commit: &Commit, files: &Files) -> Result<Fit> {
         let sandbox = Sandbox::isolated(self.workspace, files.clone())?;
-        let sources = &sandbox.sources;
+        let code = &sandbox.code;
         let is_declared =
-            |object: &&Address| Symbol::all_around(object).all(|block| sources.declaration(&block).is_some());
+            |object: &&Address| Symbol::all_around(object).all(|block| code.declaration(&block).is_some());
         let declared: Vec<&Address> = self.doubted.iter().filter(is_declared).collect();
-        if declared.is_empty() || !declared.iter().all(|object| sources.repeats(object)) {
+        if declared.is_empty() || !declared.iter().all(|object| code.repeats(object)) {
             return Ok(Fit::OtherKeys);
         }
         let stored: BTreeSet<Address> =

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::evaluate::{Evaluated, keys_of};
 use super::items::{Successor, compare, labels};
+use crate::address::{Address, Key};
 use crate::base::text::Text;
-use crate::model::address::{Address, Key};
 use crate::model::history::EditedValues;
 
 /// Where an object belongs according to the lists.

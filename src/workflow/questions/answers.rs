@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::objects::Objects;
+use crate::address::{Address, Key, Target};
 use crate::base::shell::{Shell, flag};
 use crate::base::text::Text;
-use crate::model::address::{Address, Key, Target};
 use crate::model::confidence::Confidence;
 use crate::model::hints::{Hint, Hints, Keys, REMOVED_KEY};
 use crate::report::Report;

@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::objects::Objects;
 use super::{Answers, Topic};
+use crate::address::{Address, Key, Target};
 use crate::base::page::Page;
 use crate::base::text::words::counted;
 use crate::matching::Suspicion;
-use crate::model::address::{Address, Key, Target};
 use crate::render::style::{DOUBT, FAINT, paint};
 use crate::report::{Move, Report, Suspect};
 use crate::workflow::Ui;

@@ -9,8 +9,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Ui;
 use super::search::Search;
+use crate::address::Address;
 use crate::base::error::Error;
-use crate::model::address::Address;
 use crate::model::confidence::Confidence;
 use crate::model::hints::Hints;
 use crate::render::text::{by_resource, headline};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::address::Address;
+use crate::address::Address;
 use crate::model::change::Action;
 use crate::model::plan::Plan;
 use crate::model::state::State;

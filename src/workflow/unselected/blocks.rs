@@ -9,8 +9,8 @@ use super::Root;
 use super::keys::KeyInputs;
 use crate::code::{Engine, FileKind};
 use crate::rewrite::blocks::Blocks;
+use crate::system::code::{data_folder, read_configuration};
 use crate::system::files::folder_of;
-use crate::system::sources::{data_folder, read_sources};
 use crate::system::terraform::workspace::Workspace;
 use crate::workflow::options::Options;
 
@@ -34,7 +34,7 @@ pub fn check_roots<'a>(additions: impl IntoIterator<Item = Addition<'a>>) -> Res
         let root = roots.entry(folder.clone()).or_insert_with(new_root);
         root.selected.push((options, workspace));
         if is_read {
-            blocks.steps().for_each(|step| root.keys.add_address(&workspace.sources, &step.to));
+            blocks.steps().for_each(|step| root.keys.add_address(&workspace.code, &step.to));
             changed.extend((!root.keys.are_fixed()).then_some(file));
         }
     }
@@ -44,7 +44,7 @@ pub fn check_roots<'a>(additions: impl IntoIterator<Item = Addition<'a>>) -> Res
 /// Why the module in `folder` must not hold these blocks: their keys come from its caller. A module may have callers
 /// anywhere, so none is looked for.
 pub fn callers_keys(folder: &Path, engine: Engine, blocks: &Blocks) -> Option<String> {
-    let code = read_sources(folder, &data_folder(folder), engine);
+    let code = read_configuration(folder, &data_folder(folder), engine);
     blocks.steps().find_map(|step| {
         let mut keys = KeyInputs::default();
         keys.add_address(&code, &step.to);

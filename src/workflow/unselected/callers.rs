@@ -9,11 +9,11 @@ use regex::Regex;
 
 use super::inputs::{is_for_tests, is_variable_file};
 use super::{Inclusion, Root, Sign, init_command};
+use crate::address::ModulePath;
 use crate::code::{Code, Engine, FileKind};
-use crate::model::address::ModulePath;
+use crate::system::code::surroundings::Surroundings;
+use crate::system::code::{data_folder, is_loaded_automatically, path_from, read_configuration, shown_path};
 use crate::system::files::folder_of;
-use crate::system::sources::surroundings::Surroundings;
-use crate::system::sources::{data_folder, is_loaded_automatically, path_from, read_sources, shown_path};
 use crate::system::terraform::environment::Environment;
 
 /// A folder with code, as a root module would read it.
@@ -32,11 +32,11 @@ impl Directory {
         let real = |path: &Path| path.canonicalize().ok();
         let mut directory = Self { modules: BTreeMap::new(), backend_file: None, has_gaps: false };
         // The two engines read different files only where there are .tofu files.
-        let mut all: Vec<Code> = vec![read_sources(folder, &data_folder(folder), Engine::OpenTofu)];
+        let mut all: Vec<Code> = vec![read_configuration(folder, &data_folder(folder), Engine::OpenTofu)];
         if all[0].modules().flat_map(|(_, code)| &code.files).any(|file| file.kind.is_tofu) {
-            all.push(read_sources(folder, &data_folder(folder), Engine::Terraform));
+            all.push(read_configuration(folder, &data_folder(folder), Engine::Terraform));
         }
-        directory.has_gaps = all.iter().any(|sources| !sources.warnings.is_empty());
+        directory.has_gaps = all.iter().any(|code| !code.warnings.is_empty());
         for (module, code) in all.iter().flat_map(Code::modules) {
             directory.has_gaps |=
                 code.calls().any(|(_, source)| source.is_none_or(|source| folder_on_branch(&source).is_some()));

@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::Root;
 use crate::code::{Code, Engine, Kind, Node, Symbol};
-use crate::system::files::folder_of;
-use crate::system::sources::surroundings::Surroundings;
-use crate::system::sources::{
-    automatic_variable_files, data_folder, is_loaded_automatically, path_from, read_sources, read_values,
+use crate::system::code::surroundings::Surroundings;
+use crate::system::code::{
+    automatic_variable_files, data_folder, is_loaded_automatically, path_from, read_configuration, read_values,
 };
+use crate::system::files::folder_of;
 use crate::system::terraform::workspace::Workspace;
 
 const BACKEND_EXTENSIONS: [&str; 7] = ["tfbackend", "backend", "hcl", "conf", "config", "cfg", "tfvars"];
@@ -81,7 +81,7 @@ fn other_module_around(root: &Root<'_>, file: &Path) -> Option<Code> {
         .ancestors()
         .skip(1)
         .take_while(is_apart)
-        .map(|folder| read_sources(folder, &data_folder(folder), Engine::OpenTofu));
+        .map(|folder| read_configuration(folder, &data_folder(folder), Engine::OpenTofu));
     code.find(|code| code.modules().any(|(_, folder)| !folder.files.is_empty()))
 }
 
@@ -108,7 +108,7 @@ pub fn unselected_variable_files(root: &Root<'_>, all: &[PathBuf]) -> Vec<PathBu
 
 /// The variable files that are meant for this root, and that it reads only with `-var-file`.
 pub fn variable_files(root: &Root<'_>, surroundings: &Surroundings) -> Vec<PathBuf> {
-    let code = &root.selected[0].1.sources;
+    let code = &root.selected[0].1.code;
     let is_for_root = |file: &&PathBuf| {
         let Some(values) = values_in(file) else { return other_module_around(root, file).is_none() };
         let (declared, foreign): (Vec<_>, Vec<_>) = values.keys().partition(|name| code.declares_variable(name));
@@ -150,7 +150,7 @@ pub fn variable_files(root: &Root<'_>, surroundings: &Surroundings) -> Vec<PathB
 fn key_values(root: &Root<'_>, paths: &[PathBuf]) -> Option<Values> {
     let files: Vec<_> = paths.iter().map(|path| read_values(path).ok()).collect::<Option<_>>()?;
     let value = |name: &String| {
-        let last = root.selected[0].1.sources.assignments(&Symbol::new(&[], format!("var.{name}")), &files).pop()?;
+        let last = root.selected[0].1.code.assignments(&Symbol::new(&[], format!("var.{name}")), &files).pop()?;
         Some((name.clone(), comparable(&last.argument.value)))
     };
     Some(root.keys.variables.iter().filter_map(value).collect())

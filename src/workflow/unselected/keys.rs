@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::address::{Key, Segment, Target};
 use crate::code::{Code, Kind, Module, Node, Repetition, Symbol};
-use crate::model::address::{Key, Segment, Target};
 
 #[derive(Default)]
 pub struct KeyInputs {

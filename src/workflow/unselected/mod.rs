@@ -17,9 +17,9 @@ use anyhow::Result;
 
 use super::input;
 use super::options::Options;
+use crate::system::code::surroundings::Surroundings;
+use crate::system::code::{path_from, shown_path};
 use crate::system::files::{folder_of, is_stdin};
-use crate::system::sources::surroundings::Surroundings;
-use crate::system::sources::{path_from, shown_path};
 use crate::system::terraform::environment::Environment;
 use crate::system::terraform::options::variables;
 use crate::system::terraform::program::Program;

@@ -12,13 +12,12 @@ use anyhow::{Result, bail};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::refreshed::Refreshed;
+use crate::address::{Address, Step};
 use crate::matching::{Doubt, Matching, Trial};
-use crate::model::address::Address;
 use crate::model::change::{Action, Change};
 use crate::model::confidence::Confidence;
 use crate::model::hints::Hints;
 use crate::model::moves::MoveSet;
-use crate::model::order::Step;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::report::consistency;

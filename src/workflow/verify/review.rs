@@ -3,8 +3,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::address::Address;
 use crate::matching::{Doubt, Evidence, Matching, Outputs, PlannedId, PriorId, Role};
-use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::report::{Move, Refutation, changes};
 

@@ -6,11 +6,10 @@ use anyhow::Result;
 use rustc_hash::FxHashSet;
 
 use super::{TypeRejected, Verifier};
+use crate::address::{Address, Step};
 use crate::matching::{Suspicion, Trial};
-use crate::model::address::Address;
 use crate::model::change::Action;
 use crate::model::moves::MoveSet;
-use crate::model::order::Step;
 use crate::model::plan::Plan;
 use crate::report::{RefusedMove, Refutation, Report, find_with};
 use crate::system::terraform::sandbox::Unsupported;
@@ -74,7 +73,7 @@ impl Verifier<'_> {
         changes_type: bool,
     ) -> Result<Option<(MoveSet, Vec<Step>)>> {
         // The code may have a block for the change of type already. The object then only has to reach that block.
-        let start_of_block = |from, to| self.first.sources.before_type_block(from, to);
+        let start_of_block = |from, to| self.first.code.before_type_block(from, to);
         let without_block = pairs.iter().filter(|(from, to)| changes_type && start_of_block(from, to).is_none());
         let resources: BTreeSet<_> = without_block.map(|(from, to)| (from.resource(), to.resource())).collect();
         // Only a whole resource can change its type, so no block can split one or merge two on the way.

@@ -12,11 +12,11 @@ use super::edits::{self, RealDirectory};
 use super::overlay::Overlay;
 use super::scratch::{Redirection, Scratch};
 use super::{Content, Files, Sandbox};
+use crate::address::ModulePath;
 use crate::code::{Code, Symbol};
-use crate::model::address::ModulePath;
+use crate::system::code::{is_local, normalise, read_configuration};
 use crate::system::links::link;
 use crate::system::platform::create_private_folders;
-use crate::system::sources::{is_local, normalise, read_sources};
 use crate::system::temp::PrivateFolder;
 use crate::system::terraform::options;
 
@@ -29,9 +29,9 @@ pub struct InstalledModule {
     is_local: bool,
 }
 
-/// The modules that `init` would record for `sources`. Local ones follow the code, which may be an old commit's.
+/// The modules that `init` would record for `code`. Local ones follow the code, which may be an old commit's.
 /// Downloaded ones are those that are installed today.
-pub fn installed_modules(sources: &Code, data_folder: &Path) -> BTreeMap<ModulePath, InstalledModule> {
+pub fn installed_modules(code: &Code, data_folder: &Path) -> BTreeMap<ModulePath, InstalledModule> {
     let manifest = fs::read(data_folder.join("modules").join("modules.json")).unwrap_or_default();
     let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();
     let records = manifest["Modules"].as_array().into_iter().flatten();
@@ -40,9 +40,9 @@ pub fn installed_modules(sources: &Code, data_folder: &Path) -> BTreeMap<ModuleP
     let root = InstalledModule { folder: PathBuf::new(), record: json!({ "Key": "", "Source": "" }), is_local: true };
     let mut modules = BTreeMap::from([(ModulePath::default(), root)]);
     // In this order, a module comes before those that it calls.
-    for (module, _) in sources.modules() {
+    for (module, _) in code.modules() {
         let Some((_, parent)) = module.split_last() else { continue };
-        let source = sources.declaration(&Symbol::of_call(module)).and_then(|call| call.value("source")?.string());
+        let source = code.declaration(&Symbol::of_call(module)).and_then(|call| call.value("source")?.string());
         let key = module.iter().map(|call| &*call.name).collect::<Vec<_>>().join(".");
         let installed = match (source.filter(|source| is_local(source)), modules.get(parent), records.get(&*key)) {
             (Some(source), Some(parent), _) => InstalledModule {
@@ -67,7 +67,7 @@ impl Sandbox<'_> {
     pub fn read(&self, files: &Files) -> Result<Code> {
         let folder = PrivateFolder::new()?;
         let root = self.overlay(files, &folder)?.path(&self.directory);
-        Ok(read_sources(&root, &self.workspace.data_folder, self.workspace.release.engine))
+        Ok(read_configuration(&root, &self.workspace.data_folder, self.workspace.release.engine))
     }
 
     /// Makes the copy in `folder`. Of the user's arguments, its plans get only the variables.
@@ -75,13 +75,13 @@ impl Sandbox<'_> {
         let (workspace, overlay) = (self.workspace, self.overlay(files, folder)?);
         let (root, data_folder) = (overlay.path(&self.directory), folder.path().join("data"));
         self.install(&overlay, &data_folder)?;
-        let sources = read_sources(&root, &data_folder, workspace.release.engine);
-        self.adapt_code(&sources, &overlay)?;
+        let code = read_configuration(&root, &data_folder, workspace.release.engine);
+        self.adapt_code(&code, &overlay)?;
 
         // Terraform rejects a variable that the code does not declare, and an old commit may lack one.
         let as_option = |(option, value): (&str, &str)| {
             let exists = match option {
-                "var" => sources.declares_variable(options::variable_name(value)),
+                "var" => code.declares_variable(options::variable_name(value)),
                 _ => root.join(value).exists(),
             };
             exists.then(|| format!("-{option}={value}"))
@@ -142,9 +142,9 @@ impl Sandbox<'_> {
     /// Removes the backend, and either isolates the code or hides from it that it runs in a copy.
     ///
     /// A backend that is missed here does no harm. It stops the plan, since the data folder has no record of it.
-    fn adapt_code(&self, sources: &Code, overlay: &Overlay) -> Result<()> {
+    fn adapt_code(&self, code: &Code, overlay: &Overlay) -> Result<()> {
         let real = RealDirectory::new(&self.workspace.start.canonicalize()?, &self.directory, overlay);
-        for (path, file) in self.code_files(sources) {
+        for (path, file) in self.code_files(code) {
             let edits = if self.is_isolated { edits::deferring_data_sources(file) } else { real.edits(file) };
             let text = edits::made(file, edits, path.parent() == Some(&self.directory))?;
             if text != *file.text {

@@ -24,14 +24,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::workspace::Workspace;
+use crate::address::{Address, ModulePath, Segment};
 use crate::base::error::{Error, ErrorKind};
 use crate::base::splice::{Edit, splice};
 use crate::code::{Code, File};
-use crate::model::address::{Address, ModulePath, Segment};
 use crate::model::moves::MoveSet;
 use crate::model::plan::Plan;
 use crate::rewrite::probe::{self, Probe};
-use crate::system::sources::normalise;
+use crate::system::code::normalise;
 use crate::system::temp::PrivateFolder;
 use copy::{InstalledModule, installed_modules};
 use scratch::Scratch;
@@ -76,7 +76,7 @@ pub struct Sandbox<'w> {
     /// The files that differ in every plan of this sandbox.
     files: Files,
     /// The code with those files in it.
-    pub sources: Cow<'w, Code>,
+    pub code: Cow<'w, Code>,
     modules: BTreeMap<ModulePath, InstalledModule>,
     /// See [`Sandbox::isolated`].
     is_isolated: bool,
@@ -90,8 +90,8 @@ impl<'w> Sandbox<'w> {
             workspace,
             directory: folder.canonicalize().unwrap_or_else(|_| folder.clone()),
             files: Files::new(),
-            sources: Cow::Borrowed(&workspace.sources),
-            modules: installed_modules(&workspace.sources, &workspace.data_folder),
+            code: Cow::Borrowed(&workspace.code),
+            modules: installed_modules(&workspace.code, &workspace.data_folder),
             is_isolated: false,
         }
     }
@@ -103,9 +103,9 @@ impl<'w> Sandbox<'w> {
     pub fn isolated(workspace: &'w Workspace, files: Files) -> Result<Self> {
         let today = Self::new(workspace);
         today.check_can_change_files()?;
-        let sources = today.read(&files)?;
-        let modules = installed_modules(&sources, &workspace.data_folder);
-        Ok(Self { files, sources: Cow::Owned(sources), modules, is_isolated: true, ..today })
+        let code = today.read(&files)?;
+        let modules = installed_modules(&code, &workspace.data_folder);
+        Ok(Self { files, code: Cow::Owned(code), modules, is_isolated: true, ..today })
     }
 
     /// `activity` is shown while Terraform runs. The error is an [`Unsupported`] if there is no way to plan this.
@@ -160,7 +160,7 @@ impl<'w> Sandbox<'w> {
     /// The files that result from making `edits` in every file of the code, in downloaded modules too.
     pub fn edited_files(&self, edits: impl Fn(&File) -> Vec<Edit>) -> Result<Files> {
         let mut files = Files::new();
-        for (path, file) in self.code_files(&self.sources) {
+        for (path, file) in self.code_files(&self.code) {
             let edits = edits(file);
             if !edits.is_empty() {
                 files.insert(path, Content::File(splice(&file.text, edits)?.into()));
@@ -169,10 +169,10 @@ impl<'w> Sandbox<'w> {
         Ok(files)
     }
 
-    /// Each file of `sources` once, with its real path.
-    fn code_files<'c>(&self, sources: &'c Code) -> Vec<(PathBuf, &'c File)> {
+    /// Each file of `code` once, with its real path.
+    fn code_files<'c>(&self, code: &'c Code) -> Vec<(PathBuf, &'c File)> {
         let folders: BTreeMap<_, _> =
-            sources.modules().filter_map(|(module, folder)| Some((self.folder_of(module)?, folder))).collect();
+            code.modules().filter_map(|(module, folder)| Some((self.folder_of(module)?, folder))).collect();
         let files = folders.iter().flat_map(|(path, folder)| folder.files.iter().map(move |file| (path, file)));
         files.filter_map(|(path, file)| Some((path.join(Path::new(&file.name).file_name()?), file))).collect()
     }

@@ -10,11 +10,10 @@ use rustc_hash::FxHashMap;
 
 use super::overlay::Overlay;
 use super::{Changes, Sandbox, Unsupported};
+use crate::address::{Address, Step};
 use crate::base::error::{Error, ErrorKind};
-use crate::model::address::Address;
 use crate::model::change::Change;
 use crate::model::moves::MoveSet;
-use crate::model::order::Step;
 use crate::model::plan::Plan;
 use crate::rewrite::blocks::{Blocks, obstacle, start_of};
 use crate::system::links::relink;
@@ -105,7 +104,7 @@ fn blocks(first: &Plan, moves: &MoveSet) -> Result<String, String> {
     let mut steps = Vec::new();
     for (from, to) in moves.iter() {
         let redirected_to = redirected.get(from).copied();
-        let start = start_of(from, redirected_to, &first.sources);
+        let start = start_of(from, redirected_to, &first.code);
         // If the first plan has moved the object to `to` already, it is this object that occupies the address.
         if let Some(cause) = obstacle(first, start, to).filter(|_| redirected_to != Some(to)) {
             return Err(cause);

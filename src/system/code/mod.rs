@@ -13,9 +13,9 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::files::folder_of;
+use crate::address::ModulePath;
 use crate::base::text::escape::printable;
 use crate::code::{Code, Engine, File, FileKind, Module, Unreadable, child};
-use crate::model::address::ModulePath;
 use crate::read::encoding::decode;
 
 /// These limits end a module that calls itself.
@@ -44,10 +44,10 @@ pub fn data_folder(root: &Path) -> PathBuf {
 }
 
 /// The configuration in `root`. A module that has not been downloaded is left out.
-pub fn read_sources(root: &Path, data_folder: &Path, engine: Engine) -> Code {
+pub fn read_configuration(root: &Path, data_folder: &Path, engine: Engine) -> Code {
     let mut loader = Loader { engine, folders: FxHashMap::default(), warnings: Vec::new() };
     let installed = loader.manifest(&data_folder.join("modules").join("modules.json"));
-    let mut sources = Code::default();
+    let mut code = Code::default();
     let mut waiting = VecDeque::from([(ModulePath::default(), root.to_owned(), false)]);
     let mut count = 0;
     while let Some((module, path, is_downloaded)) = waiting.pop_front() {
@@ -66,10 +66,10 @@ pub fn read_sources(root: &Path, data_folder: &Path, engine: Engine) -> Code {
             loader.warn(&path, "its module calls have no end");
             break;
         }
-        sources.add_module(module, folder);
+        code.add_module(module, folder);
     }
-    sources.warnings = loader.warnings;
-    sources
+    code.warnings = loader.warnings;
+    code
 }
 
 /// The real folder of each module that has a file.

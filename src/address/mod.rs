@@ -5,6 +5,7 @@ mod nearest;
 mod parse;
 mod parts;
 pub mod pattern;
+mod step;
 
 use std::fmt;
 use std::ops::Range;
@@ -20,6 +21,7 @@ use crate::base::text::escape::quoted;
 pub(crate) use nearest::unknown;
 pub(crate) use parse::{identifier, parse_module, parse_segments, unescape};
 pub use parts::InstanceKey;
+pub(crate) use step::Step;
 
 /// An instance key. Indexes sort by number, and before names.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,8 +1,8 @@
 use std::fs;
 
-use super::read_sources;
+use super::read_configuration;
+use crate::address::{Address, parse_module};
 use crate::code::{Block, Code, Engine, Node, Symbol};
-use crate::model::address::{Address, parse_module};
 
 fn read_as(engine: Engine, files: &[(&str, &str)]) -> Code {
     let root = tempfile::tempdir().unwrap();
@@ -11,7 +11,7 @@ fn read_as(engine: Engine, files: &[(&str, &str)]) -> Code {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
     }
-    read_sources(root.path(), &root.path().join("data"), engine)
+    read_configuration(root.path(), &root.path().join("data"), engine)
 }
 
 fn read(files: &[(&str, &str)]) -> Code {
@@ -42,8 +42,8 @@ fn output(code: &Code, name: &str) -> Option<String> {
     code.declaration(&Symbol::new(&[], format!("output.{name}")))?.value("value").map(Node::spelling)
 }
 
-fn place(sources: &Code, address: &str) -> String {
-    let position = sources.position(&address.parse::<Address>().unwrap()).unwrap();
+fn place(code: &Code, address: &str) -> String {
+    let position = code.position(&address.parse::<Address>().unwrap()).unwrap();
     format!("{}:{}", position.file.rsplit(['/', '\\']).next().unwrap(), position.line)
 }
 
@@ -85,14 +85,14 @@ fn json_reads_as_the_same_code_in_native_syntax() {
         ignore_changes = [tags["k"]]
         replace_triggered_by = [a_b.d[each.key]]
       }"#;
-    let sources = read(&[("main.tf.json", json)]);
-    assert_eq!(sources.warnings, [""; 0]);
-    assert_eq!(spelling(block(&sources, "a_b.c").unwrap()), native(body));
-    assert_eq!(sources.value_behind(&[], "local", "plain").unwrap().node.string().unwrap(), r"${a} \n");
-    assert_eq!(local(&sources, "again").unwrap(), "1");
-    assert_eq!(output(&sources, "o").unwrap(), "a_b.c");
-    assert_eq!(place(&sources, "a_b.c[0]"), "main.tf.json:4");
-    let moved = &sources.moved[0];
+    let code = read(&[("main.tf.json", json)]);
+    assert_eq!(code.warnings, [""; 0]);
+    assert_eq!(spelling(block(&code, "a_b.c").unwrap()), native(body));
+    assert_eq!(code.value_behind(&[], "local", "plain").unwrap().node.string().unwrap(), r"${a} \n");
+    assert_eq!(local(&code, "again").unwrap(), "1");
+    assert_eq!(output(&code, "o").unwrap(), "a_b.c");
+    assert_eq!(place(&code, "a_b.c[0]"), "main.tf.json:4");
+    let moved = &code.moved[0];
     assert_eq!((moved.step.to.to_string().as_str(), moved.position.line), ("a_b.c[\"k\"]", 18));
 }
 
@@ -121,16 +121,16 @@ fn overrides_apply_last_and_in_order() {
         }
       }
       locals { l = 3 }"#;
-    let sources = read(&[("z.tf", main), ("a_override.tf.json", first), ("override.tf", second)]);
+    let code = read(&[("z.tf", main), ("a_override.tf.json", first), ("override.tf", second)]);
     let merged =
         "kept = 1\nrule = { \"n\" = 2 }\nx = 3\nlifecycle {\nprevent_destroy = true\nignore_changes = [kept]\n}";
-    assert_eq!(spelling(block(&sources, "a_b.c").unwrap()), native(merged));
-    assert_eq!(local(&sources, "l").unwrap(), "3");
-    assert_eq!(output(&sources, "o").unwrap(), "2");
-    assert_eq!(place(&sources, "a_b.c"), "z.tf:2");
+    assert_eq!(spelling(block(&code, "a_b.c").unwrap()), native(merged));
+    assert_eq!(local(&code, "l").unwrap(), "3");
+    assert_eq!(output(&code, "o").unwrap(), "2");
+    assert_eq!(place(&code, "a_b.c"), "z.tf:2");
 
-    let sources = read(&[("z.tf", main), ("override.tf", "{")]);
-    assert!(block(&sources, "a_b.c").is_none() && local(&sources, "l").is_none());
+    let code = read(&[("z.tf", main), ("override.tf", "{")]);
+    assert!(block(&code, "a_b.c").is_none() && local(&code, "l").is_none());
 }
 
 #[test]
@@ -144,8 +144,8 @@ fn only_opentofu_reads_tofu_files_and_they_hide_their_namesakes() {
         (".d.tf", "locals { d = 1 }"),
     ];
     let values = |engine| {
-        let sources = read_as(engine, &files);
-        ["a", "hidden", "b", "c", "d"].map(|name| local(&sources, name).unwrap_or_default())
+        let code = read_as(engine, &files);
+        ["a", "hidden", "b", "c", "d"].map(|name| local(&code, name).unwrap_or_default())
     };
     assert_eq!(values(Engine::Terraform), ["1", "1", "1", "1", ""]);
     assert_eq!(values(Engine::OpenTofu), ["2", "", "1", "2", ""]);
@@ -153,17 +153,17 @@ fn only_opentofu_reads_tofu_files_and_they_hide_their_namesakes() {
 
 #[test]
 fn downloaded_modules_are_read_but_positions_stay_in_the_users_code() {
-    let sources = read(&[
+    let code = read(&[
         ("main.tf", "module \"far\" { source = \"x/y/z\" }\nmodule \"absent\" { source = \"x/y/z\" }"),
         ("data/modules/modules.json", r#"{"Modules": [{"Key": "far", "Source": "x/y/z", "Dir": "data/modules/far"}]}"#),
         ("data/modules/far/main.tf", "module \"a\" { source = \"./in\" }\nmodule \"b\" { source = \"./in/../in\" }"),
         ("data/modules/far/in/main.tf", "resource \"a_b\" \"c\" {}\nlocals { l = 1 }"),
     ]);
-    assert_eq!(sources.warnings, [""; 0]);
-    let [a, b] = ["a", "b"].map(|call| block(&sources, &format!("module.far.module.{call}.a_b.c")).unwrap());
+    assert_eq!(code.warnings, [""; 0]);
+    let [a, b] = ["a", "b"].map(|call| block(&code, &format!("module.far.module.{call}.a_b.c")).unwrap());
     assert!(std::ptr::eq(a, b), "the folder is parsed once");
-    assert!(sources.value_behind(&parse_module("module.far.module.a").unwrap(), "local", "l").is_some());
-    assert_eq!(place(&sources, "module.far.module.a.a_b.c"), "main.tf:1");
+    assert!(code.value_behind(&parse_module("module.far.module.a").unwrap(), "local", "l").is_some());
+    assert_eq!(place(&code, "module.far.module.a.a_b.c"), "main.tf:1");
 }
 
 #[test]
@@ -183,8 +183,8 @@ fn only_real_nesting_makes_a_file_unreadable() {
     for start in ["(", "[", "{a=", "\"${", "!", "f(", "a?b:", "1+", "a[", "[for a in ", "\"%{if "] {
         let deep = start.repeat(20_000);
         let json = serde_json::json!({"locals": {"a": format!("${{{deep}")}}).to_string();
-        let sources = read(&[("a.tf", &format!("a = {deep}")), ("b.tf.json", &json)]);
-        assert_eq!(sources.warnings.len(), 2, "{start}");
+        let code = read(&[("a.tf", &format!("a = {deep}")), ("b.tf.json", &json)]);
+        assert_eq!(code.warnings.len(), 2, "{start}");
     }
     let json = format!("{}1{}", "{\"a\":".repeat(20_000), "}".repeat(20_000));
     assert_eq!(read(&[("a.tf", &"a {\n".repeat(20_000)), ("b.tf.json", &json)]).warnings.len(), 2);
