@@ -144,7 +144,8 @@ fn exceeds_max_destroy(args: &ApplyArgs, run: &Run, reports: &Reports) -> bool {
     exceeds
 }
 
-/// Whether `apply` may go on, if members would be replaced at their new addresses too. A typo in the new code does that.
+/// Whether `apply` may go on, if members would be replaced at their new addresses too. A typo in the new code does
+/// that.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Replacements {
     /// There are none, or `--max-destroy` decides.

@@ -158,7 +158,8 @@ pub struct PlanArgs {
     /// Write to this file. Moved blocks are added to what the file already has
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// Write a script or moved blocks even if something is in doubt. Likely moves are included, and ambiguous objects are left out
+    /// Write a script or moved blocks even if something is in doubt. Likely moves are included, and ambiguous objects
+    /// are left out
     #[arg(long)]
     pub accept_doubt: bool,
     /// Show long lists in full

@@ -193,8 +193,8 @@ impl Doubts {
         Self { likely: reports.likely(), unsettled: reports.unsettled(), replaced }
     }
 
-    /// A script or blocks with a likely move may pair the wrong objects. Without that move, Terraform destroys the object.
-    /// So neither is written until the user accepts the doubt.
+    /// A script or blocks with a likely move may pair the wrong objects. Without that move, Terraform destroys the
+    /// object. So neither is written until the user accepts the doubt.
     fn forbid_output(&self, args: &PlanArgs) -> bool {
         let takes_effect = matches!(args.format, PlanFormat::Script | PlanFormat::Moved);
         takes_effect && !args.accept_doubt && self.likely + self.unsettled + self.replaced > 0

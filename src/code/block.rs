@@ -135,7 +135,8 @@ impl Block {
         self.values().into_iter().flat_map(Node::all).collect()
     }
 
-    /// Merges in the block of an override file. What that sets replaces the arguments and nested blocks of the same name.
+    /// Merges in the block of an override file. What that sets replaces the arguments and nested blocks of the same
+    /// name.
     pub(super) fn apply_override(&mut self, new: &Self) {
         let is_set = |name: &str| new.argument(name).is_some() || new.blocks.iter().any(|set| set.attribute() == name);
         self.arguments.retain(|argument| !is_set(&argument.name));
@@ -154,8 +155,8 @@ impl Block {
         }
     }
 
-    /// A `lifecycle` block is merged setting by setting. Terraform takes no `replace_triggered_by` from an override, nor
-    /// an empty `ignore_changes`, and nothing undoes `ignore_changes = all`.
+    /// A `lifecycle` block is merged setting by setting. Terraform takes no `replace_triggered_by` from an override,
+    /// nor an empty `ignore_changes`, and nothing undoes `ignore_changes = all`.
     fn override_lifecycle(&mut self, new: &Self) {
         for setting in &new.arguments {
             let ignores_all = self.value("ignore_changes").is_some_and(|old| matches!(old.kind, Kind::Name));

@@ -117,7 +117,8 @@ impl Code {
         Symbol::all_around(address).zip(address.keys()).all(fits)
     }
 
-    /// Where an instance's `resource` block is. In a downloaded module, it is the innermost call that the user can edit.
+    /// Where an instance's `resource` block is. In a downloaded module, it is the innermost call that the user can
+    /// edit.
     pub fn position(&self, address: &Address) -> Option<Position> {
         Symbol::all_around(address).rev().find_map(|symbol| {
             let (file, block) = self.module(&symbol.module)?.written_block(&symbol.name)?;

@@ -16,8 +16,8 @@ use crate::model::value::{Mask, Trail, Value};
 use crate::report::{Report, changes};
 
 const CANDIDATES: usize = 3;
-/// Each comparison reads the explained instance again. So if it is more than this many times as large as its candidates,
-/// it is compared with only some of them, to keep the time linear.
+/// Each comparison reads the explained instance again. So if it is more than this many times as large as its
+/// candidates, it is compared with only some of them, to keep the time linear.
 const MOST_TIMES_AS_LARGE: usize = 16;
 const FEWEST_COMPARED: usize = 20;
 const LONGEST_VALUE: usize = 160;

@@ -33,8 +33,8 @@ pub fn summary(reports: &Reports) -> String {
     by_environment(reports, likely.min(FOLD_MOVES), overview::has_remarks, remarks)
 }
 
-/// One environment gets its `section` alone. Several get a line each, then the moves between them, and then a section for
-/// each one that `needs_section`.
+/// One environment gets its `section` alone. Several get a line each, then the moves between them, and then a section
+/// for each one that `needs_section`.
 fn by_environment(
     reports: &Reports,
     most_transfers: usize,

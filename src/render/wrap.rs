@@ -8,8 +8,8 @@ use textwrap::{Options, WordSeparator, WordSplitter};
 
 use super::style::CODE;
 
-/// One word with the spaces after it. A space does not end a word inside code or quotes, or around `=` and `->`. Nor does
-/// it before `::`, because a CI runner takes a line that begins with `::` as a command.
+/// One word with the spaces after it. A space does not end a word inside code or quotes, or around `=` and `->`. Nor
+/// does it before `::`, because a CI runner takes a line that begins with `::` as a command.
 static WORD: LazyLock<Regex> = LazyLock::new(|| {
     let code = format!("{}.*?{}", regex::escape(&CODE.to_string()), regex::escape(&format!("{CODE:#}")));
     Regex::new(&format!(r#"(?:{code}|\B"(?:[^"\\]|\\.)*"|`[^`]*`|\B'[^']*'\B| += +| +->| +::|[^ ])+ *"#))

@@ -193,8 +193,8 @@ impl<'r> Migrations<'r> {
 
     /// Makes the moves within each state, and returns the versions that the changed states had before.
     ///
-    /// Each state of several is marked until the whole run is done. If this run finishes an interrupted one, those marks
-    /// let its way back cover the states that the earlier run changed.
+    /// Each state of several is marked until the whole run is done. If this run finishes an interrupted one, those
+    /// marks let its way back cover the states that the earlier run changed.
     fn write_within_states(&self, applied: &mut Applied) -> Result<Vec<StateVersion>> {
         let goals = self.run.has_several().then(|| self.goals());
         let migrations =

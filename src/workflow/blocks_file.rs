@@ -56,7 +56,8 @@ impl BlocksFile {
 
 /// The file of a root module that gets the blocks when the user names none: `moved.tf`, or else `moved_2.tf` and so on.
 ///
-/// A link is passed over, because other directories may share it. So is a file that OpenTofu ignores for its `.tofu` twin.
+/// A link is passed over, because other directories may share it. So is a file that OpenTofu ignores for its `.tofu`
+/// twin.
 pub fn default_path(root: &Path) -> PathBuf {
     let is_usable = |path: &PathBuf| !path.is_symlink() && !path.is_dir() && !path.with_extension("tofu").exists();
     let names = ["moved.tf".to_owned()].into_iter().chain((2..).map(|number| format!("moved_{number}.tf")));

@@ -20,7 +20,8 @@ pub struct CodeFinder {
 impl CodeFinder {
     /// A plan does not say where it was made. So this tries the code beside the plan, and then the current directory.
     ///
-    /// If neither fits the plan, the result is empty. It keeps the warnings, since an unreadable file may be the reason.
+    /// If neither fits the plan, the result is empty. It keeps the warnings, since an unreadable file may be the
+    /// reason.
     pub fn find(&mut self, plan: &Plan, path: &Path) -> Code {
         let read = |folder: &Path| read_configuration(folder, &data_folder(folder), plan.engine);
         let real = |folder: &Path| -> Option<PathBuf> { folder.canonicalize().ok() };

@@ -57,7 +57,8 @@ impl Run {
     /// `keep` takes from each search what the command needs later. The plan is then dropped, so that a run on many
     /// environments holds only a few plans at a time. With `--across`, all the plans are needed together.
     ///
-    /// With `answers`, the user is asked about what is in doubt. The answers are added there, even if the run then fails.
+    /// With `answers`, the user is asked about what is in doubt. The answers are added there, even if the run then
+    /// fails.
     pub fn search<T: Send>(
         &self,
         answers: Option<&mut Vec<Answers>>,

@@ -23,8 +23,8 @@ const ENVIRONMENT_SETTINGS: [&str; 10] =
 pub struct Settings {
     pub hints: Hints,
     pub policy: Policy,
-    /// Whether the last file that was read has `allow = [...]`. TOML then rejects an `[[allow]]` table, so the guard must
-    /// suggest a list item instead.
+    /// Whether the last file that was read has `allow = [...]`. TOML then rejects an `[[allow]]` table, so the guard
+    /// must suggest a list item instead.
     pub has_allow_list: bool,
     /// Each environment comes with the hints that are for it alone. Its directory is relative to the file.
     pub environments: Vec<(Environment, Hints)>,

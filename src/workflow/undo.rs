@@ -115,8 +115,8 @@ impl<'r> Undo<'r> {
                 .advise("Run undo where you ran `tfrekey apply`, in the same workspace.")
         })?;
         let mut backups = store.backups(&state);
-        // If the command has `-chdir`, records from before the `.tfrekey/.terraform/` layout may lie in the folder where
-        // it was started, and not in the one that it changes to.
+        // If the command has `-chdir`, records from before the `.tfrekey/.terraform/` layout may lie in the folder
+        // where it was started, and not in the one that it changes to.
         if let Some(workspace) = workspace.filter(|workspace| workspace.start != workspace.folder) {
             let file = workspace.start.join("terraform.tfstate");
             let at_start = Store::File(file.clone()).backups(&state);

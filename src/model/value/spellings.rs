@@ -41,8 +41,8 @@ impl Finder {
             }
         };
         for secret in secrets {
-            // Unescaping the text turns a secret `a%41` into `aA`, so each unescaped form of a secret is looked for too.
-            // So is its decoded form, if the secret is base64 or hex.
+            // Unescaping the text turns a secret `a%41` into `aA`, so each unescaped form of a secret is looked for
+            // too. So is its decoded form, if the secret is base64 or hex.
             layers(secret).iter().for_each(|layer| add(layer));
             let decoded =
                 ENCODINGS.iter().filter_map(|encoding| encoding.decode(secret.trim_end_matches('=').as_bytes()).ok());

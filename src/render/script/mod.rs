@@ -1,8 +1,8 @@
 //! A script of `terraform state` commands, for one state or for several.
 //!
-//! The script first saves and checks every state, then runs its numbered steps, and stops at the first failure. An object
-//! goes to another state by a `state mv` between pulled copies, then a push of the destination, and last a `state rm` in
-//! the source. So it is always in at least one state.
+//! The script first saves and checks every state, then runs its numbered steps, and stops at the first failure. An
+//! object goes to another state by a `state mv` between pulled copies, then a push of the destination, and last a
+//! `state rm` in the source. So it is always in at least one state.
 //!
 //! Keys appear only in quoted arguments, never in comments, because an interactive zsh runs a comment that is pasted.
 
@@ -120,7 +120,8 @@ pub fn disabled(script: &str, shell: Shell) -> String {
     script.replacen(first, &format!("{first}\n{stop}; exit 1"), 1)
 }
 
-/// In the script, an environment is known by its position: its backup is `$work/0.tfstate`, and `in_0` runs its Terraform.
+/// In the script, an environment is known by its position: its backup is `$work/0.tfstate`, and `in_0` runs its
+/// Terraform.
 struct Writer<'a> {
     shell: Shell,
     syntax: Syntax,
@@ -237,7 +238,8 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Pulls a state into `file`, unless it is encrypted. If it is not the planned state, the function `stop` is called.
+    /// Pulls a state into `file`, unless it is encrypted. If it is not the planned state, the function `stop` is
+    /// called.
     fn check(&mut self, position: usize, file: &str, stop: &str, refusal: &str) {
         let (syntax, state, command) = (self.syntax, &self.states[position], self.state_command(position));
         let (pull, file) = (format!("{command} pull"), (!state.is_encrypted).then(|| syntax::work_file(file)));

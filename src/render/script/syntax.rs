@@ -7,8 +7,8 @@ use crate::base::shell::{ICACLS_PRIVATE, Shell};
 #[derive(Clone, Copy)]
 pub struct Syntax(pub Shell);
 
-/// A file in the script's private folder, as one quoted word. The path is absolute, because Terragrunt runs Terraform in
-/// its cache.
+/// A file in the script's private folder, as one quoted word. The path is absolute, because Terragrunt runs Terraform
+/// in its cache.
 pub fn work_file(name: &str) -> String {
     format!("\"$work/{name}\"")
 }

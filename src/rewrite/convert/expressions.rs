@@ -134,8 +134,8 @@ impl<'r> Rewriter<'r> {
                     return None;
                 }
                 let index = self.code(lookup.index);
-                // In `length(R) > 0 ? R[0] : null`, the test shows only that some member exists. The list's first member
-                // may still be new, so the index must go on counting the existing ones.
+                // In `length(R) > 0 ? R[0] : null`, the test shows only that some member exists. The list's first
+                // member may still be new, so the index must go on counting the existing ones.
                 if self.measured.contains(&members.block.name) {
                     format!("{}[{index}]", self.instances(members))
                 } else {

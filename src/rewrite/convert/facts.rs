@@ -131,7 +131,8 @@ impl Group<'_> {
         Ok(Facts { keys, is_on, is_switch_sensitive, items, is_set: holds("is_set") })
     }
 
-    /// Whether a block takes the counted collection's entry at `count.index`, as in `lookup(var.addresses, count.index)`.
+    /// Whether a block takes the counted collection's entry at `count.index`, as in
+    /// `lookup(var.addresses, count.index)`.
     fn indexes_its_map(&self) -> bool {
         self.blocks.iter().flat_map(|block| block.block.nodes()).any(|node| {
             let looked_up =

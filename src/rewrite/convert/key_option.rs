@@ -102,7 +102,8 @@ pub(super) fn advice(blocks: &[Counted<'_>]) -> String {
     format!("Say what names an instance, {example}. If they are interchangeable, count is right for them.")
 }
 
-/// What is taken from the item of `list` at `count.index`: `name` for `list[count.index].name`, and nothing for the item.
+/// What is taken from the item of `list` at `count.index`: `name` for `list[count.index].name`, and nothing for the
+/// item.
 fn field_at_index(lookup: &Lookup<'_>, list: &Node) -> Option<String> {
     let is_item = lookup.is_by_count_index() && lookup.from.list.spelling() == list.spelling();
     let names: Option<Vec<_>> = lookup.steps().map(Step::field).collect();
@@ -132,7 +133,8 @@ impl Group<'_> {
             }
     }
 
-    /// Refuses to choose a key that the blocks are written to do without, as in `coalesce(L[count.index].name, "none")`.
+    /// Refuses to choose a key that the blocks are written to do without, as in
+    /// `coalesce(L[count.index].name, "none")`.
     pub(super) fn check_key_is_required(&self, items: Items) -> Result<(), Refusal> {
         let Some(list) = self.list().filter(|_| !self.has_key && items != Items::Entries) else { return Ok(()) };
         let reads = |node: &Node, field: &str| {

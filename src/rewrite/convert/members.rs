@@ -131,7 +131,8 @@ impl<'g> Members<'g> {
         switches(self.block).iter().all(|switch| of_other.contains(switch))
     }
 
-    /// Whether the list is null unless a value is given, or is part of a value that may lack it, as `var.pool.names` is.
+    /// Whether the list is null unless a value is given, or is part of a value that may lack it, as `var.pool.names`
+    /// is.
     fn may_be_missing(&self) -> bool {
         let Some(list) = self.group.list() else { return false };
         list.steps().len() > 1
@@ -151,7 +152,8 @@ impl<'g> Members<'g> {
         !self.holds_keys && (is_declared || self.facts.iter().any(|facts| facts.is_set))
     }
 
-    /// The value of `for_each`. A list becomes a map, where a repeated item is an error. `toset()` would drop it in silence.
+    /// The value of `for_each`. A list becomes a map, where a repeated item is an error. `toset()` would drop it in
+    /// silence.
     ///
     /// If only the count referred to another block, this does too, so that Terraform still creates that block first.
     pub fn for_each(&self) -> String {
@@ -204,7 +206,8 @@ impl<'g> Members<'g> {
         }
     }
 
-    /// The code that gives the old `count.index`. It compares keys and not whole items, which may have unknown or sensitive fields.
+    /// The code that gives the old `count.index`. It compares keys and not whole items, which may have unknown or
+    /// sensitive fields.
     pub fn position(&self) -> String {
         let key = if self.has_string_keys() { "each.key".into() } else { self.key_of("each.value") };
         format!("index({}, {key})", self.keys())

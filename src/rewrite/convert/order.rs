@@ -25,7 +25,8 @@ struct Reading<'g> {
     /// The block's position in the group.
     block: usize,
     list: Node,
-    /// `None` where other code pairs the list with the block's instances by position, as `zipmap(list, BLOCK[*].id)` does.
+    /// `None` where other code pairs the list with the block's instances by position, as `zipmap(list, BLOCK[*].id)`
+    /// does.
     index: Option<&'g Node>,
     /// `element` or `lookup`, unless it is written with brackets.
     function: Option<&'static str>,
@@ -37,8 +38,8 @@ pub struct Orders<'g> {
     readings: Vec<Reading<'g>>,
     /// The blocks that somewhere take the items in the order of the counted list.
     in_list_order: BTreeSet<usize>,
-    /// The readings that take the items in another order. Each says whether it holds just the list's items, as `sort(list)`
-    /// does, and not values that are made from them.
+    /// The readings that take the items in another order. Each says whether it holds just the list's items, as
+    /// `sort(list)` does, and not values that are made from them.
     reordered: BTreeMap<usize, bool>,
     /// Whether one of those readings would drop a repeated item, as `toset()` does.
     may_drop_repeats: bool,
@@ -260,7 +261,8 @@ fn readings_in<'g>(position: usize, block: &Counted<'g>) -> Vec<Reading<'g>> {
 
 /// The lists whose items other code pairs with a block's instances by position.
 ///
-/// That is `list` in `zipmap(list, BLOCK[*].id)`, in `[for i, name in list : BLOCK[i]]` and in `BLOCK[index(list, name)]`.
+/// That is `list` in `zipmap(list, BLOCK[*].id)`, in `[for i, name in list : BLOCK[i]]` and in
+/// `BLOCK[index(list, name)]`.
 fn lists_beside<'g>(group: &'g Group<'g>, position: usize) -> Vec<Reading<'g>> {
     let name = &group.blocks[position].name;
     let is_block = |node: &Node| block_named(node).is_some_and(|named| named == *name);

@@ -41,8 +41,8 @@ impl Module {
         Some(format!("module \"{call}\" {{\n{argument}\n}}\n"))
     }
 
-    /// The collection without what can make it empty: `M` for `on ? M : {}`, or a loop without its filter. `None` if it has
-    /// neither.
+    /// The collection without what can make it empty: `M` for `on ? M : {}`, or a loop without its filter. `None` if it
+    /// has neither.
     fn without_switches(&self, collection: &Node) -> Option<String> {
         let node = self.local(collection.bare()).unwrap_or(collection).bare();
         if let Some(list) = node.argument_of("toset") {

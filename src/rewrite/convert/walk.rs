@@ -99,8 +99,8 @@ impl Walk<'_, '_> {
         Ok(())
     }
 
-    /// The new `to` of an `import` block whose `for_each` is the counted list. Terraform takes nothing but `each` in the
-    /// key of an import, and here that is enough.
+    /// The new `to` of an `import` block whose `for_each` is the counted list. Terraform takes nothing but `each` in
+    /// the key of an import, and here that is enough.
     fn import_over_same_list(&self, target: &Node) -> Option<String> {
         let list = self.top.argument("for_each")?.value.spelling();
         target.lookups().iter().find_map(|lookup| {

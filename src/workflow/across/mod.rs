@@ -1,7 +1,8 @@
 //! `--across`: finds the objects that belong in another of the selected states. Such a move is called a *transfer*.
 //!
-//! This needs no second matcher. What the other states would destroy is added to a destination's plan and state, inside a
-//! module that the code does not have. The ordinary search then moves those objects out of that module, and verifies it.
+//! This needs no second matcher. What the other states would destroy is added to a destination's plan and state, inside
+//! a module that the code does not have. The ordinary search then moves those objects out of that module, and verifies
+//! it.
 
 mod arrived;
 mod checks;

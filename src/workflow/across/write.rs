@@ -57,7 +57,8 @@ impl<'r> OpenState<'r> {
         Ok(())
     }
 
-    /// Stores `new`, which was made from the stored state, and reads it back. Returns the backup, if the state had objects.
+    /// Stores `new`, which was made from the stored state, and reads it back. Returns the backup, if the state had
+    /// objects.
     pub(super) fn write(&mut self, new: &State, operation: Operation<'_>) -> Result<Option<PathBuf>> {
         labelled(self.options.label(), &self.ui.clone(), |ui| {
             let (store, base) = match self.stored.take() {
@@ -110,8 +111,8 @@ pub(super) fn with_copies(
 
 /// Saves a journal for each source, then writes the destinations, and then the sources.
 ///
-/// `before` has the earlier versions of the states in which this run has already moved objects. The journals record them,
-/// so that `undo --across` can reverse those moves too.
+/// `before` has the earlier versions of the states in which this run has already moved objects. The journals record
+/// them, so that `undo --across` can reverse those moves too.
 pub fn transfer(
     states: &mut [OpenState<'_>],
     transfers: &[Transfer],

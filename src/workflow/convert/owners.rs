@@ -22,7 +22,8 @@ struct Neighbours<'n> {
     ids: Finder,
     /// The keys that say nothing in the object at hand, since every instance of its resource holds them.
     ignored: BTreeSet<usize>,
-    /// For each instance's index, the indexes of the keys beside its id. Each comes with the object or output that has both.
+    /// For each instance's index, the indexes of the keys beside its id. Each comes with the object or output that has
+    /// both.
     found: BTreeMap<usize, BTreeMap<usize, String>>,
 }
 
@@ -144,8 +145,8 @@ impl Neighbours<'_> {
         }
     }
 
-    /// Records the keys that stand beside exactly one id. It returns the mentions that the surrounding value can still use.
-    /// The ids of several instances side by side say nothing.
+    /// Records the keys that stand beside exactly one id. It returns the mentions that the surrounding value can still
+    /// use. The ids of several instances side by side say nothing.
     fn record(&mut self, mut mentions: Mentions, holder: &dyn Fn() -> String) -> Mentions {
         if !mentions.keys.is_empty()
             && let [index] = Vec::from_iter(std::mem::take(&mut mentions.ids))[..]

@@ -32,7 +32,8 @@ pub struct Pool<'p> {
 pub struct Instance<'p> {
     pub address: Target,
     pub objects: &'p [Change],
-    /// The indexes of the keys that its stored values hold. A key that every instance holds in the same attribute is left out.
+    /// The indexes of the keys that its stored values hold. A key that every instance holds in the same attribute is
+    /// left out.
     pub named: BTreeSet<usize>,
 }
 
@@ -60,8 +61,8 @@ impl<'p> Pool<'p> {
 
     /// The values that have a key in them by chance, as the password `x!db$7` has `db`.
     ///
-    /// Only a value that the provider has made counts. If an argument of the object has a key too, the provider may have
-    /// copied it, as into an ARN, so that is no chance.
+    /// Only a value that the provider has made counts. If an argument of the object has a key too, the provider may
+    /// have copied it, as into an ARN, so that is no chance.
     fn random_values_with_keys<'c>(&self, plan: &'c Plan) -> Vec<&'c str> {
         let blocks = self.group.blocks.iter().map(|block| block.address(&self.module, Key::None));
         let has_key = |value: &Value| !self.key_finder.find_in(value).is_empty();

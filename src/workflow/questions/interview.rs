@@ -65,8 +65,8 @@ impl Interview<'_> {
         self.place_each(&[address], |_| candidates.clone())
     }
 
-    /// For a `count` that has shrunk. The remaining members keep their order, so it is enough to know which were removed.
-    /// `last` is the object that Terraform would destroy.
+    /// For a `count` that has shrunk. The remaining members keep their order, so it is enough to know which were
+    /// removed. `last` is the object that Terraform would destroy.
     fn ask_which_were_removed(&mut self, heading: &str, last: &Address) -> Result<()> {
         let objects = self.objects;
         let list_at = |level: usize| {
@@ -146,7 +146,8 @@ impl Interview<'_> {
         self.ui.introduce(&page.finish());
     }
 
-    /// Asks where each object belongs. `candidates` gives the addresses to offer, from the object's position in `objects`.
+    /// Asks where each object belongs. `candidates` gives the addresses to offer, from the object's position in
+    /// `objects`.
     fn place_each<'c>(&mut self, objects: &[&Address], candidates: impl Fn(usize) -> Vec<&'c Address>) -> Result<()> {
         let known = self.objects.of_existing(objects);
         for (position, object) in objects.iter().enumerate() {

@@ -63,7 +63,8 @@ fn ask_round(
     let before = outcomes(&find(&search.hints)?);
     let mut now = before.clone();
     for topic in topics(report) {
-        // If an earlier answer has changed an object's outcome, the next plan may settle it. So it is not asked about yet.
+        // If an earlier answer has changed an object's outcome, the next plan may settle it. So it is not asked about
+        // yet.
         let is_open = |object: &Address| !asked.contains(object) && now.get(object) == before.get(object);
         let Some(topic) = topic.narrowed(is_open) else { continue };
         if !std::mem::replace(&mut has_begun, true) {

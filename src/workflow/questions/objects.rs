@@ -40,8 +40,8 @@ impl<'a> Objects<'a> {
         self.distinguishing(objects, |object| self.existing.get(object).copied())
     }
 
-    /// For each new address, the planned values that tell it from the others. An address that has an object already gets
-    /// none, because the plan may show that object's old values there.
+    /// For each new address, the planned values that tell it from the others. An address that has an object already
+    /// gets none, because the plan may show that object's old values there.
     pub fn of_declared(&self, addresses: &[&Address]) -> Vec<Vec<String>> {
         let created = |address: &Address| self.plan.change_at(address).filter(|change| change.action == Action::Create);
         self.distinguishing(addresses, |address| created(address).map(|change| &change.after))

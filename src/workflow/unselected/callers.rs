@@ -177,8 +177,8 @@ fn is_terragrunt_file(file: &Path) -> bool {
 
 /// The folders among `readers` that a `source` in the file may lead to.
 ///
-/// Only the end of `"${get_repo_root()}/modules//pool"` is known, so it may be any folder that ends with `modules/pool`.
-/// A source with a tag is not reached by a change, since it stays at that version.
+/// Only the end of `"${get_repo_root()}/modules//pool"` is known, so it may be any folder that ends with
+/// `modules/pool`. A source with a tag is not reached by a change, since it stays at that version.
 fn sources_named_in<'r>(file: &Path, readers: &BTreeMap<&'r Path, &Directory>) -> Vec<&'r Path> {
     static SOURCE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?m)^[^#\n]*?\bsource"?\s*[=:]\s*(?:"((?:\$\{[^}]*\}|[^"\n])*)"|\w)"#)

@@ -122,7 +122,8 @@ pub fn variable_files(root: &Root<'_>, surroundings: &Surroundings) -> Vec<PathB
             || (!declared.is_empty() && file.starts_with(&root.folder));
         fits && !is_claimed()
     };
-    // `-var-file` takes any name. If it is given `vars/dev.json`, then `vars/prod.json` is probably a variable file too.
+    // `-var-file` takes any name. If it is given `vars/dev.json`, then `vars/prod.json` is probably a variable file
+    // too.
     let given: Vec<_> = root.workspaces().flat_map(|workspace| root.given_files(workspace)).collect();
     let is_like = |file: &Path, given: &PathBuf| {
         let is_beside = file.parent() == given.parent() && file.extension() == given.extension();
