@@ -1,5 +1,6 @@
 //! The matcher's rules, each on the smallest plan that needs it. They are listed in `tests/rules/`.
 
+use std::collections::BTreeMap;
 use std::fs;
 
 use serde_json::Value;
@@ -8,10 +9,12 @@ use tfrekey::{Plan, State, find_moves};
 use crate::sandbox::{STATE, Sandbox, items, repository};
 use crate::sketch::{Sketch, quoted};
 
+#[derive(Default)]
 struct Rule {
     name: String,
     sketch: Sketch,
     hints: Vec<String>,
+    files: BTreeMap<String, String>,
     expected: Vec<String>,
 }
 
@@ -24,10 +27,14 @@ impl Rule {
 
     fn parse(text: &str) -> Self {
         let (name, lines) = text.split_once('\n').unwrap();
-        let mut rule = Self { name: name.into(), sketch: Sketch::default(), hints: Vec::new(), expected: Vec::new() };
+        let mut rule = Self { name: name.into(), ..Self::default() };
         for (kind, line) in lines.lines().map(|line| line.split_once(' ').unwrap()) {
             match kind {
                 "hint" => rule.hints.extend(line.split_whitespace().map(quoted)),
+                "file" => {
+                    let (file, text) = line.split_once(' ').unwrap();
+                    *rule.files.entry(file.into()).or_default() += &format!("{text}\n");
+                }
                 "then" => rule.expected.push(line.into()),
                 _ => assert!(rule.sketch.add(kind, line), "{name}: {kind}"),
             }
@@ -39,12 +46,13 @@ impl Rule {
         let sandbox = Sandbox::new();
         sandbox.write("plan.json", self.sketch.plan().to_string());
         sandbox.write(STATE, self.sketch.state().to_string());
+        self.files.iter().for_each(|(file, text)| sandbox.write(file, text));
         sandbox
     }
 
     fn report_with(&self, more: &[&str]) -> Value {
         let arguments: Vec<&str> = self.hints.iter().map(String::as_str).chain(more.iter().copied()).collect();
-        if !arguments.is_empty() {
+        if !arguments.is_empty() || !self.files.is_empty() {
             return self.sandbox().on_files("plan", &[&["--format", "json"], &*arguments].concat()).json();
         }
         let plan = Plan::from_json(self.sketch.plan().to_string()).unwrap();
