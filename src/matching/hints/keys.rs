@@ -31,73 +31,79 @@ impl ResolvedHints {
         }
         // A stored hint never shifts a list that stays on `count`, because it would do so again in every later run.
         let new_indexes = if hint.is_stored { Default::default() } else { lists.new_indexes(target, keys) };
-        let (paired, missing) = match target {
+        let missing_keys = match target {
             Target::Resource(resource) => {
                 let (priors, by_key) = (lists.prior_instances(resource), lists.new_instances(resource));
-                let at = |key: &Text| instances.find_planned(&resource.with_key(Key::Index(*new_indexes.get(key)?)));
-                let new = |key: &Text| at(key).or_else(|| by_key.get(key).copied());
-                each_index(&priors, new, &hint.value, |prior, new| match new {
-                    Some(planned) => self.pairs.push((prior, planned, "--keys")),
-                    None => drop(self.removed.insert(prior)),
-                })
+                let by_index =
+                    |key: &Text| instances.find_planned(&resource.with_key(Key::Index(*new_indexes.get(key)?)));
+                let find_new = |key: &Text| by_index(key).or_else(|| by_key.get(key).copied());
+                let list = KeyedList::new(&priors, find_new, &hint.value)?;
+                self.pairs.extend(list.paired.into_iter().map(|(prior, planned)| (prior, planned, "--keys")));
+                self.removed.extend(list.removed);
+                list.missing_keys
             }
             Target::Module(call) => {
                 let (priors, by_key) = (lists.prior_modules(call), lists.new_modules(call));
                 let counted = lists.counted_modules(call);
-                let new =
-                    |key: &Text| new_indexes.get(key).and_then(|index| counted.get(index)).or(by_key.get(key)).copied();
-                each_index(&priors, new, &hint.value, |prior, new| match new {
-                    Some(new) => self.modules.push((prior.into(), new.into())),
-                    None => self.removed.extend(instances.priors_in(&Target::Module(prior.into()))),
-                })
+                let by_index = |key: &Text| counted.get(new_indexes.get(key)?);
+                let find_new = |key: &Text| by_index(key).or(by_key.get(key)).copied();
+                let list = KeyedList::new(&priors, find_new, &hint.value)?;
+                self.modules.extend(list.paired.into_iter().map(|(old, new)| (old.into(), new.into())));
+                for module in list.removed {
+                    self.removed.extend(instances.priors_in(&Target::Module(module.into())));
+                }
+                list.missing_keys
             }
-        }?;
-        if paired > 0 {
-            let note = |key: &Text| {
-                format!(
-                    "--keys: {target} has no new key {}, so that object is not moved. Write `{REMOVED_KEY}` if it has left",
-                    quoted(key)
-                )
-            };
-            self.warnings.extend(missing.iter().map(note));
-            return Ok(());
-        }
-        Err(Error::new(
-            format!("the new code has none of these keys for {target}"),
-            "List the new keys in the order of the old list. On count, list its items, or their new indexes.",
-        ))
+        };
+        self.warnings.extend(missing_keys.iter().map(|key| {
+            let problem = format!("{target} has no new key {}, so that object is not moved", quoted(key));
+            format!("--keys: {problem}. Write `{REMOVED_KEY}` if it has left")
+        }));
+        Ok(())
     }
 }
 
-/// Calls `add` with each item of the old list and its new instance, or with `None` if the hint says that it was
-/// removed. Returns how many were paired, and the keys that the new code lacks.
-fn each_index<Old: Copy, New>(
-    priors: &[(u64, Old)],
-    find_new: impl Fn(&Text) -> Option<New>,
-    Keys { target, keys }: &Keys,
-    mut add: impl FnMut(Old, Option<New>),
-) -> Result<(usize, Vec<Text>)> {
-    let length = priors.iter().map(|(index, _)| index.saturating_add(1)).max().ok_or_else(|| {
-        Error::new(
-            format!("it is not clear which objects with an index {target} replaces"),
-            "Name the old resource or module, or use --pair.",
-        )
-    })?;
-    if (keys.len() as u64) < length {
-        let problem =
-            format!("{target} had {}, but {} given", counted(length as usize, "instance"), counted(keys.len(), "key"));
-        return Err(Error::new(
-            problem,
-            format!("Give the whole old list in order, with `{REMOVED_KEY}` for a member that has left."),
-        ));
+/// What one `--keys` says about each object or module instance of an old list.
+struct KeyedList<Old, New> {
+    paired: Vec<(Old, New)>,
+    /// These have `-` in place of a key.
+    removed: Vec<Old>,
+    /// The keys that the new code lacks. Such a key may be a typing error, so it does not count as removed.
+    missing_keys: Vec<Text>,
+}
+
+impl<Old: Copy, New> KeyedList<Old, New> {
+    /// Fails if the hint does not fit the list. None of the hint is used then, not even a `-`.
+    fn new(priors: &[(u64, Old)], find_new: impl Fn(&Text) -> Option<New>, hint: &Keys) -> Result<Self> {
+        let Keys { target, keys } = hint;
+        let length = priors.iter().map(|(index, _)| index.saturating_add(1)).max().ok_or_else(|| {
+            Error::new(
+                format!("it is not clear which objects with an index {target} replaces"),
+                "Name the old resource or module, or use --pair.",
+            )
+        })?;
+        if (keys.len() as u64) < length {
+            let (had, given) = (counted(length as usize, "instance"), counted(keys.len(), "key"));
+            return Err(Error::new(
+                format!("{target} had {had}, but {given} given"),
+                format!("Give the whole old list in order, with `{REMOVED_KEY}` for a member that has left."),
+            ));
+        }
+        let mut list = Self { paired: Vec::new(), removed: Vec::new(), missing_keys: Vec::new() };
+        for &(index, old) in priors {
+            let key = &keys[index as usize];
+            match find_new(key) {
+                Some(new) => list.paired.push((old, new)),
+                None if &**key == REMOVED_KEY => list.removed.push(old),
+                None => list.missing_keys.push(key.clone()),
+            }
+        }
+        if list.paired.is_empty() {
+            return Err(Error::new(
+                format!("the new code has none of these keys for {target}"),
+                "List the new keys in the order of the old list. On count, list its items, or their new indexes.",
+            ));
+        }
+        Ok(list)
     }
-    let (mut paired, mut missing) = (0, Vec::new());
-    for &(index, prior) in priors {
-        let key = &keys[index as usize];
-        let new = find_new(key);
-        paired += usize::from(new.is_some());
-        // A key that the new code lacks may be a typing error. So only `-` says that a member was removed.
-        if new.is_some() || &**key == REMOVED_KEY { add(prior, new) } else { missing.push(key.clone()) }
-    }
-    Ok((paired, missing))
 }
