@@ -7,6 +7,7 @@ use std::hash::BuildHasher;
 use std::sync::OnceLock;
 
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::lookup::exact_matches;
@@ -29,7 +30,7 @@ pub enum Breadth {
 const BREADTHS: [Breadth; 3] = [Breadth::Block, Breadth::Name, Breadth::Type];
 
 /// Objects and instances that may be paired with each other. Those that already have a pair are included, because a
-/// value is not unique if one of them has it too.
+/// value is not unique if one of them has it too. Both lists are sorted.
 pub struct Group<'a> {
     pub priors: Vec<PriorId>,
     pub planned: Vec<PlannedId>,
@@ -73,9 +74,10 @@ pub fn groups<'a>(assignment: &Assignment<'a>, mapping: &ModuleMapping<'a>) -> V
     let has_unpaired = |priors: &[PriorId]| priors.iter().any(|&prior| assignment.is_unpaired(prior));
     let has_free = |planned: &[PlannedId]| planned.iter().any(|&planned| assignment.is_free(planned));
     let unfinished = instances.blocks.iter().filter(|block| has_unpaired(&block.priors) || has_free(&block.planned));
+    // Blocks interleave where a module has several instances, so the lists have to be sorted.
     let all = Candidates {
-        priors: unfinished.clone().flat_map(|block| block.priors.iter().copied()).collect(),
-        planned: unfinished.clone().flat_map(|block| block.planned.iter().copied()).collect(),
+        priors: unfinished.clone().flat_map(|block| block.priors.iter().copied()).sorted_unstable().collect(),
+        planned: unfinished.clone().flat_map(|block| block.planned.iter().copied()).sorted_unstable().collect(),
     };
     let deepest = unfinished.map(|block| block.address.module.len()).max().unwrap_or(0);
     let levels: Vec<_> = (0..=deepest).rev().map(|depth| Level::new(instances, mapping, depth, &all)).collect();
