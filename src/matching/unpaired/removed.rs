@@ -26,7 +26,7 @@ pub fn find(assignment: &Assignment<'_>, hinted: &FxHashSet<PriorId>) -> FxHashS
             || with_unrelated_keys.contains(prior)
             || newcomers.has_lost_its_name(*prior)
             || newcomers.is_dropped_from_outputs(*prior)
-            || has_lost_its_block_and_names(assignment, *prior)
+            || newcomers.has_lost_its_block_and_names(*prior)
     };
     let mut removed: FxHashSet<PriorId> = assignment.unpaired().filter(is_removed).collect();
 
@@ -57,17 +57,6 @@ fn add_dependents(assignment: &Assignment<'_>, removed: &mut FxHashSet<PriorId>)
             }
         }
     }
-}
-
-/// Whether the object was the only one of a block that is gone, and no instance of its type has any of its names.
-fn has_lost_its_block_and_names(assignment: &Assignment<'_>, prior: PriorId) -> bool {
-    let values = assignment.identities.of_prior(prior).iter();
-    let mut names = values
-        .filter(|value| value.attribute.is_alone && value.attribute.is_on_both_sides && value.may_be_name())
-        .peekable();
-    assignment.instances.old_block(prior).planned.is_empty()
-        && names.peek().is_some()
-        && names.all(|name| !name.is_kept && !name.follows_index())
 }
 
 struct Newcomers<'n, 'a> {
@@ -156,18 +145,34 @@ impl<'n, 'a> Newcomers<'n, 'a> {
         self.resembling.contains(&self.assignment.members.of[prior])
     }
 
+    /// The paths of those of the object's values that are unknown until apply in at least one of its newcomers.
+    fn paths_unknown_in_newcomers(&self, prior: PriorId) -> FxHashSet<Path> {
+        let (instances, mut paths) = (self.assignment.instances, FxHashSet::default());
+        let Some(unknown) = self.unknown.get(&scope_of(instances, prior)) else { return paths };
+        instances[prior].value().each_leaf(Mask::NONE, |trail, _| {
+            if trail.upwards().any(|(_, path)| unknown.contains(&path)) {
+                paths.insert(trail.path);
+            }
+        });
+        paths
+    }
+
+    /// Whether the object was the only one of a block that is gone, and no instance of its type has any of its names.
+    /// A name that is unknown in a newcomer may still turn up there, so at least one must be known to be gone.
+    fn has_lost_its_block_and_names(&self, prior: PriorId) -> bool {
+        let values = self.assignment.identities.of_prior(prior).iter();
+        let mut names =
+            values.filter(|value| value.attribute.is_alone && value.attribute.is_on_both_sides && value.may_be_name());
+        let unknown_in_newcomers = LazyCell::new(|| self.paths_unknown_in_newcomers(prior));
+        self.assignment.instances.old_block(prior).planned.is_empty()
+            && names.clone().all(|name| !name.is_kept && !name.follows_index())
+            && names.any(|name| !unknown_in_newcomers.contains(&name.path))
+    }
+
     /// Whether one of the object's names is known to be nowhere in the new code.
     fn has_lost_its_name(&self, prior: PriorId) -> bool {
         let (assignment, object) = (self.assignment, &self.assignment.instances[prior]);
-        let unknown_in_newcomers = LazyCell::new(|| {
-            let (unknown, mut paths) = (self.unknown.get(&scope_of(assignment.instances, prior)), FxHashSet::default());
-            object.value().each_leaf(Mask::NONE, |trail, _| {
-                let is_unknown =
-                    unknown.is_some_and(|unknown| trail.upwards().any(|(_, path)| unknown.contains(&path)));
-                paths.extend(is_unknown.then_some(trail.path));
-            });
-            paths
-        });
+        let unknown_in_newcomers = LazyCell::new(|| self.paths_unknown_in_newcomers(prior));
         assignment.identities.lost_names(prior).any(|name| {
             let is_made_from_key = key_contains(&object.origin, name.leaf);
             if unknown_in_newcomers.contains(&name.path) {
