@@ -9,7 +9,7 @@ use super::outputs::OutputNames;
 use super::{ByPlanned, ByPrior, Doubt, Evidence, Identities, Instances, Members, PlannedId, PriorId, References};
 use crate::base::text::Text;
 use crate::model::value::Mask;
-use crate::model::value::compare::agrees;
+use crate::model::value::compare::each_difference;
 
 /// An object, and the instance where it belongs.
 #[derive(Clone)]
@@ -91,8 +91,14 @@ impl<'a> Assignment<'a> {
         for pair in self.by_prior.iter_mut().flatten() {
             let (object, instance) = (&self.instances[pair.prior], &self.instances[pair.planned]);
             let Some(ignored) = ignored.get(&object.source.type_name) else { continue };
-            let skipped_anyway = self.instances.skipped(pair.planned).paths().filter(|&path| !ignored.contains(path));
-            pair.is_hinted |= !agrees(object.value(), instance.value(), &skipped_anyway.collect());
+            let differences = |skipped: &Mask| {
+                let mut paths = Vec::new();
+                each_difference(object.value(), instance.value(), skipped, |trail| paths.push(trail.path));
+                paths
+            };
+            let with_hint = self.instances.skipped(pair.planned);
+            let without_hint = with_hint.paths().filter(|&path| !ignored.contains(path)).collect();
+            pair.is_hinted |= differences(&without_hint) != differences(with_hint);
         }
     }
 
