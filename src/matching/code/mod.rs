@@ -103,7 +103,24 @@ fn values_by_path(block: &Block, path: Path) -> Vec<(Path, &Node)> {
             _ => values.push((path, value)),
         }
     }
-    values.extend(block.blocks.iter().flat_map(|nested| values_by_path(nested, child(path, &nested.kind))));
+    for nested in &block.blocks {
+        let path = child(path, nested.attribute());
+        values.extend(if nested.kind == "dynamic" {
+            dynamic_values(nested, path)
+        } else {
+            values_by_path(nested, path)
+        });
+    }
+    values
+}
+
+/// The expressions in a `dynamic` block's `content`. Those that use its iterator, as `disk.value.size` does, are left
+/// out, because we do not follow the iterator to see what it is made from.
+fn dynamic_values(block: &Block, path: Path) -> Vec<(Path, &Node)> {
+    let iterator = block.value("iterator").map_or(block.attribute(), Node::code);
+    let is_iterator = |node: &Node| matches!(node.kind, Kind::Name) && node.code() == iterator;
+    let mut values = block.nested("content").map(|content| values_by_path(content, path)).unwrap_or_default();
+    values.retain(|(_, value)| !value.all().into_iter().any(is_iterator));
     values
 }
 
