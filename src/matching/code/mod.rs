@@ -138,7 +138,8 @@ fn ignored_path(entry: &Node) -> Option<Path> {
 struct IndexUses {
     builds_value: bool,
     looks_up_item: bool,
-    followed: FxHashSet<(usize, String)>,
+    /// The depth of the module, the name, and `is_key`, for each local value or variable that has been followed.
+    followed: FxHashSet<(usize, String, bool)>,
 }
 
 impl IndexUses {
@@ -149,7 +150,9 @@ impl IndexUses {
             ["count", _, ..] => self.builds_value = true,
             [kind, name, ..] if self.followed.len() < MOST_NAMES => {
                 let value = code.value_behind(module, kind, name);
-                if let Some(value) = value.filter(|_| self.followed.insert((module.len(), format!("{kind}.{name}")))) {
+                if let Some(value) =
+                    value.filter(|_| self.followed.insert((module.len(), format!("{kind}.{name}"), is_key)))
+                {
                     self.add(code, &value.module, value.node, is_key);
                 }
             }
