@@ -63,6 +63,10 @@ impl<'a> Assignment<'a> {
         self.forbidden.extend(pairs);
     }
 
+    pub fn is_forbidden(&self, prior: PriorId, planned: PlannedId) -> bool {
+        self.forbidden.contains(&(prior, planned))
+    }
+
     pub fn output_names(&self) -> &OutputNames {
         self.output_names.get_or_init(|| OutputNames::new(self.instances))
     }
@@ -151,7 +155,7 @@ impl<'a> Assignment<'a> {
         self.is_unpaired(prior)
             && self.is_free(planned)
             && self.instances.are_compatible(prior, planned)
-            && !self.forbidden.contains(&(prior, planned))
+            && !self.is_forbidden(prior, planned)
     }
 
     /// Whether the two could still be paired, and no reference speaks against that.

@@ -162,7 +162,7 @@ fn add_given_pairs(assignment: &mut Assignment<'_>, hints: &ResolvedHints) {
         }
     }
     for &(prior, planned) in &hints.crossings {
-        if assignment.is_unpaired(prior) && assignment.is_free(planned) {
+        if assignment.is_unpaired(prior) && assignment.is_free(planned) && !assignment.is_forbidden(prior, planned) {
             let mut pair = assignment.candidate(prior, planned, Evidence::Values);
             pair.identity = assignment.identities.identify_across_types(prior, planned);
             pair.doubts.push(Doubt::Provider);
@@ -200,4 +200,34 @@ fn may_be_misplaced(instance: &Planned<'_>) -> bool {
     });
     // A key such as `subnet-2` may be made from a position, and then shifts like an index.
     takes_name_from_key || instance.address().key_names().any(|key| key.ends_with(|c: char| c.is_ascii_digit()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::matching::{Matching, Trial};
+    use crate::model::hints::Hints;
+    use crate::model::plan::Plan;
+
+    fn change(key: Value, action: &str, side: &str, owner: &str, host: &str) -> Value {
+        json!({"address": format!("t.db[{key}]"), "mode": "managed", "type": "t", "name": "db", "index": key,
+            "provider_name": "p", "change": {"actions": [action], side: {"owner": owner, "host": host}}})
+    }
+
+    #[test]
+    fn a_refuted_change_of_type_or_provider_is_not_made_again() {
+        let changes = [
+            change(json!(0), "delete", "before", "ann", "red"),
+            change(json!(1), "delete", "before", "bob", "blue"),
+            change(json!("ann"), "create", "after", "ann", "red"),
+            change(json!("cy"), "create", "after", "cy", "blue"),
+        ];
+        let plan = json!({"format_version": "1.2", "terraform_version": "1.15.5", "resource_changes": changes});
+        let plan = Plan::from_json(plan.to_string()).unwrap();
+        let bob_to_cy = ("t.db[1]".parse().unwrap(), r#"t.db["cy"]"#.parse().unwrap());
+        let trial = Trial { crossings: vec![bob_to_cy], ..Trial::default() };
+        let matching = Matching::new(&plan, None, &Hints::default(), &trial).unwrap();
+        assert_eq!((matching.moves().count(), matching.refuted.len(), matching.warnings.len()), (1, 1, 0));
+    }
 }
