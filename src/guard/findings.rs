@@ -22,7 +22,7 @@ pub fn find(subject: &Subject<'_>, matching: &Matching<'_>, report: &Report) -> 
         report.ambiguous.iter().flat_map(|group| group.from.iter().map(move |from| (from, group))).collect();
 
     let of_objects = instances.priors.iter_enumerated().filter_map(|(id, prior)| {
-        let (source, action) = (&prior.source, prior.change.action);
+        let (source, action) = (&prior.address_in_state, prior.change.action);
         if let Some((pair, found)) = matching.pairs[id].as_ref().zip(moves.get(source)) {
             Some(finder.moved(pair, found))
         } else if let Some(doubt) = doubts.get(source) {
@@ -64,7 +64,7 @@ fn removals_by_block(
             .priors
             .iter()
             .filter(|prior| removed.contains(prior))
-            .map(|&prior| report.labelled(&matching.instances.priors[prior].source))
+            .map(|&prior| report.labelled(&matching.instances.priors[prior].address_in_state))
             .peekable();
         removal.peek().is_some().then(|| (id, format!(". What was removed from the list is {}", listed(removal, 3))))
     };
@@ -109,11 +109,11 @@ struct Finder<'f> {
 impl Finder<'_> {
     fn unmoved(&self, id: PriorId, kind: FindingKind, message: String) -> Finding {
         let prior = &self.matching.instances.priors[id];
-        Finding::new(self.subject, kind, vec![prior.source.clone(), prior.address().clone()], message)
+        Finding::new(self.subject, kind, vec![prior.address_in_state.clone(), prior.address().clone()], message)
     }
 
     fn member(&self, id: PriorId) -> String {
-        self.matching.instances.priors[self.matching.members[id]].source.to_string()
+        self.matching.instances.priors[self.matching.members[id]].address_in_state.to_string()
     }
 
     fn doubted(&self, id: PriorId, doubt: &Suspect) -> Finding {
@@ -138,7 +138,7 @@ impl Finder<'_> {
                 let message = format!(
                     "is sent to {to} by a moved block, but {holder} shows that this key belongs to another member"
                 );
-                let block = self.subject.plan.code.block_moving(&prior.source);
+                let block = self.subject.plan.code.block_moving(&prior.address_in_state);
                 self.unmoved(id, kind, message).at(block)
             }
             _ => self.unmoved(id, kind, doubt.reason.clone()),
@@ -157,7 +157,8 @@ impl Finder<'_> {
     fn destroyed(&self, id: PriorId, label: Option<&String>) -> Finding {
         let member = label.map(|label| format!(" ({label})")).unwrap_or_default();
         let message = format!("is destroyed{member}: it is no longer in the configuration");
-        let brief = Brief::of_removal(self.member(id), &self.matching.instances.priors[id].source, label.cloned());
+        let brief =
+            Brief::of_removal(self.member(id), &self.matching.instances.priors[id].address_in_state, label.cloned());
         Finding { brief, ..self.unmoved(id, FindingKind::Destroy, message) }
     }
 
@@ -192,7 +193,7 @@ impl Finder<'_> {
             remark: is_likely.then(|| format!("only likely: {}", found.because)),
             ..Brief::of_move(self.member(pair.prior), &found.from, &found.to, sent_to)
         };
-        let block = misdirected.and_then(|id| code.block_moving(&instances.priors[id].source));
+        let block = misdirected.and_then(|id| code.block_moving(&instances.priors[id].address_in_state));
         let finding = Finding::new(self.subject, kind, vec![found.from.clone(), found.to.clone()], message);
         let finding = Finding { brief, ..finding }.at(block);
         if self.subject.state.is_none() && instances.is_source_uncertain(pair.prior) {
@@ -209,7 +210,7 @@ impl Finder<'_> {
         let prior = &self.matching.instances.priors[id];
         prior.planned_at.is_some()
             && prior.change.previous.is_some()
-            && prior.source.key_names().ne(prior.address().key_names())
+            && prior.address_in_state.key_names().ne(prior.address().key_names())
     }
 
     /// What the plan does to an object that should move.

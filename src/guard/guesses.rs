@@ -24,12 +24,14 @@ fn may_be_unrelated(instances: &Instances<'_>, pair: &Pair) -> bool {
     let has_secret = || {
         let mut found = false;
         old.value().each_leaf(Mask::NONE, |trail, _| {
-            found |= trail.upwards().any(|(_, path)| instances.plan.secrets.has_mark(&old.source.type_name, path));
+            found |=
+                trail.upwards().any(|(_, path)| instances.plan.secrets.has_mark(&old.address_in_state.type_name, path));
         });
         found
     };
     // A move from an index to a key of the same block is a conversion to `for_each`, so the instance is not unrelated.
-    let is_renamed = || old.source.name != new.address().name || old.source.key_names().next().is_some();
+    let is_renamed =
+        || old.address_in_state.name != new.address().name || old.address_in_state.key_names().next().is_some();
     pair.doubts.iter().any(|doubt| match doubt {
         // Nothing identifies such an object, so it may be a token that the provider does not mark as sensitive.
         Doubt::MayBeRename => true,

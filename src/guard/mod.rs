@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::address::{Address, Target};
 use crate::base::error::Result;
 use crate::code::Position;
-use crate::matching::{Matching, Trial};
+use crate::matching::{Matching, VerificationFacts};
 use crate::model::change::{Action, Change};
 use crate::model::confidence::Confidence;
 use crate::model::hints::Hints;
@@ -128,7 +128,7 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<(
     let Subject { name, plan, state, .. } = *subject;
     let code = &plan.code;
     let matched = |hints: &Hints| {
-        let mut matching = Matching::new(plan, state, hints, &Trial::default())?;
+        let mut matching = Matching::new(plan, state, hints, &VerificationFacts::default())?;
         guesses::withdraw(&mut matching);
         Result::Ok(matching)
     };

@@ -20,8 +20,8 @@ pub struct Pair {
     pub identity: Identity,
     /// The objects whose pairs this one was derived from. If one of those is wrong, so is this one.
     pub rests_on: Vec<PriorId>,
-    /// Whether a hint gave this pair, or one that it rests on.
-    pub is_hinted: bool,
+    /// Whether a hint gave this pair, or one that it rests on. Only in the first case is its evidence `Evidence::Hint`.
+    pub rests_on_hint: bool,
     pub doubts: Vec<Doubt>,
 }
 
@@ -73,28 +73,33 @@ impl<'a> Assignment<'a> {
 
     /// Builds a pair that a pass can propose. It does not count until [`Self::add`] takes it.
     pub fn candidate(&self, prior: PriorId, planned: PlannedId, evidence: Evidence) -> Pair {
-        let (identity, is_hinted) = (self.identities.identify(prior, planned), matches!(evidence, Evidence::Hint(_)));
-        Pair { prior, planned, evidence, identity, rests_on: Vec::new(), is_hinted, doubts: Vec::new() }
+        let (identity, rests_on_hint) =
+            (self.identities.identify(prior, planned), matches!(evidence, Evidence::Hint(_)));
+        Pair { prior, planned, evidence, identity, rests_on: Vec::new(), rests_on_hint, doubts: Vec::new() }
     }
 
     pub fn add(&mut self, mut pair: Pair) {
         // An object that merely stays at its address does not show where its list item has gone.
         if let Some(item) = self.members.prior_items[pair.prior].filter(|_| pair.evidence != Evidence::Address)
-            && self.leader(item.across_blocks).is_none_or(|leader| pair.identity.role.outranks(leader.identity.role))
+            && self
+                .leader(item.across_blocks_in_step)
+                .is_none_or(|leader| pair.identity.role.outranks(leader.identity.role))
         {
-            self.leaders.insert(item.across_blocks, pair.prior);
+            self.leaders.insert(item.across_blocks_in_step, pair.prior);
         }
-        pair.is_hinted |= pair.rests_on.iter().any(|&support| self.pair(support).is_some_and(|pair| pair.is_hinted));
+        pair.rests_on_hint |=
+            pair.rests_on.iter().any(|&support| self.pair(support).is_some_and(|pair| pair.rests_on_hint));
         let prior = pair.prior;
         self.by_planned[pair.planned] = Some(prior);
         self.by_prior[prior] = Some(pair);
     }
 
-    /// Marks a pair as hinted if it differs in an attribute that `--ignore` names. `ignored` is by resource type.
-    pub fn credit_ignore_hints(&mut self, ignored: &FxHashMap<Text, Mask>) {
+    /// Marks a pair as resting on a hint if it differs in an attribute that `--ignore` names. `ignored` is by resource
+    /// type.
+    pub fn mark_pairs_that_needed_ignore(&mut self, ignored: &FxHashMap<Text, Mask>) {
         for pair in self.by_prior.iter_mut().flatten() {
             let (object, instance) = (&self.instances[pair.prior], &self.instances[pair.planned]);
-            let Some(ignored) = ignored.get(&object.source.type_name) else { continue };
+            let Some(ignored) = ignored.get(&object.address_in_state.type_name) else { continue };
             let differences = |skipped: &Mask| {
                 let mut paths = Vec::new();
                 each_difference(object.value(), instance.value(), skipped, |trail| paths.push(trail.path));
@@ -102,7 +107,7 @@ impl<'a> Assignment<'a> {
             };
             let with_hint = self.instances.skipped(pair.planned);
             let without_hint = with_hint.paths().filter(|&path| !ignored.contains(path)).collect();
-            pair.is_hinted |= differences(&without_hint) != differences(with_hint);
+            pair.rests_on_hint |= differences(&without_hint) != differences(with_hint);
         }
     }
 
@@ -151,7 +156,7 @@ impl<'a> Assignment<'a> {
     }
 
     /// Whether the two could still be paired.
-    pub fn allows(&self, prior: PriorId, planned: PlannedId) -> bool {
+    pub fn can_pair(&self, prior: PriorId, planned: PlannedId) -> bool {
         self.is_unpaired(prior)
             && self.is_free(planned)
             && self.instances.are_compatible(prior, planned)
@@ -159,7 +164,7 @@ impl<'a> Assignment<'a> {
     }
 
     /// Whether the two could still be paired, and no reference speaks against that.
-    pub fn fits(&self, prior: PriorId, planned: PlannedId) -> bool {
-        self.allows(prior, planned) && !self.check_references(prior, planned).refutes()
+    pub fn can_pair_by_references(&self, prior: PriorId, planned: PlannedId) -> bool {
+        self.can_pair(prior, planned) && !self.check_references(prior, planned).refutes()
     }
 }

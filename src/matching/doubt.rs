@@ -28,7 +28,8 @@ pub enum Evidence {
     /// This output had one of the object's values under a name that now stands for the instance.
     Output(String),
     /// The instance's key is one of the object's values, or a part of one.
-    Key,
+    KeyIsValue,
+
     /// There never was another candidate.
     OnlyCandidate,
     /// The object is at this address already, and nothing suggests another.
@@ -53,9 +54,11 @@ pub enum Doubt {
     Provider,
     /// The object goes from one module instance to another although both remain, so it may only look the same.
     OtherModuleInstance,
-    /// The plan does not show which instance a reference selects, or whose value a key contains.
+    /// The evidence is a guess. Either the plan does not show which instance a reference selects, or the pair was found
+    /// only through a key or an output, such as `["web"]` for the name `web-1f3a`.
     Guess,
-    /// The pair holds only if the object at `address` moves as found or, if that one stays, is not replaced.
+    /// The pair depends on the object at `address`. If `is_moving`, it holds only if the `likely` move of that object,
+    /// or of one that it depends on, is right. Otherwise it holds only if that object is not replaced.
     RestsOn { address: Address, is_moving: bool },
 
     // These doubts are about which object it is. They remain even if a second plan keeps the object.
@@ -76,12 +79,14 @@ pub enum Doubt {
     /// A second plan keeps the object, but would keep any other with the same values too.
     Lookalikes,
     /// In a second plan, this output or resource has another member's value in place of this one's.
+    /// [`Suspicion::Traded`] says the same of an object that gets no move.
     Traded(String),
     /// A hint gives the move, but `object` has the same name as `instance`, and the hint does not pair those two.
     AgainstHint { object: Address, attribute: String, instance: Address },
     /// The old code that was read may not be the code that made the state.
     OldCode(Caveat),
-    /// The values lead to this address, but the old code made the object for this item, which is at another.
+    /// The values suggest the move, but the old code made the object for the list item that is described here, and the
+    /// new code does not have that item at the destination.
     OtherItem(String),
     /// A destroy provisioner uses this reference, `count.index` or `each.key`, and the move changes its value.
     DestroyProvisioner(&'static str),
@@ -137,10 +142,10 @@ pub enum Suspicion {
 }
 
 /// Decides the confidence of a move. No other function does. `is_kept` says whether a second plan keeps the object.
-pub fn confidence(is_hinted: bool, doubts: &[Doubt], is_kept: bool) -> Confidence {
+pub fn confidence(rests_on_hint: bool, doubts: &[Doubt], is_kept: bool) -> Confidence {
     if !doubts.is_empty() {
         Confidence::Likely
-    } else if is_hinted {
+    } else if rests_on_hint {
         Confidence::Told
     } else if is_kept {
         Confidence::Verified

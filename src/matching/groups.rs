@@ -37,7 +37,7 @@ pub struct Group<'a> {
     pub breadth: Breadth,
     /// The module instance of the new code that the group lies in.
     pub module: &'a [Segment],
-    /// How many module calls at the start of each object's address become `module`.
+    /// The length of the old module path that `module` replaces. It is 1 if `module.a[0]` becomes `module.a["ann"]`.
     pub depth: usize,
     /// Why the objects are thought to belong in `module`.
     pub module_evidence: ModuleEvidence,
@@ -52,6 +52,7 @@ impl Group<'_> {
         self.priors.len() == 1 && self.planned.len() == 1
     }
 
+    /// Whether its blocks may have different names, as `t.old` and `t.new` do.
     pub fn is_across_names(&self) -> bool {
         self.breadth == Breadth::Type
     }
@@ -93,13 +94,13 @@ pub fn groups<'a>(assignment: &Assignment<'a>, mapping: &ModuleMapping<'a>) -> V
 /// module that the root calls.
 struct Level<'a> {
     depth: usize,
-    priors: Vec<(PriorId, GroupKeys, Destination<'a>)>,
-    planned: Vec<(PlannedId, GroupKeys)>,
+    priors: Vec<(PriorId, GroupIds, Destination<'a>)>,
+    planned: Vec<(PlannedId, GroupIds)>,
 }
 
-/// Names the group that an address is in, once for each breadth. A key is the number of a module instance, and a digest
-/// of what the group's addresses have in common below it.
-type GroupKeys = [(usize, u64); 3];
+/// Says which group an address is in, once for each breadth. A group is known by the number that `Level::new` gives its
+/// module instance, and a digest of what its addresses have in common below that.
+type GroupIds = [(usize, u64); 3];
 
 impl<'a> Level<'a> {
     fn new(instances: &Instances<'a>, mapping: &ModuleMapping<'a>, depth: usize, all: &Candidates) -> Self {
@@ -109,16 +110,16 @@ impl<'a> Level<'a> {
             let address = instances[prior].address();
             if let Some(destination) = address.module.get(..depth).and_then(|path| mapping.get(path)) {
                 let (module, _) = modules.insert_full(destination.module);
-                level.priors.push((prior, group_keys(address, depth, module), destination));
+                level.priors.push((prior, group_ids(address, depth, module), destination));
             }
         }
         // A module that was wrapped in another lies at a greater depth in the new code.
         let new_depths: FxHashSet<usize> = modules.iter().map(|module| module.len()).collect();
         for &planned in &all.planned {
             let address = instances[planned].address();
-            for &depth in &new_depths {
-                if let Some(module) = address.module.get(..depth).and_then(|path| modules.get_index_of(path)) {
-                    level.planned.push((planned, group_keys(address, depth, module)));
+            for &new_depth in &new_depths {
+                if let Some(module) = address.module.get(..new_depth).and_then(|path| modules.get_index_of(path)) {
+                    level.planned.push((planned, group_ids(address, new_depth, module)));
                 }
             }
         }
@@ -127,22 +128,22 @@ impl<'a> Level<'a> {
 
     fn groups(&self, breadth: Breadth) -> impl Iterator<Item = Group<'a>> {
         let mut groups = IndexMap::<_, Group<'a>, FxBuildHasher>::default();
-        for &(prior, keys, Destination { module, evidence: module_evidence }) in &self.priors {
+        for &(prior, ids, Destination { module, evidence: module_evidence }) in &self.priors {
             let empty = || {
                 let (priors, planned, digest, exact_matches) = Default::default();
                 Group { priors, planned, breadth, module, depth: self.depth, module_evidence, digest, exact_matches }
             };
-            groups.entry(keys[breadth as usize]).or_insert_with(empty).priors.push(prior);
+            groups.entry(ids[breadth as usize]).or_insert_with(empty).priors.push(prior);
         }
-        for (planned, keys) in &self.planned {
-            groups.entry(keys[breadth as usize]).and_modify(|group| group.planned.push(*planned));
+        for (planned, ids) in &self.planned {
+            groups.entry(ids[breadth as usize]).and_modify(|group| group.planned.push(*planned));
         }
         let digest = |group: &Group<'_>| FxBuildHasher.hash_one((&group.priors, &group.planned));
         groups.into_values().map(move |group| Group { digest: digest(&group), ..group })
     }
 }
 
-fn group_keys(address: &Address, depth: usize, module: usize) -> GroupKeys {
+fn group_ids(address: &Address, depth: usize, module: usize) -> GroupIds {
     let type_and_name = mix(address.type_name.digest(), address.name.digest());
     let block = address.module[depth..].iter().fold(type_and_name, |sum, call| mix(sum, call.name.digest()));
     [(module, block), (module, type_and_name), (module, address.type_name.digest())]

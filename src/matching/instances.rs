@@ -7,7 +7,7 @@ use index_vec::{IndexVec, define_index_type, index_vec};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::Trial;
+use super::VerificationFacts;
 use super::code::BlockCode;
 use super::mask::ComparisonMask;
 use super::provider::ProviderConfiguration;
@@ -25,13 +25,15 @@ pub type ByPrior<T> = IndexVec<PriorId, T>;
 pub type ByPlanned<T> = IndexVec<PlannedId, T>;
 pub type BlockId = usize;
 
-/// An object that exists. It has three addresses, which are usually the same: [`Self::address`], `source` and `origin`.
+/// An object that exists. It has three addresses, which are usually the same: [`Self::address`] in the plan,
+/// `address_in_state` and `real_address`.
 pub struct Prior<'a> {
     pub change: &'a Change,
     /// Its address in the state that was planned against, before any `moved` block applies.
-    pub source: Address,
-    /// Its address in the real state. This differs from `source` only in a second plan, for an object that was moved.
-    pub origin: Address,
+    pub address_in_state: Address,
+    /// Its address in the real state. This differs from `address_in_state` only in a second plan, for an object that
+    /// was moved.
+    pub real_address: Address,
     /// The instance that the plan leaves it at. `None` if the plan destroys or forgets it.
     pub planned_at: Option<PlannedId>,
     pub block: BlockId,
@@ -46,7 +48,7 @@ pub struct Planned<'a> {
     pub block: BlockId,
     /// Whether the occupant may be the wrong object, because only an index, a `moved` block or a `likely` move put it
     /// here. The occupant of `web["ann"]` is normally there by name instead.
-    pub is_held_by_position: bool,
+    pub occupant_may_be_wrong: bool,
     /// Its position in [`Instances::masks`].
     pub(super) mask: usize,
 }
@@ -57,17 +59,18 @@ pub struct Block<'a> {
     /// What the plan's `configuration` says about it. `None` if the new code no longer has the block.
     pub configuration: Option<&'a Resource>,
     /// What its `.tf` file adds to that. This is empty where the files are not available.
-    pub written: BlockCode,
+    pub tf_code: BlockCode,
     pub provider: ProviderConfiguration,
     pub priors: Vec<PriorId>,
     pub planned: Vec<PlannedId>,
-    /// Whether the plan at most updates its objects, and creates, replaces and destroys none.
-    is_only_updated: bool,
+    /// Whether the plan leaves each of its objects alone or updates it, and creates, replaces and destroys none.
+    only_keeps_or_updates: bool,
     /// Whether any object keeps its address without a `moved` block. If so, the block was neither renamed nor rekeyed.
     pub keeps_an_address: bool,
 }
 
-/// All objects, instances and blocks of one plan. `priors` and `planned` are sorted by their addresses in the plan.
+/// Everything that is matched in one plan: the objects, the instances and their blocks. `priors` and `planned` are
+/// sorted by their addresses in the plan.
 pub struct Instances<'a> {
     pub plan: &'a Plan,
     pub priors: ByPrior<Prior<'a>>,
@@ -77,8 +80,8 @@ pub struct Instances<'a> {
     pub may_shift: bool,
     /// The distinct comparison masks, which many instances share.
     pub(super) masks: IndexSet<ComparisonMask, FxBuildHasher>,
-    /// The objects, sorted by `source`.
-    by_source: OnceLock<Vec<PriorId>>,
+    /// The objects, sorted by `address_in_state`.
+    by_address_in_state: OnceLock<Vec<PriorId>>,
     /// The changes of provider configuration that a hint or a plan has accepted, each as old and new.
     provider_changes: Vec<(ProviderConfiguration, ProviderConfiguration)>,
 }
@@ -95,7 +98,7 @@ impl<'a> Prior<'a> {
 
     /// Whether this is a second plan, and the object was moved for it.
     pub fn was_moved(&self) -> bool {
-        self.origin != self.source
+        self.real_address != self.address_in_state
     }
 
     /// Whether the plan leaves it exactly as it is.
@@ -141,7 +144,7 @@ impl<'a> Index<PlannedId> for Instances<'a> {
 }
 
 impl<'a> Instances<'a> {
-    pub fn new(plan: &'a Plan, state: Option<&State>, trial: &Trial) -> Self {
+    pub fn new(plan: &'a Plan, state: Option<&State>, verification: &VerificationFacts) -> Self {
         let mut instances = Self {
             plan,
             priors: IndexVec::new(),
@@ -149,15 +152,15 @@ impl<'a> Instances<'a> {
             blocks: Vec::new(),
             may_shift: false,
             masks: IndexSet::default(),
-            by_source: OnceLock::new(),
+            by_address_in_state: OnceLock::new(),
             provider_changes: Vec::new(),
         };
         let mut block_ids = FxHashMap::default();
         for change in plan.changes.iter().filter(|change| takes_part(plan, change)) {
             let block = *block_ids.entry(change.address.block()).or_insert_with_key(|block| instances.add_block(block));
-            instances.add_change(change, block, state, trial);
+            instances.add_change(change, block, state, verification);
         }
-        instances.mark_held_by_position(trial);
+        instances.mark_doubtful_occupants(verification);
         instances
     }
 
@@ -166,48 +169,55 @@ impl<'a> Instances<'a> {
         self.blocks.push(Block {
             address: address.clone(),
             configuration,
-            written: BlockCode::new(&self.plan.code, address),
+            tf_code: BlockCode::new(&self.plan.code, address),
             provider: ProviderConfiguration::of_code(&self.plan.configuration, configuration),
             priors: Vec::new(),
             planned: Vec::new(),
-            is_only_updated: true,
+            only_keeps_or_updates: true,
             keeps_an_address: false,
         });
         self.blocks.len() - 1
     }
 
-    fn add_change(&mut self, change: &'a Change, block_id: BlockId, state: Option<&State>, trial: &Trial) {
+    fn add_change(
+        &mut self,
+        change: &'a Change,
+        block_id: BlockId,
+        state: Option<&State>,
+        verification: &VerificationFacts,
+    ) {
         let block = &mut self.blocks[block_id];
         let occupant = change.has_object().then_some(self.priors.next_idx());
         let planned_at = change.is_declared().then_some(self.planned.next_idx());
-        block.is_only_updated &= matches!(change.action, Action::NoOp | Action::Update);
+        block.only_keeps_or_updates &= matches!(change.action, Action::NoOp | Action::Update);
         if let Some(prior) = occupant {
-            let source = self.plan.address_in_state(change, state);
-            let stored = state.and_then(|state| state.objects.get(&source)?.provider.as_deref());
+            let address_in_state = self.plan.address_in_state(change, state);
+            let stored = state.and_then(|state| state.objects.get(&address_in_state)?.provider.as_deref());
             let provider = stored.map_or_else(|| block.provider.clone(), ProviderConfiguration::of_state);
-            let origin = trial.origins.after(&source).clone();
-            self.priors.push(Prior { change, source, origin, planned_at, block: block_id, provider });
+            let real_address = verification.real_addresses.after(&address_in_state).clone();
+            self.priors.push(Prior { change, address_in_state, real_address, planned_at, block: block_id, provider });
             block.priors.push(prior);
         }
         if let Some(planned) = planned_at {
-            self.planned.push(Planned { change, occupant, block: block_id, is_held_by_position: false, mask: 0 });
+            self.planned.push(Planned { change, occupant, block: block_id, occupant_may_be_wrong: false, mask: 0 });
             block.planned.push(planned);
             block.keeps_an_address |= occupant.is_some() && change.previous.is_none();
         }
     }
 
-    fn mark_held_by_position(&mut self, trial: &Trial) {
+    fn mark_doubtful_occupants(&mut self, verification: &VerificationFacts) {
         for planned in self.planned.iter_mut().filter(|planned| planned.occupant.is_some()) {
             let block = &self.blocks[planned.block];
             // A list needs more than one instance, since `count = var.enabled ? 1 : 0` cannot shift.
             let is_in_list =
                 block.priors.len().max(block.planned.len()) > 1 && planned.address().keys().any(Key::is_position);
-            planned.is_held_by_position =
-                is_in_list || planned.change.previous.is_some() || trial.placed_by_guess.contains(planned.address());
+            planned.occupant_may_be_wrong = is_in_list
+                || planned.change.previous.is_some()
+                || verification.placed_by_guess.contains(planned.address());
             let is_resized = is_in_list && block.priors.len() != block.planned.len();
-            self.may_shift |= planned.is_held_by_position && (is_resized || !planned.is_untouched());
+            self.may_shift |= planned.occupant_may_be_wrong && (is_resized || !planned.is_untouched());
         }
-        self.may_shift |= !trial.placed_by_guess.is_empty();
+        self.may_shift |= !verification.placed_by_guess.is_empty();
     }
 
     /// A table that has this value for every object.
@@ -231,14 +241,14 @@ impl<'a> Instances<'a> {
     /// Whether the plan changes anything in the block, or one of its objects was moved for a second plan.
     pub fn is_changing(&self, block: &Block<'_>) -> bool {
         let is_changed = |&prior: &PriorId| !self[prior].is_untouched() || self[prior].was_moved();
-        !block.is_only_updated || block.priors.iter().any(is_changed)
+        !block.only_keeps_or_updates || block.priors.iter().any(is_changed)
     }
 
     /// Whether the plan for this instance reads as a plain edit. It does if the occupant is updated in place, and
     /// either is here by name or is in a list in which nothing is created or destroyed.
     pub fn is_edit_in_place(&self, planned: PlannedId) -> bool {
         self[planned].keeps_occupant()
-            && (!self[planned].is_held_by_position || self.new_block(planned).is_only_updated)
+            && (!self[planned].occupant_may_be_wrong || self.new_block(planned).only_keeps_or_updates)
     }
 
     /// Whether a block with one instance is switched off and another is switched on, as in `blue[0]` and `green[0]`.
@@ -261,15 +271,16 @@ impl<'a> Instances<'a> {
         name.unwrap_or_default()
     }
 
-    /// Whether the object has every value that the plan knows for the instance.
+    /// Whether the object has every value that the plan knows for the instance. See also
+    /// [`Self::agree_apart_from_ignore_changes`].
     pub fn agree(&self, prior: PriorId, planned: PlannedId) -> bool {
         agrees(self[prior].value(), self[planned].value(), self.skipped(planned))
     }
 
-    /// Whether the object would need no change at the instance, as far as the plan knows. It may differ in attributes
-    /// under `ignore_changes`, since that applies once it has moved.
-    pub fn is_kept_as_is(&self, prior: PriorId, planned: PlannedId) -> bool {
-        let ignored = &self.new_block(planned).written.ignored;
+    /// As [`Self::agree`], but the two may differ in attributes under `ignore_changes`, since that applies once the
+    /// object has moved. The object then needs no change at the instance, as far as the plan knows.
+    pub fn agree_apart_from_ignore_changes(&self, prior: PriorId, planned: PlannedId) -> bool {
+        let ignored = &self.new_block(planned).tf_code.ignored;
         let agrees_in_the_rest =
             || agrees(self[prior].value(), self[planned].value(), &ignored.with(self.skipped(planned).paths()));
         self.agree(prior, planned) || (ignored != Mask::NONE && agrees_in_the_rest())
@@ -299,9 +310,10 @@ impl<'a> Instances<'a> {
     /// Finds an object by its address in the state, or else by its address in the plan.
     pub fn find_prior(&self, address: &Address) -> Option<PriorId> {
         let in_plan = self.find_prior_in_plan(address);
-        let is_stored_there = |prior: &PriorId| self[*prior].source == *address;
+        let is_stored_there = |prior: &PriorId| self[*prior].address_in_state == *address;
         let in_state = || self.priors_in(&Target::Resource(address.clone())).iter().copied().find(is_stored_there);
-        in_plan.filter(is_stored_there).or_else(in_state).or(in_plan)
+        // The two addresses are usually the same, which saves sorting all objects by their addresses in the state.
+        if in_plan.as_ref().is_some_and(is_stored_there) { in_plan } else { in_state().or(in_plan) }
     }
 
     pub fn find_prior_in_plan(&self, address: &Address) -> Option<PriorId> {
@@ -314,13 +326,13 @@ impl<'a> Instances<'a> {
 
     /// The objects whose addresses in the state lie in the target.
     pub fn priors_in(&self, target: &Target) -> &[PriorId] {
-        let source = |prior: &PriorId| &self[*prior].source;
-        let sorted = self.by_source.get_or_init(|| {
+        let address_in_state = |prior: &PriorId| &self[*prior].address_in_state;
+        let sorted = self.by_address_in_state.get_or_init(|| {
             let mut sorted: Vec<PriorId> = self.priors.indices().collect();
-            sorted.sort_by_key(source);
+            sorted.sort_by_key(address_in_state);
             sorted
         });
-        &sorted[target.covered(sorted, source)]
+        &sorted[target.covered(sorted, address_in_state)]
     }
 
     /// The objects whose addresses in the plan lie in the target.
@@ -343,8 +355,9 @@ impl<'a> Instances<'a> {
     }
 }
 
-/// Deposed objects and imports take no part, and nor do the objects that a `removed` block forgets on purpose.
-/// Those under `lifecycle { destroy = false }` do, since that forgets whatever would otherwise be destroyed.
+/// Deposed objects and imports take no part, and nor do the objects that a `removed` block forgets on purpose. An
+/// object under `lifecycle { destroy = false }` does take part, since the plan may be forgetting it only because a move
+/// is missing.
 fn takes_part(plan: &Plan, change: &Change) -> bool {
     let has_lost_its_block =
         |reason: &str| matches!(reason, "delete_because_no_resource_config" | "delete_because_no_module");

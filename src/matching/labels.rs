@@ -4,6 +4,7 @@
 //! `[{ name = "ann", id = "i-123" }]`. So a label consists of the map keys on the way to the value and, inside a list,
 //! of the plain values beside it. Comparing labels before and after shows whether a name now leads to another object.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
@@ -45,8 +46,8 @@ pub struct LabelFinder<'a> {
 }
 
 impl<'a> LabelFinder<'a> {
-    /// Prepares to find the objects of those blocks that have several instances. It looks only for the values that an
-    /// object keeps or is destroyed with, since a value that the plan changes belongs to the address.
+    /// Prepares to find the objects of those blocks that have several instances. It skips the values that the plan
+    /// changes, since those follow the address and not the object.
     pub fn new(instances: &'a Instances<'a>, blocks: &[&Block<'a>]) -> Self {
         let is_unchanged = |prior: PriorId| {
             let is_changed = !instances[prior].is_untouched() && instances[prior].planned_at.is_some();
@@ -55,7 +56,7 @@ impl<'a> LabelFinder<'a> {
         };
         let mut owners = Owners::default();
         for block in blocks.iter().filter(|block| block.priors.len().max(block.planned.len()) > 1) {
-            owners.add_block(instances, &block.priors, is_unchanged);
+            owners.add_some_of_block(instances, &block.priors, is_unchanged);
         }
         Self { instances, owners }
     }
@@ -75,7 +76,7 @@ impl<'a> LabelFinder<'a> {
         Labels(labels)
     }
 
-    /// Visits each leaf with the words of its label. `words` has those of the way to `value`.
+    /// Visits each leaf with the words of its label. `words` starts out with the words that lead to `value` itself.
     pub fn each_leaf<'v>(
         &self,
         value: &'v Value,
@@ -106,4 +107,21 @@ impl<'a> LabelFinder<'a> {
 
 pub fn digest_of(words: &[&Text]) -> u64 {
     words.iter().fold(0, |sum, word| mix(sum, word.digest()))
+}
+
+/// Compares the labels in each changed object's values before and after the plan. It returns each object that gets
+/// another object of one of these blocks in place of the one that it held, together with the one that it held.
+pub fn repointed_resources<'a>(instances: &Instances<'a>, blocks: &[&Block<'a>]) -> Vec<(PriorId, PriorId)> {
+    let (mut found, finder) = (Vec::new(), LazyCell::new(|| LabelFinder::new(instances, blocks)));
+    for (id, holder) in instances.priors.iter_enumerated() {
+        if holder.planned_at.is_none() || holder.is_untouched() {
+            continue;
+        }
+        let [before, after] = [holder.value(), &holder.change.after].map(|value| finder.labels(value));
+        for (label, old) in before.iter().filter(|&(_, old)| instances[old].block != holder.block) {
+            found.extend(after.object(label).is_some_and(|new| new != old).then_some((id, old)));
+        }
+    }
+    found.sort_unstable();
+    found
 }

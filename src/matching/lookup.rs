@@ -1,10 +1,12 @@
 //! Finds equal values by their digests, since comparing all pairs would be too slow for a large plan.
 
+use std::hash::Hash;
+
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::limits::{MOST_MASKS, MOST_PAIRS};
+use super::limits::{MAX_MASKS, MAX_PAIRS};
 use super::{Instances, PlannedId, PriorId};
 use crate::base::parallel;
 use crate::model::value::Mask;
@@ -25,7 +27,7 @@ impl Candidates {
 
     /// Whether it is affordable to compare each object with each instance.
     pub fn is_small(&self) -> bool {
-        self.priors.len().saturating_mul(self.planned.len()) <= MOST_PAIRS
+        self.priors.len().saturating_mul(self.planned.len()) <= MAX_PAIRS
     }
 }
 
@@ -33,14 +35,16 @@ impl Candidates {
 /// object is left out.
 pub fn with_equal_values(instances: &Instances<'_>, priors: &[PriorId], planned: &[PlannedId]) -> Vec<Candidates> {
     // Instances differ in which values are unknown, so each object needs one fingerprint for each such mask.
-    let distinct: IndexSet<&Mask, FxBuildHasher> = planned.iter().map(|&id| &instances.mask(id).hidden).collect();
-    let mut masks: Vec<Mask> = distinct.iter().take(MOST_MASKS).map(|&mask| mask.clone()).collect();
-    if distinct.len() > MOST_MASKS {
-        masks.push(distinct.iter().skip(MOST_MASKS).flat_map(|mask| mask.paths()).collect());
+    let distinct: IndexSet<&Mask, FxBuildHasher> =
+        planned.iter().map(|&id| &instances.mask(id).skipped_or_unknown).collect();
+    let mut masks: Vec<Mask> = distinct.iter().take(MAX_MASKS).map(|&mask| mask.clone()).collect();
+    if distinct.len() > MAX_MASKS {
+        masks.push(distinct.iter().skip(MAX_MASKS).flat_map(|mask| mask.paths()).collect());
     }
     let mut groups = IndexMap::<_, Candidates, FxBuildHasher>::default();
     let group_of = |&planned: &PlannedId| {
-        let position = distinct.get_index_of(&instances.mask(planned).hidden).unwrap_or(MOST_MASKS).min(MOST_MASKS);
+        let position =
+            distinct.get_index_of(&instances.mask(planned).skipped_or_unknown).unwrap_or(MAX_MASKS).min(MAX_MASKS);
         (position, fingerprint(instances[planned].value(), &masks[position]))
     };
     for (group, &planned) in parallel::map(planned, group_of).zip(planned) {
@@ -79,26 +83,35 @@ pub fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
     items.into_iter().exactly_one().ok()
 }
 
-/// Maps each digest to the one object or instance that has it. A digest that two of them have leads to neither.
-/// `Detail` is whatever else the caller wants to remember about the digest.
-pub struct SoleHolders<Id, Detail = ()>(FxHashMap<u64, Option<(Id, Detail)>>);
+/// Maps each key, which is usually a digest, to the one object or instance that has it. A key that two of them have
+/// leads to neither. `Extra` is whatever else the caller wants to remember about the key.
+pub struct UniqueIndex<Id, Extra = (), K = u64>(FxHashMap<K, Option<(Id, Extra)>>);
 
-impl<Id, Detail> Default for SoleHolders<Id, Detail> {
+impl<Id, Extra, K> Default for UniqueIndex<Id, Extra, K> {
     fn default() -> Self {
         Self(FxHashMap::default())
     }
 }
 
-impl<Id: Copy + Eq, Detail: Copy> SoleHolders<Id, Detail> {
-    pub fn add(&mut self, digest: u64, holder: Id, detail: Detail) {
-        self.0.entry(digest).or_insert(Some((holder, detail))).take_if(|(first, _)| *first != holder);
+impl<Id: Copy + Eq, Extra: Copy, K: Copy + Eq + Hash> UniqueIndex<Id, Extra, K> {
+    pub fn add(&mut self, key: K, id: Id, extra: Extra) {
+        // A second id empties the entry, and it then stays empty.
+        self.0.entry(key).or_insert(Some((id, extra))).take_if(|(first, _)| *first != id);
     }
 
-    pub fn get(&self, digest: u64) -> Option<(Id, Detail)> {
-        *self.0.get(&digest)?
+    pub fn get(&self, key: K) -> Option<(Id, Extra)> {
+        *self.0.get(&key)?
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (u64, Id, Detail)> {
-        self.0.iter().filter_map(|(&digest, held)| held.map(|(holder, detail)| (digest, holder, detail)))
+    pub fn iter(&self) -> impl Iterator<Item = (K, Id, Extra)> {
+        self.0.iter().filter_map(|(&key, entry)| entry.map(|(id, extra)| (key, id, extra)))
+    }
+}
+
+impl<Id: Copy + Eq, Extra: Copy> FromIterator<(u64, Id, Extra)> for UniqueIndex<Id, Extra> {
+    fn from_iter<I: IntoIterator<Item = (u64, Id, Extra)>>(entries: I) -> Self {
+        let mut index = Self::default();
+        entries.into_iter().for_each(|(digest, id, extra)| index.add(digest, id, extra));
+        index
     }
 }

@@ -15,10 +15,10 @@ use crate::model::value::{Mask, Path, Trail, Value};
 pub struct ComparisonMask {
     /// The values that are known but do not count, because they are the occupant's or `--ignore` names them.
     pub skipped: Mask,
-    /// The skipped values and the unknown ones together.
-    pub hidden: Mask,
-    /// The hidden values that may come from another resource.
-    pub unknowns: Vec<UnknownAttribute>,
+    /// The skipped values, and those that are unknown until apply.
+    pub skipped_or_unknown: Mask,
+    /// The unknown values that may come from another resource, and the stale ones that do (see `references/stale.rs`).
+    pub possible_references: Vec<UnknownAttribute>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -43,30 +43,32 @@ impl Instances<'_> {
     pub fn assign_masks(&mut self, ignored: &FxHashMap<Text, Mask>) {
         for block in &self.blocks {
             let ignored = ignored.get(&block.address.type_name).unwrap_or(Mask::NONE);
-            let copied = self.computed_paths(block).into_iter().chain(block.written.ignored.paths());
+            let copied = self.computed_paths(block).into_iter().chain(block.tf_code.ignored.paths());
             let ignored_or_copied = ignored.with(copied);
             for &id in &block.planned {
                 let planned = &mut self.planned[id];
                 let skipped = if planned.keeps_occupant() { ignored_or_copied.clone() } else { ignored.clone() };
-                let (mut unknown_paths, mut unknowns) = (FxHashSet::default(), Vec::new());
+                let (mut unknown_paths, mut possible_references) = (FxHashSet::default(), Vec::new());
                 planned.value().each_unknown(&skipped, |trail| {
                     if unknown_paths.insert(trail.path) {
-                        unknowns.extend(may_be_reference(block.configuration, trail));
+                        possible_references.extend(may_be_reference(block.configuration, trail));
                     }
                 });
-                let mask = ComparisonMask { hidden: skipped.with(unknown_paths), skipped, unknowns };
+                let mask =
+                    ComparisonMask { skipped_or_unknown: skipped.with(unknown_paths), skipped, possible_references };
                 planned.mask = self.masks.insert_full(mask).0;
             }
         }
     }
 
     /// Treats these known values as unknown. `references/stale.rs` explains why.
-    pub fn hide_stale<'u>(&mut self, planned: PlannedId, stale: impl Iterator<Item = &'u UnknownAttribute>) {
-        let ComparisonMask { skipped, hidden, mut unknowns } = self.mask(planned).clone();
+    pub fn skip_stale<'u>(&mut self, planned: PlannedId, stale: impl Iterator<Item = &'u UnknownAttribute>) {
+        let ComparisonMask { skipped, skipped_or_unknown, mut possible_references } = self.mask(planned).clone();
         let mut paths = FxHashSet::default();
-        unknowns.extend(stale.filter(|value| paths.insert(value.path)).cloned());
-        let (skipped, hidden) = (skipped.with(paths.iter().copied()), hidden.with(paths));
-        self.planned[planned].mask = self.masks.insert_full(ComparisonMask { skipped, hidden, unknowns }).0;
+        possible_references.extend(stale.filter(|value| paths.insert(value.path)).cloned());
+        let (skipped, skipped_or_unknown) = (skipped.with(paths.iter().copied()), skipped_or_unknown.with(paths));
+        self.planned[planned].mask =
+            self.masks.insert_full(ComparisonMask { skipped, skipped_or_unknown, possible_references }).0;
     }
 
     /// The attributes that the block's code does not set. An update copies these from the occupant.
@@ -74,7 +76,8 @@ impl Instances<'_> {
         let Some(Resource { arguments, .. }) = block.configuration else { return vec![Path::ROOT.child(&"id".into())] };
         let set: Mask = arguments.iter().map(|argument| argument.path).collect();
         let nested_blocks: Mask = arguments.iter().flat_map(|argument| argument.within.iter().copied()).collect();
-        // For the value `disk.tags.name`, this is `disk.tags` if the code writes a `disk` block, and `disk` otherwise.
+        // Finds the outermost attribute around a value that is no nested block, if the code does not set it. For
+        // `disk.tags.name`, that is `disk.tags` if the code writes a `disk` block, and `disk` otherwise.
         let unset_attribute = |trail: &Trail<'_, '_>| {
             let paths = trail.upwards().map(|(_, path)| path).take_while(|&path| !nested_blocks.contains(path));
             paths.last().filter(|&path| !set.contains(path))
@@ -96,8 +99,8 @@ impl Instances<'_> {
     }
 }
 
-/// Describes the value if it may come from another resource. It cannot if the code sets its attribute, and no
-/// expression for this part of the attribute refers to anything.
+/// Describes the value if it may come from another resource. It may if its expression refers to something, or if the
+/// plan lists no expression for its attribute.
 pub fn may_be_reference(configuration: Option<&Resource>, trail: &Trail<'_, '_>) -> Option<UnknownAttribute> {
     let attribute = trail.attribute()?.clone();
     let all_arguments = configuration.into_iter().flat_map(|resource| &resource.arguments);

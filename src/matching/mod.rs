@@ -7,15 +7,27 @@
 //!
 //! | Term | Meaning | Example |
 //! | --- | --- | --- |
-//! | object, `prior` | something that exists in the state | `aws_instance.web[0]` |
-//! | instance, `planned` | an address that the new code declares | `aws_instance.web["ann"]` |
+//! | object | something that exists in the state; the code calls it `prior` | `aws_instance.web[0]` |
+//! | instance | an address that the new code declares; the code calls it `planned` | `aws_instance.web["ann"]` |
+//! | module instance | one instance of a module call, on either side; never just "instance" | `module.site[0]` |
+//! | side | the objects are the old side of the plan, and the instances the new side | |
+//! | key | the part of an address in brackets; an *index* is a key from `count` | `"ann"` |
 //! | occupant | the object that the plan leaves at an instance, rightly or not | none here |
+//! | kept | said of an object that Terraform neither replaces nor destroys | |
 //! | pair | an object and the instance where it belongs; a move if it is not the occupant | `web[0]` and `web["ann"]` |
 //! | unpaired, free | an object without a pair, and an instance without a pair | |
+//! | rival | another object or instance that could take the place of one in a pair | `web[1]` for `web[0]` |
+//! | tie | two rivals with equally good evidence, so that neither is paired | |
+//! | twin | an object that differs from another of its block only in settings and position | |
+//! | role | how strongly a shared value shows that an object belongs at an instance | a name shows more than a size |
+//! | hold | to have one of another object's values, and so to refer to it | `web[0]` holds a disk's id |
+//! | owner | the object that a held value comes from | that disk |
 //! | neighbour | what an object or instance refers to, or what refers to it | the disk that `web[0]` uses |
 //! | member | the objects that were made for one item of a list | Ann's server, disk and password |
-//! | role | how much it proves that two instances share a value | a name proves more than a size |
+//! | label | the name under which an output or a map has an object's value | `ann` in `{ ann = "i-123" }` |
+//! | hidden | not shown, because it is a secret | |
 //! | hint | what the user says with `--pair`, `--keys`, `--match`, `--ignore` or `--removed` | `--keys web=ann,bob` |
+//! | the code | the new code, as the plan's `configuration` and, if they are at hand, the `.tf` files show it | |
 //! | old code | the code in git that made the state. `workflow/history/` reads it, and passes it in like a hint. | |
 //! | shift | what a list on `count` does when an item is removed: all later items get a lower index | Bob goes to `[0]` |
 //! | second plan | a plan against a scratch state in which the moves are made. It is matched too. | |
@@ -34,9 +46,10 @@
 //!    2 starts again without them.
 //! 4. **Check the rest.** `unpaired/` decides whether an object without a pair is really meant to be destroyed.
 //!
-//! To audit the rules, read `identity/`, `search.rs`, `passes/`, `judgement/` and `unpaired/`. The other files gather
-//! facts: `code/` from the `.tf` files, `outputs.rs` and `labels.rs` from outputs, and `provider.rs` from provider
-//! configurations. `lookup.rs` and `limits.rs` keep the searches fast.
+//! To audit the rules, read `identity/`, `search.rs`, `passes/`, `judgement/` and `unpaired/`, and then what they rest
+//! on: `instances.rs`, `members.rs`, `groups.rs`, `modules.rs` and `references/checks.rs`. The other files gather
+//! facts: `code/` from the `.tf` files, `outputs.rs` and `labels.rs` from outputs, `secrets.rs` from sensitive values,
+//! and `provider.rs` from provider configurations. `lookup.rs` and `limits.rs` keep the searches fast.
 //!
 //! `tests/rules/` has the rules as small examples, each with the result that it gives.
 
@@ -59,6 +72,7 @@ mod passes;
 mod provider;
 mod references;
 mod search;
+mod secrets;
 mod unpaired;
 
 use rustc_hash::FxHashSet;
@@ -75,7 +89,7 @@ use groups::Group;
 use hints::ResolvedHints;
 use identity::Identities;
 use instances::{ByPlanned, ByPrior};
-use limits::MOST_RESTARTS;
+use limits::MAX_RESTARTS;
 use members::Members;
 use modules::Modules;
 use references::References;
@@ -86,6 +100,7 @@ pub use doubt::{Doubt, Evidence, Suspicion, confidence};
 pub use identity::Role;
 pub use identity::words::{Meaning, meaning};
 pub use instances::{Block, BlockId, Instances, Planned, PlannedId, Prior, PriorId};
+pub use labels::repointed_resources;
 pub use lookup::Candidates;
 pub use outputs::Outputs;
 pub use provider::keeps_provider_configuration;
@@ -93,15 +108,15 @@ pub use provider::keeps_provider_configuration;
 /// What verification has done and learnt so far. The addresses are those of the scratch state, in which the moves are
 /// made. Without verification, all of this is empty.
 #[derive(Default)]
-pub struct Trial {
-    /// Leads from each moved object back to its address in the real state.
-    pub origins: MoveSet,
+pub struct VerificationFacts {
+    /// Maps each moved object's address in the scratch state to its address in the real state.
+    pub real_addresses: MoveSet,
     /// The objects that a `likely` move put where they are.
     pub placed_by_guess: FxHashSet<Address>,
     /// The objects that a hint put where they are.
     pub placed_by_hint: Vec<Address>,
     /// The moves to another type or provider configuration that Terraform has accepted in a plan.
-    pub crossings: Vec<(Address, Address)>,
+    pub type_or_provider_changes: Vec<(Address, Address)>,
     /// The moves that were tried and turned out to be wrong.
     pub refuted: Vec<(Address, Address)>,
     /// The objects that a hint says are meant to be destroyed.
@@ -115,30 +130,30 @@ pub struct Matching<'a> {
     pub instances: Instances<'a>,
     /// The pair of each object. An object that stays is paired with the address that it has.
     pub pairs: ByPrior<Option<Pair>>,
-    /// The objects that stay, and that the plan changes only because it expects an object that they refer to to be
-    /// recreated. The moves spare them that change.
+    /// The objects that stay, and that the plan changes only because something that they refer to would be recreated.
+    /// The moves spare them that change.
     pub spared: FxHashSet<PriorId>,
     pub unpaired: Unpaired,
     /// For each object, the first object of its member. Two objects are in one member if this is the same for both.
     pub members: ByPrior<PriorId>,
     /// The pairs that were made and dropped again, each with the reason.
     pub refuted: Vec<(PriorId, PlannedId, Doubt)>,
-    /// The objects that a hint says are meant to be destroyed.
-    pub removed_by_hint: Vec<PriorId>,
+    /// The objects that a hint or the old code shows are meant to be destroyed.
+    pub known_removals: Vec<PriorId>,
     pub warnings: Vec<String>,
 }
 
 impl<'a> Matching<'a> {
-    pub fn new(plan: &'a Plan, state: Option<&State>, hints: &Hints, trial: &Trial) -> Result<Self> {
+    pub fn new(plan: &'a Plan, state: Option<&State>, hints: &Hints, verification: &VerificationFacts) -> Result<Self> {
         // Step 1: collect the facts.
-        let mut instances = Instances::new(plan, state, trial);
+        let mut instances = Instances::new(plan, state, verification);
         let mut hints = ResolvedHints::new(&instances, hints)?;
         let mut warnings = std::mem::take(&mut hints.warnings);
         instances.assign_masks(&hints.ignored);
         instances.may_shift |= hints.moves_anything();
-        hints.add_trial(&instances, trial);
+        hints.add_verification(&instances, verification);
         let hinted_pairs = hints.pairs.iter().map(|&(prior, planned, _)| (prior, planned));
-        instances.allow_provider_changes(hinted_pairs.chain(hints.crossings.iter().copied()));
+        instances.allow_provider_changes(hinted_pairs.chain(hints.type_or_provider_changes.iter().copied()));
         let references = References::new(&mut instances);
         let (identities, (modules, members)) = parallel::join(
             || Identities::new(&instances),
@@ -146,19 +161,20 @@ impl<'a> Matching<'a> {
         );
         let mut assignment = Assignment::new(&instances, &references, &identities, &members);
         let find = |address| instances.find_prior_in_plan(address);
-        assignment.forbid(trial.refuted.iter().filter_map(|(from, to)| find(from).zip(instances.find_planned(to))));
+        assignment
+            .forbid(verification.refuted.iter().filter_map(|(from, to)| find(from).zip(instances.find_planned(to))));
 
         // Steps 2 and 3: make pairs and check them, until none is dropped.
         let (mut restarts, mut refuted) = (0, Vec::new());
-        let mapping = loop {
-            let mapping = search::search(&mut assignment, &modules, &hints);
+        let module_destinations = loop {
+            let module_destinations = search::search(&mut assignment, &modules, &hints);
             let wrong = judgement::judge_identities(&mut assignment);
             if wrong.is_empty() {
-                break mapping;
+                break module_destinations;
             }
-            if restarts == MOST_RESTARTS {
+            if restarts == MAX_RESTARTS {
                 warnings.push("the search reached its limit, so some of the likely moves are probably wrong".into());
-                break mapping;
+                break module_destinations;
             }
             restarts += 1;
             assignment.clear();
@@ -166,13 +182,22 @@ impl<'a> Matching<'a> {
             refuted.extend(wrong);
         };
         let spared = judgement::judge_replacements(&mut assignment, &modules);
-        assignment.credit_ignore_hints(&hints.ignored);
+        assignment.mark_pairs_that_needed_ignore(&hints.ignored);
 
         // Step 4: check the rest.
-        let replaced: Vec<_> = trial.replaced.iter().filter_map(find).collect();
-        let unpaired = unpaired::judge(&assignment, &mapping, &hints.removed, &replaced);
-        let (pairs, removed_by_hint) = (assignment.by_prior, hints.removed.iter().copied().collect());
-        Ok(Self { instances, pairs, spared, unpaired, members: members.of, refuted, removed_by_hint, warnings })
+        let replaced: Vec<_> = verification.replaced.iter().filter_map(find).collect();
+        let unpaired = unpaired::judge(&assignment, &module_destinations, &hints.removed, &replaced);
+        let (pairs, known_removals) = (assignment.by_prior, hints.removed.iter().copied().collect());
+        Ok(Self {
+            instances,
+            pairs,
+            spared,
+            unpaired,
+            members: members.first_of_member,
+            refuted,
+            known_removals,
+            warnings,
+        })
     }
 
     /// Whether these hints would be accepted for this plan, without an error or a warning.

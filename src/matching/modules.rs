@@ -10,9 +10,9 @@ use crate::address::{Key, ModulePath, Segment, call, prefixes};
 pub struct Modules<'a> {
     old: FxHashSet<&'a [Segment]>,
     new: FxHashSet<&'a [Segment]>,
-    /// The old instances whose address does not say which one they are. These are the instances of a list, which may
+    /// The old module instances whose address does not say which one they are. These are the ones in a list, which may
     /// have shifted, and those that were only filled by `moved` blocks or `likely` moves.
-    held_by_position: FxHashSet<&'a [Segment]>,
+    with_unsure_address: FxHashSet<&'a [Segment]>,
     hints: &'a [(ModulePath, ModulePath)],
 }
 
@@ -21,25 +21,27 @@ impl<'a> Modules<'a> {
         let old: FxHashSet<_> = instances.priors.iter().flat_map(|prior| prefixes(&prior.address().module)).collect();
         let new: FxHashSet<_> =
             instances.planned.iter().flat_map(|planned| prefixes(&planned.address().module)).collect();
-        // A call that only ever has the index 0 is a switch, and no list.
+        // A call that only ever has the index 0 is a toggle, as with `count = var.enabled ? 1 : 0`, and no list.
         let is_after_first =
             |path: &&[Segment]| path.last().is_some_and(|last| last.key.is_position() && last.key != Key::Index(0));
         let lists: FxHashSet<_> = old.union(&new).copied().filter(is_after_first).filter_map(call).collect();
-        let mut held_by_position: FxHashSet<_> =
+        let mut with_unsure_address: FxHashSet<_> =
             old.iter().copied().filter(|path| call(path).is_some_and(|call| lists.contains(&call))).collect();
         for prior in &instances.priors {
-            if prior.planned_at.is_some_and(|planned| instances[planned].is_held_by_position) {
-                let entered = prefixes(&prior.address().module).filter(|path| !prior.origin.module.starts_with(path));
-                held_by_position.extend(entered);
+            if prior.planned_at.is_some_and(|planned| instances[planned].occupant_may_be_wrong) {
+                // These are the module instances that the object lies in now, but not in the real state.
+                let moved_into =
+                    prefixes(&prior.address().module).filter(|path| !prior.real_address.module.starts_with(path));
+                with_unsure_address.extend(moved_into);
             }
         }
-        Self { old, new, held_by_position, hints }
+        Self { old, new, with_unsure_address, hints }
     }
 
-    /// Whether the instance exists before and after, under an address that says which one it is.
+    /// Whether the module instance exists before and after, under an address that says which one it is.
     fn is_lasting(&self, path: &[Segment]) -> bool {
         prefixes(path)
-            .all(|path| self.old.contains(path) && self.new.contains(path) && !self.held_by_position.contains(path))
+            .all(|path| self.old.contains(path) && self.new.contains(path) && !self.with_unsure_address.contains(path))
     }
 
     /// Whether these are two separate module instances that both remain. A move between them is suspect, because two
@@ -60,7 +62,7 @@ pub struct Destination<'a> {
 pub enum ModuleEvidence {
     SameAddress,
     Hint,
-    /// This object lies in the old instance, and is paired with an instance in the new one.
+    /// This object lies in the old module instance, and is paired with an instance in the new one.
     Pair(PriorId),
 }
 
@@ -79,9 +81,9 @@ impl<'a> ModuleMapping<'a> {
                 mapping.0.insert(from, Destination { module, evidence });
             }
         }
-        // Any other instance follows its parent, under the same name and key. Sorting puts parents first.
+        // Any other module instance follows its parent, under the same name and key. Sorting puts parents first.
         let rest = modules.old.iter().copied().filter(|path| !mapping.0.contains_key(path)).sorted_unstable();
-        for path in rest.filter(|path| trusts_indexes || !modules.held_by_position.contains(path)) {
+        for path in rest.filter(|path| trusts_indexes || !modules.with_unsure_address.contains(path)) {
             let Some((last, parent)) = path.split_last() else { continue };
             let Some(parent) = mapping.get(parent) else { continue };
             let expected = [parent.module, std::slice::from_ref(last)].concat();
@@ -100,7 +102,8 @@ impl<'a> ModuleMapping<'a> {
     }
 }
 
-/// Each old instance whose paired objects all go to one new instance, if that one gets none from elsewhere.
+/// Each old module instance whose paired objects all go to one new module instance, if that one gets none from
+/// elsewhere.
 fn shown_by_pairs<'a>(assignment: &Assignment<'a>) -> Vec<(&'a [Segment], &'a [Segment], ModuleEvidence)> {
     let instances = assignment.instances;
     // In both tables, `None` records that the pairs disagree.

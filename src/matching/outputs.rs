@@ -47,23 +47,6 @@ impl Outputs {
     pub fn confirms(&self, prior: PriorId) -> bool {
         self.confirmed.contains(&prior)
     }
-
-    /// Makes the same comparison for resources. It returns each changed object that gets another object of one of these
-    /// blocks in place of the one that it held, together with the one that it held.
-    pub fn repointed<'a>(instances: &Instances<'a>, blocks: &[&Block<'a>]) -> Vec<(PriorId, PriorId)> {
-        let (mut found, finder) = (Vec::new(), LazyCell::new(|| LabelFinder::new(instances, blocks)));
-        for (id, holder) in instances.priors.iter_enumerated() {
-            if holder.planned_at.is_none() || holder.is_untouched() {
-                continue;
-            }
-            let [before, after] = [holder.value(), &holder.change.after].map(|value| finder.labels(value));
-            for (label, old) in before.iter().filter(|&(_, old)| instances[old].block != holder.block) {
-                found.extend(after.object(label).is_some_and(|new| new != old).then_some((id, old)));
-            }
-        }
-        found.sort_unstable();
-        found
-    }
 }
 
 /// The names that the outputs in the state give to single objects, as `zipmap(var.names, aws_instance.web[*].id)` does.
@@ -73,7 +56,7 @@ pub struct OutputName {
     pub output: String,
     /// The words of the object's label.
     pub words: Vec<Text>,
-    /// The instance whose present occupant has this label in the planned output.
+    /// Where this name points after the plan: the instance whose occupant has the same label in the planned output.
     pub now_at: Option<PlannedId>,
     /// Whether the planned output has lost this name while it keeps others.
     pub is_dropped: bool,
@@ -90,8 +73,8 @@ impl OutputNames {
                 continue;
             }
             let [before, after] = [&output.before, &output.after].map(|value| finder.labels(value));
-            let is_kept = |key: &Text| output.after.get(key).is_some();
-            let keeps_some = output.before.entries().iter().any(|(key, _)| is_kept(key));
+            let is_still_there = |key: &Text| output.after.get(key).is_some();
+            let are_some_still_there = output.before.entries().iter().any(|(key, _)| is_still_there(key));
             finder.each_leaf(&output.before, &mut Vec::new(), &mut |words, leaf| {
                 for prior in finder.owners(leaf) {
                     let label = (digest_of(words), instances[prior].block);
@@ -100,7 +83,7 @@ impl OutputNames {
                             output: name.clone(),
                             words: words.iter().map(|&word| word.clone()).collect(),
                             now_at: after.object(&label).and_then(|occupant| instances[occupant].planned_at),
-                            is_dropped: keeps_some && !is_kept(words[0]),
+                            is_dropped: are_some_still_there && !is_still_there(words[0]),
                         });
                     }
                 }

@@ -10,10 +10,10 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::groups::groups;
 use super::identity::key_contains;
-use super::limits::MOST_REFERENCE_ROUNDS;
+use super::limits::MAX_REFERENCE_ROUNDS;
 use super::modules::{ModuleEvidence, ModuleMapping, Modules};
 use super::passes::{PASSES, Pass, differs_in_matched_attributes};
-use super::unpaired::is_another_secret;
+use super::secrets::is_different_secret;
 use super::{Assignment, Doubt, Evidence, Group, Pair, Planned, PlannedId, ResolvedHints};
 use crate::model::change::Action;
 use crate::model::value::Mask;
@@ -23,28 +23,30 @@ use crate::model::value::compare::differing_paths;
 pub fn search<'a>(assignment: &mut Assignment<'a>, modules: &Modules<'a>, hints: &ResolvedHints) -> ModuleMapping<'a> {
     add_given_pairs(assignment, hints);
     keep_undisputed_occupants(assignment, hints);
-    let mut search = Search { modules, hints, is_last_resort: false };
-    // The groups that a pass need not see again, each with the position of that pass.
-    let mut answered = FxHashSet::default();
+    let mut search = Search { modules, hints, is_in_last_phase: false };
+    // The position of a pass and the digest of a group, for each group that this pass has seen in this phase.
+    let mut already_run = FxHashSet::default();
     let mut reference_rounds = 0;
     'restart: loop {
-        let mapping = ModuleMapping::new(assignment, modules, search.is_last_resort);
+        let mapping = ModuleMapping::new(assignment, modules, search.is_in_last_phase);
         let groups = groups(assignment, &mapping);
         for (position, pass) in PASSES.into_iter().enumerate() {
-            if pass.is_last_resort() && !search.is_last_resort {
-                search.is_last_resort = true;
-                answered.clear();
+            if pass.is_last_resort() && !search.is_in_last_phase {
+                search.is_in_last_phase = true;
+                already_run.clear();
                 continue 'restart;
             }
-            let is_due =
-                |group: &&Group<'_>| pass.depends_on_other_pairs() || answered.insert((position, group.digest));
-            let paired = search.run(pass, assignment, groups.iter().filter(is_due));
+            let mut groups_to_see: Vec<_> = groups.iter().collect();
+            if pass.runs_once_per_phase() {
+                groups_to_see.retain(|group| already_run.insert((position, group.digest)));
+            }
+            let paired = search.run(pass, assignment, groups_to_see.into_iter());
             if paired.is_empty() {
                 continue;
             }
             if matches!(pass, Pass::References(..)) {
                 reference_rounds += 1;
-                if reference_rounds > MOST_REFERENCE_ROUNDS {
+                if reference_rounds > MAX_REFERENCE_ROUNDS {
                     search.follow_chain(pass, assignment, &groups, paired);
                 }
             }
@@ -59,7 +61,7 @@ struct Search<'s, 'a> {
     hints: &'s ResolvedHints,
     /// Whether all better evidence is used up. Only then is `module.m[1]` assumed to be the same instance before and
     /// after, and only then may an object leave one remaining module instance for another.
-    is_last_resort: bool,
+    is_in_last_phase: bool,
 }
 
 impl<'a> Search<'_, 'a> {
@@ -74,12 +76,12 @@ impl<'a> Search<'_, 'a> {
         for group in groups {
             let mut proposals = pass.propose(assignment, group, self.hints);
             drop_competing(&mut proposals);
-            proposals.retain(|pair| self.accepts(assignment, pair));
+            proposals.retain(|pair| self.passes_common_checks(assignment, pair));
             for mut pair in proposals {
                 // The pair holds only if the object really belongs in the group's module instance.
                 match group.module_evidence {
                     ModuleEvidence::Pair(support) => pair.rests_on.push(support),
-                    ModuleEvidence::Hint => pair.is_hinted = true,
+                    ModuleEvidence::Hint => pair.rests_on_hint = true,
                     ModuleEvidence::SameAddress => {}
                 }
                 paired.push(pair.planned);
@@ -111,11 +113,11 @@ impl<'a> Search<'_, 'a> {
     }
 
     /// The checks that apply to the proposals of every pass.
-    fn accepts(&self, assignment: &Assignment<'_>, pair: &Pair) -> bool {
+    fn passes_common_checks(&self, assignment: &Assignment<'_>, pair: &Pair) -> bool {
         let (object, instance) = (&assignment.instances[pair.prior], &assignment.instances[pair.planned]);
-        let is_premature =
-            !self.is_last_resort && self.modules.are_both_lasting(&object.address().module, &instance.address().module);
-        if is_premature || !assignment.allows(pair.prior, pair.planned) {
+        let changes_module_instance_too_early = !self.is_in_last_phase
+            && self.modules.are_both_lasting(&object.address().module, &instance.address().module);
+        if changes_module_instance_too_early || !assignment.can_pair(pair.prior, pair.planned) {
             return false;
         }
         if matches!(pair.evidence, Evidence::Hint(_)) || object.planned_at == Some(pair.planned) {
@@ -124,7 +126,7 @@ impl<'a> Search<'_, 'a> {
         let is_against_hint = self.hints.removed.contains(&pair.prior)
             || self.hints.sends_elsewhere(object.address(), instance.address())
             || differs_in_matched_attributes(object, instance, self.hints);
-        !is_against_hint && !is_no_refactor(assignment, pair)
+        !is_against_hint && !plan_explains_it_better(assignment, pair)
     }
 }
 
@@ -136,18 +138,22 @@ fn drop_competing(proposals: &mut Vec<Pair>) {
 }
 
 /// Whether the plan as it stands is a better explanation than this move.
-fn is_no_refactor(assignment: &Assignment<'_>, pair: &Pair) -> bool {
+fn plan_explains_it_better(assignment: &Assignment<'_>, pair: &Pair) -> bool {
     let (instances, role) = (assignment.instances, pair.identity.role);
     let is_found_by_values = pair.evidence == Evidence::Values;
 
     // Sizes that go from `small, medium` to `medium, large` are two updates, and not a shift. It takes more than a
     // setting to move an object within a list, and it takes a name to displace an object that is keyed by name.
     let outweighs_update =
-        if instances[pair.planned].is_held_by_position { role.tells_apart() } else { role.is_name() };
+        if instances[pair.planned].occupant_may_be_wrong { role.tells_apart() } else { role.is_name() };
     let is_edit = is_found_by_values && instances.is_edit_in_place(pair.planned) && !outweighs_update;
 
-    let is_toggle = instances.is_toggle(pair.prior, pair.planned) && !role.is_key();
-    let is_new_secret = is_found_by_values && !role.is_name() && is_another_secret(instances, pair.prior, pair.planned);
+    // `blue[0]` is switched off and `green[0]` on. They are two objects, unless a shared value is in the key or the id.
+    let is_toggle = instances.is_toggle(pair.prior, pair.planned) && !role.is_in_key();
+
+    // An RSA key goes, and an ECDSA key comes in another block. No move could keep the old one.
+    let is_new_secret =
+        is_found_by_values && !role.is_name() && is_different_secret(instances, pair.prior, pair.planned);
     is_edit || is_toggle || is_new_secret
 }
 
@@ -157,11 +163,11 @@ fn add_given_pairs(assignment: &mut Assignment<'_>, hints: &ResolvedHints) {
         assignment.add(assignment.candidate(prior, planned, Evidence::Hint(flag)));
     }
     for (prior, planned, item) in &hints.from_old_code {
-        if assignment.allows(*prior, *planned) && !hints.removed.contains(prior) {
+        if assignment.can_pair(*prior, *planned) && !hints.removed.contains(prior) {
             assignment.add(assignment.candidate(*prior, *planned, Evidence::OldCode(item.clone())));
         }
     }
-    for &(prior, planned) in &hints.crossings {
+    for &(prior, planned) in &hints.type_or_provider_changes {
         if assignment.is_unpaired(prior) && assignment.is_free(planned) && !assignment.is_forbidden(prior, planned) {
             let mut pair = assignment.candidate(prior, planned, Evidence::Values);
             pair.identity = assignment.identities.identify_across_types(prior, planned);
@@ -176,12 +182,12 @@ fn keep_undisputed_occupants(assignment: &mut Assignment<'_>, hints: &ResolvedHi
     let instances = assignment.instances;
     let hinted_modules = hints.hinted_modules();
     for (planned, instance) in instances.planned.iter_enumerated() {
-        let Some(prior) = instance.occupant.filter(|&prior| assignment.allows(prior, planned)) else { continue };
+        let Some(prior) = instance.occupant.filter(|&prior| assignment.can_pair(prior, planned)) else { continue };
         let is_hinted = hints.removed.contains(&prior)
             || instance.address().module_prefixes().any(|module| hinted_modules.contains(module));
         let is_undisputed = match instance.change.action {
-            Action::NoOp => !(instance.is_held_by_position && instances.may_shift),
-            Action::Update => !instance.is_held_by_position && !may_be_misplaced(instance),
+            Action::NoOp => !(instance.occupant_may_be_wrong && instances.may_shift),
+            Action::Update => !instance.occupant_may_be_wrong && !may_be_misplaced(instance),
             _ => false,
         };
         if is_undisputed && !is_hinted {
@@ -192,7 +198,7 @@ fn keep_undisputed_occupants(assignment: &mut Assignment<'_>, hints: &ResolvedHi
 
 /// Whether an object that is keyed by name and updated in place may still be under the wrong key.
 fn may_be_misplaced(instance: &Planned<'_>) -> bool {
-    // An update that sets `name = "ann"` at `["ann"]` shows that the occupant is not Ann's.
+    // If an update *changes* `name` to "ann" at `["ann"]`, the occupant had another name, and so may not be Ann's.
     let changed = differing_paths(&instance.change.before, instance.value());
     let mut takes_name_from_key = false;
     instance.value().each_leaf(Mask::NONE, |trail, leaf| {
@@ -206,7 +212,7 @@ fn may_be_misplaced(instance: &Planned<'_>) -> bool {
 mod tests {
     use serde_json::{Value, json};
 
-    use crate::matching::{Matching, Trial};
+    use crate::matching::{Matching, VerificationFacts};
     use crate::model::hints::Hints;
     use crate::model::plan::Plan;
 
@@ -226,8 +232,9 @@ mod tests {
         let plan = json!({"format_version": "1.2", "terraform_version": "1.15.5", "resource_changes": changes});
         let plan = Plan::from_json(plan.to_string()).unwrap();
         let bob_to_cy = ("t.db[1]".parse().unwrap(), r#"t.db["cy"]"#.parse().unwrap());
-        let trial = Trial { crossings: vec![bob_to_cy], ..Trial::default() };
-        let matching = Matching::new(&plan, None, &Hints::default(), &trial).unwrap();
+        let verification =
+            VerificationFacts { type_or_provider_changes: vec![bob_to_cy], ..VerificationFacts::default() };
+        let matching = Matching::new(&plan, None, &Hints::default(), &verification).unwrap();
         assert_eq!((matching.moves().count(), matching.refuted.len(), matching.warnings.len()), (1, 1, 0));
     }
 }

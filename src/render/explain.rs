@@ -46,7 +46,7 @@ pub fn explain(matching: &Matching<'_>, report: &Report, address: &Address) -> R
             let known = instances
                 .priors
                 .iter()
-                .map(|prior| &prior.source)
+                .map(|prior| &prior.address_in_state)
                 .chain(instances.planned.iter().map(|planned| planned.address()));
             return Err(unknown(&Target::Resource(address.clone()), true, "the plan has no instance", known));
         }
@@ -76,7 +76,7 @@ struct Explainer<'e> {
 impl Explainer<'_> {
     fn destination(&self, prior: PriorId) -> Option<PlannedId> {
         let prior = &self.instances.priors[prior];
-        match self.report.moves.iter().find(|found| found.from == prior.source) {
+        match self.report.moves.iter().find(|found| found.from == prior.address_in_state) {
             Some(found) => self.instances.find_planned(&found.to),
             None => prior.planned_at.filter(|_| self.report.moves.iter().all(|found| found.to != *prior.address())),
         }
@@ -84,7 +84,7 @@ impl Explainer<'_> {
 
     fn object(&mut self, prior: PriorId) {
         let (instances, partner) = (self.instances, self.destination(prior));
-        let source = &instances.priors[prior].source;
+        let source = &instances.priors[prior].address_in_state;
         self.page.line(paint(HEADING, format_args!("The object at {source}")));
         self.decision(
             |from, _| from == source,
@@ -118,13 +118,15 @@ impl Explainer<'_> {
             |_, to| to == address,
             if partner.is_some() { "keeps its object" } else { "is created: no old object fits it" },
         );
-        let priors =
-            instances.priors.indices().filter(|&prior| instances.priors[prior].source.type_name == address.type_name);
+        let priors = instances
+            .priors
+            .indices()
+            .filter(|&prior| instances.priors[prior].address_in_state.type_name == address.type_name);
         self.candidates(
             instances.planned[planned].value(),
             priors.map(|prior| (prior, planned)),
             partner.map(|prior| (prior, planned)),
-            |(prior, _)| (&instances.priors[prior].source, instances.priors[prior].value()),
+            |(prior, _)| (&instances.priors[prior].address_in_state, instances.priors[prior].value()),
         );
     }
 
@@ -197,12 +199,12 @@ impl Explainer<'_> {
 
     fn diff(&mut self, (prior, planned): (PriorId, PlannedId)) {
         let instances = self.instances;
-        let hidden = &instances.mask(planned).hidden;
+        let hidden = &instances.mask(planned).skipped_or_unknown;
         let (before, after) = (
             self.lines(planned, instances.priors[prior].value(), hidden),
             self.lines(planned, instances.planned[planned].value(), hidden),
         );
-        self.page.line(paint(BAD, format_args!("--- {}", instances.priors[prior].source)));
+        self.page.line(paint(BAD, format_args!("--- {}", instances.priors[prior].address_in_state)));
         self.page.line(paint(GOOD, format_args!("+++ {}", instances.planned[planned].address())));
         self.sorted_diff(&before, &after);
         self.hidden_values(prior, planned);
@@ -225,7 +227,7 @@ impl Explainer<'_> {
 
     /// Lists the planned values that are not compared, because they are unknown or ignored.
     fn hidden_values(&mut self, prior: PriorId, planned: PlannedId) {
-        let (instances, hidden) = (self.instances, &self.instances.mask(planned).hidden);
+        let (instances, hidden) = (self.instances, &self.instances.mask(planned).skipped_or_unknown);
         let (secrets, owner) = (&instances.plan.secrets, instances.planned[planned].address());
         let mut old_values = FxHashMap::default();
         instances.priors[prior].value().each_leaf(Mask::NONE, |trail, leaf| {

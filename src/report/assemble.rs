@@ -10,7 +10,7 @@ use super::{Ambiguity, Counts, FORMAT_VERSION, Move, Report, Suspect, suggest};
 use crate::address::Address;
 use crate::base::error::{Error, Result};
 use crate::base::parallel;
-use crate::matching::{Matching, Pair, PlannedId, PriorId, Trial};
+use crate::matching::{Matching, Pair, PlannedId, PriorId, VerificationFacts};
 use crate::model::change::{Action, Change};
 use crate::model::hints::Hints;
 use crate::model::plan::Plan;
@@ -20,7 +20,7 @@ use crate::model::value::compare::{agrees, same_order};
 
 /// Matches, applies `--only`, and checks the plan against the state.
 pub fn find<'a>(plan: &'a Plan, state: Option<&State>, hints: &Hints) -> Result<(Matching<'a>, Report)> {
-    find_with(plan, state, hints, &Trial::default())
+    find_with(plan, state, hints, &VerificationFacts::default())
 }
 
 /// Like [`find`], for a plan of a scratch state that has the moves of `trial` made.
@@ -28,7 +28,7 @@ pub fn find_with<'a>(
     plan: &'a Plan,
     state: Option<&State>,
     hints: &Hints,
-    trial: &Trial,
+    trial: &VerificationFacts,
 ) -> Result<(Matching<'a>, Report)> {
     let read_ahead = || state.map(|state| ReadAhead::new(plan, state)).unwrap_or_default();
     let (matching, ahead) = parallel::join(|| Matching::new(plan, state, hints, trial), read_ahead);
@@ -46,7 +46,7 @@ pub fn find_with<'a>(
 /// still be a rival of one inside.
 pub fn narrow(matching: &mut Matching<'_>, is_wanted: impl Fn(&Address) -> bool) -> Result<()> {
     let instances = &matching.instances;
-    let is_prior_wanted = |&prior: &PriorId| is_wanted(&instances.priors[prior].source);
+    let is_prior_wanted = |&prior: &PriorId| is_wanted(&instances.priors[prior].address_in_state);
     let is_planned_wanted = |&planned: &PlannedId| is_wanted(instances.planned[planned].address());
     let (kept, dropped): (Vec<&Pair>, Vec<&Pair>) =
         matching.moves().partition(|pair| is_prior_wanted(&pair.prior) || is_planned_wanted(&pair.planned));
@@ -54,7 +54,7 @@ pub fn narrow(matching: &mut Matching<'_>, is_wanted: impl Fn(&Address) -> bool)
     if let Some(blocker) =
         kept.iter().filter_map(|pair| instances.planned[pair.planned].occupant).find(|prior| dropped.contains(prior))
     {
-        let blocker = &instances.priors[blocker].source;
+        let blocker = &instances.priors[blocker].address_in_state;
         return Err(Error::new(
             format!("--only leaves out {blocker}, which must move to make room"),
             format!("Widen it to {}.", blocker.resource()),
@@ -75,7 +75,7 @@ impl Report {
         let mut moves: Vec<Move> =
             parallel::map(&matching.moves().collect::<Vec<_>>(), |pair| describe(instances, pair)).collect();
         moves.sort_by(|a, b| a.from.cmp(&b.from));
-        let source = |prior: &PriorId| instances.priors[*prior].source.clone();
+        let source = |prior: &PriorId| instances.priors[*prior].address_in_state.clone();
         let doubts = matching
             .unpaired
             .suspicions
@@ -107,7 +107,7 @@ impl Report {
             unplanned: state.map(|state| unplanned(instances.plan, state)).unwrap_or_default(),
             replaced_though_moved: Vec::new(),
             transferred: Default::default(),
-            hinted_removals: matching.removed_by_hint.iter().map(source).collect(),
+            hinted_removals: matching.known_removals.iter().map(source).collect(),
         };
         if report.is_partial {
             report
@@ -138,7 +138,7 @@ impl Report {
                 Some(prior) if instances.priors[prior].change.is_tainted => Action::Replace,
                 Some(prior) if matching.spared.contains(&prior) => Action::NoOp,
                 Some(prior) if planned.occupant == Some(prior) => planned.change.action,
-                Some(prior) if instances.is_kept_as_is(prior, id) => Action::NoOp,
+                Some(prior) if instances.agree_apart_from_ignore_changes(prior, id) => Action::NoOp,
                 Some(_) => Action::Update,
             };
             self.add_remaining(planned.change, action);
@@ -147,12 +147,16 @@ impl Report {
             matches!(instances.priors[prior].change.action, Action::Forget | Action::CreateAndForget)
         };
         for prior in matching.removed().into_iter().filter(|prior| !is_forgotten(prior)) {
-            let source = &instances.priors[prior].source;
+            let source = &instances.priors[prior].address_in_state;
             self.after.add(Action::Delete);
             self.destroyed.push(source.clone());
-            let known_by = matching.unpaired.labels.get(&prior).and_then(|&(holder, path)| {
-                let (label, holder) = (label(instances, holder, path)?, &instances.priors[holder].origin);
-                Some(if *holder == instances.priors[prior].origin { label } else { format!("with {holder}, {label}") })
+            let known_by = matching.unpaired.recognised_by.get(&prior).and_then(|&(holder, path)| {
+                let (label, holder) = (label(instances, holder, path)?, &instances.priors[holder].real_address);
+                Some(if *holder == instances.priors[prior].real_address {
+                    label
+                } else {
+                    format!("with {holder}, {label}")
+                })
             });
             self.labels.extend(known_by.map(|label| (source.clone(), label)));
         }
@@ -206,7 +210,7 @@ fn ambiguities(matching: &Matching<'_>) -> Vec<Ambiguity> {
     let instances = &matching.instances;
     let groups = matching.unpaired.ambiguous.iter().zip(suggest::suggestions(matching));
     let ambiguity = groups.map(|(group, hint)| Ambiguity {
-        from: group.priors.iter().map(|&prior| instances.priors[prior].source.clone()).collect(),
+        from: group.priors.iter().map(|&prior| instances.priors[prior].address_in_state.clone()).collect(),
         to: group.planned.iter().map(|&planned| instances.planned[planned].address().clone()).collect(),
         hint,
     });

@@ -8,7 +8,7 @@ use crate::address::Address;
 use crate::base::error::{Error, Result};
 use crate::base::parallel::in_parts;
 use crate::base::text::escape::printable;
-use crate::matching::{Instances, Matching, Pair, Planned, Prior, Trial};
+use crate::matching::{Instances, Matching, Pair, Planned, Prior, VerificationFacts};
 use crate::model::change::Action;
 use crate::model::moves::MoveSet;
 use crate::model::plan::Plan;
@@ -36,8 +36,8 @@ impl<'s> ReadAhead<'s> {
 pub fn check(matching: &Matching<'_>, state: Option<&State>, ahead: &ReadAhead<'_>) -> Result<()> {
     let instances = &matching.instances;
     let Some(state) = state else { return check_sources_are_known(matching) };
-    if let Some(prior) = instances.priors.iter().find(|prior| !state.has_current_object(&prior.source)) {
-        return Err(mismatch(format!("the state has no object at {}", prior.source)));
+    if let Some(prior) = instances.priors.iter().find(|prior| !state.has_current_object(&prior.address_in_state)) {
+        return Err(mismatch(format!("the state has no object at {}", prior.address_in_state)));
     }
     let mut id_counts = FxHashMap::<_, usize>::default();
     instances.priors.iter().for_each(|prior| *id_counts.entry((prior.block, prior.value().id())).or_default() += 1);
@@ -70,12 +70,13 @@ pub fn check(matching: &Matching<'_>, state: Option<&State>, ahead: &ReadAhead<'
 /// Whether a plan really was made from `scratch`, and so has the objects where `moves` put them. Terraform silently
 /// ignores some ways of naming a scratch state, and takes a missing one for empty.
 pub fn saw_moves(plan: &Plan, scratch: &State, moves: &MoveSet) -> bool {
-    let instances = Instances::new(plan, Some(scratch), &Trial::default());
+    let instances = Instances::new(plan, Some(scratch), &VerificationFacts::default());
     let destinations = moves.reversed();
     let mut checker = Checker { plan, state: scratch, ahead: &ReadAhead::default(), parser: Parser::default() };
     let is_stored = |prior: &Prior<'_>| {
-        scratch.has_current_object(&prior.source)
-            && (destinations.destination(&prior.source).is_none() || checker.compare(prior, |_, _| false).is_ok())
+        scratch.has_current_object(&prior.address_in_state)
+            && (destinations.destination(&prior.address_in_state).is_none()
+                || checker.compare(prior, |_, _| false).is_ok())
     };
     let is_missing =
         |planned: &Planned<'_>| planned.occupant.is_none() && scratch.has_current_object(planned.address());
@@ -95,7 +96,7 @@ fn check_sources_are_known(matching: &Matching<'_>) -> Result<()> {
     match matching.moves().find(|pair| instances.is_source_uncertain(pair.prior)) {
         None => Ok(()),
         Some(pair) => {
-            let resource = instances.priors[pair.prior].source.resource();
+            let resource = instances.priors[pair.prior].address_in_state.resource();
             Err(Error::new(
                 format!(
                     "a plan by Terraform before 1.1 does not say whether the state has {resource} or {resource}[0]"
@@ -117,12 +118,14 @@ impl Checker<'_> {
     /// Checks that the state has the same object as the plan. It compares the id, and the leaves that `is_compared`
     /// picks.
     fn compare(&mut self, prior: &Prior<'_>, is_compared: impl Fn(Path, &Value) -> bool) -> Result<()> {
-        let read_now = LazyCell::new(|| self.state.attributes(&prior.source));
-        let Some(stored) = self.ahead.0.get(&prior.source).or_else(|| read_now.as_ref()) else { return Ok(()) };
+        let read_now = LazyCell::new(|| self.state.attributes(&prior.address_in_state));
+        let Some(stored) = self.ahead.0.get(&prior.address_in_state).or_else(|| read_now.as_ref()) else {
+            return Ok(());
+        };
         // After drift, the plan also records what the state had before the refresh.
         let seen = self.plan.drifted.get(prior.address()).unwrap_or(prior.value());
         let differs = |attribute: &str| {
-            Err(mismatch(format!("the object at {} has a different {}", prior.source, printable(attribute))))
+            Err(mismatch(format!("the object at {} has a different {}", prior.address_in_state, printable(attribute))))
         };
         if seen.id().zip(stored.id()).is_some_and(|(seen, stored)| **seen != *stored) {
             return differs("id");

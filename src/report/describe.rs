@@ -23,18 +23,21 @@ pub const LONGEST_SHOWN: usize = 120;
 pub fn describe(instances: &Instances<'_>, pair: &Pair) -> Move {
     let prior = &instances[pair.prior];
     let mut found = Move {
-        from: prior.source.clone(),
+        from: prior.address_in_state.clone(),
         to: instances[pair.planned].address().clone(),
         confidence: Confidence::Likely,
         because: String::new(),
         changes: changes(instances, pair.prior, pair.planned),
         redirected_to: prior.change.previous.as_ref().map(|_| prior.address().clone()),
-        before_type_block: instances.plan.code.before_type_block(&prior.source, instances[pair.planned].address()),
+        before_type_block: instances
+            .plan
+            .code
+            .before_type_block(&prior.address_in_state, instances[pair.planned].address()),
         grounds: Grounds {
             evidence: evidence(instances, pair),
             role: pair.identity.role,
-            is_hinted: pair.is_hinted,
-            rests_on: pair.rests_on.iter().map(|&support| instances[support].origin.clone()).collect(),
+            is_hinted: pair.rests_on_hint,
+            rests_on: pair.rests_on.iter().map(|&support| instances[support].real_address.clone()).collect(),
             doubts: pair.doubts.clone(),
         },
     };
@@ -85,7 +88,7 @@ impl Report {
 
 /// The reason for a pair: first the values that decided it, and then any other evidence.
 fn evidence(instances: &Instances<'_>, pair: &Pair) -> String {
-    let name = |prior: &PriorId| &instances[*prior].origin;
+    let name = |prior: &PriorId| &instances[*prior].real_address;
     let remark = match &pair.evidence {
         Evidence::Hint(flag) => Some((*flag).to_owned()),
         Evidence::OldCode(item) => Some(format!("it was {item}")),
@@ -99,7 +102,7 @@ fn evidence(instances: &Instances<'_>, pair: &Pair) -> String {
         Evidence::ModuleInstance => Some("moves with its module instance".into()),
         Evidence::InStep(leader) => Some(format!("has the same index as {}", name(leader))),
         Evidence::Output(output) => Some(format!("output {} has its value under this name", printable(output))),
-        Evidence::Key => Some("the new key contains it".into()),
+        Evidence::KeyIsValue => Some("the new key contains it".into()),
         Evidence::OnlyCandidate => Some("the only candidate".into()),
         Evidence::Address => Some("it is at this address already".into()),
     };
@@ -154,7 +157,7 @@ pub fn changes(instances: &Instances<'_>, prior: PriorId, planned: PlannedId) ->
     let skipped =
         if new.keeps_occupant() && new.occupant != Some(prior) { instances.skipped(planned) } else { Mask::NONE };
     let mut names = Vec::new();
-    let ignored = &instances.blocks[new.block].written.ignored;
+    let ignored = &instances.blocks[new.block].tf_code.ignored;
     each_difference(instances[prior].value(), new.value(), skipped, |trail| {
         names.extend((!trail.is_under(ignored)).then(|| instances.plan.secrets.name(new.address(), trail)))
     });

@@ -68,7 +68,7 @@ pub fn suggestions(matching: &Matching<'_>) -> Vec<Suggestion> {
         return Vec::new();
     }
     let level_of = |prior: PriorId, planned: PlannedId| {
-        converted_list(&instances.priors[prior].source, instances.planned[planned].address())
+        converted_list(&instances.priors[prior].address_in_state, instances.planned[planned].address())
     };
     // One flag covers a whole list, so it must agree with the moves and with the other groups in that list.
     let mut lists = BTreeMap::<Target, BTreeMap<u64, &Text>>::new();
@@ -80,14 +80,20 @@ pub fn suggestions(matching: &Matching<'_>) -> Vec<Suggestion> {
     let mut flags = BTreeMap::new();
     let suggest = |group: &Candidates| {
         let (prior, planned, is_only_pair) = (group.priors[0], group.planned[0], group.size() == 1);
-        let covers = |target: &Target| group.priors.iter().all(|&prior| target.covers(&instances.priors[prior].source));
+        let covers = |target: &Target| {
+            group.priors.iter().all(|&prior| target.covers(&instances.priors[prior].address_in_state))
+        };
         let list = level_of(prior, planned).filter(|(target, ..)| !is_only_pair && covers(target));
         let list = list.filter(|(target, ..)| flags.len() < MOST_LISTS || flags.contains_key(target));
         let flag = list.and_then(|(target, ..)| {
             flags.entry(target).or_insert_with_key(|target| keys_flag(matching, target, &lists[target])).clone()
         });
         flag.unwrap_or_else(|| {
-            Suggestion::pair(&instances.priors[prior].source, instances.planned[planned].address(), is_only_pair)
+            Suggestion::pair(
+                &instances.priors[prior].address_in_state,
+                instances.planned[planned].address(),
+                is_only_pair,
+            )
         })
     };
     groups.iter().map(suggest).collect()
@@ -104,7 +110,7 @@ fn converted_list<'a>(from: &Address, to: &'a Address) -> Option<(Target, u64, &
 /// The `--keys` flag for one list, unless the matcher would reject it. `known` has a key for each index that keeps one.
 fn keys_flag(matching: &Matching<'_>, target: &Target, known: &BTreeMap<u64, &Text>) -> Option<Suggestion> {
     let instances = &matching.instances;
-    let index = |prior: PriorId| instances.priors[prior].source.keys().nth(target.parent().len())?.index();
+    let index = |prior: PriorId| instances.priors[prior].address_in_state.keys().nth(target.parent().len())?.index();
     let last = instances.priors_in(target).iter().copied().filter_map(index).max().filter(|&last| last < MOST_KEYS)?;
     let keys: Vec<Text> =
         (0..=last).map(|index| known.get(&index).map_or_else(|| REMOVED_KEY.into(), |&key| key.clone())).collect();

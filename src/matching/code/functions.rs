@@ -4,12 +4,12 @@
 
 use super::traced::Traced;
 
-const MOST_PRODUCT: usize = 1 << 20;
+const MAX_PRODUCT: usize = 1 << 20;
 
 pub fn call(name: &str, arguments: &[Traced]) -> Traced {
     known(name, arguments).unwrap_or_else(|| match name {
-        "try" | "coalesce" | "coalescelist" | "element" | "lookup" | "one" | "slice" => Traced::choosing(arguments),
-        _ => Traced::mixing(arguments),
+        "try" | "coalesce" | "coalescelist" | "element" | "lookup" | "one" | "slice" => Traced::one_of(arguments),
+        _ => Traced::made_from_all(arguments),
     })
 }
 
@@ -32,7 +32,9 @@ fn known(name: &str, arguments: &[Traced]) -> Option<Traced> {
         ("one", [Traced::List(items)]) if items.len() == 1 => items[0].clone(),
         ("element", [Traced::List(items), index]) => items.get(index.position()?.checked_rem(items.len())?)?.clone(),
         ("lookup", [Traced::Map(entries), key, ..]) => entries.get(&key.text()?)?.clone(),
-        ("try", [first, ..]) if is_present(first) => first.clone(),
+        // A key that a map lacks gives an unknown value without a source. It may be an optional attribute with a
+        // default, so `try()` may take either argument then.
+        ("try", [first, ..]) if !first.is_unknown_without_source() => first.clone(),
         ("zipmap", [keys, values]) => {
             let keys: Vec<_> = keys.items()?.iter().map(Traced::text).collect::<Option<_>>()?;
             Traced::map(keys.into_iter().zip(values.items()?))
@@ -44,16 +46,11 @@ fn known(name: &str, arguments: &[Traced]) -> Option<Traced> {
             let maps = maps.iter().map(entries).collect::<Option<Vec<_>>>()?;
             Traced::map(maps.iter().flat_map(|entries| entries.iter().map(|(key, value)| (key.clone(), value.clone()))))
         }
-        ("setproduct", [Traced::List(left), Traced::List(right)]) if left.len() * right.len() <= MOST_PRODUCT => {
+        ("setproduct", [Traced::List(left), Traced::List(right)]) if left.len() * right.len() <= MAX_PRODUCT => {
             list(left.iter().flat_map(|a| right.iter().map(move |b| list(vec![a.clone(), b.clone()]))).collect())
         }
         _ => return None,
     })
-}
-
-/// Whether `try()` is sure to take this value. A key that a map lacks may still be an optional attribute with a default.
-fn is_present(value: &Traced) -> bool {
-    !matches!(value, Traced::From(sources) if sources.is_empty())
 }
 
 /// `None` if an item may be a list itself.
@@ -80,7 +77,7 @@ pub fn operate(operator: &str, operands: &[Traced]) -> Traced {
         }
         _ => None,
     };
-    known.unwrap_or_else(|| Traced::mixing(operands))
+    known.unwrap_or_else(|| Traced::made_from_all(operands))
 }
 
 fn are_equal(left: &Traced, right: &Traced) -> Option<bool> {

@@ -1,29 +1,36 @@
 //! What the `.tf` files show and the plan does not: which instance a reference selects, which values are made from the
 //! index, and the lifecycle rules.
+//!
+//! The syntax tree comes from `crate::code`. This folder only asks the matcher's questions of it.
+//!
+//! - This file sums up each `resource` block as a [`BlockCode`].
+//! - `value_meanings.rs` guesses what a value means from the variable or field that supplies it.
+//! - `trace.rs` evaluates one instance's expressions, to find the instances that they refer to. `traced.rs` has the
+//!   values that it works with, and `functions.rs` the functions that it knows.
 
 mod functions;
-mod meanings;
 mod trace;
 mod traced;
+mod value_meanings;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::identity::words::Meaning;
 use crate::address::{Address, Segment, Target};
 use crate::base::text::Text;
-use crate::code::{Block, Code, Kind, Node, Symbol};
+use crate::code::{Block as CodeBlock, Code, Kind, Node, Symbol};
 use crate::model::plan::Plan;
 use crate::model::value::{Mask, Path};
 pub use trace::Tracer;
 
 /// One expression is followed through this many local values and variables at most.
-const MOST_NAMES: usize = 32;
+const MAX_NAMES: usize = 32;
 
 /// What the code says about one `resource` block.
 #[derive(Default)]
 pub struct BlockCode {
     /// Whether the block's code is at hand. If it is not, all the other fields are empty.
-    pub is_read: bool,
+    pub is_available: bool,
     /// The attributes and nested blocks that the block sets.
     set: Mask,
     /// The values under `ignore_changes`.
@@ -32,8 +39,9 @@ pub struct BlockCode {
     pub from_index: Mask,
     /// The values that are looked up by the index, such as `var.names[count.index]`.
     pub from_item: Mask,
-    /// What a value means by the name that it has where it comes from. In `input = each.value.size`, the input is a size.
-    pub called: FxHashMap<Path, Meaning>,
+    /// What each value means, going by the variable or field that supplies it. In `input = each.value.size`, the input
+    /// is a size.
+    pub source_meanings: FxHashMap<Path, Meaning>,
     /// Whether the block has `replace_triggered_by`.
     pub has_triggers: bool,
 }
@@ -43,25 +51,25 @@ impl BlockCode {
         let Some(block) = code.declaration(&Symbol::of_resource(address)) else { return Self::default() };
         let lifecycle = |setting| block.nested("lifecycle")?.value(setting);
         let names =
-            block.arguments.iter().map(|argument| &*argument.name).chain(block.blocks.iter().map(Block::attribute));
+            block.arguments.iter().map(|argument| &*argument.name).chain(block.blocks.iter().map(CodeBlock::attribute));
         let set: Mask = names.map(|name| child(Path::ROOT, name)).collect();
         let ignored = match lifecycle("ignore_changes") {
             Some(list) if matches!(list.kind, Kind::List) => list.children.iter().filter_map(ignored_path).collect(),
             Some(_all) => set.clone(),
             None => Mask::default(),
         };
-        let (mut from_index, mut from_item, mut called) = (Vec::new(), Vec::new(), FxHashMap::default());
+        let (mut from_index, mut from_item, mut source_meanings) = (Vec::new(), Vec::new(), FxHashMap::default());
         for (path, value) in values_by_path(block, Path::ROOT) {
             let mut uses = IndexUses::default();
             uses.add(code, &address.module, value, false);
             from_index.extend((uses.builds_value && !uses.looks_up_item).then_some(path));
             from_item.extend(uses.looks_up_item.then_some(path));
-            let meaning = meanings::of_value(code, &address.module, block, value);
-            called.extend((meaning != Meaning::Unknown).then_some((path, meaning)));
+            let meaning = value_meanings::of_value(code, &address.module, block, value);
+            source_meanings.extend((meaning != Meaning::Unknown).then_some((path, meaning)));
         }
         let [from_index, from_item] = [from_index, from_item].map(Mask::from_iter);
         let has_triggers = lifecycle("replace_triggered_by").is_some();
-        Self { is_read: true, set, ignored, from_index, from_item, called, has_triggers }
+        Self { is_available: true, set, ignored, from_index, from_item, source_meanings, has_triggers }
     }
 
     pub fn sets(&self, attribute: &Text) -> bool {
@@ -69,7 +77,8 @@ impl BlockCode {
     }
 }
 
-/// Whether a `count` may be the length of a list, and not a plain number. Without the code, the plan's references decide.
+/// Whether a `count` may be the length of a list, and not a plain number. Without the code, the plan's references
+/// decide.
 pub fn may_count_a_list(plan: &Plan, list: &Target) -> bool {
     let (code, block) = (&plan.code, Symbol::of(list));
     let Some(count) = code.declaration(&block).and_then(|block| block.value("count")) else {
@@ -91,8 +100,9 @@ fn child(path: Path, name: &str) -> Path {
     path.child(&name.into())
 }
 
-/// Each expression of a block with the path of the value that it sets. It goes into nested blocks and written-out objects.
-fn values_by_path(block: &Block, path: Path) -> Vec<(Path, &Node)> {
+/// Each expression of a block with the path of the value that it sets. It goes into nested blocks and written-out
+/// objects.
+fn values_by_path(block: &CodeBlock, path: Path) -> Vec<(Path, &Node)> {
     let mut waiting: Vec<_> = block.arguments.iter().map(|set| (child(path, &set.name), &set.value)).collect();
     let mut values = Vec::new();
     while let Some((path, value)) = waiting.pop() {
@@ -116,7 +126,7 @@ fn values_by_path(block: &Block, path: Path) -> Vec<(Path, &Node)> {
 
 /// The expressions in a `dynamic` block's `content`. Those that use its iterator, as `disk.value.size` does, are left
 /// out, because we do not follow the iterator to see what it is made from.
-fn dynamic_values(block: &Block, path: Path) -> Vec<(Path, &Node)> {
+fn dynamic_values(block: &CodeBlock, path: Path) -> Vec<(Path, &Node)> {
     let iterator = block.value("iterator").map_or(block.attribute(), Node::code);
     let is_iterator = |node: &Node| matches!(node.kind, Kind::Name) && node.code() == iterator;
     let mut values = block.nested("content").map(|content| values_by_path(content, path)).unwrap_or_default();
@@ -148,7 +158,7 @@ impl IndexUses {
         match node.leading_names()[..] {
             ["count", _, ..] if is_key => self.looks_up_item = true,
             ["count", _, ..] => self.builds_value = true,
-            [kind, name, ..] if self.followed.len() < MOST_NAMES => {
+            [kind, name, ..] if self.followed.len() < MAX_NAMES => {
                 let value = code.value_behind(module, kind, name);
                 if let Some(value) =
                     value.filter(|_| self.followed.insert((module.len(), format!("{kind}.{name}"), is_key)))

@@ -10,9 +10,9 @@ use super::functions::{call, operate};
 use super::traced::Traced;
 use crate::address::{Address, Key, ModulePath, Segment, Target, without_keys};
 use crate::base::text::Text;
-use crate::code::{Block, Code, Kind, Loop, Node, Step, StepKind, Symbol, child};
+use crate::code::{Block as CodeBlock, Code, Kind, Loop, Node, Step, StepKind, Symbol, child};
 use crate::matching::instances::{Instances, PlannedId};
-use crate::matching::limits::{DEEPEST_TRACE, MOST_TRACE_STEPS};
+use crate::matching::limits::{MAX_TRACE_DEPTH, MAX_TRACE_STEPS};
 use crate::model::value::Path;
 
 pub struct Tracer<'t, 'a> {
@@ -22,7 +22,7 @@ pub struct Tracer<'t, 'a> {
     lists: FxHashMap<Target, Vec<(Key, Traced)>>,
     /// The value that each `local.a`, `var.a`, resource and `for_each` has in each module instance, once it is traced.
     known: FxHashMap<(ModulePath, String), Traced>,
-    /// The attributes that have been traced. They are kept, since thousands of instances may read one long list.
+    /// The attributes that have been traced. They are cached, since thousands of instances may read one long list.
     attributes: FxHashMap<(PlannedId, Text), Traced>,
     /// The blocks with imports. An import is not among the planned instances, so such a block's list would have gaps.
     imported: FxHashSet<Target>,
@@ -80,7 +80,8 @@ impl<'t, 'a> Tracer<'t, 'a> {
         if let Traced::From(sources) = traced { Some(sources.to_vec()) } else { None }
     }
 
-    /// The texts of a counted list's items: one column for each field, or one for plain items.
+    /// The texts of a counted list's items. Plain items give one list of texts, and objects give one for each of their
+    /// fields.
     pub fn columns(&mut self, list: &Target, counted: &Node) -> Vec<Vec<Text>> {
         let items = self.evaluate(counted, &Scope::of(list.parent())).items().unwrap_or_default();
         let fields =
@@ -95,7 +96,7 @@ impl<'t, 'a> Tracer<'t, 'a> {
     }
 
     /// Traces all that a block sets, or only what it sets under the name `wanted`.
-    fn body(&mut self, block: &Block, wanted: Option<&str>, scope: &Scope) -> Traced {
+    fn body(&mut self, block: &CodeBlock, wanted: Option<&str>, scope: &Scope) -> Traced {
         let is_wanted = |name: &str| wanted.is_none_or(|wanted| wanted == name);
         let arguments = block.arguments.iter().filter(|argument| is_wanted(&argument.name));
         let mut parts: Vec<_> = arguments.map(|argument| self.evaluate(&argument.value, scope)).collect();
@@ -105,10 +106,10 @@ impl<'t, 'a> Tracer<'t, 'a> {
                 _ => self.body(nested, None, scope),
             });
         }
-        Traced::mixing(&parts)
+        Traced::made_from_all(&parts)
     }
 
-    fn dynamic(&mut self, block: &Block, scope: &Scope) -> Option<Traced> {
+    fn dynamic(&mut self, block: &CodeBlock, scope: &Scope) -> Option<Traced> {
         let iterator = block.value("iterator").map_or(block.attribute(), Node::code);
         let mut parts = Vec::new();
         for (key, value) in self.evaluate(block.value("for_each")?, scope).entries()? {
@@ -116,12 +117,12 @@ impl<'t, 'a> Tracer<'t, 'a> {
             scope.names.push((iterator.into(), Traced::map([("key".into(), key), ("value".into(), value)])));
             parts.push(self.body(block.nested("content")?, None, &scope));
         }
-        Some(Traced::mixing(&parts))
+        Some(Traced::made_from_all(&parts))
     }
 
     fn evaluate(&mut self, expression: &Node, scope: &Scope) -> Traced {
         self.steps += 1;
-        if self.depth > DEEPEST_TRACE || self.steps > MOST_TRACE_STEPS * (self.instances.planned.len() + 100) {
+        if self.depth > MAX_TRACE_DEPTH || self.steps > MAX_TRACE_STEPS * (self.instances.planned.len() + 100) {
             return Traced::Lost;
         }
         self.depth += 1;
@@ -152,7 +153,7 @@ impl<'t, 'a> Tracer<'t, 'a> {
             }
             Kind::Conditional => match self.evaluate(&children[0], scope) {
                 Traced::Bool(holds) => self.evaluate(&children[if holds { 1 } else { 2 }], scope),
-                condition => Traced::choosing(self.evaluate_all(&children[1..], scope).iter().chain([&condition])),
+                condition => Traced::one_of(self.evaluate_all(&children[1..], scope).iter().chain([&condition])),
             },
             Kind::Call(function) | Kind::ExpandedCall(function) => {
                 let mut arguments = self.evaluate_all(children, scope);
@@ -186,7 +187,7 @@ impl<'t, 'a> Tracer<'t, 'a> {
             let mut literals = template.literal_texts()?.into_iter();
             values.iter().try_fold(literals.next()?, |text, value| Some(text + &value.text()? + &literals.next()?))
         };
-        text().map_or_else(|| Traced::mixing(&values), |text| Traced::Text(text.as_str().into()))
+        text().map_or_else(|| Traced::made_from_all(&values), |text| Traced::Text(text.as_str().into()))
     }
 
     /// Evaluates a `for` expression.
@@ -198,7 +199,8 @@ impl<'t, 'a> Tracer<'t, 'a> {
             match node.filter().map(|filter| self.evaluate(filter, &inner)) {
                 None | Some(Traced::Bool(true)) => {}
                 Some(Traced::Bool(false)) => continue,
-                // If the filter is not known, a map keeps the entry. A key that is really there still finds its value.
+                // If the filter is not known, a map includes the entry. An extra entry does no harm, since the code
+                // looks up only the keys that really exist.
                 Some(_) if makes_map => {}
                 Some(_) => return None,
             }
@@ -210,7 +212,7 @@ impl<'t, 'a> Tracer<'t, 'a> {
         if !makes_map {
             return Some(Traced::List(values.into()));
         }
-        // A key that repeats belongs to an entry that the unknown filter drops, but nothing says to which.
+        // If two entries have one key, an unknown filter drops one of them, and we cannot tell which.
         let count = keys.len();
         Some(Traced::map(keys.into_iter().zip(values))).filter(|map| map.size() == count)
     }
@@ -221,7 +223,7 @@ impl<'t, 'a> Tracer<'t, 'a> {
             StepKind::Attribute(name) => Traced::Text(name.as_str().into()),
             StepKind::Index(index) | StepKind::LegacyIndex(index) => self.evaluate(index, scope),
             StepKind::Splat | StepKind::LegacySplat => {
-                let Traced::List(items) = value else { return Traced::choosing([&value]) };
+                let Traced::List(items) = value else { return Traced::one_of([&value]) };
                 let (for_each_item, for_the_list) = first.split_after_splat(rest);
                 self.steps += items.len();
                 let list = items.iter().map(|item| self.apply(item.clone(), for_each_item, scope)).collect();
@@ -236,7 +238,9 @@ impl<'t, 'a> Tracer<'t, 'a> {
     fn select(&mut self, value: Traced, key: &Traced) -> Traced {
         let known = match (&value, key.text()) {
             (Traced::List(items), _) => key.position().and_then(|index| items.get(index).cloned()),
-            (Traced::Map(entries), Some(key)) => Some(entries.get(&key).cloned().unwrap_or_else(Traced::plain)),
+            (Traced::Map(entries), Some(key)) => {
+                Some(entries.get(&key).cloned().unwrap_or_else(Traced::unknown_without_source))
+            }
             (Traced::Instance(planned), Some(name)) => Some(self.attribute(*planned, &name)),
             (Traced::Module(path), Some(name)) => self.remembered(path, format!("output.{name}"), |tracer, scope| {
                 let output = tracer.code.declaration(&Symbol::new(path, format!("output.{name}")))?;
@@ -245,15 +249,18 @@ impl<'t, 'a> Tracer<'t, 'a> {
             (Traced::From(sources), Some(_)) if sources.len() == 1 => Some(value.clone()),
             _ => None,
         };
-        known.unwrap_or_else(|| Traced::choosing([&value, key]))
+        known.unwrap_or_else(|| Traced::one_of([&value, key]))
     }
 
     /// A value that the code sets is known, whichever object ends up at the instance. Any other comes from that object.
     fn attribute(&mut self, planned: PlannedId, name: &Text) -> Traced {
         let instances = self.instances;
         let find = || {
-            let is_hidden = instances.mask(planned).hidden.contains(Path::ROOT.child(name));
-            let value = instances.planned[planned].value().get(name).filter(|value| !is_hidden && !value.has_unknown());
+            let is_skipped_or_unknown = instances.mask(planned).skipped_or_unknown.contains(Path::ROOT.child(name));
+            let value = instances.planned[planned]
+                .value()
+                .get(name)
+                .filter(|value| !is_skipped_or_unknown && !value.has_unknown());
             value.map_or_else(|| Traced::From([planned].into()), Traced::of_value)
         };
         self.attributes.entry((planned, name.clone())).or_insert_with(find).clone()
@@ -261,32 +268,34 @@ impl<'t, 'a> Tracer<'t, 'a> {
 
     /// The value of `root.name`.
     fn named(&mut self, root: &str, name: &str, scope: &Scope) -> Option<Traced> {
-        let (module, label) = (&scope.module, format!("{root}.{name}"));
+        let (module, name_in_code) = (&scope.module, format!("{root}.{name}"));
         match (root, name) {
             ("each", "key") | ("count", "index") => Some(Traced::of_key(&scope.instance.as_ref()?.1)),
             ("each", _) => self.each_value(scope),
-            ("path" | "terraform" | "tofu", _) => Some(Traced::plain()),
+            ("path" | "terraform" | "tofu", _) => Some(Traced::unknown_without_source()),
             ("data" | "ephemeral" | "self", _) => None,
-            ("local", _) => self.remembered(module, label, |tracer, scope| {
+            ("local", _) => self.remembered(module, name_in_code, |tracer, scope| {
                 Some(tracer.evaluate(tracer.code.value_behind(&without_keys(module), root, name)?.node, scope))
             }),
-            ("var", _) => self.remembered(module, label, |tracer, _| tracer.variable(module, name)),
-            ("module", _) => self.remembered(module, label, |tracer, scope| tracer.call(child(module, name), scope)),
+            ("var", _) => self.remembered(module, name_in_code, |tracer, _| tracer.variable(module, name)),
+            ("module", _) => {
+                self.remembered(module, name_in_code, |tracer, scope| tracer.call(child(module, name), scope))
+            }
             _ => {
                 let resource = || Target::Resource(Address::of_block(module.clone(), root.into(), name.into()));
-                self.remembered(module, label, |tracer, _| tracer.list(&resource()))
+                self.remembered(module, name_in_code, |tracer, _| tracer.list(&resource()))
             }
         }
     }
 
-    /// Traces what `label` names in a module instance once, and keeps the result.
+    /// Traces what `name_in_code` names in a module instance once, and keeps the result.
     fn remembered(
         &mut self,
         module: &ModulePath,
-        label: String,
+        name_in_code: String,
         find: impl FnOnce(&mut Self, &Scope) -> Option<Traced>,
     ) -> Option<Traced> {
-        let key = (module.clone(), label);
+        let key = (module.clone(), name_in_code);
         if !self.known.contains_key(&key) {
             let found = find(self, &Scope::of(module));
             self.known.insert(key.clone(), found.unwrap_or(Traced::Lost));
@@ -334,10 +343,12 @@ impl<'t, 'a> Tracer<'t, 'a> {
 
     fn variable(&mut self, module: &[Segment], name: &str) -> Option<Traced> {
         let Some((last, parent)) = module.split_last() else {
-            return Some(self.instances.plan.variables.get(name).map_or_else(Traced::plain, Traced::of_value));
+            return Some(
+                self.instances.plan.variables.get(name).map_or_else(Traced::unknown_without_source, Traced::of_value),
+            );
         };
         let call = self.code.declaration(&Symbol::of_call(module))?;
-        let Some(argument) = call.value(name) else { return Some(Traced::plain()) };
+        let Some(argument) = call.value(name) else { return Some(Traced::unknown_without_source()) };
         let instance = Some((Target::Module(child(parent, &last.name)), last.key.clone()));
         Some(self.evaluate(argument, &Scope { instance, ..Scope::of(parent) }))
     }
@@ -354,7 +365,7 @@ impl<'t, 'a> Tracer<'t, 'a> {
             Traced::Map(entries) => entries.get(key.name()?).cloned(),
             // A variable's set is a list in the plan.
             Traced::List(_) => Some(Traced::of_key(key)),
-            unknown => Some(Traced::choosing([&unknown])),
+            unknown => Some(Traced::one_of([&unknown])),
         }
     }
 }

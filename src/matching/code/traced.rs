@@ -6,7 +6,7 @@ use std::rc::Rc;
 use crate::address::{Key, ModulePath};
 use crate::base::text::Text;
 use crate::matching::instances::PlannedId;
-use crate::matching::limits::{MOST_SEARCHED, MOST_TARGETS};
+use crate::matching::limits::{MAX_SEARCHED, MAX_TARGETS};
 use crate::model::value::Value;
 
 #[derive(Clone)]
@@ -28,8 +28,12 @@ pub enum Traced {
 
 impl Traced {
     /// A value that is not known, and that comes from no instance.
-    pub fn plain() -> Self {
+    pub fn unknown_without_source() -> Self {
         Self::From(Rc::new([]))
+    }
+
+    pub fn is_unknown_without_source(&self) -> bool {
+        matches!(self, Self::From(sources) if sources.is_empty())
     }
 
     pub fn map(entries: impl IntoIterator<Item = (Text, Self)>) -> Self {
@@ -50,7 +54,9 @@ impl Traced {
             Value::Unknown => Self::Lost,
             Value::Bool(flag) => Self::Bool(*flag),
             // Longer numbers are not exact as floats, and serve only as keys.
-            Value::Number(digits) if digits.len() < 16 => digits.parse().map_or_else(|_| Self::plain(), Self::Number),
+            Value::Number(digits) if digits.len() < 16 => {
+                digits.parse().map_or_else(|_| Self::unknown_without_source(), Self::Number)
+            }
             Value::Number(text) | Value::Text(text) => Self::Text(text.clone()),
             Value::List(items) => Self::List(items.iter().map(Self::of_value).collect()),
             Value::Map(entries) => Self::map(entries.iter().map(|(name, value)| (name.clone(), Self::of_value(value)))),
@@ -58,17 +64,15 @@ impl Traced {
     }
 
     /// A value that is made from all of these, as `format()` makes one.
-    pub fn mixing<'t>(parts: impl IntoIterator<Item = &'t Self>) -> Self {
+    pub fn made_from_all<'t>(parts: impl IntoIterator<Item = &'t Self>) -> Self {
         let mut found = Vec::new();
         if parts.into_iter().all(|part| part.add_sources(&mut found)) { Self::From(found.into()) } else { Self::Lost }
     }
 
-    /// A value that is one of these, where nothing shows which.
-    pub fn choosing<'t>(parts: impl IntoIterator<Item = &'t Self>) -> Self {
-        match Self::mixing(parts) {
-            Self::From(sources) if sources.is_empty() => Self::plain(),
-            _ => Self::Lost,
-        }
+    /// A value that is one of these, where nothing shows which. If any of them comes from an instance, the result is
+    /// `Lost`, since the value may or may not come from that instance.
+    pub fn one_of<'t>(parts: impl IntoIterator<Item = &'t Self>) -> Self {
+        if Self::made_from_all(parts).is_unknown_without_source() { Self::unknown_without_source() } else { Self::Lost }
     }
 
     /// Adds the instances that the value comes from. It returns false if they are not all known, or are too many.
@@ -77,15 +81,15 @@ impl Traced {
             if !found.contains(&source) {
                 found.push(source);
             }
-            found.len() <= MOST_TARGETS
+            found.len() <= MAX_TARGETS
         };
         match self {
             Self::Null | Self::Bool(_) | Self::Number(_) | Self::Text(_) => true,
             Self::Instance(planned) => add(planned),
             Self::From(sources) => sources.iter().all(add),
-            Self::List(items) => items.len() <= MOST_SEARCHED && items.iter().all(|item| item.add_sources(found)),
+            Self::List(items) => items.len() <= MAX_SEARCHED && items.iter().all(|item| item.add_sources(found)),
             Self::Map(entries) => {
-                entries.len() <= MOST_SEARCHED && entries.values().all(|value| value.add_sources(found))
+                entries.len() <= MAX_SEARCHED && entries.values().all(|value| value.add_sources(found))
             }
             Self::Module(_) | Self::Lost => false,
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::if_advice_is_shown;
+use super::names_to_suggest;
 use crate::address::Address;
 use crate::base::error::{Error, Result};
 use crate::base::text::Text;
@@ -47,7 +47,7 @@ impl<'a> Types<'a> {
         let path = |objects: &Objects<'_>, name: &Name| objects.iter().find_map(|(_, value)| name.find(value));
         if let Some(missing) = names.iter().find(|name| types.iter().all(|objects| path(objects, name).is_none())) {
             let (missing, mut shown) = (missing.to_string(), BTreeSet::new());
-            for (address, value) in if_advice_is_shown(hint, types).flatten() {
+            for (address, value) in names_to_suggest(hint, types).flatten() {
                 value.each_leaf(Mask::NONE, |trail, _| {
                     shown.extend(trail.ancestors().map(|trail| self.secrets.name(address, trail)));
                 });
@@ -74,7 +74,7 @@ impl<'a> Types<'a> {
     fn named_by(&self, hint: &Hint<Attributes>) -> Result<Vec<&Objects<'a>>> {
         let Some(name) = &hint.value.type_name else { return Ok(self.by_name.values().collect()) };
         self.by_name.get(&**name).map(|objects| vec![objects]).ok_or_else(|| {
-            let advice = did_you_mean(name, if_advice_is_shown(hint, self.by_name.keys()), "Leave the type out.");
+            let advice = did_you_mean(name, names_to_suggest(hint, self.by_name.keys()), "Leave the type out.");
             Error::new(format!("the plan has no resource of type {}", printable(name)), advice)
         })
     }

@@ -1,7 +1,7 @@
 //! Resolves `--keys`, which gives each index of an old list its key: `--keys aws_instance.web=ann,bob`.
 
 use super::lists::Lists;
-use super::{ResolvedHints, all_addresses, if_advice_is_shown};
+use super::{ResolvedHints, all_addresses, names_to_suggest};
 use crate::address::{Key, Target, unknown};
 use crate::base::error::{Error, Result};
 use crate::base::text::Text;
@@ -27,7 +27,7 @@ impl ResolvedHints {
         }
         let named = instances.priors_in(target).len() + instances.priors_in_plan(target).len();
         if named + instances.planned_in(target).len() == 0 {
-            return Err(unknown(target, false, "the plan has no", if_advice_is_shown(hint, all_addresses(instances))));
+            return Err(unknown(target, false, "the plan has no", names_to_suggest(hint, all_addresses(instances))));
         }
         // A stored hint never shifts a list that stays on `count`, because it would do so again in every later run.
         let new_indexes = if hint.is_stored { Default::default() } else { lists.new_indexes(target, keys) };
@@ -78,7 +78,7 @@ impl<Old: Copy, New> KeyedList<Old, New> {
         let Keys { target, keys } = hint;
         let length = priors.iter().map(|(index, _)| index.saturating_add(1)).max().ok_or_else(|| {
             Error::new(
-                format!("it is not clear which objects with an index {target} replaces"),
+                format!("cannot find the old counted objects for {target}"),
                 "Name the old resource or module, or use --pair.",
             )
         })?;

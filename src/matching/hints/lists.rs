@@ -29,11 +29,11 @@ pub struct Lists<'i, 'a> {
     tracer: Option<Tracer<'i, 'a>>,
     blocks_by_type: FxHashMap<&'i Text, Vec<BlockId>>,
     /// For each type: the objects of the one resource that the new code no longer has.
-    lost: FxHashMap<Text, Indexed>,
+    lost_cache: FxHashMap<Text, Indexed>,
     /// For each type: the instances of the one block that has no objects yet.
-    gained: FxHashMap<Text, Option<Keyed<'a>>>,
+    gained_cache: FxHashMap<Text, Option<Keyed<'a>>>,
     /// For each block: the instances that the plan creates.
-    created: FxHashMap<Address, Option<Keyed<'a>>>,
+    created_cache: FxHashMap<Address, Option<Keyed<'a>>>,
     /// For each side and parent module: the instances of the one module call that only this side has.
     renamed_calls: FxHashMap<(PlanSide, ModulePath), Vec<&'a [Segment]>>,
     /// For each side and depth: the names of the module calls.
@@ -52,28 +52,38 @@ impl<'i, 'a> Lists<'i, 'a> {
         for (id, block) in instances.blocks.iter().enumerate() {
             blocks_by_type.entry(&block.address.type_name).or_default().push(id);
         }
-        let (lost, gained, created, renamed_calls, call_names) = Default::default();
-        Self { instances, tracer: None, blocks_by_type, lost, gained, created, renamed_calls, call_names }
+        let (lost_cache, gained_cache, created_cache, renamed_calls, call_names) = Default::default();
+        Self {
+            instances,
+            tracer: None,
+            blocks_by_type,
+            lost_cache,
+            gained_cache,
+            created_cache,
+            renamed_calls,
+            call_names,
+        }
     }
 
     /// The new index of each key, for a list that stays on `count`. The keys may be items of the new list, or the
     /// values of one field of those items. If none of them is, they are read as the new indexes themselves.
     pub fn new_indexes(&mut self, list: &Target, keys: &[Text]) -> FxHashMap<Text, u64> {
-        let (plan, kept) = (self.instances.plan, keys.iter().filter(|key| &***key != REMOVED_KEY));
-        let mut columns: Vec<Vec<Text>> = Vec::new();
+        let (plan, remaining_keys) = (self.instances.plan, keys.iter().filter(|key| &***key != REMOVED_KEY));
+        // Each of these has one text for each item of the new list: the item itself, or one of its fields.
+        let mut item_texts: Vec<Vec<Text>> = Vec::new();
         if let Some(counted) = counted_list(&plan.code, list) {
-            columns = self.tracer.get_or_insert_with(|| Tracer::new(self.instances)).columns(list, counted);
+            item_texts = self.tracer.get_or_insert_with(|| Tracer::new(self.instances)).columns(list, counted);
         } else if let (Some([Reference::Variable(name)]), []) = (plan.configuration.counted(list), list.parent()) {
-            columns.extend(plan.variables.get(&**name).into_iter().flat_map(Value::columns));
+            item_texts.extend(plan.variables.get(&**name).into_iter().flat_map(Value::columns));
         }
-        let indexes_in = |column: &Vec<Text>| -> FxHashMap<Text, u64> {
+        let indexes_in = |texts: &Vec<Text>| -> FxHashMap<Text, u64> {
             // The items are read backwards, so that the first of two equal ones wins.
             let indexes: FxHashMap<&Text, usize> =
-                column.iter().enumerate().rev().map(|(index, item)| (item, index)).collect();
-            kept.clone().filter_map(|key| Some((key.clone(), *indexes.get(key)? as u64))).collect()
+                texts.iter().enumerate().rev().map(|(index, item)| (item, index)).collect();
+            remaining_keys.clone().filter_map(|key| Some((key.clone(), *indexes.get(key)? as u64))).collect()
         };
-        let best = columns.iter().map(indexes_in).filter(|found| !found.is_empty()).max_by_key(FxHashMap::len);
-        best.unwrap_or_else(|| kept.filter_map(|key| Some((key.clone(), key.parse().ok()?))).collect())
+        let best = item_texts.iter().map(indexes_in).filter(|found| !found.is_empty()).max_by_key(FxHashMap::len);
+        best.unwrap_or_else(|| remaining_keys.filter_map(|key| Some((key.clone(), key.parse().ok()?))).collect())
     }
 
     /// The objects of the named resource, or else those of the one resource of its type that the new code no longer
@@ -89,7 +99,7 @@ impl<'i, 'a> Lists<'i, 'a> {
         let blocks =
             self.blocks_by_type.get(&resource.type_name).into_iter().flatten().map(|&id| &instances.blocks[id]);
         let lost = blocks.filter(|block| block.planned.is_empty()).flat_map(|block| &block.priors).copied();
-        self.lost.entry(resource.type_name.clone()).or_insert_with(|| indexed(instances, lost)).clone()
+        self.lost_cache.entry(resource.type_name.clone()).or_insert_with(|| indexed(instances, lost)).clone()
     }
 
     /// The instances of the named resource. If it has none, they are those that its block creates in other module
@@ -104,9 +114,9 @@ impl<'i, 'a> Lists<'i, 'a> {
         };
         let gained = blocks.clone().filter(|block| block.priors.is_empty()).flat_map(|block| &block.planned).copied();
         keyed(instances, instances.planned_in(&Target::Resource(resource.clone())))
-            .or_else(|| self.created.entry(resource.block()).or_insert_with_key(created).clone())
+            .or_else(|| self.created_cache.entry(resource.block()).or_insert_with_key(created).clone())
             .or_else(|| {
-                self.gained.entry(resource.type_name.clone()).or_insert_with(|| keyed(instances, gained)).clone()
+                self.gained_cache.entry(resource.type_name.clone()).or_insert_with(|| keyed(instances, gained)).clone()
             })
             .unwrap_or_default()
     }
@@ -177,7 +187,7 @@ impl<'i, 'a> Lists<'i, 'a> {
 
 /// The objects that have an index. The result is empty if they lie in several resources.
 fn indexed(instances: &Instances<'_>, priors: impl IntoIterator<Item = PriorId>) -> Indexed {
-    let source = |prior: PriorId| &instances[prior].source;
+    let source = |prior: PriorId| &instances[prior].address_in_state;
     let found: Indexed = priors.into_iter().filter_map(|prior| Some((source(prior).key.index()?, prior))).collect();
     if found.array_windows().all(|[a, b]| source(a.1).is_same_resource(source(b.1))) { found } else { Rc::default() }
 }

@@ -1,8 +1,8 @@
 //! Looks up the objects, modules and attributes that the hints name, and rejects a hint that does not fit the plan.
 //!
 //! `pairs.rs` handles `--pair`, `keys.rs` and `lists.rs` handle `--keys`, and `attributes.rs` handles `--match` and
-//! `--ignore`. A hint from the settings file is *stored*. It outlives its refactor, so it only warns if it does not
-//! fit.
+//! `--ignore`. A hint from the settings file is *stored*. It outlives its refactor, so it only warns if it names
+//! something that the plan lacks. Hints that contradict each other or pair unrelated types are always an error.
 
 mod attributes;
 mod keys;
@@ -18,7 +18,7 @@ use crate::address::{self, Address, Key, ModulePath, Segment, Target};
 use crate::base::error::{Error, Result};
 use crate::base::text::Text;
 use crate::base::text::words::did_you_mean;
-use crate::matching::{Instances, PlannedId, PriorId, Trial};
+use crate::matching::{Instances, PlannedId, PriorId, VerificationFacts};
 use crate::model::hints::{Hint, Hints};
 use crate::model::history::{History, OldItem};
 use crate::model::value::Mask;
@@ -36,7 +36,7 @@ pub struct ResolvedHints {
     /// The objects that a hint or the old code shows are meant to be destroyed.
     pub removed: FxHashSet<PriorId>,
     /// The moves to another type or provider configuration that Terraform has accepted in a plan.
-    pub crossings: Vec<(PriorId, PlannedId)>,
+    pub type_or_provider_changes: Vec<(PriorId, PlannedId)>,
     /// For each resource type: the attributes of each `--match`.
     pub matched: FxHashMap<Text, Vec<Mask>>,
     /// For each resource type: the attributes that `--ignore` names.
@@ -77,12 +77,12 @@ impl ResolvedHints {
                 return Ok(());
             }
             let resources =
-                if_advice_is_shown(hint, all_addresses(instances)).map(|address| address.resource().to_string());
+                names_to_suggest(hint, all_addresses(instances)).map(|address| address.resource().to_string());
             let advice = did_you_mean(&pattern.to_string(), resources, "Only `*` is special in a pattern.");
             Err(Error::new(format!("no address in the plan matches {pattern}"), advice))
         })?;
         resolved.check_pairs(instances)?;
-        resolved.add_history(instances, &hints.history);
+        resolved.add_old_code(instances, &hints.history);
         Ok(resolved)
     }
 
@@ -97,39 +97,40 @@ impl ResolvedHints {
     }
 
     /// Adds what the old code shows, except where a hint speaks of the same object, instance or module instance.
-    fn add_history(&mut self, instances: &Instances<'_>, history: &History) {
+    fn add_old_code(&mut self, instances: &Instances<'_>, old_code: &History) {
         let (hinted_priors, hinted_planned): (FxHashSet<_>, FxHashSet<_>) =
             self.pairs.iter().map(|&(prior, planned, _)| (prior, planned)).unzip();
         let (hinted_modules, mut pairs, mut removed) = (self.hinted_modules(), Vec::new(), Vec::new());
         let is_in_hinted_module =
             |address: &Address| address.module_prefixes().any(|module| hinted_modules.contains(module));
         for (prior, object) in instances.priors.iter_enumerated() {
-            // The history has the addresses of the real state, so `origin` finds an object in a second plan too.
-            let Some(traced) = history.get(&object.origin) else { continue };
+            // The old code knows the addresses of the real state, so `real_address` finds an object in a second plan
+            // too.
+            let Some(made_for) = old_code.get(&object.real_address) else { continue };
             if hinted_priors.contains(&prior) || self.removed.contains(&prior) || is_in_hinted_module(object.address())
             {
                 continue;
             }
-            let Some(to) = &traced.to else {
+            let Some(to) = &made_for.to else {
                 removed.push(prior);
                 continue;
             };
             let planned =
                 instances.find_planned(to).filter(|id| !hinted_planned.contains(id) && !is_in_hinted_module(to));
-            pairs.extend(planned.map(|planned| (prior, planned, traced.item.clone())));
+            pairs.extend(planned.map(|planned| (prior, planned, made_for.item.clone())));
         }
         self.from_old_code = pairs;
         self.removed.extend(removed);
     }
 
     /// In a second plan, the hints' moves are already made. This keeps those objects where the hints put them.
-    pub fn add_trial(&mut self, instances: &Instances<'_>, trial: &Trial) {
+    pub fn add_verification(&mut self, instances: &Instances<'_>, verification: &VerificationFacts) {
         let find = |address| instances.find_prior_in_plan(address);
         let stays = |address| Some((find(address)?, instances.find_planned(address)?, "a hint"));
-        self.pairs.extend(trial.placed_by_hint.iter().filter_map(stays));
-        self.removed.extend(trial.removed.iter().filter_map(find));
-        let crossing = |(from, to): &(Address, Address)| instances.find_prior(from).zip(instances.find_planned(to));
-        self.crossings = trial.crossings.iter().filter_map(crossing).collect();
+        self.pairs.extend(verification.placed_by_hint.iter().filter_map(stays));
+        self.removed.extend(verification.removed.iter().filter_map(find));
+        let find_both = |(from, to): &(Address, Address)| instances.find_prior(from).zip(instances.find_planned(to));
+        self.type_or_provider_changes = verification.type_or_provider_changes.iter().filter_map(find_both).collect();
     }
 
     /// Adds each hint of one kind. A failure is an error for a flag, and a warning for a stored hint.
@@ -154,16 +155,16 @@ impl ResolvedHints {
 
 /// The names that an error may suggest instead of a misspelt one. For a stored hint there are none, because its warning
 /// shows no advice and the search would be wasted.
-fn if_advice_is_shown<T, I: IntoIterator>(hint: &Hint<T>, known: I) -> impl Iterator<Item = I::Item> + use<T, I> {
+fn names_to_suggest<T, I: IntoIterator>(hint: &Hint<T>, known: I) -> impl Iterator<Item = I::Item> + use<T, I> {
     (!hint.is_stored).then_some(known).into_iter().flatten()
 }
 
 fn no_object<T>(instances: &Instances<'_>, hint: &Hint<T>, target: &Target) -> Error {
-    let sources = if_advice_is_shown(hint, &instances.priors).map(|prior| &prior.source);
+    let sources = names_to_suggest(hint, &instances.priors).map(|prior| &prior.address_in_state);
     address::unknown(target, *target.key() != Key::None, "no object is at", sources)
 }
 
 fn all_addresses<'i>(instances: &'i Instances<'_>) -> impl Iterator<Item = &'i Address> {
-    let old = instances.priors.iter().flat_map(|prior| [&prior.source, prior.address()]);
+    let old = instances.priors.iter().flat_map(|prior| [&prior.address_in_state, prior.address()]);
     old.chain(instances.planned.iter().map(|planned| planned.address()))
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{ResolvedHints, if_advice_is_shown, no_object};
+use super::{ResolvedHints, names_to_suggest, no_object};
 use crate::address::{Address, Key, Segment, Target, module_text, unknown, without_keys};
 use crate::base::error::{Error, Result};
 use crate::matching::{Instances, Planned, PlannedId, PriorId};
@@ -13,11 +13,12 @@ impl ResolvedHints {
     /// Both sides may be an instance, a whole resource or a module, as in a `moved` block.
     pub(super) fn add_pair(&mut self, instances: &Instances<'_>, hint: &Hint<(Target, Target)>) -> Result<()> {
         let (from, to) = &hint.value;
-        let by_source = |&prior: &PriorId| Some((prior, from.carry(to, &instances[prior].source)?));
-        let by_plan = |prior: PriorId| Some((prior, from.carry(to, instances[prior].address())?));
-        let mut priors: Vec<_> = instances.priors_in(from).iter().filter_map(by_source).collect();
+        // `carry` puts `to` in the place of `from` at the start of an address, as a `moved` block does.
+        let from_state = |&prior: &PriorId| Some((prior, from.carry(to, &instances[prior].address_in_state)?));
+        let from_plan = |prior: PriorId| Some((prior, from.carry(to, instances[prior].address())?));
+        let mut priors: Vec<_> = instances.priors_in(from).iter().filter_map(from_state).collect();
         if priors.is_empty() {
-            priors = instances.priors_in_plan(from).filter_map(by_plan).collect();
+            priors = instances.priors_in_plan(from).filter_map(from_plan).collect();
         }
         if priors.is_empty() {
             return Err(match (from, to) {
@@ -28,7 +29,8 @@ impl ResolvedHints {
                 _ => no_object(instances, hint, from),
             });
         }
-        // The plan leaves these objects alone, so a stored swap has been made already. Making it again would undo it.
+        // A stored pair whose objects the plan leaves alone has been applied already. It must not be applied again: if
+        // it is one half of a swap, that would undo the swap.
         if hint.is_stored && priors.iter().all(|(prior, _)| instances[*prior].is_untouched()) {
             return Err(Error::new(format!("the plan leaves {from} as it is"), ""));
         }
@@ -43,7 +45,7 @@ impl ResolvedHints {
             }
         }
         if self.pairs.len() + self.modules.len() == count_before {
-            let declared = if_advice_is_shown(hint, &instances.planned).map(Planned::address);
+            let declared = names_to_suggest(hint, &instances.planned).map(Planned::address);
             return Err(unknown(to, *to.key() != Key::None, "the new code does not declare", declared));
         }
         Ok(())
@@ -55,7 +57,9 @@ impl ResolvedHints {
         let hinted = |module: &[Segment]| self.modules.binary_search_by(|(old, _)| (**old).cmp(module)).ok();
         from.module_prefixes().filter_map(hinted).any(|position| {
             let new = &self.modules[position].1;
-            !to.module.starts_with(new) && without_keys(&to.module).starts_with(&without_keys(new))
+            let is_same_call = || without_keys(&to.module).starts_with(&without_keys(new));
+            let is_same_module_instance = to.module.starts_with(new);
+            !is_same_module_instance && is_same_call()
         })
     }
 
@@ -69,7 +73,7 @@ impl ResolvedHints {
             |what: &dyn std::fmt::Display| Error::new(format!("the hints name {what} twice"), "Remove one of them.");
         let (mut priors, mut taken) = (self.removed.clone(), FxHashSet::default());
         for &(prior, planned, flag) in &self.pairs {
-            let (from, to) = (&instances[prior].source, instances[planned].address());
+            let (from, to) = (&instances[prior].address_in_state, instances[planned].address());
             if from.type_name != to.type_name && !may_change_type(instances, prior, planned) {
                 let problem = format!("{flag}: {from} and {to} have different types");
                 return Err(Error::new(

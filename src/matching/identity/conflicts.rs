@@ -28,26 +28,36 @@ pub enum Weight {
 
 impl Conflict {
     /// Whether it shows that the two have different names.
-    pub fn is_other_name(self) -> bool {
-        self.role.is_key() || (self.role.may_be_name() && !self.is_ignored)
+    pub fn shows_names_differ(self) -> bool {
+        self.role.is_in_key() || (self.role.may_be_name() && !self.is_ignored)
     }
 
-    /// Weighs this conflict against `support`, the strongest role that speaks for a pair of the same member.
-    /// `is_in_pair` says whether the conflict is in that very pair, or in another object of the member.
+    /// Weighs this conflict against `support`, which is the strongest role that speaks for any pair of the member. The
+    /// columns are the role of the conflict.
+    ///
+    /// | Support | `Detail` | `Number` | `Text` or `Name` | `InKey` |
+    /// | --- | --- | --- | --- | --- |
+    /// | `Number` or weaker | doubt | doubt | refutes (1) | refutes |
+    /// | `Text` | outweighed | doubt | doubt | refutes |
+    /// | `Name` | outweighed | outweighed | doubt | doubt |
+    /// | `InKey` | outweighed | outweighed | outweighed | doubt (2) |
+    ///
+    /// 1. It is only a doubt if the attribute is under `ignore_changes`.
+    /// 2. It is outweighed unless `is_in_pair`, which says that the conflict is in the pair that is being judged, and
+    ///    not in another object of its member.
     pub fn weigh(self, support: Role, is_in_pair: bool) -> Weight {
         let is_outweighed = match support {
             // Only another value of its key can contradict a pair that the key supports.
-            Role::Key => self.role < Role::Key || !is_in_pair,
+            Role::InKey => self.role < Role::InKey || !is_in_pair,
             Role::Name => self.role < Role::Text,
             // A port that every member keeps may be the true identity, and the shared text only a setting.
             Role::Text => self.role < Role::Number,
             _ => false,
         };
-        // A pair survives another name only if text supports it. To survive another key, it needs a name.
-        let needed = if self.role.is_key() { Role::Name } else { Role::Text };
+        let needed = if self.role.is_in_key() { Role::Name } else { Role::Text };
         if is_outweighed {
             Weight::Outweighed
-        } else if self.is_other_name() && support < needed {
+        } else if self.shows_names_differ() && support < needed {
             Weight::Refutes
         } else {
             Weight::RaisesDoubt
@@ -63,7 +73,8 @@ impl<'a> Identities<'a> {
         if gained.is_empty() {
             return Vec::new();
         }
-        // A list that keeps some of its items may change the others freely, except for an item that the key holds.
+        // An attribute with several values, such as `zones = ["a", "b"]`, may change some of them freely if others
+        // agree. The exception is a value that is in the key.
         let agreeing: FxHashSet<Path> = self.shared(prior, planned).map(|(_, value)| value.path).collect();
         gained.retain(|after| !agreeing.contains(&after.path) || self.is_in_key_of(planned, after));
         gained.sort_unstable_by_key(|after| after.path);
@@ -73,14 +84,14 @@ impl<'a> Identities<'a> {
             let after = gained[gained.binary_search_by_key(&before.path, |after| after.path).ok()?];
             let role = self.role_of_change((prior, before), (planned, after))?;
             let is_ignored = after.attribute.is_ignored;
-            let conflict = Conflict { role, is_traded: before.is_kept, path: before.path, is_ignored };
+            let conflict = Conflict { role, is_traded: before.is_on_other_side, path: before.path, is_ignored };
             seen.insert(loose_digest(before.leaf)).then_some(conflict)
         };
         old_values.iter().filter(|before| !has(new_values, before)).filter_map(conflict).collect()
     }
 
-    pub fn have_other_names(&self, prior: PriorId, planned: PlannedId) -> bool {
-        self.conflicts(prior, planned).iter().any(|conflict| conflict.is_other_name())
+    pub fn names_differ(&self, prior: PriorId, planned: PlannedId) -> bool {
+        self.conflicts(prior, planned).iter().any(|conflict| conflict.shows_names_differ())
     }
 
     /// How strongly it speaks against a pair that one value changes. `None` if the change is an ordinary edit.
@@ -91,30 +102,33 @@ impl<'a> Identities<'a> {
     ) -> Option<Role> {
         let (old, new, role) = (before.attribute, after.attribute, before.role_with(after));
 
-        // The key holds the new value and not the old one: `owner` goes from "bob" to "dee" at `["dee"]`.
-        if new.keeps_some && self.is_in_key_of(planned, after) && !self.is_in_key_of(planned, before) {
-            return Some(Role::Key);
+        // The new value is in the key and the old one is not: `owner` goes from "bob" to "dee" at `["dee"]`. That
+        // counts only if other members retain their values, since a refactor may rewrite the attribute everywhere.
+        if new.some_on_other_side && self.is_in_key_of(planned, after) && !self.is_in_key_of(planned, before) {
+            return Some(Role::InKey);
         }
         if !role.identifies() {
             return None;
         }
-        // Under `ignore_changes`, a number may have drifted. So may a text, if a name agrees.
-        if new.is_ignored && (role.is_number() || (!role.is_key() && self.share_name(prior, planned))) {
+        // Under `ignore_changes`, a number may have drifted. So may a text that is not in the key or the id, if some
+        // name still agrees.
+        if new.is_ignored && (role.is_number() || (!role.is_in_key() && self.share_name(prior, planned))) {
             return None;
         }
         // The only instance of a list had a tag with its index: `db-0` becomes `db-main`.
         if old.is_alone && before.follows_index() {
             return None;
         }
+        // With one instance on each side, there are no other members, so the two exceptions below cannot apply.
         if old.is_alone && new.is_alone {
             return Some(role);
         }
         // The value changes in every instance, as when all `Name` tags get a prefix. That says little about any one.
-        if !old.keeps_some && !new.keeps_some {
+        if !old.some_on_other_side && !new.some_on_other_side {
             return (!before.follows_index()).then_some(Role::Detail);
         }
         // Members take values over from each other, as when `bronze, silver` becomes `silver, gold`.
-        if role == Role::Text && (before.is_kept || after.is_kept) {
+        if role == Role::Text && (before.is_on_other_side || after.is_on_other_side) {
             return None;
         }
         Some(role)
@@ -128,9 +142,10 @@ impl<'a> Identities<'a> {
     /// attribute, or if the object's key holds it.
     pub fn lost_names(&self, prior: PriorId) -> impl Iterator<Item = &AttributeValue<'a>> {
         self.of_prior(prior).iter().filter(move |value| {
-            let (attribute, origin) = (value.attribute, &self.instances[prior].origin);
-            let is_in_key = || attribute.is_on_both_sides && attribute.is_in_key && key_contains(origin, value.leaf);
-            !value.is_kept && value.may_be_name() && (attribute.keeps_some || is_in_key())
+            let (attribute, origin) = (value.attribute, &self.instances[prior].real_address);
+            let is_in_key =
+                || attribute.is_set_on_both_sides && attribute.is_in_key && key_contains(origin, value.leaf);
+            !value.is_on_other_side && value.may_be_name() && (attribute.some_on_other_side || is_in_key())
         })
     }
 

@@ -1,12 +1,12 @@
-//! Finds what a value is called where it comes from. In `input = each.value.size`, the name `input` says nothing, but
-//! the source shows that the value is a size.
+//! Guesses what a value means from the name of the variable or field that supplies it. In `input = each.value.size`,
+//! the name `input` says nothing, but the field shows that the value is a size.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use rustc_hash::FxHashMap;
 
-use super::words::{Meaning, holds_settings, meaning};
+use super::words::{Meaning, is_called_like_settings, meaning};
 use crate::base::text::Text;
 use crate::matching::{Block, Instances};
 use crate::model::configuration::Argument;
@@ -24,11 +24,11 @@ impl<'a> SourceMeanings<'a> {
         Self { instances, variable_values: OnceCell::new() }
     }
 
-    /// The meaning of each argument's source. It comes from the `.tf` files if they are available, and else from the
-    /// plan.
+    /// What each argument means, going by the variable or field that supplies it. `code/value_meanings.rs` has found
+    /// that out if the `.tf` files are available. Otherwise the plan has to do.
     pub fn in_block<'b>(&self, block: &'b Block<'a>) -> Cow<'b, FxHashMap<Path, Meaning>> {
-        if block.written.is_read {
-            return Cow::Borrowed(&block.written.called);
+        if block.tf_code.is_available {
+            return Cow::Borrowed(&block.tf_code.source_meanings);
         }
         let arguments = block.configuration.into_iter().flat_map(|resource| &resource.arguments);
         Cow::Owned(arguments.filter_map(|argument| Some((argument.path, self.in_plan(block, argument)?))).collect())
@@ -38,9 +38,9 @@ impl<'a> SourceMeanings<'a> {
         let is_setting = match argument.references.as_slice() {
             [] => false,
             [Reference::EachValue(Some(field))] => return Some(meaning(field)),
-            [Reference::Variable(name)] if holds_settings(name) => true,
+            [Reference::Variable(name)] if is_called_like_settings(name) => true,
             // For `var.servers[count.index].size`, the plan does not list the field. But it has the variable's value,
-            // in which we can look up where each planned value stands.
+            // so we can look up which fields have each planned value.
             _ => block.planned.iter().all(|&planned| {
                 let value = self.instances[planned].value().get(&argument.attribute);
                 value.and_then(|value| self.variable_values().get(value.scalar()?)) == Some(&true)
@@ -56,7 +56,7 @@ impl<'a> SourceMeanings<'a> {
                 value.each_leaf(Mask::NONE, |trail, leaf| {
                     let Some(text) = leaf.scalar() else { return };
                     let name = trail.upwards().next().map_or(&**variable, |(field, _)| &**field);
-                    *is_setting.entry(text).or_insert(true) &= holds_settings(name);
+                    *is_setting.entry(text).or_insert(true) &= is_called_like_settings(name);
                 });
             }
             is_setting

@@ -26,7 +26,7 @@ pub use role::Role;
 pub use values::{AttributeValue, index_templates};
 
 /// If no single attribute decides a pair, its reason names this many at most.
-const MOST_DECIDING: usize = 3;
+const MAX_DECIDING: usize = 3;
 
 /// What the values that a pair shares say about it.
 #[derive(Clone, Default)]
@@ -35,20 +35,22 @@ pub struct Identity {
     pub role: Role,
     /// The attributes to show as the reason for the pair.
     pub deciding: Vec<Path>,
-    /// Whether all rests on one short number. An edit can produce that, as when one volume grows to another's old size.
+    /// Whether the only evidence is one short number. An edit can produce that, as when one volume grows to the old
+    /// size of another.
     pub is_one_number: bool,
     /// Whether both blocks have just one instance, and share only values such as `"v1"` or `3`. Without other instances
     /// to compare with, nothing shows that these are names.
-    pub is_unproven: bool,
+    pub is_lone_weak_match: bool,
 }
 
 impl Identity {
-    /// Whether it says which object this is, and not only how it is made.
-    pub fn names_object(&self) -> bool {
-        self.role.tells_apart() && !self.is_unproven
+    /// Whether the pair shares more than settings or a position, and is not just a weak match between two lone blocks.
+    pub fn sets_object_apart(&self) -> bool {
+        self.role.tells_apart() && !self.is_lone_weak_match
     }
 
-    /// The identity of a pair that was found through this attribute, although the instance does not share its value.
+    /// The identity of a pair that was found through this attribute of the object. The instance has the value
+    /// elsewhere: in its key, or under another attribute.
     pub fn by_text_in(path: Option<Path>) -> Self {
         Self { role: Role::Text, deciding: path.into_iter().collect(), ..Self::default() }
     }
@@ -80,12 +82,12 @@ impl<'a> Identities<'a> {
 
     /// The role of a value that an object shares with `planned`.
     pub fn role(&self, before: &AttributeValue<'_>, after: &AttributeValue<'_>, planned: PlannedId) -> Role {
-        // Under `ignore_changes`, an instance shows its occupant's values even if the list has shifted. Without the
-        // `.tf` files we cannot rule that out. So in a list that changes its length, the values of an untouched
-        // instance count for less than a name, and a related object that has visibly shifted can overrule them.
+        // The role is at most `Text` if the plan may only be repeating the occupant's value, as it does under
+        // `ignore_changes`. Without the `.tf` files, that is possible for any untouched instance of a list that changes
+        // its length. A neighbour that has visibly shifted can then overrule the value.
         let (instance, block) = (&self.instances[planned], self.instances.new_block(planned));
         let may_be_ignored = instance.is_untouched()
-            && !block.written.is_read
+            && !block.tf_code.is_available
             && block.priors.len() != block.planned.len()
             && instance.address().last_index().is_some();
         if may_be_ignored { before.role_with(after).min(Role::Text) } else { before.role_with(after) }
@@ -110,9 +112,11 @@ impl<'a> Identities<'a> {
 
         let mut deciding: Vec<Path> = shared.iter().map(|(_, value)| value.path).collect();
         deciding.dedup();
-        deciding.truncate(if best.is_unique && best.is_unique_across_modules { 1 } else { MOST_DECIDING });
+        let is_best_enough = best.is_unique && best.is_unique_across_modules;
+        deciding.truncate(if is_best_enough { 1 } else { MAX_DECIDING });
 
-        // The key `web/node-1` holds `pool` and `node`. Neither is unique, but together they are the key.
+        // The key `web/node-1` is made of `pool = "web"` and `node = "node-1"`. Neither value is unique, but together
+        // they are the whole key.
         let in_key = shared.iter().filter(|(_, value)| value.attribute.is_in_key).count();
         let has_whole_key =
             in_key > 1 && in_key == self.of_planned(planned).iter().filter(|value| value.attribute.is_in_key).count();
@@ -125,7 +129,7 @@ impl<'a> Identities<'a> {
             self.instances.old_block(prior).priors.len() == 1 && self.instances.new_block(planned).planned.len() == 1;
         Identity {
             role: match role {
-                _ if has_whole_key => Role::Key,
+                _ if has_whole_key => Role::InKey,
                 // Its twin has the same details, so only the position can have chosen between the two.
                 Role::Detail if self.has_twin[prior] => Role::Index,
                 _ => role,
@@ -134,36 +138,40 @@ impl<'a> Identities<'a> {
             is_one_number: role == Role::Detail
                 && best.is_short_number()
                 && shared.iter().filter(|(role, _)| role.tells_apart()).count() == 1,
-            is_unproven: are_alone && role.tells_apart() && !role.is_name() && !has_name,
+            is_lone_weak_match: are_alone && role.tells_apart() && !role.is_name() && !has_name,
         }
     }
 
     /// Another resource type has other attributes, so a name counts in whichever attribute it stands.
     pub fn identify_across_types(&self, prior: PriorId, planned: PlannedId) -> Identity {
-        let is_kept =
+        let is_in_instance =
             |before: &&AttributeValue<'_>| self.of_planned(planned).iter().any(|after| after.leaf == before.leaf);
-        let names = self.of_prior(prior).iter().filter(|value| value.may_be_name()).filter(is_kept);
+        let names = self.of_prior(prior).iter().filter(|value| value.may_be_name()).filter(is_in_instance);
         Identity::by_text_in(names.min_by_key(|name| name.position).map(|name| name.path))
     }
 
-    /// Whether the values that `rival` shares identify it, and do so better than those that `pair` shares.
-    pub fn is_better_identified(&self, rival: (PriorId, PlannedId), pair: (PriorId, PlannedId)) -> bool {
+    /// Whether the values of `alternative` tell it apart, and say more for it than those of `pair` say for that pair.
+    pub fn is_better_identified(&self, alternative: (PriorId, PlannedId), pair: (PriorId, PlannedId)) -> bool {
         let rank = |(prior, planned): (PriorId, PlannedId)| {
             let identity = self.identify(prior, planned);
             (identity.role.tells_apart() && !identity.is_one_number)
                 .then(|| (identity.role, self.share_name(prior, planned), self.instances.agree(prior, planned)))
         };
-        rank(rival) > rank(pair)
+        let Some(rank_of_alternative) = rank(alternative) else { return false };
+        rank(pair).is_none_or(|rank_of_pair| rank_of_alternative > rank_of_pair)
     }
 
-    /// Whether they share a value that is in the key, or a distinct one in an attribute that is called like a name.
+    /// Whether they share a value that is in the key, or a unique one in an attribute that is called like a name.
     fn share_name(&self, prior: PriorId, planned: PlannedId) -> bool {
-        self.shared(prior, planned).any(|(role, value)| role.is_key() || (role.may_be_name() && value.is_called_name()))
+        self.shared(prior, planned)
+            .any(|(role, value)| role.is_in_key() || (role.may_be_name() && value.is_called_name()))
     }
 
-    /// Whether the object has every value that the instance's key holds, leaving out values that no object has.
-    pub fn fits_key(&self, prior: PriorId, planned: PlannedId) -> bool {
-        let mut in_key = self.of_planned(planned).iter().filter(|value| value.attribute.is_in_key && value.is_kept);
+    /// Whether the object has each value that is a part of the instance's key. For `["web/n1"]`, it needs `pool =
+    /// "web"` and `node = "n1"`. A value that no object has is not required, since it may have been edited.
+    pub fn has_values_of_key(&self, prior: PriorId, planned: PlannedId) -> bool {
+        let mut in_key =
+            self.of_planned(planned).iter().filter(|value| value.attribute.is_in_key && value.is_on_other_side);
         in_key.all(|value| has(self.of_prior(prior), value))
     }
 
@@ -171,16 +179,23 @@ impl<'a> Identities<'a> {
         self.of_planned(planned).iter().all(|after| after.is_called_setting() || has(self.of_prior(prior), after))
     }
 
-    /// The attribute that a person would recognise the object by, and its role. The best one is set by the code, has a
-    /// value that disappears with the object, and is called like a name.
-    pub fn label(&self, prior: PriorId) -> Option<(Role, Path)> {
+    /// The attribute that a person would recognise the object by, and its role. In order of importance, the best one is
+    /// set by the code, has a value that disappears with the object, is called like a name, has the strongest role, and
+    /// comes first.
+    pub fn recognised_by(&self, prior: PriorId) -> Option<(Role, Path)> {
         let rank = |value: &&AttributeValue<'_>| {
             let is_called_name = value.is_called_name() && &**value.name != "id";
-            (value.attribute.is_on_both_sides, !value.is_kept, is_called_name, value.role(), Reverse(value.position))
+            (
+                value.attribute.is_set_on_both_sides,
+                !value.is_on_other_side,
+                is_called_name,
+                value.role(),
+                Reverse(value.position),
+            )
         };
         let best = self.of_prior(prior).iter().filter(|value| !value.role().is_setting()).max_by_key(rank)?;
         // A computed value such as `id` is worth showing, but identifies no instance of the new code.
-        Some((if best.attribute.is_on_both_sides { best.role() } else { Role::Setting }, best.path))
+        Some((if best.attribute.is_set_on_both_sides { best.role() } else { Role::Setting }, best.path))
     }
 }
 
@@ -194,10 +209,10 @@ fn has(values: &[AttributeValue<'_>], wanted: &AttributeValue<'_>) -> bool {
 
 /// The digest of each value that the other side of the plan has too, and one digest for all of those together. The last
 /// one finds the instances that only a combination tells apart, such as a protocol and a port.
-pub fn kept_digests(values: &[AttributeValue<'_>]) -> impl Iterator<Item = u64> {
-    let kept = values.iter().filter(|value| value.is_kept).map(|value| value.digest);
+pub fn digests_on_other_side(values: &[AttributeValue<'_>]) -> impl Iterator<Item = u64> {
+    let digests = values.iter().filter(|value| value.is_on_other_side).map(|value| value.digest);
     // The sum is inverted, so that it differs from the digest of a single value.
-    kept.clone().chain(kept.reduce(u64::wrapping_add).map(|sum| !sum))
+    digests.clone().chain(digests.reduce(u64::wrapping_add).map(|sum| !sum))
 }
 
 /// Whether a key of the address and the value are equal, or one is a part of the other. The key `web` goes with the

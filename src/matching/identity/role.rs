@@ -9,9 +9,9 @@ use super::words::Meaning;
 /// A number with fewer digits is more often a port or a size than a name.
 const SHORTEST_NAMING_NUMBER: usize = 6;
 
-/// Says how much a value proves if an object and an instance both have it. The weakest role comes first.
+/// Says how strongly a shared value shows that an object belongs at an instance. The weakest role comes first.
 ///
-/// A value is *kept* if some instance of the new code has it too, at whatever address.
+/// A value is *on the other side* if an old value is also a new value, or the reverse, at whatever address.
 ///
 /// Only the files in `identity/` name these variants or compare roles. All others use the methods below, and
 /// `tests/suite/layers.rs` checks that.
@@ -23,29 +23,42 @@ pub enum Role {
     Setting,
     /// The value is built from the index, as `db-0` and `db-1` are. It belongs to the position and not to the object.
     Index,
-    /// The value helps to tell instances apart, but proves little by itself. Examples are a rule's `protocol`, a
-    /// `description`, and a short number where some numbers go and others come.
+    /// The value helps to tell instances apart, but proves little by itself. Examples are a firewall rule's `protocol`,
+    /// a `description`, and short numbers that go from `10, 20` to `20, 30`.
     Detail,
-    /// The value is a short number such as `port = 5432`. Each instance has a different one, and all of them are kept.
+    /// The value is a short number such as `port = 5432`. Each instance has a different one, and every old value is
+    /// also a new value, or the reverse.
     Number,
     /// The value is text. Each instance has a different one, but some values go and others come, so the text may also
     /// be a setting that was edited: `bronze, silver` becomes `silver, gold`.
     Text,
-    /// The value is different in each instance. Either it is text and all of the values are kept, or the attribute is
-    /// called something like `name`.
+    /// The value is different in each instance. Either the attribute is called something like `name`, or the values are
+    /// text and every old one is also a new one, or the reverse.
     Name,
     /// The value is in the instance's key or in the object's `id`, as in `node = "web-1"` at `["web-1"]`.
-    Key,
+    InKey,
 }
 
-/// Each of the first five questions is stricter than the one before it.
+/// Each of the first five questions is stricter than the one before it. An `x` means that the answer is yes.
+///
+/// | Role | `tells_apart` | `identifies` | `may_be_name` | `is_name` | `is_in_key` |
+/// | --- | --- | --- | --- | --- | --- |
+/// | `Setting` | | | | | |
+/// | `Index` | | | | | |
+/// | `Detail` | x | | | | |
+/// | `Number` | x | x | | | |
+/// | `Text` | x | x | x | | |
+/// | `Name` | x | x | x | x | |
+/// | `InKey` | x | x | x | x | x |
+///
+/// `is_setting`, `is_index` and `is_number` each hold for that one role only.
 impl Role {
     /// Whether the value is more than a setting or a position.
     pub fn tells_apart(self) -> bool {
         self >= Self::Detail
     }
 
-    /// Whether the value is enough by itself to pair two instances.
+    /// Whether the value is enough by itself to pair an object with an instance.
     pub fn identifies(self) -> bool {
         self >= Self::Number
     }
@@ -61,8 +74,8 @@ impl Role {
     }
 
     /// Whether the instance's key or the object's `id` holds the value.
-    pub fn is_key(self) -> bool {
-        self == Self::Key
+    pub fn is_in_key(self) -> bool {
+        self == Self::InKey
     }
 
     pub fn is_setting(self) -> bool {
@@ -83,34 +96,36 @@ impl Role {
     }
 
     /// The role of a pair that needs no shared value, because a hint, the old code or an unchanged key gives it.
-    pub const GIVEN: Self = Self::Key;
+    pub const GIVEN: Self = Self::InKey;
 }
 
 impl AttributeValue<'_> {
     /// The role of this old value, given the new side's value in the same attribute. The first rule that applies
     /// decides.
-    pub fn role_with(&self, planned: &Self) -> Role {
-        let (before, after) = (self.attribute, planned.attribute);
-        let meaning = before.meaning.or(after.meaning);
-        let is_unique = self.is_unique && planned.is_unique;
-        // One instance cannot show a pattern. So for a block with just one, neither `db-0` nor a kept value means much.
-        let are_alone = before.is_alone && after.is_alone;
-        let keeps_all = (before.keeps_all && !before.is_alone) || (after.keeps_all && !after.is_alone);
-        let numberings = [before.numbering, after.numbering];
-        let follows_index = after.is_from_index
+    pub fn role_with(&self, new_value: &Self) -> Role {
+        let (old, new) = (self.attribute, new_value.attribute);
+        let meaning = old.meaning.or(new.meaning);
+        let is_unique = self.is_unique && new_value.is_unique;
+        // One instance cannot show a pattern. So for a block with just one, it means little that a value looks like
+        // `db-0`, or that it is on the other side too.
+        let are_alone = old.is_alone && new.is_alone;
+        let all_on_other_side = (old.all_on_other_side && !old.is_alone) || (new.all_on_other_side && !new.is_alone);
+        // The value follows the index if the code says so, or if one side shows it and the other does not deny it.
+        let numberings = [old.numbering, new.numbering];
+        let follows_index = new.is_from_index
             || (numberings.contains(&Numbering::FollowsIndex) && !numberings.contains(&Numbering::Independent));
 
-        if is_unique && (before.is_in_key || after.is_in_key) {
-            Role::Key
+        if is_unique && (old.is_in_key || new.is_in_key) {
+            Role::InKey
         } else if meaning == Meaning::Setting {
             Role::Setting
         } else if follows_index && !are_alone {
             Role::Index
-        } else if meaning == Meaning::Prose || !(is_unique && before.is_distinct && after.is_distinct) {
+        } else if meaning == Meaning::Prose || !(is_unique && old.is_mostly_unique && new.is_mostly_unique) {
             Role::Detail
         } else if self.is_short_number() {
-            if keeps_all { Role::Number } else { Role::Detail }
-        } else if keeps_all || (meaning == Meaning::Name && !are_alone) {
+            if all_on_other_side { Role::Number } else { Role::Detail }
+        } else if all_on_other_side || (meaning == Meaning::Name && !are_alone) {
             Role::Name
         } else {
             Role::Text
@@ -143,6 +158,7 @@ impl AttributeValue<'_> {
         self.attribute.numbering == Numbering::FollowsIndex
     }
 
+    /// Whether the value has too few possibilities to be a name. That goes for a boolean too, which has no text.
     pub(super) fn is_short_number(&self) -> bool {
         let is_short = |text: &str| text.len() < SHORTEST_NAMING_NUMBER && text.parse::<f32>().is_ok();
         !self.is_called_name() && self.leaf.scalar().is_none_or(|text| is_short(text))

@@ -35,7 +35,7 @@ pub struct AttributeValue<'a> {
     /// False if it is unique only within its module instance.
     pub is_unique_across_modules: bool,
     /// Whether the other side has this value too, anywhere in the resource type.
-    pub is_kept: bool,
+    pub is_on_other_side: bool,
     pub attribute: AttributeStatistics,
 }
 
@@ -46,18 +46,18 @@ pub struct AttributeStatistics {
     /// Whether more than half of the values are in their instance's key or their object's `id`.
     pub is_in_key: bool,
     /// Whether more than four fifths of the values are unique.
-    pub is_distinct: bool,
+    pub is_mostly_unique: bool,
     pub numbering: Numbering,
     /// Whether the other side knows a value for this attribute. It does not for computed ones, such as `id`.
-    pub is_on_both_sides: bool,
+    pub is_set_on_both_sides: bool,
     /// Whether the `.tf` files put it under `ignore_changes`.
     pub is_ignored: bool,
     /// Whether the `.tf` files build it from `count.index` or `index()`.
     pub is_from_index: bool,
-    /// Whether any of the values is kept.
-    pub keeps_some: bool,
-    /// Whether all of the values are kept.
-    pub keeps_all: bool,
+    /// Whether the other side has any of the values too.
+    pub some_on_other_side: bool,
+    /// Whether the other side has all of the values too.
+    pub all_on_other_side: bool,
     /// Whether the block has just one instance, so that these statistics say little.
     pub is_alone: bool,
 }
@@ -98,13 +98,14 @@ impl<'a> Identities<'a> {
         let read_planned = |&id: &PlannedId| {
             let skipped: Vec<Path> = instances.skipped(id).paths().chain(constant_paths(instances, id)).collect();
             let joined = (!skipped.is_empty()).then(|| common.with(skipped));
-            read(instances[id].value(), joined.as_ref().unwrap_or(&common), None, &instances.new_block(id).written)
+            read(instances[id].value(), joined.as_ref().unwrap_or(&common), |_| false, &instances.new_block(id).tf_code)
         };
         for (values, &id) in parallel::map(&planned, read_planned).zip(&planned) {
             new_side.add(&values);
             self.planned[id] = values;
         }
-        let read_prior = |&id: &PriorId| read(instances[id].value(), &common, Some(&new_side), &BlockCode::default());
+        let is_new_value = |digest| new_side.counts.contains_key(&digest);
+        let read_prior = |&id: &PriorId| read(instances[id].value(), &common, is_new_value, &BlockCode::default());
         for (values, &id) in parallel::map(&priors, read_prior).zip(&priors) {
             old_side.add(&values);
             self.priors[id] = values;
@@ -113,7 +114,7 @@ impl<'a> Identities<'a> {
         for block in blocks {
             let meanings = meanings.in_block(block);
             let rows = block.priors.iter().map(|&id| Row {
-                address: &instances[id].origin,
+                address: &instances[id].real_address,
                 object: Some(instances[id].value()),
                 values: std::mem::take(&mut self.priors[id]),
             });
@@ -132,13 +133,13 @@ impl<'a> Identities<'a> {
 
     fn mark_twins(&mut self, block: &Block<'_>) {
         let is_telling = |value: &&AttributeValue<'_>| {
-            value.attribute.is_on_both_sides && !value.follows_index() && !value.is_called_setting()
+            value.attribute.is_set_on_both_sides && !value.follows_index() && !value.is_called_setting()
         };
         let mut first_with_values = FxHashMap::default();
         for &prior in &block.priors {
             // The instances of a list are compared within their module instance. A block without keys is compared
             // across all instances of its module.
-            let origin = &self.instances[prior].origin;
+            let origin = &self.instances[prior].real_address;
             let module = (origin.key != Key::None).then_some(&origin.module);
             let sum = self.priors[prior].iter().filter(is_telling).fold(0, |sum, value| value.digest.wrapping_add(sum));
             let first = *first_with_values.entry((module, sum)).or_insert(prior);
@@ -163,49 +164,50 @@ impl TypeTotals {
     }
 }
 
-/// The attributes of a block's only instance that any other instance would have too, and that so identify nothing.
-/// These are the provider's defaults and, if the block only changes its key, the constants in its code. With several
-/// instances this is not needed, since such values are then not unique.
+/// The attributes to leave out for a block's only instance, all of whose values would otherwise be unique. These are
+/// the provider's defaults and, if only the instance's key changes, the literals in its code.
 fn constant_paths(instances: &Instances<'_>, planned: PlannedId) -> Vec<Path> {
     let (instance, block) = (&instances[planned], instances.new_block(planned));
     let Some(resource) = block.configuration.filter(|_| block.planned.len() == 1) else { return Vec::new() };
     let changes_key = instance.occupant.is_none() && !block.priors.is_empty();
     let may_identify = |name: &Text, value: &Value| {
         let mut arguments = resource.arguments.iter().filter(|argument| argument.attribute == *name);
+        let is_set_by_code = arguments.any(|argument| !changes_key || !argument.references.is_empty());
         // A nested block may come from a `dynamic` block, which the plan does not list among the arguments.
-        arguments.any(|argument| !(changes_key && argument.references.is_empty()))
-            || matches!(value, Value::List(items) if matches!(items.first(), Some(Value::Map(_))))
+        let is_nested_block = matches!(value, Value::List(items) if matches!(items.first(), Some(Value::Map(_))));
+        is_set_by_code || is_nested_block
     };
     let constants = instance.value().entries().iter().filter(|(name, value)| !may_identify(name, value));
     constants.map(|(name, _)| Path::ROOT.child(name)).collect()
 }
 
-/// Lists the known values of an object or instance, without statistics. For an object, `new_side` is given.
+/// Lists the known values of an object or instance, without statistics. `is_new_value` says whether an instance has the
+/// value with a given digest. It is always false while the instances themselves are being read.
 fn read<'a>(
     whole: &'a Value,
     skipped: &Mask,
-    new_side: Option<&TypeTotals>,
+    is_new_value: impl Fn(u64) -> bool,
     code: &BlockCode,
 ) -> Vec<AttributeValue<'a>> {
     let mut values = Vec::new();
     whole.each_leaf(skipped, |trail, leaf| {
         let Some((name, path)) = trail.upwards().next().filter(|_| *leaf != Value::Unknown) else { return };
-        // A provider may store the name `east` as `https://…/zones/east`, so a loose digest takes only the last part of
-        // a URL. That is wanted only if the new code has just that part. Otherwise the whole URL counts.
+        // A provider may store the name `east` as `https://…/zones/east`. So a stored URL counts as its last part if an
+        // instance has just that part as its value. Any other URL counts as a whole.
         let mut digest = mix(path.0, loose_digest(leaf));
         if let Some(url) = leaf.scalar().filter(|text| text.starts_with("https://"))
-            && new_side.is_none_or(|new_side| !new_side.counts.contains_key(&digest))
+            && !is_new_value(digest)
         {
             digest = mix(path.0, url.digest());
         }
         let attribute = AttributeStatistics {
-            is_ignored: code.is_read && trail.is_under(&code.ignored),
+            is_ignored: code.is_available && trail.is_under(&code.ignored),
             is_from_index: code.from_index.contains(path),
             numbering: if code.from_item.contains(path) { Numbering::Independent } else { Numbering::Unknown },
             ..AttributeStatistics::default()
         };
         let position = u16::try_from(values.len()).unwrap_or(u16::MAX);
-        let (is_unique, is_unique_across_modules, is_kept) = Default::default();
+        let (is_unique, is_unique_across_modules, is_on_other_side) = Default::default();
         values.push(AttributeValue {
             digest,
             path,
@@ -214,7 +216,7 @@ fn read<'a>(
             position,
             is_unique,
             is_unique_across_modules,
-            is_kept,
+            is_on_other_side,
             attribute,
         });
     });
@@ -238,11 +240,11 @@ struct Tally {
     meaning: Meaning,
     values: usize,
     unique: usize,
-    kept: usize,
+    on_other_side: usize,
     in_key: usize,
     /// The index templates that all values so far have in common. `None` until a value with an index is seen.
     templates: Option<Vec<u64>>,
-    last_kept_index: Option<u64>,
+    last_remaining_index: Option<u64>,
     first_lost_index: Option<u64>,
 }
 
@@ -256,14 +258,14 @@ impl Tally {
         self.in_key += usize::from(key_contains(address, value.leaf) || object.is_some_and(is_in_id));
         self.values += 1;
         self.unique += usize::from(value.is_unique);
-        self.kept += usize::from(value.is_kept);
+        self.on_other_side += usize::from(value.is_on_other_side);
         let Some(index) = address.last_index() else { return };
         match &mut self.templates {
             None => self.templates = Some(index_templates(value.leaf, index).collect()),
             Some(common) => common.retain(|template| index_templates(value.leaf, index).contains(template)),
         }
-        if value.is_kept {
-            self.last_kept_index = self.last_kept_index.max(Some(index));
+        if value.is_on_other_side {
+            self.last_remaining_index = self.last_remaining_index.max(Some(index));
         } else {
             self.first_lost_index = Some(self.first_lost_index.map_or(index, |first| first.min(index)));
         }
@@ -271,7 +273,8 @@ impl Tally {
 
     fn follows_index(&self) -> bool {
         // If `web-2` goes and `web-3` stays, the number belongs to the member and not to its position.
-        let leaves_hole = self.first_lost_index.zip(self.last_kept_index).is_some_and(|(lost, kept)| lost < kept);
+        let leaves_hole =
+            self.first_lost_index.zip(self.last_remaining_index).is_some_and(|(lost, remaining)| lost < remaining);
         self.templates.as_ref().is_some_and(|common| !common.is_empty()) && !leaves_hole
     }
 }
@@ -287,7 +290,7 @@ fn add_statistics<'a>(
     let mut tallies = FxHashMap::<Path, Tally>::default();
     for Row { address, object, values } in &mut rows {
         for value in values {
-            value.is_kept = other_side.counts.contains_key(&value.digest);
+            value.is_on_other_side = other_side.counts.contains_key(&value.digest);
             let empty = || {
                 let at_source = source_meanings.get(&value.path).copied().unwrap_or_default();
                 Tally { meaning: meaning(value.name).or(at_source), ..Tally::default() }
@@ -297,26 +300,35 @@ fn add_statistics<'a>(
     }
     let indexes: FxHashSet<u64> = rows.iter().filter_map(|row| row.address.last_index()).collect();
     let is_alone = rows.len() == 1;
-    // An earlier shift parks each removed object beyond the end of its list, which leaves a gap in the indexes.
+    // After `tfrekey apply` has shifted a list, the removed objects sit at indexes past its end until they are
+    // destroyed. That leaves a gap in the indexes.
     let has_gap = indexes.iter().any(|&index| index >= indexes.len() as u64);
     for Row { object, values, .. } in &mut rows {
         for value in values {
             let tally = &tallies[&value.path];
-            let numbering = match tally.templates {
-                _ if value.attribute.numbering != Numbering::Unknown => value.attribute.numbering,
-                Some(_) if tally.follows_index() && (is_alone || indexes.len() > 1) => Numbering::FollowsIndex,
-                Some(_) if has_gap => Numbering::Unknown,
-                None if object.is_none() => Numbering::Unknown,
-                _ => Numbering::Independent,
+            let (has_indexes, is_new_side) = (tally.templates.is_some(), object.is_none());
+            let numbering = if value.attribute.numbering != Numbering::Unknown {
+                // The `.tf` files have shown it already.
+                value.attribute.numbering
+            } else if tally.follows_index() && (is_alone || indexes.len() > 1) {
+                Numbering::FollowsIndex
+            } else if has_indexes && has_gap {
+                // The objects have been moved, so a value that was built from the index no longer shows it.
+                Numbering::Unknown
+            } else if !has_indexes && is_new_side {
+                // Under `for_each`, the code may still build a value from a position, with `index()`.
+                Numbering::Unknown
+            } else {
+                Numbering::Independent
             };
             value.attribute = AttributeStatistics {
                 meaning: if is_boolean(value.leaf) { Meaning::Setting } else { tally.meaning },
                 is_in_key: tally.in_key * 2 > tally.values,
-                is_distinct: tally.unique * 5 > tally.values * 4,
+                is_mostly_unique: tally.unique * 5 > tally.values * 4,
                 numbering,
-                is_on_both_sides: other_side.paths.contains(&value.path),
-                keeps_some: tally.kept > 0,
-                keeps_all: tally.kept == tally.values,
+                is_set_on_both_sides: other_side.paths.contains(&value.path),
+                some_on_other_side: tally.on_other_side > 0,
+                all_on_other_side: tally.on_other_side == tally.values,
                 is_alone,
                 ..value.attribute
             };
@@ -335,6 +347,7 @@ fn is_boolean(leaf: &Value) -> bool {
 /// instance, they are all the instances of its type.
 fn mark_unique(rows: &mut [Row<'_>], this_side: &TypeTotals) {
     let in_same_module = |[left, right]: &[Row<'_>; 2]| left.address.module == right.address.module;
+    // The rows lie in several module instances, and at least one of those has more than one row.
     let is_nested = rows.array_windows().any(in_same_module) && !rows.array_windows().all(in_same_module);
     let among_rivals = |address: &Address, value: &AttributeValue<'_>| {
         mix(if is_nested { FxBuildHasher.hash_one(&address.module) } else { 0 }, value.digest)

@@ -47,7 +47,7 @@ pub fn meaning(attribute: &str) -> Meaning {
 
 /// Whether the name of a collection says that its items are settings. `sizes` and `size_by_name` do, and
 /// `cidr_by_zone` does not.
-pub fn holds_settings(collection: &str) -> bool {
+pub fn is_called_like_settings(collection: &str) -> bool {
     let items = ["_by_", "_per_", "_for_"].iter().find_map(|link| Some(collection.split_once(link)?.0));
     meaning(items.unwrap_or(collection)) == Meaning::Setting
 }

@@ -2,6 +2,10 @@
 //!
 //! An object is not judged alone, because the objects of a member stand or fall together. A password has no name, but
 //! it is Ann's if the user that refers to it is Ann. [`MemberJudge::objection`] lists the rules.
+//!
+//! The rules use two roles. `pair_role` comes from the values that this one pair shares. `member_role` is the strongest
+//! among the objects that are in one member both before and after the moves, so an object gets no support from those
+//! that it parts from. What speaks against a move counts from the whole old member.
 
 use std::hash::BuildHasher;
 
@@ -33,8 +37,8 @@ pub struct MemberJudge<'j, 'a> {
 
 impl<'j, 'a> MemberJudge<'j, 'a> {
     pub fn new(assignment: &'j Assignment<'a>) -> Self {
-        let (instances, member_of) = (assignment.instances, &assignment.members.of);
-        let named = assignment.pairs().filter(|pair| pair.identity.names_object() || pair.is_hinted);
+        let (instances, member_of) = (assignment.instances, &assignment.members.first_of_member);
+        let named = assignment.pairs().filter(|pair| pair.identity.sets_object_apart() || pair.rests_on_hint);
         let with_identity = assignment.pairs().filter(|pair| pair.identity.role.tells_apart());
         let mut judge = Self {
             assignment,
@@ -73,10 +77,10 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
     fn conflict_of(&self, prior: PriorId) -> Option<Conflict> {
         let (assignment, instances) = (self.assignment, self.assignment.instances);
         let Some(pair) = assignment.pair(prior) else {
-            // The object's name disappears. That matters only if a new member may be taking its place.
-            let may_be_succeeded = instances.old_block(prior).planned.is_empty()
+            // The object's name disappears. That matters only if one list item may have been removed and another added.
+            let may_have_replacement_item = instances.old_block(prior).planned.is_empty()
                 || self.blocks_with_free_instance.contains(&instances[prior].block);
-            return assignment.identities.lost_name(prior).filter(|_| may_be_succeeded);
+            return assignment.identities.lost_name(prior).filter(|_| may_have_replacement_item);
         };
         if !assignment.is_moving(prior) || matches!(pair.evidence, Evidence::Hint(_) | Evidence::OldCode(_)) {
             return None;
@@ -97,21 +101,21 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
         // The object's name goes to another instance, and no edit of the item explains that.
         let is_unexplained = |conflict: &Conflict| {
             conflict.is_traded
-                && conflict.is_other_name()
+                && conflict.shows_names_differ()
                 && !item.edited.are_in(object.value(), |path| path == conflict.path)
         };
         if let Some(conflict) =
             self.assignment.identities.conflicts(pair.prior, pair.planned).into_iter().find(is_unexplained)
         {
             let attribute = instances.attribute_name(pair.prior, conflict.path);
-            return Some(Doubt::OtherIdentity { address: object.origin.clone(), attribute });
+            return Some(Doubt::OtherIdentity { address: object.real_address.clone(), attribute });
         }
         // The commit may not be the one that made the state.
         if let Some(caveat) = &item.caveat {
             return Some(Doubt::OldCode(caveat.clone()));
         }
         // A block with another name may count the same list and yet do something else.
-        (is_renamed(&object.origin, to) && !pair.identity.role.tells_apart()).then_some(Doubt::MayBeRename)
+        (is_renamed(&object.real_address, to) && !pair.identity.role.tells_apart()).then_some(Doubt::MayBeRename)
     }
 
     /// Objects to a move if something in its member changes or loses its name. If the user Bob is removed and Cy is
@@ -119,10 +123,10 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
     fn member_changes_name(&self, pair: &Pair) -> Option<Objection> {
         let instances = self.assignment.instances;
         let &(conflict, object) =
-            self.conflicts.get(&self.assignment.members.of[pair.prior]).filter(|_| !pair.is_hinted)?;
+            self.conflicts.get(&self.assignment.members.first_of_member[pair.prior]).filter(|_| !pair.rests_on_hint)?;
         let doubt = || {
             let (address, attribute) =
-                (instances[object].origin.clone(), instances.attribute_name(object, conflict.path));
+                (instances[object].real_address.clone(), instances.attribute_name(object, conflict.path));
             match conflict.is_ignored {
                 true => Doubt::IgnoredIdentity { address, attribute },
                 false => Doubt::OtherIdentity { address, attribute },
@@ -152,35 +156,37 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
     /// Doubts a move that separates an object from a better identified one of its member, as when `disk[0]` goes to
     /// `["bob"]` while `server[0]` goes to `["ann"]`.
     fn leaves_its_member(&self, pair: &Pair) -> Option<Doubt> {
-        let (assignment, members, role) = (self.assignment, self.assignment.members, pair.identity.role);
+        let (assignment, members, pair_role) = (self.assignment, self.assignment.members, pair.identity.role);
         let (from, to) = (members.prior_items[pair.prior]?, members.planned_items[pair.planned]?);
-        let leader = assignment.leader(from.across_blocks).filter(|leader| leader.identity.role.outranks(role))?;
-        let goes_elsewhere = members.planned_items[leader.planned]?.across_blocks != to.across_blocks;
+        let leader =
+            assignment.leader(from.across_blocks_in_step).filter(|leader| leader.identity.role.outranks(pair_role))?;
+        let goes_elsewhere = members.planned_items[leader.planned]?.across_blocks_in_step != to.across_blocks_in_step;
         // A name, a number that all members keep, or an agreeing reference is reason enough to go another way.
         let has_reason = || {
-            role.is_name()
-                || role.is_number()
+            pair_role.is_name()
+                || pair_role.is_number()
                 || assignment.check_references(pair.prior, pair.planned).agreeing().next().is_some()
         };
         (goes_elsewhere && !has_reason())
-            .then(|| Doubt::SplitsMember(assignment.instances[leader.prior].origin.clone()))
+            .then(|| Doubt::SplitsMember(assignment.instances[leader.prior].real_address.clone()))
     }
 
     /// Doubts a move where the plan may be right as it is, because someone has simply edited the values.
     fn may_be_edit(&self, pair: &Pair) -> Option<Doubt> {
-        let (instances, role) = (self.assignment.instances, self.member_roles[pair.prior]);
+        let (instances, member_role) = (self.assignment.instances, self.member_roles[pair.prior]);
         let (present, instance) = (instances[pair.prior].planned_at, &instances[pair.planned]);
-        if pair.is_hinted || present == Some(pair.planned) {
+        if pair.rests_on_hint || present == Some(pair.planned) {
             return None;
         }
         // A list keeps its length and is updated in place, as from `a, b, c` to `b, c, d`. Only a name shows a shift.
         let is_update =
-            instances.is_edit_in_place(pair.planned) && instance.change.previous.is_none() && !role.is_name();
+            instances.is_edit_in_place(pair.planned) && instance.change.previous.is_none() && !member_role.is_name();
 
         // The move takes an object from a key such as `["ann"]`, or displaces one there. Only the key can justify that.
-        let is_held_by_name =
-            |planned: PlannedId| instances[planned].occupant.is_some() && !instances[planned].is_held_by_position;
-        let overrules_key = (is_held_by_name(pair.planned) || present.is_some_and(is_held_by_name)) && !role.is_key();
+        let is_there_by_name =
+            |planned: PlannedId| instances[planned].occupant.is_some() && !instances[planned].occupant_may_be_wrong;
+        let overrules_key =
+            (is_there_by_name(pair.planned) || present.is_some_and(is_there_by_name)) && !member_role.is_in_key();
         (is_update || overrules_key).then_some(Doubt::MayBeEdit)
     }
 
@@ -189,8 +195,9 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
     fn lacks_identity(&self, pair: &Pair) -> Option<Doubt> {
         let items = &self.assignment.members.prior_items;
         match pair.evidence {
-            _ if pair.is_hinted => None,
-            // Two objects in one module instance surely belong to one item. For two blocks, that is an assumption.
+            _ if pair.rests_on_hint => None,
+            // The two items are equal if both objects lie in one module instance, and then they surely belong together.
+            // If they differ, the objects only have the same index in two blocks, so it is an assumption.
             Evidence::InStep(leader) if items[leader] != items[pair.prior] && !pair.identity.role.tells_apart() => {
                 Some(Doubt::InStep)
             }
@@ -204,27 +211,31 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
 
     /// Whether a pair that was found by its values shares only settings, an index or one number, where that matters.
     fn are_values_too_weak(&self, pair: &Pair) -> bool {
-        let (instances, role) = (self.assignment.instances, self.member_roles[pair.prior]);
+        let (instances, member_role) = (self.assignment.instances, self.member_roles[pair.prior]);
         let (object, instance) = (&instances[pair.prior], &instances[pair.planned]);
         let member_leaves = self.blocks_with_unpaired_object.contains(&object.block);
         let member_joins = self.blocks_with_free_instance.contains(&instance.block);
-        if role.is_setting() {
+        if member_role.is_setting() {
             // A block's only object gets its first key, as `a` does with `a["main"]`. It cannot be another one.
             let gains_key = self.is_same_block(pair)
                 && instances.old_block(pair.prior).priors.len() == 1
                 && instances.new_block(pair.planned).planned.len() == 1
-                && object.origin.key_names().next().is_none();
-            // Zero and "" count as no value. If ports 80 and 443 identify two firewall rules, the third with port 0
-            // shares nothing with its instance. It is identified all the same, unless members also come or go.
-            let is_the_blank_one =
-                pair.identity.deciding.is_empty() && self.blocks_with_identity.contains(&instance.block);
-            !gains_key && (!is_the_blank_one || member_leaves || member_joins)
-        } else if role.is_index() {
+                && object.real_address.key_names().next().is_none();
+            if gains_key {
+                return false;
+            }
+            // `0`, `""` and `null` are not compared, so a firewall rule with port 0 shares no value with its instance.
+            // It is safe all the same if values tell other instances of the block apart, and no member comes or goes.
+            let shares_no_value = pair.identity.deciding.is_empty();
+            let others_are_identified = self.blocks_with_identity.contains(&instance.block);
+            let is_the_one_left = shares_no_value && others_are_identified && !member_leaves && !member_joins;
+            !is_the_one_left
+        } else if member_role.is_index() {
             // `db-1` stays with its member only as long as the list keeps its members.
             member_leaves || member_joins
         } else {
             // Quotas that go from `10, 20` to `20, 30` may be two edits, or one member that leaves and one that joins.
-            !role.identifies() && pair.identity.is_one_number && member_leaves && member_joins
+            !member_role.identifies() && pair.identity.is_one_number && member_leaves && member_joins
         }
     }
 
@@ -232,25 +243,28 @@ impl<'j, 'a> MemberJudge<'j, 'a> {
     /// `"v1"`, and yet do different things.
     fn may_be_other_block(&self, pair: &Pair) -> Option<Doubt> {
         let (assignment, instances) = (self.assignment, self.assignment.instances);
-        let (from, to) = (&instances[pair.prior].origin, instances[pair.planned].address());
-        let is_weak = pair.identity.is_unproven && matches!(pair.evidence, Evidence::Values | Evidence::OnlyCandidate);
+        let (from, to) = (&instances[pair.prior].real_address, instances[pair.planned].address());
+        let is_weak =
+            pair.identity.is_lone_weak_match && matches!(pair.evidence, Evidence::Values | Evidence::OnlyCandidate);
         let has_other_name = is_renamed(from, to) || from.key_names().zip(to.key_names()).any(|(old, new)| old != new);
-        let is_named = |object: PriorId| self.named_members.contains(&assignment.members.of[object]);
+        // A weak pair does not name its member, so for the pair itself this asks about the other objects of the member.
+        let is_in_named_member =
+            |object: PriorId| self.named_members.contains(&assignment.members.first_of_member[object]);
         // A neighbour confirms the pair if it moves and is named, or if it stays and refers to the object.
         let is_confirmed = || {
             let checks = assignment.check_references(pair.prior, pair.planned);
             checks.agreeing().any(|(check, neighbour)| match assignment.is_moving(neighbour) {
-                true => is_named(neighbour),
+                true => is_in_named_member(neighbour),
                 false => check.is_incoming,
             })
         };
-        (is_weak && has_other_name && !is_named(pair.prior) && !is_confirmed()).then_some(Doubt::MayBeRename)
+        (is_weak && has_other_name && !is_in_named_member(pair.prior) && !is_confirmed()).then_some(Doubt::MayBeRename)
     }
 
     fn is_same_block(&self, pair: &Pair) -> bool {
         let (object, instance) = (&self.assignment.instances[pair.prior], &self.assignment.instances[pair.planned]);
         if object.was_moved() {
-            object.origin.block() == instance.address().block()
+            object.real_address.block() == instance.address().block()
         } else {
             object.block == instance.block
         }
@@ -270,18 +284,19 @@ fn member_roles(assignment: &Assignment<'_>) -> ByPrior<Role> {
     let old_and_new_item = |pair: &Pair| {
         let (from, to) = (members.prior_items[pair.prior]?, members.planned_items[pair.planned]);
         let module = || FxBuildHasher.hash_one(&instances[pair.planned].address().module);
-        Some((pair.prior, mix(from.across_blocks, to.map_or_else(module, |item| item.across_blocks))))
+        Some((pair.prior, mix(from.across_blocks_in_step, to.map_or_else(module, |item| item.across_blocks_in_step))))
     };
     let lasting_references = |pair: &Pair| {
         let checks = assignment.check_outgoing_references(pair.prior, pair.planned);
         checks.agreeing().map(|(_, neighbour)| (pair.prior, neighbour)).collect::<Vec<_>>()
     };
-    let ties = assignment.pairs().flat_map(lasting_references).filter(|tie| members.ties.contains(tie));
-    let first_of = join(instances, ties, assignment.pairs().filter_map(old_and_new_item));
+    let references =
+        assignment.pairs().flat_map(lasting_references).filter(|reference| members.one_to_one.contains(reference));
+    let first_of = join(instances, references, assignment.pairs().filter_map(old_and_new_item));
 
     let mut strongest = instances.by_prior(Role::default());
     for pair in assignment.pairs() {
-        let keeps_its_key = !assignment.is_moving(pair.prior) && !instances[pair.planned].is_held_by_position;
+        let keeps_its_key = !assignment.is_moving(pair.prior) && !instances[pair.planned].occupant_may_be_wrong;
         let is_given = keeps_its_key || matches!(pair.evidence, Evidence::Hint(_) | Evidence::OldCode(_));
         let role = if is_given { Role::GIVEN } else { pair.identity.role };
         if role.outranks(strongest[first_of[pair.prior]]) {

@@ -25,10 +25,14 @@ enum Objection {
 /// Answers the first question. It adds the doubts to the pairs, and returns the pairs that are refuted.
 pub fn judge_identities(assignment: &mut Assignment<'_>) -> Vec<(PriorId, PlannedId, Doubt)> {
     let (members, hints) = (MemberJudge::new(assignment), HintJudge::new(assignment));
-    let objection = |pair: &Pair| match pair.is_hinted.then(|| hints.contradiction(pair)).flatten() {
-        Some(doubt) => Some(Objection::Doubt(doubt)),
-        None if matches!(pair.evidence, Evidence::Hint(_)) => None,
-        None => members.objection(pair),
+    let objection = |pair: &Pair| {
+        if pair.rests_on_hint
+            && let Some(doubt) = hints.contradiction(pair)
+        {
+            return Some(Objection::Doubt(doubt));
+        }
+        // A pair that a hint gives directly needs no other evidence. One that only rests on such a pair is checked.
+        if matches!(pair.evidence, Evidence::Hint(_)) { None } else { members.objection(pair) }
     };
     let moves: Vec<&Pair> = assignment.pairs().filter(|pair| assignment.is_moving(pair.prior)).collect();
     let objections: Vec<_> = parallel::map(&moves, |pair| Some((pair.prior, objection(pair)?))).flatten().collect();

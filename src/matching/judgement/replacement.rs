@@ -49,7 +49,8 @@ pub fn judge_replacements(assignment: &mut Assignment<'_>, modules: &Modules<'_>
         doubts[pair.prior] = doubt;
     }
     pass_on(assignment, unsure, &dependents, &mut doubts);
-    // A `likely` move is made too. So an object loses its place here only if it depends on one that is replaced.
+    // An object is still spared if it depends on a `likely` move, since that is made too. It is not if it depends on an
+    // object that is replaced.
     spared.retain(|&prior| !matches!(doubts[prior], Some(Doubt::RestsOn { is_moving: false, .. })));
 
     for (pair, doubt) in assignment.by_prior.iter_mut().zip(doubts) {
@@ -60,7 +61,7 @@ pub fn judge_replacements(assignment: &mut Assignment<'_>, modules: &Modules<'_>
     spared
 }
 
-/// The references that matter here. Incoming ones do only for a move that values did not decide.
+/// The references that matter here. Incoming ones are checked only for a move that was not found by its values.
 fn checks<'a>(assignment: &Assignment<'a>, pair: &Pair) -> Checks<'a> {
     match pair.evidence == Evidence::Values || !assignment.is_moving(pair.prior) {
         true => assignment.check_outgoing_references(pair.prior, pair.planned),
@@ -87,10 +88,14 @@ fn pass_on(
 ) {
     let mut reached: FxHashSet<PriorId> = unsure.iter().copied().collect();
     while let Some(prior) = unsure.pop() {
-        let is_moving =
+        // An object that stays may itself be unsure because of a move. If not, it is unsure because it is replaced.
+        let is_due_to_move =
             assignment.is_moving(prior) || matches!(doubts[prior], Some(Doubt::RestsOn { is_moving: true, .. }));
         for &dependent in dependents[prior].iter().filter(|&&dependent| reached.insert(dependent)) {
-            doubts[dependent] = Some(Doubt::RestsOn { address: assignment.instances[prior].origin.clone(), is_moving });
+            doubts[dependent] = Some(Doubt::RestsOn {
+                address: assignment.instances[prior].real_address.clone(),
+                is_moving: is_due_to_move,
+            });
             unsure.push(dependent);
         }
     }
@@ -102,14 +107,14 @@ fn doubt(assignment: &Assignment<'_>, modules: &Modules<'_>, pair: &Pair, checks
     let (object, instance) = (&instances[pair.prior], &instances[pair.planned]);
     let agree = instances.agree(pair.prior, pair.planned);
     // With a hint, the user has said that these are one object, whatever happens to its values.
-    if !agree && !pair.is_hinted && !instances.is_kept_as_is(pair.prior, pair.planned) {
+    if !agree && !pair.rests_on_hint && !instances.agree_apart_from_ignore_changes(pair.prior, pair.planned) {
         Some(Doubt::ValuesDiffer)
     } else if agree && !same_order(object.value(), instance.value(), instances.skipped(pair.planned)) {
-        // Terraform always writes a set in the same order, so this is a list, and it really changes.
+        // Only the order differs. The order of a set never does, so this is a list, and it really changes.
         Some(Doubt::ListOrder)
     } else if may_change_provider(instances, pair) {
         Some(Doubt::Provider)
-    } else if !pair.is_hinted && modules.are_both_lasting(&object.address().module, &instance.address().module) {
+    } else if !pair.rests_on_hint && modules.are_both_lasting(&object.address().module, &instance.address().module) {
         Some(Doubt::OtherModuleInstance)
     } else {
         reference_doubt(assignment, pair, checks)
@@ -149,8 +154,9 @@ fn reference_doubt(assignment: &Assignment<'_>, pair: &Pair, checks: &Checks<'_>
 
     // Wherever the old value came from, it cannot have come from an object that is yet to be created.
     let is_created = |&target: &PlannedId| {
-        assignment.is_free(target)
-            && instances[target].occupant.is_none_or(|occupant| !assignment.is_unpaired(occupant))
+        let has_occupant_that_stays =
+            instances[target].occupant.is_some_and(|occupant| assignment.is_unpaired(occupant));
+        assignment.is_free(target) && !has_occupant_that_stays
     };
     let mut links = assignment.references.outgoing[pair.planned].iter();
     if let Some(link) = links.find(|link| !confirmed.contains(&link.attribute) && link.targets.iter().all(is_created)) {
@@ -159,7 +165,7 @@ fn reference_doubt(assignment: &Assignment<'_>, pair: &Pair, checks: &Checks<'_>
     }
 
     let mut by_attribute =
-        instances.mask(pair.planned).unknowns.chunk_by(|left, right| left.attribute == right.attribute);
+        instances.mask(pair.planned).possible_references.chunk_by(|left, right| left.attribute == right.attribute);
     let unknowns = by_attribute
         .find(|unknowns| !confirmed.contains(&unknowns[0].attribute) && may_change(assignment, pair, unknowns))?;
     Some(Doubt::Unknown { attribute: unknowns[0].attribute.clone() })

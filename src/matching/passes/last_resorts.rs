@@ -36,14 +36,24 @@ pub fn stay(assignment: &Assignment<'_>, group: &Group<'_>) -> Vec<Pair> {
         (priors, planned)
     });
     let stays = |prior: PriorId, planned: PlannedId| {
+        if instances[prior].is_untouched() {
+            return true;
+        }
+        // An object that would refer to another object than before may belong to another member.
+        if assignment.check_outgoing_references(prior, planned).refutes() {
+            return false;
+        }
+        // An object whose settings alone are updated, or whose known values all stay, has no reason to leave.
         let is_edit =
             instances.is_edit_in_place(planned) && assignment.identities.differ_only_in_settings(prior, planned);
-        let is_contested = || contested.0.contains(&prior) || contested.1.contains(&planned);
-        instances[prior].is_untouched()
-            || (!assignment.check_outgoing_references(prior, planned).refutes()
-                && (is_edit || instances.agree(prior, planned) || !is_contested()))
+        if is_edit || instances.agree(prior, planned) {
+            return true;
+        }
+        // Any other object stays unless it, or its instance, has an exact match elsewhere.
+        let (contested_objects, contested_instances) = &*contested;
+        !contested_objects.contains(&prior) && !contested_instances.contains(&planned)
     };
     let occupants = group.priors.iter().filter_map(|&prior| Some((prior, instances[prior].planned_at?)));
-    let staying = occupants.filter(|&(prior, planned)| assignment.allows(prior, planned) && stays(prior, planned));
+    let staying = occupants.filter(|&(prior, planned)| assignment.can_pair(prior, planned) && stays(prior, planned));
     staying.map(|(prior, planned)| assignment.candidate(prior, planned, Evidence::Address)).collect()
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::matching::groups::Breadth;
-use crate::matching::members::Item;
+use crate::matching::members::ListItemId;
 use crate::matching::modules::ModuleEvidence;
 use crate::matching::{Assignment, Evidence, Group, Pair, PlannedId, PriorId};
 
@@ -24,7 +24,7 @@ pub fn with_module_by_index(assignment: &Assignment<'_>, group: &Group<'_>) -> V
 fn follow_module(
     assignment: &Assignment<'_>,
     group: &Group<'_>,
-    accepts: impl Fn(PriorId, PlannedId) -> bool,
+    is_wanted: impl Fn(PriorId, PlannedId) -> bool,
 ) -> Vec<Pair> {
     let instances = assignment.instances;
     let lies_directly_in_module = |&prior: &PriorId| instances[prior].address().module.len() == group.depth;
@@ -36,7 +36,7 @@ fn follow_module(
     }
     let propose = |&prior: &PriorId| {
         let planned = instances.find_planned(&instances[prior].address().in_module(group.depth, group.module))?;
-        (assignment.fits(prior, planned) && accepts(prior, planned))
+        (assignment.can_pair_by_references(prior, planned) && is_wanted(prior, planned))
             .then(|| assignment.candidate(prior, planned, Evidence::ModuleInstance))
     };
     group.priors.iter().filter_map(propose).collect()
@@ -49,13 +49,13 @@ pub fn in_step(assignment: &Assignment<'_>, group: &Group<'_>) -> Vec<Pair> {
     }
     let members = assignment.members;
     let shared_item =
-        |item: Option<Item>| item.filter(|item| item.across_blocks != item.in_block).map(|item| item.across_blocks);
+        |item: Option<ListItemId>| item.filter(|item| item.is_in_step()).map(|item| item.across_blocks_in_step);
     let by_item: FxHashMap<_, _> =
         group.planned.iter().filter_map(|&id| Some((shared_item(members.planned_items[id])?, id))).collect();
     let propose = |&prior: &PriorId| {
         let leader = assignment.leader(shared_item(members.prior_items[prior])?)?;
-        let planned = *by_item.get(&members.planned_items[leader.planned]?.across_blocks)?;
-        assignment.fits(prior, planned).then(|| Pair {
+        let planned = *by_item.get(&members.planned_items[leader.planned]?.across_blocks_in_step)?;
+        assignment.can_pair_by_references(prior, planned).then(|| Pair {
             rests_on: vec![leader.prior],
             ..assignment.candidate(prior, planned, Evidence::InStep(leader.prior))
         })

@@ -17,29 +17,31 @@ pub use values::differs_in_matched_attributes;
 
 #[derive(Clone, Copy)]
 pub enum Pass {
-    /// They agree in the attributes that `--match` names.
+    /// The object and the instance agree in the attributes that `--match` names.
     MatchHint,
-    /// They are alone in sharing a value whose role passes this test.
+    /// The object and the instance share a value that no rival has, and whose role passes this test.
     SharedValue(fn(Role) -> bool),
-    /// They are tied to the same paired object, by references of at least this strength.
+    /// Both have the same paired neighbour, through references of at least this strength.
     References(Strength, Values),
     /// The object's module instance has moved, and takes it along.
     Module,
     /// An output has the object's value under a name that now stands for the instance.
     Output,
-    /// As `EqualValues`, but only where that finds a partner for every object or for every instance of the group.
+    /// The object has every value that the plan knows for the instance, and no rival does. Such matches must account
+    /// for every object or for every instance of the group.
     EqualValuesForAll,
     /// The object follows one with the same index in a block that is in step.
     InStep,
-    /// Every value that the plan knows is the same, and that holds for no rival.
+    /// As `EqualValuesForAll`, but a single match is enough.
     EqualValues,
-    /// They have more in common with each other than with any rival.
+    /// The object and the instance have more in common with each other than with any rival.
     Likeness,
     /// The instance's key is one of the object's values, or a part of one.
-    Key,
+    KeyIsValue,
+
     /// The object is in a list inside a module instance that has moved, and keeps its index.
     ModuleIndexes,
-    /// The group never had another object or instance.
+    /// The group has one object and one instance, even counting those that are already paired.
     OnlyCandidate,
     /// The object is at the instance already.
     Stay,
@@ -49,21 +51,25 @@ pub enum Pass {
 /// once a database is paired by its name, its volume follows it by reference, even if another volume now has its size.
 pub const PASSES: [Pass; 19] = [
     Pass::MatchHint,
-    Pass::SharedValue(Role::is_key),
+    // The value is in the key or the id: `owner = "ann"` at `["ann"]`.
+    Pass::SharedValue(Role::is_in_key),
     Pass::References(Strength::SameKey, Values::MustAgree),
+    // The value is a name: `name = "ann"`.
     Pass::SharedValue(Role::is_name),
     Pass::References(Strength::SameKey, Values::MayDiffer),
     Pass::Module,
     Pass::Output,
     Pass::References(Strength::Guess, Values::MustAgree),
     Pass::References(Strength::Guess, Values::MayDiffer),
+    // The value is text that may be a name: `host = "red"`, while other hosts come and go.
     Pass::SharedValue(Role::may_be_name),
+    // The value is a short number that every member retains: `port = 80`.
     Pass::SharedValue(Role::identifies),
     Pass::EqualValuesForAll,
     Pass::InStep,
     Pass::EqualValues,
     Pass::Likeness,
-    Pass::Key,
+    Pass::KeyIsValue,
     Pass::ModuleIndexes,
     Pass::OnlyCandidate,
     Pass::Stay,
@@ -81,18 +87,22 @@ impl Pass {
             Self::InStep => members::in_step(assignment, group),
             Self::EqualValues => values::by_equal_values(assignment, group),
             Self::Likeness => likeness::by_likeness(assignment, group),
-            Self::Key => names::by_key(assignment, group),
+            Self::KeyIsValue => names::by_key(assignment, group),
             Self::ModuleIndexes => members::with_module_by_index(assignment, group),
             Self::OnlyCandidate => last_resorts::only_candidate(assignment, group),
             Self::Stay => last_resorts::stay(assignment, group),
         }
     }
 
-    /// Whether new pairs elsewhere can make it find more in a group. If not, it needs to see each group only once.
-    pub fn depends_on_other_pairs(self) -> bool {
-        !matches!(self, Self::MatchHint | Self::SharedValue(_) | Self::EqualValuesForAll | Self::EqualValues)
+    /// Whether the pass sees each group only once in each phase of the search, because it looks only at values.
+    ///
+    /// A later pair can still break a tie for `SharedValue`, by taking one of the rivals away. What is left then rests
+    /// on that pair's weaker evidence too, so it waits for the next `SharedValue` pass, or for the last phase.
+    pub fn runs_once_per_phase(self) -> bool {
+        matches!(self, Self::MatchHint | Self::SharedValue(_) | Self::EqualValuesForAll | Self::EqualValues)
     }
 
+    /// Whether the pass has to wait for the last phase of the search, which begins when all better evidence is used up.
     pub fn is_last_resort(self) -> bool {
         matches!(self, Self::ModuleIndexes | Self::OnlyCandidate | Self::Stay)
     }

@@ -6,7 +6,7 @@ use crate::base::parallel;
 use crate::base::text::words::spans;
 use crate::base::text::{Text, digest};
 use crate::matching::identity::{Identity, is_word};
-use crate::matching::lookup::SoleHolders;
+use crate::matching::lookup::UniqueIndex;
 use crate::matching::{Assignment, Doubt, Evidence, Group, Pair, PriorId};
 use crate::model::value::Path;
 
@@ -16,7 +16,7 @@ pub fn by_output(assignment: &Assignment<'_>, group: &Group<'_>) -> Vec<Pair> {
     if group.priors.iter().all(|&prior| names.of(prior).is_empty()) {
         return Vec::new();
     }
-    let mut keys = SoleHolders::default();
+    let mut keys = UniqueIndex::default();
     for &planned in &group.planned {
         assignment.instances[planned].address().key_names().for_each(|key| keys.add(key.digest(), planned, ()));
     }
@@ -29,7 +29,7 @@ pub fn by_output(assignment: &Assignment<'_>, group: &Group<'_>) -> Vec<Pair> {
         })?;
         let pair = assignment.candidate(prior, planned, Evidence::Output(name.output.clone()));
         let pair = Pair { identity: pair.identity.named_by_output(), doubts: vec![Doubt::Guess], ..pair };
-        assignment.fits(prior, planned).then_some(pair)
+        assignment.can_pair_by_references(prior, planned).then_some(pair)
     };
     group.priors.iter().filter_map(propose).collect()
 }
@@ -38,7 +38,7 @@ pub fn by_output(assignment: &Assignment<'_>, group: &Group<'_>) -> Vec<Pair> {
 /// name will do, as in `web-1f3a`. This helps where the new name is unknown until apply.
 pub fn by_key(assignment: &Assignment<'_>, group: &Group<'_>) -> Vec<Pair> {
     let (instances, identities) = (assignment.instances, assignment.identities);
-    let mut keys = SoleHolders::default();
+    let mut keys = UniqueIndex::default();
     for &planned in &group.planned {
         let below_module = instances[planned].address().keys().skip(group.module.len());
         let words = below_module.filter_map(|key| key.name()).filter(|key| is_word(key));
@@ -47,38 +47,39 @@ pub fn by_key(assignment: &Assignment<'_>, group: &Group<'_>) -> Vec<Pair> {
     if keys.iter().next().is_none() {
         return Vec::new();
     }
-    let propose = |holders: &SoleHolders<PriorId, Path>| {
-        let found = keys.iter().filter_map(|(key, planned, ())| Some((holders.get(key)?, planned)));
+    let (mut by_whole_value, mut names) = (UniqueIndex::default(), Vec::new());
+    for &prior in &group.priors {
+        for (value, text) in identities.of_prior(prior).iter().filter_map(|value| Some((value, value.leaf.scalar()?))) {
+            by_whole_value.add(text.digest(), prior, value.path);
+            names.extend(value.may_be_name().then_some((text, prior, value.path)));
+        }
+    }
+    // Pairs each key with the one object that `objects` has under the same text.
+    let propose = |objects: &UniqueIndex<PriorId, Path>| {
+        let found = keys.iter().filter_map(|(key, planned, ())| Some((objects.get(key)?, planned)));
         let fitting = found.filter(|&((prior, _), planned)| {
-            assignment.fits(prior, planned) && !identities.have_other_names(prior, planned)
+            assignment.can_pair_by_references(prior, planned) && !identities.names_differ(prior, planned)
         });
         let distinct = fitting.sorted_unstable().unique_by(|&((prior, _), planned)| (prior, planned));
         let pairs = distinct.map(|((prior, path), planned)| Pair {
             identity: Identity::by_text_in(Some(path)),
             doubts: vec![Doubt::Guess],
-            ..assignment.candidate(prior, planned, Evidence::Key)
+            ..assignment.candidate(prior, planned, Evidence::KeyIsValue)
         });
         pairs.collect_vec()
     };
-
-    let (mut whole_values, mut names) = (SoleHolders::default(), Vec::new());
-    for &prior in &group.priors {
-        for (value, text) in identities.of_prior(prior).iter().filter_map(|value| Some((value, value.leaf.scalar()?))) {
-            whole_values.add(text.digest(), prior, value.path);
-            names.extend(value.may_be_name().then_some((text, prior, value.path)));
-        }
-    }
-    let pairs = propose(&whole_values);
+    let pairs = propose(&by_whole_value);
     if !pairs.is_empty() {
         return pairs;
     }
-    let keys_in = |(name, ..): &(&Text, PriorId, Path)| {
+    // No key is a whole value, so look for the keys among the words of each name.
+    let keys_in_name = |(name, ..): &(&Text, PriorId, Path)| {
         let parts = spans(name).into_iter().map(|span| digest(&name[span]));
         parts.filter(|&part| keys.get(part).is_some()).collect_vec()
     };
-    let mut parts_of_names = SoleHolders::default();
-    for (parts, &(_, prior, path)) in parallel::map(&names, keys_in).zip(&names) {
-        parts.into_iter().for_each(|part| parts_of_names.add(part, prior, path));
+    let mut by_part_of_name = UniqueIndex::default();
+    for (parts, &(_, prior, path)) in parallel::map(&names, keys_in_name).zip(&names) {
+        parts.into_iter().for_each(|part| by_part_of_name.add(part, prior, path));
     }
-    propose(&parts_of_names)
+    propose(&by_part_of_name)
 }

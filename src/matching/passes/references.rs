@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::base::parallel;
-use crate::matching::limits::{MOST_SHARING_A_NEIGHBOUR, MOST_TARGETS};
+use crate::matching::limits::{MAX_SHARING_A_NEIGHBOUR, MAX_TARGETS};
 use crate::matching::lookup::{only, with_equal_values};
 use crate::matching::references::Strength;
 use crate::matching::{Assignment, Candidates, Group, Pair, PlannedId, PriorId};
@@ -28,9 +28,9 @@ pub fn by_references(assignment: &Assignment<'_>, group: &Group<'_>, weakest: St
     match values {
         Values::MustAgree => with_equal_values(assignment.instances, &group.priors, &group.planned)
             .iter()
-            .flat_map(|equal| search.among(&equal.priors, &equal.planned, MOST_SHARING_A_NEIGHBOUR))
+            .flat_map(|equal| search.among(&equal.priors, &equal.planned, MAX_SHARING_A_NEIGHBOUR))
             .collect(),
-        Values::MayDiffer => search.among(&group.priors, &group.planned, MOST_TARGETS),
+        Values::MayDiffer => search.among(&group.priors, &group.planned, MAX_TARGETS),
     }
 }
 
@@ -71,20 +71,24 @@ impl ReferenceSearch<'_, '_> {
     /// Proposes a pair if just one of the rival objects fits the instance, and that object fits no rival instance.
     fn choose(&self, rivals: &Candidates, planned: PlannedId) -> Option<Pair> {
         let (assignment, instances) = (self.assignment, self.assignment.instances);
-        let fits = |prior: PriorId, planned: PlannedId| {
+        let is_possible = |prior: PriorId, planned: PlannedId| {
             instances.are_compatible(prior, planned)
                 && !assignment.check_references(prior, planned).has_conflict(self.weakest)
                 && (self.values == Values::MayDiffer || instances.agree(prior, planned))
         };
-        let prior = only(rivals.priors.iter().copied().filter(|&prior| fits(prior, planned)));
-        let prior = prior.filter(|&prior| assignment.allows(prior, planned))?;
-        only(rivals.planned.iter().filter(|&&rival| fits(prior, rival)))?;
+        let prior = only(rivals.priors.iter().copied().filter(|&prior| is_possible(prior, planned)));
+        let prior = prior.filter(|&prior| assignment.can_pair(prior, planned))?;
+        if rivals.planned.iter().filter(|&&rival| is_possible(prior, rival)).take(2).count() != 1 {
+            return None;
+        }
         let pair = assignment.candidate_by_reference(prior, planned, self.weakest)?;
 
-        // If a server switches from `subnet[0]` to `subnet[1]` and nothing else changes, the subnets have not moved.
-        // So what the plan leaves untouched is moved or displaced only if the neighbour moves too.
+        // If a server switches from `subnet[0]` to `subnet[1]`, the reference alone would suggest moving `subnet[0]` to
+        // `[1]`. But the server was simply edited. So an object that the plan leaves untouched is moved or displaced
+        // only if the neighbour moves too.
         let is_untouched = instances[prior].is_untouched() || instances[planned].is_untouched();
-        let disturbs = is_untouched && instances[prior].planned_at != Some(planned);
-        (!disturbs || pair.rests_on.iter().any(|&neighbour| assignment.is_moving(neighbour))).then_some(pair)
+        let moves_something_untouched = is_untouched && instances[prior].planned_at != Some(planned);
+        (!moves_something_untouched || pair.rests_on.iter().any(|&neighbour| assignment.is_moving(neighbour)))
+            .then_some(pair)
     }
 }

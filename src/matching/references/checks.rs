@@ -80,8 +80,8 @@ fn neighbour_digest(is_incoming: bool, attribute: &Text, neighbour: PlannedId) -
 impl<'a> Assignment<'a> {
     /// A digest for each of the object's neighbours that is paired.
     pub fn neighbours_of_prior(&self, prior: PriorId) -> Vec<u64> {
-        let outgoing = self.references.held[prior].iter().map(|reference| (false, reference));
-        let incoming = self.references.holders[prior].iter().map(|reference| (true, reference));
+        let outgoing = self.references.old_references[prior].iter().map(|reference| (false, reference));
+        let incoming = self.references.old_referrers[prior].iter().map(|reference| (true, reference));
         let digest = |(is_incoming, (attribute, neighbour)): (bool, &(Text, PriorId))| {
             Some(neighbour_digest(is_incoming, attribute, self.planned_for(*neighbour)?))
         };
@@ -92,7 +92,7 @@ impl<'a> Assignment<'a> {
     pub fn neighbours_of_planned(&self, planned: PlannedId) -> Vec<(u64, Strength)> {
         let links = self.references.outgoing[planned].iter();
         let outgoing = links.flat_map(|link| link.targets.iter().map(move |&target| (false, link, target)));
-        let incoming = self.references.sure_incoming(planned).map(|(referrer, link)| (true, link, referrer));
+        let incoming = self.references.single_target_incoming(planned).map(|(referrer, link)| (true, link, referrer));
         let digest = |(is_incoming, link, neighbour): (bool, &Link, PlannedId)| {
             (!self.is_free(neighbour))
                 .then(|| (neighbour_digest(is_incoming, &link.attribute, neighbour), link.strength))
@@ -114,7 +114,7 @@ impl<'a> Assignment<'a> {
             let holder = self.prior_at(referrer)?;
             let outcome = if references.holds(holder, &link.attribute, prior) {
                 Outcome::Agrees(holder)
-            } else if references.held_blocks.contains(&(holder, link.attribute.clone(), instances[prior].block)) {
+            } else if references.old_target_blocks.contains(&(holder, link.attribute.clone(), instances[prior].block)) {
                 // The referrer held another object of this block.
                 Outcome::Conflicts
             } else {
@@ -123,7 +123,7 @@ impl<'a> Assignment<'a> {
             Some(Check { link, is_incoming: true, outcome })
         };
         let Checks(mut checks) = self.check_outgoing_references(prior, planned);
-        checks.extend(references.sure_incoming(planned).filter_map(check_incoming));
+        checks.extend(references.single_target_incoming(planned).filter_map(check_incoming));
         Checks(checks)
     }
 
@@ -138,15 +138,18 @@ impl<'a> Assignment<'a> {
         let (attribute, type_name) = (&link.attribute, &target.address().type_name);
         let at_targets = link.targets.iter().filter_map(|&target| self.prior_at(target));
         let held_at_targets = at_targets.clone().filter(|&object| {
-            instances[object].source.type_name == *type_name && self.references.holds(prior, attribute, object)
+            instances[object].address_in_state.type_name == *type_name
+                && self.references.holds(prior, attribute, object)
         });
         // Whether the object holds one that goes to the targets' block, but not to a target.
         let holds_another = || {
-            let arriving = held.arriving.get(&(attribute, type_name, target.block));
-            arriving.is_some_and(|&arriving| arriving > held_at_targets.clone().count())
+            let held_in_block = held.arriving.get(&(attribute, type_name, target.block)).copied().unwrap_or(0);
+            held_in_block > held_at_targets.clone().count()
         };
         if let Some(neighbour) = held_at_targets.clone().min() {
-            // With a single target, the attribute may also have a list of all the instances, so others do no harm.
+            // One attribute may use both `db[each.key].id` and the ids of all the databases. So if the link has one
+            // target and the object holds it, it may hold others too. If the link has several possible targets, all
+            // that the object holds in their block must be among them.
             let agrees = link.targets.len() == 1 || !holds_another();
             return Some(if agrees { Outcome::Agrees(neighbour) } else { Outcome::Conflicts });
         }
@@ -162,8 +165,8 @@ impl<'a> Assignment<'a> {
 
     fn held_objects(&self, holder: PriorId) -> HeldObjects<'a> {
         let (instances, mut held) = (self.instances, HeldObjects::default());
-        for &(ref attribute, object) in &self.references.held[holder] {
-            let type_name = &instances[object].source.type_name;
+        for &(ref attribute, object) in &self.references.old_references[holder] {
+            let type_name = &instances[object].address_in_state.type_name;
             if let Some(planned) = self.planned_for(object) {
                 *held.arriving.entry((attribute, type_name, instances[planned].block)).or_default() += 1;
             } else {
@@ -178,10 +181,12 @@ impl<'a> Assignment<'a> {
         let checks = self.check_references(prior, planned);
         let agreeing: Vec<_> = checks.agreeing().filter(|(check, _)| check.link.strength >= weakest).collect();
         // The reason names the neighbour that the fewest objects refer to, since that says the most.
-        let &(check, neighbour) = agreeing
-            .iter()
-            .min_by_key(|(check, neighbour)| (self.references.holders[*neighbour].len().max(1), check.is_incoming))?;
+        let &(check, neighbour) = agreeing.iter().min_by_key(|(check, neighbour)| {
+            (self.references.old_referrers[*neighbour].len().max(1), check.is_incoming)
+        })?;
         let (attribute, is_incoming) = (check.link.attribute.clone(), check.is_incoming);
+        // The pair may have been chosen over its rivals by any one of these links, so a single guess among them makes
+        // it a guess.
         let is_guess = !agreeing.iter().all(|&(check, neighbour)| self.is_proof(prior, check, neighbour));
         Some(Pair {
             rests_on: agreeing.iter().map(|&(_, neighbour)| neighbour).collect(),
@@ -193,7 +198,7 @@ impl<'a> Assignment<'a> {
     /// Whether an agreeing check is more than a guess. The plan lists the same names for `a[each.key]` as for
     /// `a[f(each.key)]`. We take it for the first only if the two old objects had the same key too.
     fn is_proof(&self, prior: PriorId, check: &Check<'_>, neighbour: PriorId) -> bool {
-        let (object, neighbour) = (&self.instances[prior].origin, &self.instances[neighbour].origin);
+        let (object, neighbour) = (&self.instances[prior].real_address, &self.instances[neighbour].real_address);
         let (referrer, target) = if check.is_incoming { (neighbour, object) } else { (object, neighbour) };
         let target_key = target.keys().rfind(|key| **key != Key::None);
         match check.link.strength {

@@ -9,11 +9,11 @@ use crate::matching::{ByPlanned, Instances, PlannedId};
 
 /// Follows each unknown attribute, and `replace_triggered_by`. Returns those that it could follow to the end.
 pub fn add_links(instances: &Instances<'_>, outgoing: &mut ByPlanned<Vec<Link>>) -> FxHashSet<(PlannedId, Text)> {
-    let mut traced = FxHashSet::default();
+    let mut known_from_tf_files = FxHashSet::default();
     let (mut tracer, triggers) = (None, Text::from("replace_triggered_by"));
     for planned in instances.planned.indices() {
-        let code = &instances.new_block(planned).written;
-        let unknowns = instances.mask(planned).unknowns.iter().map(|value| &value.attribute);
+        let code = &instances.new_block(planned).tf_code;
+        let unknowns = instances.mask(planned).possible_references.iter().map(|value| &value.attribute);
         let mut attributes: Vec<&Text> = unknowns.filter(|attribute| code.sets(attribute)).collect();
         attributes.dedup();
         for attribute in attributes.into_iter().chain(code.has_triggers.then_some(&triggers)) {
@@ -28,8 +28,8 @@ pub fn add_links(instances: &Instances<'_>, outgoing: &mut ByPlanned<Vec<Link>>)
                     outgoing[planned].push(Link { attribute: attribute.clone(), targets: targets.to_vec(), strength });
                 }
             }
-            traced.insert((planned, attribute.clone()));
+            known_from_tf_files.insert((planned, attribute.clone()));
         }
     }
-    traced
+    known_from_tf_files
 }

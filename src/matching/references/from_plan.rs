@@ -1,4 +1,4 @@
-//! Adds the links that the plan's `configuration` shows, and guesses those that it hides.
+//! Adds the links that the plan's `configuration` shows, and guesses those that it leaves out.
 
 use std::collections::BTreeSet;
 
@@ -11,28 +11,30 @@ use crate::address::Address;
 use crate::base::text::Text;
 use crate::matching::{BlockId, ByPlanned, ByPrior, Instances, PlannedId, PriorId};
 
-/// Only an unknown attribute gets a link, and only if `traced` does not have it from the `.tf` files already.
+/// Only an unknown attribute gets a link, and only if `known_from_tf_files` does not have it from the `.tf` files
+/// already.
 pub fn add_links<'a>(
     instances: &Instances<'a>,
     routes: &[Routes<'a>],
-    held: &ByPrior<Vec<(Text, PriorId)>>,
-    traced: &FxHashSet<(PlannedId, Text)>,
+    old_references: &ByPrior<Vec<(Text, PriorId)>>,
+    known_from_tf_files: &FxHashSet<(PlannedId, Text)>,
     outgoing: &mut ByPlanned<Vec<Link>>,
 ) {
     let block_ids: FxHashMap<&Address, BlockId> =
         instances.blocks.iter().enumerate().map(|(id, block)| (&block.address, id)).collect();
     let mut targets = Targets::new(instances);
     for (id, (block, routes)) in instances.blocks.iter().zip(routes).enumerate() {
-        let guessed = guessed_routes(instances, id, routes, held);
+        let guessed = guessed_routes(instances, id, routes, old_references);
         let known = routes.known.iter().map(|route| (route, Strength::Exact));
         let all = known.chain(guessed.iter().map(|route| (route, Strength::Guess)));
         let all: Vec<_> =
             all.filter_map(|(route, at_best)| Some((route, at_best, *block_ids.get(&route.target)?))).collect();
         for &planned in &block.planned {
             let unknown: FxHashSet<&Text> =
-                instances.mask(planned).unknowns.iter().map(|value| &value.attribute).collect();
-            let is_needed =
-                |attribute: &Text| unknown.contains(attribute) && !traced.contains(&(planned, attribute.clone()));
+                instances.mask(planned).possible_references.iter().map(|value| &value.attribute).collect();
+            let is_needed = |attribute: &Text| {
+                unknown.contains(attribute) && !known_from_tf_files.contains(&(planned, attribute.clone()))
+            };
             let links =
                 all.iter().filter(|(route, ..)| is_needed(&route.attribute)).map(|&(route, at_best, target)| {
                     let (found, strength) = targets.resolve(instances[planned].address(), target, &route.selectors);
@@ -51,11 +53,12 @@ fn merge(instances: &Instances<'_>, links: &mut Vec<Link>, new_links: impl Itera
     let mut positions = FxHashMap::default();
     for new in new_links {
         let Some(key) = key(&new).filter(|key| !existing.contains(key)) else { continue };
-        let position = *positions.entry(key).or_insert(links.len());
-        let Some(link) = links.get_mut(position) else {
+        let Some(&position) = positions.get(&key) else {
+            positions.insert(key, links.len());
             links.push(new);
             continue;
         };
+        let link = &mut links[position];
         if new.strength == Strength::Guess && link.strength != Strength::Guess {
             continue;
         }
@@ -69,27 +72,27 @@ fn merge(instances: &Instances<'_>, links: &mut Vec<Link>, new_links: impl Itera
     }
 }
 
-/// A local value or a `dynamic` block hides what an attribute refers to. If the block's old objects held an object of
-/// another block in that attribute, we guess that it still refers to that block.
+/// The plan does not show what an attribute refers to through a local value or a `dynamic` block. If the block's old
+/// objects held an object of another block in that attribute, we guess that it still refers to that block.
 fn guessed_routes<'a>(
     instances: &Instances<'_>,
     id: BlockId,
     routes: &Routes<'_>,
-    held: &ByPrior<Vec<(Text, PriorId)>>,
+    old_references: &ByPrior<Vec<(Text, PriorId)>>,
 ) -> Vec<Route<'a>> {
     let block = &instances.blocks[id];
     let arguments = || block.configuration.into_iter().flat_map(|resource| &resource.arguments);
-    let is_hidden = |attribute: &Text| {
-        routes.hidden.contains(attribute) || arguments().all(|listed| listed.attribute != *attribute)
+    let may_be_unlisted = |attribute: &Text| {
+        routes.with_unlisted_references.contains(attribute) || arguments().all(|listed| listed.attribute != *attribute)
     };
     let known: FxHashSet<_> = routes.known.iter().map(|route| (&route.attribute, &route.target)).collect();
-    let formerly_held = block.priors.iter().flat_map(|&prior| &held[prior]);
+    let formerly_held = block.priors.iter().flat_map(|&prior| &old_references[prior]);
     let former_targets: BTreeSet<_> =
         formerly_held.map(|(attribute, object)| (attribute, instances[*object].block)).collect();
 
     let guess = |(attribute, target): (&Text, BlockId)| {
         let target = &instances.blocks[target].address;
-        if !is_hidden(attribute) || known.contains(&(attribute, target)) {
+        if !may_be_unlisted(attribute) || known.contains(&(attribute, target)) {
             return None;
         }
         let shared =

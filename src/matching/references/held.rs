@@ -1,7 +1,7 @@
 //! Finds the references between the old objects, by looking for one object's values in another's attributes.
 //!
-//! Equal values may be chance. So a value counts only in an attribute that the plan hides for some instance of the
-//! type, and only if the state or the code shows that the two resources depend on each other.
+//! Equal values may be chance. So a value counts only in an attribute that is unknown until apply, or stale, in some
+//! instance of the type. The state or the code must also show that the two resources depend on each other.
 
 use std::cell::LazyCell;
 
@@ -11,7 +11,7 @@ use super::owners::Owners;
 use super::routes::Routes;
 use crate::address::{Address, Segment};
 use crate::base::text::Text;
-use crate::matching::limits::MOST_SHARING_A_VALUE;
+use crate::matching::limits::MAX_SHARING_A_VALUE;
 use crate::matching::mask::UnknownAttribute;
 use crate::matching::{BlockId, ByPrior, Instances, Prior, PriorId};
 use crate::model::value::{Mask, Value};
@@ -35,8 +35,10 @@ impl TypeDependencies {
                 all.insert((referrer.clone(), target.clone()));
             }
         }
-        for Prior { source, change, .. } in &instances.priors {
-            all.extend(change.dependencies.iter().map(|(target, _)| (source.type_name.clone(), target.clone())));
+        for Prior { address_in_state, change, .. } in &instances.priors {
+            all.extend(
+                change.dependencies.iter().map(|(target, _)| (address_in_state.type_name.clone(), target.clone())),
+            );
         }
         Self { targets: all.iter().map(|(_, target)| target.clone()).collect(), in_code, all }
     }
@@ -50,50 +52,54 @@ impl TypeDependencies {
     }
 }
 
-/// The values that the plan hides in any instance of one resource type.
-struct HiddenValues<'i> {
+/// The values that may be references in any instance of one resource type.
+struct ReferringValues<'i> {
     paths: Mask,
     /// The attributes that those paths lie in, and whether the plan lists an expression for each.
     attributes: FxHashMap<&'i Text, bool>,
 }
 
-fn hidden_values_by_type<'i>(instances: &'i Instances<'_>) -> FxHashMap<&'i Text, HiddenValues<'i>> {
+fn referring_values_by_type<'i>(instances: &'i Instances<'_>) -> FxHashMap<&'i Text, ReferringValues<'i>> {
     let mut by_type = FxHashMap::<&Text, FxHashSet<&UnknownAttribute>>::default();
     for (id, planned) in instances.planned.iter_enumerated() {
-        by_type.entry(&planned.address().type_name).or_default().extend(&instances.mask(id).unknowns);
+        by_type.entry(&planned.address().type_name).or_default().extend(&instances.mask(id).possible_references);
     }
     let summarise = |unknowns: FxHashSet<&'i UnknownAttribute>| {
         let mut attributes = FxHashMap::<&Text, bool>::default();
         unknowns.iter().for_each(|value| *attributes.entry(&value.attribute).or_default() |= value.is_argument);
-        HiddenValues { paths: unknowns.iter().map(|value| value.path).collect(), attributes }
+        ReferringValues { paths: unknowns.iter().map(|value| value.path).collect(), attributes }
     };
     by_type.into_iter().map(|(type_name, unknowns)| (type_name, summarise(unknowns))).collect()
 }
 
 /// For each object: its attributes that hold another object's value, each with that object.
 pub fn find(instances: &Instances<'_>, dependencies: &TypeDependencies) -> ByPrior<Vec<(Text, PriorId)>> {
-    let (hidden, root) = (hidden_values_by_type(instances), &instances.plan.configuration.root);
+    let (referring, root) = (referring_values_by_type(instances), &instances.plan.configuration.root);
     let has_configuration = !root.calls.is_empty() || !root.resources.is_empty();
     let owners = LazyCell::new(|| {
         let mut owners = Owners::default();
         for block in instances.blocks.iter().filter(|block| dependencies.is_referred_to(&block.address.type_name)) {
-            owners.add_block(instances, &block.priors, |_| |_: &Text| true);
+            owners.add_block(instances, &block.priors);
         }
         owners
     });
     let blocks_by_name = LazyCell::new(|| BlocksByName::new(instances));
     let mut held = instances.by_prior(Vec::new());
     for (id, holder) in instances.priors.iter_enumerated() {
-        let type_name = &holder.source.type_name;
-        let Some(HiddenValues { paths, attributes }) = hidden.get(type_name) else { continue };
-        let may_refer = |attribute: &Text| match attributes.get(attribute) {
-            None => false,
-            Some(true) => true,
-            // Without an expression, an attribute is computed, unless it is a nested block that `dynamic` sets.
-            Some(false) => match holder.value().get(attribute) {
-                Some(Value::List(items)) if has_configuration => matches!(items.first(), Some(Value::Map(_))),
-                _ => !has_configuration && &**attribute != "id",
-            },
+        let type_name = &holder.address_in_state.type_name;
+        let Some(ReferringValues { paths, attributes }) = referring.get(type_name) else { continue };
+        let may_refer = |attribute: &Text| {
+            let Some(&has_expression) = attributes.get(attribute) else { return false };
+            if has_expression {
+                true
+            } else if has_configuration {
+                // Without an expression, an attribute is computed, unless it is a nested block that `dynamic` sets.
+                let value = holder.value().get(attribute);
+                matches!(value, Some(Value::List(items)) if matches!(items.first(), Some(Value::Map(_))))
+            } else {
+                // This plan lists no expressions at all, so any attribute but the id may be a reference.
+                &**attribute != "id"
+            }
         };
         if !holder.value().entries().iter().any(|(attribute, _)| may_refer(attribute)) {
             continue;
@@ -109,15 +115,16 @@ pub fn find(instances: &Instances<'_>, dependencies: &TypeDependencies) -> ByPri
             let is_dependency = |owner: &PriorId| {
                 let owner = &instances[*owner];
                 let is_recorded = |address: &Address| recorded.contains(&(&address.type_name, &address.name));
-                let reference = || (type_name.clone(), attribute.clone(), owner.source.type_name.clone());
+                let reference = || (type_name.clone(), attribute.clone(), owner.address_in_state.type_name.clone());
                 let is_in_code = recorded.is_empty() && dependencies.in_code.contains(&reference());
                 owner.block != holder.block
-                    && (is_recorded(&owner.source) || is_recorded(owner.address()) || is_in_code)
+                    && (is_recorded(&owner.address_in_state) || is_recorded(owner.address()) || is_in_code)
             };
-            // If thousands of blocks each hold one network's id, they all count as owners of it. It is then quicker to
-            // look up the holder's few dependencies among them than to go through them all.
+            // `Owners` cannot tell where a value started, so a network's id has an owner in every block in which just
+            // one object has it. If those are thousands, it is quicker to look up the holder's few dependencies among
+            // them than to go through them all.
             let pick = |owners: &[PriorId]| {
-                if owners.len() <= MOST_SHARING_A_VALUE {
+                if owners.len() <= MAX_SHARING_A_VALUE {
                     return owners.iter().copied().filter(is_dependency).collect();
                 }
                 let position = |block| owners.binary_search_by_key(block, |&owner| instances[owner].block).ok();
@@ -147,7 +154,7 @@ impl<'b> BlocksByName<'b> {
     fn new(instances: &'b Instances<'b>) -> Self {
         let mut blocks = Self { instances, anywhere: FxHashMap::default(), by_module: FxHashMap::default() };
         for prior in &instances.priors {
-            for Address { type_name, name, .. } in [&prior.source, prior.address()] {
+            for Address { type_name, name, .. } in [&prior.address_in_state, prior.address()] {
                 blocks.anywhere.entry((type_name, name)).or_default().insert(prior.block);
                 blocks.by_module.insert((&instances.blocks[prior.block].address.module, type_name, name), prior.block);
             }
@@ -160,7 +167,7 @@ impl<'b> BlocksByName<'b> {
         let module = &*self.instances.blocks[holder.block].address.module;
         let mut blocks = Vec::new();
         for (type_name, name) in holder.change.dependencies.iter() {
-            match self.anywhere.get(&(type_name, name)).filter(|all| all.len() <= MOST_SHARING_A_VALUE) {
+            match self.anywhere.get(&(type_name, name)).filter(|all| all.len() <= MAX_SHARING_A_VALUE) {
                 Some(all) => blocks.extend(all),
                 None => blocks.extend(self.by_module.get(&(module, type_name, name))),
             }

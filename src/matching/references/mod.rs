@@ -51,19 +51,19 @@ pub struct References {
     /// The links that lead to each instance, as the referrer and the position among its outgoing links.
     incoming: ByPlanned<Vec<(PlannedId, usize)>>,
     /// For each object: its attributes that hold another object's value, each with that object. Each list is sorted.
-    pub held: ByPrior<Vec<(Text, PriorId)>>,
+    pub old_references: ByPrior<Vec<(Text, PriorId)>>,
     /// For each object: the objects that hold one of its values, each with the attribute.
-    pub holders: ByPrior<Vec<(Text, PriorId)>>,
-    /// The same as `held`, but with the block of the object that is held.
-    held_blocks: FxHashSet<(PriorId, Text, BlockId)>,
+    pub old_referrers: ByPrior<Vec<(Text, PriorId)>>,
+    /// The same as `old_references`, but with the block of the object that is held.
+    old_target_blocks: FxHashSet<(PriorId, Text, BlockId)>,
     /// For each block: the arguments that the plan shows to refer to a resource, or to something that may.
     referring_arguments: Vec<FxHashSet<Text>>,
     /// The attributes whose links are all known from the `.tf` files.
-    traced: FxHashSet<(PlannedId, Text)>,
+    known_from_tf_files: FxHashSet<(PlannedId, Text)>,
 }
 
 impl References {
-    /// If a list may have shifted, this also hides the stale values in the masks of `instances`.
+    /// If a list may have shifted, this also adds the stale values to the masks of `instances`.
     pub fn new<'a>(instances: &mut Instances<'a>) -> Self {
         let routes_of = |block: &Block<'a>| Some(routes::routes(instances.plan, &block.address, block.configuration?));
         let routes: Vec<Routes<'a>> =
@@ -73,9 +73,9 @@ impl References {
         if instances.may_shift {
             stale::add_links(instances, &dependencies, &mut outgoing);
         }
-        let held = held::find(instances, &dependencies);
-        let traced = from_code::add_links(instances, &mut outgoing);
-        from_plan::add_links(instances, &routes, &held, &traced, &mut outgoing);
+        let old_references = held::find(instances, &dependencies);
+        let known_from_tf_files = from_code::add_links(instances, &mut outgoing);
+        from_plan::add_links(instances, &routes, &old_references, &known_from_tf_files, &mut outgoing);
 
         let mut incoming = instances.by_planned(Vec::new());
         for (referrer, links) in outgoing.iter_enumerated() {
@@ -83,33 +83,41 @@ impl References {
                 link.targets.iter().for_each(|&target| incoming[target].push((referrer, position)));
             }
         }
-        let (mut holders, mut held_blocks) = (instances.by_prior(Vec::new()), FxHashSet::default());
-        for (holder, targets) in held.iter_enumerated() {
+        let (mut old_referrers, mut old_target_blocks) = (instances.by_prior(Vec::new()), FxHashSet::default());
+        for (holder, targets) in old_references.iter_enumerated() {
             for (attribute, target) in targets {
-                holders[*target].push((attribute.clone(), holder));
-                held_blocks.insert((holder, attribute.clone(), instances[*target].block));
+                old_referrers[*target].push((attribute.clone(), holder));
+                old_target_blocks.insert((holder, attribute.clone(), instances[*target].block));
             }
         }
         let referring_arguments = routes.iter().map(Routes::attributes).collect();
-        Self { outgoing, incoming, held, holders, held_blocks, referring_arguments, traced }
+        Self {
+            outgoing,
+            incoming,
+            old_references,
+            old_referrers,
+            old_target_blocks,
+            referring_arguments,
+            known_from_tf_files,
+        }
     }
 
     /// Whether the attribute may take its value from a resource, although it has no link that says from which.
     pub fn has_unknown_source(&self, planned: PlannedId, block: BlockId, attribute: &Text) -> bool {
         self.referring_arguments[block].contains(attribute)
-            && !self.traced.contains(&(planned, attribute.clone()))
+            && !self.known_from_tf_files.contains(&(planned, attribute.clone()))
             && self.outgoing[planned].iter().all(|link| link.attribute != *attribute)
     }
 
     /// The objects whose values `holder` has in this attribute.
     pub fn held_at<'s>(&'s self, holder: PriorId, attribute: &'s Text) -> impl Iterator<Item = PriorId> + 's {
-        let all = &self.held[holder];
+        let all = &self.old_references[holder];
         let from_attribute = &all[all.partition_point(|(name, _)| name < attribute)..];
         from_attribute.iter().take_while(move |(name, _)| name == attribute).map(|&(_, target)| target)
     }
 
     fn holds(&self, holder: PriorId, attribute: &Text, target: PriorId) -> bool {
-        self.held[holder].binary_search_by(|(name, held)| (name, *held).cmp(&(attribute, target))).is_ok()
+        self.old_references[holder].binary_search_by(|(name, held)| (name, *held).cmp(&(attribute, target))).is_ok()
     }
 
     /// The instances that this one refers to, and those that refer to it.
@@ -119,7 +127,7 @@ impl References {
     }
 
     /// The links that lead to this instance and to no other, each with its referrer.
-    fn sure_incoming(&self, planned: PlannedId) -> impl Iterator<Item = (PlannedId, &Link)> {
+    fn single_target_incoming(&self, planned: PlannedId) -> impl Iterator<Item = (PlannedId, &Link)> {
         let all =
             self.incoming[planned].iter().map(|&(referrer, position)| (referrer, &self.outgoing[referrer][position]));
         all.filter(|(_, link)| link.targets.len() == 1)

@@ -6,11 +6,12 @@ use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 
 use crate::base::text::Text;
 use crate::base::text::words::is_whole_words;
-use crate::matching::limits::MOST_SHARING_A_VALUE;
+use crate::matching::limits::MAX_SHARING_A_VALUE;
+use crate::matching::lookup::UniqueIndex;
 use crate::matching::{Instances, PriorId};
 use crate::model::value::{Mask, Value};
 
@@ -30,23 +31,28 @@ pub struct Owners<'a> {
 }
 
 impl<'a> Owners<'a> {
-    /// Adds the values that the objects of one block own. `filter_of` gives a test for each object, which says which of
-    /// its values to add.
-    pub fn add_block<F: Fn(&Text) -> bool>(
+    /// Adds all the values that the objects of one block own.
+    pub fn add_block(&mut self, instances: &Instances<'a>, priors: &[PriorId]) {
+        self.add_some_of_block(instances, priors, |_| |_: &Text| true);
+    }
+
+    /// Adds only some of those values. `filter_of` is called once for each object, so that it can prepare what it
+    /// needs, and returns the test that this object's values must pass.
+    pub fn add_some_of_block<F: Fn(&Text) -> bool>(
         &mut self,
         instances: &Instances<'a>,
         priors: &[PriorId],
         filter_of: impl Fn(PriorId) -> F,
     ) {
-        let mut sole_owners = FxHashMap::<&Text, Option<PriorId>>::default();
+        let mut sole_owners = UniqueIndex::default();
         for &prior in priors {
             instances[prior].value().each_leaf(Mask::NONE, |_, leaf| {
                 if let Some(text) = recognisable(leaf) {
-                    sole_owners.entry(text).or_insert(Some(prior)).take_if(|first| *first != prior);
+                    sole_owners.add(text, prior, ());
                 }
             });
         }
-        let mut owned: Vec<_> = sole_owners.into_iter().filter_map(|(text, owner)| Some((owner?, text))).collect();
+        let mut owned: Vec<_> = sole_owners.iter().map(|(text, owner, ())| (owner, text)).collect();
         owned.sort_unstable_by_key(|(owner, _)| *owner);
         for of_one_owner in owned.chunk_by(|left, right| left.0 == right.0) {
             let is_wanted = filter_of(of_one_owner[0].0);
@@ -59,7 +65,7 @@ impl<'a> Owners<'a> {
     /// The owners that pass `is_related`. A value that very many blocks have counts as nobody's.
     pub fn of(&self, leaf: &Value, is_related: impl Fn(PriorId) -> bool) -> Vec<PriorId> {
         self.picked(leaf, |owners| {
-            let few = if owners.len() <= MOST_SHARING_A_VALUE { owners } else { &[] };
+            let few = if owners.len() <= MAX_SHARING_A_VALUE { owners } else { &[] };
             few.iter().copied().filter(|&owner| is_related(owner)).collect()
         })
     }

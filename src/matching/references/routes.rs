@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use crate::address::{Address, Key, Segment};
 use crate::base::text::Text;
-use crate::matching::limits::MOST_STEPS;
+use crate::matching::limits::MAX_STEPS;
 use crate::model::configuration::{Argument, Module, Resource};
 use crate::model::plan::Plan;
 use crate::model::reference::Reference;
@@ -47,13 +47,13 @@ pub struct Route<'a> {
 pub struct Routes<'a> {
     pub known: Vec<Route<'a>>,
     /// The attributes that use a local value or a data source, and so may have references that the plan does not show.
-    pub hidden: FxHashSet<Text>,
+    pub with_unlisted_references: FxHashSet<Text>,
 }
 
 impl Routes<'_> {
     /// The attributes that refer to a resource, or may do so.
     pub fn attributes(&self) -> FxHashSet<Text> {
-        self.known.iter().map(|route| &route.attribute).chain(&self.hidden).cloned().collect()
+        self.known.iter().map(|route| &route.attribute).chain(&self.with_unlisted_references).cloned().collect()
     }
 }
 
@@ -74,8 +74,8 @@ struct Scope<'a> {
     selectors: Vec<Selector<'a>>,
     /// The names in the `count` or `for_each` of the block around the expression.
     repetition: Option<&'a [Reference]>,
-    /// Whether the referrer lies in this module or below it. If not, we came here through a module's output, and
-    /// `each.key` has nothing to do with the referrer's keys.
+    /// Whether the referrer lies in this module or below it. That is false after following `module.net.id` into
+    /// `module.net`, where `each.key` has nothing to do with the keys of the referrer.
     encloses_referrer: bool,
 }
 
@@ -101,8 +101,8 @@ impl<'a> Walk<'a, '_> {
             self.steps += 1;
             let following = &references[at + 1..];
             match reference {
-                _ if self.steps > MOST_STEPS => return self.hide(),
-                Reference::Hidden(_) => self.hide(),
+                _ if self.steps > MAX_STEPS => return self.mark_as_unlisted(),
+                Reference::Hidden(_) => self.mark_as_unlisted(),
                 Reference::Resource { type_name, name, key } => {
                     if !module.resources.contains_key(&(type_name.clone(), name.clone())) {
                         continue;
@@ -141,8 +141,8 @@ impl<'a> Walk<'a, '_> {
         }
     }
 
-    fn hide(&mut self) {
-        self.routes.hidden.insert(self.attribute.clone());
+    fn mark_as_unlisted(&mut self) {
+        self.routes.with_unlisted_references.insert(self.attribute.clone());
     }
 
     /// After an index, as in `module.m[each.key].id`, the plan does not list the output. Any of them may then be meant.
@@ -153,7 +153,8 @@ impl<'a> Walk<'a, '_> {
         }
     }
 
-    /// Works out the target's key from the names that follow the target's name in the list.
+    /// Works out the target's key from the names that follow the target's name in the plan's `references` array. For
+    /// `a[each.key]`, `following` starts with `each.key`.
     fn selector(&self, scope: &Scope<'a>, constant: &Key, following: &[Reference]) -> Selector<'a> {
         let level = scope.module.len();
         let looked_up = |table, field| Selector::LookedUp { table, level, field };

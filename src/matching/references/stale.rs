@@ -14,19 +14,19 @@ use crate::matching::mask::may_be_reference;
 use crate::matching::{ByPlanned, Instances, PlannedId, PriorId};
 use crate::model::value::Mask;
 
-/// Hides each stale value in its instance's mask, and adds the link that it shows.
+/// Adds each stale value to its instance's mask, and adds the link that it shows.
 pub fn add_links(instances: &mut Instances<'_>, dependencies: &TypeDependencies, outgoing: &mut ByPlanned<Vec<Link>>) {
     // First collect the computed values of the objects that the plan keeps only because they have the index.
     let is_kept_by_position =
-        |planned: PlannedId| instances[planned].is_held_by_position && instances[planned].keeps_occupant();
+        |planned: PlannedId| instances[planned].occupant_may_be_wrong && instances[planned].keeps_occupant();
     let (mut owners, mut owner_types) = (Owners::default(), FxHashSet::default());
     for block in instances.blocks.iter().filter(|block| dependencies.is_referred_to(&block.address.type_name)) {
         if block.planned.iter().any(|&planned| is_kept_by_position(planned)) {
             owner_types.insert(&block.address.type_name);
-            owners.add_block(instances, &block.priors, |prior| {
+            owners.add_some_of_block(instances, &block.priors, |prior| {
                 let planned = instances[prior].planned_at.filter(|&planned| is_kept_by_position(planned));
-                let configured = planned.map(|planned| configured_values(instances, prior, planned));
-                move |text: &Text| configured.as_ref().is_some_and(|configured| !configured.contains(text))
+                let computed = planned.map(|planned| computed_values(instances, prior, planned)).unwrap_or_default();
+                move |text: &Text| computed.contains(text)
             });
         }
     }
@@ -51,14 +51,17 @@ pub fn add_links(instances: &mut Instances<'_>, dependencies: &TypeDependencies,
         }
     }
     for values in stale.chunk_by(|left, right| left.0 == right.0) {
-        instances.hide_stale(values[0].0, values.iter().map(|(_, value)| value));
+        instances.skip_stale(values[0].0, values.iter().map(|(_, value)| value));
     }
 }
 
-/// The object's values in the attributes that the code sets. Those belong to the instance, whichever object ends up
-/// there, so they are never stale.
-fn configured_values<'a>(instances: &Instances<'a>, prior: PriorId, planned: PlannedId) -> FxHashSet<&'a Text> {
-    let ignored = &instances.new_block(planned).written.ignored;
-    let computed: Mask = instances.mask(planned).hidden.paths().filter(|&path| !ignored.contains(path)).collect();
-    instances[prior].value().scalars(&computed)
+/// The object's values that the provider has computed, such as its id. Only those can be stale. A value that the code
+/// sets, even under `ignore_changes`, belongs to the instance, whichever object ends up there.
+fn computed_values<'a>(instances: &Instances<'a>, prior: PriorId, planned: PlannedId) -> FxHashSet<&'a Text> {
+    let ignored = &instances.new_block(planned).tf_code.ignored;
+    let computed: Mask =
+        instances.mask(planned).skipped_or_unknown.paths().filter(|&path| !ignored.contains(path)).collect();
+    let object = instances[prior].value();
+    let set_by_code = object.scalars(&computed);
+    object.scalars(Mask::NONE).difference(&set_by_code).copied().collect()
 }

@@ -9,7 +9,7 @@ use super::routes::Selector;
 use crate::address::{Address, Key};
 use crate::base::text::words::spans;
 use crate::base::text::{digest, mix};
-use crate::matching::limits::MOST_TARGETS;
+use crate::matching::limits::MAX_TARGETS;
 use crate::matching::{BlockId, Instances, PlannedId};
 use crate::model::value::{Mask, Value};
 
@@ -53,17 +53,18 @@ impl<'a> Targets<'a> {
                 Selector::Unknown => (Vec::new(), Strength::Guess),
             };
             keys.retain(|key| existing.contains(key));
-            // If only one key exists, there is no choice. Otherwise, if the selector found none, we guess from the
-            // referrer's keys.
-            if (keys.is_empty() || existing.len() == 1) && level_strength != Strength::Exact {
-                (keys, level_strength) = match existing.len() {
-                    1 => (existing.iter().copied().collect(), Strength::Exact),
-                    _ => (contained_keys(referrer, existing), Strength::Guess),
-                };
+            if level_strength != Strength::Exact {
+                if existing.len() == 1 {
+                    // Only one key exists, so there is no choice.
+                    (keys, level_strength) = (existing.iter().copied().collect(), Strength::Exact);
+                } else if keys.is_empty() {
+                    // The selector found no key, so we guess one from the referrer's keys.
+                    (keys, level_strength) = (contained_keys(referrer, existing), Strength::Guess);
+                }
             }
             strength = strength.min(level_strength);
             digests = digests.iter().flat_map(|&prefix| keys.iter().map(move |&key| mix(prefix, key))).collect();
-            if digests.len() > MOST_TARGETS {
+            if digests.len() > MAX_TARGETS {
                 return (Vec::new(), Strength::Guess);
             }
         }
@@ -89,9 +90,11 @@ impl KeyIndex {
 }
 
 fn key_digest(key: &Key) -> u64 {
+    // Any number but 0 would do. It sets the index 0 apart from no key at all.
+    const INDEX_SEED: u64 = 5;
     match key {
         Key::None => 0,
-        Key::Index(index) => mix(5, *index),
+        Key::Index(index) => mix(INDEX_SEED, *index),
         Key::Name(name) => name.digest(),
     }
 }

@@ -1,7 +1,8 @@
 //! Finds the counted objects that the plan hands over from one resource to another.
 //!
 //! Suppose that each user reads `random_password.user[index(var.users, each.key)]`, and the list is sorted. No password
-//! changes, but Ann gets Bob's. A resource that only turns to an unused object is simply edited, and is not reported.
+//! changes, but Ann gets Bob's. A resource that switches to an object that nobody used is simply edited, and is not
+//! reported.
 
 use std::cell::LazyCell;
 
@@ -29,9 +30,11 @@ pub fn find<'a>(assignment: &Assignment<'a>, lists: &[&Block<'a>]) -> FxHashMap<
         let block = instances[old].block;
         let interchangeable =
             interchangeable_by_block.entry(block).or_insert_with(|| interchangeable(instances, &finder, block));
-        let passed =
-            [Some(old).filter(|old| changes.taken.contains(old)), new.filter(|new| changes.given_up.contains(new))];
-        for object in passed.into_iter().flatten().filter(|object| interchangeable.contains(object)) {
+        let given_to_another = Some(old).filter(|old| changes.taken.contains(old));
+        let taken_from_another = new.filter(|new| changes.given_up.contains(new));
+        for object in
+            given_to_another.into_iter().chain(taken_from_another).filter(|object| interchangeable.contains(object))
+        {
             handed_over.entry(object).or_insert(holder);
         }
     }
@@ -95,14 +98,15 @@ impl Changes {
 /// other object has a name, so the code may well select it by that name and on purpose.
 fn interchangeable(instances: &Instances<'_>, finder: &LabelFinder<'_>, block: BlockId) -> FxHashSet<PriorId> {
     let all = &instances.blocks[block].planned;
-    // All are compared under the mask of a kept object, which also hides the defaults that a created one shows.
+    // A created instance shows the provider's defaults, while the mask of a kept object leaves those out. So all
+    // instances are compared under that one mask.
     let Some(&kept) = all.iter().find(|&&planned| instances[planned].keeps_occupant()) else {
         return FxHashSet::default();
     };
     let mut by_values = FxHashMap::<u64, Vec<Option<PriorId>>>::default();
     for &planned in all {
         let mut sum = 0_u64;
-        instances[planned].value().each_leaf(&instances.mask(kept).hidden, |trail, leaf| {
+        instances[planned].value().each_leaf(&instances.mask(kept).skipped_or_unknown, |trail, leaf| {
             if *leaf != Value::Unknown && finder.owners(leaf).iter().all(|&owner| instances[owner].block == block) {
                 let digest = leaf.scalar().map_or_else(|| loose_digest(leaf), |text| digest_without_digits(text));
                 sum = sum.wrapping_add(mix(trail.path.0, digest));
@@ -110,6 +114,7 @@ fn interchangeable(instances: &Instances<'_>, finder: &LabelFinder<'_>, block: B
         });
         by_values.entry(sum).or_default().push(instances[planned].occupant);
     }
+    // If the block has a single instance, nothing shows that it has a name. It counts as interchangeable too.
     let are_all_alike = by_values.len() == 1;
     by_values.into_values().filter(|alike| alike.len() > 1 || are_all_alike).flatten().flatten().collect()
 }

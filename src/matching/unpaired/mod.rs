@@ -1,11 +1,12 @@
 //! Checks the objects that get no move. It is safe to destroy one only if nothing suggests that it should be kept.
 //!
-//! - `removed.rs` finds the objects that are evidently meant to go.
+//! - `removed.rs` finds the objects that are evidently meant to go, with the facts from `newcomers.rs`.
 //! - This file reports the others as ambiguous, if a free instance may be meant for them.
 //! - `same_objects.rs`, `successors.rs` and `shifts.rs` each look for one kind of [`Suspicion`]. `handovers.rs` helps
 //!   the last of them.
 
 mod handovers;
+mod newcomers;
 mod removed;
 mod same_objects;
 mod shifts;
@@ -18,7 +19,6 @@ use super::lookup::{only, with_equal_values};
 use super::modules::ModuleMapping;
 use super::{Assignment, Candidates, Group, PlannedId, PriorId, Suspicion};
 use crate::model::value::Path;
-pub use removed::is_another_secret;
 
 #[derive(Default)]
 pub struct Unpaired {
@@ -27,30 +27,30 @@ pub struct Unpaired {
     pub suspicions: Vec<(PriorId, Suspicion)>,
     /// For each unpaired object: the object and attribute that a person would recognise its member by. For a password,
     /// that may be the `name` of the user that refers to it.
-    pub labels: FxHashMap<PriorId, (PriorId, Path)>,
+    pub recognised_by: FxHashMap<PriorId, (PriorId, Path)>,
 }
 
-/// `hinted` are the objects that a hint says are meant to go. `replaced` are those that a second plan has replaced even
-/// after a move.
+/// `known_removals` are the objects that a hint or the old code shows are meant to go. `replaced` are those that a
+/// second plan has replaced even after a move.
 pub fn judge<'a>(
     assignment: &Assignment<'a>,
     mapping: &ModuleMapping<'a>,
-    hinted: &FxHashSet<PriorId>,
+    known_removals: &FxHashSet<PriorId>,
     replaced: &[PriorId],
 ) -> Unpaired {
-    let mut removed = removed::find(assignment, hinted);
+    let mut removed = removed::find(assignment, known_removals);
     removed.extend(replaced);
     let ambiguous = ambiguous(assignment, &groups(assignment, mapping), &removed);
 
-    // Deleting a real object that is still needed is reported even against a hint. The other suspicions are raised only
-    // for an object that is not accounted for yet.
+    // `SameObject` is reported even if the user gave `--removed`, since the real object is still needed. The other
+    // suspicions are raised only for an object that is not accounted for yet.
     let mut suspicions = same_objects::find(assignment, &ambiguous);
     let mut accounted_for: FxHashSet<PriorId> = ambiguous.iter().flat_map(|group| &group.priors).copied().collect();
-    accounted_for.extend(hinted.iter().chain(replaced).chain(suspicions.iter().map(|(prior, _)| prior)));
+    accounted_for.extend(known_removals.iter().chain(replaced).chain(suspicions.iter().map(|(prior, _)| prior)));
     let more = successors::find(assignment, &removed).into_iter().chain(shifts::find(assignment, &removed));
     suspicions.extend(more.filter(|(prior, _)| accounted_for.insert(*prior)));
     suspicions.sort_by_key(|(prior, _)| *prior);
-    Unpaired { ambiguous, suspicions, labels: labels(assignment) }
+    Unpaired { ambiguous, suspicions, recognised_by: recognised_by(assignment) }
 }
 
 /// Sorts the remaining objects and instances into sets of candidates. Those with equal values are collected first,
@@ -86,9 +86,10 @@ fn split(assignment: &Assignment<'_>, mut rest: Candidates) -> Vec<Candidates> {
         return vec![rest];
     }
     let instances = assignment.instances;
-    let fits = |prior: PriorId, planned: PlannedId| {
-        // Across provider configurations, an object that a value identifies is left to `successors.rs`.
-        let is_anonymous = || assignment.identities.label(prior).is_none_or(|(role, _)| !role.identifies());
+    let is_possible = |prior: PriorId, planned: PlannedId| {
+        // An object that no value identifies is a candidate even for an instance with another provider configuration.
+        // For any other object, `successors.rs` reports the instance that has its name.
+        let is_anonymous = || assignment.identities.recognised_by(prior).is_none_or(|(role, _)| !role.identifies());
         (instances.are_compatible(prior, planned) || is_anonymous())
             && !instances.is_toggle(prior, planned)
             && !assignment.check_references(prior, planned).refutes()
@@ -99,33 +100,38 @@ fn split(assignment: &Assignment<'_>, mut rest: Candidates) -> Vec<Candidates> {
         let (mut part, mut size) = (Candidates { priors: vec![first], planned: Vec::new() }, 0);
         while size < part.priors.len() {
             size = part.priors.len();
-            part.planned.extend(rest.planned.extract_if(.., |&mut new| part.priors.iter().any(|&old| fits(old, new))));
-            part.priors.extend(rest.priors.extract_if(.., |&mut old| part.planned.iter().any(|&new| fits(old, new))));
+            part.planned
+                .extend(rest.planned.extract_if(.., |&mut new| part.priors.iter().any(|&old| is_possible(old, new))));
+            part.priors
+                .extend(rest.priors.extract_if(.., |&mut old| part.planned.iter().any(|&new| is_possible(old, new))));
         }
         part.priors.sort_unstable();
         part.planned.sort_unstable();
         // An object whose only candidate is its present address simply stays.
-        let stays = only(&part.planned).is_some_and(|&planned| part.priors == instances[planned].occupant.as_slice());
+        let stays = only(&part.planned)
+            .is_some_and(|&planned| instances[planned].occupant.is_some_and(|occupant| part.priors == [occupant]));
         parts.extend((!part.planned.is_empty() && !stays).then_some(part));
     }
     parts
 }
 
-/// An object is labelled by its name, or else by a name in its member, or else by the best value that it has.
-fn labels(assignment: &Assignment<'_>) -> FxHashMap<PriorId, (PriorId, Path)> {
-    let (mut labels, mut member_names, mut unnamed) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
+/// An object is recognised by its name, or else by a name in its member, or else by the best value that it has.
+fn recognised_by(assignment: &Assignment<'_>) -> FxHashMap<PriorId, (PriorId, Path)> {
+    let (mut recognised_by, mut member_names, mut unnamed) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
     for prior in assignment.unpaired() {
-        let label = assignment.identities.label(prior);
-        labels.extend(label.map(|(_, path)| (prior, (prior, path))));
-        match label {
+        let best = assignment.identities.recognised_by(prior);
+        recognised_by.extend(best.map(|(_, path)| (prior, (prior, path))));
+        match best {
             Some((role, path)) if role.may_be_name() => {
-                member_names.entry(assignment.members.of[prior]).or_insert((prior, path));
+                member_names.entry(assignment.members.first_of_member[prior]).or_insert((prior, path));
             }
             _ => unnamed.push(prior),
         }
     }
-    labels.extend(
-        unnamed.into_iter().filter_map(|prior| Some((prior, *member_names.get(&assignment.members.of[prior])?))),
+    recognised_by.extend(
+        unnamed
+            .into_iter()
+            .filter_map(|prior| Some((prior, *member_names.get(&assignment.members.first_of_member[prior])?))),
     );
-    labels
+    recognised_by
 }

@@ -43,14 +43,18 @@ pub fn find(assignment: &Assignment<'_>, ambiguous: &[Candidates]) -> Vec<(Prior
 
     let other_address = |prior: PriorId, id| {
         let (object, is_id_shared) = (&instances[prior], times_used[&id] > 1);
-        // An imported object lacks the values that only the code sets. So its id has to do, unless others have it too.
+        // An imported object lacks the values that only the code sets. So an equal id is enough, unless other objects
+        // have that id too.
         if let Some(import) = imports.get(&id).filter(|import| !is_id_shared || import.before == *object.value()) {
             return Some(import.address.clone());
         }
-        let &duplicate = is_id_shared.then(|| kept.get(&(id, whole(prior))))??;
+        if !is_id_shared {
+            return None;
+        }
+        let &duplicate = kept.get(&(id, whole(prior)))?;
         let is_same =
             instances[duplicate].provider == object.provider && instances[duplicate].value() == object.value();
-        (duplicate != prior && is_same).then(|| instances[duplicate].origin.clone())
+        (duplicate != prior && is_same).then(|| instances[duplicate].real_address.clone())
     };
     destroyed
         .iter()

@@ -3,9 +3,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::is_another_secret;
 use crate::matching::identity::AttributeValue;
-use crate::matching::limits::MOST_SUCCESSORS;
+use crate::matching::limits::MAX_SUCCESSORS;
+use crate::matching::secrets::is_different_secret;
 use crate::matching::{Assignment, PlannedId, PriorId, Suspicion};
 use crate::model::value::Value;
 use crate::model::value::compare::loose_digest;
@@ -20,8 +20,8 @@ pub fn find(assignment: &Assignment<'_>, removed: &FxHashSet<PriorId>) -> Vec<(P
     }
     let suspicion = |prior: PriorId| {
         let successors = identities.of_prior(prior).iter().filter(|before| before.is_unique).filter_map(|before| {
-            let mut holders = new_values.get(&loose_digest(before.leaf))?.iter().copied().take(MOST_SUCCESSORS);
-            Some((before, holders.find(|&after| is_successor(assignment, (prior, before), after, removed))?))
+            let mut with_value = new_values.get(&loose_digest(before.leaf))?.iter().copied().take(MAX_SUCCESSORS);
+            Some((before, with_value.find(|&after| is_successor(assignment, (prior, before), after, removed))?))
         });
         let (before, (planned, after)) = successors.min_by_key(|(before, _)| before.strongest_first())?;
         Some(Suspicion::Successor {
@@ -44,17 +44,17 @@ fn is_successor(
 ) -> bool {
     let (instances, identities) = (assignment.instances, assignment.identities);
     let (object, instance) = (&instances[prior], &instances[planned]);
-    // Two alternatives that are switched on in turn share many values, so only a name counts for them.
+    // `blue[0]` is switched off and `green[0]` on. Such alternatives share many values, so only a name counts for them.
     let is_toggle = instances.is_toggle(prior, planned) && !before.is_called_name();
-    if object.planned_at == Some(planned) || is_toggle || is_another_secret(instances, prior, planned) {
+    if object.planned_at == Some(planned) || is_toggle || is_different_secret(instances, prior, planned) {
         return false;
     }
     // In another attribute or another type, the value must be exactly the same, and look like a name on both sides.
     if before.digest != after.digest || object.address().type_name != instance.address().type_name {
         // If one member is removed while the rest of its block is kept, it has not turned into another type.
-        let mut siblings = instances.old_block(prior).priors.iter().take(MOST_SUCCESSORS);
-        let leaves_alone = removed.contains(&prior) && siblings.any(|&sibling| !assignment.is_unpaired(sibling));
-        return before.leaf == after.leaf && before.may_be_name() && after.may_be_name() && !leaves_alone;
+        let mut siblings = instances.old_block(prior).priors.iter().take(MAX_SUCCESSORS);
+        let is_only_one_removed = removed.contains(&prior) && siblings.any(|&sibling| !assignment.is_unpaired(sibling));
+        return before.leaf == after.leaf && before.may_be_name() && after.may_be_name() && !is_only_one_removed;
     }
     let role = before.role_with(after);
     if role.is_index() {
@@ -63,7 +63,7 @@ fn is_successor(
     } else if role.is_number() {
         // A new member may take over a port. That is no reason to stop if the keys show that it is another member.
         let mut conflicts = identities.conflicts(prior, planned).into_iter().chain(identities.lost_name(prior));
-        !conflicts.any(|conflict| conflict.role.is_key())
+        !conflicts.any(|conflict| conflict.role.is_in_key())
     } else {
         role.may_be_name()
     }

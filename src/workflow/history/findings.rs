@@ -134,7 +134,7 @@ impl<'p> Present<'p> {
         let is_explained = |traced: &Traced| {
             let is_held = |object: &Value| traced.edited.are_in(object, |_| true);
             let (object, place) = (self.objects.get(&found.from), self.plan.change_at(&found.to));
-            if role.is_key() {
+            if role.is_in_key() {
                 false
             } else if role.may_be_name() {
                 object.zip(place).is_some_and(|(object, place)| is_held(&object.before) && is_held(&place.after))

@@ -147,7 +147,7 @@ fn doubted(report: &Report) -> BTreeSet<Address> {
 /// If `web` and `db` trade `gold` and `silver` while they get their keys, the values alone pair them crosswise.
 fn paired_without_key(report: &Report) -> Vec<Address> {
     let keys = |found: &Move| [&found.from, &found.to].map(|address| address.keys().cloned().collect::<Vec<_>>());
-    let named: BTreeSet<_> = report.moves.iter().filter(|found| found.grounds.role.is_key()).map(keys).collect();
+    let named: BTreeSet<_> = report.moves.iter().filter(|found| found.grounds.role.is_in_key()).map(keys).collect();
     let is_by_value = |found: &&Move| {
         let gains_key = found.from.last_index().is_some() && found.to.key_names().next().is_some();
         gains_key && found.grounds.role.tells_apart() && !found.grounds.is_hinted && !named.contains(&keys(found))

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::refreshed::Refreshed;
 use crate::address::{Address, Step};
-use crate::matching::{Doubt, Matching, Trial};
+use crate::matching::{Doubt, Matching, VerificationFacts};
 use crate::model::change::{Action, Change};
 use crate::model::confidence::Confidence;
 use crate::model::hints::Hints;
@@ -139,7 +139,7 @@ impl Verifier<'_> {
             let (scratch, second) = self.plan_with(&made, &report.type_changes())?;
             let (plan, trial) = (second.as_ref().unwrap_or(first), trial(report, &made));
             let mut matching = Matching::new(plan, Some(&scratch), &self.hints.after_moves(), &trial)?;
-            narrow(&mut matching, |address| is_wanted(address) || is_wanted(trial.origins.after(address)))?;
+            narrow(&mut matching, |address| is_wanted(address) || is_wanted(trial.real_addresses.after(address)))?;
             let next = Report::new(&matching, Some(&scratch))?;
 
             // A pair may look wrong only because a neighbour is still misplaced, so moves are corrected before
@@ -147,7 +147,7 @@ impl Verifier<'_> {
             if next.moves.is_empty() {
                 let refuted = review::review(&mut report.moves, &matching);
                 if refuted.is_empty() {
-                    conclude(report, next, plan, &trial.origins);
+                    conclude(report, next, plan, &trial.real_addresses);
                     report.narrow_lists(is_wanted);
                     return Ok(());
                 }
@@ -158,7 +158,7 @@ impl Verifier<'_> {
                     cause,
                 }));
             } else {
-                correct(report, next.moves, &trial.origins, first, self.state);
+                correct(report, next.moves, &trial.real_addresses, first, self.state);
             }
             report.arrange(first, Some(self.state))?;
         }
@@ -172,15 +172,15 @@ impl Verifier<'_> {
 }
 
 /// Tells the matcher what has been moved and refuted so far, by the addresses in the scratch state.
-fn trial(report: &Report, made: &MoveSet) -> Trial {
+fn trial(report: &Report, made: &MoveSet) -> VerificationFacts {
     let placed = |is_wanted: fn(&Move) -> bool| {
         report.moves.iter().filter(move |found| is_wanted(found)).map(|found| found.to.clone())
     };
     let in_scratch = |address: &Address| made.after(address).clone();
     let replaced = report.refusals.iter().filter(|refusal| matches!(refusal.cause, Refutation::Replaced(_)));
-    Trial {
-        crossings: Vec::new(),
-        origins: made.reversed(),
+    VerificationFacts {
+        type_or_provider_changes: Vec::new(),
+        real_addresses: made.reversed(),
         placed_by_guess: placed(|found| found.confidence == Confidence::Likely).collect(),
         placed_by_hint: placed(Move::is_fixed_by_hint).collect(),
         refuted: report.refusals.iter().map(|refusal| (in_scratch(&refusal.from), refusal.to.clone())).collect(),

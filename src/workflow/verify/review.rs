@@ -4,7 +4,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::address::Address;
-use crate::matching::{Doubt, Evidence, Matching, Outputs, PlannedId, PriorId, Role};
+use crate::matching::{Doubt, Evidence, Matching, Outputs, PlannedId, PriorId, Role, repointed_resources};
 use crate::model::change::Action;
 use crate::report::{Move, Refutation, changes};
 
@@ -123,7 +123,7 @@ impl<'r> Reviewer<'r> {
             .filter(|block| block.priors.iter().any(|&prior| instances.priors[prior].was_moved()));
         let moved: Vec<_> = moved.collect();
         let outputs = Outputs::new(instances, &moved);
-        let repointed = Outputs::repointed(instances, &moved)
+        let repointed = repointed_resources(instances, &moved)
             .into_iter()
             .flat_map(|(holder, held)| [(holder, holder), (held, holder)]);
         let refuted = matching.refuted.iter().map(|(prior, planned, doubt)| ((*prior, *planned), doubt)).collect();
@@ -186,7 +186,10 @@ impl<'r> Reviewer<'r> {
     fn open_doubts(&self, prior: PriorId, earlier: &[Doubt]) -> Vec<Doubt> {
         let pair = self.matching.pairs[prior].as_ref();
         let is_found = pair.is_some_and(|pair| {
-            matches!(pair.evidence, Evidence::Values | Evidence::Reference { .. } | Evidence::Output(_) | Evidence::Key)
+            matches!(
+                pair.evidence,
+                Evidence::Values | Evidence::Reference { .. } | Evidence::Output(_) | Evidence::KeyIsValue
+            )
         });
         let carried = earlier.iter().filter_map(|doubt| match doubt {
             Doubt::MayBeEdit | Doubt::Traded(_) | Doubt::AgainstHint { .. } | Doubt::IgnoredIdentity { .. } => {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::{TypeRejected, Verifier};
 use crate::address::{Address, Step};
-use crate::matching::{Suspicion, Trial};
+use crate::matching::{Suspicion, VerificationFacts};
 use crate::model::change::Action;
 use crate::model::moves::MoveSet;
 use crate::model::plan::Plan;
@@ -55,7 +55,13 @@ impl Verifier<'_> {
             }
         }
         if !crossings.is_empty() {
-            *report = find_with(self.first, Some(self.state), self.hints, &Trial { crossings, ..Trial::default() })?.1;
+            *report = find_with(
+                self.first,
+                Some(self.state),
+                self.hints,
+                &VerificationFacts { type_or_provider_changes: crossings, ..VerificationFacts::default() },
+            )?
+            .1;
         }
         let replaced = refusals.iter().filter(|refusal| matches!(refusal.cause, Refutation::Replaced(_)));
         let replaced: FxHashSet<&Address> = replaced.map(|refusal| &refusal.from).collect();
