@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::lookup::UniqueIndex;
 use super::{Assignment, Evidence, Instances, Pair, PriorId};
 use crate::address::{Key, ModulePath, Segment, call, prefixes};
 
@@ -106,9 +107,9 @@ impl<'a> ModuleMapping<'a> {
 /// elsewhere.
 fn shown_by_pairs<'a>(assignment: &Assignment<'a>) -> Vec<(&'a [Segment], &'a [Segment], ModuleEvidence)> {
     let instances = assignment.instances;
-    // In both tables, `None` records that the pairs disagree.
+    // `None` records that the pairs disagree.
     let mut destinations = FxHashMap::<&[Segment], Option<(&[Segment], &Pair)>>::default();
-    let mut sources = FxHashMap::<&[Segment], Option<&[Segment]>>::default();
+    let mut sources = UniqueIndex::default();
 
     // The pair to name as evidence is the one that is best identified, and then the one that rests on the fewest
     // others.
@@ -123,7 +124,7 @@ fn shown_by_pairs<'a>(assignment: &Assignment<'a>) -> Vec<(&'a [Segment], &'a [S
         let levels = prefixes(from).zip(prefixes(to)).filter(|_| from.len() == to.len());
         let wrapped = (from.len() != to.len() && !from.is_empty() && !to.is_empty()).then_some((from, to));
         for (from, to) in levels.chain(wrapped) {
-            sources.entry(to).or_insert(Some(from)).take_if(|source| *source != from);
+            sources.add(to, from, ());
             let destination = destinations.entry(from).or_insert(Some((to, pair)));
             destination.take_if(|(module, _)| *module != to);
             if let Some((_, best)) = destination.as_mut().filter(|(_, best)| is_better(pair, best)) {
@@ -132,7 +133,7 @@ fn shown_by_pairs<'a>(assignment: &Assignment<'a>) -> Vec<(&'a [Segment], &'a [S
         }
     }
     let agreed = destinations.into_iter().filter_map(|(from, destination)| {
-        let (to, pair) = destination.filter(|(to, _)| sources[to].is_some())?;
+        let (to, pair) = destination.filter(|(to, _)| sources.get(*to).is_some())?;
         Some((from, to, ModuleEvidence::Pair(pair.prior)))
     });
     agreed.collect()

@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::address::{Address, Key, ModulePath, Segment, Target};
 use crate::base::text::Text;
 use crate::matching::code::{Tracer, counted_list};
-use crate::matching::lookup::only;
+use crate::matching::lookup::UniqueIndex;
 use crate::matching::{BlockId, Instances, PlannedId, PriorId};
 use crate::model::hints::REMOVED_KEY;
 use crate::model::reference::Reference;
@@ -195,12 +195,12 @@ fn indexed(instances: &Instances<'_>, priors: impl IntoIterator<Item = PriorId>)
 /// The instances by their innermost key, leaving out a key that two of them have. `None` if no instance has a key, or
 /// if they lie in several blocks.
 fn keyed<'a>(instances: &Instances<'a>, planned: impl Iterator<Item = PlannedId>) -> Option<Keyed<'a>> {
-    let (mut by_key, mut blocks) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+    let (mut by_key, mut blocks) = (UniqueIndex::default(), BTreeSet::new());
     for id in planned {
         if let Some(key) = instances[id].address().key_names().next_back() {
-            by_key.entry(key).or_default().push(id);
+            by_key.add(key, id, ());
             blocks.insert(instances[id].block);
         }
     }
-    (blocks.len() == 1).then(|| Rc::new(by_key.into_iter().filter_map(|(key, all)| Some((key, only(all)?))).collect()))
+    (blocks.len() == 1).then(|| Rc::new(by_key.iter().map(|(key, id, ())| (key, id)).collect()))
 }
