@@ -7,8 +7,8 @@
 //!
 //! | Term | Meaning | Example |
 //! | --- | --- | --- |
-//! | object | something that exists in the state; the code calls it `prior` | `aws_instance.web[0]` |
-//! | instance | an address that the new code declares; the code calls it `planned` | `aws_instance.web["ann"]` |
+//! | object | something that exists in the state; its Rust name is `prior` | `aws_instance.web[0]` |
+//! | instance | an address that the new code declares; its Rust name is `planned` | `aws_instance.web["ann"]` |
 //! | module instance | one instance of a module call, on either side; never just "instance" | `module.site[0]` |
 //! | side | the objects are the old side of the plan, and the instances the new side | |
 //! | key | the part of an address in brackets; an *index* is a key from `count` | `"ann"` |
@@ -29,7 +29,7 @@
 //! | hint | what the user says with `--pair`, `--keys`, `--match`, `--ignore` or `--removed` | `--keys web=ann,bob` |
 //! | the code | the new code, as the plan's `configuration` and, if they are at hand, the `.tf` files show it | |
 //! | old code | the code in git that made the state. `workflow/history/` reads it, and passes it in like a hint. | |
-//! | shift | what a list on `count` does when an item is removed: all later items get a lower index | Bob goes to `[0]` |
+//! | shift | the later items of a list on `count` get lower indexes when one is removed | Bob goes to `[0]` |
 //! | second plan | a plan against a scratch state in which the moves are made. It is matched too. | |
 //! | digest | a hash that stands for a value, so that equal values are found without comparing all pairs | |
 //!

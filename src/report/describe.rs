@@ -218,8 +218,8 @@ impl fmt::Display for Doubt {
             Self::OtherItem(item) => write!(f, "but it was {item}, which the new code does not have at this address"),
             Self::DestroyProvisioner(reference) => write!(
                 f,
-                "but its destroy provisioner would get another {reference}. Keep that value in an argument, and read it \
-                 through self"
+                "but its destroy provisioner would get another {reference}. Keep that value in an argument, and \
+                 read it through self"
             ),
             Self::Unsettled => f.write_str("verification stopped before the plans agreed on it"),
         }

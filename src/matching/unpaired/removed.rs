@@ -12,8 +12,8 @@
 //! 3. One of its names is known to be nowhere in the new code, as when `ann, bob` becomes `ann, cy`. ("a name is lost
 //!    if it is made from a key")
 //! 4. Every output that had it under a name drops that name, as when `{ ann = …, bob = … }` loses `bob`.
-//! 5. It was alone in a block that is gone, and so are its names, as when `name = "orders"` gives way to `name =
-//!    "billing"` in another block. ("a block with one instance with other names")
+//! 5. It was alone in a block that is gone, and so are its names, as when the name `orders` gives way to `billing` in
+//!    another block. ("a block with one instance with other names")
 //! 6. Rules 1 to 5 remove another object of its member, and no object of that member has a pair. Bob's password goes
 //!    with Bob. ("the rest of its member goes with it")
 //! 7. One of its attributes refers only to objects that rules 1 to 7 remove. Bob's grants go with Bob. ("takes the
