@@ -10,11 +10,11 @@ use std::thread;
 
 /// For fewer items than this, starting a thread costs more time than it saves.
 const SHORTEST_SHARE: usize = 500;
-const MOST_THREADS: usize = 4;
+const MAX_THREADS: usize = 4;
 
 /// The number is kept, because asking the system for it reads several files.
 static THREADS: LazyLock<usize> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS));
+    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS));
 
 /// Runs both closures at once. If no thread can be started, `second` runs after `first`.
 pub fn join<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {

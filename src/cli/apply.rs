@@ -16,7 +16,7 @@ use crate::workflow::apply::{Applied, Migrations, check_files, push_command};
 use crate::workflow::questions::{Answers, Cancelled};
 use crate::workflow::run::Run;
 
-const MOST_REPLACEMENTS: usize = 5;
+const MAX_REPLACEMENTS: usize = 5;
 
 pub fn run(args: &ApplyArgs, typed: &Typed) -> Result<Exit> {
     let run = args.search.run(args.across, Terminal::ui(args.yes))?;
@@ -167,7 +167,7 @@ fn check_replacements(args: &ApplyArgs, reports: &Reports, typed: &Typed) -> Rep
         "\nAn argument changed. A move will not prevent the replacement of {}:",
         counted(members.len(), "object")
     ));
-    page.folded(&members, MOST_REPLACEMENTS, "  ", |page, (address, cause)| {
+    page.folded(&members, MAX_REPLACEMENTS, "  ", |page, (address, cause)| {
         page.line(format_args!("  {address}: {cause}"))
     });
     if can_ask(args) {

@@ -21,7 +21,7 @@ use crate::workflow::run::Run;
 use crate::workflow::search::Search;
 use crate::workflow::selection::{other_workspaces, unselected_names};
 
-const MOST_ENVIRONMENTS: usize = 20;
+const MAX_ENVIRONMENTS: usize = 20;
 
 /// A sentence, and the commands that it introduces.
 pub type Step = (String, Vec<String>);
@@ -153,6 +153,6 @@ pub fn other_environments(run: &Run, workspace: Option<&Workspace>) -> String {
     if names.is_empty() {
         return String::new();
     }
-    let names = listed(names.iter().map(|name| printable(name)), MOST_ENVIRONMENTS);
+    let names = listed(names.iter().map(|name| printable(name)), MAX_ENVIRONMENTS);
     format!("{lead}: {names}. Move their objects too before you apply the new code there. {flag} to cover them all.\n")
 }

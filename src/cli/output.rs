@@ -38,7 +38,7 @@ const READ_BY_NAME: &[&str] = &[
 /// The endings of files that the code may include. An existing one is not overwritten.
 const INCLUDED: &[&str] = &[".hcl", ".hcl.json", ".tfbackend", ".tftpl", ".tfrc", ".terraformrc", ".tofurc"];
 /// Linux follows no more links than this.
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
 /// The file that `-o` names for this environment, or `None` for standard output. It fails if that must not be written.
 pub fn path_for(args: &PlanArgs, options: &Options, ui: &Arc<dyn Ui>) -> Result<Option<PathBuf>> {
@@ -87,7 +87,7 @@ fn check_output(path: &Path, format: PlanFormat, options: &Options) -> Result<()
 /// The names of the file: `path`, the targets of its symbolic links, and any link to it beside it or beside the code.
 fn names(path: &Path, code_folder: &Path) -> Vec<PathBuf> {
     let target = |link: &PathBuf| Some(folder_of(link).join(link.read_link().ok()?));
-    let chain = std::iter::successors(Some(path.to_owned()), target).take(MOST_LINKS);
+    let chain = std::iter::successors(Some(path.to_owned()), target).take(MAX_LINKS);
     let entries = [folder_of(path), code_folder].into_iter().flat_map(fs::read_dir).flatten().flatten();
     chain.chain(entries.map(|entry| entry.path()).filter(|entry| is_same(entry, path))).collect()
 }

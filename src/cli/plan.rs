@@ -23,7 +23,7 @@ use crate::workflow::blocks::{self, Conflict, Output, Wanted};
 use crate::workflow::run::Run;
 use crate::workflow::script::state_access;
 
-const MOST_FAULTS: usize = 10;
+const MAX_FAULTS: usize = 10;
 
 /// Terraform has no block of this type, so it rejects a file that the output was redirected to.
 const NOT_ACCEPTED: &str = "\
@@ -164,7 +164,7 @@ fn render(
 fn describe_conflict(conflict: &Conflict, typed: &Typed) -> String {
     let mut page = Page::default();
     page.line(format_args!("\nNo blocks were written: {conflict}."));
-    page.folded(&conflict.faults, MOST_FAULTS, "  ", |page, fault| page.line(format_args!("  {fault}")));
+    page.folded(&conflict.faults, MAX_FAULTS, "  ", |page, fault| page.line(format_args!("  {fault}")));
     if conflict.is_in_module {
         page.line(
             "Write the blocks into each root module instead, or use --only to keep just the moves within this module.",

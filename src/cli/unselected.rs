@@ -17,7 +17,7 @@ use crate::system::terraform::environment::Environment;
 use crate::system::terraform::pasted::LOCATING;
 use crate::workflow::unselected::{Inclusion, Unselected};
 
-const MOST_SIGNS: usize = 20;
+const MAX_SIGNS: usize = 20;
 /// The arguments that select environments. A suggested command replaces them.
 const SELECTING: [&str; 5] = ["dirs", "directories", "workspaces", "all_workspaces", "environments"];
 
@@ -31,7 +31,7 @@ pub fn refuse(error: anyhow::Error, typed: &Typed) -> Result<Exit> {
 fn refusal(unselected: &Unselected, typed: &Typed) -> String {
     let mut page = Page::default();
     page.line(format_args!("{unselected}. Their objects could be recreated, or moved to the wrong keys."));
-    page.folded(&unselected.signs, MOST_SIGNS, "  ", |page, sign| {
+    page.folded(&unselected.signs, MAX_SIGNS, "  ", |page, sign| {
         page.line(format_args!("  - {}", printable(&sign.text)))
     });
     let commands = including(unselected, typed);

@@ -4,7 +4,7 @@ use super::module::{Module, block_named};
 use super::node::{Kind, Node};
 
 /// This ends local values, or blocks, that refer to each other in a circle.
-const MOST_STEPS: usize = 32;
+const MAX_STEPS: usize = 32;
 
 #[derive(Clone)]
 pub struct Repetition<'m> {
@@ -40,7 +40,7 @@ impl Module {
         let block = self.block(name)?;
         let (is_count, amount) = (block.argument("count").is_some(), block.count_or_for_each()?.bare());
         let mut repetition = Repetition { is_count, switches: Vec::new(), amount, counted_block: None };
-        for _ in 0..MOST_STEPS {
+        for _ in 0..MAX_STEPS {
             let Some(next) = self.look_behind(&mut repetition) else { break };
             repetition.amount = next.bare();
         }
@@ -69,7 +69,7 @@ impl Module {
 
     /// Whether a `count` can only be 0 or 1, as `var.on ? 1 : 0` and `signum(length(var.names))` can.
     pub fn is_zero_or_one(&self, count: &Node) -> bool {
-        self.is_zero_or_one_within(count, MOST_STEPS / 4)
+        self.is_zero_or_one_within(count, MAX_STEPS / 4)
     }
 
     fn is_zero_or_one_within(&self, count: &Node, locals_left: usize) -> bool {

@@ -18,7 +18,7 @@ use crate::report::{Report, changes};
 const CANDIDATES: usize = 3;
 /// Each comparison reads the explained instance again. So if it is more than this many times as large as its
 /// candidates, it is compared with only some of them, to keep the time linear.
-const MOST_TIMES_AS_LARGE: usize = 16;
+const MAX_TIMES_AS_LARGE: usize = 16;
 const FEWEST_COMPARED: usize = 20;
 const LONGEST_VALUE: usize = 160;
 
@@ -172,7 +172,7 @@ impl Explainer<'_> {
         let mut all: Vec<_> = all.collect();
         all.sort_by_key(|pair| (Some(*pair) != chosen, is_elsewhere(*pair)));
         let total: usize = all.iter().map(|&pair| size(candidate(pair).1)).sum();
-        all.truncate((MOST_TIMES_AS_LARGE * total / size(subject)).max(FEWEST_COMPARED));
+        all.truncate((MAX_TIMES_AS_LARGE * total / size(subject)).max(FEWEST_COMPARED));
         let mut ranked: Vec<_> =
             all.into_iter().map(|pair| (Some(pair) != chosen, changes(instances, pair.0, pair.1), pair)).collect();
         ranked.sort_by_key(|(is_rival, changes, pair)| (*is_rival, changes.len(), is_elsewhere(*pair)));

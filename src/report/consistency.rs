@@ -18,7 +18,7 @@ use crate::model::value::parse::Parser;
 use crate::model::value::{Mask, Path, Value};
 
 /// Up to this many values are looked for in an attribute's text. For more, it is quicker to parse the attribute.
-const MOST_SOUGHT: usize = 8;
+const MAX_SOUGHT: usize = 8;
 
 /// The stored attributes of the objects that may move. Finding them takes as long as the rest of the check, so it is
 /// done on another thread while the matcher runs.
@@ -139,7 +139,7 @@ impl Checker<'_> {
         for leaves in leaves.chunk_by(|a, b| a.0 == b.0) {
             let attribute = leaves[0].0;
             let is_quoted = |(_, leaf): &(_, &Value)| leaf.scalar().is_some_and(|text| stored.quotes(attribute, text));
-            if leaves.len() <= MOST_SOUGHT && leaves.iter().all(is_quoted) {
+            if leaves.len() <= MAX_SOUGHT && leaves.iter().all(is_quoted) {
                 continue;
             }
             let stored = stored.digests(attribute, &mut self.parser);

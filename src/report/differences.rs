@@ -11,7 +11,7 @@ use crate::model::value::compare::each_difference;
 use crate::model::value::secrets::Secrets;
 use crate::model::value::{Mask, Trail, Value};
 
-const MOST_SHOWN: usize = 4;
+const MAX_SHOWN: usize = 4;
 
 /// An attribute's old values or its new ones. A value that may be secret is `None`.
 type ShownValues = Vec<Option<String>>;
@@ -35,7 +35,7 @@ pub fn with_differences(cause: String, change: &Change, secrets: &Secrets) -> St
         }
     });
     let clauses = attributes.iter().filter_map(|(name, sides)| Some(format!("{name}: {}", compared(sides, secrets)?)));
-    match listed(clauses, MOST_SHOWN) {
+    match listed(clauses, MAX_SHOWN) {
         clauses if clauses.is_empty() => cause,
         clauses => format!("{cause} ({clauses})"),
     }
@@ -53,7 +53,7 @@ fn compared([old, new]: &[ShownValues; 2], secrets: &Secrets) -> Option<String> 
     };
     let spelled = |values: Vec<String>| {
         let short = values.iter().map(|value| if value.len() > LONGEST_SHOWN { "(a long value)" } else { value });
-        if values.is_empty() { "(none)".into() } else { listed(short, MOST_SHOWN) }
+        if values.is_empty() { "(none)".into() } else { listed(short, MAX_SHOWN) }
     };
     let (old, new) = (only_in(old, new), only_in(new, old));
     (old != new).then(|| format!("{} -> {}", spelled(old), spelled(new)))

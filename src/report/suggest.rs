@@ -13,9 +13,9 @@ use crate::model::plan::Plan;
 use crate::model::value::Value;
 
 /// Nobody types a longer list of keys on a command line.
-const MOST_KEYS: u64 = 200;
+const MAX_KEYS: u64 = 200;
 /// The most lists to suggest `--keys` for. Each suggestion costs a check against the whole plan.
-const MOST_LISTS: usize = 20;
+const MAX_LISTS: usize = 20;
 
 impl Suggestion {
     fn new<const N: usize>(arguments: [&dyn ToString; N], note: impl Into<String>) -> Self {
@@ -84,7 +84,7 @@ pub fn suggestions(matching: &Matching<'_>) -> Vec<Suggestion> {
             group.priors.iter().all(|&prior| target.covers(&instances.priors[prior].address_in_state))
         };
         let list = level_of(prior, planned).filter(|(target, ..)| !is_only_pair && covers(target));
-        let list = list.filter(|(target, ..)| flags.len() < MOST_LISTS || flags.contains_key(target));
+        let list = list.filter(|(target, ..)| flags.len() < MAX_LISTS || flags.contains_key(target));
         let flag = list.and_then(|(target, ..)| {
             flags.entry(target).or_insert_with_key(|target| keys_flag(matching, target, &lists[target])).clone()
         });
@@ -111,7 +111,7 @@ fn converted_list<'a>(from: &Address, to: &'a Address) -> Option<(Target, u64, &
 fn keys_flag(matching: &Matching<'_>, target: &Target, known: &BTreeMap<u64, &Text>) -> Option<Suggestion> {
     let instances = &matching.instances;
     let index = |prior: PriorId| instances.priors[prior].address_in_state.keys().nth(target.parent().len())?.index();
-    let last = instances.priors_in(target).iter().copied().filter_map(index).max().filter(|&last| last < MOST_KEYS)?;
+    let last = instances.priors_in(target).iter().copied().filter_map(index).max().filter(|&last| last < MAX_KEYS)?;
     let keys: Vec<Text> =
         (0..=last).map(|index| known.get(&index).map_or_else(|| REMOVED_KEY.into(), |&key| key.clone())).collect();
     let is_moving = |prior: &PriorId| {

@@ -20,7 +20,7 @@ use crate::system::terraform::program::Progress;
 /// A plan spends much of its time waiting for providers, so two at once pay off even on one core.
 const FEWEST_AT_ONCE: usize = 2;
 /// Each plan starts a separate set of providers, which take a lot of memory.
-const MOST_AT_ONCE: usize = 4;
+const MAX_AT_ONCE: usize = 4;
 
 /// `items.map(work)` on a few threads. The results keep the order of the items.
 pub fn a_few_at_a_time<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
@@ -28,7 +28,7 @@ pub fn a_few_at_a_time<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + 
         return items.into_iter().map(work).collect();
     }
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
-    let threads = cores.clamp(FEWEST_AT_ONCE, MOST_AT_ONCE).min(items.len());
+    let threads = cores.clamp(FEWEST_AT_ONCE, MAX_AT_ONCE).min(items.len());
     let waiting = Mutex::new(items.into_iter().enumerate());
     let next = || waiting.lock().ok()?.next();
     let mut done: Vec<(usize, R)> = thread::scope(|scope| {

@@ -20,7 +20,7 @@ use crate::system::terraform::options::variables;
 use crate::system::terraform::workspace::Workspace;
 
 /// The reminder about other workspaces reads at most this many states. It names the rest without checking them.
-const MOST_ASKED: usize = 20;
+const MAX_ASKED: usize = 20;
 
 #[derive(Clone, Default)]
 pub struct Selection {
@@ -211,7 +211,7 @@ pub fn unselected_names(selection: &Selection, common: &Options) -> Vec<String> 
 pub fn other_workspaces(workspace: &Workspace) -> Vec<String> {
     let mut names = workspace.names().unwrap_or_default();
     names.retain(|name| *name != workspace.name);
-    let unasked = names.split_off(names.len().min(MOST_ASKED));
+    let unasked = names.split_off(names.len().min(MAX_ASKED));
     a_few_at_a_time(names, |name| (!workspace.is_empty(&name)).then_some(name))
         .into_iter()
         .flatten()

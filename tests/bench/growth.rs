@@ -7,12 +7,12 @@ use anyhow::{Result, ensure};
 
 use crate::estates::{Build, Estate, PLAN};
 use crate::matching::moves_in;
-use crate::measure::{MOST_GROWTH, measure_within};
+use crate::measure::{MAX_GROWTH, measure_within};
 use crate::{FILES, TFREKEY};
 
 const SIZES: [usize; 2] = [2_000, 20_000];
 /// The commands run again only while one narrowly misses the target, as it may on a busy machine.
-const MOST_TURNS: usize = 6;
+const MAX_TURNS: usize = 6;
 
 /// Returns the targets that are missed.
 pub fn run(estates: &[(&str, Build)]) -> Result<Vec<String>> {
@@ -26,9 +26,9 @@ pub fn run(estates: &[(&str, Build)]) -> Result<Vec<String>> {
         for (command, [before, after]) in small.estate.commands.iter().zip(times) {
             let (command, growth) = (command.split(' ').take(4).collect::<Vec<_>>().join(" "), after / before);
             println!("| {name} | `{command}` | {before:.3} s | {after:.3} s | ×{growth:.1} |");
-            missed.extend((growth > MOST_GROWTH).then(|| {
+            missed.extend((growth > MAX_GROWTH).then(|| {
                 let files = large.folder.display();
-                format!("{name}: `{command}` grows {growth:.1} times or more; the target is {MOST_GROWTH}. See {files}")
+                format!("{name}: `{command}` grows {growth:.1} times or more; the target is {MAX_GROWTH}. See {files}")
             }));
         }
         fs::remove_dir_all(&small.folder)?;
@@ -42,14 +42,14 @@ pub fn run(estates: &[(&str, Build)]) -> Result<Vec<String>> {
 /// Each command runs at one size right after the other, since the speed of a shared machine drifts.
 fn mean_times(small: &Case, large: &Case) -> Result<Vec<[f64; 2]>> {
     let (mut sums, mut turns) = (vec![[0.0; 2]; small.estate.commands.len()], 0);
-    while turns < MOST_TURNS {
+    while turns < MAX_TURNS {
         for (command, sum) in sums.iter_mut().enumerate() {
             let before = small.run(command, 60.0)?;
-            *sum = [sum[0] + before, sum[1] + large.run(command, 3.0 * MOST_GROWTH * before)?];
+            *sum = [sum[0] + before, sum[1] + large.run(command, 3.0 * MAX_GROWTH * before)?];
         }
         turns += 1;
         let worst = sums.iter().map(|[before, after]| after / before).fold(0.0, f64::max);
-        if !(MOST_GROWTH..2.0 * MOST_GROWTH).contains(&worst) {
+        if !(MAX_GROWTH..2.0 * MAX_GROWTH).contains(&worst) {
             break;
         }
     }

@@ -7,11 +7,11 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use crate::measure::{MOST_GROWTH, Usage, measure};
+use crate::measure::{MAX_GROWTH, Usage, measure};
 use crate::{FILES, TFREKEY, shapes};
 
-const MOST_OF_JQ: f64 = 0.2;
-const MOST_OF_FILES: f64 = 2.0;
+const MAX_OF_JQ: f64 = 0.2;
+const MAX_OF_FILES: f64 = 2.0;
 
 /// Returns the targets that are missed.
 pub fn run(folder: &Path, shapes: &[&str]) -> Result<Vec<String>> {
@@ -37,9 +37,9 @@ pub fn run(folder: &Path, shapes: &[&str]) -> Result<Vec<String>> {
             usage.seconds, usage.peak
         );
         for (found, most, what) in [
-            (share, MOST_OF_JQ, "jq's time"),
-            (ratio, MOST_OF_FILES, "the files' size"),
-            (from.max(to), MOST_GROWTH, "the CPU for ten times the input"),
+            (share, MAX_OF_JQ, "jq's time"),
+            (ratio, MAX_OF_FILES, "the files' size"),
+            (from.max(to), MAX_GROWTH, "the CPU for ten times the input"),
         ] {
             missed
                 .extend((found > most).then(|| format!("{shape} takes {found:.2} times {what}; the target is {most}")));

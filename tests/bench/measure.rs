@@ -11,7 +11,7 @@ use nix::sys::time::TimeValLike;
 use serde::{Deserialize, Serialize};
 
 /// The most that a time may grow with ten times the input.
-pub const MOST_GROWTH: f64 = 15.0;
+pub const MAX_GROWTH: f64 = 15.0;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Usage {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use itertools::Itertools;
 
 /// A text with more words than this is not split, which keeps the number of [`spans`] small.
-const MOST_WORDS: usize = 24;
+const MAX_WORDS: usize = 24;
 
 /// Whether `range` of `text` begins and ends where words do.
 pub fn is_whole_words(text: &str, range: Range<usize>) -> bool {
@@ -28,13 +28,13 @@ pub fn contains_words(text: &str, part: &str) -> bool {
 /// The ranges of the whole text and of every run of its words. For `a.b-c`, they cover `a.b-c`, `a.b`, `a`, `b-c`, `b`
 /// and `c`.
 pub fn spans(text: &str) -> Vec<Range<usize>> {
-    let mut words: Vec<Range<usize>> = Vec::with_capacity(MOST_WORDS + 1);
+    let mut words: Vec<Range<usize>> = Vec::with_capacity(MAX_WORDS + 1);
     for (at, c) in text.char_indices().filter(|(_, c)| c.is_alphanumeric()) {
         match words.last_mut() {
             Some(word) if word.end == at => word.end += c.len_utf8(),
             _ => words.push(at..at + c.len_utf8()),
         }
-        if words.len() > MOST_WORDS {
+        if words.len() > MAX_WORDS {
             words.clear();
             break;
         }

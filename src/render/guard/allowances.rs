@@ -9,7 +9,7 @@ use crate::base::text::escape::{printable, printable_json};
 use crate::guard::{Finding, FindingKind, Need, Review};
 
 /// More allowances than this are offered only for the settings file, and not as flags.
-const MOST_FLAGS: usize = 10;
+const MAX_FLAGS: usize = 10;
 
 impl Finding {
     /// What an allowance must match. A finding about the whole plan goes by the plan's name.
@@ -63,7 +63,7 @@ fn offer(lead: &str, findings: &[&Finding], review: &Review, room: usize) -> Vec
     }
     let place = if review.origin.has_allow_list { "to the `allow` list in" } else { "to the end of" };
     let mut advice = vec![Prose(format!("{lead} add this {place} {file}:")), Snippet("toml", settings)];
-    if findings.len() <= MOST_FLAGS {
+    if findings.len() <= MAX_FLAGS {
         let flags = findings.iter().map(|finding| finding.allow_flag()).join(" ");
         advice.extend([Prose("Or add this to the guard's command:".into()), Snippet("sh", flags)]);
     }

@@ -9,8 +9,8 @@ use crate::base::text::escape::printable;
 use crate::guard::{Finding, Review};
 
 /// GitHub shows no more than this many of each level for one step.
-const MOST_ANNOTATIONS: usize = 10;
-const MOST_LINES: usize = 10;
+const MAX_ANNOTATIONS: usize = 10;
+const MAX_LINES: usize = 10;
 
 pub fn github(reviews: &[Review]) -> String {
     let mut page = Page::default();
@@ -20,7 +20,7 @@ pub fn github(reviews: &[Review]) -> String {
             let block = finding.subjects.first().map(Address::block);
             blocks.entry((&finding.plan, finding.kind, block)).or_default().push(finding);
         }
-        let shown = if blocks.len() > MOST_ANNOTATIONS { MOST_ANNOTATIONS - 1 } else { blocks.len() };
+        let shown = if blocks.len() > MAX_ANNOTATIONS { MAX_ANNOTATIONS - 1 } else { blocks.len() };
         blocks.values().take(shown).for_each(|findings| page.line(annotation(level, findings)));
         if shown < blocks.len() {
             page.line(format_args!(
@@ -37,7 +37,7 @@ fn annotation(level: &str, findings: &[&Finding]) -> String {
     let position = first.position.as_ref().map(|at| format!("file={},line={},", property(&at.file), at.line));
     let title = format!("tfrekey: {} in {}", first.status(), first.plan);
     let mut body = Page::default();
-    body.folded(findings, MOST_LINES, "", |body, finding| body.line(finding.sentence()));
+    body.folded(findings, MAX_LINES, "", |body, finding| body.line(finding.sentence()));
     format!(
         "::{level} {}title={}::{}",
         position.unwrap_or_default(),

@@ -14,7 +14,7 @@ const LONGEST: usize = 30_000;
 /// The fixes may take only this much of it, so that some findings always fit.
 const LONGEST_FIXES: usize = 22_000;
 /// An entry lists only this many addresses, so that one large group leaves room for others.
-const MOST_ADDRESSES: usize = 50;
+const MAX_ADDRESSES: usize = 50;
 
 pub fn markdown(reviews: &[Review]) -> String {
     let mut comment = Comment::default();
@@ -71,7 +71,7 @@ impl Comment {
 
 fn item(entry: &Entry<'_>) -> String {
     let indent = if entry.continues { "  " } else { "" };
-    let addresses = listed(entry.addresses().into_iter().map(code), MOST_ADDRESSES);
+    let addresses = listed(entry.addresses().into_iter().map(code), MAX_ADDRESSES);
     let colon = if addresses.is_empty() { "" } else { ": " };
     let positions = entry.positions.as_ref().map(|all| format!(" ({})", code(all))).unwrap_or_default();
     format!("{indent}- {}{colon}{addresses}{positions}", entry.sentence(|text| code(text), prose))

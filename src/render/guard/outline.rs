@@ -11,7 +11,7 @@ use crate::guard::brief::Outcome;
 use crate::guard::{Finding, Need, Review};
 
 /// The most line numbers that an entry lists. A cause that thousands of blocks share must still fit in a comment.
-const MOST_LINES: usize = 100;
+const MAX_LINES: usize = 100;
 
 /// The findings under one heading. They are all rejected, or all allowed for the same reason.
 pub struct Section<'r> {
@@ -54,7 +54,7 @@ fn by_file<'p>(positions: impl Iterator<Item = &'p Position>) -> Option<String> 
     let mut files = IndexMap::<&str, Vec<usize>>::new();
     positions.for_each(|Position { file, line }| files.entry(file).or_default().push(*line));
     files.values_mut().for_each(|lines| lines.sort_unstable());
-    let mut each = files.iter().map(|(file, lines)| format!("{}:{}", printable(file), listed(lines, MOST_LINES)));
+    let mut each = files.iter().map(|(file, lines)| format!("{}:{}", printable(file), listed(lines, MAX_LINES)));
     (!files.is_empty()).then(|| each.join("; "))
 }
 

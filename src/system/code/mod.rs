@@ -20,7 +20,7 @@ use crate::read::encoding::decode;
 
 /// These limits end a module that calls itself.
 const DEEPEST_MODULE: usize = 64;
-const MOST_MODULES: usize = 50_000;
+const MAX_MODULES: usize = 50_000;
 
 /// `init`'s record of where each module is.
 #[derive(Default, Deserialize)]
@@ -62,7 +62,7 @@ pub fn read_configuration(root: &Path, data_folder: &Path, engine: Engine) -> Co
             }
             count += 1;
         }
-        if module.len() > DEEPEST_MODULE || count > MOST_MODULES {
+        if module.len() > DEEPEST_MODULE || count > MAX_MODULES {
             loader.warn(&path, "its module calls have no end");
             break;
         }

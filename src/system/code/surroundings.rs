@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use super::is_code;
 
-const MOST_FOLDERS: usize = 50_000;
+const MAX_FOLDERS: usize = 50_000;
 /// How far the search climbs where no repository says what belongs together.
 const LEVELS_ABOVE: usize = 2;
 /// Folders that programs fill, and that hold none of the user's code.
@@ -29,7 +29,7 @@ pub struct Surroundings {
 impl Surroundings {
     /// `folders` are real paths.
     pub fn of(folders: &BTreeSet<PathBuf>) -> Self {
-        Self::search(folders, MOST_FOLDERS)
+        Self::search(folders, MAX_FOLDERS)
     }
 
     fn search(folders: &BTreeSet<PathBuf>, most_folders: usize) -> Self {

@@ -14,7 +14,7 @@ use crate::system::terraform::program::{Finished, Invocation};
 use crate::system::terraform::workspace::lock_timeout_option;
 
 /// How many of the remaining commands an error lists.
-const MOST_LISTED: usize = 20;
+const MAX_LISTED: usize = 20;
 
 impl Store {
     /// Runs one `state mv` for each step. `state_mv` prepares a command for this store from its arguments. `pasted` is
@@ -56,7 +56,7 @@ fn recovery(state_mv: &str, steps: &[Step], done: usize, may_be_written: bool) -
         page.line("A write that failed may still arrive later, so check with `state list` whether this step was made.");
     }
     page.line("To continue, fix the cause. Then apply again with a new plan, or run these:");
-    page.folded(&steps[done..], MOST_LISTED, "  ", |page, step| {
+    page.folded(&steps[done..], MAX_LISTED, "  ", |page, step| {
         page.line(format_args!(
             "  {state_mv} {} {}",
             Shell::default().quote(&step.from.to_string()),

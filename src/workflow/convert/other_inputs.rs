@@ -20,7 +20,7 @@ use crate::system::terraform::schemas::Schemas;
 use crate::workflow::change_set::refusal_if_plan_failed;
 
 /// All the instances of a module might not fit on a command line, so only this many are planned.
-const MOST_INSTANCES: usize = 200;
+const MAX_INSTANCES: usize = 200;
 const EMPTY_STATE: &str =
     r#"{"version": 4, "terraform_version": "1.0.0", "serial": 1, "lineage": "empty", "resources": []}"#;
 /// The name of the outputs, and of the root module's resource, that wait for all the probes below them.
@@ -115,7 +115,7 @@ fn plan_as_today(evaluation: &Evaluation<'_>) -> Result<Option<Plan>> {
     for (_, address, _) in probe::results(evaluation.plan()) {
         by_module.entry((without_keys(&address.module), address.name.clone())).or_default().push(address.clone());
     }
-    let targets: Vec<_> = by_module.into_values().flat_map(|probes| probes.into_iter().take(MOST_INSTANCES)).collect();
+    let targets: Vec<_> = by_module.into_values().flat_map(|probes| probes.into_iter().take(MAX_INSTANCES)).collect();
     if targets.is_empty() {
         return Ok(None);
     }

@@ -128,7 +128,7 @@ fn finds_any(proposal: &Proposal) -> bool {
 }
 
 /// Above this many items, whole items are not compared, since that takes all pairs.
-const MOST_COMPARED: usize = 1_000;
+const MAX_COMPARED: usize = 1_000;
 
 /// The ways in which the parts of two lists' items pair those items.
 #[derive(Default)]
@@ -192,7 +192,7 @@ pub fn compare(old: &[Item], new: &[Item]) -> Comparison {
         *by_key = by_key.or(*by_name);
     }
     // Items with different names are not equal, even where the name has left the item to become its key.
-    let whole = (name.is_none() && old.len().max(new.len()) <= MOST_COMPARED).then(|| equal_items(old, new));
+    let whole = (name.is_none() && old.len().max(new.len()) <= MAX_COMPARED).then(|| equal_items(old, new));
     let names: Vec<Proposal> = by_name.into_iter().chain(by_key).chain(by_value).collect();
     let has_names = !names.is_empty();
     // Only the strongest kind of proposal decides, and all proposals of that kind must agree.

@@ -3,12 +3,12 @@
 use crate::code::{Block, Code, Module, Node, Symbol, block_named};
 
 /// This ends blocks that are repeated over each other in a circle.
-const MOST_STEPS: usize = 16;
+const MAX_STEPS: usize = 16;
 
 /// The collection whose items, in order, are the block's instances.
 pub fn list_of(code: &Code, block: &Symbol) -> Option<Node> {
     let (module, mut name) = (code.module(&block.module)?, block.name.clone());
-    for _ in 0..MOST_STEPS {
+    for _ in 0..MAX_STEPS {
         let repetition = module.repetition(&name)?;
         let block = module.block(repetition.counted_block.as_ref().map_or(&name, |counted| &counted.name))?;
         let list =

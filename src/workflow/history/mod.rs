@@ -35,7 +35,7 @@ use crate::system::terraform::sandbox::{Files, Sandbox};
 use crate::system::terraform::workspace::Workspace;
 use evaluate::Lists;
 use findings::{Findings, Present};
-use revisions::{MOST_COMMITS, Walk};
+use revisions::{MAX_COMMITS, Walk};
 
 pub struct Question<'q> {
     pub workspace: &'q Workspace,
@@ -122,7 +122,7 @@ impl Question<'_> {
         let mut paths: BTreeSet<_> = today.code.modules().filter_map(|(module, _)| today.folder_of(module)).collect();
         paths.extend(self.workspace.variable_files().iter().map(|file| normalise(&root.join(file))));
         let mut commits = vec![head];
-        commits.extend(repository.commits_changing(&Vec::from_iter(paths), MOST_COMMITS)?);
+        commits.extend(repository.commits_changing(&Vec::from_iter(paths), MAX_COMMITS)?);
         commits.dedup();
         Ok(commits)
     }

@@ -18,11 +18,11 @@ use crate::system::terraform::sandbox::{Files, Sandbox};
 use crate::system::terraform::workspace::Workspace;
 use crate::workflow::plan_diff::PlanDiff;
 
-pub const MOST_COMMITS: usize = 50;
+pub const MAX_COMMITS: usize = 50;
 /// The search for a commit that fits ends after this many plans.
-const MOST_PLANS: usize = 8;
+const MAX_PLANS: usize = 8;
 /// Once a commit fits, this many older ones are planned to see whether they fit too.
-const MOST_RIVALS: usize = 3;
+const MAX_RIVALS: usize = 3;
 
 /// A commit whose code the state agrees with.
 pub struct Revision {
@@ -75,7 +75,7 @@ impl Walk<'_> {
                     cause.get_or_insert(format!("commit {} {reason}", commit.name));
                 }
             }
-            if plans == MOST_PLANS || fitting.len() > MOST_RIVALS {
+            if plans == MAX_PLANS || fitting.len() > MAX_RIVALS {
                 break;
             }
         }

@@ -18,7 +18,7 @@ const REMOVED: &str = "Nowhere: it was removed from the code, so destroy it";
 const SKIP: &str = "Skip";
 const SKIP_ALL: &str = "Skip all of these";
 /// A longer list would scroll away before anyone could read it.
-const MOST_SHOWN: usize = 30;
+const MAX_SHOWN: usize = 30;
 
 /// The user wants no more questions, and no change.
 #[derive(Debug)]
@@ -138,7 +138,7 @@ impl Interview<'_> {
         let (old, new) = (self.objects.of_existing(from), self.objects.of_declared(to));
         for (side, addresses, values) in [("old", from, old), ("new", to, new)] {
             let rows: Vec<_> = addresses.iter().zip(values).collect();
-            page.folded(&rows, MOST_SHOWN, "  ", |page, (address, values)| {
+            page.folded(&rows, MAX_SHOWN, "  ", |page, (address, values)| {
                 page.line(format_args!("  {side}: {address}"));
                 values.iter().for_each(|value| page.line(format_args!("         {}", paint(FAINT, value))));
             });

@@ -10,7 +10,7 @@ use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::model::value::{Mask, Value};
 
-const MOST_VALUES: usize = 4;
+const MAX_VALUES: usize = 4;
 const LONGEST_VALUE: usize = 120;
 
 pub struct Objects<'a> {
@@ -64,7 +64,7 @@ impl<'a> Objects<'a> {
             // A value that two attributes share is shown once.
             let mut seen = FxHashSet::default();
             let fresh = leaves.iter().filter(|(_, value)| seen.insert(value));
-            fresh.take(MOST_VALUES).map(|(name, value)| format!("{name} = {value}")).collect()
+            fresh.take(MAX_VALUES).map(|(name, value)| format!("{name} = {value}")).collect()
         };
         all.iter_mut().map(clauses).collect()
     }

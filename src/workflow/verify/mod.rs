@@ -28,7 +28,7 @@ use crate::system::terraform::sandbox::{Changes, Content, Files, Sandbox, Unsupp
 use crate::system::terraform::workspace::Workspace;
 
 /// The first plan may hide a chain of references behind unknown values. Each further plan reveals at least one link.
-const MOST_PLANS: usize = 12;
+const MAX_PLANS: usize = 12;
 
 /// How Terraform and OpenTofu begin the errors of a `moved` block across types.
 const TYPE_REJECTED: [&str; 4] = [
@@ -134,7 +134,7 @@ impl Verifier<'_> {
         if report.moves.is_empty() {
             return Ok(());
         }
-        for _ in 0..MOST_PLANS {
+        for _ in 0..MAX_PLANS {
             let made = report.move_set()?;
             let (scratch, second) = self.plan_with(&made, &report.type_changes())?;
             let (plan, trial) = (second.as_ref().unwrap_or(first), trial(report, &made));
@@ -166,7 +166,7 @@ impl Verifier<'_> {
             found.grounds.doubts.push(Doubt::Unsettled);
             found.grade(false);
         }
-        report.warnings.push(format!("the moves are not verified: {MOST_PLANS} plans did not settle them"));
+        report.warnings.push(format!("the moves are not verified: {MAX_PLANS} plans did not settle them"));
         Ok(())
     }
 }

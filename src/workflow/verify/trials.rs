@@ -15,7 +15,7 @@ use crate::report::{RefusedMove, Refutation, Report, find_with};
 use crate::system::terraform::sandbox::Unsupported;
 
 /// A provider that rejects one change of type fails the whole plan, so each pair of types needs a separate plan.
-const MOST_TYPE_CHANGES: usize = 6;
+const MAX_TYPE_CHANGES: usize = 6;
 
 /// An object's address in the state, and the address that it may belong at.
 type Pair<'p> = (&'p Address, &'p Address);
@@ -33,7 +33,7 @@ impl Verifier<'_> {
             }
         }
         let (mut crossings, mut refusals) = (Vec::new(), Vec::new());
-        for (types, pairs) in by_types.into_iter().take(MOST_TYPE_CHANGES) {
+        for (types, pairs) in by_types.into_iter().take(MAX_TYPE_CHANGES) {
             let Some((moves, blocks)) = self.moves_for(report, &pairs, types.is_some())? else { continue };
             let plan = match self.plan_with(&moves, &blocks) {
                 Ok((_, plan)) => plan,

@@ -65,7 +65,7 @@ const STORIES: [(Story, usize); 18] = [
 ];
 
 /// A list never holds more, counting both sides.
-const MOST_MEMBERS: usize = 8;
+const MAX_MEMBERS: usize = 8;
 
 const WORDS: &str = "shop mail wiki auth cart feed maps chat docs jobs";
 const LABELS: &str = "oak elm ash fir yew pine birch cedar maple larch";
@@ -136,15 +136,15 @@ impl Draw<'_> {
 
     /// The old list, and those who may join it.
     fn members(&mut self, names: Vec<Value>) -> (Vec<Member>, Vec<Member>) {
-        let count = self.rng.usize(2..=MOST_MEMBERS - 2);
+        let count = self.rng.usize(2..=MAX_MEMBERS - 2);
         let mut columns = vec![
             ("name", self.shuffled(names)),
             ("label", self.shuffled(spelled("{}", LABELS))),
-            ("index", (0..MOST_MEMBERS).map(Value::from).collect()),
+            ("index", (0..MAX_MEMBERS).map(Value::from).collect()),
         ];
         for (name, mut steps) in settings() {
             let is_edited = self.edited == Some(name);
-            steps.truncate(MOST_MEMBERS);
+            steps.truncate(MAX_MEMBERS);
             let column = match self.rng.u8(..4) {
                 // Neighbouring steps, so that the edit looks like a shift.
                 _ if is_edited && self.percent(65) => {
@@ -156,15 +156,15 @@ impl Draw<'_> {
                 0 => vec![self.one_of(&steps)],
                 // As many as can be are unique.
                 1 => self.shuffled(steps),
-                _ => (0..MOST_MEMBERS).map(|_| self.one_of(&steps)).collect(),
+                _ => (0..MAX_MEMBERS).map(|_| self.one_of(&steps)).collect(),
             };
-            columns.push((name, column.into_iter().cycle().take(MOST_MEMBERS).collect()));
+            columns.push((name, column.into_iter().cycle().take(MAX_MEMBERS).collect()));
         }
         let member = |number: usize| Member {
             number,
             values: columns.iter().map(|(name, column)| (*name, column[number].clone())).collect(),
         };
-        ((0..count).map(member).collect(), (count..MOST_MEMBERS).map(member).collect())
+        ((0..count).map(member).collect(), (count..MAX_MEMBERS).map(member).collect())
     }
 
     fn edit(&mut self, name: &'static str, members: &mut [Member]) {

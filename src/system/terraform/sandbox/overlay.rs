@@ -11,8 +11,8 @@ use crate::system::platform::{create_private, create_private_folders};
 use crate::system::temp::PrivateFolder;
 
 /// [`Overlay::detach`] stops copying when it reaches one of these limits.
-const MOST_COPIED_FILES: usize = 5_000;
-const MOST_COPIED_BYTES: u64 = 256 << 20;
+const MAX_COPIED_FILES: usize = 5_000;
+const MAX_COPIED_BYTES: u64 = 256 << 20;
 
 /// Its methods take the real, absolute paths. None of them writes through a link.
 pub struct Overlay {
@@ -60,7 +60,7 @@ impl Overlay {
     /// Hidden folders, such as `.git` and `.terraform`, stay links.
     pub fn detach(&self, real: &Path) -> io::Result<()> {
         let (mut waiting, mut files, mut bytes) = (VecDeque::from([real.to_owned()]), 0, 0);
-        while let Some(folder) = waiting.pop_front().filter(|_| files < MOST_COPIED_FILES) {
+        while let Some(folder) = waiting.pop_front().filter(|_| files < MAX_COPIED_FILES) {
             for entry in fs::read_dir(self.open(&folder)?)?.collect::<io::Result<Vec<_>>>()? {
                 let (path, original) = (entry.path(), folder.join(entry.file_name()));
                 let Ok(kind) = original.symlink_metadata() else { continue };
@@ -68,7 +68,7 @@ impl Overlay {
                 if kind.is_dir() && path.is_dir() && !entry.file_name().as_encoded_bytes().starts_with(b".") {
                     waiting.push_back(original);
                 } else if kind.is_file()
-                    && bytes + kind.len() <= MOST_COPIED_BYTES
+                    && bytes + kind.len() <= MAX_COPIED_BYTES
                     && path.read_link().is_ok_and(|target| dunce::simplified(&target) == dunce::simplified(&original))
                     && fs::File::open(&original).is_ok()
                 {

@@ -21,7 +21,7 @@ use crate::system::platform::create_private_folders;
 use crate::system::temp::PrivateFolder;
 use crate::system::terraform::planning::PLAN;
 
-const MOST_COPIED_BYTES: u64 = 1 << 30;
+const MAX_COPIED_BYTES: u64 = 1 << 30;
 /// No run needs these folders.
 const NOT_COPIED: [&str; 4] = [".git", ".terraform", ".terragrunt-cache", ".tfrekey"];
 
@@ -56,7 +56,7 @@ impl Sandbox<'_> {
         let uploaded = workspace.uploaded_folder.get().unwrap_or(here);
         let copy = || {
             let overlay = Overlay::new(folder, here)?;
-            let mut room = MOST_COPIED_BYTES;
+            let mut room = MAX_COPIED_BYTES;
             copy_tree(uploaded, &overlay.remove(uploaded)?, &mut room)?;
             if let Ok(modules) = workspace.data_folder.join("modules").strip_prefix(&workspace.working_folder)
                 && here.join(modules).is_dir()
