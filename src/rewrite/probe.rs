@@ -13,22 +13,18 @@ pub const PREFIX: &str = "tfrekey_probe_";
 
 /// An expression to evaluate, written as the module would write it.
 pub struct Probe {
-    /// The code of a block's `count`, if the expression uses `count.index`.
-    pub count: Option<String>,
-    pub expression: String,
+    expression: String,
 }
 
 impl Probe {
     pub fn new(expression: impl Into<String>) -> Self {
-        Self { count: None, expression: expression.into() }
+        Self { expression: expression.into() }
     }
 
     /// The probe's resource block. `name` must differ from those of the module's other probes, and is usually a number.
     pub fn code(&self, name: impl Display) -> String {
         // In parentheses, an expression may span lines and end in a comment.
-        let argument = |name: &str, code: &str| format!("  {name} = (\n{code}\n  )\n");
-        let count = self.count.as_deref().map(|count| argument("count", count)).unwrap_or_default();
-        format!("resource \"{TYPE}\" \"{PREFIX}{name}\" {{\n{count}{}}}\n", argument("input", &self.expression))
+        format!("resource \"{TYPE}\" \"{PREFIX}{name}\" {{\n  input = (\n{}\n  )\n}}\n", self.expression)
     }
 }
 

@@ -72,7 +72,7 @@ impl Group<'_> {
             format!("are_scalars = can({})", each(&list, &item)),
             format!("are_strings = try(alltrue([for item in {list} : item == tostring(item)]), false)"),
         ];
-        Probe { count: None, expression: format!("{{\n{}\n}}", fields.join("\n")) }
+        Probe::new(format!("{{\n{}\n}}", fields.join("\n")))
     }
 
     /// `answer` is the value of the probe at `address`, in a plan against the real state.

@@ -124,7 +124,7 @@ impl<'g> Orders<'g> {
         });
         let readings = readings.collect::<Vec<_>>().join(",\n");
         let expression = format!("{{\nitems = {}\nreadings = [\n{readings}\n]\n}}", each(format!("{ALONE}[0]")));
-        Some(Probe { count: None, expression })
+        Some(Probe::new(expression))
     }
 
     /// Records what the probe says in one instance of the module.

@@ -27,7 +27,7 @@ impl Group<'_> {
             lists.extend(referrer.lookups().filter_map(|lookup| self.taken_by(&name, referrer, &lookup)));
         }
         let expression = format!("flatten([\n{}\n])", Vec::from_iter(lists.iter().map(String::as_str)).join(",\n"));
-        (!lists.is_empty()).then_some(Probe { count: None, expression })
+        (!lists.is_empty()).then_some(Probe::new(expression))
     }
 
     /// The code of a list with one entry for each instance of the referrer. Its loop variable is called `each` or
