@@ -19,7 +19,7 @@ use crate::base::text::Text;
 use crate::base::text::escape::quoted;
 
 pub(crate) use nearest::unknown;
-pub(crate) use parse::{identifier, parse_module, parse_segments, unescape};
+pub(crate) use parse::{identifier, is_name_character, parse_module, parse_segments, unescape};
 pub use parts::InstanceKey;
 pub(crate) use step::Step;
 

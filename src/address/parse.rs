@@ -75,10 +75,14 @@ fn malformed(text: &str, cause: &str) -> Error {
     )
 }
 
+/// Whether a character may be part of a name, in an address or in code. HCL takes Unicode's ID_Continue, which has a
+/// few letters more than XID_Continue.
+pub fn is_name_character(c: char) -> bool {
+    unicode_ident::is_xid_continue(c) || c.is_alphanumeric() || c == '-'
+}
+
 fn name(text: &str) -> Parsed<'_, &str> {
-    // HCL takes Unicode's ID_Continue, which has a few letters more than XID_Continue.
-    let is_part = |c: char| unicode_ident::is_xid_continue(c) || c.is_alphanumeric() || c == '-';
-    match text.find(|c| !is_part(c)).unwrap_or(text.len()) {
+    match text.find(|c| !is_name_character(c)).unwrap_or(text.len()) {
         0 => Err("a name is missing"),
         end => Ok(text.split_at(end)),
     }

@@ -61,6 +61,12 @@ impl Step {
 }
 
 impl Node {
+    /// The collection that `keys()`, `values()` or `tolist()` is called on. The result has one item for each of that
+    /// collection's, in its order.
+    pub fn listed_collection(&self) -> Option<&Self> {
+        ["keys", "values", "tolist"].iter().find_map(|function| self.argument_of(function))
+    }
+
     /// The first splat in a path.
     pub fn splat(&self) -> Option<Splat<'_>> {
         let at = self.steps().iter().position(Step::is_splat)?;

@@ -166,6 +166,13 @@ impl Code {
         reachable(symbols, |symbol| if is_followed(symbol) { self.inputs(symbol) } else { Vec::new() })
     }
 
+    /// An expression, and the code of every variable, local value and output that it takes a value from.
+    pub fn with_values_behind<'c>(&'c self, module: &[Segment], expression: &'c Node) -> Vec<&'c Node> {
+        let origins = self.origins(self.references(module, expression), Symbol::is_plain_value);
+        let values = origins.iter().filter(|origin| origin.is_plain_value()).flat_map(|origin| self.definition(origin));
+        [expression].into_iter().chain(values.map(|value| value.node)).collect()
+    }
+
     /// These symbols, and all those whose values come from them.
     pub fn dependents(&self, symbols: Vec<Symbol>) -> BTreeSet<Symbol> {
         let mut users = BTreeMap::<_, Vec<_>>::new();

@@ -111,7 +111,6 @@ impl<'m> Repetition<'m> {
             return Some(self.amount);
         }
         let measured = self.amount.argument_of("length")?;
-        let inner = ["keys", "values", "tolist"].iter().find_map(|function| measured.argument_of(function));
-        Some(inner.unwrap_or(measured))
+        Some(measured.listed_collection().unwrap_or(measured))
     }
 }

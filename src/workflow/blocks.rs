@@ -23,7 +23,7 @@ use crate::model::configuration::Module;
 use crate::report::Report;
 use crate::rewrite::blocks::shared::{Needs, merged, relative};
 use crate::rewrite::blocks::{Blocks, blocks};
-use crate::system::code::{data_folder, is_code, read_configuration};
+use crate::system::code::{data_folder, is_code, module_folders, read_configuration};
 use crate::system::files::folder_of;
 use crate::system::terraform::sandbox::{Changes, Content, Sandbox, Unsupported};
 use crate::system::terraform::workspace::Workspace;
@@ -201,14 +201,11 @@ fn output(sharing: &[&Wanted], seeks_others: bool, ui: &Arc<dyn Ui>) -> Result<O
 fn calls_of(search: &Search, path: &Path) -> Vec<ModulePath> {
     let (plan, workspace, folder) = (&search.plan, search.workspace.as_deref(), folder_of(path));
     let Ok(real) = folder.canonicalize() else { return Vec::new() };
-    let is_here = |folder: &Path| folder.canonicalize().is_ok_and(|folder| folder == real);
-    if workspace.is_some_and(|workspace| is_here(&workspace.folder)) {
+    if workspace.is_some_and(|workspace| workspace.folder.canonicalize().is_ok_and(|root| root == real)) {
         return vec![ModulePath::default()];
     }
-    let modules = plan.code.modules();
-    let here = modules
-        .filter(|(_, module)| module.files.first().is_some_and(|file| is_here(folder_of(Path::new(&file.name)))));
-    let mut calls = here.map(|(call, _)| call.clone()).collect_vec();
+    let here = module_folders(&plan.code).into_iter().filter(|(_, module_folder)| *module_folder == real);
+    let mut calls = here.map(|(call, _)| call).collect_vec();
     // Terragrunt plans a copy of the code, and a plan file may come without any code. Then paths cannot be compared, so
     // a module is taken to be the one in the folder if the folder declares all its blocks.
     let is_copy = workspace.is_some_and(|workspace| workspace.program.is_terragrunt());

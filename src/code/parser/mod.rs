@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use super::block::{Argument, Block, Syntax};
 use super::node::{Kind, Node};
+use crate::address::is_name_character;
 use template::End;
 
 /// Code that is nested more deeply is rejected, so that no walk through the tree can overflow the stack.
@@ -54,10 +55,8 @@ pub fn comment_length(code: &str) -> Option<usize> {
 
 /// The identifier that `code` begins with. It is empty if there is none.
 pub fn leading_identifier(code: &str) -> &str {
-    // HCL takes Unicode's ID_Continue, which has a few letters more than XID_Continue.
-    let is_part = |c: char| unicode_ident::is_xid_continue(c) || c.is_alphanumeric() || c == '-';
     let can_begin = code.starts_with(|first: char| first == '_' || first.is_alphabetic());
-    if can_begin { &code[..code.find(|c| !is_part(c)).unwrap_or(code.len())] } else { "" }
+    if can_begin { &code[..code.find(|c| !is_name_character(c)).unwrap_or(code.len())] } else { "" }
 }
 
 struct Parser<'t> {

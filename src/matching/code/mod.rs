@@ -84,10 +84,7 @@ pub fn may_count_a_list(plan: &Plan, list: &Target) -> bool {
     let Some(count) = code.declaration(&block).and_then(|block| block.value("count")) else {
         return plan.may_count_a_list(list);
     };
-    let origins = code.origins(code.references(&block.module, count), Symbol::is_plain_value);
-    let definitions =
-        origins.iter().filter(|origin| origin.is_plain_value()).flat_map(|origin| code.definition(origin));
-    let mut nodes = definitions.map(|definition| definition.node).chain([count]).flat_map(Node::all);
+    let mut nodes = code.with_values_behind(&block.module, count).into_iter().flat_map(Node::all);
     nodes.any(|node| node.call("length").is_some())
 }
 

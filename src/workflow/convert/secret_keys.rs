@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::evaluate::{Evaluation, modules_of};
 use super::pool::{Finder, Pool, SHORTEST_ID};
-use crate::code::{Lookup, Node, Symbol};
+use crate::code::{Lookup, Node};
 use crate::model::value::{Mask, Trail, Value};
 use crate::rewrite::convert::{Group, Refusal};
 use crate::workflow::change_set::{OpenEnvironment, is_credential};
@@ -18,10 +18,7 @@ pub fn check_code(environment: &OpenEnvironment, groups: &[Group<'_>]) -> Result
     let unmarks = |expression: &Node| expression.all().iter().any(|node| node.call("nonsensitive").is_some());
     for (module, group) in modules_of(environment, groups) {
         let Some(keys) = group.key_texts() else { continue };
-        let origins = code.origins(code.references(module, &keys), Symbol::is_plain_value);
-        let mut definitions =
-            origins.iter().filter(|origin| origin.is_plain_value()).flat_map(|origin| code.definition(origin));
-        if unmarks(&keys) || definitions.any(|definition| unmarks(definition.node)) {
+        if code.with_values_behind(module, &keys).into_iter().any(unmarks) {
             return Err(
                 group.refuse("would get its keys through nonsensitive(), and keys are shown in addresses", ADVICE)
             );

@@ -26,10 +26,8 @@ pub fn list_of(code: &Code, block: &Symbol) -> Option<Node> {
 /// the block itself decide, or else the rest of the module. `None` if they use several orders.
 fn in_order_of_use(module: &Module, block: &Block, counted: &Node) -> Option<Node> {
     let spelling = counted.spelling();
-    let has_same_order = |list: &Node| {
-        let converted = ["keys", "values", "tolist"].iter().find_map(|function| list.argument_of(function));
-        [list].into_iter().chain(converted).any(|list| list.spelling() == spelling)
-    };
+    let has_same_order =
+        |list: &Node| [list].into_iter().chain(list.listed_collection()).any(|list| list.spelling() == spelling);
     let mentions_counted = |list: &Node| {
         let nodes = module.local(list).unwrap_or(list).all();
         let begins_with_it = |node: &Node| (1..node.steps().len()).any(|step| node.before(step).spelling() == spelling);
