@@ -109,7 +109,7 @@ impl Module {
         Some(declaration.overridden.as_deref().unwrap_or(&self.files[declaration.file].blocks[declaration.block]))
     }
 
-    /// The argument of a block that is in force, with the file and the block that it is written in.
+    /// Finds where an argument of the block `name` is written. If an override file sets it, that is the place.
     pub fn written_argument(&self, name: &str, argument: &str) -> Option<(&File, &Block, &Argument)> {
         let overrides = self.files.iter().filter(|file| file.kind.is_override);
         let overrides = overrides.flat_map(|file| file.blocks.iter().map(move |block| (file, block)));
@@ -141,7 +141,8 @@ impl Module {
         values.take(self.declarations.len() + 1)
     }
 
-    /// The first name of a value. After `local.hosts = var.names`, both `local.hosts` and `var.names` give `var.names`.
+    /// Sees through local values that are only another name for something. If the code has `hosts = var.names`, this
+    /// returns `var.names` for `local.hosts`. Any other expression is returned as it is.
     pub fn without_alias<'n>(&'n self, expression: &'n Node) -> &'n Node {
         self.through_locals(expression).take_while(|value| value.dotted().is_some()).last().unwrap_or(expression.bare())
     }

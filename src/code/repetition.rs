@@ -5,6 +5,8 @@ use super::node::{Kind, Node};
 
 /// This ends local values, or blocks, that refer to each other in a circle.
 const MAX_STEPS: usize = 32;
+/// How many local values deep a `count` is checked for being 0 or 1. Each level can multiply the work.
+const MAX_NESTED_LOCALS: usize = 8;
 
 #[derive(Clone)]
 pub struct Repetition<'m> {
@@ -47,7 +49,10 @@ impl Module {
         Some(repetition)
     }
 
-    /// The expression behind the switch, the block or the local value that the amount is. It notes what it passes.
+    /// Takes one step from the amount towards what is really counted, and returns the next amount.
+    ///
+    /// From `var.on ? local.size : 0`, it records the switch and returns `local.size`. From there, it returns the code
+    /// of that local value. From `length(aws_instance.web)`, it records that block and returns the block's `count`.
     fn look_behind<'m>(&'m self, repetition: &mut Repetition<'m>) -> Option<&'m Node> {
         let amount = repetition.amount;
         if let Some((switch, behind)) = split_switch(amount) {
@@ -69,7 +74,7 @@ impl Module {
 
     /// Whether a `count` can only be 0 or 1, as `var.on ? 1 : 0` and `signum(length(var.names))` can.
     pub fn is_zero_or_one(&self, count: &Node) -> bool {
-        self.is_zero_or_one_within(count, MAX_STEPS / 4)
+        self.is_zero_or_one_within(count, MAX_NESTED_LOCALS)
     }
 
     fn is_zero_or_one_within(&self, count: &Node, locals_left: usize) -> bool {

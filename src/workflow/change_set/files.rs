@@ -18,14 +18,14 @@ use crate::workflow::blocks_file;
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 #[derive(Clone, Default)]
-pub struct Files {
+pub struct ChangedFiles {
     /// The change of each file, by its real path.
     changes: BTreeMap<PathBuf, Change>,
     /// The path at which a module reads each rewritten file, which may be a link, and the file's real path.
     links: BTreeMap<PathBuf, PathBuf>,
 }
 
-impl Files {
+impl ChangedFiles {
     pub fn rewrite(&mut self, file: &NewText, workspace: &Workspace) -> Result<()> {
         let (name, path) = (&file.name, Path::new(&file.name));
         let real = path.canonicalize().context(name.clone())?;

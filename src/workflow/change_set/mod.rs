@@ -26,7 +26,7 @@ use crate::system::files::Change;
 use crate::system::store::Store;
 use crate::system::terraform::workspace::Workspace;
 pub use environment::OpenEnvironment;
-use files::Files;
+use files::ChangedFiles;
 pub use proof::{BY_HAND, refusal_if_plan_failed};
 pub use secrets_in_code::is_credential;
 
@@ -41,7 +41,7 @@ pub struct Baseline<'e> {
 
 /// New text for some files, and the moves that go with it.
 pub struct ChangeSet {
-    files: Files,
+    files: ChangedFiles,
     /// The moves of each environment, in the order of the baselines.
     moves: Vec<Moves>,
     /// Whether `files` has the moves as `moved` blocks. If not, the user makes them later, with `tfrekey apply`.
@@ -64,7 +64,7 @@ impl ChangeSet {
         moved_blocks: Option<BTreeMap<PathBuf, Moves>>,
         workspace: &Workspace,
     ) -> Result<Self> {
-        let mut files = Files::default();
+        let mut files = ChangedFiles::default();
         edits.iter().try_for_each(|edit| files.rewrite(edit, workspace))?;
         moved_blocks.iter().flatten().try_for_each(|(root, moves)| files.add_moved(root, moves))?;
         Ok(Self { files, moves, has_moved_blocks: moved_blocks.is_some() })

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::Baseline;
-use super::files::Files;
+use super::files::ChangedFiles;
 use crate::base::error::{Error, ErrorKind, NextCommand};
 use crate::base::text::words::listed;
 use crate::code::Symbol;
@@ -14,7 +14,7 @@ use crate::workflow::plan_diff::PlanDiff;
 
 pub const BY_HAND: &str = "Edit the code by hand, and then find the moves:";
 
-pub fn prove(old: &Baseline<'_>, files: &Files, moves: &Moves) -> Result<()> {
+pub fn prove(old: &Baseline<'_>, files: &ChangedFiles, moves: &Moves) -> Result<()> {
     let (environment, files) = (old.environment, files.replacements());
     let new_code = Sandbox::new(&environment.workspace).read(&files)?;
     let has_for_each = |block: &&Symbol| new_code.repetition(block).is_some_and(|repetition| !repetition.is_count);

@@ -146,7 +146,7 @@ impl Sandbox<'_> {
         let real = RealDirectory::new(&self.workspace.start.canonicalize()?, &self.directory, overlay);
         for (path, file) in self.code_files(code) {
             let edits = if self.is_isolated { edits::deferring_data_sources(file) } else { real.edits(file) };
-            let text = edits::made(file, edits, path.parent() == Some(&self.directory))?;
+            let text = edits::text_for_copy(file, edits, path.parent() == Some(&self.directory))?;
             if text != *file.text {
                 overlay.write(&path, text.as_bytes())?;
             }

@@ -16,7 +16,7 @@ use crate::rewrite::probe::{self, Probe};
 const BACKENDS: [&str; 2] = ["backend", "cloud"];
 
 /// The text of `file` with `edits` made. A file of the root module also loses its backend.
-pub fn made(file: &File, mut edits: Vec<Edit>, is_in_root: bool) -> Result<String> {
+pub fn text_for_copy(file: &File, mut edits: Vec<Edit>, is_in_root: bool) -> Result<String> {
     if is_in_root && file.kind.is_json {
         return without_backend_in_json(splice(&file.text, edits)?);
     }
