@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 use super::error::{Error, Result};
 
 /// Puts `text` in the place of the bytes in `range`.
+#[derive(PartialEq, Eq)]
 pub struct Edit {
     pub range: Range<usize>,
     pub text: String,

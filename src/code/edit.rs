@@ -1,10 +1,13 @@
 //! Makes edits to a file in its own syntax, with its own line endings, and without losing a comment.
 
+use std::ops::Range;
+
 use super::block::{Argument, Block, Syntax};
 use super::file::File;
 use super::json;
 use super::node::{Node, comments_in};
 use crate::base::splice::Edit;
+use crate::base::text::escape::quoted;
 use crate::base::text::line_end;
 
 impl File {
@@ -21,11 +24,146 @@ impl File {
         if let Some(new) = Node::parse(code).filter(|_| argument.syntax != Syntax::Native) {
             return self.set_in_json(argument, &new, &lost);
         }
-        let line = self.text[..argument.name_start].rfind('\n').map_or(0, |end| end + 1);
-        let before = &self.text[line..argument.name_start];
-        let (at, indent) = if before.trim().is_empty() { (argument.name_start, before) } else { (line, "") };
-        let comments = lost.iter().map(|comment| self.insert(at, &format!("{comment}\n{indent}")));
-        comments.chain([Edit { range: argument.span.clone(), text: code.into() }]).collect()
+        let mut edits = self.comment(argument.name_start, &lost);
+        edits.push(self.replace(argument.span.clone(), code));
+        edits
+    }
+
+    /// Puts comments on lines of their own, above the line that has `offset`. A JSON file gets none.
+    pub fn comment(&self, offset: usize, comments: &[impl AsRef<str>]) -> Vec<Edit> {
+        let (start, indent) = (self.start_of_line(offset), self.indent_at(offset));
+        let lines = comments.iter().map(|comment| self.insert(start, &format!("{indent}{}\n", comment.as_ref())));
+        lines.filter(|_| !self.kind.is_json).collect()
+    }
+
+    /// The indentation of the line that has `offset`.
+    pub fn indent_at(&self, offset: usize) -> &str {
+        let line = &self.text[self.start_of_line(offset)..];
+        &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+    }
+
+    fn start_of_line(&self, offset: usize) -> usize {
+        self.text[..offset].rfind('\n').map_or(0, |end| end + 1)
+    }
+
+    pub fn rename(&self, argument: &Argument, name: &str) -> Edit {
+        Edit { range: argument.name_start..argument.name_start + argument.name.len(), text: name.into() }
+    }
+
+    /// Gives a block with one label, such as a variable, another label.
+    pub fn relabel(&self, block: &Block, label: &str) -> Option<Edit> {
+        let old = block.labels.first()?;
+        let start = match self.kind.is_json {
+            true => self.text[..block.span.start].rfind(old)?,
+            false => {
+                block.span.start + block.kind.len() + self.text[block.span.start + block.kind.len()..].find(old)?
+            }
+        };
+        Some(Edit { range: start..start + old.len(), text: label.into() })
+    }
+
+    /// Removes an argument with the comments above it and beside it, and returns those comments.
+    pub fn remove_argument(&self, argument: &Argument) -> (Edit, Vec<&str>) {
+        self.remove(argument.name_start - usize::from(self.kind.is_json)..argument.span.end)
+    }
+
+    /// Removes a top-level block with the comments above it and beside it, and returns those comments.
+    pub fn remove_block(&self, block: &Block) -> (Edit, Vec<&str>) {
+        let name = format!("\"{}\"", block.labels.last().unwrap_or(&block.kind));
+        let key = self.text[..block.span.start].rfind(&name).filter(|_| self.kind.is_json);
+        self.remove(key.unwrap_or(block.span.start)..block.span.end)
+    }
+
+    fn remove(&self, range: Range<usize>) -> (Edit, Vec<&str>) {
+        let (before, after) = (&self.text[..range.start], &self.text[range.end..]);
+        let removal = |range| Edit { range, text: String::new() };
+        if self.kind.is_json {
+            let range = match (after.trim_start().strip_prefix(','), before.trim_end().strip_suffix(',')) {
+                (Some(rest), _) => range.start..self.text.len() - rest.trim_start().len(),
+                (_, Some(earlier)) => earlier.len()..range.end,
+                _ => range,
+            };
+            return (removal(range), Vec::new());
+        }
+        let mut start = self.start_of_line(range.start);
+        if !self.text[start..range.start].trim().is_empty() {
+            return (removal(range), Vec::new());
+        }
+        let is_comment = |line: &&str| line.trim_start().starts_with('#') || line.trim_start().starts_with("//");
+        let mut comments = Vec::new();
+        for line in self.text[..start].split_inclusive('\n').rev().take_while(is_comment) {
+            start -= line.len();
+            comments.insert(0, line.trim());
+        }
+        let mut lines = after.split_inclusive('\n');
+        let rest_of_line = lines.next().unwrap_or_default();
+        comments.extend(Some(rest_of_line.trim()).filter(|comment| !comment.is_empty()));
+        // Of the blank lines on both sides, one is enough. At the start or the end of a body, none is needed.
+        let (above, below) = (self.text[..start].split_inclusive('\n').next_back(), lines.next());
+        let mut end = range.end + rest_of_line.len();
+        match (above.map(str::trim), below.map(str::trim)) {
+            (above, Some("")) if above.is_none_or(|line| line.is_empty() || line.ends_with('{')) => {
+                end += below.map_or(0, str::len);
+            }
+            (Some(""), None | Some("}")) => start -= above.map_or(0, str::len),
+            _ => {}
+        }
+        (removal(start..end), comments)
+    }
+
+    /// Adds an argument at the end of a block. Without a block, it goes to the end of a variable file.
+    pub fn add_argument(&self, block: Option<&Block>, name: &str, code: &str) -> Vec<Edit> {
+        if let Some(value) = Node::parse(code).filter(|_| self.kind.is_json) {
+            let syntax = if block.is_some() { Syntax::JsonTemplates } else { Syntax::JsonLiterals };
+            let start = block.map_or_else(|| self.text.find('{').unwrap_or(0), |block| block.span.start);
+            return vec![self.add_property(start, name, &json::value_for(&value, syntax, None))];
+        }
+        match block {
+            Some(block) => self.add_lines(block, &format!("{name} = {code}")),
+            None => {
+                let line_break = if self.text.is_empty() || self.text.ends_with('\n') { "" } else { "\n" };
+                vec![self.insert(self.text.len(), &format!("{line_break}{name} = {code}\n"))]
+            }
+        }
+    }
+
+    /// Adds lines in native syntax at the end of a block's body. They are indented here.
+    pub fn add_lines(&self, block: &Block, lines: &str) -> Vec<Edit> {
+        let (indent, close) = (self.indent_at(block.span.start), block.span.end - 1);
+        let indented = |line: &str| if line.is_empty() { "\n".into() } else { format!("{indent}  {line}\n") };
+        let lines: String = lines.split('\n').map(indented).collect();
+        if self.start_of_line(close) > block.span.start && self.text[self.start_of_line(close)..close].trim().is_empty()
+        {
+            return vec![self.insert(self.start_of_line(close), &lines)];
+        }
+        // A block on one line may have only one argument, so it gets line breaks.
+        let opening = block.arguments.first().map(|first| self.insert(first.name_start, &format!("\n{indent}  ")));
+        opening.into_iter().chain([self.insert(close, &format!("\n{lines}{indent}"))]).collect()
+    }
+
+    /// Declares a variable of type `list(string)` below a top-level block. `default` is in a syntax that JSON shares.
+    pub fn declare_list_variable(&self, name: &str, description: &str, default: Option<&str>, below: &Block) -> Edit {
+        let description = quoted(description);
+        if self.kind.is_json {
+            let default = default.map(|code| format!(r#", "default": {code}"#)).unwrap_or_default();
+            let body = format!(r#"{{"{name}": {{"description": {description}, "type": "list(string)"{default}}}}}"#);
+            return self.add_property(self.text.find('{').unwrap_or(0), "variable", &body);
+        }
+        let default = default.map(|code| format!("  default     = {code}\n")).unwrap_or_default();
+        let body = format!("  description = {description}\n  type        = list(string)\n{default}");
+        self.insert_below(below, &format!("variable \"{name}\" {{\n{body}}}"))
+    }
+
+    /// Adds a block in native syntax below a top-level block.
+    pub fn insert_below(&self, block: &Block, code: &str) -> Edit {
+        let rest_of_line = self.text[block.span.end..].lines().next().unwrap_or_default();
+        self.insert(block.span.end + rest_of_line.len(), &format!("\n\n{code}"))
+    }
+
+    /// Adds a property at the start of the JSON object that opens at `brace`.
+    fn add_property(&self, brace: usize, name: &str, value: &str) -> Edit {
+        let comma = if self.text[brace + 1..].trim_start().starts_with('}') { "" } else { "," };
+        self.insert(brace + 1, &format!("\n{}  \"{name}\": {value}{comma}", self.indent_at(brace)))
     }
 
     /// JSON has no comments of its own, so the lost ones go to the start of the first interpolation.
@@ -40,12 +178,19 @@ impl File {
     }
 
     /// Declares local values, each given by its name and its code. They go above `block` and its comment.
-    pub fn declare(&self, locals: &[(String, String)], block: &Block) -> Edit {
+    /// The lines of `comment` stand above the first of them. If a `locals` block is there, they go at its end.
+    pub fn declare(&self, locals: &[(String, String)], comment: &[String], block: &Block) -> Edit {
         if self.kind.is_json {
             return self.declare_in_json(locals);
         }
-        let lines: String = locals.iter().map(|(name, code)| format!("  {name} = {code}\n")).collect();
-        self.insert(self.start_with_comment(block), &format!("locals {{\n{lines}}}\n\n"))
+        let lines = comment.iter().cloned().chain(locals.iter().map(|(name, code)| format!("{name} = {code}")));
+        let lines: String = lines.map(|line| format!("  {line}\n")).collect();
+        let above = self.blocks.iter().take_while(|earlier| earlier.span.end <= block.span.start).last();
+        let end_of_locals = above.filter(|above| above.kind == "locals").map(|above| above.span.end - 1);
+        match end_of_locals.filter(|&end| end == self.start_of_line(end)) {
+            Some(end) => self.insert(end, &format!("\n{lines}")),
+            None => self.insert(self.start_with_comment(block), &format!("locals {{\n{lines}}}\n\n")),
+        }
     }
 
     /// Where a top-level block begins, together with the comment lines directly above it.
@@ -63,7 +208,11 @@ impl File {
 
     fn declare_in_json(&self, locals: &[(String, String)]) -> Edit {
         let entry = |(name, code): &(String, String)| {
-            format!("\n    \"{name}\": {}", serde_json::Value::from(format!("${{{code}}}")))
+            let value = match Node::parse(code) {
+                Some(value) => json::value_for(&value, Syntax::JsonTemplates, None),
+                None => serde_json::Value::from(format!("${{{code}}}")).to_string(),
+            };
+            format!("\n    \"{name}\": {value}")
         };
         let entries = locals.iter().map(entry).collect::<Vec<_>>().join(",");
         let start_of_file = self.text.find('{').map_or(0, |brace| brace + 1);
@@ -73,7 +222,16 @@ impl File {
         }
     }
 
-    fn insert(&self, at: usize, text: &str) -> Edit {
-        Edit { range: at..at, text: text.replace("\r\n", "\n").replace('\n', line_end(&self.text)) }
+    pub fn insert(&self, at: usize, text: &str) -> Edit {
+        self.replace(at..at, text)
+    }
+
+    pub fn replace(&self, range: Range<usize>, text: &str) -> Edit {
+        Edit { range, text: self.with_line_ends(text) }
+    }
+
+    /// The text with the line endings of this file. A heredoc keeps those that it has, since they are part of its value.
+    fn with_line_ends(&self, text: &str) -> String {
+        if text.contains("<<") { text.into() } else { text.replace("\r\n", "\n").replace('\n', line_end(&self.text)) }
     }
 }

@@ -25,6 +25,7 @@ pub struct FileKind {
     pub holds_values: bool,
 }
 
+#[derive(Clone)]
 pub struct File {
     /// The path as it is shown to the user.
     pub name: String,

@@ -15,6 +15,7 @@ use crate::address::unescape;
 use crate::base::raw_json::RawObject;
 use crate::base::splice::{Edit, span};
 use crate::base::text::escape::quoted;
+use crate::base::text::line_end;
 
 type Result<T> = std::result::Result<T, SyntaxError>;
 
@@ -39,10 +40,10 @@ pub fn parse_file(text: &str, kind: FileKind) -> Result<Block> {
     Json::new(text, span(text, root), 0)?.body(if kind.holds_values { VARIABLE_FILE } else { CODE_FILE })
 }
 
-/// The edits that give an argument new code. Only the strings that differ are replaced, so the layout stays.
+/// The edits that give an argument new code. Only the values that differ are replaced, so the layout stays.
 pub fn edits(text: &str, argument: &Argument, new: &Node) -> Vec<Edit> {
     let json = Json::new(text, argument.span.clone(), 0);
-    json.map(|json| json.edits(&argument.value, new, argument.syntax)).unwrap_or_default()
+    json.map(|json| json.edits(text, &argument.value, new, argument.syntax)).unwrap_or_default()
 }
 
 /// The number of labels that a property has, if it is a nested block and not an argument.
@@ -198,22 +199,49 @@ impl<'t> Json<'t> {
     }
 
     /// `old` is the translation of this value.
-    fn edits(&self, old: &Node, new: &Node, syntax: Syntax) -> Vec<Edit> {
+    fn edits(&self, text: &str, old: &Node, new: &Node, syntax: Syntax) -> Vec<Edit> {
         let has_same_shape = matches!((&old.kind, &new.kind), (Kind::List, Kind::List) | (Kind::Object, Kind::Object))
             && [old.children.len(), new.children.len()] == [self.children.len(); 2];
         if has_same_shape {
             let children = self.children.iter().zip(&old.children).zip(&new.children);
-            children.flat_map(|((json, old), new)| json.edits(old, new, syntax)).collect()
+            children.flat_map(|((json, old), new)| json.edits(text, old, new, syntax)).collect()
         } else if old.code() == new.code() {
             Vec::new()
         } else {
-            vec![Edit { range: self.span.clone(), text: string_for(new, syntax) }]
+            let line = text[..self.span.start].rsplit('\n').next().unwrap_or_default();
+            let indent = format!("{}{}", line_end(text), &line[..line.len() - line.trim_start().len()]);
+            let is_tall = self.code.contains('\n') || (new.code().contains('\n') && text.trim().contains('\n'));
+            vec![Edit { range: self.span.clone(), text: value_for(new, syntax, is_tall.then_some(&indent)) }]
         }
     }
 }
 
+/// The JSON value for an expression. With `new_line`, which ends in the indentation, each item gets a line.
+pub fn value_for(expression: &Node, syntax: Syntax, new_line: Option<&str>) -> String {
+    let inner = |node| value_for(node, syntax, None);
+    let (open, close, items): (_, _, Vec<_>) = match &expression.kind {
+        Kind::Number | Kind::Constant => return expression.code().into(),
+        Kind::List => ("[", "]", expression.children.iter().map(inner).collect()),
+        Kind::Object => {
+            ("{", "}", expression.entries().map(|(key, value)| format!("{}: {}", inner(key), inner(value))).collect())
+        }
+        Kind::Word => return serde_json::Value::from(expression.code()).to_string(),
+        _ if syntax != Syntax::JsonLiterals => return string_for(expression, syntax),
+        // A literal that is no string is a negative number.
+        _ => {
+            return expression
+                .string()
+                .map_or(expression.code().into(), |text| serde_json::Value::from(text).to_string());
+        }
+    };
+    match new_line.filter(|_| !items.is_empty()) {
+        Some(new_line) => format!("{open}{new_line}  {}{new_line}{close}", items.join(&format!(",{new_line}  "))),
+        None => format!("{open}{}{close}", items.join(", ")),
+    }
+}
+
 /// The JSON string that holds an expression.
-pub fn string_for(expression: &Node, syntax: Syntax) -> String {
+fn string_for(expression: &Node, syntax: Syntax) -> String {
     let is_quoted = matches!(expression.kind, Kind::Template(_) | Kind::Wrapped) && expression.code().starts_with('"');
     let text = if is_quoted {
         // A template in JSON has no backslash escapes of its own, but it still needs `$${` for a literal `${`.

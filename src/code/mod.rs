@@ -8,12 +8,13 @@
 //! | Where does this value come from, and what uses it? | [`references`], and for one field of a value, [`origins`] |
 //! | Where is this variable set? | [`Code::assignments`] |
 //! | Which `moved` blocks are there? | [`moved`] |
-//! | How is an argument changed? | [`File::set`] |
+//! | How is an argument changed? | [`File::set`], and for the items of a list, [`literal`] |
 
 mod block;
 mod edit;
 mod file;
 mod json;
+pub mod literal;
 mod lookups;
 mod module;
 pub mod moved;
@@ -57,6 +58,15 @@ impl Code {
     pub fn add_module(&mut self, path: ModulePath, module: Arc<Module>) {
         module.files.iter().for_each(|file| self.add_moved(&path, file));
         self.modules.insert(path, module);
+    }
+
+    /// Puts an edited module in place of the one at `path`. Its calls and its `moved` blocks must be the same.
+    pub fn replace_module(&mut self, path: &ModulePath, module: Arc<Module>) {
+        self.modules.insert(path.clone(), module);
+    }
+
+    pub fn shared_module(&self, path: &[Segment]) -> Option<Arc<Module>> {
+        self.modules.get(path).cloned()
     }
 
     pub fn module(&self, path: &[Segment]) -> Option<&Module> {

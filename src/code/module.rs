@@ -16,6 +16,7 @@ pub struct Module {
     declarations: BTreeMap<String, Declaration>,
 }
 
+#[derive(Clone)]
 pub struct Unreadable {
     pub kind: FileKind,
     /// A sentence that names the file and the cause.
@@ -120,8 +121,13 @@ impl Module {
 
     /// The value of the local value `name`, which begins with `local.`.
     pub fn local_named(&self, name: &str) -> Option<&Node> {
-        let Declaration { file, block, local, .. } = *self.certain_declaration(name)?;
-        Some(&self.files[file].blocks[block].arguments[local?].value)
+        Some(&self.written_local(name)?.2.value)
+    }
+
+    /// Where the local value `name`, which begins with `local.`, is written.
+    pub fn written_local(&self, name: &str) -> Option<(&File, &Block, &Argument)> {
+        let (file, block) = self.written_block(name)?;
+        Some((file, block, &block.arguments[self.certain_declaration(name)?.local?]))
     }
 
     /// The value that a reference such as `local.names` stands for.
@@ -150,6 +156,26 @@ impl Module {
     /// An argument, such as `type`, of the variable that a reference such as `var.names` leads to.
     pub fn of_variable(&self, reference: &Node, argument: &str) -> Option<&Node> {
         self.block(&reference.dotted().filter(|name| name.starts_with("var."))?)?.value(argument)
+    }
+
+    /// Whether the code shows that a list holds only strings, with any input.
+    pub fn is_list_of_strings(&self, list: &Node) -> bool {
+        let mut waiting = vec![list];
+        // The limit ends a local value that refers to itself.
+        for _ in 0..=self.declarations.len() {
+            let Some(list) = waiting.pop().and_then(|list| self.through_locals(list).last()) else { return true };
+            match &list.kind {
+                Kind::Call(function) if function == "concat" => waiting.extend(&list.children),
+                Kind::Call(function)
+                    if ["compact", "formatlist", "keys", "sort", "split"].contains(&function.as_str()) => {}
+                Kind::List if list.children.iter().all(|item| matches!(item.kind, Kind::Template(_))) => {}
+                _ if self
+                    .of_variable(list, "type")
+                    .is_some_and(|kind| ["list(string)", "set(string)"].contains(&&*kind.spelling())) => {}
+                _ => return false,
+            }
+        }
+        false
     }
 
     /// The name of each module call, in order, with its `source` if that is a plain string.

@@ -207,6 +207,15 @@ impl Node {
         (names.len() == self.steps().len() + 1).then(|| names.join("."))
     }
 
+    /// The variable or local value that a reference begins with, and the steps after it: `var.names` and `[0]` for
+    /// `var.names[0]`.
+    pub fn named_value(&self) -> Option<(String, &[Step])> {
+        match self.leading_names()[..] {
+            [kind @ ("var" | "local"), name, ..] => Some((format!("{kind}.{name}"), &self.steps()[1..])),
+            _ => None,
+        }
+    }
+
     pub fn is_count_index(&self) -> bool {
         self.steps().len() == 1 && self.leading_names() == ["count", "index"]
     }
@@ -237,6 +246,28 @@ impl Node {
             done = part.span.end;
         }
         text + self.slice(done..range.end)
+    }
+
+    /// The whole code, with the text from `text_of` in place of each expression that is directly inside it.
+    pub fn with_parts<'n>(&'n self, text_of: impl FnMut(&'n Self) -> String) -> String {
+        self.with(self.span.clone(), self.parts(), text_of)
+    }
+
+    /// The code of some steps of a path, with the text from `text_of` in place of each index.
+    pub fn with_steps<'s>(&self, steps: &'s [Step], text_of: impl FnMut(&'s Self) -> String) -> String {
+        let Some((first, last)) = steps.first().zip(steps.last()) else { return String::new() };
+        self.with(first.span.start..last.span.end, steps.iter().filter_map(Step::index), text_of)
+    }
+
+    /// The code with `code` in place of each use of the loop variable `name`.
+    pub fn with_name_replaced(&self, name: &str, code: &str) -> String {
+        match &self.kind {
+            Kind::Name if self.code() == name => code.into(),
+            Kind::For(names, _) if names.iter().any(|inner| inner == name) => {
+                self.with(self.span.clone(), self.children[..1].iter(), |list| list.with_name_replaced(name, code))
+            }
+            _ => self.with_parts(|part| part.with_name_replaced(name, code)),
+        }
     }
 
     /// The code without its layout and comments. Two expressions with the same spelling have the same value.
@@ -282,7 +313,7 @@ impl Node {
 }
 
 /// The comments in a range of code that holds no string.
-pub fn comments_in(text: &str, range: Range<usize>) -> Vec<Range<usize>> {
+pub(super) fn comments_in(text: &str, range: Range<usize>) -> Vec<Range<usize>> {
     let (mut comments, mut at) = (Vec::new(), range.start);
     while let Some(offset) = text[at..range.end].find(['#', '/']) {
         let (start, length) = (at + offset, comment_length(&text[at + offset..range.end]));

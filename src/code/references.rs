@@ -26,6 +26,7 @@ pub struct Expression<'c> {
 }
 
 /// One place that gives a variable a value.
+#[derive(Clone)]
 pub struct Assignment<'c> {
     /// The module in which the value's references are resolved. For a call's argument, that is the caller.
     pub module: ModulePath,

@@ -1,7 +1,7 @@
 //! What a block's `count` or `for_each` repeats it over, once switches and local values are seen through.
 
 use super::module::{Module, block_named};
-use super::node::{Kind, Node};
+use super::node::{Kind, Loop, Node};
 
 /// This ends local values, or blocks, that refer to each other in a circle.
 const MAX_STEPS: usize = 32;
@@ -59,6 +59,9 @@ impl Module {
             repetition.switches.push(switch);
             return Some(behind);
         }
+        if let Some(number) = amount.argument_of("length").and_then(|list| self.counts_up_to(list)) {
+            return Some(number);
+        }
         if let Some(name) = amount.argument_of("length").and_then(|list| block_named(&list.as_list().list)) {
             let count = self.block(&name)?.value("count")?;
             let is_behind_switch = !repetition.switches.is_empty();
@@ -70,6 +73,15 @@ impl Module {
             matches!(value.bare().kind, Kind::Conditional | Kind::Path(_))
                 || ["length", "try"].iter().any(|function| value.bare().call(function).is_some())
         })
+    }
+
+    /// The `n` of a list that holds only positions: `range(n)` or `[for i in range(n) : i]`.
+    fn counts_up_to<'m>(&'m self, list: &'m Node) -> Option<&'m Node> {
+        let list = self.through_locals(list).last()?;
+        match (&list.kind, &list.children[..]) {
+            (Kind::For(names, Loop::List), [range, item]) if item.code() == names[0] => range.argument_of("range"),
+            _ => list.argument_of("range"),
+        }
     }
 
     /// Whether a `count` can only be 0 or 1, as `var.on ? 1 : 0` and `signum(length(var.names))` can.

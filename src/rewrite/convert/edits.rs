@@ -102,7 +102,7 @@ impl<'r> Pass<'r> {
         for file in &module.files {
             file.blocks.iter().try_for_each(|block| self.block(file, block))?;
             let (mut edits, locals) = (std::mem::take(&mut self.edits), std::mem::take(&mut self.locals));
-            edits.extend(file.blocks.first().filter(|_| !locals.is_empty()).map(|first| file.declare(&locals, first)));
+            edits.extend(file.blocks.first().filter(|_| !locals.is_empty()).map(|first| file.declare(&locals, &[], first)));
             if !edits.is_empty() {
                 files.push(NewText { name: file.name.clone(), old: file.text.to_string(), new: spliced(file, edits)? });
             }
@@ -139,7 +139,7 @@ impl<'r> Pass<'r> {
         self.locals
             .extend(self.rewriter.lists.get(&members.block.name).map(|name| (name.clone(), members.in_order(""))));
         if !file.kind.is_json && !self.locals.is_empty() {
-            self.edits.push(file.declare(&std::mem::take(&mut self.locals), members.block.block));
+            self.edits.push(file.declare(&std::mem::take(&mut self.locals), &[], members.block.block));
         }
         self.edits.extend(for_each(file, members, &definition));
     }
