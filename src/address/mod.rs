@@ -189,6 +189,17 @@ impl Target {
         }
     }
 
+    /// The target with another last key.
+    pub fn with_key(&self, key: Key) -> Self {
+        match self {
+            Self::Module(path) => {
+                let call = path.last().map(|call| Segment { name: call.name.clone(), key });
+                Self::Module(self.parent().iter().cloned().chain(call).collect())
+            }
+            Self::Resource(address) => Self::Resource(address.with_key(key)),
+        }
+    }
+
     /// The target without any keys, which names its block in the configuration.
     pub fn block(&self) -> Self {
         match self {

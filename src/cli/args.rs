@@ -116,16 +116,33 @@ pub struct ConvertArgs {
     /// The resources, data sources or module calls to convert. Without any, list the blocks that have a count
     #[arg(value_name = "ADDRESS")]
     pub addresses: Vec<Target>,
-    /// Each instance's new key, written with count.index [default: the list's item, or that item's name]
+    #[command(flatten)]
+    pub conversion: ConversionArgs,
+    #[command(flatten)]
+    pub edit: EditArgs,
+}
+
+/// How a block is converted.
+#[derive(Args)]
+pub struct ConversionArgs {
+    /// Each instance's new key, written with count.index [default: the list's item, its name, or the name that the index makes]
     #[arg(long, value_name = "EXPR", requires = "addresses")]
     pub key: Option<String>,
+    /// Change no variable's name or type, and edit no variable file or caller. Members then leave through a retired list
+    #[arg(long, requires = "addresses")]
+    pub keep_inputs: bool,
     /// Add no moved blocks. You then move the objects with `tfrekey apply`
     #[arg(long, requires = "addresses")]
     pub no_moved: bool,
+}
+
+/// What every command that edits the code takes.
+#[derive(Args)]
+pub struct EditArgs {
     /// Go ahead without asking
     #[arg(short, long, visible_alias = "auto-approve")]
     pub yes: bool,
-    /// Check the conversion and show the diff, but change no file
+    /// Prove the new code and show the diff, but change no file
     #[arg(long)]
     pub dry_run: bool,
     /// The program to run, such as tofu [default: terraform, else tofu]

@@ -3,6 +3,7 @@
 mod apply;
 mod args;
 mod convert;
+mod edit;
 mod explain;
 mod guard;
 mod man;

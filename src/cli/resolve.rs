@@ -6,14 +6,16 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::args::{
-    ConvertArgs, GuardArgs, HintArgs, ScriptShell, SearchArgs, SelectArgs, TerraformArgs, UndoArgs, Via,
+    ConversionArgs, EditArgs, GuardArgs, HintArgs, ScriptShell, SearchArgs, SelectArgs, TerraformArgs, UndoArgs, Via,
 };
 use crate::base::shell::Shell;
+use crate::code::Symbol;
 use crate::guard::allow::Policy;
 use crate::model::hints::{Hint, Hints};
 use crate::system::terraform::environment::Environment;
 use crate::workflow::Ui;
 use crate::workflow::apply::Method;
+use crate::workflow::convert::Request;
 use crate::workflow::guard::GuardOptions;
 use crate::workflow::options::{Mode, OldCode, Options};
 use crate::workflow::run::Run;
@@ -66,7 +68,21 @@ impl UndoArgs {
     }
 }
 
-impl ConvertArgs {
+impl ConversionArgs {
+    pub fn request(&self, blocks: Vec<Symbol>, edit: &EditArgs) -> Request {
+        Request {
+            blocks,
+            key: self.key.clone(),
+            followers: Vec::new(),
+            keyed_by_index: Default::default(),
+            adds_moved: !self.no_moved,
+            keeps_inputs: self.keep_inputs,
+            seeks_other_environments: !edit.no_other_environments,
+        }
+    }
+}
+
+impl EditArgs {
     pub fn run(&self, ui: Arc<dyn Ui>) -> Result<Run> {
         let terraform = TerraformArgs { terraform: self.terraform.clone(), lock_timeout: None };
         let typed =

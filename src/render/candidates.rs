@@ -4,15 +4,15 @@ use super::style::{DOUBT, FAINT, GOOD, HEADING, paint};
 use crate::base::page::Page;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
-use crate::rewrite::convert::{Candidate, Companions, Convertibility, Items};
+use crate::rewrite::convert::{BY_INDEX, Candidate, Companions, Convertibility, Items};
 
 /// `is_complete` says whether all the code could be read.
 pub fn list(all: &[Candidate], is_complete: bool) -> String {
     let mut page = Page::default();
     for Candidate { name, position, convertibility } in all {
         let (style, word, detail) = match convertibility {
-            Convertibility::Converts { items, companions, positional } => {
-                (GOOD, "converts", describe(*items, companions, positional))
+            Convertibility::Converts { items, key, companions } => {
+                (GOOD, "converts", describe(*items, key.as_deref(), companions))
             }
             Convertibility::NeedsKey(cause) => (DOUBT, "needs --key", cause.clone()),
             Convertibility::Switch => (FAINT, "keep count", "it has one instance or none".into()),
@@ -31,17 +31,15 @@ pub fn list(all: &[Candidate], is_complete: bool) -> String {
 }
 
 /// What a conversion would do with a block.
-fn describe(items: Option<Items>, companions: &Companions, positional: &[String]) -> String {
-    let mut parts = vec![String::from(match items {
-        Some(Items::Strings | Items::Scalars) => "the list's items become the keys",
-        Some(Items::Objects) => "the items' names become the keys",
-        Some(Items::Entries) => "the map's keys become the keys",
-        None => "the items or their names become the keys, if they are unique",
-    })];
+fn describe(items: Option<Items>, key: Option<&str>, companions: &Companions) -> String {
+    let mut parts = vec![match (key, items) {
+        (Some(BY_INDEX), _) => "the indexes become the keys".into(),
+        (Some(key), _) => format!("the keys are {key}"),
+        (_, Some(Items::Strings | Items::Scalars)) => "the list's items become the keys".into(),
+        (_, Some(Items::Objects)) => "the items' names become the keys".into(),
+        (_, Some(Items::Entries)) => "the map's keys become the keys".into(),
+        (_, None) => "the items or their names become the keys, if they are unique".into(),
+    }];
     parts.extend(companions.names().next().map(|_| format!("together with {}", listed(companions.names(), 3))));
-    parts.extend(
-        (!positional.is_empty())
-            .then(|| format!("these would still depend on the position: {}", listed(positional, 3))),
-    );
     parts.join("; ")
 }

@@ -8,6 +8,7 @@ pub mod guard;
 pub mod markdown;
 mod overview;
 mod redact;
+pub mod removal;
 pub mod script;
 pub mod style;
 pub mod text;

@@ -2,6 +2,8 @@
 
 pub mod blocks;
 pub mod convert;
+mod names;
+pub mod pools;
 pub mod probe;
 pub mod state;
 pub mod state_mv;

@@ -40,6 +40,15 @@ pub fn a_few_at_a_time<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + 
     done.into_iter().map(|(_, result)| result).collect()
 }
 
+/// Does two independent things at the same time, such as two plans.
+pub fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|scope| {
+        let first = scope.spawn(first);
+        let second = second();
+        (first.join().unwrap_or_else(|panic| resume_unwind(panic)), second)
+    })
+}
+
 /// Runs `work`, which must not change anything, for each item and its label. A failure does not stop the other items,
 /// so that the user sees every error at once.
 pub fn in_each<T: Send, R: Send>(

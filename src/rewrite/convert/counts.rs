@@ -13,6 +13,7 @@ use crate::code::{
 pub struct Counted<'m> {
     /// The name as a reference spells it, such as `aws_instance.web`.
     pub name: String,
+    pub(super) module: &'m Module,
     /// The file and the block that set the count. If an override file sets it, these are the override's.
     pub(super) file: &'m File,
     pub block: &'m Block,
@@ -26,7 +27,7 @@ impl Module {
         let names = self.blocks().filter(|(file, _)| !file.kind.is_override).filter_map(|(_, block)| block.name());
         let counted = |name: String| {
             let (repetition, (file, block, count)) = (self.repetition(&name)?, self.written_argument(&name, "count")?);
-            Some(Counted { name, file, block, count, repetition })
+            Some(Counted { name, module: self, file, block, count, repetition })
         };
         names.filter_map(counted).collect()
     }

@@ -3,39 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Refusal;
-use super::expressions::{Dependence, Rewriter};
+use super::expressions::Rewriter;
 use super::facts::Facts;
 use super::group::Group;
 use super::members::Members;
-use super::names::take;
 use super::walk::Walk;
 use crate::base::splice::{Edit, splice};
-use crate::code::{Block, File, Kind, Module, Node, Position, Symbol, block_named};
+use crate::code::{Block, File, Kind, Module, Node, Symbol, block_named};
+use crate::rewrite::names::take;
 
-#[derive(Default)]
-pub struct Rewritten {
-    /// The files that change.
-    pub files: Vec<NewText>,
-    pub positional: Vec<Positional>,
-}
-
-/// A file before and after a change. Both texts are without a byte-order mark.
-pub struct NewText {
-    pub name: String,
-    pub old: String,
-    pub new: String,
-}
-
-/// An argument that still depends on the order of a list.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Positional {
-    pub position: Position,
-    pub block: String,
-    pub argument: String,
-    pub cause: Dependence,
-}
-
-/// Rewrites one module. Each group comes with its facts in every instance of the module.
+/// Rewrites one module, and returns the new text of each file that changes, by its name. Each group comes with its facts in every instance of the module.
 ///
 /// `importable` has the converted blocks of the whole configuration if this is a root module, since its `import` blocks
 /// may name those. `taken` has the names of the local values in files that only the other engine reads.
@@ -44,7 +21,7 @@ pub fn rewrite(
     groups: &[(&Group<'_>, Vec<Facts>)],
     importable: &BTreeSet<Symbol>,
     mut taken: BTreeSet<String>,
-) -> Result<Rewritten, Refusal> {
+) -> Result<BTreeMap<String, String>, Refusal> {
     taken.extend(module.names_after("local.").map(str::to_owned));
     let mut converted = BTreeMap::new();
     for (group, facts) in groups {
@@ -59,29 +36,26 @@ pub fn rewrite(
     let list = |name: &String| format!("{}_list", name.rsplit('.').next().unwrap_or_default());
     let lists: BTreeMap<_, _> = repeated.map(|(name, _)| (name.clone(), take(&[list(name)], &mut taken))).collect();
     if lists.is_empty() {
-        return Ok(Rewritten { files, positional: first.positional });
+        return Ok(files);
     }
     let mut second = Pass::new(&converted, importable);
     second.rewriter.lists = lists;
-    Ok(Rewritten { files: second.files(module)?, positional: second.positional })
+    second.files(module)
 }
 
-/// Rewrites a group without keeping the result. It returns the arguments that would still depend on the position.
-/// `blocks` are the group's blocks and those that refer to them.
-pub(super) fn try_out(group: &Group<'_>, facts: Facts, blocks: &[(&File, &Block)]) -> Result<Vec<Positional>, Refusal> {
+/// Rewrites a group without keeping the result. `blocks` are the group's blocks and those that refer to them.
+pub(super) fn try_out(group: &Group<'_>, facts: Facts, blocks: &[(&File, &Block)]) -> Result<(), Refusal> {
     let (facts, importable) = ([facts], BTreeSet::new());
     let members = Members::of(group, &facts, &mut BTreeSet::new())?;
     let converted = members.into_iter().map(|members| (members.block.name.clone(), members)).collect();
     let mut pass = Pass::new(&converted, &importable);
-    blocks.iter().try_for_each(|(file, block)| pass.block(file, block))?;
-    Ok(pass.positional)
+    blocks.iter().try_for_each(|(file, block)| pass.block(file, block))
 }
 
 /// One pass through the code of a module.
 struct Pass<'r> {
     rewriter: Rewriter<'r>,
     importable: &'r BTreeSet<Symbol>,
-    positional: Vec<Positional>,
     /// The new local values that have been written.
     declared: BTreeSet<&'r String>,
     /// The edits of the file at hand.
@@ -92,19 +66,21 @@ struct Pass<'r> {
 
 impl<'r> Pass<'r> {
     fn new(converted: &'r BTreeMap<String, Members<'r>>, importable: &'r BTreeSet<Symbol>) -> Self {
-        let (positional, declared, edits, locals) = Default::default();
-        Self { rewriter: Rewriter::new(converted), importable, positional, declared, edits, locals }
+        let (declared, edits, locals) = Default::default();
+        Self { rewriter: Rewriter::new(converted), importable, declared, edits, locals }
     }
 
     /// Rewrites every file, and returns those that change.
-    fn files(&mut self, module: &Module) -> Result<Vec<NewText>, Refusal> {
-        let mut files = Vec::new();
+    fn files(&mut self, module: &Module) -> Result<BTreeMap<String, String>, Refusal> {
+        let mut files = BTreeMap::new();
         for file in &module.files {
             file.blocks.iter().try_for_each(|block| self.block(file, block))?;
             let (mut edits, locals) = (std::mem::take(&mut self.edits), std::mem::take(&mut self.locals));
-            edits.extend(file.blocks.first().filter(|_| !locals.is_empty()).map(|first| file.declare(&locals, &[], first)));
+            edits.extend(
+                file.blocks.first().filter(|_| !locals.is_empty()).map(|first| file.declare(&locals, &[], first)),
+            );
             if !edits.is_empty() {
-                files.push(NewText { name: file.name.clone(), old: file.text.to_string(), new: spliced(file, edits)? });
+                files.insert(file.name.clone(), spliced(file, edits)?);
             }
         }
         Ok(files)
@@ -125,8 +101,8 @@ impl<'r> Pass<'r> {
         let may_miss_members = !matches!(block.kind.as_str(), "resource" | "import");
         self.rewriter.measured =
             module.filter(|_| may_miss_members).map(|module| measured_in(block, module)).unwrap_or_default();
-        let Self { rewriter, importable, edits, positional, .. } = self;
-        Walk { rewriter, file, top: block, importable, edits, positional }.block(block, false)
+        let Self { rewriter, importable, edits, .. } = self;
+        Walk { rewriter, file, top: block, importable, edits }.block(block, false)
     }
 
     /// Turns a block's `count` into `for_each`, with the local values that it needs.
@@ -171,6 +147,6 @@ fn spliced(file: &File, edits: Vec<Edit>) -> Result<String, Refusal> {
 fn for_each(file: &File, members: &Members<'_>, definition: &str) -> Vec<Edit> {
     let count = members.block.count;
     let mut edits = file.set(count, &members.for_each(), definition);
-    edits.push(Edit { range: count.name_start..count.name_start + "count".len(), text: "for_each".into() });
+    edits.push(file.rename(count, "for_each"));
     edits
 }

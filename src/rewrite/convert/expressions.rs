@@ -9,17 +9,6 @@ use crate::code::{Kind, Lookup, Node, Step, block_named};
 /// Why an expression cannot be rewritten, and what the user can do about it.
 pub type Obstacle = (String, &'static str);
 
-/// The ways in which a value still depends on the order of a list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Dependence {
-    /// It is made from the member's position.
-    Position,
-    /// It is the item of another list at the member's position.
-    OtherList,
-    /// It comes from whichever member is at some position, as `aws_instance.web[0].id` does.
-    Member,
-}
-
 pub struct Rewriter<'r> {
     pub converted: &'r BTreeMap<String, Members<'r>>,
     /// The local value that lists a block's instances, where several expressions need that.
@@ -34,24 +23,13 @@ pub struct Rewriter<'r> {
     pub bound: Vec<(String, String)>,
     /// How often each block is used as a whole.
     pub whole: BTreeMap<String, usize>,
-    pub dependence: Option<Dependence>,
     pub obstacle: Option<Obstacle>,
 }
 
 impl<'r> Rewriter<'r> {
     pub fn new(converted: &'r BTreeMap<String, Members<'r>>) -> Self {
         let (lists, measured, bound, whole) = Default::default();
-        Self {
-            converted,
-            lists,
-            current: None,
-            is_in_resource: false,
-            measured,
-            bound,
-            whole,
-            dependence: None,
-            obstacle: None,
-        }
+        Self { converted, lists, current: None, is_in_resource: false, measured, bound, whole, obstacle: None }
     }
 
     /// The code of a whole argument, which needs none of the parentheses that a part would.
@@ -102,10 +80,7 @@ impl<'r> Rewriter<'r> {
         if let Some([map, key]) = node.call("lookup") {
             return self.is_current_entry(map, key).then(|| "each.value".into());
         }
-        self.is_current_index(node).then(|| {
-            self.depends(Dependence::Position);
-            current.position()
-        })
+        self.is_current_index(node).then(|| current.position())
     }
 
     /// The list of a block's instances that exist.
@@ -128,7 +103,6 @@ impl<'r> Rewriter<'r> {
                 format!("{}[each.key]", members.block.name)
             }
             (Some(members), _) => {
-                self.depends(Dependence::Member);
                 // `element()` wraps around the members that exist, so it must go on taking a list of those.
                 if lookup.wraps && !self.is_in_resource {
                     return None;
@@ -147,21 +121,8 @@ impl<'r> Rewriter<'r> {
             {
                 "each.value".into()
             }
-            // This is still the member's item wherever the member moves in the list.
-            (None, Some(current)) if is_current_index && current.holds_keys && current.group.is_its_list(list) => {
-                let index = std::ptr::from_ref(lookup.index);
-                let code_of =
-                    |part: &Node| if std::ptr::eq(part, index) { current.position() } else { self.code(part) };
-                return Some(node.with(node.span.clone(), node.parts(), code_of));
-            }
             (None, Some(current)) if is_current_index => {
-                match current.current_item(list).filter(|_| self.is_unbound(list)) {
-                    Some(item) => item.into(),
-                    None => {
-                        self.depends(Dependence::OtherList);
-                        return None;
-                    }
-                }
+                current.current_item(list).filter(|_| self.is_unbound(list))?.into()
             }
             _ => return None,
         };
@@ -219,8 +180,7 @@ impl<'r> Rewriter<'r> {
     }
 
     fn steps(&mut self, node: &Node, steps: &[Step]) -> String {
-        let Some((first, last)) = steps.first().zip(steps.last()) else { return String::new() };
-        node.with(first.span.start..last.span.end, steps.iter().filter_map(Step::index), |index| self.code(index))
+        node.with_steps(steps, |index| self.code(index))
     }
 
     fn members(&self, node: &Node) -> Option<&'r Members<'r>> {
@@ -250,11 +210,6 @@ impl<'r> Rewriter<'r> {
                 "Rename the variable, and convert again.",
             );
         }
-    }
-
-    /// Notes how the value depends on the order. Only the first cause is kept, since it is the most exact.
-    fn depends(&mut self, cause: Dependence) {
-        self.dependence.get_or_insert(cause);
     }
 
     fn obstruct(&mut self, problem: &str, advice: &'static str) {

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::Refusal;
 use super::group::Group;
-use super::names::unused;
 use crate::address::Address;
 use crate::base::text::escape::quoted;
 use crate::code::{Kind, Node};
 use crate::model::value::secrets::Secrets;
 use crate::model::value::{Path, Value};
+use crate::rewrite::names::unused;
 use crate::rewrite::probe::Probe;
 
 /// What a plan has shown about a group in one instance of its module.
@@ -87,7 +87,7 @@ impl Group<'_> {
         if is_marked(&keys) || marked.any(|(block, _)| block.repetition.switches.is_empty()) {
             let advice = "Leave it, or count a list that is not secret. nonsensitive() on the keys would print them in every plan.";
             return Err(
-                self.refuse("would get its keys from a sensitive value, and keys are shown in addresses", advice)
+                self.refuse_keys("would get its keys from a sensitive value, and keys are shown in addresses", advice)
             );
         }
         self.check_known(answer)?;
@@ -115,10 +115,9 @@ impl Group<'_> {
                 return Err(self.lacks_keys("counts a map, whose own keys serve without --key"));
             }
             () if holds("is_map") && self.indexes_its_map() => {
-                let map = self.list().and_then(Node::dotted).unwrap_or_else(|| "MAP".into());
-                return Err(self.refuse(
+                return Err(self.refuse_keys(
                     "reads a map by count.index, but a map's keys sort as text, with \"10\" before \"2\"",
-                    &format!("Key it by the map's values, with --key 'lookup({map}, count.index)'."),
+                    "Key it by the map's values, with --key.",
                 ));
             }
             () if holds("is_map") => Some(Items::Entries),
@@ -133,7 +132,7 @@ impl Group<'_> {
 
     /// Whether a block takes the counted collection's entry at `count.index`, as in
     /// `lookup(var.addresses, count.index)`.
-    fn indexes_its_map(&self) -> bool {
+    pub(super) fn indexes_its_map(&self) -> bool {
         self.blocks.iter().flat_map(|block| block.block.nodes()).any(|node| {
             let looked_up =
                 node.call("lookup").and_then(|arguments| Some((arguments.first()?.clone(), arguments.get(1)?)));
@@ -151,24 +150,17 @@ impl Group<'_> {
         match answer.get(&format!("tfrekey_keys_{}", self.number)) {
             Some(Value::Null) => Ok(()),
             Some(Value::List(keys)) if !keys.contains(&Value::Unknown) => Ok(()),
-            _ => Err(self.refuse(
+            _ => Err(self.refuse_keys(
                 "would get keys that exist only after an apply, so the next new member would fail to plan",
-                "Key it by something that the code says, as in --key 'var.names[count.index]'. A module may need those names as a new variable.",
+                "Give --key something that the code says, such as a name. A module may need those names as a new variable.",
             )),
         }
     }
 
     fn lacks_keys(&self, problem: &str) -> Refusal {
-        let list = self.list().and_then(Node::dotted).unwrap_or_else(|| "LIST".into());
-        let fields = self.named().fields();
-        let key = match &fields.iter().map(|field| format!("${{{list}[count.index].{field}}}")).collect::<Vec<_>>()[..]
-        {
-            [] | [_] => "var.names[count.index]".into(),
-            [first, second, ..] => format!("\"{first}/{second}\""),
-        };
-        self.refuse(
+        self.refuse_keys(
             problem,
-            &format!("Each instance needs a different key. Mend the list, or say what is unique, as in --key '{key}'."),
+            "Each instance needs a different key. Mend the list, or say with --key what is unique.",
         )
     }
 

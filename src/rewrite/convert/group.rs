@@ -1,12 +1,12 @@
 //! The blocks that are converted together, and where their keys come from.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::counts::Counted;
-use super::names::unused;
 use super::{Refusal, key_option, same_count};
 use crate::code::{Kind, Lookup, Module, Node, blocks_in_path};
+use crate::rewrite::names::unused;
 
 /// Stands for the item, or the index, in the code of a key. It cannot be confused with the user's code, since no
 /// argument of a command can hold a zero byte.
@@ -18,6 +18,8 @@ pub struct Group<'m> {
     pub module: &'m Module,
     /// The real folder of the module.
     pub folder: &'m Path,
+    /// Whether the module's inputs must keep their meaning, since callers that nobody here can see may rely on it.
+    pub keeps_inputs: bool,
     /// Its position among the groups of a run. It keeps the names of their probes apart.
     pub number: usize,
     /// The first block is the one that the user has named.
@@ -27,8 +29,8 @@ pub struct Group<'m> {
     /// The names of all the blocks of this module that the user has named.
     requested: Vec<String>,
     pub(super) source: Source,
-    /// Whether the user chose the keys, with `--key`.
-    pub(super) has_key: bool,
+    /// The expression from `--key`. For a count that is not the length of one list, tfrekey chooses one.
+    pub key_option: Option<Node>,
     /// The code of `--key`, with a [`PLACEHOLDER`] for the item. `None` if the key is the item itself, or its default.
     key: Option<String>,
 }
@@ -45,12 +47,12 @@ pub(super) enum Source {
 }
 
 impl Module {
-    /// One group for each list that the blocks in `names` count. `key` is the expression from `--key`.
+    /// One group for each list that the blocks in `names` count. `keys` has the `--key` of some of those blocks.
     pub fn groups<'m>(
         &'m self,
         folder: &'m Path,
         names: &[String],
-        key: Option<&str>,
+        keys: &BTreeMap<String, String>,
     ) -> Result<Vec<Group<'m>>, Refusal> {
         let mut sets = same_count::sets(self.counted());
         let mut groups: Vec<Group<'_>> = Vec::new();
@@ -62,8 +64,9 @@ impl Module {
             let found = sets.iter_mut().find_map(|set| Some((position(set)?, std::mem::take(set))));
             let (at, mut blocks) = found.ok_or_else(|| self.not_counted(name))?;
             blocks[..=at].rotate_right(1);
+            let key = keys.get(name).map(String::as_str);
             let mut group = Group { folder, requested: names.into(), ..self.group(blocks, key)? };
-            if let Some(key) = key.and_then(Node::parse) {
+            if let Some(key) = group.key_option.clone() {
                 let fitting = group.blocks_that_fit(&key);
                 group.leave_out(|block| !fitting.contains(&block.name));
                 group.check_key_suits_every_branch()?;
@@ -74,9 +77,8 @@ impl Module {
     }
 
     fn not_counted(&self, name: &str) -> Refusal {
-        let problem = if self.repetition(name).is_some() { "has for_each already" } else { "has no count" };
         let position = self.written_block(name).map(|(file, block)| file.position(block.span.start));
-        Refusal::at(position, format!("{name} {problem}"), "`tfrekey convert` alone lists the counted blocks.")
+        Refusal::at(position, format!("{name} has no count"), "`tfrekey convert` alone lists the counted blocks.")
     }
 
     /// `blocks` have the same count, and the first is the one that was named.
@@ -90,29 +92,26 @@ impl Module {
             let advice = "Move that count into the block itself, and convert again.";
             return Err(Refusal::at(block.position(), problem, advice));
         }
-        let (collection, has_key) = (named.repetition.collection().cloned(), key.is_some());
-        let (source, key) = match (key, collection) {
-            (Some(key), collection) => {
-                let key = Node::parse(key).ok_or_else(|| {
-                    let advice = "Write it as the block would, such as --key 'var.names[count.index]'. A string needs its own quotes.";
-                    named.refuse("cannot take this --key, which is not an expression", advice)
-                })?;
-                let is_converted = |name: String| blocks.iter().any(|block| block.name == name);
-                if key.all().into_iter().flat_map(blocks_in_path).any(is_converted) {
-                    let advice = "Give --key what that block's value is made from, such as an item of a variable.";
-                    return Err(
-                        named.refuse("cannot be keyed by itself, or by a block that is converted with it", advice)
-                    );
-                }
-                keyed_by(key.bare(), collection)
-            }
+        let key = key.map_or_else(|| key_option::chosen_for(&blocks), |key| Some(key.into()));
+        let key_option = key.map(|key| key_option::parse(&key, &blocks)).transpose()?;
+        let (source, key) = match (&key_option, named.repetition.collection().cloned()) {
             (None, Some(collection)) => (Source::Whole(collection), None),
-            (None, None) => {
-                return Err(named.refuse("is counted by a number, and not by one list", &key_option::advice(&blocks)));
-            }
+            (Some(key), collection) => keyed_by(key.bare(), collection),
+            (None, None) => (Source::Range(PLACEHOLDER.into()), None),
         };
         let (left_out, requested) = Default::default();
-        Ok(Group { module: self, folder: Path::new(""), number: 0, blocks, left_out, requested, source, has_key, key })
+        Ok(Group {
+            module: self,
+            folder: Path::new(""),
+            keeps_inputs: false,
+            number: 0,
+            blocks,
+            left_out,
+            requested,
+            source,
+            key_option,
+            key,
+        })
     }
 }
 
@@ -197,6 +196,11 @@ impl Group<'_> {
         self.named().refuse(problem, advice)
     }
 
+    /// The same for a problem that another `--key` may solve.
+    pub fn refuse_keys(&self, problem: &str, advice: &str) -> Refusal {
+        self.refuse(problem, advice).wanting_key()
+    }
+
     /// The blocks for which `--key` makes good names.
     ///
     /// Public and private subnets may both count the zones, but the public ranges are no names for the private subnets.
@@ -209,7 +213,13 @@ impl Group<'_> {
             block.block.lists_by_count_index().iter().any(is_wanted)
         };
         let (mut fitting, mut undecided): (Vec<_>, Vec<_>) = self.blocks.iter().partition(|block| {
-            fits_all || self.requested.contains(&block.name) || reads(block, &|list| lists.contains(&list.spelling()))
+            // The key `"web-${count.index}"` suits a password too, but not a block that makes the names `db-0` and `db-1`.
+            let takes_name =
+                || lists.is_empty() && key_option::name_made_by(block).is_none_or(|name| name == key.code());
+            fits_all
+                || takes_name()
+                || self.requested.contains(&block.name)
+                || reads(block, &|list| lists.contains(&list.spelling()))
         });
         let mut next = 0;
         while let Some(&block) = fitting.get(next) {

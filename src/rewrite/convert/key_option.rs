@@ -1,12 +1,19 @@
-//! Which `--key` suits a group with every input that its old code takes.
+//! Chooses and checks a group's `--key`. It must suit every input that the old code takes.
 
 use std::collections::BTreeSet;
+
+use itertools::Itertools;
 
 use super::Refusal;
 use super::counts::Counted;
 use super::facts::Items;
 use super::group::{Group, Source};
-use crate::code::{Kind, Lookup, Node, Step};
+use crate::code::{Kind, Lookup, Node, Step, blocks_in_path, leading_identifier};
+
+/// The key that keeps each instance's number.
+pub const BY_INDEX: &str = "count.index";
+/// More fields than this are not tried in pairs.
+const MAX_PAIRED_FIELDS: usize = 8;
 
 /// How a block reads a list at `count.index`. The later ways show more surely that the list has an item there.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,23 +90,87 @@ fn key_by_branch(amount: &Node, blocks: &[Counted<'_>]) -> String {
     }
 }
 
-/// Suggests a `--key` for blocks that do not count one list. It names only a list that the blocks read with any input.
-pub(super) fn advice(blocks: &[Counted<'_>]) -> String {
+pub(super) fn parse(key: &str, blocks: &[Counted<'_>]) -> Result<Node, Refusal> {
+    let refuse = |problem, advice| blocks[0].refuse(problem, advice);
+    let key = Node::parse(key).ok_or_else(|| {
+        refuse(
+            "cannot take this --key, which is not an expression",
+            "Write it as the block would, with count.index. A string needs its own quotes.",
+        )
+    })?;
+    if key.all().into_iter().flat_map(blocks_in_path).any(|name| blocks.iter().any(|block| block.name == name)) {
+        let advice = "Give --key what that block's value is made from, such as an item of a variable.";
+        return Err(refuse("cannot be keyed by itself, or by a block that is converted with it", advice));
+    }
+    Ok(key)
+}
+
+/// The key for blocks that do not count one list. It is the first of these that the code has:
+///
+/// 1. the item of a list that the count measures, or of a list of names, if the blocks read it with any input
+/// 2. a name that the blocks make from the index, such as `"web-${count.index + 1}"`
+/// 3. the index
+pub(super) fn chosen_for(blocks: &[Counted<'_>]) -> Option<String> {
+    if blocks[0].repetition.collection().is_some() {
+        return None;
+    }
     let (amount, accesses) = (blocks[0].repetition.amount, accesses(blocks));
     let always_read = || accesses.iter().filter(|(_, access)| *access > Access::Conditional);
     let plain = always_read().filter(|(_, access)| *access == Access::Plain).map(|(list, _)| list);
-    let counted = amount.all().into_iter().filter_map(|node| node.argument_of("length"));
-    let counted = counted.filter(|list| always_read().any(|(read, _)| mentions(read, list)));
-    let key = match (lists_of_branches(amount).len(), plain.chain(counted).find(|list| is_variable_or_local(list))) {
+    let names = plain.filter(|list| key_in(list, blocks).contains("name"));
+    let measured =
+        blocks[0].module.through_locals(amount).last()?.all().into_iter().filter_map(|node| node.argument_of("length"));
+    let measured = measured.filter(|list| always_read().any(|(read, _)| mentions(read, list)));
+    let of_list = match (lists_of_branches(amount).len(), measured.chain(names).find(|list| is_variable_or_local(list)))
+    {
         (0 | 1, Some(list)) => Some(key_in(list, blocks)),
         (0, None) => None,
         _ => amount.comments().is_empty().then(|| key_by_branch(amount, blocks)),
     };
-    let example = match key {
-        Some(key) => format!("as in --key '{}'", key.replace('\'', r"'\''")),
-        None => "with a --key that takes the item at count.index from a list of names".into(),
-    };
-    format!("Say what names an instance, {example}. If they are interchangeable, count is right for them.")
+    of_list.or_else(|| blocks.iter().find_map(name_made_by)).or(Some(BY_INDEX.into()))
+}
+
+/// The name that a block makes from its index and nothing else. One that is set as a `name` is preferred.
+///
+/// From `"${var.stage}-web-${count.index}"`, it is `"web-${count.index}"`. A key must not change with a variable.
+pub(super) fn name_made_by(block: &Counted<'_>) -> Option<String> {
+    let arguments = block.block.all().into_iter().flat_map(|block| &block.arguments);
+    let named = arguments.map(|argument| (argument.name.clone(), &argument.value)).flat_map(|(name, value)| {
+        let entries =
+            value.all().into_iter().flat_map(Node::entries).filter_map(|(key, value)| Some((key.string()?, value)));
+        [(name, value)].into_iter().chain(entries)
+    });
+    let values = named.sorted_by_key(|(name, _)| !name.to_lowercase().ends_with("name")).map(|(_, value)| value);
+    values.flat_map(Node::all).find_map(as_name)
+}
+
+fn as_name(node: &Node) -> Option<String> {
+    let is_word = |text: &str| text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter));
+    let is_name = |text: &str| text.starts_with(|letter: char| letter.is_ascii_alphabetic()) && is_word(text);
+    if let Some([format, number]) = node.call("format") {
+        let format = format.string()?;
+        let (name, rest) = format.split_once('%')?;
+        return (is_name(name) && is_word(rest) && is_offset_index(number)).then(|| node.code().into());
+    }
+    let (texts, last) = (node.literal_texts()?, node.children.len().checked_sub(1)?);
+    let number = &node.children[last];
+    let is_padded =
+        matches!(number.call("format"), Some([format, number]) if format.string().is_some() && is_offset_index(number));
+    let name = texts.get(last)?.trim_start_matches(['-', '_', '.']);
+    // Only a name without a variable in it keeps its ending, as `web-1.local` does.
+    let ending = texts.get(last + 1).filter(|ending| last == 0 && is_word(ending)).map_or("", String::as_str);
+    let is_made_from_index = is_padded || is_offset_index(number);
+    (is_name(name) && is_made_from_index).then(|| format!("\"{name}${{{}}}{ending}\"", number.code()))
+}
+
+/// Whether it is `count.index`, with or without a number added to it.
+fn is_offset_index(node: &Node) -> bool {
+    match (&node.bare().kind, &node.bare().children[..]) {
+        (Kind::Operation("+"), [index, number] | [number, index]) if number.number().is_some() => {
+            index.is_count_index()
+        }
+        _ => node.bare().is_count_index(),
+    }
 }
 
 /// What is taken from the item of `list` at `count.index`: `name` for `list[count.index].name`, and nothing for the
@@ -118,7 +189,7 @@ impl Group<'_> {
         if lists.len() > 1 && lists.contains(&list.spelling()) && access_to(list, &self.blocks) < Some(Access::Wrapping)
         {
             let problem = "counts one of several lists, and this --key names the members of only one";
-            return Err(self.refuse(problem, &advice(&self.blocks)));
+            return Err(self.refuse_keys(problem, "Give a --key that has the branches of the count."));
         }
         Ok(())
     }
@@ -126,17 +197,23 @@ impl Group<'_> {
     /// Whether the old code takes more instances than the list of `--key` has items, or a list that is missing.
     pub(super) fn may_outgrow_list(&self) -> bool {
         let Source::First(list) = &self.source else { return false };
-        self.has_key
+        self.key_option.is_some()
             && match access_to(list, &self.blocks) {
                 Some(access) => access < Access::Plain,
-                None => mentions(self.named().repetition.amount, list),
+                None => {
+                    let mut amounts = self.module.through_locals(self.named().repetition.amount);
+                    mentions(self.named().repetition.amount, list)
+                        || (self.keeps_inputs && amounts.any(|amount| mentions(amount, list)))
+                }
             }
     }
 
     /// Refuses to choose a key that the blocks are written to do without, as in
     /// `coalesce(L[count.index].name, "none")`.
     pub(super) fn check_key_is_required(&self, items: Items) -> Result<(), Refusal> {
-        let Some(list) = self.list().filter(|_| !self.has_key && items != Items::Entries) else { return Ok(()) };
+        let Some(list) = self.list().filter(|_| self.key_option.is_none() && items != Items::Entries) else {
+            return Ok(());
+        };
         let reads = |node: &Node, field: &str| {
             node.bare().lookups().iter().any(|lookup| field_at_index(lookup, list).as_deref() == Some(field))
         };
@@ -159,14 +236,38 @@ impl Group<'_> {
         if !self.blocks.iter().flat_map(|block| block.block.nodes()).any(has_fallback) {
             return Ok(());
         }
-        let list = list.dotted().unwrap_or_else(|| "LIST".into());
-        let key = format!("{list}[count.index]{}", if items == Items::Objects { ".name" } else { "" });
-        Err(self.refuse(
+        Err(self.refuse_keys(
             "is written to take an item that is null or has no name, and such an item would have no key",
-            &format!(
-                "Give those a key too, as in --key 'coalesce(try({key}, null), \"index-${{count.index}}\")'. \
-                 If there will never be one, say so with --key '{key}'."
-            ),
+            "Give --key an expression that has a key for such an item too.",
         ))
+    }
+
+    /// Other keys that are worth a try, the best first. They are the fields of the items, alone and in pairs.
+    pub fn other_keys(&self) -> Vec<String> {
+        let Some(list) = self.named().repetition.collection().and_then(Node::dotted) else {
+            return Vec::from_iter(chosen_for(&self.blocks));
+        };
+        if self.indexes_its_map() {
+            return vec![format!("lookup({list}, count.index)")];
+        }
+        let fields: BTreeSet<_> =
+            self.blocks.iter().flat_map(Counted::fields).filter(|field| leading_identifier(field) == field).collect();
+        let fields = fields.iter().sorted_by_key(|field| !field.ends_with("name")).take(MAX_PAIRED_FIELDS);
+        let fields: Vec<_> = fields.map(|field| format!("{list}[count.index].{field}")).collect();
+        let pairs = fields.iter().array_combinations().map(|[first, second]| format!("\"${{{first}}}/${{{second}}}\""));
+        let sorted = accesses(&self.blocks)
+            .into_iter()
+            .filter_map(|(other, _)| other.dotted())
+            .filter(|other| *other != list && other.contains("name"));
+        let sorted: Vec<_> = sorted.unique().map(|other| format!("{other}[count.index]")).collect();
+        fields.iter().cloned().chain(pairs).chain(sorted).collect()
+    }
+
+    /// The code of a list that says for each of these keys whether it gives every instance a different string.
+    pub fn uniqueness_of(&self, keys: &[String]) -> String {
+        let instances =
+            format!("[for index in range((\n{}\n)) : {{ index = index }}]", self.named().count.value.code());
+        let test = |key| format!("can({{ for count in {instances} : \"=${{{key}}}\" => true }})");
+        format!("[\n{}\n]", keys.iter().map(test).join(",\n"))
     }
 }

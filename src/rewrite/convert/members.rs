@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use super::Refusal;
 use super::counts::Counted;
 use super::facts::{Facts, Items};
 use super::group::{Group, Source};
-use super::names::{singular, take, unused};
 use crate::code::{Kind, Node, Switch};
+use crate::rewrite::names::{item_of, members_of, take, unused};
 
 /// The members of one converted block, as the new code spells them.
 pub struct Members<'g> {
@@ -35,9 +37,13 @@ impl<'g> Members<'g> {
         let plain = group.list().and_then(Node::dotted);
         let label = |block: &Counted<'_>| block.block.labels.last().cloned().unwrap_or_default();
         let list_name = plain.as_deref().and_then(|name| name.rsplit('.').next());
-        let item = list_name
-            .and_then(singular)
-            .unwrap_or_else(|| if group.list().is_some() { label(group.named()) } else { "key".into() });
+        let item = match &group.source {
+            Source::Range(_) if group.key_option.as_ref().is_none_or(|key| key.bare().is_count_index()) => {
+                "index".into()
+            }
+            Source::Range(_) => "name".into(),
+            _ => item_of(plain.as_deref(), &label(group.named())),
+        };
         let mut all: Vec<Self> = Vec::new();
         for (at, block) in group.blocks.iter().enumerate() {
             let is_direct = block.repetition.switches.is_empty() && matches!(group.source, Source::Whole(_));
@@ -45,14 +51,8 @@ impl<'g> Members<'g> {
                 Some(earlier) => earlier.local.clone(),
                 None if is_direct && plain.is_some() => None,
                 None => {
-                    let noun = list_name.unwrap_or(if group.list().is_some() { "items" } else { "keys" });
                     let is_shared = group.blocks.iter().all(|sibling| switches(sibling) == switches(block));
-                    let wanted = list_name
-                        .filter(|_| is_shared)
-                        .map(Into::into)
-                        .into_iter()
-                        .chain([format!("{}_{noun}", label(block))]);
-                    Some(take(&wanted.collect::<Vec<_>>(), taken))
+                    Some(take(&names_for_local(list_name, &label(block), is_shared), taken))
                 }
             };
             let collection =
@@ -80,9 +80,8 @@ impl<'g> Members<'g> {
             // Before Terraform 1.7, `nonsensitive()` fails on a value without the mark, which another caller may give.
             if self.is_switch_sensitive { format!("nonsensitive(sensitive({code}))") } else { code }
         });
-        let mut conditions: Vec<_> = conditions.collect();
         // A block that counts another may repeat that block's switch.
-        conditions.dedup();
+        let mut conditions: Vec<_> = conditions.unique().collect();
         // With a count of 0, the old code never read the list that `--key` names. `slice()` would.
         if matches!(self.group.source, Source::First(_)) && !self.holds_keys && self.may_be_missing() {
             let amount = self.block.repetition.amount;
@@ -97,6 +96,7 @@ impl<'g> Members<'g> {
         // types, but fails if the list is null. So each is used only where it is safe.
         let has_one_type = self.items == Items::Strings
             || self.is_set()
+            || matches!(self.group.source, Source::Range(_))
             || self.group.declared_type().is_some_and(|kind| !kind.contains("any"));
         match (self.items == Items::Entries, has_one_type) {
             _ if conditions.is_empty() => source,
@@ -215,10 +215,14 @@ impl<'g> Members<'g> {
 
     /// Whether the code of a key gives a string with any input. A list without a type may hold numbers one day.
     fn has_string_keys(&self) -> bool {
-        let declared = self.group.declared_type().unwrap_or_default();
         match self.key_field().as_deref() {
             _ if self.items == Items::Entries || self.holds_keys => true,
-            Some("") => matches!(&*declared, "list(string)" | "set(string)"),
+            Some("") => match (self.group.list(), &self.group.key_option) {
+                (Some(list), _) => self.group.module.is_list_of_strings(list),
+                (None, key) => key
+                    .as_ref()
+                    .is_some_and(|key| matches!(key.kind, Kind::Template(_)) || key.call("format").is_some()),
+            },
             Some(field) => self.declares_string(&field[1..]),
             None => self.key_of("").starts_with('"'),
         }
@@ -263,6 +267,20 @@ impl<'g> Members<'g> {
             .then_some("each.value"),
         }
     }
+}
+
+/// The names for a new local value with the members of a block, the best first. `list` is the last word of the counted
+/// list. `is_shared` says that the whole group uses this local value.
+fn names_for_local(list: Option<&str>, label: &str, is_shared: bool) -> Vec<String> {
+    let Some(list) = list else { return vec![members_of(label), format!("{label}_keys"), format!("{label}_list")] };
+    let repeats_word =
+        list.split('_').any(|word| word.starts_with(label) || label.split('_').any(|other| other == word));
+    let names = [
+        (list.to_owned(), is_shared),
+        (format!("{label}_{list}"), !repeats_word && !is_shared),
+        (format!("enabled_{list}"), true),
+    ];
+    names.into_iter().filter(|(_, fits)| *fits).map(|(name, _)| name).chain([format!("{label}_members")]).collect()
 }
 
 fn switches(block: &Counted<'_>) -> Vec<(String, bool)> {

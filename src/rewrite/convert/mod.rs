@@ -8,7 +8,6 @@ mod facts;
 mod group;
 mod key_option;
 mod members;
-mod names;
 mod order;
 mod other_inputs;
 mod referrers;
@@ -28,10 +27,10 @@ use crate::base::error::NextCommand;
 use crate::code::{Position, Symbol};
 
 pub use counts::Counted;
-pub use edits::{NewText, Positional, Rewritten, rewrite};
-pub use expressions::Dependence;
+pub use edits::rewrite;
 pub use facts::{Facts, Items};
 pub use group::Group;
+pub use key_option::BY_INDEX;
 pub use order::Orders;
 pub use referrers::Taken;
 pub use survey::{Candidate, Companions, Convertibility};
@@ -47,10 +46,12 @@ pub struct Refusal {
     pub advice: String,
     /// The command that the advice leads to.
     pub command: Option<NextCommand>,
+    /// Whether another `--key` may help.
+    pub wants_key: bool,
 }
 
 /// What a conversion does to the addresses of one root module.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Moves {
     /// The new address of each instance. A module call's moves come before the moves inside it, which use its new key.
     pub steps: IndexMap<Target, Target>,
@@ -60,11 +61,22 @@ pub struct Moves {
 
 impl Refusal {
     pub fn new(problem: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self { position: None, block: None, problem: problem.into(), advice: advice.into(), command: None }
+        Self {
+            position: None,
+            block: None,
+            problem: problem.into(),
+            advice: advice.into(),
+            command: None,
+            wants_key: false,
+        }
     }
 
     pub fn suggest(self, command: NextCommand) -> Self {
         Self { command: Some(command), ..self }
+    }
+
+    pub fn wanting_key(self) -> Self {
+        Self { wants_key: true, ..self }
     }
 
     pub fn at(position: impl Into<Option<Position>>, problem: impl Into<String>, advice: impl Into<String>) -> Self {

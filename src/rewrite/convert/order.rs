@@ -155,7 +155,7 @@ impl<'g> Orders<'g> {
         let first = other_orders.values().next().filter(|_| self.in_list_order.is_empty());
         let chosen = other_orders.get(&0).or(first);
         if let Some((reading, is_same_list)) = chosen
-            && (!is_same_list || self.group.has_key || self.group.is_named_in(&reading.list))
+            && (!is_same_list || self.group.key_option.is_some() || self.group.is_named_in(&reading.list))
         {
             return Err(self.refusal(reading));
         }
@@ -197,8 +197,9 @@ impl<'g> Orders<'g> {
                 "{} reads the list in another order{list}, so a key would name another member's object",
                 block.name
             ),
-            "Give --key an expression that has the names in that order, as in --key 'local.sorted_names[count.index]'.",
+            "Give --key an expression that has the names in that order.",
         )
+        .wanting_key()
     }
 }
 

@@ -3,8 +3,8 @@
 use super::Refusal;
 use super::facts::{Facts, Items};
 use super::group::Group;
-use super::names::unused;
 use crate::code::{Module, Node, split_switch};
+use crate::rewrite::names::unused;
 
 impl Group<'_> {
     /// Whether `--key` says how a key is made, so that it may join the items of several lists.

@@ -5,7 +5,6 @@ use std::rc::Rc;
 
 use super::counts::Counted;
 use super::edits::try_out;
-use super::expressions::Dependence;
 use super::facts::{Facts, Items};
 use super::{Refusal, same_count};
 use crate::code::{Block, File, Module, Position, blocks_in_path};
@@ -23,9 +22,9 @@ pub enum Convertibility {
     Converts {
         /// What the items are. `None` if only a plan can tell.
         items: Option<Items>,
+        /// The `--key` that tfrekey would choose, if the count is not the length of one list.
+        key: Option<String>,
         companions: Companions,
-        /// The block's arguments that would still depend on the position.
-        positional: Vec<String>,
     },
     /// It converts only with `--key`. The text says why.
     NeedsKey(String),
@@ -53,8 +52,8 @@ impl Companions {
 /// For each block's name, the blocks that declare it or refer to it, by their position in the module.
 type Referrers<'m> = BTreeMap<String, BTreeMap<usize, (&'m File, &'m Block)>>;
 
-/// What the items of a group are, and for each of its blocks, the arguments that would still depend on the position.
-type Outcome = (Option<Items>, BTreeMap<String, Vec<String>>);
+/// What the items of a group are, and the key that is chosen for it.
+type Outcome = (Option<Items>, Option<String>);
 
 impl Module {
     /// Its counted blocks, in the order of the files.
@@ -69,13 +68,13 @@ impl Module {
         let mut by_name = BTreeMap::new();
         for blocks in same_count::sets(all) {
             let group: Rc<[String]> = blocks.iter().map(|block| block.name.clone()).collect();
-            let mut outcome = self.try_out(blocks, &referrers);
+            let outcome = self.try_out(blocks, &referrers);
             for (index, name) in group.iter().enumerate() {
-                let convertibility = match &mut outcome {
-                    Ok((items, positional)) => Convertibility::Converts {
+                let convertibility = match &outcome {
+                    Ok((items, key)) => Convertibility::Converts {
                         items: *items,
                         companions: Companions { group: group.clone(), index },
-                        positional: positional.remove(name).unwrap_or_default(),
+                        key: key.clone(),
                     },
                     Err(obstacle) => obstacle.clone(),
                 };
@@ -98,23 +97,16 @@ impl Module {
             |refusal: Refusal| format!("{}{}", if refusal.block.is_some() { "it " } else { "" }, refusal.problem);
         let refused = |refusal| Convertibility::Refused(cause(refusal));
         let needs_key = |refusal| Convertibility::NeedsKey(cause(refusal));
-        let has_list = blocks[0].repetition.collection().is_some();
-        let group =
-            self.group(blocks, None).map_err(|refusal| if has_list { refused(refusal) } else { needs_key(refusal) })?;
+        let group = self.group(blocks, None).map_err(refused)?;
         if group.list().and_then(|list| self.of_variable(list, "sensitive")).is_some_and(|flag| flag.code() == "true") {
             return Err(Convertibility::Refused("it counts a sensitive list".into()));
         }
-        let items = group.items_by_code().map_err(needs_key)?;
+        let items = if group.key_option.is_some() { None } else { group.items_by_code().map_err(needs_key)? };
         group.check_key_is_required(items.unwrap_or(Items::Scalars)).map_err(needs_key)?;
         let affected: BTreeMap<_, _> =
             group.blocks.iter().filter_map(|block| referrers.get(&block.name)).flatten().collect();
         let affected: Vec<_> = affected.into_values().copied().collect();
-        let mut positional = BTreeMap::<_, Vec<_>>::new();
-        for value in try_out(&group, Facts::default(), &affected).map_err(refused)? {
-            if value.cause != Dependence::Member {
-                positional.entry(value.block).or_default().push(value.argument);
-            }
-        }
-        Ok((items, positional))
+        try_out(&group, Facts::default(), &affected).map_err(refused)?;
+        Ok((items, group.key_option.as_ref().map(|key| key.code().into())))
     }
 }

@@ -15,9 +15,14 @@ fn module(name: &str, code: &str) -> Option<Module> {
     Some(Module::new(vec![File::parse(name.into(), FileKind::of(name)?.1, code).ok()?], Vec::new()))
 }
 
+fn groups<'m>(module: &'m Module, names: &[&str], key: Option<&str>) -> Result<Vec<Group<'m>>, Refusal> {
+    let names: Vec<_> = names.iter().map(|name| name.to_string()).collect();
+    module.groups("".as_ref(), &names, &names.iter().filter_map(|name| Some((name.clone(), key?.into()))).collect())
+}
+
 /// The items are strings, unless the code says otherwise.
-fn converted(module: &Module, names: &[&str], key: Option<&str>) -> Result<Rewritten, Refusal> {
-    let mut groups = module.groups("".as_ref(), &names.iter().map(|name| name.to_string()).collect::<Vec<_>>(), key)?;
+fn converted(module: &Module, names: &[&str], key: Option<&str>) -> Result<String, Refusal> {
+    let mut groups = groups(module, names, key)?;
     groups.iter_mut().enumerate().for_each(|(number, group)| group.number = number);
     let facts = groups.iter().map(|group| {
         let items = group.items_by_code().ok().flatten().or(Some(Items::Strings));
@@ -31,11 +36,11 @@ fn converted(module: &Module, names: &[&str], key: Option<&str>) -> Result<Rewri
             }],
         )
     });
-    rewrite(module, &facts.collect::<Vec<_>>(), &BTreeSet::new(), BTreeSet::new())
+    Ok(rewrite(module, &facts.collect::<Vec<_>>(), &BTreeSet::new(), BTreeSet::new())?.into_values().collect())
 }
 
 fn new_code(code: &str, key: Option<&str>) -> Result<String, Refusal> {
-    Ok(converted(&module("main.tf", code).unwrap(), &["a.b"], key)?.files.remove(0).new)
+    converted(&module("main.tf", code).unwrap(), &["a.b"], key)
 }
 
 fn snapshot(name: &str, text: &str) {
@@ -48,12 +53,7 @@ fn snapshot(name: &str, text: &str) {
 #[test]
 fn every_use_is_rewritten() {
     for (file, code, names) in SAMPLES {
-        let rewritten = converted(&module(file, code).unwrap(), names, None).unwrap();
-        let notes = rewritten
-            .positional
-            .iter()
-            .map(|value| format!("{}: {} {:?}\n", value.position, value.argument, value.cause));
-        snapshot(file, &format!("{}---\n{}", rewritten.files[0].new, notes.collect::<String>()));
+        snapshot(file, &converted(&module(file, code).unwrap(), names, None).unwrap());
     }
 }
 
@@ -95,21 +95,28 @@ fn a_list_is_read_only_where_the_old_code_read_it() {
 }
 
 #[test]
-fn advice_names_only_a_list_that_is_in_use() {
-    let either =
-        counted_by("var.on ? length(var.a) : length(var.b)", "var.on ? var.a[count.index] : var.b[count.index].name");
-    let by_branch = "--key '(var.on ? var.a[count.index] : var.b[count.index].name)'";
-    for (code, key, advice) in [
-        (either.clone(), None, by_branch),
-        (either, Some("var.a[count.index]"), by_branch),
-        (counted_by("var.on ? length(var.a) : 3", "1"), None, "--key '(var.on ? var.a[count.index] : count.index)'"),
-        (counted_by("var.on ? 1 : length(var.a)", "element(var.a, count.index)"), None, "--key 'var.a[count.index]'"),
-        (counted_by("3", "[var.a[count.index], element(var.b, count.index)]"), None, "--key 'var.a[count.index]'"),
-        (counted_by("3", "var.on ? var.a[count.index] : element(var.b, count.index)"), None, "a list of names"),
+fn a_number_gets_the_key_that_the_code_suggests() {
+    let either = "var.on ? length(var.a) : length(var.b)";
+    for (count, value, key) in [
+        (
+            either,
+            "var.on ? var.a[count.index] : var.b[count.index].name",
+            "(var.on ? var.a[count.index] : var.b[count.index].name)",
+        ),
+        ("var.on ? length(var.a) : 3", "1", "(var.on ? var.a[count.index] : count.index)"),
+        ("var.on ? 1 : length(var.a)", "element(var.a, count.index)", "var.a[count.index]"),
+        ("3", "[var.zones[count.index], var.names[count.index]]", "var.names[count.index]"),
+        ("3", "var.on ? var.names[count.index] : element(var.hostnames, count.index)", "count.index"),
+        ("3", r#"{ disk = "disk-${count.index}", Name = "web-${count.index + 1}" }"#, r#""web-${count.index + 1}""#),
+        ("3", r#""${var.stage}-web-${count.index}.${var.domain}""#, r#""web-${count.index}""#),
+        ("3", r#"format("db%02d", count.index)"#, r#"format("db%02d", count.index)"#),
+        ("3", r#"["${var.name}-${count.index}", "zone-${count.index % 2}", "10.0.0.${count.index}"]"#, "count.index"),
     ] {
-        let refusal = new_code(&code, key).unwrap_err();
-        assert!(refusal.advice.contains(advice), "{refusal}");
+        let module = module("main.tf", &counted_by(count, value)).unwrap();
+        assert_eq!(groups(&module, &["a.b"], None).unwrap()[0].key_option.as_ref().unwrap().code(), key);
     }
+    let refusal = new_code(&counted_by(either, "1"), Some("var.a[count.index]")).unwrap_err();
+    assert!(refusal.wants_key && refusal.problem.contains("only one"), "{refusal}");
 }
 
 #[test]
@@ -136,7 +143,7 @@ fn equal_numbers_are_in_step_only_by_a_reference() {
     let block = |name: &str, value: &str| format!("resource \"a\" \"{name}\" {{\n  count = 3\n  v = {value}\n}}\n");
     let module =
         module("main.tf", &[block("b", "1"), block("c", "a.b[count.index].id"), block("d", "1")].concat()).unwrap();
-    let groups = module.groups("".as_ref(), &["a.b".into()], Some("var.names[count.index]")).unwrap();
+    let groups = groups(&module, &["a.b"], Some("var.names[count.index]")).unwrap();
     assert_eq!(groups[0].blocks.iter().map(|block| &block.name).collect::<Vec<_>>(), ["a.b", "a.c"]);
 }
 
@@ -156,9 +163,7 @@ fn a_comment_within_an_interpolation_is_kept() {
         "{new}"
     );
     let json = module("a.tf.json", r#"{"resource": {"a": {"b": {"count": "${length(/* 1 */var.x)}"}}}}"#).unwrap();
-    assert!(
-        converted(&json, &["a.b"], None).unwrap().files[0].new.contains(r#""${/* 1 */\n{ for b in var.x : b => b }}""#)
-    );
+    assert!(converted(&json, &["a.b"], None).unwrap().contains(r#""${/* 1 */\n{ for b in var.x : b => b }}""#));
 }
 
 #[test]
@@ -166,8 +171,7 @@ fn what_cannot_be_rewritten_is_refused_with_its_line() {
     let listed = "count = length(var.names)";
     for (count, body, line, cause) in [
         ("count = var.on ? 1 : 0", "", 2, "one instance or none"),
-        ("count = max(1, length(var.names))", "", 2, "by a number"),
-        ("for_each = var.names", "", 1, "for_each already"),
+        ("", "", 1, "has no count"),
         (listed, "provisioner \"p\" {\n when = destroy\n command = count.index\n}", 5, "destroy provisioner"),
         (
             listed,
@@ -285,10 +289,10 @@ proptest! {
         match converted(&old, names, None) {
             Err(refusal) => prop_assert!(!refusal.problem.contains("would not parse"), "{refusal}\n{code}"),
             Ok(rewritten) => {
-                let new = module(file, &rewritten.files[0].new).unwrap();
+                let new = module(file, &rewritten).unwrap();
                 prop_assert!(new.counted().iter().all(|block| !names.contains(&&*block.name)), "{code}");
                 let comments = |text: &str| text.matches("/* c */").count() + text.matches("# c\n").count();
-                prop_assert!(comments(&rewritten.files[0].new) >= comments(&code), "{code}");
+                prop_assert!(comments(&rewritten) >= comments(&code), "{code}");
             }
         }
     }

@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::Refusal;
-use super::edits::Positional;
 use super::expressions::Rewriter;
 use super::facts::Items;
-use super::names::unused;
 use crate::address::Address;
 use crate::base::splice::Edit;
 use crate::code::{Argument, Block, File, Node, Step, Symbol, block_named};
+use crate::rewrite::names::unused;
 
 pub struct Walk<'w, 'r> {
     pub rewriter: &'w mut Rewriter<'r>,
@@ -17,7 +16,6 @@ pub struct Walk<'w, 'r> {
     pub top: &'w Block,
     pub importable: &'w BTreeSet<Symbol>,
     pub edits: &'w mut Vec<Edit>,
-    pub positional: &'w mut Vec<Positional>,
 }
 
 impl Walk<'_, '_> {
@@ -67,7 +65,6 @@ impl Walk<'_, '_> {
         );
         let is_meta = self.top.kind != "locals"
             && (std::ptr::eq(block, self.top) || matches!(block.kind.as_str(), "lifecycle" | "data"));
-        self.rewriter.dependence = None;
         let code = match (self.top.kind.as_str(), argument.name.as_str()) {
             ("import", "to") => self.import_target(argument),
             (_, "depends_on") if is_meta => self.rewriter.reference(value, true),
@@ -88,12 +85,6 @@ impl Walk<'_, '_> {
                 format!("{} of {name} cannot be rewritten: {problem}", argument.name),
                 advice,
             ));
-        }
-        // An output that shows the first member changes no object.
-        if let Some(cause) =
-            self.rewriter.dependence.filter(|_| !matches!(self.top.kind.as_str(), "output" | "import" | "check"))
-        {
-            self.positional.push(Positional { position, block: name, argument: argument.name.clone(), cause });
         }
         self.edits.extend(self.file.set(argument, &code, ""));
         Ok(())

@@ -6,6 +6,7 @@
 mod environment;
 mod files;
 mod proof;
+mod question;
 mod real_run;
 mod secrets_in_code;
 
@@ -16,18 +17,22 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::Ui;
+use super::each::a_few_at_a_time;
 use crate::base::text::words::counted;
 use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::model::value::secrets::Secrets;
-use crate::rewrite::convert::{Moves, NewText};
+use crate::rewrite::convert::Moves;
+use crate::rewrite::pools::NewText;
 use crate::system::code_changes::replace_all;
 use crate::system::files::Change;
 use crate::system::store::Store;
+use crate::system::terraform::sandbox::Files;
 use crate::system::terraform::workspace::Workspace;
 pub use environment::OpenEnvironment;
 use files::ChangedFiles;
 pub use proof::{BY_HAND, refusal_if_plan_failed};
+pub use question::Question;
 pub use secrets_in_code::is_credential;
 
 /// What today's code plans in one environment. New code must plan the same.
@@ -35,15 +40,15 @@ pub struct Baseline<'e> {
     pub environment: &'e OpenEnvironment,
     pub plan: Plan,
     /// The state that the plan was made from, and where that is stored.
-    pub state: State,
-    pub store: Store,
+    pub state: Arc<State>,
+    pub store: Arc<Store>,
 }
 
 /// New text for some files, and the moves that go with it.
-pub struct ChangeSet {
+pub struct ChangeSet<'m> {
     files: ChangedFiles,
     /// The moves of each environment, in the order of the baselines.
-    moves: Vec<Moves>,
+    moves: &'m [Moves],
     /// Whether `files` has the moves as `moved` blocks. If not, the user makes them later, with `tfrekey apply`.
     has_moved_blocks: bool,
 }
@@ -53,20 +58,20 @@ pub struct ProvedChanges {
     /// The values that the diff must not show.
     pub secrets: Secrets,
     /// Each environment, with the state that the proof used.
-    proved_in: Vec<(Arc<Workspace>, Store, State)>,
+    proved_in: Vec<(Arc<Workspace>, Arc<Store>, Arc<State>)>,
 }
 
-impl ChangeSet {
+impl<'m> ChangeSet<'m> {
     /// `moved_blocks` has the blocks to add to each root module's folder. `workspace` is used to run `terraform fmt`.
     pub fn new(
         edits: &[NewText],
-        moves: Vec<Moves>,
-        moved_blocks: Option<BTreeMap<PathBuf, Moves>>,
+        moves: &'m [Moves],
+        moved_blocks: Option<&BTreeMap<PathBuf, Moves>>,
         workspace: &Workspace,
     ) -> Result<Self> {
         let mut files = ChangedFiles::default();
         edits.iter().try_for_each(|edit| files.rewrite(edit, workspace))?;
-        moved_blocks.iter().flatten().try_for_each(|(root, moves)| files.add_moved(root, moves))?;
+        moved_blocks.into_iter().flatten().try_for_each(|(root, moves)| files.add_moved(root, moves))?;
         Ok(Self { files, moves, has_moved_blocks: moved_blocks.is_some() })
     }
 
@@ -75,18 +80,39 @@ impl ChangeSet {
         self.files.paths()
     }
 
-    /// Shows that in every environment, the new code with its moves plans just what today's code does.
-    pub fn prove(self, baselines: Vec<Baseline<'_>>) -> Result<ProvedChanges> {
+    /// Plans the new code with its moves in one environment. `more_files` are added to the private copy.
+    pub fn plan(&self, baseline: &Baseline<'_>, more_files: Files, activity: &str) -> Result<Plan> {
+        let (environment, mut files) = (baseline.environment, self.files.clone());
+        let moves = &self.moves[environment.index];
+        if !self.has_moved_blocks {
+            files.add_moved(&environment.root, moves)?;
+        }
+        proof::plan(baseline, files.replacements().into_iter().chain(more_files).collect(), moves, activity)
+    }
+
+    /// Shows that in one environment, the new code with its moves plans just what today's code does.
+    pub fn check_plans_the_same(&self, baseline: &Baseline<'_>) -> Result<()> {
+        let environment = baseline.environment;
+        let new = self.plan(baseline, Files::new(), "Proving the new code");
+        environment.name_in_error(new.and_then(|new| proof::compare(baseline, &new, &self.moves[environment.index])))
+    }
+
+    /// Shows that in every environment, except the one with the index `judged`.
+    ///
+    /// That one is meant to change, so the caller must have got its [`Self::plan`] and accepted it.
+    pub fn prove(self, baselines: &[Baseline<'_>], judged: Option<usize>) -> Result<ProvedChanges> {
+        let unchanged = baselines.iter().filter(|baseline| Some(baseline.environment.index) != judged);
+        a_few_at_a_time(unchanged.collect(), |baseline| self.check_plans_the_same(baseline))
+            .into_iter()
+            .collect::<Result<()>>()?;
         let (mut secrets, mut proved_in) = (Secrets::default(), Vec::new());
-        for (baseline, moves) in baselines.into_iter().zip(&self.moves) {
-            let (environment, mut files) = (baseline.environment, self.files.clone());
-            if !self.has_moved_blocks {
-                files.add_moved(&environment.root, moves)?;
-            }
-            environment.name_in_error(proof::prove(&baseline, &files, moves))?;
-            secrets.absorb(&baseline.plan.secrets);
-            secrets.absorb(&secrets_in_code::find(environment.code()));
-            proved_in.push((environment.workspace.clone(), baseline.store, baseline.state));
+        for Baseline { environment, plan, state, store } in baselines {
+            secrets.absorb(&plan.secrets);
+            secrets.absorb(&secrets_in_code::find(
+                environment.code(),
+                environment.variable_files.as_deref().unwrap_or_default(),
+            ));
+            proved_in.push((environment.workspace.clone(), store.clone(), state.clone()));
         }
         Ok(ProvedChanges { changes: self.files.into_changes(), secrets, proved_in })
     }

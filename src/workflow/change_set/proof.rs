@@ -3,19 +3,20 @@
 use anyhow::{Result, bail};
 
 use super::Baseline;
-use super::files::ChangedFiles;
 use crate::base::error::{Error, ErrorKind, NextCommand};
 use crate::base::text::words::listed;
 use crate::code::Symbol;
+use crate::model::plan::Plan;
 use crate::rewrite::convert::{Moves, Refusal};
 use crate::system::interrupt::was_interrupted;
-use crate::system::terraform::sandbox::Sandbox;
+use crate::system::terraform::sandbox::{Files, Sandbox};
 use crate::workflow::plan_diff::PlanDiff;
 
 pub const BY_HAND: &str = "Edit the code by hand, and then find the moves:";
 
-pub fn prove(old: &Baseline<'_>, files: &ChangedFiles, moves: &Moves) -> Result<()> {
-    let (environment, files) = (old.environment, files.replacements());
+/// Plans a private copy that has these files.
+pub fn plan(old: &Baseline<'_>, files: Files, moves: &Moves, activity: &str) -> Result<Plan> {
+    let environment = old.environment;
     let new_code = Sandbox::new(&environment.workspace).read(&files)?;
     let has_for_each = |block: &&Symbol| new_code.repetition(block).is_some_and(|repetition| !repetition.is_count);
     // An absolute link leads out of the copy, to the old code. That would pass every check below.
@@ -23,16 +24,19 @@ pub fn prove(old: &Baseline<'_>, files: &ChangedFiles, moves: &Moves) -> Result<
         let advice = "Give the module's source as a path without an absolute link in it.";
         bail!(Refusal::new(format!("the private copy does not have the new code of {block}"), advice));
     }
-    let new = environment.plan(files, &old.state, "Proving the new code");
+    let new = environment.plan(files, &old.state, activity);
     let refusal = Refusal::new("the new code does not plan", BY_HAND).suggest(NextCommand::Plan);
-    let new = new.map_err(|error| refusal_if_plan_failed(error, refusal))?;
-    let diff = PlanDiff::between(&old.plan, &new, |address| moves.carry(address));
+    new.map_err(|error| refusal_if_plan_failed(error, refusal))
+}
+
+pub fn compare(old: &Baseline<'_>, new: &Plan, moves: &Moves) -> Result<()> {
+    let diff = PlanDiff::between(&old.plan, new, |address| moves.carry(address));
     if diff.is_empty() && !new.errored && !new.is_partial {
         return Ok(());
     }
     bail!(
         Refusal::at(
-            diff.objects.first().and_then(|change| environment.code().position(&change.address)),
+            diff.objects.first().and_then(|change| old.environment.code().position(&change.address)),
             format!("the new code would change {}", listed(diff.names(), 5)),
             BY_HAND
         )

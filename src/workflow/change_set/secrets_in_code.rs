@@ -1,6 +1,6 @@
 //! Finds the secrets that are written in the code, so that a diff of it does not show them.
 
-use crate::code::{Code, Kind, Node, Symbol};
+use crate::code::{Block, Code, File, Kind, Node, Symbol, child};
 use crate::model::value::Value;
 use crate::model::value::secrets::Secrets;
 
@@ -28,9 +28,21 @@ fn results_of(expression: &Node) -> Vec<&Node> {
     }
 }
 
+/// Whether a root variable is given as it is to a sensitive variable of a module, or to an argument for a credential.
+fn is_passed_to_sensitive(code: &Code, variable: &str) -> bool {
+    let blocks = code.root_files().iter().flat_map(|file| &file.blocks).flat_map(Block::all);
+    blocks.flat_map(|block| block.arguments.iter().map(move |argument| (block, argument))).any(|(block, argument)| {
+        let called = block.labels.first().filter(|_| block.kind == "module").map(|call| child(&[], call));
+        let declared =
+            called.and_then(|module| code.declaration(&Symbol::new(&module, format!("var.{}", argument.name))));
+        argument.value.spelling() == format!("var.{variable}")
+            && (is_credential(&argument.name) || declared.is_some_and(|declared| declared.is_true("sensitive")))
+    })
+}
+
 /// The literals that the code gives to a sensitive variable, to `sensitive()` or to a credential. A plan does not
 /// suffice, since it has only those that are in use today.
-pub fn find(code: &Code) -> Secrets {
+pub fn find(code: &Code, variable_files: &[File]) -> Secrets {
     let (mut expressions, mut credentials): (Vec<&Node>, Vec<&Node>) = Default::default();
     for (path, module) in code.modules() {
         for name in module.declared_names().filter(|name| name.starts_with("var.")) {
@@ -48,6 +60,18 @@ pub fn find(code: &Code) -> Secrets {
                 credentials.extend(values.flat_map(results_of));
             }
         }
+    }
+    for argument in variable_files.iter().flat_map(|file| &file.arguments) {
+        // Nothing says what an undeclared variable is for, so its value may be a secret.
+        let variable = code.declaration(&Symbol::new(&[], format!("var.{}", argument.name)));
+        let passes_on_as_secret = || is_passed_to_sensitive(code, &argument.name);
+        if is_credential(&argument.name)
+            || variable.is_none_or(|variable| variable.is_true("sensitive"))
+            || passes_on_as_secret()
+        {
+            expressions.push(&argument.value);
+        }
+        credentials.extend(credentials_in(&argument.value));
     }
     let mut secrets = Secrets::default();
     let literals = expressions.into_iter().flat_map(Node::all).chain(credentials);

@@ -47,7 +47,9 @@ pub fn check(evaluation: &Evaluation<'_>, unconfirmed: &[&Pool<'_>]) -> Result<(
 /// Refuses a new file that git ignores. The code would be merged without its `moved` blocks.
 pub fn check_not_ignored(environment: &OpenEnvironment, paths: &BTreeSet<PathBuf>) -> Result<(), Refusal> {
     let Ok(repository) = Repository::around(&environment.root, &environment.workspace.program) else { return Ok(()) };
-    let (ignored, tracked): (Vec<_>, Vec<_>) = paths.iter().partition(|path| repository.ignores(path));
+    let is_code = |path: &PathBuf| path.file_name().and_then(|name| FileKind::of(name.to_str()?)).is_some();
+    let (ignored, tracked): (Vec<_>, Vec<_>) =
+        paths.iter().filter(|path| is_code(path)).partition(|path| repository.ignores(path));
     let Some(path) = ignored.first().filter(|_| !tracked.is_empty()) else { return Ok(()) };
     Err(Refusal::new(
         format!("git ignores {}, so the other files would be committed without it", shown_path(path)),

@@ -13,7 +13,8 @@ use crate::model::state::State;
 use crate::rewrite::convert::{Facts, Group, Orders, Refusal};
 use crate::rewrite::probe::{self, Probe};
 use crate::system::terraform::sandbox::{Files, Sandbox};
-use crate::workflow::change_set::{Baseline, OpenEnvironment, refusal_if_plan_failed};
+use crate::workflow::change_set::{Baseline, OpenEnvironment, Question, refusal_if_plan_failed};
+use crate::workflow::each::a_few_at_a_time;
 
 /// What the plan of the old code says about the groups in one environment.
 pub struct Evaluation<'e> {
@@ -25,16 +26,23 @@ pub struct Evaluation<'e> {
 }
 
 impl<'e> Evaluation<'e> {
-    pub fn of_each(environments: &'e [OpenEnvironment], groups: &'e [Group<'e>]) -> Result<Vec<Self>> {
+    /// The plans answer `questions` too.
+    pub fn of_each(
+        environments: &'e [OpenEnvironment],
+        groups: &'e [Group<'e>],
+        questions: &[Question<'_>],
+    ) -> Result<Vec<Self>> {
         environments.iter().try_for_each(|environment| secret_keys::check_code(environment, groups))?;
-        environments.iter().map(|environment| environment.name_in_error(Self::of(environment, groups))).collect()
+        let evaluate =
+            |environment: &'e OpenEnvironment| environment.name_in_error(Self::of(environment, groups, questions));
+        a_few_at_a_time(environments.iter().collect(), evaluate).into_iter().collect()
     }
 
-    fn of(environment: &'e OpenEnvironment, groups: &'e [Group<'e>]) -> Result<Self> {
+    fn of(environment: &'e OpenEnvironment, groups: &'e [Group<'e>], questions: &[Question<'_>]) -> Result<Self> {
         let users = ListUsers::of(environment, groups);
         users.check_code_is_readable()?;
         let (store, state) = environment.state()?;
-        let plan = plan_with_probes(environment, groups, &state)?;
+        let plan = plan_with_probes(environment, groups, questions, &state)?;
         let users = users.with_objects_of(&plan);
         applied::check(environment, &plan, &users)?;
         let mut pools = BTreeMap::new();
@@ -43,7 +51,12 @@ impl<'e> Evaluation<'e> {
             let facts = group.facts(address, answer, &plan.secrets)?;
             pools.insert((module.clone(), number), Pool::new(module, group, facts, &plan));
         }
-        Ok(Self { baseline: Baseline { environment, plan, state, store }, groups, pools, users })
+        Ok(Self {
+            baseline: Baseline { environment, plan, state: state.into(), store: store.into() },
+            groups,
+            pools,
+            users,
+        })
     }
 
     /// Refuses keys that are secret, that would name another member's object, or that work only with today's inputs.
@@ -100,12 +113,18 @@ pub fn modules_of<'e>(
     groups.iter().flat_map(|group| environment.modules_in(group.folder).map(move |module| (module, group)))
 }
 
-fn plan_with_probes(environment: &OpenEnvironment, groups: &[Group<'_>], state: &State) -> Result<Plan> {
-    let files = probe_files(environment, &Sandbox::new(&environment.workspace), groups, |group| {
+fn plan_with_probes(
+    environment: &OpenEnvironment,
+    groups: &[Group<'_>],
+    questions: &[Question<'_>],
+    state: &State,
+) -> Result<Plan> {
+    let mut files = probe_files(environment, &Sandbox::new(&environment.workspace), groups, |group| {
         let order = Orders::of(group).probe().map(|probe| (order_probe(group), probe));
         let referrers = group.referrers_probe().map(|probe| (referrers_probe(group), probe));
         [keys_probe(group), Vec::from_iter(order), Vec::from_iter(referrers)].into_iter().flatten().collect()
     });
+    files.extend(questions.iter().flat_map(|question| question.files(environment)));
     let plan = environment.plan(files, state, "Planning the old code").map_err(|error| match error.to_string() {
         _ if error.is::<Refusal>() => error,
         text if text.contains(probe::PREFIX) => refusal_if_plan_failed(

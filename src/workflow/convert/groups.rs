@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 
 use super::Request;
 use super::evaluate::{Evaluation, order_probe};
@@ -12,34 +13,46 @@ use crate::base::error::Error;
 use crate::base::text::words::did_you_mean;
 use crate::code::{Code, Module, Symbol};
 use crate::rewrite::convert::{Group, Orders, Refusal};
+use crate::rewrite::pools::Pool;
 use crate::rewrite::probe;
 use crate::workflow::change_set::OpenEnvironment;
 
 /// One group for each list that the named blocks count. A module that several environments share is taken once.
-pub fn named_in<'e>(request: &Request, environments: &'e [OpenEnvironment]) -> Result<Vec<Group<'e>>> {
+///
+/// The named blocks that have `for_each` already are returned beside them.
+pub fn named_in<'e>(request: &Request, environments: &'e [OpenEnvironment]) -> Result<(Vec<Group<'e>>, Vec<Pool>)> {
     let mut modules = BTreeMap::<&Path, (&Module, Vec<String>)>::new();
-    for block in request.addresses.iter().map(Symbol::of) {
-        let declaring: Vec<_> = environments.iter().filter(|open| open.code().declaration(&block).is_some()).collect();
+    for block in request.blocks.iter().chain(&request.followers) {
+        let declaring: Vec<_> = environments.iter().filter(|open| open.code().declaration(block).is_some()).collect();
         if declaring.is_empty() {
-            return Err(not_declared(&block, environments));
+            return Err(not_declared(block, environments));
         }
         for environment in declaring {
-            let (folder, module) = editable_module(environment, &block)?;
+            let (folder, module) = editable_module(environment, block)?;
             modules.entry(folder).or_insert((module, Vec::new())).1.push(block.name.clone());
         }
     }
-    let mut groups = Vec::new();
+    let (mut groups, mut pools) = (Vec::new(), Vec::new());
     for (folder, (module, names)) in modules {
-        groups.extend(module.groups(folder, &names, request.key.as_deref())?);
+        let has_for_each = |name: &String| module.repetition(name).is_some_and(|repetition| !repetition.is_count);
+        let (keyed, counted): (Vec<_>, Vec<_>) = names.into_iter().unique().partition(has_for_each);
+        pools.extend(keyed.into_iter().map(|block| Pool { folder: folder.into(), block, keys: Vec::new() }));
+        let keeps_inputs =
+            request.keeps_inputs || environments.iter().any(|environment| environment.is_published(folder));
+        for mut group in module.groups(folder, &counted, &request.keys())? {
+            group.keeps_inputs = keeps_inputs;
+            groups.push(group);
+        }
     }
-    if let (Some(_), [first, second, ..]) = (&request.key, &groups[..])
-        && request.addresses.len() > 1
+    let has_typed_key = |group: &&Group<'_>| request.blocks.iter().any(|block| block.name == group.named().name);
+    if let (Some(_), [first, second, ..]) = (&request.key, &Vec::from_iter(groups.iter().filter(has_typed_key))[..])
+        && request.blocks.len() > 1
     {
         let problem = format!("does not count the same list as {}, so one --key cannot fit both", first.named().name);
         bail!(second.refuse(&problem, "Convert them one after the other."));
     }
     groups.iter_mut().enumerate().for_each(|(number, group)| group.number = number);
-    Ok(groups)
+    Ok((groups, pools))
 }
 
 fn not_declared(block: &Symbol, environments: &[OpenEnvironment]) -> anyhow::Error {

@@ -9,7 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail};
 
 use super::evaluate::Evaluation;
-use super::pool::{Finder, Instance, Pool, SHORTEST_ID, objects_by_index};
+use super::finder::{Finder, SHORTEST_ID};
+use super::pool::{Instance, Pool, objects_by_index};
 use super::users::ListUsers;
 use crate::address::Address;
 use crate::base::error::NextCommand;
@@ -117,7 +118,7 @@ fn suspect_user<'c>(
     let mut changed = plan.changes.iter().filter(|change| is_updated_or_replaced(change)).filter(is_user).peekable();
     // The finders are costly to build, and usually no user has changed.
     changed.peek()?;
-    let id_finders: Vec<_> = blocks.iter().map(|instances| Finder::of_ids(plan, instances)).collect();
+    let id_finders: Vec<_> = blocks.iter().map(|instances| Finder::of_ids(plan, objects_by_index(instances))).collect();
     changed.map(|change| Difference::of(change, users, Mask::NONE)).find(|difference| {
         id_finders.iter().chain([&pool.key_finder]).any(|finder| difference.has_other_members(finder))
     })

@@ -1,7 +1,10 @@
-//! `tfrekey convert`: finds the key of each instance, checks those keys, and has the code rewritten with `for_each`.
+//! `tfrekey convert`: gives each instance a key, rewrites the code with `for_each`, and frees it from positions.
 //!
-//! The blocks that count the same list are a [`Group`], and get the same keys. Each file below answers one question
-//! about those keys, and refuses the conversion if the answer is bad:
+//! `conversion` finds the keys and makes the first draft of the code. `trial` frees a draft from positions and proves
+//! it, with `effects` to say what the removal of a member would change.
+//!
+//! The blocks that count the same list are a [`Group`](crate::rewrite::convert::Group), and get the same keys. Each
+//! file below answers one question about those keys, and refuses the conversion if the answer is bad:
 //!
 //! | File | Question |
 //! | --- | --- |
@@ -11,101 +14,115 @@
 //! | `secret_keys` | Would a key show a secret? |
 //! | `other_inputs`, `test_files` | Do the keys work with other inputs than today's? |
 //! | `other_environments` | Does the change reach an environment that is not selected? |
+//! | `other_keys` | Which key works where these do not? |
 
 mod applied;
 mod committed;
+pub(super) mod conversion;
+pub(super) mod effects;
 mod evaluate;
+mod finder;
 mod groups;
 mod ignored;
 mod moves;
 mod other_environments;
 mod other_inputs;
+pub(super) mod other_keys;
 mod owners;
 mod pool;
 mod secret_keys;
 pub mod survey;
 mod test_files;
+pub(super) mod trial;
 mod users;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::Ui;
-use super::change_set::{ChangeSet, OpenEnvironment, ProvedChanges};
+use super::change_set::{OpenEnvironment, ProvedChanges};
+use super::each::side_by_side;
 use super::options::Options;
-use super::plan_diff::has_changes;
-use crate::address::Target;
 use crate::code::Symbol;
 use crate::render::convert::Summary;
-use crate::rewrite::convert::{Group, Moves, Rewritten, rewrite};
-use evaluate::Evaluation;
+use crate::rewrite::convert::{BY_INDEX, Refusal};
+use crate::rewrite::pools::Draft;
 
+#[derive(Clone)]
 pub struct Request {
-    pub addresses: Vec<Target>,
+    /// The blocks that the user has named.
+    pub blocks: Vec<Symbol>,
     /// The expression from `--key`, written as the old block would write it.
     pub key: Option<String>,
+    /// Further blocks to convert, since they would shift when a member of the named blocks leaves.
+    pub followers: Vec<Symbol>,
+    /// The names of the blocks that keep their indexes as keys, since no better key works.
+    pub keyed_by_index: BTreeSet<String>,
     pub adds_moved: bool,
+    pub keeps_inputs: bool,
     /// This is false if the user has said that there are no other environments.
     pub seeks_other_environments: bool,
+}
+
+impl Request {
+    /// The `--key` of each block that has one, by the block's name.
+    fn keys(&self) -> BTreeMap<String, String> {
+        let typed = self.blocks.iter().filter_map(|block| Some((block.name.clone(), self.key.clone()?)));
+        typed.chain(self.keyed_by_index.iter().map(|block| (block.clone(), BY_INDEX.into()))).collect()
+    }
 }
 
 /// Works out the conversion and proves it. An error that is a `Refusal` needs a person.
 pub fn prove(selected: &[Options], request: &Request, ui: &Arc<dyn Ui>) -> Result<(ProvedChanges, Summary)> {
     let environments = OpenEnvironment::open_all(selected, ui)?;
-    let (as_counted, as_read);
-    as_counted = groups::named_in(request, &environments)?;
-    let (mut groups, mut evaluations) = (&as_counted, Evaluation::of_each(&environments, &as_counted)?);
-    if let Some(reordered) = groups::in_order_of_reading(groups, &evaluations)? {
-        as_read = reordered;
-        (groups, evaluations) = (&as_read, Evaluation::of_each(&environments, &as_read)?);
-    }
-    groups.iter().try_for_each(Group::check_has_all_named_blocks)?;
-    evaluations.iter().try_for_each(Evaluation::check_keys)?;
-
-    let moves: Vec<Moves> = evaluations.iter().map(moves::needed).collect();
-    let moved_blocks = request.adds_moved.then(|| moves::by_root(&environments, &moves)).transpose()?;
-    let rewritten = rewrite_modules(groups, &evaluations, &moves)?;
-    let summary = summary(&evaluations, &moves, &rewritten);
-    let change_set = ChangeSet::new(&rewritten.files, moves, moved_blocks, &environments[0].workspace)?;
-    committed::check_not_ignored(&environments[0], &change_set.paths())?;
-    if request.seeks_other_environments {
-        other_environments::check(selected, &evaluations, &change_set.paths(), request.adds_moved)?;
-    }
-    let baselines = evaluations.into_iter().map(|evaluation| evaluation.baseline).collect();
-    Ok((change_set.prove(baselines)?, summary))
+    prove_in(&environments, request).map_err(|error| other_keys::suggest(error, &environments, request))
 }
 
-/// Rewrites each module that has a group. Each root module is gone through too, since it may import a converted block.
-fn rewrite_modules(groups: &[Group<'_>], evaluations: &[Evaluation<'_>], moves: &[Moves]) -> Result<Rewritten> {
-    let mut modules: BTreeMap<_, _> =
-        groups.iter().map(|group| (group.folder, (group.module, BTreeSet::new()))).collect();
-    for (environment, moves) in evaluations.iter().map(Evaluation::environment).zip(moves) {
-        let Some(root) = environment.code().module(&[]) else { continue };
-        modules.entry(&environment.root).or_insert((root, BTreeSet::new())).1.extend(moves.blocks.iter().cloned());
+fn prove_in(environments: &[OpenEnvironment], request: &Request) -> Result<(ProvedChanges, Summary)> {
+    let conversion = other_keys::convert(environments, request, other_keys::Fallback::ForNumbers)?;
+    let members = conversion.first_members();
+    let attempt = |draft: &Draft| {
+        let change_set = conversion.change_set(draft)?;
+        conversion.check_reach(&change_set.paths(), draft.changes_root_variables(&conversion.original))?;
+        let (proved, removal) =
+            side_by_side(|| change_set.prove(&conversion.baselines, None), || conversion.drop_test(draft, &members));
+        anyhow::Ok((proved?, Summary { removal: removal?, ..conversion.summary(draft) }))
+    };
+    let freed = conversion.freed(&[])?;
+    let first = trial::unless_refused(attempt(&freed))?;
+    let is_alone =
+        |(_, summary): &(ProvedChanges, Summary)| summary.removal.as_ref().is_none_or(|removal| removal.is_alone());
+    if first.as_ref().is_ok_and(is_alone) {
+        return unless_unchanged(first?, request);
     }
-    let mut all = Rewritten::default();
-    for (folder, (module, importable)) in modules {
-        let facts_of = |group| evaluations.iter().flat_map(|evaluation| evaluation.facts_of(group)).collect();
-        let here: Vec<_> =
-            groups.iter().filter(|group| group.folder == folder).map(|group| (group, facts_of(group))).collect();
-        let rewritten = rewrite(module, &here, &importable, test_files::local_names_in(folder))?;
-        all.files.extend(rewritten.files);
-        all.positional.extend(rewritten.positional);
+    // A retired list leaves every index as it is, which may help where entries did not.
+    let indexed: Vec<_> = conversion.pools.iter().filter(|pool| pool.has_indexes(&conversion.draft)).collect();
+    let with_lists = conversion.freed(&indexed)?;
+    if with_lists.changes() != freed.changes()
+        && let Ok(second) = trial::unless_refused(attempt(&with_lists))?
+        && (first.is_err() || is_alone(&second))
+    {
+        return unless_unchanged(second, request);
     }
-    Ok(all)
+    match first {
+        Err(_) if conversion.draft.changes() != freed.changes() && conversion.has_groups() => {
+            attempt(&conversion.draft)
+        }
+        first => unless_unchanged(first?, request),
+    }
 }
 
-fn summary(evaluations: &[Evaluation<'_>], moves: &[Moves], rewritten: &Rewritten) -> Summary {
-    let modules = evaluations.iter().flat_map(Evaluation::modules);
-    let left_out = modules.flat_map(|(module, group)| group.left_out.iter().map(|name| Symbol::new(module, name)));
-    Summary {
-        blocks: moves.iter().flat_map(|moves| &moves.blocks).map(Symbol::to_string).collect(),
-        left_out: left_out.map(|block| block.to_string()).collect(),
-        moves: moves.iter().map(|moves| moves.steps.len()).sum(),
-        has_pending_changes: evaluations.iter().any(|evaluation| has_changes(evaluation.plan())),
-        environments: evaluations.iter().filter_map(|evaluation| evaluation.environment().name.clone()).collect(),
-        positional: rewritten.positional.clone(),
+fn unless_unchanged(result: (ProvedChanges, Summary), request: &Request) -> Result<(ProvedChanges, Summary)> {
+    if !result.0.changes.is_empty() {
+        return Ok(result);
     }
+    let name = request.blocks.first().map(Symbol::to_string).unwrap_or_default();
+    let advice =
+        result.1.removal.as_ref().map_or_else(|| "Leave it as it is.".into(), crate::render::removal::prediction);
+    bail!(Refusal::new(
+        format!("{name} has for_each already, and no position that convert could take out"),
+        advice.trim_end()
+    ))
 }

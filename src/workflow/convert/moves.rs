@@ -73,5 +73,6 @@ fn check_agrees(by_end: &BTreeMap<&Target, NeededMove<'_>>, new: NeededMove<'_>)
         format!("one set of moved blocks cannot fit all the environments: {first}, but {second}"),
         "Add no blocks, and then let `tfrekey apply` make each environment's moves in its state:",
     )
-    .suggest(NextCommand::ConvertWithoutBlocks))
+    .suggest(NextCommand::ConvertWithoutBlocks)
+    .wanting_key())
 }

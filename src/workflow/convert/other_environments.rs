@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::evaluate::Evaluation;
-use super::pool::{Pool, is_computed};
+use super::finder::is_computed;
+use super::pool::Pool;
 use crate::address::{Key, ModulePath, without_keys};
 use crate::code::{Code, Symbol};
 use crate::model::plan::Plan;
@@ -14,27 +15,25 @@ use crate::model::state::State;
 use crate::model::value::Value;
 use crate::model::value::parse::Parser;
 use crate::rewrite::convert::{Group, Orders};
-use crate::workflow::options::Options;
+use crate::workflow::change_set::OpenEnvironment;
 use crate::workflow::unselected::keys::{KeyInputs, written_keys};
 use crate::workflow::unselected::{self, Root};
 
-/// `selected` and `evaluations` have one item for each selected environment. `changed` has the files to be written.
-pub fn check(
-    selected: &[Options],
+/// What the new code reaches in each root module, for [`check`]. `evaluations` has one item for each environment.
+pub fn roots<'e>(
+    environments: &'e [OpenEnvironment],
     evaluations: &[Evaluation<'_>],
-    changed: &BTreeSet<PathBuf>,
     adds_moved: bool,
-) -> Result<()> {
+) -> Vec<Root<'e>> {
     let mut roots = BTreeMap::new();
-    for (options, evaluation) in selected.iter().zip(evaluations) {
-        let environment = evaluation.environment();
+    for (environment, evaluation) in environments.iter().zip(evaluations) {
         let root = roots.entry(&environment.root).or_insert_with(|| Root {
             folder: environment.root.clone(),
             selected: Vec::new(),
             // Without moved blocks, every state needs a `tfrekey apply`, whatever the keys are.
             keys: if adds_moved { KeyInputs::default() } else { KeyInputs::unknown() },
         });
-        root.selected.push((options, &*environment.workspace));
+        root.selected.push((&environment.options, &*environment.workspace));
         for (module, group) in evaluation.modules() {
             let is_here = |pool: &&Pool<'_>| pool.group.number == group.number && without_keys(&pool.module) == *module;
             let pools: Vec<_> = evaluation.pools().filter(is_here).collect();
@@ -46,7 +45,15 @@ pub fn check(
             root.keys.has_others = !other_workspaces_agree(evaluation).unwrap_or(false);
         }
     }
-    unselected::check(&roots.into_values().collect::<Vec<_>>(), changed)
+    roots.into_values().collect()
+}
+
+/// `changed` has the files to be written. `changes_members` says that they change a variable or remove a member, which
+/// matters to every environment that reads them, whatever its keys are.
+pub fn check(roots: &[Root<'_>], changed: &BTreeSet<PathBuf>, changes_members: bool) -> Result<()> {
+    let mut roots = roots.to_vec();
+    roots.iter_mut().for_each(|root| root.keys.has_others |= changes_members);
+    unselected::check(&roots, changed)
 }
 
 /// The code gives every workspace the same list, but one of them may not have applied the last edit of it yet.

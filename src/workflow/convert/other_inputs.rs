@@ -128,7 +128,8 @@ fn plan_as_today(evaluation: &Evaluation<'_>) -> Result<Option<Plan>> {
             Refusal::new(
                 "the keys cannot be planned without a state, so they may exist only after an apply",
                 "Key the block by something that the code says, with --key.",
-            ),
+            )
+            .wanting_key(),
         )
     })
 }
@@ -146,7 +147,7 @@ fn check_answers(plan: &Plan, evaluation: &Evaluation<'_>, group: &Group<'_>, to
             if spelled(&[today, &[facts]].concat())? == spelled(today)? {
                 return Ok(());
             }
-            Err(group.refuse("has items that the code does not describe", "Give the list a type, or use --key."))
+            Err(group.refuse_keys("has items that the code does not describe", "Give the list a type, or use --key."))
         };
         // The keys of the call are left out, since nothing has shown that they are not secret.
         let call = module_text(&without_keys(&address.module)).to_string();
@@ -166,7 +167,7 @@ fn check_origin(
     group: &Group<'_>,
 ) -> Result<(), Refusal> {
     let sensitive = |name: &str| {
-        group.refuse(
+        group.refuse_keys(
             &format!("can get its keys from a sensitive value ({name}), and keys are shown in addresses"),
             "With other inputs, that would fail to plan. Leave it, or key it by something that is not secret, with --key.",
         )
@@ -176,16 +177,16 @@ fn check_origin(
             if empty.is_some_and(|plan| is_known_before_apply(plan, resource, attribute)) {
                 return Ok(());
             }
-            Err(group.refuse(
+            Err(group.refuse_keys(
                 &format!("can get its keys from {resource}.{attribute}, which exists only after an apply"),
-                "With other inputs, that would fail to plan. Key it by something that the code says, as in --key 'var.names[count.index]'.",
+                "With other inputs, that would fail to plan. Give --key something that the code says, such as a name.",
             ))
         }
         Origin::Sensitive(name) => Err(sensitive(name)),
         Origin::Attribute { block, attribute } if schemas.is_some_and(|schemas| schemas.is_sensitive(&block.name, attribute)) => {
             Err(sensitive(&format!("{}.{attribute}", block.name)))
         }
-        Origin::Run { name, .. } => Err(group.refuse(
+        Origin::Run { name, .. } => Err(group.refuse_keys(
             &format!("can get its keys from {name}, so they would differ in another run or another checkout"),
             "An instance whose key changes is destroyed and made again. Give --key something that stays the same, such as the basename() of a path.",
         )),

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::evaluate::{Evaluation, referrers_probe};
-use super::pool::{Finder, Instance, Pool};
+use super::finder::Finder;
+use super::pool::{Instance, Pool, objects_by_index};
 use crate::base::text::escape::quoted;
 use crate::model::value::Value;
 use crate::rewrite::convert::{Counted, Refusal, Taken};
@@ -64,7 +65,7 @@ fn misnamed(block: &Counted<'_>, instance: &Instance<'_>, [key, owner]: [&str; 2
             quoted(owner)
         ),
         "If the list was reordered and ignore_changes hides that, put it back in its old order. If the code reads it in \
-         another order, give that order to --key, as in --key 'sort(var.names)[count.index]'.",
+         another order, give --key the names in that order.",
     )
 }
 
@@ -78,7 +79,7 @@ fn neighbours(
     let plan = evaluation.plan();
     let mut neighbours = Neighbours {
         keys: &pool.key_finder,
-        ids: Finder::of_ids(plan, instances),
+        ids: Finder::of_ids(plan, objects_by_index(instances)),
         ignored: BTreeSet::new(),
         found: BTreeMap::new(),
     };

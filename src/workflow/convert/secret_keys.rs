@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::evaluate::{Evaluation, modules_of};
-use super::pool::{Finder, Pool, SHORTEST_ID};
+use super::finder::{Finder, SHORTEST_ID};
+use super::pool::Pool;
 use crate::code::{Lookup, Node};
 use crate::model::value::{Mask, Trail, Value};
 use crate::rewrite::convert::{Group, Refusal};
 use crate::workflow::change_set::{OpenEnvironment, is_credential};
 
-const ADVICE: &str = "Leave it on count, or key it by names that are not secret, as in --key 'var.names[count.index]'.";
+const ADVICE: &str = "Leave it on count, or give --key names that are not secret.";
 
 /// Refuses secret keys that no plan would show as secret. Those are keys that `nonsensitive()` has unmarked, and keys
 /// that a block marks only where it uses them, as in `sensitive(var.tokens[count.index])`.
@@ -20,7 +21,7 @@ pub fn check_code(environment: &OpenEnvironment, groups: &[Group<'_>]) -> Result
         let Some(keys) = group.key_texts() else { continue };
         if code.with_values_behind(module, &keys).into_iter().any(unmarks) {
             return Err(
-                group.refuse("would get its keys through nonsensitive(), and keys are shown in addresses", ADVICE)
+                group.refuse_keys("would get its keys through nonsensitive(), and keys are shown in addresses", ADVICE)
             );
         }
         let lists: BTreeSet<_> = keys.all().into_iter().map(Node::spelling).collect();
@@ -28,7 +29,7 @@ pub fn check_code(environment: &OpenEnvironment, groups: &[Group<'_>]) -> Result
         let marked = blocks.flat_map(|block| block.nodes()).filter_map(|node| node.argument_of("sensitive"));
         let is_item = |lookup: Lookup<'_>| lookup.is_of_whole_item() && lists.contains(&lookup.from.list.spelling());
         if marked.flat_map(Node::lookups).any(is_item) {
-            return Err(group.refuse("marks its items with sensitive(), and keys are shown in addresses", ADVICE));
+            return Err(group.refuse_keys("marks its items with sensitive(), and keys are shown in addresses", ADVICE));
         }
     }
     Ok(())
@@ -69,7 +70,7 @@ pub fn check_values(evaluation: &Evaluation<'_>, pool: &Pool<'_>) -> Result<(), 
     };
     if is_secret || pool.keys().iter().enumerate().any(is_hidden) {
         let problem = "would get keys that the plan hides as sensitive values, and keys are shown in addresses";
-        return Err(pool.group.refuse(problem, ADVICE));
+        return Err(pool.group.refuse_keys(problem, ADVICE));
     }
     Ok(())
 }

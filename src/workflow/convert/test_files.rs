@@ -56,15 +56,36 @@ pub fn local_names_in(folder: &Path) -> BTreeSet<String> {
     Module::new(files.collect(), Vec::new()).names_after("local.").map(str::to_owned).collect()
 }
 
+/// The text of the files in these modules that no plan of `code` reads.
+pub fn unplanned_text(code: &Code, modules: &BTreeSet<&PathBuf>) -> String {
+    let mut files = BTreeSet::from_iter(code_of_other_engine(code, modules));
+    modules.iter().for_each(|folder| find_tests(folder, &mut files));
+    let beside_tests: Vec<_> = files
+        .iter()
+        .filter(|file| !modules.contains(&folder_of(file).to_owned()))
+        .flat_map(|file| automatic_variable_files(folder_of(file)))
+        .collect();
+    files
+        .iter()
+        .chain(&beside_tests)
+        .filter_map(|path| fs::read(path).ok())
+        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned() + "\n")
+        .collect()
+}
+
+fn code_of_other_engine(code: &Code, modules: &BTreeSet<&PathBuf>) -> Vec<PathBuf> {
+    let read = code.modules().flat_map(|(_, folder)| &folder.files);
+    let read: BTreeSet<_> = read.filter_map(|file| Path::new(&file.name).canonicalize().ok()).collect();
+    let is_unread = |path: &PathBuf| is_code(path) && path.canonicalize().is_ok_and(|real| !read.contains(&real));
+    modules.iter().flat_map(|folder| entries(folder)).filter(is_unread).collect()
+}
+
 fn check_code_of_other_engine(
     code: &Code,
     modules: &BTreeSet<&PathBuf>,
     converted: &[Converted<'_>],
 ) -> Result<(), Refusal> {
-    let read = code.modules().flat_map(|(_, folder)| &folder.files);
-    let read: BTreeSet<_> = read.filter_map(|file| Path::new(&file.name).canonicalize().ok()).collect();
-    let is_unread = |path: &PathBuf| is_code(path) && path.canonicalize().is_ok_and(|real| !read.contains(&real));
-    for path in modules.iter().flat_map(|folder| entries(folder)).filter(is_unread) {
+    for path in code_of_other_engine(code, modules) {
         let Some(file) = parse(&path, converted)? else { continue };
         let names = Tested::new(folder_of(&path), converted).names();
         for block in file.blocks.iter().filter(|block| !matches!(block.kind.as_str(), "moved" | "removed")) {

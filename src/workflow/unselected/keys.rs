@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::address::{Key, Segment, Target};
 use crate::code::{Code, Kind, Module, Node, Repetition, Symbol};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct KeyInputs {
     /// The names of the root module's variables that the keys are made from.
     pub variables: BTreeSet<String>,

@@ -27,6 +27,7 @@ use crate::system::terraform::workspace::Workspace;
 use keys::KeyInputs;
 
 /// A root module, with those of its environments that are selected.
+#[derive(Clone)]
 pub struct Root<'w> {
     /// The real path of its folder.
     pub folder: PathBuf,

@@ -1,0 +1,74 @@
+//! What every command that edits the code does: it shows the diff, asks, and writes all the files or none.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::args::EditArgs;
+use super::terminal::{self, Terminal};
+use super::typed::Typed;
+use super::{Exit, unselected};
+use crate::base::text::escape::printable;
+use crate::base::text::words::listed;
+use crate::render::diff;
+use crate::render::style::{DOUBT, paint};
+use crate::rewrite::convert::Refusal;
+use crate::system::code::tidy;
+use crate::system::code_changes::{check_whole, recover};
+use crate::workflow::Ui;
+use crate::workflow::change_set::ProvedChanges;
+use crate::workflow::options::Options;
+use crate::workflow::run::Run;
+
+pub struct Proposal {
+    pub proved: ProvedChanges,
+    /// The text below the diff.
+    pub summary: String,
+    /// The text after the files are written. It begins with a line break.
+    pub next: String,
+}
+
+/// `propose` gets the selected environments.
+pub fn run(
+    args: &EditArgs,
+    typed: &Typed,
+    propose: impl FnOnce(&[Options], &Arc<dyn Ui>) -> Result<Proposal>,
+) -> Result<Exit> {
+    let Run { environments, ui, .. } = args.run(Terminal::ui(args.yes))?;
+    for directory in environments.iter().map(|options| options.directory()) {
+        match args.dry_run {
+            true => check_whole(directory)?,
+            false => recover(directory)?.iter().for_each(|outcome| terminal::warn(outcome)),
+        }
+    }
+    match propose(&environments, &ui) {
+        Ok(proposal) => show_and_write(&proposal, args, &ui),
+        Err(error) if error.is::<Refusal>() => {
+            let message = terminal::message(&typed.describe(&error));
+            terminal::remark(&format!("{} {message}\nNo file was changed.", paint(DOUBT, "refused:")));
+            Ok(Exit::NeedsPerson)
+        }
+        Err(error) => unselected::refuse(error, typed),
+    }
+}
+
+fn show_and_write(Proposal { proved, summary, next }: &Proposal, args: &EditArgs, ui: &Arc<dyn Ui>) -> Result<Exit> {
+    let name = |path: &Path| tidy(path).to_string_lossy().into_owned();
+    let diffs = proved
+        .changes
+        .iter()
+        .map(|change| diff::code(&name(&change.path), change.old.as_deref(), &change.new, &proved.secrets) + "\n");
+    terminal::print_unwrapped(&diffs.collect::<String>())?;
+    terminal::print(summary)?;
+    if args.dry_run {
+        terminal::remark("This was a dry run, so no file was changed.");
+        return Ok(Exit::Done);
+    }
+    if !proved.write(ui)? {
+        return Ok(Exit::NeedsPerson);
+    }
+    let names = listed(proved.changes.iter().map(|change| printable(&name(&change.path)).to_string()), 10);
+    terminal::remark(&format!("\nWrote {names}.{next}"));
+    Ok(Exit::Done)
+}

@@ -1,0 +1,111 @@
+//! Frees a conversion's draft from positions, and has Terraform show what the removal of members from it would do.
+
+use std::cell::RefCell;
+use std::cmp::Reverse;
+use std::path::Path;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::conversion::Conversion;
+use super::effects;
+use crate::model::plan::Plan;
+use crate::render::removal::Removal;
+use crate::rewrite::convert::Refusal;
+use crate::rewrite::pools::{self, Answer, Draft, Member, Pool};
+use crate::system::terraform::sandbox::Files;
+use crate::workflow::change_set::{Baseline, Question};
+
+/// Separates a refusal, after which another draft is worth a try, from an error, which ends the run.
+pub fn unless_refused<T>(result: Result<T>) -> Result<Result<T>> {
+    match result {
+        Err(error) if !error.is::<Refusal>() => Err(error),
+        result => Ok(result),
+    }
+}
+
+impl Conversion<'_> {
+    /// The draft without positions. The pools in `with_lists` get a retired list, and the others the best that they can.
+    pub fn freed(&self, with_lists: &[&Pool]) -> Result<Draft> {
+        let failure = RefCell::new(None);
+        let ask = |draft: &Draft, folder: &Path, expression: &str| {
+            let question = Question { folder, number: 0, expression: expression.into() };
+            let answers = unless_refused(self.ask(draft, &question));
+            answers.map(Result::unwrap_or_default).unwrap_or_else(|error| {
+                failure.replace(Some(error));
+                Vec::new()
+            })
+        };
+        let free = |draft: Draft, pool: &Pool| match with_lists.iter().any(|listed| std::ptr::eq(*listed, pool)) {
+            true => pools::with_retired_list(&draft, pool).unwrap_or(draft),
+            false => pools::free(&draft, pool, &ask),
+        };
+        let draft = pools::without_needless_locals(&self.original, self.pools.iter().fold(self.draft.clone(), free));
+        let is_edited = !draft.changes().is_empty();
+        let quicken = |draft: Draft, pool: &Pool| pools::with_quick_lookups(&draft, pool).unwrap_or(draft);
+        let draft = self.pools.iter().filter(|_| is_edited).fold(draft, quicken);
+        failure.into_inner().map_or(Ok(draft), Err)
+    }
+
+    fn ask(&self, draft: &Draft, question: &Question<'_>) -> Result<Vec<Answer>> {
+        let (change_set, mut answers) = (self.change_set(draft)?, Vec::new());
+        for baseline @ Baseline { environment, .. } in &self.baselines {
+            let plan = change_set.plan(baseline, question.files(environment), "Working out each member's values")?;
+            answers.extend(question.answers(&plan).into_iter().map(|(module, value)| Answer {
+                environment: environment.index,
+                module,
+                value,
+            }));
+        }
+        Ok(answers)
+    }
+
+    /// The first member of each pool, which is the one whose removal shifts the most. All are in one environment.
+    pub fn first_members(&self) -> Vec<Member<'_>> {
+        let largest_first =
+            self.instances.iter().sorted_by_key(|instance| (instance.pool, Reverse(instance.keys.len())));
+        let members = largest_first.filter_map(|instance| {
+            let (pool, baseline) = (&self.pools[instance.pool], &self.baselines[instance.environment]);
+            let objects = effects::objects_by_key(
+                &baseline.plan,
+                &self.moves[instance.environment],
+                &self.draft,
+                pool,
+                &instance.module,
+            );
+            let key = instance.keys.iter().find(|key| objects.contains_key(*key))?.clone();
+            Some(Member { pool, environment: instance.environment, module: instance.module.clone(), key })
+        });
+        let mut first = None;
+        members
+            .filter(|member| *first.get_or_insert(member.environment) == member.environment)
+            .dedup_by(|a, b| std::ptr::eq(a.pool, b.pool))
+            .collect()
+    }
+
+    /// What it would do to take these members out of a draft by hand. `None` if there are none, or no way to.
+    pub fn drop_test(&self, draft: &Draft, members: &[Member<'_>]) -> Result<Option<Removal>> {
+        // A person may edit an input, even where tfrekey has been told not to.
+        let mut draft = draft.clone();
+        draft.keeps_inputs = false;
+        let removed = pools::remove(&draft, members).filter(|_| !members.is_empty());
+        removed.map(|removed| self.removal(&removed, members)).transpose()
+    }
+
+    /// Plans a draft that lacks these members, and says what that changes. They are all in one environment.
+    pub fn removal(&self, removed: &Draft, members: &[Member<'_>]) -> Result<Removal> {
+        let baseline = &self.baselines[members[0].environment];
+        let change_set = self.change_set(&removed.without_prevent_destroy())?;
+        let plan: Result<Plan> = unless_refused(change_set.plan(baseline, Files::new(), "Planning the removal"))?;
+        let failure = |problem: &str| Removal {
+            members: effects::names_of(members),
+            failure: Some(problem.into()),
+            ..Removal::default()
+        };
+        Ok(match plan {
+            Ok(plan) if plan.errored || plan.is_partial => failure("the plan is incomplete"),
+            Ok(plan) => effects::of(baseline, &self.moves[members[0].environment], removed, members, &plan),
+            Err(error) => failure(error.downcast_ref::<Refusal>().map_or("", |refusal| refusal.problem.trim_end())),
+        })
+    }
+}
