@@ -13,6 +13,8 @@ use crate::model::hints::{Attributes, Keys};
 
 const EXAMPLES: &str = "\
 Examples:
+  # Take one member out of a pool, and change no other
+  tfrekey retire 'aws_instance.web[1]'
   # Change a block from count to for_each, with its moved blocks
   tfrekey convert aws_instance.web
   # If you changed the code by hand, see which objects must move
@@ -32,6 +34,12 @@ Examples:
   tfrekey convert aws_instance.web module.pool.bigip_ltm_pool_attachment.this
   tfrekey convert aws_instance.worker --key 'var.names[count.index]'
   tfrekey convert module.tenant --all-workspaces -- '-var-file={workspace}.tfvars'";
+
+const RETIRE_EXAMPLES: &str = "\
+Examples:
+  tfrekey retire 'aws_instance.web[1]'
+  tfrekey retire 'aws_instance.web[\"bern\"]' 'aws_instance.web[\"oslo\"]' --dry-run
+  tfrekey retire 'module.pool.aws_instance.web[0]' -C dev -C prod --in prod";
 
 const PLAN_EXAMPLES: &str = "\
 Examples:
@@ -71,6 +79,9 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Take members of a pool out of the code, and prove that the next plan destroys them and changes no other
+    #[command(after_help = RETIRE_EXAMPLES)]
+    Retire(RetireArgs),
     /// Change count to for_each in the code, add moved blocks, and prove that no object changes
     #[command(after_help = CONVERT_EXAMPLES)]
     Convert(ConvertArgs),
@@ -116,6 +127,20 @@ pub struct ConvertArgs {
     /// The resources, data sources or module calls to convert. Without any, list the blocks that have a count
     #[arg(value_name = "ADDRESS")]
     pub addresses: Vec<Target>,
+    #[command(flatten)]
+    pub conversion: ConversionArgs,
+    #[command(flatten)]
+    pub edit: EditArgs,
+}
+
+#[derive(Args)]
+pub struct RetireArgs {
+    /// An instance of each member that is to leave
+    #[arg(value_name = "ADDRESS", required = true)]
+    pub addresses: Vec<Target>,
+    /// The environment that loses the members, if several are selected
+    #[arg(long = "in", value_name = "NAME", help_heading = ENVIRONMENTS)]
+    pub environment: Option<String>,
     #[command(flatten)]
     pub conversion: ConversionArgs,
     #[command(flatten)]

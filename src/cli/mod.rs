@@ -13,6 +13,7 @@ mod next_step;
 mod output;
 mod plan;
 mod resolve;
+mod retire;
 mod terminal;
 mod typed;
 mod undo;
@@ -87,6 +88,7 @@ fn run(command: Command, typed: &Typed) -> Result<Exit> {
         Command::Plan(args) => return plan::run(&args, typed),
         Command::Apply(args) => return apply::run(&args, typed),
         Command::Convert(args) => return convert::run(&args, typed),
+        Command::Retire(args) => return retire::run(&args, typed),
         Command::Undo(args) => return undo::run(&args),
         Command::Explain(args) => return explain::run(&args),
         Command::Guard(args) => return guard::run(&args),

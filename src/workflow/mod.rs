@@ -18,6 +18,7 @@ mod plan_diff;
 mod provisioners;
 pub mod questions;
 mod refreshed;
+pub mod retire;
 pub mod run;
 pub mod script;
 pub mod search;
