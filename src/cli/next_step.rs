@@ -9,8 +9,10 @@ use crate::base::shell::Shell;
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
 use crate::model::confidence::Confidence;
+use crate::render::departure;
 use crate::render::style::command_line;
 use crate::report::Report;
+use crate::report::departure::Departure;
 use crate::report::environments::Reports;
 use crate::rewrite::blocks::blocks;
 use crate::rewrite::convert::Convertibility;
@@ -46,6 +48,8 @@ pub struct Ways {
     script: bool,
     /// If nothing has to move, these are the blocks that `convert` could rewrite.
     convertible: Vec<String>,
+    /// The members that have been deleted from a list, if `retire` could remove them instead.
+    departure: Option<Departure>,
 }
 
 impl Ways {
@@ -53,7 +57,11 @@ impl Ways {
         let keeps_types = report.check_types_stay().is_ok();
         let mut counted = if report.moves.is_empty() { candidates(&search.plan.code) } else { Vec::new() };
         counted.retain(|block| matches!(block.convertibility, Convertibility::Converts { .. }));
+        let can_plan_a_copy =
+            |workspace: &Workspace| workspace.run_by_terragrunt().is_none() && !workspace.runs_remotely();
+        let may_retire = search.workspace.as_deref().is_none_or(can_plan_a_copy) && !report.goes_back_to_indexes();
         Self {
+            departure: may_retire.then(|| Departure::find(report, &search.plan)).flatten(),
             apply: keeps_types && (search.workspace.is_some() || search.state().is_some_and(|state| state.format == 4)),
             blocks: blocks(report, &search.plan, &Default::default()).is_ok(),
             script: keeps_types && check_addressable(&report.steps, &search.plan, search.state()).is_ok(),
@@ -64,12 +72,14 @@ impl Ways {
 
 /// The end of the text report. `ways` has one entry for each environment.
 pub fn after_plan(reports: &Reports, ways: &[Ways], args: &PlanArgs, typed: &Typed) -> String {
+    let retire = if args.across { Vec::new() } else { retire_instead(reports, ways, typed) };
     if reports.count() == 0 {
-        return steps(convert_instead(&ways[0].convertible, typed).filter(|_| !reports.is_in_doubt()), typed);
+        let convert = convert_instead(&ways[0].convertible, typed).filter(|_| !reports.is_in_doubt());
+        return steps(retire.into_iter().chain(convert), typed);
     }
     if !typed.is_repeatable() {
-        return "\nNext, save the input to a file: `tfrekey apply` and the other formats have to read it again.\n"
-            .into();
+        return steps(retire, typed)
+            + "\nNext, save the input to a file: `tfrekey apply` and the other formats have to read it again.\n";
     }
     let may_be_stale = reports.environments.iter().any(|environment| environment.report.goes_back_to_indexes());
     let check = check_likely_moves(reports, typed).filter(|_| reports.unsettled() == 0 && !may_be_stale);
@@ -80,9 +90,11 @@ pub fn after_plan(reports: &Reports, ways: &[Ways], args: &PlanArgs, typed: &Typ
         }
         () if check.is_some() => "Or accept them:",
         () if reports.is_in_doubt() => "Next, check the likely moves. To accept them:",
+        () if !retire.is_empty() => "Or leave the list as it is now, and make the moves with one of:",
         () => "Next, one of:",
     };
-    steps(check.into_iter().chain([(lead.into(), commands_that_move(reports, ways, args, typed))]), typed)
+    let moves = check.into_iter().chain([(lead.into(), commands_that_move(reports, ways, args, typed))]);
+    steps(retire.into_iter().chain(moves), typed)
 }
 
 fn commands_that_move(reports: &Reports, ways: &[Ways], args: &PlanArgs, typed: &Typed) -> Vec<String> {
@@ -124,6 +136,18 @@ pub fn doubt_and_lead(unsettled: usize) -> (&'static str, &'static str) {
             ("some objects are in doubt", "Add the hints that are shown above. Or leave those objects where they are:")
         }
     }
+}
+
+/// A step for each environment in which a list has lost an item.
+fn retire_instead(reports: &Reports, ways: &[Ways], typed: &Typed) -> Vec<Step> {
+    let place = if typed.has_files() { ", in the configuration's directory" } else { "" };
+    let steps = reports.environments.iter().zip(ways).filter_map(|(environment, ways_there)| {
+        let (lead, addresses) = departure::advice(ways_there.departure.as_ref()?);
+        let selection = ["--in", &environment.name].into_iter().filter(|_| ways.len() > 1);
+        let words: Vec<&str> = addresses.iter().map(String::as_str).chain(selection).collect();
+        Some((format!("{lead}{place}:"), vec![typed.without(&["plan", "state"]).again("retire", &words)]))
+    });
+    steps.collect()
 }
 
 /// A user with nothing to move may not have changed the code yet.

@@ -22,6 +22,7 @@ use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::report::Report;
 use crate::report::consistency::{self, ReadAhead};
+use crate::report::departure::Departure;
 use crate::rewrite::blocks::blocks;
 use allow::Policy;
 use brief::Brief;
@@ -96,6 +97,8 @@ pub struct Review {
     pub may_be_stale: bool,
     /// A block whose indexes shift in this plan. A move repairs this shift, but only `for_each` prevents the next one.
     pub shifting: Option<Target>,
+    /// The members whose deletion from a list is the cause of a rejected shift.
+    pub departure: Option<Departure>,
     pub origin: Origin,
 }
 
@@ -114,6 +117,12 @@ pub struct Origin {
     pub allowances_file: String,
     /// Whether that file has `allow = [...]`, and not `[[allow]]` tables.
     pub has_allow_list: bool,
+}
+
+impl Origin {
+    fn is_terragrunt(&self) -> bool {
+        self.program.as_ref().is_some_and(|program| program.contains("terragrunt"))
+    }
 }
 
 /// A plan to review.
@@ -151,12 +160,15 @@ pub fn review(subject: &Subject<'_>, hints: &Hints, policy: &Policy) -> Result<(
         Ok(_) => Remedy::Command("the code has them already, but this plan was made without them".into()),
         Err(refusal) => Remedy::Command(refusal.problem().to_owned()),
     });
+    let has_shift = findings.iter().any(|finding| !finding.allowed && finding.kind == FindingKind::IndexShift);
+    let may_retire = has_shift && !subject.origin.is_terragrunt() && !report.goes_back_to_indexes();
     let review = Review {
         plan: name.to_owned(),
         remedy,
         notes: [report.warnings.clone(), code.warnings.clone(), code.faults(plan, &report), notes(plan)].concat(),
         may_be_stale: is_avoidable && report.goes_back_to_indexes(),
         shifting: shifting_list(&findings),
+        departure: may_retire.then(|| Departure::find(&report, plan)).flatten(),
         origin: subject.origin.clone(),
         findings,
     };

@@ -2,6 +2,7 @@
 
 pub mod candidates;
 pub mod convert;
+pub mod departure;
 pub mod diff;
 pub mod explain;
 pub mod guard;

@@ -4,6 +4,7 @@ pub(crate) mod across;
 mod arrange;
 mod assemble;
 pub(crate) mod consistency;
+pub(crate) mod departure;
 mod describe;
 mod differences;
 pub(crate) mod environments;

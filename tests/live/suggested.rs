@@ -1,7 +1,7 @@
 //! The commands that messages suggest in a directory, pasted into a shell.
 
 use crate::project::{Project, pair};
-use crate::sandbox::Run;
+use crate::sandbox::{Run, repository};
 
 fn typing(project: &Project, line: &str) -> Run {
     project.run("sh", &["-c", line])
@@ -61,4 +61,25 @@ fn state_rm_reaches_the_workspace_that_was_planned() {
     let run = project.tfrekey(&["plan", "env", "--workspace", "prod"]).exits(2);
     typing(&project, &suggested(&run, "state rm")).exits(0);
     assert_eq!(state()["resources"], serde_json::json!([]));
+}
+
+#[test]
+fn after_an_item_is_deleted_the_advice_retires_only_that_member() {
+    let project = Project::new("terraform");
+    project.copy(&repository().join("tests/convert/pool"), "my env");
+    let terraform = |line: &str| typing(&project, &format!("cd 'my env' && {line}")).exits(0);
+    terraform("terraform init && terraform apply -auto-approve");
+    let applied = project.read("my env/main.tf");
+    project.write("my env/main.tf", applied.replace(r#""web-1", "#, ""));
+    terraform("terraform plan -out=tfplan && terraform show -json tfplan > plan.json");
+
+    let advice = "first put the item back where it was";
+    let command = suggested(&project.tfrekey(&["guard", "my env/plan.json"]).exits(2).says(advice), "retire");
+    assert!(command.contains("tfrekey retire 'terraform_data.node[1]' -C 'my env'"), "{command}");
+    project.tfrekey(&["plan", "my env"]).exits(0).says(advice).says("retire 'terraform_data.node[1]' -C 'my env'\n");
+
+    project.write("my env/main.tf", applied);
+    typing(&project, &format!("{command} --yes")).exits(0);
+    terraform("terraform apply -auto-approve").says("0 added, 0 changed, 2 destroyed");
+    assert_eq!(project.read("my env/log"), "destroy /Common/web-1:8080\n");
 }

@@ -484,3 +484,22 @@ fn one_plan_must_not_destroy_what_another_keeps() {
     both("db", named.clone(), named, Value::Null).exits(0);
     both("other", json!({"id": "none", "result": "x"}), json!({"id": "none", "result": "y"}), Value::Null).exits(0);
 }
+
+#[test]
+fn a_list_that_has_lost_items_points_to_retire_with_one_address_for_each_member() {
+    let command = |lines: &str| {
+        let sandbox = sketched(lines);
+        let [of_guard, of_plan] = [guard(&sandbox, &[]), sandbox.tfrekey(&["plan", "--plan", "plan.json"])]
+            .map(|run| run.stdout.lines().find_map(|line| Some(line.strip_prefix("  tfrekey retire ")?.to_owned())));
+        // The guard's command goes on to name the program that made the plan.
+        assert_eq!(of_guard, of_plan.as_ref().map(|addresses| format!("{addresses} --terraform tofu")));
+        of_plan.unwrap_or_default()
+    };
+    let old = "old t.web[0,1,2,3] name!=ann,bob,cy,dan";
+    assert_eq!(command(&format!("{old}\nnew t.web[0,1,2] name!=ann,cy,dan")), "'t.web[1]'");
+    assert_eq!(command(&format!("{old}\nnew t.web[0,1] name!=bob,dan")), "'t.web[0]' 't.web[2]'");
+    // Nothing has left a reordered list, and nothing shifts after the last item or under for_each.
+    assert_eq!(command(&format!("{old}\nnew t.web[0,1,2,3] name!=bob,ann,cy,dan")), "");
+    assert_eq!(command(&format!("{old}\nnew t.web[0,1,2] name!=ann,bob,cy")), "");
+    assert_eq!(command(&format!("{old}\nnew t.web[ann,cy,dan] name!=ann,cy,dan")), "");
+}

@@ -11,7 +11,7 @@ use crate::base::shell::{Shell, flag};
 use crate::base::text::escape::printable;
 use crate::base::text::words::{counted, listed};
 use crate::guard::{Need, Origin, Remedy, Review};
-use crate::render::MAY_BE_STALE;
+use crate::render::{MAY_BE_STALE, departure};
 
 pub enum Advice<'r> {
     Prose(String),
@@ -30,6 +30,7 @@ pub fn advice<'r>(review: &'r Review, all: &[Review], room: usize) -> Vec<Advice
     if needs.contains(&Need::WholePlan) {
         advice.push(Prose(MAKE_A_COMPLETE_PLAN.into()));
     }
+    advice.extend(retire(review).into_iter().flat_map(|(lead, command)| [Prose(format!("{lead}:")), Command(command)]));
     advice.extend(review.remedy.iter().flat_map(|remedy| moves(review, remedy, room)));
     advice.extend(needs.into_iter().flat_map(|need| for_need(need, review, all)));
     if advice.iter().any(|advice| matches!(advice, Command(_))) {
@@ -41,8 +42,18 @@ pub fn advice<'r>(review: &'r Review, all: &[Review], room: usize) -> Vec<Advice
     advice
 }
 
+/// A sentence and a command, if a list has lost an item.
+pub(super) fn retire(review: &Review) -> Option<(&'static str, String)> {
+    let (lead, addresses) = departure::advice(review.departure.as_ref()?);
+    Some((lead, review.origin.edit("retire", &addresses)))
+}
+
 fn moves<'r>(review: &'r Review, remedy: &'r Remedy, room: usize) -> Vec<Advice<'r>> {
-    let lead = if review.may_be_stale { "If you do mean to go back to count," } else { "To fix it," };
+    let lead = match () {
+        () if review.may_be_stale => "If you do mean to go back to count,",
+        () if review.departure.is_some() => "Or leave the list as it is now, and",
+        () => "To fix it,",
+    };
     let origin = &review.origin;
     let file = Path::new(origin.other_directory().unwrap_or_default()).join("moved.tf");
     let write_blocks = Command(origin.command("plan", &["--format", "moved", "-o", &file.to_string_lossy()]));
@@ -123,10 +134,10 @@ impl Origin {
         self.tfrekey(["tfrekey", name].into_iter().chain(directory).chain(more.iter().copied()))
     }
 
-    /// The command that converts a block from `count` to `for_each`.
-    pub(super) fn convert(&self, list: &str) -> String {
+    /// A command that edits the code, which takes its directory by `-C`.
+    pub(super) fn edit(&self, name: &str, addresses: &[String]) -> String {
         let directory = self.other_directory().into_iter().flat_map(|directory| ["-C", directory]);
-        self.tfrekey(["tfrekey", "convert", list].into_iter().chain(directory))
+        self.tfrekey(["tfrekey", name].into_iter().chain(addresses.iter().map(String::as_str)).chain(directory))
     }
 
     fn tfrekey<'w>(&self, words: impl Iterator<Item = &'w str>) -> String {

@@ -63,12 +63,14 @@ fn caveat(review: &Review) -> &'static str {
 }
 
 fn convert_command(review: &Review) -> Option<String> {
-    review.shifting.as_ref().map(|list| review.origin.convert(&list.to_string()))
+    review.shifting.as_ref().map(|list| review.origin.edit("convert", &[list.to_string()]))
 }
 
 /// All the notes of a review, each on one line, for the formats that programs read.
 fn all_notes(review: &Review) -> impl Iterator<Item = String> {
-    review.notes.iter().cloned().chain(convert_command(review).map(|command| format!("{KEYS_CANNOT_SHIFT}: {command}")))
+    let commands =
+        advice::retire(review).into_iter().chain(convert_command(review).map(|command| (KEYS_CANNOT_SHIFT, command)));
+    review.notes.iter().cloned().chain(commands.map(|(lead, command)| format!("{lead}: {command}")))
 }
 
 /// Each finding with a text that can be read by itself: what happens, and then how to fix or allow it.

@@ -36,7 +36,8 @@ fn rule(kind: FindingKind) -> Value {
             "Delete the wrong moved blocks, and have `tfrekey plan --format moved` write new ones."
         }
         FindingKind::IndexShift => {
-            "Move the objects with `tfrekey apply`. To prevent the next shift, go to for_each with `tfrekey convert`."
+            "If you deleted an item, put it back, and remove its member with `tfrekey retire`. Or move the objects with \
+             `tfrekey apply`. To prevent the next shift, go to for_each with `tfrekey convert`."
         }
         FindingKind::MissingMove => "Add moved blocks, or move the objects with `tfrekey apply`.",
         FindingKind::Replace => "Revert the change that forces the replacement. If you intend it, use --allow.",

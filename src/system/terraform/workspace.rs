@@ -143,7 +143,7 @@ impl Workspace {
 
     /// The programs that Terragrunt may start, or `None` if Terragrunt is not involved. An unknown wrapper script in a
     /// directory with a `terragrunt.hcl` is taken to run Terragrunt.
-    pub(super) fn run_by_terragrunt(&self) -> Option<Vec<&str>> {
+    pub fn run_by_terragrunt(&self) -> Option<Vec<&str>> {
         if self.program.is_terragrunt() {
             return Some(vec![&self.engine.words()[0]]);
         }
