@@ -33,6 +33,7 @@ mod hcp;
 mod hcp_server;
 mod history;
 mod identity;
+mod manual;
 mod pool;
 mod project;
 mod providers;

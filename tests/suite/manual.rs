@@ -64,7 +64,7 @@ fn every_flag_is_in_the_reference_the_man_page_and_the_completions() {
     let pages = [("reference", &reference), ("man page", &man), ("completions", &completions)]
         .map(|(page, text)| (page, word.find_iter(text).map(|found| found.as_str()).collect::<BTreeSet<_>>()));
     let option = regex::Regex::new(r"(?m)^ +(?:-\w, )?(--[a-z-]+)").unwrap();
-    for command in ["convert", "plan", "apply", "undo", "explain", "guard"] {
+    for command in ["retire", "convert", "plan", "apply", "undo", "explain", "guard"] {
         let help = sandbox.tfrekey(&[command, "--help"]).exits(0).says("Examples:").stdout;
 
         let flags: Vec<&str> = option.captures_iter(&help).map(|found| found.get(1).unwrap().as_str()).collect();
