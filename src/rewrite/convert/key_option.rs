@@ -152,15 +152,16 @@ fn as_name(node: &Node) -> Option<String> {
         let (name, rest) = format.split_once('%')?;
         return (is_name(name) && is_word(rest) && is_offset_index(number)).then(|| node.code().into());
     }
-    let (texts, last) = (node.literal_texts()?, node.children.len().checked_sub(1)?);
-    let number = &node.children[last];
-    let is_padded =
-        matches!(number.call("format"), Some([format, number]) if format.string().is_some() && is_offset_index(number));
-    let name = texts.get(last)?.trim_start_matches(['-', '_', '.']);
-    // Only a name without a variable in it keeps its ending, as `web-1.local` does.
-    let ending = texts.get(last + 1).filter(|ending| last == 0 && is_word(ending)).map_or("", String::as_str);
-    let is_made_from_index = is_padded || is_offset_index(number);
-    (is_name(name) && is_made_from_index).then(|| format!("\"{name}${{{}}}{ending}\"", number.code()))
+    let texts = node.literal_texts()?;
+    node.children.iter().enumerate().find_map(|(at, number)| {
+        let is_padded =
+            matches!(number.call("format"), Some([format, number]) if format.string().is_some() && is_offset_index(number));
+        let name = texts.get(at)?.trim_start_matches(['-', '_', '.']);
+        // Only a name without a variable in it keeps its ending, as `web-1.local` does.
+        let ending = texts.get(at + 1).filter(|ending| node.children.len() == 1 && is_word(ending));
+        let key = format!("\"{name}${{{}}}{}\"", number.code(), ending.map_or("", String::as_str));
+        (is_name(name) && (is_padded || is_offset_index(number))).then_some(key)
+    })
 }
 
 /// Whether it is `count.index`, with or without a number added to it.
