@@ -27,6 +27,8 @@ pub struct Removal {
     pub side_effects: Vec<SideEffect>,
     /// The blocks with `count` that would lose their last instance in place of the member's.
     pub shifted: BTreeSet<Symbol>,
+    /// The instances among the side effects that use the members, and no other member.
+    pub held: Vec<Address>,
     /// Why there is no plan that removes the members, as a clause.
     pub failure: Option<String>,
 }
@@ -104,12 +106,16 @@ pub fn obstacles(removal: &Removal) -> String {
 }
 
 /// What to do about those obstacles.
-pub fn advice(removal: &Removal) -> &'static str {
+pub fn advice(removal: &Removal) -> String {
+    let held = listed(&removal.held, MAX_SIDE_EFFECTS);
     match removal.failure {
-        Some(_) => "Change the code that still needs the member, apply that, and run this again.",
-        None => {
-            "Retire those too, by adding their addresses. Or change their code so that they keep their values, apply that, and run this again."
+        Some(_) => "Change the code that still needs the member, apply that, and run this again.".into(),
+        None if held.is_empty() => {
+            "Change that code so that it keeps its values without the member, apply that, and run this again.".into()
         }
+        None => format!(
+            "If the objects that use only this member may go with it, add their addresses: {held}. Otherwise point them at another member first."
+        ),
     }
 }
 

@@ -17,6 +17,7 @@ use super::Ui;
 use super::change_set::{OpenEnvironment, ProvedChanges};
 use super::convert::Request;
 use super::convert::conversion::Conversion;
+use super::convert::effects::spare_other_calls;
 use super::convert::other_keys::{self, Fallback};
 use super::convert::trial::unless_refused;
 use super::each::side_by_side;
@@ -197,7 +198,8 @@ fn attempt(conversion: &Conversion<'_>, environment: usize, instances: &[Target]
     };
     let (proof, removal) = side_by_side(prove_conversion, || conversion.removal(&draft, &members));
     proof?;
-    let (removal, change_set) = (removal?, conversion.change_set(&draft)?);
+    let (mut removal, change_set) = (removal?, conversion.change_set(&draft)?);
+    spare_other_calls(&mut removal, &draft, &members);
     let paths = change_set.paths();
     // This fails for an entry that several environments share, since the others would lose the member too.
     let proved = removal.is_alone().then(|| change_set.prove(&conversion.baselines, Some(environment))).transpose()?;

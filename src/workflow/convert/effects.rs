@@ -78,6 +78,30 @@ pub fn names_of(members: &[Member<'_>]) -> Vec<String> {
     members.iter().map(|member| member.key.clone()).unique().collect()
 }
 
+/// Counts it as a side effect if the members' own blocks lose an instance in another call of their module.
+///
+/// Two calls may share one default. Whoever deletes an entry from it by hand means both, but an address names only one.
+pub fn spare_other_calls(removal: &mut Removal, draft: &Draft, members: &[Member<'_>]) {
+    let root = &draft.roots[members[0].environment];
+    let is_in_other_call = |address: &mut Address| {
+        Symbol::all_around(address).enumerate().any(|(depth, block)| {
+            let of_block = |member: &&Member<'_>| {
+                root.folders.get(&block.module) == Some(&member.pool.folder)
+                    && member.pool.blocks(draft).contains(&block.name)
+            };
+            let mut named = members.iter().filter(of_block).peekable();
+            named.peek().is_some() && named.all(|member| *member.module != address.module[..depth])
+        })
+    };
+    let spared = removal.destroyed.extract_if(.., is_in_other_call).map(|address| SideEffect {
+        position: root.code.position(&address),
+        address,
+        action: Action::Delete,
+        cause: "it is in another call of the module, which shares the list".into(),
+    });
+    removal.side_effects.extend(spared);
+}
+
 /// `removed` is the draft without the members, and `plan` is its plan.
 pub fn of(baseline: &Baseline<'_>, moves: &Moves, removed: &Draft, members: &[Member<'_>], plan: &Plan) -> Removal {
     let pools = members.iter().into_group_map_by(|member| (&member.pool.folder, &member.pool.block, &member.module));
@@ -95,6 +119,12 @@ pub fn of(baseline: &Baseline<'_>, moves: &Moves, removed: &Draft, members: &[Me
         let is_called_off = action == Action::Create && plan.change_at(&address).is_none();
         match judge.objection_to(change, is_called_off) {
             Some(cause) => {
+                let held = judge.mentions(&change.before);
+                let is_instance = address.keys().any(|key| *key != Key::None);
+                removal.held.extend(
+                    (is_instance && held.staying.is_empty() && !held.leaving.is_empty())
+                        .then(|| change.stored_at().clone()),
+                );
                 removal.shifted.extend(
                     judge
                         .vanished_instance(&address)

@@ -82,6 +82,14 @@ impl Sandbox<'_> {
         let as_option = |(option, value): (&str, &str)| {
             let exists = match option {
                 "var" => code.declares_variable(options::variable_name(value)),
+                // An absolute path would lead out of the copy, to the file as it is today.
+                _ if Path::new(value).is_absolute() => {
+                    let real = Path::new(value).canonicalize().ok().filter(|real| real.is_file());
+                    return Some(format!(
+                        "-{option}={}",
+                        real.map_or_else(|| value.into(), |real| overlay.path(&real)).display()
+                    ));
+                }
                 _ => root.join(value).exists(),
             };
             exists.then(|| format!("-{option}={value}"))
