@@ -100,6 +100,10 @@ impl Typed {
         self.values(id).next().is_some()
     }
 
+    pub fn retires_in_only_environment(&self) -> bool {
+        self.name == "retire" && !self.has("environment")
+    }
+
     /// Whether the input is `--plan` or `--state`, and not a directory.
     pub fn has_files(&self) -> bool {
         self.has("plan") || self.has("state")

@@ -52,8 +52,16 @@ fn refusal(unselected: &Unselected, typed: &Typed) -> String {
 fn including(unselected: &Unselected, typed: &Typed) -> Vec<String> {
     let rest = typed.without(&SELECTING);
     let run = |typed: Typed, words: &[String]| typed.with(&words.iter().map(String::as_str).collect::<Vec<_>>());
+    // With more environments selected, `retire` must be told which one loses the members.
+    let retiring_in = |name: &str| if typed.retires_in_only_environment() { flag("--in", name) } else { Vec::new() };
+    let selected = &unselected.selected[0];
     let with_settings = |file: &Path, names: &[String]| {
-        let names = names.iter().flat_map(|name| flag("--environment", name));
+        let name = if selected.name == "." { "current" } else { &selected.name };
+        let is_known = names.is_empty() || names.iter().any(|known| known == name);
+        let names = names
+            .iter()
+            .flat_map(|name| flag("--environment", name))
+            .chain(retiring_in(name).into_iter().filter(|_| is_known));
         let words: Vec<_> = flag("--config", &file.to_string_lossy()).into_iter().chain(names).collect();
         run(rest.without(&["config"]).with_variable_files(&[]), &words)
     };
@@ -71,7 +79,12 @@ fn including(unselected: &Unselected, typed: &Typed) -> Vec<String> {
     if all.len() == unselected.selected.len() {
         return Vec::new();
     }
-    if let Some((words, arguments)) = as_flags(&all, typed) {
+    if let Some((mut words, arguments)) = as_flags(&all, typed) {
+        let has_directories = all.iter().any(|other| other.directory != selected.directory);
+        let workspace =
+            selected.workspace.clone().filter(|_| all.iter().any(|other| other.workspace != selected.workspace));
+        let directory = has_directories.then(|| selected.directory_name());
+        words.extend(retiring_in(&Vec::from_iter(directory.into_iter().chain(workspace)).join(":")));
         commands.push(run(rest.with_variable_files(&arguments), &words));
         return commands;
     }

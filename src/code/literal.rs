@@ -123,9 +123,10 @@ impl Literal {
 
     /// Removes an item with the comment beside it.
     ///
-    /// The comment above it goes too if `is_about_item` says so, or if the next item has a comment above it. Otherwise
-    /// it may be the heading of several items, and stays.
+    /// The comment above it may be the heading of several items, so it stays for the next one. It goes if
+    /// `is_about_item` says so, if no item follows directly, or if every item has a comment above it.
     pub fn remove(&mut self, index: usize, is_about_item: impl Fn(&str) -> bool) {
+        let are_all_commented = self.items.iter().all(|item| !comments(&item.before).is_empty());
         let removed = self.items.remove(index);
         let previous = index.checked_sub(1).map_or(&mut self.opening, |previous| &mut self.items[previous].after);
         match (previous.ends_with('\n'), removed.after.ends_with('\n')) {
@@ -134,9 +135,12 @@ impl Literal {
             (false, false) if index > 0 && !has_comma(&removed.after) => previous.retain(|letter| letter != ','),
             (has_own_line, ends_line) => {
                 let Some(next) = self.items.get_mut(index) else { return };
-                let is_heading = !is_about_item(&removed.before) && comments(&next.before).is_empty();
-                if !ends_line || !has_own_line || (is_heading && !next.before.contains('\n')) {
+                let has_blank_line =
+                    next.before.split_inclusive('\n').any(|line| line.trim().is_empty() && line.ends_with('\n'));
+                if !ends_line || !has_own_line {
                     next.before = removed.before;
+                } else if !is_about_item(&removed.before) && !are_all_commented && !has_blank_line {
+                    next.before = format!("{}{}", removed.before, next.before.trim_start());
                 }
             }
         }
@@ -182,6 +186,7 @@ mod tests {
             ("[\n  # Europe\n  a,\n  b,\n]", 0, "[\n  # Europe\n  b,\n]"),
             ("[\n  # about a\n  a,\n  b,\n]", 0, "[\n  b,\n]"),
             ("[\n  # one\n  a,\n  # two\n  b,\n]", 0, "[\n  # two\n  b,\n]"),
+            ("[\n  # Europe\n  a,\n  # old\n  b,\n  c,\n]", 0, "[\n  # Europe\n  # old\n  b,\n  c,\n]"),
             ("{\n  a = 1\n  b = 2\n}", 1, "{\n  a = 1\n}"),
         ] {
             assert_eq!(edited(old, |literal| literal.remove(index, |comment| comment.contains("about"))), new);

@@ -68,9 +68,10 @@ impl Module {
             repetition.counted_block.get_or_insert(CountedBlock { name, is_behind_switch });
             return Some(count);
         }
-        // A local value that holds a sum or a literal stays, since its name says more than its value.
+        // A local value that holds a sum, a choice or a literal stays, since its name says more than its value.
         self.local(amount).filter(|value| {
-            matches!(value.bare().kind, Kind::Conditional | Kind::Path(_))
+            matches!(value.bare().kind, Kind::Path(_))
+                || split_switch(value.bare()).is_some()
                 || ["length", "try"].iter().any(|function| value.bare().call(function).is_some())
         })
     }

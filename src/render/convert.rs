@@ -72,7 +72,7 @@ fn conversion(summary: &Summary, page: &mut Page) {
 
 fn proved(summary: &Summary, claim: &str, page: &mut Page) {
     if summary.has_pending_changes {
-        page.line("The old code already plans changes that have nothing to do with the list. Those stay as they are.");
+        page.line("The old code already plans other changes. Those stay as they are.");
     }
     let place = match &summary.environments[..] {
         [] => String::new(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::style::{BAD, HEADING, paint};
+use super::style::{BAD, DOUBT, HEADING, paint};
 use crate::address::Address;
 use crate::base::page::Page;
 use crate::base::text::escape::{printable, printable_lines};
@@ -29,6 +29,10 @@ pub struct Removal {
     pub shifted: BTreeSet<Symbol>,
     /// The instances among the side effects that use the members, and no other member.
     pub held: Vec<Address>,
+    /// The lists and blocks in which the members keep an item.
+    pub left_behind: BTreeSet<String>,
+    /// Whether the failure is that of a validation or a condition, which the code's author has put there on purpose.
+    pub is_forbidden: bool,
     /// Why there is no plan that removes the members, as a clause.
     pub failure: Option<String>,
 }
@@ -109,9 +113,10 @@ pub fn obstacles(removal: &Removal) -> String {
 pub fn advice(removal: &Removal) -> String {
     let held = listed(&removal.held, MAX_SIDE_EFFECTS);
     match removal.failure {
+        Some(_) if removal.is_forbidden => "The code does not allow this pool. Add another member first, or change the condition.".into(),
         Some(_) => "Change the code that still needs the member, apply that, and run this again.".into(),
         None if held.is_empty() => {
-            "Change that code so that it keeps its values without the member, apply that, and run this again.".into()
+            "If you want those changes, run `tfrekey convert`, delete the entry by hand, and review the plan. Otherwise change that code first, so that it keeps its values.".into()
         }
         None => format!(
             "If the objects that use only this member may go with it, add their addresses: {held}. Otherwise point them at another member first."
@@ -128,6 +133,13 @@ pub fn plan(removal: &Removal, page: &mut Page) {
     }
     removal.consumers.iter().for_each(|(address, action)| page.line(format_args!("  {} {address}", verb(*action))));
     removal.outputs.iter().for_each(|name| page.line(format_args!("  update output.{}", printable(name))));
+    if !removal.left_behind.is_empty() {
+        let names = listed(removal.left_behind.iter().map(|name| printable(name)), 5);
+        page.line(paint(
+            DOUBT,
+            format_args!("These keep the member's item, since the others would shift without it: {names}."),
+        ));
+    }
 }
 
 fn verb(action: Action) -> &'static str {

@@ -22,7 +22,7 @@ use super::convert::other_keys::{self, Fallback};
 use super::convert::trial::unless_refused;
 use super::each::side_by_side;
 use super::options::Options;
-use crate::address::{Key, Target, unknown};
+use crate::address::{Address, Key, Target};
 use crate::base::error::Error;
 use crate::base::text::escape::printable;
 use crate::base::text::words::{did_you_mean, listed};
@@ -64,15 +64,19 @@ pub fn prove(
     let mut request =
         Request { blocks: instances.iter().map(Symbol::of).unique_by(Symbol::to_string).collect(), ..request.clone() };
     let mut conversions = vec![other_keys::convert(&environments, &request, Fallback::Always)?];
-    let mut first = None;
+    let mut failed = Vec::new();
     while let Some(conversion) = conversions.last() {
         let mut attempt = unless_refused(attempt(conversion, index, &instances, false))?;
         if let Some(proved) = attempt.as_mut().ok().and_then(|attempt| attempt.proved.take()) {
             return finish(conversion, index, attempt?, proved);
         }
+        // A retired list would only get round the condition, since the list itself would keep its length.
+        if let Some(attempt) = attempt.as_ref().ok().filter(|attempt| attempt.removal.is_forbidden) {
+            bail!(refusal(&attempt.removal));
+        }
         let shifted = attempt.iter().flat_map(|attempt| attempt.removal.shifted.difference(&conversion.left_out));
         let shifted: Vec<_> = shifted.cloned().collect();
-        first.get_or_insert(attempt);
+        failed.push(attempt);
         if shifted.is_empty() || conversions.len() == MAX_ROUNDS {
             break;
         }
@@ -81,14 +85,23 @@ pub fn prove(
         conversions.push(wider);
     }
     for conversion in conversions.iter().rev() {
-        if let Ok(mut attempt) = unless_refused(attempt(conversion, index, &instances, true))?
-            && let Some(proved) = attempt.proved.take()
-        {
-            return finish(conversion, index, attempt, proved);
+        let mut attempt = unless_refused(attempt(conversion, index, &instances, true))?;
+        if let Some(proved) = attempt.as_mut().ok().and_then(|attempt| attempt.proved.take()) {
+            return finish(conversion, index, attempt?, proved);
         }
+        failed.push(attempt);
     }
-    let removal = first.transpose()?.map(|attempt| attempt.removal).unwrap_or_default();
-    bail!(Refusal::new(removal::obstacles(&removal).trim_end(), removal::advice(&removal)))
+    // The attempt that came nearest shows what really stands in the way.
+    let distance = |attempt: &Result<Attempt>| match attempt {
+        Ok(Attempt { removal, .. }) => (usize::from(removal.failure.is_some()), removal.side_effects.len()),
+        Err(_) => (2, 0),
+    };
+    let nearest = failed.into_iter().min_by_key(distance).transpose()?;
+    bail!(refusal(&nearest.map(|attempt| attempt.removal).unwrap_or_default()))
+}
+
+fn refusal(removal: &Removal) -> Refusal {
+    Refusal::new(removal::obstacles(removal).trim_end(), removal::advice(removal))
 }
 
 /// The index of the environment that loses the members.
@@ -147,12 +160,14 @@ fn instance_in_pool(code: &Code, address: &Target) -> Result<Target> {
     })
 }
 
-/// The member that an instance belongs to. The address may be the one in the state, or the one in today's code.
+/// The member that an instance belongs to. The address may be the one in the state, in today's code or in the new.
 fn member_at<'c>(conversion: &'c Conversion<'_>, environment: usize, instance: &Target) -> Result<Member<'c>> {
-    let baseline = &conversion.baselines[environment];
+    let (baseline, moves) = (&conversion.baselines[environment], &conversion.moves[environment]);
     let declared = || baseline.plan.changes.iter().filter(|change| change.is_declared());
     let stored = declared().find(|change| instance.covers(change.stored_at()));
-    let Some(object) = stored.or_else(|| declared().find(|change| instance.covers(&change.address))) else {
+    let planned =
+        || declared().find(|change| instance.covers(&change.address) || instance.covers(&moves.carry(&change.address)));
+    let Some(object) = stored.or_else(planned) else {
         if baseline
             .plan
             .changes
@@ -161,9 +176,16 @@ fn member_at<'c>(conversion: &'c Conversion<'_>, environment: usize, instance: &
         {
             bail!(Refusal::new(format!("{instance} has left the code already"), "The next apply destroys it."));
         }
-        bail!(unknown(instance, true, "the plan has no object at", declared().map(|change| &change.address)));
+        // The nearest spelling would be another member, so none is suggested.
+        let advice = match instance {
+            Target::Resource(Address { is_data: true, .. }) => {
+                "It is a data source. Name one of the member's resources."
+            }
+            _ => "Copy the address from `terraform state list`.",
+        };
+        bail!(Error::new(format!("the plan has no object at {instance}"), advice));
     };
-    let (address, depth) = (conversion.moves[environment].carry(&object.address), instance.parent().len());
+    let (address, depth) = (moves.carry(&object.address), instance.parent().len());
     let block = Symbol::all_around(&address).nth(depth).filter(|block| *block == Symbol::of(instance));
     let folder = block.as_ref().and_then(|block| baseline.environment.folders.get(&block.module));
     let has_block = |pool: &&pools::Pool| {
@@ -203,7 +225,10 @@ fn attempt(conversion: &Conversion<'_>, environment: usize, instances: &[Target]
     let paths = change_set.paths();
     // This fails for an entry that several environments share, since the others would lose the member too.
     let proved = removal.is_alone().then(|| change_set.prove(&conversion.baselines, Some(environment))).transpose()?;
-    Ok(Attempt { summary: conversion.summary(&draft), removal, proved, paths })
+    removal.left_behind = members.iter().flat_map(|member| member.pool.left_behind(&draft)).collect();
+    let summary =
+        Summary { changed_variables: freed.changed_variables(&conversion.original), ..conversion.summary(&draft) };
+    Ok(Attempt { summary, removal, proved, paths })
 }
 
 fn finish(

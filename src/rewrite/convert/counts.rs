@@ -13,7 +13,7 @@ use crate::code::{
 pub struct Counted<'m> {
     /// The name as a reference spells it, such as `aws_instance.web`.
     pub name: String,
-    pub(super) module: &'m Module,
+    module: &'m Module,
     /// The file and the block that set the count. If an override file sets it, these are the override's.
     pub(super) file: &'m File,
     pub block: &'m Block,
@@ -34,6 +34,11 @@ impl Module {
 }
 
 impl Counted<'_> {
+    /// The number that it counts, without switches, and as the last local value on the way spells it.
+    pub(super) fn amount(&self) -> &Node {
+        self.module.through_locals(self.repetition.amount).last().unwrap_or(self.repetition.amount)
+    }
+
     pub fn position(&self) -> Position {
         self.file.position(self.count.name_start)
     }

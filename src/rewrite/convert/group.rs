@@ -264,7 +264,7 @@ impl Group<'_> {
                 let index = unused("i", key);
                 format!(
                     "[for {index} in range({}) : {}]",
-                    operand(self.named().repetition.amount),
+                    code_of(self.named().repetition.amount),
                     key.replace(PLACEHOLDER, &index)
                 )
             }

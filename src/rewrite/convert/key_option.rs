@@ -114,12 +114,11 @@ pub(super) fn chosen_for(blocks: &[Counted<'_>]) -> Option<String> {
     if blocks[0].repetition.collection().is_some() {
         return None;
     }
-    let (amount, accesses) = (blocks[0].repetition.amount, accesses(blocks));
+    let (amount, accesses) = (blocks[0].amount(), accesses(blocks));
     let always_read = || accesses.iter().filter(|(_, access)| *access > Access::Conditional);
     let plain = always_read().filter(|(_, access)| *access == Access::Plain).map(|(list, _)| list);
     let names = plain.filter(|list| key_in(list, blocks).contains("name"));
-    let measured =
-        blocks[0].module.through_locals(amount).last()?.all().into_iter().filter_map(|node| node.argument_of("length"));
+    let measured = amount.all().into_iter().filter_map(|node| node.argument_of("length"));
     let measured = measured.filter(|list| always_read().any(|(read, _)| mentions(read, list)));
     let of_list = match (lists_of_branches(amount).len(), measured.chain(names).find(|list| is_variable_or_local(list)))
     {
@@ -186,7 +185,7 @@ impl Group<'_> {
     /// Refuses a `--key` from the list of one branch of the count, since the other branch has other members.
     pub(super) fn check_key_suits_every_branch(&self) -> Result<(), Refusal> {
         let Source::First(list) = &self.source else { return Ok(()) };
-        let lists = lists_of_branches(self.named().repetition.amount);
+        let lists = lists_of_branches(self.named().amount());
         if lists.len() > 1 && lists.contains(&list.spelling()) && access_to(list, &self.blocks) < Some(Access::Wrapping)
         {
             let problem = "counts one of several lists, and this --key names the members of only one";
@@ -202,9 +201,11 @@ impl Group<'_> {
             && match access_to(list, &self.blocks) {
                 Some(access) => access < Access::Plain,
                 None => {
-                    let mut amounts = self.module.through_locals(self.named().repetition.amount);
-                    mentions(self.named().repetition.amount, list)
-                        || (self.keeps_inputs && amounts.any(|amount| mentions(amount, list)))
+                    let (named, is_choice) = (self.named(), matches!(self.named().amount().kind, Kind::Conditional));
+                    mentions(
+                        if self.keeps_inputs || is_choice { named.amount() } else { named.repetition.amount },
+                        list,
+                    )
                 }
             }
     }

@@ -198,8 +198,8 @@ impl Root {
         let kind = |root: &Self, variable: &Symbol| {
             let first_item =
                 root.value_of(&variable.module, &variable.name).and_then(|value| value.written.node.children.first());
-            let fields = first_item.map(|item| item.entries().any(|(field, _)| field.code() == "index"));
-            Some((root.code.declaration(variable)?.value("type").map(Node::spelling), fields.unwrap_or(false)))
+            let fields = first_item.map(|item| item.entries().count());
+            Some((root.code.declaration(variable)?.value("type").map(Node::spelling), fields))
         };
         let is_edited = |(path, module): &(&ModulePath, &Module)| {
             path.is_empty() || new.code.module(path).is_none_or(|new| !std::ptr::eq(new, *module))

@@ -138,13 +138,22 @@ impl<'e> Entries<'e> {
 
     /// Edits the variables, and everything that sets them.
     fn rewrite_holders(&mut self, edits: &mut Edits) -> Option<()> {
+        let indexed = self.readers.readings.iter().filter(|(_, reading)| reading.times > 0 && !reading.wraps);
+        let indexed: Vec<_> = indexed.map(|(name, _)| name.clone()).collect();
         for field in &mut self.readers.fields.added {
             match &field.origin {
                 Origin::Parallel(name) => {
                     field.kind.clone_from(&self.parallel[name].kind);
                     field.comments = self.parallel[name].remove(self.pool, &field.name, edits)?;
                 }
-                Origin::Index | Origin::Result(_) => {}
+                Origin::Index if !indexed.is_empty() => {
+                    let lists = indexed.join(" and ");
+                    field.comments = vec![format!(
+                        "# The index is a position in {lists}. A new entry takes a new item at the end there."
+                    )];
+                }
+                Origin::Index => {}
+                Origin::Result(_) => field.comments = vec![format!("# A new entry chooses its {}.", field.name)],
             }
         }
         for (field, column) in self.readers.fields.added.iter_mut().zip(&self.columns) {
@@ -253,7 +262,10 @@ impl<'e> Entries<'e> {
     }
 }
 
-/// A comment that says which field it is about.
+/// A comment that says which field it is about, unless it does so already.
 fn about(field: &str, comment: &str) -> String {
-    comment.strip_prefix("# ").map_or_else(|| comment.into(), |text| format!("# {field}: {text}"))
+    comment
+        .strip_prefix("# ")
+        .filter(|text| !text.contains(field))
+        .map_or_else(|| comment.into(), |text| format!("# {field}: {text}"))
 }

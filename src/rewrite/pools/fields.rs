@@ -91,9 +91,7 @@ impl Fields {
         }
         let name = take(&[wanted.into(), format!("member_{wanted}")], &mut self.taken);
         let comment = match origin {
-            Origin::Index => {
-                Some("# A new entry takes a number that no other entry has. Never renumber the others.".into())
-            }
+            Origin::Index => Some("# A new entry takes an index that none has had. Never renumber the others.".into()),
             Origin::Parallel(_) | Origin::Result(_) => None,
         };
         self.added.push(Field { name: name.clone(), origin, kind: "number".into(), comments: Vec::from_iter(comment) });

@@ -23,6 +23,7 @@ mod large;
 mod numbers;
 mod parallel;
 mod pool;
+mod questions;
 mod readers;
 mod remove;
 mod retired;
@@ -33,10 +34,11 @@ mod tests;
 mod variables;
 mod written;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::address::{Key, ModulePath};
-use crate::code::{Kind, Node, Symbol};
+use crate::address::ModulePath;
+use crate::code::Symbol;
 use crate::model::value::Value;
 
 pub use cleanup::without_needless_locals;
@@ -44,7 +46,7 @@ pub use draft::{Draft, NewText, Root};
 pub use followers::with_keys_of;
 pub use large::with_quick_lookups;
 pub use pool::Pool;
-use pool::{Form, Numbered, PoolCode};
+use pool::{Numbered, PoolCode};
 pub use remove::Member;
 
 /// Has Terraform evaluate an expression in each instance of the module in a folder. It gives no answers if that fails.
@@ -91,7 +93,7 @@ fn needs_retired_variable(draft: &Draft, pool: &Pool) -> bool {
         (1..=path.len()).any(|depth| root.code.repetition(&Symbol::of_call(&path[..depth])).is_some())
     };
     // A local value can tell workspaces apart, but nothing else.
-    let workspaces: std::collections::BTreeSet<_> =
+    let workspaces: BTreeSet<_> =
         calls.iter().map(|(_, root, path)| (&root.workspace, root.folders.get(&[][..]), path)).collect();
     let is_one_call = workspaces.len() == calls.len()
         && workspaces
@@ -114,49 +116,4 @@ pub fn remove(draft: &Draft, members: &[Member<'_>]) -> Option<Draft> {
         draft = remove::add_to_retired(&with_retired_list(&draft, member.pool)?, member)?;
     }
     Some(draft)
-}
-
-impl Pool {
-    /// The names of the blocks that walk its list.
-    pub fn blocks(&self, draft: &Draft) -> Vec<String> {
-        PoolCode::new(draft, self).map(|code| code.walks.into_keys().collect()).unwrap_or_default()
-    }
-
-    /// The code of the list of its keys, in the order of its list. Each begins with `=`, so that none is read as JSON.
-    pub fn keys_expression(&self, draft: &Draft) -> Option<String> {
-        let walk = PoolCode::new(draft, self)?.walk();
-        let (names, key) = match walk.form {
-            Form::Loop(Node { kind: Kind::For(names, _), children, .. }) => (names.join(", "), children[1].code()),
-            Form::Set => ("key".into(), "key"),
-            _ => ("key, value".into(), "key"),
-        };
-        Some(format!("try([for {names} in (\n{}\n) : \"=${{(\n{key}\n)}}\"], [])", walk.list.code()))
-    }
-
-    /// The variable or local value that lists its retired members, such as `local.retired_servers`.
-    pub fn retired_list(&self, draft: &Draft) -> Option<String> {
-        retired::list_of(&PoolCode::new(draft, self)?)
-    }
-
-    /// Whether any code searches for a member's position, or picks a member by a computed index.
-    ///
-    /// A retired list can help with those where entries do not, since it leaves every index as it is.
-    pub fn has_indexes(&self, draft: &Draft) -> bool {
-        PoolCode::new(draft, self).is_some_and(|code| {
-            let picks = |node: &Node| {
-                node.lookups().iter().any(|lookup| {
-                    lookup.index.number().is_none() && !lookup.wraps && code.is_its_list(&lookup.from.list)
-                })
-            };
-            code.nodes().iter().any(|node| node.call("index").is_some())
-                || code.module.blocks().flat_map(|(_, block)| block.nodes()).any(picks)
-        })
-    }
-}
-
-impl Member<'_> {
-    /// The address of its instance of one of the pool's blocks.
-    pub fn address(&self, draft: &Draft, block: &str) -> Option<crate::address::Target> {
-        draft.module(&self.pool.folder)?.block(block)?.address(&self.module, Key::Name(self.key.as_str().into()))
-    }
 }

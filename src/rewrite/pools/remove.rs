@@ -9,7 +9,7 @@ use super::pool::{Pool, PoolCode};
 use super::retired;
 use super::sources::{Place, Written};
 use super::written::Collection;
-use crate::address::{Key, ModulePath};
+use crate::address::{Key, ModulePath, Target};
 use crate::base::text::escape::quoted;
 use crate::base::text::words::contains_words;
 use crate::code::literal::Literal;
@@ -24,6 +24,13 @@ pub struct Member<'p> {
     /// The instance of the pool's module, with its keys.
     pub module: ModulePath,
     pub key: String,
+}
+
+impl Member<'_> {
+    /// The address of its instance of one of the pool's blocks.
+    pub fn address(&self, draft: &Draft, block: &str) -> Option<Target> {
+        draft.module(&self.pool.folder)?.block(block)?.address(&self.module, Key::Name(self.key.as_str().into()))
+    }
 }
 
 /// Deletes each member's entry. The members for which no entry is found are returned.

@@ -20,6 +20,8 @@ struct Retired<'r> {
     /// The name and the code of each new local value without the retired members, by the spelling of the whole list.
     active: BTreeMap<String, (String, String)>,
     scopes: Vec<Scope>,
+    /// Whether the length of the list, in the code at hand, is to stay what it was with all members.
+    keeps_size: bool,
 }
 
 /// The name of the variable or local value that lists the pool's retired members, if it has one.
@@ -49,10 +51,13 @@ pub fn add_list(code: &PoolCode<'_>, pool: &Pool, is_input: bool) -> Option<Draf
         taken: code.draft.taken_names(code.folder, "local."),
         active: BTreeMap::new(),
         scopes: Vec::new(),
+        keeps_size: false,
     };
     let mut edits = retired.edits(&noun);
     let mut locals = Vec::from_iter(retired.active.into_values());
-    let advice = "To retire a member, add its key here. It stays in the list, so that the others keep their positions.";
+    let list = whole.as_deref().filter(|list| list.starts_with("var.")).unwrap_or("the list");
+    let advice =
+        &format!("To retire a member, add its key here. Leave it in {list}, so that the others keep their positions.");
     let (file, first) = code.module.blocks().find(|(_, block)| code.has_block(block))?;
     let mut comment = Vec::new();
     if is_input {
@@ -103,6 +108,8 @@ impl Retired<'_> {
                 continue;
             }
             self.scopes = vec![pool.scope_of_block(block)];
+            // A condition, such as one that wants an odd number of members, must count those that are left.
+            self.keeps_size = pool.has_block(block) && argument.name != "condition";
             let is_for_each = block.argument("for_each").is_some_and(|for_each| std::ptr::eq(for_each, argument));
             let code = match is_for_each && self.needs_active_map(block) {
                 true => self.active_map(&argument.value, noun),
@@ -155,10 +162,13 @@ impl Retired<'_> {
     }
 
     fn code(&mut self, node: &Node, noun: &str) -> String {
-        let is_in_member = self.scopes[0].list.is_some();
         let is_pool_list = |list: &Node| self.pool.is_its_list(&list.as_list().list);
         // These must go on seeing the whole list. A member's share may depend on the size that the pool once had.
-        let is_size = is_in_member && node.argument_of("length").is_some_and(is_pool_list);
+        let is_size = |node: &Node| node.bare().argument_of("length").is_some_and(is_pool_list);
+        // So does an offset, such as the next free range in `cidrsubnet(var.network, 8, length(var.zones))`.
+        let is_offset = matches!(&node.kind, Kind::Call(function) if function.starts_with("cidr"));
+        let is_size = (self.keeps_size && is_size(node))
+            || (is_offset && !self.pool.is_of_instances(node) && node.all().into_iter().any(is_size));
         let is_pairing = node.call("zipmap").is_some() && !self.pool.is_of_instances(node);
         if self.pool.position(node, &self.scopes).is_some() || is_size || is_pairing {
             return node.code().into();

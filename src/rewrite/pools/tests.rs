@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::generated::Generated;
 use super::*;
+use crate::address::ModulePath;
 use crate::code::{File, FileKind, Module, child};
 use crate::rewrite::convert::{Facts, Items, rewrite};
 

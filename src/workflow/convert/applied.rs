@@ -39,8 +39,8 @@ pub fn check(environment: &OpenEnvironment, plan: &Plan, users: &ListUsers<'_>) 
             "the old code already plans to change {}, so the list may not be the one that was applied",
             listed(diff.names(), 3)
         ),
-        "Take that change back, or give the same variables as to apply, after --. Convert first, and change \
-                 the list afterwards. If the change has nothing to do with the list, apply it first.",
+        "If you have edited the list, put it back as it was applied, and run this again. Or give the same variables as \
+         to apply, after --. If the change has nothing to do with the list, apply it first.",
     ))
 }
 

@@ -9,13 +9,13 @@ use itertools::Itertools;
 use super::finder::Finder;
 use crate::address::{Address, Key, ModulePath, Target};
 use crate::base::text::escape::quoted;
-use crate::code::{Code, Kind, Node, Symbol};
+use crate::code::{Node, Symbol};
 use crate::model::change::{Action, Change};
 use crate::model::plan::Plan;
 use crate::model::value::Value;
 use crate::render::removal::{Removal, SideEffect};
 use crate::rewrite::convert::Moves;
-use crate::rewrite::pools::{Draft, Member, Pool};
+use crate::rewrite::pools::{Draft, Member, Pool, Root};
 use crate::workflow::change_set::Baseline;
 use crate::workflow::plan_diff::PlanDiff;
 
@@ -38,8 +38,10 @@ struct Mentions<'r> {
 
 struct Judge<'j> {
     rosters: Vec<Roster>,
-    /// The code without the members, and its plan.
-    code: &'j Code,
+    pools: Vec<&'j Pool>,
+    /// The code without the members, its root module in the members' environment, and its plan.
+    draft: &'j Draft,
+    root: &'j Root,
     plan: &'j Plan,
 }
 
@@ -106,7 +108,13 @@ pub fn spare_other_calls(removal: &mut Removal, draft: &Draft, members: &[Member
 pub fn of(baseline: &Baseline<'_>, moves: &Moves, removed: &Draft, members: &[Member<'_>], plan: &Plan) -> Removal {
     let pools = members.iter().into_group_map_by(|member| (&member.pool.folder, &member.pool.block, &member.module));
     let rosters = pools.into_values().map(|leaving| Roster::new(&baseline.plan, moves, removed, &leaving));
-    let judge = Judge { rosters: rosters.collect(), code: &removed.roots[baseline.environment.index].code, plan };
+    let judge = Judge {
+        rosters: rosters.collect(),
+        pools: members.iter().map(|member| member.pool).collect(),
+        draft: removed,
+        root: &removed.roots[baseline.environment.index],
+        plan,
+    };
     let diff = PlanDiff::between(&baseline.plan, plan, |address| moves.carry(address));
     let mut removal = Removal {
         members: names_of(members),
@@ -232,25 +240,46 @@ impl Judge<'_> {
             if let Some(key) = old.staying.difference(&planned.staying).next().filter(|_| !new.has_unknown()) {
                 return Some(format!("its {name} would lose {}", quoted(key)));
             }
-            if old.leaving.is_empty() && self.picks_by_position(&change.address, name) {
+            let values = self.values_of(&change.address, name);
+            if values.iter().any(|(module, value)| self.picks_by_position(module, value)) {
                 return Some(format!("its {name} takes a list's item by position"));
+            }
+            // The size is an offset in `cidrsubnet(var.network, 8, length(var.zones))`, which gives the next free range.
+            let takes_size =
+                || values.iter().flat_map(|(_, value)| value.all()).any(|node| node.call("length").is_some());
+            if change.action == Action::Replace && held.leaving.is_empty() && takes_size() {
+                return Some(format!("its {name} is made from the size of the pool"));
             }
         }
         None
     }
 
-    /// Whether an attribute takes an item by a number or by the instance's index, and so consumes no whole pool.
-    fn picks_by_position(&self, address: &Address, attribute: &str) -> bool {
-        let resource = Symbol::of_resource(address);
-        let values = self.code.declaration(&resource).into_iter().flat_map(|block| block.values_of(attribute));
-        let mut lookups = values
-            .flat_map(|value| self.code.with_values_behind(&resource.module, value))
-            .flat_map(Node::all)
-            .flat_map(Node::lookups);
-        lookups.any(|lookup| {
-            let is_of_names = !matches!(lookup.from.list.kind, Kind::Call(_))
-                && self.code.repetition(&Symbol::new(&resource.module, lookup.from.list.code())).is_none();
-            is_of_names && (lookup.index.has_name("count") || lookup.index.number().is_some())
+    /// The expressions that set an attribute, and those of the variables, local values and outputs behind them.
+    fn values_of(&self, address: &Address, attribute: &str) -> Vec<(ModulePath, &Node)> {
+        let (code, resource) = (&self.root.code, Symbol::of_resource(address));
+        let direct: Vec<_> =
+            code.declaration(&resource).into_iter().flat_map(|block| block.values_of(attribute)).collect();
+        let references = direct.iter().flat_map(|value| code.references(&resource.module, value)).collect();
+        let behind = code.origins(references, Symbol::is_plain_value).into_iter().filter(Symbol::is_plain_value);
+        let behind = behind.flat_map(|symbol| code.definition(&symbol)).map(|value| (value.module, value.node));
+        direct.into_iter().map(|value| (resource.module.clone(), value)).chain(behind).collect()
+    }
+
+    /// Whether an expression takes some of the members by their position. Its value may hide which, as a hash does.
+    fn picks_by_position(&self, path: &ModulePath, value: &Node) -> bool {
+        let Some((module, folder)) = self.root.code.module(path).zip(self.root.folders.get(path)) else { return false };
+        let is_of_members = |list: &Node| {
+            module.repetition(list.code()).is_none()
+                && self.pools.iter().any(|pool| pool.shortens(self.draft, folder, list))
+        };
+        // An index with a loop's variable in it goes through the whole list.
+        let is_position = |index: &Node| {
+            module.is_self_contained(index) && index.string().is_none() && index.spelling() != "each.key"
+        };
+        value.all().into_iter().any(|node| {
+            let part = node.call("slice").or(node.call("chunklist")).and_then(<[Node]>::first);
+            part.is_some_and(|list| is_of_members(list) && !self.pools.iter().any(|pool| pool.walks(self.draft, node)))
+                || node.lookups().iter().any(|lookup| is_position(lookup.index) && is_of_members(&lookup.from.list))
         })
     }
 

@@ -92,9 +92,10 @@ fn prove_in(environments: &[OpenEnvironment], request: &Request) -> Result<(Prov
     };
     let freed = conversion.freed(&[])?;
     let first = trial::unless_refused(attempt(&freed))?;
-    let is_alone =
-        |(_, summary): &(ProvedChanges, Summary)| summary.removal.as_ref().is_none_or(|removal| removal.is_alone());
-    if first.as_ref().is_ok_and(is_alone) {
+    let is_settled = |(_, summary): &(ProvedChanges, Summary)| {
+        summary.removal.as_ref().is_none_or(|removal| removal.is_alone() || removal.is_forbidden)
+    };
+    if first.as_ref().is_ok_and(is_settled) {
         return unless_unchanged(first?, request);
     }
     // A retired list leaves every index as it is, which may help where entries did not.
@@ -102,7 +103,7 @@ fn prove_in(environments: &[OpenEnvironment], request: &Request) -> Result<(Prov
     let with_lists = conversion.freed(&indexed)?;
     if with_lists.changes() != freed.changes()
         && let Ok(second) = trial::unless_refused(attempt(&with_lists))?
-        && (first.is_err() || is_alone(&second))
+        && (first.is_err() || is_settled(&second))
     {
         return unless_unchanged(second, request);
     }

@@ -16,6 +16,9 @@ use crate::rewrite::pools::{self, Answer, Draft, Member, Pool};
 use crate::system::terraform::sandbox::Files;
 use crate::workflow::change_set::{Baseline, Question};
 
+/// How Terraform and OpenTofu head the error of a failed `validation`, `precondition` or `postcondition`.
+const FAILED_CONDITIONS: [&str; 3] = ["Invalid value for variable", "precondition failed", "postcondition failed"];
+
 /// Separates a refusal, after which another draft is worth a try, from an error, which ends the run.
 pub fn unless_refused<T>(result: Result<T>) -> Result<Result<T>> {
     match result {
@@ -100,6 +103,7 @@ impl Conversion<'_> {
         let failure = |problem: &str| Removal {
             members: effects::names_of(members),
             failure: Some(problem.into()),
+            is_forbidden: FAILED_CONDITIONS.iter().any(|summary| problem.contains(summary)),
             ..Removal::default()
         };
         Ok(match plan {
