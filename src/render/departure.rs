@@ -2,26 +2,30 @@
 
 use crate::report::departure::Departure;
 
-/// A sentence, and the addresses for the `retire` command that follows it.
+/// The text that leads up to a `retire` command, without its colon, and the addresses for that command.
 ///
 /// `retire` reads the member from the code, so the item has to be back first. If the member is not known, the command
 /// has a placeholder that `retire` rejects.
-pub fn advice(departure: &Departure) -> (&'static str, Vec<String>) {
-    match departure {
-        Departure::Of(members) => {
-            let sentence = match members.len() {
-                1 => {
-                    "An item was deleted from a list, so the items after it shift. To remove only that member, first put the item back where it was. Then run"
+pub fn advice(departure: &Departure) -> (String, Vec<String>) {
+    let (cause, addresses) = match departure {
+        Departure::Of { members, is_likely } => {
+            let cause = match (is_likely, members.len()) {
+                (true, _) => {
+                    "A list seems to have lost an item. Check that the command below names the one that you deleted."
                 }
-                _ => {
-                    "Items were deleted from a list, so the items after them shift. To remove only those members, first put the items back where they were. Then run"
-                }
+                (false, 1) => "An item was deleted from a list, so the items after it shift.",
+                (false, _) => "Items were deleted from a list, so the items after them shift.",
             };
-            (sentence, members.iter().map(ToString::to_string).collect())
+            (cause, members.iter().map(ToString::to_string).collect())
         }
         Departure::Unclear(list) => (
-            "If you deleted an item from a list and want to remove only that member, first put the item back where it was. Then run this with the item's index, counted from 0, in place of N",
+            "A list has lost an item, but the plan does not show which. Replace N below with its index, counted from 0.",
             vec![format!("{list}[N]")],
         ),
-    }
+    };
+    let remedy = match addresses.len() {
+        1 => "To remove only that member, first put the item back where it was.",
+        _ => "To remove only those members, first put the items back where they were.",
+    };
+    (format!("{cause} {remedy} Then run"), addresses)
 }

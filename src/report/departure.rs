@@ -15,8 +15,12 @@ use crate::model::plan::Plan;
 /// Items have been deleted from a list, and the items after them shift.
 pub enum Departure {
     /// One instance of each member that has left, at the index that it had before the list was edited.
-    Of(Vec<Target>),
-    /// This list is shorter, but it is not certain which member has left.
+    Of {
+        members: Vec<Target>,
+        /// Whether some of the shifts that show this are only likely.
+        is_likely: bool,
+    },
+    /// This list is shorter, but nothing shows which member has left.
     Unclear(Target),
 }
 
@@ -30,26 +34,36 @@ impl Departure {
             return None;
         }
         let unclear: BTreeSet<Target> = unsettled(report).flat_map(lists_around).collect();
-        let deleted = plan.changes.iter().filter(|change| change.action == Action::Delete && !change.is_deposed);
-        let mut shortened = deleted.flat_map(|change| vanished_instance(plan, &change.address));
         let members = one_for_each_member(&leaving(report, plan, &unclear), plan);
         if !members.is_empty() {
-            return Some(Self::Of(members));
+            let mut shifts = report.moves.iter().filter(|found| shifted_instance(found).is_some());
+            return Some(Self::Of { members, is_likely: shifts.any(|found| found.confidence == Confidence::Likely) });
         }
-        let is_unclear = |last: &Target| last.key().is_position() && unclear.contains(&last.with_key(Key::None));
-        shortened
-            .find(|last| is_unclear(last) && has_instances(plan, last))
-            .map(|last| Self::Unclear(last.with_key(Key::None)))
+        let lists = one_for_each_member(&last_instances(plan, &unclear), plan);
+        lists.first().map(|last| Self::Unclear(last.with_key(Key::None)))
     }
 }
 
 /// The objects that may or may not have shifted.
 fn unsettled(report: &Report) -> impl Iterator<Item = &Address> {
-    let likely = report.moves.iter().filter(|found| found.confidence == Confidence::Likely);
     let doubts =
         report.doubts.iter().filter(|doubt| matches!(doubt.suspicion, Suspicion::AlikeList | Suspicion::Traded(_)));
-    let ambiguous = report.ambiguous.iter().flat_map(|group| &group.from);
-    likely.map(|found| &found.from).chain(doubts.map(|doubt| &doubt.address)).chain(ambiguous)
+    doubts.map(|doubt| &doubt.address).chain(report.ambiguous.iter().flat_map(|group| &group.from))
+}
+
+/// The instances that the plan destroys at the end of these lists, because the lists are shorter now.
+fn last_instances<'p>(plan: &'p Plan, lists: &BTreeSet<Target>) -> Instances<'p> {
+    let is_last = |instance: &Target| {
+        instance.key().is_position() && lists.contains(&instance.with_key(Key::None)) && has_instances(plan, instance)
+    };
+    let mut instances = Instances::new();
+    let deleted = plan.changes.iter().filter(|change| change.action == Action::Delete && !change.is_deposed);
+    for change in deleted.filter(|change| lists_around(&change.address).any(|list| lists.contains(&list))) {
+        if let Some(instance) = vanished_instance(plan, &change.address).filter(is_last) {
+            instances.entry(instance).or_default().push(change);
+        }
+    }
+    instances
 }
 
 /// The instances that an object is or is inside, the outermost first.
@@ -87,9 +101,12 @@ fn shifted_instance(Move { from, to, .. }: &Move) -> Option<Target> {
 fn leaving<'p>(report: &Report, plan: &'p Plan, unclear: &BTreeSet<Target>) -> Instances<'p> {
     let shifted: BTreeSet<Target> = report.moves.iter().filter_map(shifted_instance).collect();
     let lists: BTreeSet<Target> = shifted.iter().map(|instance| instance.with_key(Key::None)).collect();
+    if lists.is_empty() {
+        return Instances::new();
+    }
     let (mut counted, mut keyed) = (Instances::new(), Instances::new());
     let destroyed = plan.changes.iter().filter(|change| report.destroyed.binary_search(change.stored_at()).is_ok());
-    for change in destroyed.filter(|change| !lists.is_empty() && !change.is_deposed) {
+    for change in destroyed.filter(|change| !change.is_deposed) {
         let is_in_list = |instance: &Target| {
             let list = instance.with_key(Key::None);
             lists.contains(&list) && !unclear.contains(&list) && !shifted.contains(instance)

@@ -498,8 +498,17 @@ fn a_list_that_has_lost_items_points_to_retire_with_one_address_for_each_member(
     let old = "old t.web[0,1,2,3] name!=ann,bob,cy,dan";
     assert_eq!(command(&format!("{old}\nnew t.web[0,1,2] name!=ann,cy,dan")), "'t.web[1]'");
     assert_eq!(command(&format!("{old}\nnew t.web[0,1] name!=bob,dan")), "'t.web[0]' 't.web[2]'");
+    // The names say that bob has left, and the ranks that dan has.
+    assert_eq!(command(&format!("{old} rank=a,b,c,d\nnew t.web[0,1,2] name!=ann,cy,dan rank=a,b,c")), "'t.web[N]'");
     // Nothing has left a reordered list, and nothing shifts after the last item or under for_each.
     assert_eq!(command(&format!("{old}\nnew t.web[0,1,2,3] name!=bob,ann,cy,dan")), "");
     assert_eq!(command(&format!("{old}\nnew t.web[0,1,2] name!=ann,bob,cy")), "");
     assert_eq!(command(&format!("{old}\nnew t.web[ann,cy,dan] name!=ann,cy,dan")), "");
+}
+
+#[test]
+fn a_member_that_has_only_likely_left_is_named_with_a_caution() {
+    let run = guard(&Sandbox::of("shift-under-ignore-changes"), &[]).exits(2);
+    // The record follows the server, so it is the server that retires.
+    run.says("Check that the command below names").says("\n  tfrekey retire 'terraform_data.x[0]'\n");
 }

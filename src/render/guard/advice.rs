@@ -43,7 +43,7 @@ pub fn advice<'r>(review: &'r Review, all: &[Review], room: usize) -> Vec<Advice
 }
 
 /// A sentence and a command, if a list has lost an item.
-pub(super) fn retire(review: &Review) -> Option<(&'static str, String)> {
+pub(super) fn retire(review: &Review) -> Option<(String, String)> {
     let (lead, addresses) = departure::advice(review.departure.as_ref()?);
     Some((lead, review.origin.edit("retire", &addresses)))
 }

@@ -68,8 +68,9 @@ fn convert_command(review: &Review) -> Option<String> {
 
 /// All the notes of a review, each on one line, for the formats that programs read.
 fn all_notes(review: &Review) -> impl Iterator<Item = String> {
-    let commands =
-        advice::retire(review).into_iter().chain(convert_command(review).map(|command| (KEYS_CANNOT_SHIFT, command)));
+    let commands = advice::retire(review)
+        .into_iter()
+        .chain(convert_command(review).map(|command| (KEYS_CANNOT_SHIFT.into(), command)));
     review.notes.iter().cloned().chain(commands.map(|(lead, command)| format!("{lead}: {command}")))
 }
 
