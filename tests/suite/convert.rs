@@ -36,10 +36,10 @@ fn a_plan_with_nothing_to_move_points_to_it() {
     let sandbox = Sandbox::new();
     sandbox.write("plan.json", r#"{"format_version": "1.2", "resource_changes": []}"#);
     let plan = || sandbox.tfrekey(&["plan", "--plan", "plan.json"]).exits(0);
-    sandbox.write("main.tf", "resource \"a\" \"worker\" { count = 3 }\n");
+    sandbox.write("main.tf", "resource \"a\" \"gateway\" { count = var.on ? 1 : 0 }\n");
     assert!(!plan().stdout.contains("convert"));
     sandbox.write("main.tf", CODE);
-    plan().says("for you, in a.server, module.record, a.disk and 1 more.").says("\n  tfrekey convert a.server\n");
+    plan().says("for you, in a.server, module.record, a.disk and 2 more.").says("\n  tfrekey convert a.server\n");
 }
 
 #[test]
