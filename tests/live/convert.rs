@@ -46,7 +46,7 @@ fn every_kind_of_collection_and_use_plans_clean() {
         project.init();
         project.apply();
         let run = project.convert(&blocks.iter().map(String::as_str).chain(more).collect::<Vec<_>>()).exits(0);
-        let run = run.says("triggers_replace of terraform_data.site");
+        let run = run.says("These inputs change").says("var.sites");
         assert!(!run.transcript().contains("hunter2"));
         project.terraform(&["fmt", "-check", "-recursive"]);
         project.assert_only_moves();

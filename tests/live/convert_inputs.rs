@@ -210,9 +210,10 @@ fn counts_with_fallbacks_and_secret_switches_take_the_inputs_that_they_did() {
         block("dealt", "  count = var.size\n  input = element(var.names, count.index)"),
     ];
     let project =
-        deployed("terraform", &[("main.tf", &code.concat()), ("more.tofu", "locals {\n  tried_names = 1\n}\n")]);
+        deployed("terraform", &[("main.tf", &code.concat()), ("more.tofu", "locals {\n  enabled_names = 1\n}\n")]);
     project.convert(&["terraform_data.tried"]).exits(0);
-    assert!(project.read("main.tf").contains("local.tried_names_2"));
+    // The first choice, `enabled_names`, is taken in a file that only OpenTofu reads.
+    assert!(project.read("main.tf").contains("local.tried_names"), "{}", project.read("main.tf"));
     project.convert(&["terraform_data.dealt", "--key", "var.names[count.index]"]).exits(0);
     project
         .terraform(&["plan", "-no-color", "-var=password=hunter2", "-var=size=4"])

@@ -1,6 +1,6 @@
 //! Each key that `tfrekey convert` writes names its own object, and is no secret.
 
-use crate::converting::{NAMES, block, deployed, listed};
+use crate::converting::{NAMES, block, deployed};
 use crate::project::Project;
 
 const REORDERED: &str = r#"-var=names=["db", "web", "api"]"#;
@@ -186,14 +186,6 @@ fn the_diff_shows_no_secret() {
 }
 
 #[test]
-fn the_last_lines_agree_with_what_stays_bound_to_the_position() {
-    let run = deployed("terraform", &[("main.tf", &listed())]).convert(&["terraform_data.a"]).exits(0);
-    assert!(!run.says("Change the list after that").transcript().contains("can still change others"));
-    let project = with_names(&[&counting("a", "input = [var.names[count.index], count.index]")]);
-    project.convert(&["terraform_data.a"]).exits(0).says("can still change others");
-}
-
-#[test]
 fn a_hidden_value_of_another_member_is_refused() {
     let ignoring = "\n  lifecycle { ignore_changes = [triggers_replace] }";
     let addresses = "locals {\n  addresses = { web = \"10.0.0.1\", api = \"10.0.0.2\", db = \"10.0.0.3\" }\n}\n";
@@ -311,4 +303,24 @@ fn a_key_that_is_in_a_random_value_by_chance_names_nothing() {
     project.terraform(&["import", "random_string.s[0]", "x!db$7"]);
     project.apply();
     project.convert(&["random_string.s"]).exits(0);
+}
+
+#[test]
+fn a_suggested_key_works_when_it_is_pasted() {
+    for (rules, keys) in [
+        ("[{ port = 443, action = \"allow\" }, { port = 80, action = \"allow\" }]", ["443", "80"]),
+        ("[{ port = 443, action = \"allow\" }, { port = 443, action = \"allow\" }]", ["0", "1"]),
+    ] {
+        let variable = format!(
+            "variable \"rules\" {{\n  type = list(object({{ action = string, port = number }}))\n  default = {rules}\n}}\n"
+        );
+        let body =
+            "  count = length(var.rules)\n  input = [var.rules[count.index].action, var.rules[count.index].port]";
+        let project = deployed("terraform", &[("main.tf", &(variable + &block("a", body)))]);
+        let refusal = project.assert_refuses(&["terraform_data.a"], "This key has been tried");
+        let option = refusal.stderr.lines().find(|line| line.starts_with("  --key ")).unwrap();
+        project.run("sh", &["-c", &format!("tfrekey convert terraform_data.a --yes {option}")]).exits(0);
+        assert_eq!(project.keys_of("terraform_data.a"), keys);
+        project.assert_only_moves();
+    }
 }

@@ -1,0 +1,49 @@
+//! Where a member cannot leave alone, `tfrekey retire` says why and changes no file.
+
+use crate::converting::{block, deployed};
+use crate::retiring::{WEB, servers};
+
+#[test]
+fn a_block_that_is_dealt_over_the_members_is_named_as_the_cause() {
+    let jobs = block("job", "  count = 5\n  input = element(terraform_data.server[*].id, count.index)");
+    let project = deployed("terraform", &[("main.tf", &servers()), ("jobs.tf", &jobs)]);
+    // The second job runs on `api` today, and would pass to `db`.
+    let refusal = project.assert_keeps(&[WEB[0]], 2, "removing web would also change");
+    refusal.says("update terraform_data.job[1] (jobs.tf:1): it belongs to \"api\"");
+}
+
+#[test]
+fn prevent_destroy_is_named_with_its_file_and_line() {
+    let body = "  count = length(var.names)\n  input = var.names[count.index]\n  \
+                lifecycle {\n    prevent_destroy = true\n  }";
+    let project = deployed("terraform", &[("main.tf", &servers()), ("volumes.tf", &block("volume", body))]);
+    project.assert_keeps(&[WEB[0]], 2, "volumes.tf:5: prevent_destroy").says("terraform_data.volume[0]");
+
+    project.write("volumes.tf", project.read("volumes.tf").replace("true", "false"));
+    project.assert_retires(&[WEB[0]], &[WEB[0], WEB[1], "terraform_data.volume[0]"]);
+}
+
+#[test]
+fn an_address_that_names_no_member_is_an_error() {
+    let project = deployed("terraform", &[("main.tf", &(servers() + &block("single", "")))]);
+    for (address, cause) in [
+        ("terraform_data.server", "is a whole block"),
+        ("terraform_data.single", "is no member of a pool"),
+        ("terraform_data.sever[0]", "terraform_data.server"),
+        ("terraform_data.server[3]", "the plan has no object at terraform_data.server[3]"),
+        ("terraform_data.server[", "terraform_data.server["),
+    ] {
+        project.assert_keeps(&[address], 1, cause);
+    }
+    // One bad address stops the good one too.
+    project.assert_keeps(&[WEB[0], "terraform_data.server[3]"], 1, "terraform_data.server[3]");
+    project.assert_keeps(&[], 1, "ADDRESS");
+}
+
+#[test]
+fn nothing_is_written_without_a_yes() {
+    let project = deployed("terraform", &[("main.tf", &servers())]);
+    let before = project.contents();
+    project.tfrekey(&["retire", WEB[0]]).exits(2).says("Add --yes");
+    assert_eq!(project.contents(), before);
+}
