@@ -508,7 +508,6 @@ fn a_list_that_has_lost_items_points_to_retire_with_one_address_for_each_member(
 
 #[test]
 fn a_member_that_has_only_likely_left_is_named_with_a_caution() {
-    let run = guard(&Sandbox::of("shift-under-ignore-changes"), &[]).exits(2);
-    // The record follows the server, so it is the server that retires.
-    run.says("Check that the command below names").says("\n  tfrekey retire 'terraform_data.x[0]'\n");
+    let run = guard(&Sandbox::of("shift-in-place-with-index-tag"), &[]).exits(2);
+    run.says("Check that the command below names").says("\n  tfrekey retire 'terraform_data.w[0]'\n");
 }

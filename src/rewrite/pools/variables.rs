@@ -39,12 +39,13 @@ pub fn turn_into_list(code: &PoolCode<'_>, holder: &Named, name: &str, item: &st
     Some(())
 }
 
-/// Whether a plan would go on with the default of `holder`, although someone sets a variable that it has replaced.
+/// Whether a plan would go on with `holder`, although someone sets a variable that it has replaced. It would if `holder`
+/// has a default, or is a local value.
 ///
 /// Terraform ignores a value for a variable that a root module does not declare. For any other module, it fails.
 pub fn hides_old_value(code: &PoolCode<'_>, holder: &Named) -> bool {
     let is_root = code.draft.calls_of(&holder.0).iter().any(|(.., path)| path.is_empty());
-    is_root && declaration(code, holder).is_some_and(|(_, block)| block.argument("default").is_some())
+    is_root && declaration(code, holder).is_none_or(|(_, block)| block.argument("default").is_some())
 }
 
 /// A variable that fails the plan if anyone still sets it.
