@@ -249,9 +249,7 @@ impl Group<'_> {
         let Some(list) = self.named().repetition.collection().and_then(Node::dotted) else {
             return Vec::from_iter(chosen_for(&self.blocks));
         };
-        if self.indexes_its_map() {
-            return vec![format!("lookup({list}, count.index)")];
-        }
+        let by_lookup = self.indexes_its_map().then(|| format!("lookup({list}, count.index)"));
         let fields: BTreeSet<_> =
             self.blocks.iter().flat_map(Counted::fields).filter(|field| leading_identifier(field) == field).collect();
         let fields = fields.iter().sorted_by_key(|field| !field.ends_with("name")).take(MAX_PAIRED_FIELDS);
@@ -262,7 +260,7 @@ impl Group<'_> {
             .filter_map(|(other, _)| other.dotted())
             .filter(|other| *other != list && other.contains("name"));
         let sorted: Vec<_> = sorted.unique().map(|other| format!("{other}[count.index]")).collect();
-        fields.iter().cloned().chain(pairs).chain(sorted).collect()
+        by_lookup.into_iter().chain(fields.iter().cloned()).chain(pairs).chain(sorted).collect()
     }
 
     /// The code of a list that says for each of these keys whether it gives every instance a different string.
