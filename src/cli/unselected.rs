@@ -84,7 +84,7 @@ fn including(unselected: &Unselected, typed: &Typed) -> Vec<String> {
         let workspace =
             selected.workspace.clone().filter(|_| all.iter().any(|other| other.workspace != selected.workspace));
         let directory = has_directories.then(|| selected.directory_name());
-        words.extend(retiring_in(&Vec::from_iter(directory.into_iter().chain(workspace)).join(":")));
+        words.extend(retiring_in(&Vec::from_iter(directory.into_iter().chain(workspace)).join("/")));
         commands.push(run(rest.with_variable_files(&arguments), &words));
         return commands;
     }
