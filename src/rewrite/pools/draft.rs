@@ -126,7 +126,7 @@ impl Draft {
         self.with_texts(&texts)
     }
 
-    /// The next draft, in which the files of these names have these texts.
+    /// The next draft, in which the files of these names have these texts. `None` if one of them has been downloaded.
     pub fn with_texts(&self, texts: &BTreeMap<String, String>) -> Option<Self> {
         let mut next = self.clone();
         let is_changed = |files: &[File]| files.iter().any(|file| texts.contains_key(&file.name));
@@ -134,7 +134,7 @@ impl Draft {
             let parse = |file: &File| {
                 let Some(text) = texts.get(&file.name) else { return Some(file.clone()) };
                 next.originals.entry(file.name.clone()).or_insert_with(|| file.text.clone());
-                File::parse(file.name.clone(), file.kind, text).ok()
+                File::parse(file.name.clone(), file.kind, text).ok().filter(|_| !file.kind.is_downloaded)
             };
             files.iter().map(parse).collect()
         };

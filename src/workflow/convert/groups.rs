@@ -28,7 +28,7 @@ pub fn named_in<'e>(request: &Request, environments: &'e [OpenEnvironment]) -> R
             return Err(not_declared(block, environments));
         }
         for environment in declaring {
-            let (folder, module) = editable_module(environment, block)?;
+            let (folder, module) = declaring_module(environment, block)?;
             modules.entry(folder).or_insert((module, Vec::new())).1.push(block.name.clone());
         }
     }
@@ -67,10 +67,13 @@ fn not_declared(block: &Symbol, environments: &[OpenEnvironment]) -> anyhow::Err
     Error::new(format!("the code has no {block}"), advice).into()
 }
 
-/// The real folder and the code of the module that declares a block. A downloaded module is refused.
-fn editable_module<'e>(environment: &'e OpenEnvironment, block: &Symbol) -> Result<(&'e Path, &'e Module), Refusal> {
+/// The real folder and the code of the module that declares a block.
+///
+/// A `count` in a downloaded module is refused. With `for_each` there, a member can still leave the caller's list.
+fn declaring_module<'e>(environment: &'e OpenEnvironment, block: &Symbol) -> Result<(&'e Path, &'e Module), Refusal> {
+    let has_for_each = environment.code().repetition(block).is_some_and(|repetition| !repetition.is_count);
     match environment.folders.get(&block.module).zip(environment.code().module(&block.module)) {
-        Some((folder, module)) if !module.files.iter().any(|file| file.kind.is_downloaded) => Ok((folder, module)),
+        Some((folder, module)) if has_for_each || !module.files.iter().any(|file| file.kind.is_downloaded) => Ok((folder, module)),
         _ => Err(Refusal::at(
             environment.code().position(&Address::of_block(block.module.clone(), "".into(), "".into())),
             format!("{block} is in a downloaded module, which the next init may replace"),
