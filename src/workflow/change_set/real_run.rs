@@ -53,7 +53,7 @@ pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
 }
 
 impl OpenEnvironment {
-    /// Plans a private copy that has these files. The plan is refused unless it stands for a real run.
+    /// Plans a private copy that has these files.
     pub fn plan(&self, mut files: Files, state: &State, activity: &str) -> Result<Plan> {
         let sandbox = Sandbox::new(&self.workspace);
         files.extend(sandbox.probe_file(&[], MARKER, &Probe::new("true")));
@@ -65,7 +65,7 @@ impl OpenEnvironment {
         Ok(plan)
     }
 
-    /// Refuses a plan that is not of the copy, or that had other variables than a real run has.
+    /// Refuses a plan that is not of the copy.
     fn check_is_of_copy(&self, plan: &Plan) -> Result<(), Refusal> {
         let program = &self.workspace.program;
         if probe::answers(plan, MARKER).next().is_none() {
@@ -75,7 +75,12 @@ impl OpenEnvironment {
                  wrapper's -var and -var-file options after --.",
             ));
         }
-        let Some(real) = &self.plan_in_place else { return Ok(()) };
+        Ok(())
+    }
+
+    /// Refuses a copy of the old code whose plan had other variables than a real run has.
+    pub fn check_has_real_variables(&self, plan: &Plan) -> Result<(), Refusal> {
+        let (program, Some(real)) = (&self.workspace.program, &self.plan_in_place) else { return Ok(()) };
         let names: BTreeSet<_> = real.variables.keys().chain(plan.variables.keys()).collect();
         let differing: Vec<_> =
             names.into_iter().filter(|name| real.variables.get(*name) != plan.variables.get(*name)).collect();

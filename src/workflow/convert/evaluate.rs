@@ -142,6 +142,7 @@ fn plan_with_probes(
             "A proof needs a whole plan. Take out any -target in TF_CLI_ARGS, and settle what prevent_destroy stops."
         ));
     }
+    environment.check_has_real_variables(&plan)?;
     Ok(plan)
 }
 
