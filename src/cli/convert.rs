@@ -19,14 +19,18 @@ pub fn run(args: &ConvertArgs, typed: &Typed) -> Result<Exit> {
         return list(&args.edit, typed).map(|()| Exit::Done);
     }
     let request = args.conversion.request(args.addresses.iter().map(Symbol::of).collect(), &args.edit);
-    edit::run(&args.edit, typed, |environments, ui| {
-        let (proved, summary) = prove(environments, &request, ui)?;
+    edit::run(&args.edit, typed, |environments| {
+        let (proved, summary) = prove(environments, &request)?;
         let next = match summary.moves {
             0 => "\nNo object has to move.".into(),
             _ if args.conversion.no_moved => move_objects(typed),
             _ => format!("\n{}", convert::next_step(&summary)),
         };
-        Ok(edit::Proposal { proved, summary: convert::summary(&summary), next })
+        Ok(edit::Proposal {
+            proved,
+            summary: convert::summary(&summary),
+            next: next + &convert::upgrade_note(&summary),
+        })
     })
 }
 

@@ -17,8 +17,7 @@ use crate::rewrite::convert::Refusal;
 use crate::system::code::tidy;
 use crate::system::code_changes::{check_whole, recover};
 use crate::workflow::Ui;
-use crate::workflow::change_set::ProvedChanges;
-use crate::workflow::options::Options;
+use crate::workflow::change_set::{OpenEnvironment, ProvedChanges};
 use crate::workflow::run::Run;
 
 pub struct Proposal {
@@ -33,7 +32,7 @@ pub struct Proposal {
 pub fn run(
     args: &EditArgs,
     typed: &Typed,
-    propose: impl FnOnce(&[Options], &Arc<dyn Ui>) -> Result<Proposal>,
+    propose: impl FnOnce(&[OpenEnvironment]) -> Result<Proposal>,
 ) -> Result<Exit> {
     let Run { environments, ui, .. } = args.run(Terminal::ui(args.yes))?;
     for directory in environments.iter().map(|options| options.directory()) {
@@ -42,8 +41,8 @@ pub fn run(
             false => recover(directory)?.iter().for_each(|outcome| terminal::warn(outcome)),
         }
     }
-    match propose(&environments, &ui) {
-        Ok(proposal) => show_and_write(&proposal, args, &ui),
+    match OpenEnvironment::open_all(&environments, &ui).and_then(|open| Ok((propose(&open)?, open))) {
+        Ok((proposal, open)) => show_and_write(&proposal, &open, args, &ui),
         Err(error) if error.is::<Refusal>() => {
             let message = terminal::message(&typed.describe(&error));
             terminal::remark(&format!("{} {message}\nNo file was changed.", paint(DOUBT, "refused:")));
@@ -53,7 +52,12 @@ pub fn run(
     }
 }
 
-fn show_and_write(Proposal { proved, summary, next }: &Proposal, args: &EditArgs, ui: &Arc<dyn Ui>) -> Result<Exit> {
+fn show_and_write(
+    Proposal { proved, summary, next }: &Proposal,
+    environments: &[OpenEnvironment],
+    args: &EditArgs,
+    ui: &Arc<dyn Ui>,
+) -> Result<Exit> {
     let name = |path: &Path| tidy(path).to_string_lossy().into_owned();
     let diffs = proved
         .changes
@@ -65,7 +69,7 @@ fn show_and_write(Proposal { proved, summary, next }: &Proposal, args: &EditArgs
         terminal::remark("This was a dry run, so no file was changed.");
         return Ok(Exit::Done);
     }
-    if !proved.write(ui)? {
+    if !proved.write(environments, ui)? {
         return Ok(Exit::NeedsPerson);
     }
     let names = listed(proved.changes.iter().map(|change| printable(&name(&change.path)).to_string()), 10);

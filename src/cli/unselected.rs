@@ -41,7 +41,7 @@ fn refusal(unselected: &Unselected, typed: &Typed) -> String {
         page.gap();
         page.line(
             "tfrekey cannot tell how to plan all of them. Give each one an [[environment]] in .tfrekey.toml, with its \
-             variable files and an initialised data directory. For a Terragrunt unit, edit the code by hand and run `tfrekey apply`.",
+             variable files and an initialised data directory. Select a directory that has never been applied with -C.",
         );
     }
     let alone = vec![typed.with(&["--no-other-environments"])];

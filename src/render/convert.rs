@@ -20,6 +20,10 @@ pub struct Summary {
     pub has_pending_changes: bool,
     /// The names of the environments, if there are several.
     pub environments: Vec<String>,
+    /// The names of the environments that have never been applied.
+    pub without_state: Vec<String>,
+    /// The converted blocks of modules that are for others to use, by their names in those modules.
+    pub published: BTreeSet<String>,
     /// The variables that take another kind of value now, or are gone.
     pub changed_variables: BTreeSet<String>,
     /// The new lists of retired members.
@@ -28,12 +32,22 @@ pub struct Summary {
     pub removal: Option<Removal>,
 }
 
+impl Summary {
+    fn is_without_any_state(&self) -> bool {
+        self.without_state.len() >= self.environments.len().max(1)
+    }
+}
+
 /// Its last lines say what the drop test has shown.
 pub fn summary(summary: &Summary) -> String {
     let mut page = Page::default();
     conversion(summary, &mut page);
-    let moves = if summary.blocks.is_empty() { "" } else { "with these moves, " };
-    proved(summary, &format!("{moves}the new code changes no object and no output"), &mut page);
+    let claim = match summary.moves {
+        _ if summary.is_without_any_state() => "the old and the new code would create the same objects and outputs",
+        0 => "the new code changes no object and no output",
+        _ => "with these moves, the new code changes no object and no output",
+    };
+    proved(summary, claim, &mut page);
     page.finish() + &summary.removal.as_ref().map(removal::prediction).unwrap_or_default()
 }
 
@@ -48,8 +62,9 @@ pub fn retirement(summary: &Summary) -> String {
 fn conversion(summary: &Summary, page: &mut Page) {
     let names = |names: &BTreeSet<String>| listed(names.iter().map(|name| printable(name)), 5);
     if !summary.blocks.is_empty() {
-        let (blocks, moves) = (counted(summary.blocks.len(), "block"), counted(summary.moves, "move"));
-        page.line(paint(HEADING, format_args!("{blocks} to for_each, with {moves}:")));
+        let moves = (!summary.is_without_any_state()).then(|| format!(", with {}", counted(summary.moves, "move")));
+        let blocks = counted(summary.blocks.len(), "block");
+        page.line(paint(HEADING, format_args!("{blocks} to for_each{}:", moves.unwrap_or_default())));
     }
     summary.blocks.iter().for_each(|block| page.line(format_args!("  {}", printable(block))));
     if !summary.left_out.is_empty() {
@@ -74,6 +89,12 @@ fn proved(summary: &Summary, claim: &str, page: &mut Page) {
     if summary.has_pending_changes {
         page.line("The old code already plans other changes. Those stay as they are.");
     }
+    if !summary.without_state.is_empty() && !summary.is_without_any_state() {
+        let names = listed(summary.without_state.iter().map(|name| printable(name)), 5);
+        page.line(format_args!(
+            "There is no state in {names}, so nothing moves there. The same objects would be created."
+        ));
+    }
     let place = match &summary.environments[..] {
         [] => String::new(),
         names => format!(" in {}", listed(names.iter().map(|name| printable(name)), names.len())),
@@ -88,4 +109,34 @@ pub fn next_step(summary: &Summary) -> String {
         false => "the plan has only the moves",
     };
     format!("Next, commit and apply as usual: {plan}. To take a member out, run `tfrekey retire`.")
+}
+
+/// A note for the changelog of a module that has users elsewhere. It is empty for any other module.
+pub fn upgrade_note(summary: &Summary) -> String {
+    if summary.published.is_empty() {
+        return String::new();
+    }
+    let mut page = Page::default();
+    page.line("\n\nThe module's other users must move their objects too. Here is a note for its changelog:");
+    page.gap();
+    page.line("  **Breaking:** these blocks now use `for_each`, so their instances have new addresses:");
+    page.gap();
+    summary.published.iter().for_each(|block| page.line(format_args!("  - `{}`", printable(block))));
+    page.gap();
+    page.line(
+        "  The inputs and outputs keep their names and values. Without the steps below, a plan recreates the objects.",
+    );
+    page.gap();
+    page.line("  1. Raise the module's version, change nothing else, and run `terraform init -upgrade`.");
+    page.line(
+        "  2. Run `tfrekey plan --format moved -o moved.tf`, or `tfrekey apply` to move the objects in the state.",
+    );
+    page.line("  3. Check that `terraform plan` destroys nothing, and apply it.");
+    for list in summary.retired_lists.iter().filter_map(|list| list.strip_prefix("var.")) {
+        page.gap();
+        page.line(format_args!(
+            "  To remove one member, name its key in the new input `{list}`, and leave the list as it is."
+        ));
+    }
+    page.finish().trim_end().into()
 }

@@ -8,12 +8,10 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
 
-use super::Ui;
 use super::change_set::{OpenEnvironment, ProvedChanges};
 use super::convert::Request;
 use super::convert::conversion::Conversion;
@@ -21,7 +19,6 @@ use super::convert::effects::spare_other_calls;
 use super::convert::other_keys::{self, Fallback};
 use super::convert::trial::unless_refused;
 use super::each::side_by_side;
-use super::options::Options;
 use crate::address::{Address, Key, Target};
 use crate::base::error::Error;
 use crate::base::text::escape::printable;
@@ -47,23 +44,26 @@ struct Attempt {
     proved: Option<ProvedChanges>,
 }
 
-/// `addresses` are instances in the environment called `name`. `request` has the options of a conversion, and no blocks.
+/// `addresses` are instances in the environment with this index. `request` has the options of a conversion, and no blocks.
 pub fn prove(
-    selected: &[Options],
+    environments: &[OpenEnvironment],
+    index: usize,
     addresses: &[Target],
-    name: Option<&str>,
     request: &Request,
-    ui: &Arc<dyn Ui>,
 ) -> Result<(ProvedChanges, Summary)> {
-    let index = environment_named(selected, name)?;
-    let environments = OpenEnvironment::open_all(selected, ui)?;
+    if !environments[index].is_applied() {
+        bail!(Refusal::new(
+            format!("{} has no state, so it has no member to retire", environments[index].workspace.title()),
+            "Select one that has been applied, with -C or --workspace. For a module, that is a directory that calls it."
+        ));
+    }
     let instances = addresses
         .iter()
         .map(|address| instance_in_pool(environments[index].code(), address))
         .collect::<Result<Vec<_>>>()?;
     let mut request =
         Request { blocks: instances.iter().map(Symbol::of).unique_by(Symbol::to_string).collect(), ..request.clone() };
-    let mut conversions = vec![other_keys::convert(&environments, &request, Fallback::Always)?];
+    let mut conversions = vec![other_keys::convert(environments, &request, Fallback::Always)?];
     let mut failed = Vec::new();
     while let Some(conversion) = conversions.last() {
         let mut attempt = unless_refused(attempt(conversion, index, &instances, false))?;
@@ -81,7 +81,7 @@ pub fn prove(
             break;
         }
         request.followers.extend(shifted);
-        let Ok(wider) = unless_refused(other_keys::convert(&environments, &request, Fallback::Always))? else { break };
+        let Ok(wider) = unless_refused(other_keys::convert(environments, &request, Fallback::Always))? else { break };
         conversions.push(wider);
     }
     for conversion in conversions.iter().rev() {
@@ -105,8 +105,8 @@ fn refusal(removal: &Removal) -> Refusal {
 }
 
 /// The index of the environment that loses the members.
-fn environment_named(selected: &[Options], name: Option<&str>) -> Result<usize> {
-    let names = || selected.iter().map(Options::name);
+pub fn environment_named(selected: &[OpenEnvironment], name: Option<&str>) -> Result<usize> {
+    let names = || selected.iter().map(|environment| environment.options.name());
     let known = format!("The selected ones are {}.", listed(names().map(printable), 10));
     match name {
         None if selected.len() == 1 => Ok(0),

@@ -6,6 +6,8 @@ use std::{env, fs};
 
 use super::is_code;
 
+/// The folders in which a module keeps its examples.
+pub const EXAMPLE_FOLDERS: [&str; 2] = ["examples", "example"];
 const MAX_FOLDERS: usize = 50_000;
 /// How far the search climbs where no repository says what belongs together.
 const LEVELS_ABOVE: usize = 2;

@@ -178,6 +178,11 @@ impl Workspace {
         format!("the {} backend's workspace {name} of {}", self.backend(), folder.display())
     }
 
+    /// Whether the release has `terraform_data`, which a probe is made of.
+    pub fn can_plan_probes(&self) -> bool {
+        self.release.is_at_least([1, 4])
+    }
+
     pub fn is_wrapped(&self) -> bool {
         self.is_wrapped
     }

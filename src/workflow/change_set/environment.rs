@@ -4,19 +4,22 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::real_run;
 use crate::address::ModulePath;
+use crate::base::error::Error;
 use crate::base::text::escape::printable;
 use crate::code::{Code, File};
 use crate::model::plan::Plan;
 use crate::model::state::State;
-use crate::rewrite::convert::Refusal;
+use crate::system::code::surroundings::EXAMPLE_FOLDERS;
 use crate::system::code::{automatic_variable_files, module_folders, read_values};
 use crate::system::store::Store;
+use crate::system::terraform::sandbox::{EMPTY_STATE, Sandbox};
 use crate::system::terraform::workspace::Workspace;
 use crate::workflow::Ui;
+use crate::workflow::each::{a_few_at_a_time, labelled};
 use crate::workflow::options::Options;
 
 pub struct OpenEnvironment {
@@ -32,30 +35,56 @@ pub struct OpenEnvironment {
     pub folders: BTreeMap<ModulePath, PathBuf>,
     /// The variable files that its plans read. Each has the last word over those before it. `None` if one cannot be read.
     pub variable_files: Option<Arc<[File]>>,
+    /// It is empty if the environment has never been applied. Then there is no `store`.
+    pub state: State,
+    pub store: Option<Store>,
+    /// Whether no selected environment has been applied, as in the repository of a module.
+    pub is_example: bool,
     /// A plan of the real directory. It is made only where a private copy might get other variables.
     pub(super) plan_in_place: Option<Plan>,
 }
 
 impl OpenEnvironment {
     pub fn open_all(selected: &[Options], ui: &Arc<dyn Ui>) -> Result<Vec<Self>> {
-        let open = |(index, options): (usize, &Options)| {
-            let workspace = options.open_workspace(ui)?.context("convert needs a directory")?;
-            Ok(Self {
-                index,
-                options: options.clone(),
-                name: options.environment().filter(|_| selected.len() > 1).map(|environment| environment.name.clone()),
-                plan_in_place: real_run::plan_in_place(&workspace)?,
-                root: workspace.folder.canonicalize()?,
-                variable_files: variable_files(&workspace),
-                folders: module_folders(&workspace.code),
-                workspace,
-            })
-        };
-        selected.iter().enumerate().map(open).collect()
+        let opened = a_few_at_a_time(selected.iter().enumerate().collect(), |(index, options)| {
+            labelled(options.label(), ui, |ui| Self::open(index, options, ui))
+        });
+        let mut all = opened.into_iter().collect::<Result<Vec<_>>>()?;
+        let are_examples = !all.iter().any(Self::is_applied);
+        all.iter_mut().for_each(|environment| environment.is_example = are_examples);
+        Ok(all)
+    }
+
+    fn open(index: usize, options: &Options, ui: &Arc<dyn Ui>) -> Result<Self> {
+        let workspace = options.open_workspace(ui)?.context("a proof needs a directory")?;
+        let plan_in_place = real_run::plan_in_place(&workspace)?;
+        let (store, state) = Store::of(&workspace)?.unzip();
+        Ok(Self {
+            index,
+            options: options.clone(),
+            name: options.is_one_of_several.then(|| options.name().into()),
+            root: workspace.folder.canonicalize()?,
+            variable_files: variable_files(&workspace),
+            folders: module_folders(&workspace.code),
+            state: state.map_or_else(|| State::from_json(EMPTY_STATE), Ok)?,
+            store,
+            is_example: false,
+            plan_in_place,
+            workspace,
+        })
     }
 
     pub fn code(&self) -> &Code {
         &self.workspace.code
+    }
+
+    pub fn sandbox(&self) -> Sandbox<'_> {
+        Sandbox::new(&self.workspace)
+    }
+
+    /// Whether its state has any object.
+    pub fn is_applied(&self) -> bool {
+        !self.state.objects.is_empty()
     }
 
     /// The modules whose code is in `folder`.
@@ -68,21 +97,26 @@ impl OpenEnvironment {
     /// A module for others to use comes with examples. They are in its folder, or beside the `modules` that it is one of.
     pub fn is_published(&self, folder: &Path) -> bool {
         let package = folder.parent().filter(|parent| parent.ends_with("modules")).and_then(Path::parent);
-        let has_examples = |folder: &Path| ["examples", "example"].iter().any(|name| folder.join(name).is_dir());
+        let has_examples = |folder: &Path| EXAMPLE_FOLDERS.iter().any(|name| folder.join(name).is_dir());
         let is_called = self.modules_in(folder).any(|module| !module.is_empty());
-        is_called && (self.root.starts_with(folder) || has_examples(folder) || package.is_some_and(has_examples))
+        self.is_example
+            || (is_called
+                && (self.root.starts_with(folder) || has_examples(folder) || package.is_some_and(has_examples)))
     }
 
-    /// Reads the state. An environment without one is refused.
-    pub fn state(&self) -> Result<(Store, State)> {
-        let Workspace { name, folder, .. } = &*self.workspace;
-        let no_state = || {
-            Refusal::new(
-                format!("workspace {name} of {} has no state, so nothing can be proved", folder.display()),
-                "Select one that has been applied, with -C or --workspace. For a module, that is a directory that calls it.",
-            )
-        };
-        Ok(Store::of(&self.workspace)?.ok_or_else(no_state)?)
+    /// Fails if the state, the code or a variable file is no longer what the proof used.
+    pub(super) fn check_unchanged(&self) -> Result<()> {
+        match &self.store {
+            Some(store) => store.check_unchanged(&self.state).with_context(|| store.name())?,
+            None => ensure!(
+                Store::of(&self.workspace)?.is_none(),
+                Error::new(
+                    format!("{} has been applied since it was read", self.workspace.title()),
+                    "Nothing was changed by this run. Run it again."
+                )
+            ),
+        }
+        self.workspace.check_inputs_unchanged()
     }
 
     /// Makes an error say which environment it is from, if there are several.

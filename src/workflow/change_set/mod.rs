@@ -14,19 +14,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::Ui;
 use super::each::a_few_at_a_time;
 use crate::base::text::words::counted;
 use crate::model::plan::Plan;
-use crate::model::state::State;
 use crate::model::value::secrets::Secrets;
 use crate::rewrite::convert::Moves;
 use crate::rewrite::pools::NewText;
 use crate::system::code_changes::replace_all;
 use crate::system::files::Change;
-use crate::system::store::Store;
 use crate::system::terraform::sandbox::Files;
 use crate::system::terraform::workspace::Workspace;
 pub use environment::OpenEnvironment;
@@ -39,9 +37,6 @@ pub use secrets_in_code::is_credential;
 pub struct Baseline<'e> {
     pub environment: &'e OpenEnvironment,
     pub plan: Plan,
-    /// The state that the plan was made from, and where that is stored.
-    pub state: Arc<State>,
-    pub store: Arc<Store>,
 }
 
 /// New text for some files, and the moves that go with it.
@@ -57,8 +52,6 @@ pub struct ProvedChanges {
     pub changes: Vec<Change>,
     /// The values that the diff must not show.
     pub secrets: Secrets,
-    /// Each environment, with the state that the proof used.
-    proved_in: Vec<(Arc<Workspace>, Arc<Store>, Arc<State>)>,
 }
 
 impl<'m> ChangeSet<'m> {
@@ -84,7 +77,7 @@ impl<'m> ChangeSet<'m> {
     pub fn plan(&self, baseline: &Baseline<'_>, more_files: Files, activity: &str) -> Result<Plan> {
         let (environment, mut files) = (baseline.environment, self.files.clone());
         let moves = &self.moves[environment.index];
-        if !self.has_moved_blocks {
+        if !self.has_moved_blocks && environment.is_applied() {
             files.add_moved(&environment.root, moves)?;
         }
         proof::plan(baseline, files.replacements().into_iter().chain(more_files).collect(), moves, activity)
@@ -105,31 +98,29 @@ impl<'m> ChangeSet<'m> {
         a_few_at_a_time(unchanged.collect(), |baseline| self.check_plans_the_same(baseline))
             .into_iter()
             .collect::<Result<()>>()?;
-        let (mut secrets, mut proved_in) = (Secrets::default(), Vec::new());
-        for Baseline { environment, plan, state, store } in baselines {
+        let mut secrets = Secrets::default();
+        for Baseline { environment, plan } in baselines {
             secrets.absorb(&plan.secrets);
             secrets.absorb(&secrets_in_code::find(
                 environment.code(),
                 environment.variable_files.as_deref().unwrap_or_default(),
             ));
-            proved_in.push((environment.workspace.clone(), store.clone(), state.clone()));
         }
-        Ok(ProvedChanges { changes: self.files.into_changes(), secrets, proved_in })
+        Ok(ProvedChanges { changes: self.files.into_changes(), secrets })
     }
 }
 
 impl ProvedChanges {
     /// Asks, and writes all the files or none. It returns false if the user declines.
-    pub fn write(&self, ui: &Arc<dyn Ui>) -> Result<bool> {
+    pub fn write(&self, proved_in: &[OpenEnvironment], ui: &Arc<dyn Ui>) -> Result<bool> {
         if !ui.confirm(&format!("Write {}?", counted(self.changes.len(), "file")))? {
             return Ok(false);
         }
         // While the question was open, someone may have edited the list and applied it.
-        for (workspace, store, state) in &self.proved_in {
-            store.check_unchanged(state).with_context(|| store.name())?;
-            workspace.check_inputs_unchanged()?;
-        }
-        let directories: Vec<_> = self.proved_in.iter().map(|(workspace, ..)| workspace.start.as_path()).collect();
+        a_few_at_a_time(proved_in.iter().collect(), OpenEnvironment::check_unchanged)
+            .into_iter()
+            .collect::<Result<()>>()?;
+        let directories: Vec<_> = proved_in.iter().map(|environment| environment.workspace.start.as_path()).collect();
         replace_all(&self.changes, &directories)?;
         Ok(true)
     }

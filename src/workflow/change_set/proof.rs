@@ -9,7 +9,7 @@ use crate::code::Symbol;
 use crate::model::plan::Plan;
 use crate::rewrite::convert::{Moves, Refusal};
 use crate::system::interrupt::was_interrupted;
-use crate::system::terraform::sandbox::{Files, Sandbox};
+use crate::system::terraform::sandbox::Files;
 use crate::workflow::plan_diff::PlanDiff;
 
 pub const BY_HAND: &str = "Edit the code by hand, and then find the moves:";
@@ -17,14 +17,14 @@ pub const BY_HAND: &str = "Edit the code by hand, and then find the moves:";
 /// Plans a private copy that has these files.
 pub fn plan(old: &Baseline<'_>, files: Files, moves: &Moves, activity: &str) -> Result<Plan> {
     let environment = old.environment;
-    let new_code = Sandbox::new(&environment.workspace).read(&files)?;
+    let new_code = environment.sandbox().read(&files)?;
     let has_for_each = |block: &&Symbol| new_code.repetition(block).is_some_and(|repetition| !repetition.is_count);
     // An absolute link leads out of the copy, to the old code. That would pass every check below.
     if let Some(block) = moves.blocks.iter().find(|block| !has_for_each(block)) {
         let advice = "Give the module's source as a path without an absolute link in it.";
         bail!(Refusal::new(format!("the private copy does not have the new code of {block}"), advice));
     }
-    let new = environment.plan(files, &old.state, activity);
+    let new = environment.plan(files, activity);
     let refusal = Refusal::new("the new code does not plan", BY_HAND).suggest(NextCommand::Plan);
     new.map_err(|error| refusal_if_plan_failed(error, refusal))
 }

@@ -7,7 +7,7 @@ use crate::address::ModulePath;
 use crate::model::plan::Plan;
 use crate::model::value::{self, Value};
 use crate::rewrite::probe::{self, Probe};
-use crate::system::terraform::sandbox::{Files, Sandbox};
+use crate::system::terraform::sandbox::Files;
 
 pub struct Question<'q> {
     /// The real folder of the module that the expression is in.
@@ -22,7 +22,7 @@ impl Question<'_> {
     pub fn files(&self, environment: &OpenEnvironment) -> Files {
         // A plan's sensitive marks are kept by field name, so each question has its own field.
         let probe = Probe::new(format!("{{\n{} = {}\n}}", self.name(), self.expression));
-        let sandbox = Sandbox::new(&environment.workspace);
+        let sandbox = environment.sandbox();
         environment
             .modules_in(self.folder)
             .filter_map(|module| sandbox.probe_file(module, self.name(), &probe))

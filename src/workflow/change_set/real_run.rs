@@ -10,7 +10,6 @@ use crate::base::error::{Error, NextCommand};
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
 use crate::model::plan::Plan;
-use crate::model::state::State;
 use crate::rewrite::convert::Refusal;
 use crate::rewrite::probe::{self, Probe};
 use crate::system::terraform::sandbox::{Changes, Files, Sandbox, Unsupported};
@@ -27,6 +26,13 @@ pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
         Refusal::new(format!("new code cannot be proved in {}: {obstacle}", workspace.folder.display()), BY_HAND)
             .suggest(NextCommand::Apply)
     };
+    if !workspace.can_plan_probes() {
+        bail!(Refusal::new(
+            "a change of the code is proved with Terraform 1.4 or later, or with OpenTofu, and this release is older",
+            "Name a newer one with --terraform. Or edit the code by hand, and then move the objects:"
+        )
+        .suggest(NextCommand::Apply));
+    }
     if let Err(Unsupported(obstacle)) = Sandbox::new(workspace).check_can_change_files() {
         bail!(cannot_prove(&obstacle));
     }
@@ -54,10 +60,10 @@ pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
 
 impl OpenEnvironment {
     /// Plans a private copy that has these files.
-    pub fn plan(&self, mut files: Files, state: &State, activity: &str) -> Result<Plan> {
-        let sandbox = Sandbox::new(&self.workspace);
+    pub fn plan(&self, mut files: Files, activity: &str) -> Result<Plan> {
+        let sandbox = self.sandbox();
         files.extend(sandbox.probe_file(&[], MARKER, &Probe::new("true")));
-        let plan = sandbox.plan(&Changes { files, state: &state.text, ..Changes::default() }, activity)?;
+        let plan = sandbox.plan(&Changes { files, state: &self.state.text, ..Changes::default() }, activity)?;
         // A -target in TF_CLI_ARGS leaves the marker out, and has a refusal that says so.
         if plan.errored || !plan.is_partial {
             self.check_is_of_copy(&plan)?;

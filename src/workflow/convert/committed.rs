@@ -72,6 +72,6 @@ fn plan_last_commit(evaluation: &Evaluation<'_>) -> Result<Option<Plan>> {
     }
     let sandbox = Sandbox::isolated(&environment.workspace, files)?;
     let probes = probe_files(environment, &sandbox, evaluation.groups, keys_probe);
-    let changes = Changes { files: probes, state: &evaluation.baseline.state.text, ..Changes::default() };
+    let changes = Changes { files: probes, state: &environment.state.text, ..Changes::default() };
     sandbox.plan(&changes, &format!("Reading the list of commit {}", commit.name)).map(Some)
 }

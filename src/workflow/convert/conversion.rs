@@ -90,10 +90,7 @@ impl<'e> Conversion<'e> {
             baselines: evaluations
                 .into_iter()
                 .zip(environments)
-                .map(|(evaluation, environment)| {
-                    let Baseline { plan, state, store, .. } = evaluation.baseline;
-                    Baseline { environment, plan, state, store }
-                })
+                .map(|(evaluation, environment)| Baseline { environment, plan: evaluation.baseline.plan })
                 .collect(),
             moved_blocks: None,
             moves,
@@ -179,11 +176,17 @@ impl<'e> Conversion<'e> {
     /// What a draft does, but for the drop test.
     pub fn summary(&self, draft: &Draft) -> Summary {
         let new_lists = self.pools.iter().filter(|pool| pool.retired_list(&self.original).is_none());
+        let (applied, fresh): (Vec<_>, Vec<_>) =
+            self.baselines.iter().partition(|baseline| baseline.environment.is_applied());
+        let is_published =
+            |pool: &&Pool| self.original.is_published(&pool.folder) && pool.blocks(&self.original).is_empty();
         Summary {
+            without_state: fresh.iter().map(|baseline| baseline.environment.options.name().into()).collect(),
+            published: self.pools.iter().filter(is_published).flat_map(|pool| pool.blocks(&self.draft)).collect(),
             blocks: self.moves.iter().flat_map(|moves| &moves.blocks).map(Symbol::to_string).collect(),
             left_out: self.left_out.iter().map(Symbol::to_string).collect(),
-            moves: self.moves.iter().map(|moves| moves.steps.len()).sum(),
-            has_pending_changes: self.baselines.iter().any(|baseline| has_changes(&baseline.plan)),
+            moves: applied.iter().map(|baseline| self.moves[baseline.environment.index].steps.len()).sum(),
+            has_pending_changes: applied.iter().any(|baseline| has_changes(&baseline.plan)),
             environments: self.baselines.iter().filter_map(|baseline| baseline.environment.name.clone()).collect(),
             changed_variables: draft.changed_variables(&self.original),
             retired_lists: new_lists.filter_map(|pool| pool.retired_list(draft)).collect(),

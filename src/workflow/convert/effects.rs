@@ -121,7 +121,11 @@ pub fn of(baseline: &Baseline<'_>, moves: &Moves, removed: &Draft, members: &[Me
         outputs: diff.outputs.into_iter().cloned().collect(),
         ..Removal::default()
     };
-    for change in diff.objects {
+    let changes = match baseline.environment.is_applied() {
+        true => diff.objects.into_iter().cloned().collect(),
+        false => once_applied(&baseline.plan, moves, plan, diff.objects),
+    };
+    for change in &changes {
         let (address, action) = (change.address.clone(), change.action);
         // The old plan would have created it, and the new one no longer does.
         let is_called_off = action == Action::Create && plan.change_at(&address).is_none();
@@ -158,6 +162,20 @@ pub fn of(baseline: &Baseline<'_>, moves: &Moves, removed: &Draft, members: &[Me
         removal.failure = removal.failure.or(stays.map(|instance| format!("{instance} would stay")));
     }
     removal
+}
+
+/// Without a state, both plans only create. This says what their differences would do once the old plan was applied.
+fn once_applied(old: &Plan, moves: &Moves, new: &Plan, differences: Vec<&Change>) -> Vec<Change> {
+    let made: BTreeMap<_, _> = old.changes.iter().map(|change| (moves.carry(&change.address), &change.after)).collect();
+    let as_applied = |change: &Change| {
+        let is_in_new_plan = new.change_at(&change.address).is_some_and(|planned| std::ptr::eq(planned, change));
+        let address = if is_in_new_plan { change.address.clone() } else { moves.carry(&change.address) };
+        let Some(before) = made.get(&address).copied().cloned() else { return change.clone() };
+        let (action, after) =
+            if is_in_new_plan { (Action::Update, change.after.clone()) } else { (Action::Delete, Value::Null) };
+        Change { address, action, before, after, ..change.clone() }
+    };
+    differences.into_iter().map(as_applied).collect()
 }
 
 impl Roster {

@@ -9,7 +9,6 @@ use super::users::ListUsers;
 use super::{applied, committed, ignored, other_inputs, owners, secret_keys, test_files};
 use crate::address::ModulePath;
 use crate::model::plan::Plan;
-use crate::model::state::State;
 use crate::rewrite::convert::{Facts, Group, Orders, Refusal};
 use crate::rewrite::probe::{self, Probe};
 use crate::system::terraform::sandbox::{Files, Sandbox};
@@ -41,22 +40,18 @@ impl<'e> Evaluation<'e> {
     fn of(environment: &'e OpenEnvironment, groups: &'e [Group<'e>], questions: &[Question<'_>]) -> Result<Self> {
         let users = ListUsers::of(environment, groups);
         users.check_code_is_readable()?;
-        let (store, state) = environment.state()?;
-        let plan = plan_with_probes(environment, groups, questions, &state)?;
+        let plan = plan_with_probes(environment, groups, questions)?;
         let users = users.with_objects_of(&plan);
-        applied::check(environment, &plan, &users)?;
+        if environment.is_applied() {
+            applied::check(environment, &plan, &users)?;
+        }
         let mut pools = BTreeMap::new();
         for (number, address, answer) in probe::results(&plan) {
             let (group, module) = (&groups[number], address.module.clone());
             let facts = group.facts(address, answer, &plan.secrets)?;
             pools.insert((module.clone(), number), Pool::new(module, group, facts, &plan));
         }
-        Ok(Self {
-            baseline: Baseline { environment, plan, state: state.into(), store: store.into() },
-            groups,
-            pools,
-            users,
-        })
+        Ok(Self { baseline: Baseline { environment, plan }, groups, pools, users })
     }
 
     /// Refuses keys that are secret, that would name another member's object, or that work only with today's inputs.
@@ -64,17 +59,23 @@ impl<'e> Evaluation<'e> {
         let check = || {
             // Later refusals show keys, so this one comes first.
             self.pools().try_for_each(|pool| secret_keys::check_values(self, pool))?;
-            ignored::check(self)?;
-            let mut unconfirmed = Vec::new();
-            for pool in self.pools().filter(|pool| !pool.keys().is_empty()) {
-                let is_confirmed = owners::check(self, pool)?;
-                unconfirmed.extend((!is_confirmed).then_some(pool));
+            if self.environment().is_applied() {
+                self.check_list_is_the_applied_one()?;
             }
-            committed::check(self, &unconfirmed)?;
             test_files::check(self)?;
             other_inputs::check(self)
         };
         self.environment().name_in_error(check())
+    }
+
+    fn check_list_is_the_applied_one(&self) -> Result<()> {
+        ignored::check(self)?;
+        let mut unconfirmed = Vec::new();
+        for pool in self.pools().filter(|pool| !pool.keys().is_empty()) {
+            let is_confirmed = owners::check(self, pool)?;
+            unconfirmed.extend((!is_confirmed).then_some(pool));
+        }
+        committed::check(self, &unconfirmed)
     }
 
     pub fn environment(&self) -> &'e OpenEnvironment {
@@ -113,28 +114,22 @@ pub fn modules_of<'e>(
     groups.iter().flat_map(|group| environment.modules_in(group.folder).map(move |module| (module, group)))
 }
 
-fn plan_with_probes(
-    environment: &OpenEnvironment,
-    groups: &[Group<'_>],
-    questions: &[Question<'_>],
-    state: &State,
-) -> Result<Plan> {
-    let mut files = probe_files(environment, &Sandbox::new(&environment.workspace), groups, |group| {
+fn plan_with_probes(environment: &OpenEnvironment, groups: &[Group<'_>], questions: &[Question<'_>]) -> Result<Plan> {
+    let mut files = probe_files(environment, &environment.sandbox(), groups, |group| {
         let order = Orders::of(group).probe().map(|probe| (order_probe(group), probe));
         let referrers = group.referrers_probe().map(|probe| (referrers_probe(group), probe));
         [keys_probe(group), Vec::from_iter(order), Vec::from_iter(referrers)].into_iter().flatten().collect()
     });
     files.extend(questions.iter().flat_map(|question| question.files(environment)));
-    let plan = environment.plan(files, state, "Planning the old code").map_err(|error| match error.to_string() {
+    let plan = environment.plan(files, "Planning the old code").map_err(|error| match error.to_string() {
         _ if error.is::<Refusal>() => error,
         text if text.contains(probe::PREFIX) => refusal_if_plan_failed(
             error,
-            Refusal::new(
-                "the keys cannot be evaluated",
-                "Check that --key is an expression that the block could use. convert needs Terraform 1.4 or later, or OpenTofu.",
-            ),
+            Refusal::new("the keys cannot be evaluated", "Check that --key is an expression that the block could use."),
         ),
-        _ => error.context("the old code does not plan, which needs an initialised directory and its variables after --"),
+        _ => {
+            error.context("the old code does not plan, which needs an initialised directory and its variables after --")
+        }
     })?;
     if plan.errored || plan.is_partial {
         bail!(Refusal::new(

@@ -73,7 +73,9 @@ fn not_declared(block: &Symbol, environments: &[OpenEnvironment]) -> anyhow::Err
 fn declaring_module<'e>(environment: &'e OpenEnvironment, block: &Symbol) -> Result<(&'e Path, &'e Module), Refusal> {
     let has_for_each = environment.code().repetition(block).is_some_and(|repetition| !repetition.is_count);
     match environment.folders.get(&block.module).zip(environment.code().module(&block.module)) {
-        Some((folder, module)) if has_for_each || !module.files.iter().any(|file| file.kind.is_downloaded) => Ok((folder, module)),
+        Some((folder, module)) if has_for_each || !module.files.iter().any(|file| file.kind.is_downloaded) => {
+            Ok((folder, module))
+        }
         _ => Err(Refusal::at(
             environment.code().position(&Address::of_block(block.module.clone(), "".into(), "".into())),
             format!("{block} is in a downloaded module, which the next init may replace"),

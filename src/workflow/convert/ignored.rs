@@ -24,7 +24,6 @@ use crate::model::plan::Plan;
 use crate::model::value::Mask;
 use crate::model::value::compare::{each_difference, equal_paths};
 use crate::rewrite::convert::Refusal;
-use crate::system::terraform::sandbox::Sandbox;
 use crate::workflow::change_set::{BY_HAND, refusal_if_plan_failed};
 
 /// How an object differs between the state and the code, in the attributes that a list decides.
@@ -41,12 +40,11 @@ pub fn check(evaluation: &Evaluation<'_>) -> Result<()> {
     if ignoring.is_empty() {
         return Ok(());
     }
-    let files = Sandbox::new(&environment.workspace).edited_files(|file| without_ignore_changes(file, &ignoring))?;
-    let plan =
-        environment.plan(files, &evaluation.baseline.state, "Planning without ignore_changes").map_err(|error| {
-            let problem = "the old code does not plan without ignore_changes, which may hide that the list has changed";
-            refusal_if_plan_failed(error, Refusal::new(problem, BY_HAND).suggest(NextCommand::Apply))
-        })?;
+    let files = environment.sandbox().edited_files(|file| without_ignore_changes(file, &ignoring))?;
+    let plan = environment.plan(files, "Planning without ignore_changes").map_err(|error| {
+        let problem = "the old code does not plan without ignore_changes, which may hide that the list has changed";
+        refusal_if_plan_failed(error, Refusal::new(problem, BY_HAND).suggest(NextCommand::Apply))
+    })?;
     for pool in evaluation.pools() {
         let blocks: Vec<_> = pool.group.blocks.iter().map(|block| pool.instances(&plan, block)).collect();
         let suspect = suspect_member(pool, &blocks, users).or_else(|| suspect_user(pool, &blocks, &plan, users));

@@ -37,18 +37,17 @@ pub(super) mod trial;
 mod users;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::Ui;
 use super::change_set::{OpenEnvironment, ProvedChanges};
 use super::each::side_by_side;
-use super::options::Options;
+use crate::base::error::NextCommand;
 use crate::code::Symbol;
 use crate::render::convert::Summary;
 use crate::rewrite::convert::{BY_INDEX, Refusal};
 use crate::rewrite::pools::Draft;
+use crate::system::terraform::workspace::Workspace;
 
 #[derive(Clone)]
 pub struct Request {
@@ -75,9 +74,23 @@ impl Request {
 }
 
 /// Works out the conversion and proves it. An error that is a `Refusal` needs a person.
-pub fn prove(selected: &[Options], request: &Request, ui: &Arc<dyn Ui>) -> Result<(ProvedChanges, Summary)> {
-    let environments = OpenEnvironment::open_all(selected, ui)?;
-    prove_in(&environments, request).map_err(|error| other_keys::suggest(error, &environments, request))
+pub fn prove(environments: &[OpenEnvironment], request: &Request) -> Result<(ProvedChanges, Summary)> {
+    check_has_state_for_blocks(environments, request)?;
+    prove_in(environments, request).map_err(|error| other_keys::suggest(error, environments, request))
+}
+
+/// A module's users each have their own keys, so its author has no `moved` blocks to write.
+fn check_has_state_for_blocks(environments: &[OpenEnvironment], request: &Request) -> Result<(), Refusal> {
+    let Some(example) = environments.iter().find(|environment| environment.is_example && request.adds_moved) else {
+        return Ok(());
+    };
+    let Workspace { name, folder, .. } = &*example.workspace;
+    Err(Refusal::new(
+        format!("workspace {name} of {} has no state, so no moves can be worked out", folder.display()),
+        "Select one that has been applied, with -C or --workspace. If this is the example of a module, convert the \
+         module without moved blocks:",
+    )
+    .suggest(NextCommand::ConvertWithoutBlocks))
 }
 
 fn prove_in(environments: &[OpenEnvironment], request: &Request) -> Result<(ProvedChanges, Summary)> {

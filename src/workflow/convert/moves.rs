@@ -39,16 +39,17 @@ pub fn needed(evaluation: &Evaluation<'_>) -> Moves {
 /// of those need different moves from one address, or to one address, the conversion is refused.
 pub fn by_root(environments: &[OpenEnvironment], moves: &[Moves]) -> Result<BTreeMap<PathBuf, Moves>, Refusal> {
     let mut roots: BTreeMap<_, _> = environments.iter().map(|open| (open.root.clone(), Moves::default())).collect();
+    let applied = || environments.iter().zip(moves).filter(|(environment, _)| environment.is_applied());
     for (root, shared) in &mut roots {
         let mut by_end = BTreeMap::new();
-        for (environment, needed) in environments.iter().zip(moves).filter(|(open, _)| open.root == *root) {
+        for (environment, needed) in applied().filter(|(open, _)| open.root == *root) {
             for step @ (from, to) in &needed.steps {
                 check_agrees(&by_end, (environment, step))?;
                 by_end.extend([from, to].map(|end| (end, (environment, step))));
                 shared.steps.insert(from.clone(), to.clone());
             }
         }
-        for (caller, needed) in environments.iter().zip(moves) {
+        for (caller, needed) in applied() {
             for call in caller.modules_in(root).filter(|call| !call.is_empty()) {
                 let inside = needed.steps.iter().filter(|(from, _)| from.parent().len() >= call.len());
                 let mut relative = inside.filter_map(|(from, to)| from.within(call).zip(to.within(call)));

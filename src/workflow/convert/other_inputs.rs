@@ -14,15 +14,13 @@ use crate::model::plan::Plan;
 use crate::rewrite::convert::{Facts, Group, Refusal};
 use crate::rewrite::probe;
 use crate::system::interrupt::was_interrupted;
-use crate::system::terraform::sandbox::{Changes, Content, Sandbox};
+use crate::system::terraform::sandbox::{Changes, Content, EMPTY_STATE};
 use crate::system::terraform::schemas::Schemas;
 
 use crate::workflow::change_set::refusal_if_plan_failed;
 
 /// All the instances of a module might not fit on a command line, so only this many are planned.
 const MAX_INSTANCES: usize = 200;
-const EMPTY_STATE: &str =
-    r#"{"version": 4, "terraform_version": "1.0.0", "serial": 1, "lineage": "empty", "resources": []}"#;
 /// The name of the outputs, and of the root module's resource, that wait for all the probes below them.
 const ALL_PROBES: &str = "tfrekey_all_probes";
 
@@ -83,7 +81,7 @@ fn plan_switched_on(evaluation: &Evaluation<'_>) -> Result<Option<Plan>> {
     if calls.keys().all(|module| overrides(module).is_empty()) && files.all(|file| enabling(file).is_empty()) {
         return Ok(None);
     }
-    let sandbox = Sandbox::new(&environment.workspace);
+    let sandbox = environment.sandbox();
     let mut files = sandbox.edited_files(enabling)?;
     files.extend(probe_files(environment, &sandbox, evaluation.groups, keys_probe));
     for (module, onward) in &calls {
@@ -119,7 +117,7 @@ fn plan_as_today(evaluation: &Evaluation<'_>) -> Result<Option<Plan>> {
     if targets.is_empty() {
         return Ok(None);
     }
-    let sandbox = Sandbox::new(&environment.workspace);
+    let sandbox = environment.sandbox();
     let files = probe_files(environment, &sandbox, evaluation.groups, keys_probe);
     let changes = Changes { files, state: EMPTY_STATE, targets: &targets, ..Changes::default() };
     sandbox.plan(&changes, "Planning the keys without a state").map(Some).map_err(|error| {

@@ -6,6 +6,7 @@ use super::evaluate::{Evaluation, modules_of};
 use super::finder::{Finder, SHORTEST_ID};
 use super::pool::Pool;
 use crate::code::{Lookup, Node};
+use crate::model::change::Change;
 use crate::model::value::{Mask, Trail, Value};
 use crate::rewrite::convert::{Group, Refusal};
 use crate::workflow::change_set::{OpenEnvironment, is_credential};
@@ -42,13 +43,14 @@ pub fn check_values(evaluation: &Evaluation<'_>, pool: &Pool<'_>) -> Result<(), 
     let secrets = &evaluation.plan().secrets;
     let (mut in_secret, mut shown, mut is_secret) = (BTreeSet::new(), BTreeSet::<usize>::new(), false);
     let objects = evaluation.users.objects_near(pool, evaluation.plan());
-    let texts = objects.iter().flat_map(|object| object.before.scalars(Mask::NONE));
+    let is_applied = evaluation.environment().is_applied();
+    let texts = objects.iter().flat_map(|object| values_of(object, is_applied).scalars(Mask::NONE));
     let other_secrets =
         texts.filter(|text| text.len() >= SHORTEST_ID && pool.key_finder.find(text).is_empty() && secrets.is_in(text));
     let other_secrets = Finder::new(other_secrets.map(|text| (&**text, 0)).collect());
     for object in objects {
         let has_mark = |path| secrets.has_mark(&object.address.type_name, path);
-        object.before.each_leaf(Mask::NONE, |trail, leaf| {
+        values_of(object, is_applied).each_leaf(Mask::NONE, |trail, leaf| {
             let Some(text) = leaf.scalar() else { return };
             let keys = pool.key_finder.find(text);
             let is_key = keys.iter().any(|&key| pool.keys()[key] == **text);
@@ -58,7 +60,7 @@ pub fn check_values(evaluation: &Evaluation<'_>, pool: &Pool<'_>) -> Result<(), 
                 return shown.extend(keys);
             }
             // A mark on one item of a list is kept as a mark on all of them.
-            is_secret |= is_key && has_mark(trail.path) && !is_in_list(&object.before, trail);
+            is_secret |= is_key && has_mark(trail.path) && !is_in_list(values_of(object, is_applied), trail);
             // A file of `user:password` lines is secret for its passwords.
             in_secret.extend(keys.into_iter().filter(|_| other_secrets.find(text).is_empty()));
         });
@@ -73,6 +75,11 @@ pub fn check_values(evaluation: &Evaluation<'_>, pool: &Pool<'_>) -> Result<(), 
         return Err(pool.group.refuse_keys(problem, ADVICE));
     }
     Ok(())
+}
+
+/// Without a state, an object has only the values that are planned for it.
+fn values_of(object: &Change, is_applied: bool) -> &Value {
+    if is_applied { &object.before } else { &object.after }
 }
 
 /// Whether a leaf is directly an item of a list.

@@ -65,8 +65,10 @@ impl Conversion<'_> {
 
     /// The first member of each pool, which is the one whose removal shifts the most. All are in one environment.
     pub fn first_members(&self) -> Vec<Member<'_>> {
-        let largest_first =
-            self.instances.iter().sorted_by_key(|instance| (instance.pool, Reverse(instance.keys.len())));
+        let largest_first = self.instances.iter().sorted_by_key(|instance| {
+            let is_applied = self.baselines[instance.environment].environment.is_applied();
+            (!is_applied, instance.pool, Reverse(instance.keys.len()))
+        });
         let members = largest_first.filter_map(|instance| {
             let (pool, baseline) = (&self.pools[instance.pool], &self.baselines[instance.environment]);
             let objects = effects::objects_by_key(

@@ -11,7 +11,7 @@ use super::inputs::{is_for_tests, is_variable_file};
 use super::{Inclusion, Root, Sign, init_command};
 use crate::address::ModulePath;
 use crate::code::{Code, Engine, FileKind};
-use crate::system::code::surroundings::Surroundings;
+use crate::system::code::surroundings::{EXAMPLE_FOLDERS, Surroundings};
 use crate::system::code::{data_folder, is_loaded_automatically, path_from, read_configuration, shown_path};
 use crate::system::files::folder_of;
 use crate::system::terraform::environment::Environment;
@@ -116,7 +116,9 @@ pub fn find(roots: &[Root<'_>], changed: &BTreeSet<PathBuf>, surroundings: &Surr
         {
             continue;
         }
-        let sign = if is_applied {
+        let is_example =
+            folder.parent().is_some_and(|parent| EXAMPLE_FOLDERS.iter().any(|name| parent.ends_with(name)));
+        let sign = if is_applied || is_example {
             let needs_init = !is_initialised && (has_backend || !data_folder(folder).exists());
             Sign::new(
                 format!("the directory {} uses this code too", shown_path(folder)),

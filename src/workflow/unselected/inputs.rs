@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Root;
 use crate::code::{Code, Engine, Kind, Node, Symbol};
-use crate::system::code::surroundings::Surroundings;
+use crate::system::code::surroundings::{EXAMPLE_FOLDERS, Surroundings};
 use crate::system::code::{
     automatic_variable_files, data_folder, is_loaded_automatically, path_from, read_configuration, read_values,
 };
@@ -54,7 +54,7 @@ pub fn is_for_tests(root: &Path, path: &Path, surroundings: &Surroundings) -> bo
 }
 
 fn is_sample(root: &Path, file: &Path) -> bool {
-    let is_in_examples = path_from(root, file).iter().any(|folder| folder == "examples" || folder == "example");
+    let is_in_examples = path_from(root, file).iter().any(|folder| EXAMPLE_FOLDERS.iter().any(|name| folder == *name));
     // `prod.example.com.tfvars` is named after a domain.
     let name = name_of(file);
     let last_word =

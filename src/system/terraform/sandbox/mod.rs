@@ -36,6 +36,10 @@ use crate::system::temp::PrivateFolder;
 use copy::{InstalledModule, installed_modules};
 use scratch::Scratch;
 
+/// The state of an environment that has never been applied.
+pub const EMPTY_STATE: &str =
+    r#"{"version": 4, "terraform_version": "1.0.0", "serial": 1, "lineage": "empty", "resources": []}"#;
+
 /// What a plan is to see in place of the real thing.
 #[derive(Default)]
 pub struct Changes<'c> {
