@@ -57,9 +57,7 @@ impl Ways {
         let keeps_types = report.check_types_stay().is_ok();
         let mut counted = if report.moves.is_empty() { candidates(&search.plan.code) } else { Vec::new() };
         counted.retain(|block| matches!(block.convertibility, Convertibility::Converts { .. }));
-        let can_plan_a_copy =
-            |workspace: &Workspace| workspace.run_by_terragrunt().is_none() && !workspace.runs_remotely();
-        let may_retire = search.workspace.as_deref().is_none_or(can_plan_a_copy) && !report.goes_back_to_indexes();
+        let may_retire = !report.goes_back_to_indexes();
         Self {
             departure: may_retire.then(|| Departure::find(report, &search.plan)).flatten(),
             apply: keeps_types && (search.workspace.is_some() || search.state().is_some_and(|state| state.format == 4)),

@@ -152,6 +152,17 @@ impl Node {
         }
     }
 
+    /// The value of an expression that is written out, with no reference, call or heredoc in it.
+    pub fn constant(&self) -> Option<serde_json::Value> {
+        let entry = |(key, value): (&Self, &Self)| Some((key.string()?, value.constant()?));
+        match &self.kind {
+            Kind::List => self.children.iter().map(Self::constant).collect(),
+            Kind::Object => self.entries().map(entry).collect::<Option<_>>().map(serde_json::Value::Object),
+            Kind::Number | Kind::Constant | Kind::Operation("-") => serde_json::from_str(self.code()).ok(),
+            _ => self.string().map(Into::into),
+        }
+    }
+
     /// The values of the literal texts in a quoted string: `web-` and `.local` in `"web-${name}.local"`.
     pub fn literal_texts(&self) -> Option<Vec<String>> {
         let Kind::Template(ranges) = &self.kind else { return None };

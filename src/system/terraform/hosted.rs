@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
@@ -51,7 +53,12 @@ impl Workspace {
 
     /// Whether the workspace's plans run on the service. Only a plan can tell, so this is false until one was made.
     pub fn runs_remotely(&self) -> bool {
-        self.uploaded_folder.get().is_some()
+        self.is_remote.load(Ordering::Relaxed)
+    }
+
+    /// The folder that a remote run uploads. It is known only after the first run.
+    pub(super) fn uploaded_folder(&self) -> Option<PathBuf> {
+        self.uploaded_folder.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// A plan of the directory without a refresh, or `None` if the workspace runs its plans remotely. It queues no run.
@@ -67,7 +74,8 @@ impl Workspace {
         if let Some(plan) = self.plan_locally(commands, folder)? {
             return Ok(plan);
         }
-        self.plan_speculatively(self.program.call(&self.start, PLAN), &[], "Planning remotely")
+        let (plan, arguments) = (self.program.call(&self.start, PLAN), &self.environment.arguments);
+        self.plan_speculatively(plan, &self.working_folder, arguments, "Planning remotely")
     }
 
     /// Plans on this machine, or returns `None` without queuing a run if the workspace runs its plans remotely.
@@ -85,27 +93,39 @@ impl Workspace {
             )
         );
         match local {
-            Err(error) if REMOTE_REFUSALS.iter().any(|sign| format!("{error:#}").contains(sign)) => Ok(None),
+            Err(error) if REMOTE_REFUSALS.iter().any(|sign| format!("{error:#}").contains(sign)) => {
+                self.is_remote.store(true, Ordering::Relaxed);
+                Ok(None)
+            }
             local => local.map(Some),
         }
     }
 
     /// Queues a remote run and fetches its plan. The run has no `-out`, so it can never be applied.
     ///
-    /// `options` follow the user's arguments.
-    pub(super) fn plan_speculatively(&self, plan: Invocation, options: &[String], activity: &str) -> Result<Plan> {
-        let arguments = [&self.environment.arguments, options].concat();
-        let finished = plan.env("TG_TF_FORWARD_STDOUT", "true").args(&arguments).run(activity)?;
+    /// `root` is the folder in which Terraform runs, which may be in a private copy.
+    pub(super) fn plan_speculatively(
+        &self,
+        plan: Invocation,
+        root: &Path,
+        arguments: &[String],
+        activity: &str,
+    ) -> Result<Plan> {
+        let mut uploaded = self.uploaded_folder.lock().unwrap_or_else(PoisonError::into_inner);
+        let plan = plan.env("TG_TF_FORWARD_STDOUT", "true").env("TF_FORCE_LOCAL_BACKEND", "");
+        let finished = plan.args(arguments).run(activity)?;
         if self.skipped_a_variable_file(&finished) {
             return Err(self.explain(finished));
         }
         let log = finished.text();
-        self.uploaded_folder.get_or_init(|| uploaded_folder(&log, &self.working_folder));
+        let real = self.working_folder.canonicalize()?;
+        uploaded.get_or_insert_with(|| real.ancestors().nth(levels_uploaded(&log, root)).unwrap_or(&real).into());
+        drop(uploaded);
         let Some(run) = Run::named_in(&log) else {
             finished.succeeded()?;
             bail!(Error::new("the remote plan does not name its run", "Give tfrekey the plan's JSON with --plan."));
         };
-        let is_targeted = self.is_targeted(&arguments, &finished);
+        let is_targeted = self.is_targeted(arguments, &finished);
         let errors = if finished.status.success() { "" } else { errors_in(&log) };
         let failure = (!finished.status.success()).then(|| {
             let printed = format!("{errors}\n{}", finished.stderr);
@@ -181,14 +201,14 @@ fn errors_in(log: &str) -> &str {
     first.map_or("", |first| log[first.start()..].trim_end())
 }
 
-/// The folder that a run uploads. If the workspace has a working directory set, the log names a folder above `here`.
-fn uploaded_folder(log: &str, here: &Path) -> PathBuf {
+/// How far above `here` a run's upload begins. If the workspace has a working directory set, the log names that folder.
+fn levels_uploaded(log: &str, here: &Path) -> usize {
     let here = here.canonicalize().unwrap_or_else(|_| here.to_owned());
     let named = log.lines().skip_while(|line| !line.contains("context the remote workspace expects:")).nth(1);
     let named = named.and_then(|line| Path::new(line.trim()).canonicalize().ok());
     // Terraform does not name the folder if it is called the same as the working directory.
-    let namesake = here.parent().filter(|parent| parent.file_name() == here.file_name()).map(Path::to_owned);
-    named.filter(|named| here.starts_with(named)).or(namesake).unwrap_or(here)
+    let has_namesake = here.parent().is_some_and(|parent| parent.file_name() == here.file_name());
+    here.ancestors().position(|above| Some(above) == named.as_deref()).unwrap_or(has_namesake.into())
 }
 
 #[cfg(test)]

@@ -2,7 +2,8 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -39,8 +40,10 @@ pub struct Workspace {
     is_selected: bool,
     pub(super) record: Record,
     pub code: Code,
-    /// The folder that a remote run uploads. It is set once a plan has turned out to run remotely.
-    pub(super) uploaded_folder: OnceLock<PathBuf>,
+    /// It is set once a plan has turned out to run remotely.
+    pub(super) is_remote: AtomicBool,
+    /// The folder that a remote run uploads, once a run has named it. The lock keeps to one run at a time.
+    pub(super) uploaded_folder: Mutex<Option<PathBuf>>,
     /// Whether the local state file is encrypted. It is set once that file has been read.
     has_encrypted_file: OnceLock<bool>,
     /// The plans' `-var` and `-var-file` options, if other commands need them too.
@@ -93,7 +96,8 @@ impl Workspace {
             is_selected: !is_fixed && inherited.is_none() && name == in_file,
             name,
             record: Record::read(&data_folder),
-            uploaded_folder: OnceLock::new(),
+            is_remote: AtomicBool::new(false),
+            uploaded_folder: Mutex::default(),
             has_encrypted_file: OnceLock::new(),
             variables: options::variables(&words).map(|(option, value)| (option.into(), value.into())).collect(),
             variable_contents: Contents::new(),

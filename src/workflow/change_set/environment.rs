@@ -82,6 +82,11 @@ impl OpenEnvironment {
         Sandbox::new(&self.workspace)
     }
 
+    /// Whether its plans are speculative runs. Those cannot be given another state.
+    pub fn runs_remotely(&self) -> bool {
+        self.workspace.runs_remotely()
+    }
+
     /// Whether its state has any object.
     pub fn is_applied(&self) -> bool {
         !self.state.objects.is_empty()

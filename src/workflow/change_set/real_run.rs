@@ -20,7 +20,7 @@ const MARKER: &str = "marker";
 
 /// A plan of the real directory, where something other than the files and the arguments may set the variables.
 ///
-/// That is so behind a wrapper, and on HCP Terraform. This also refuses a workspace in which no proof can be made.
+/// That is so behind a wrapper, and on HCP Terraform with local execution. This also refuses a workspace in which no proof can be made.
 pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
     let cannot_prove = |obstacle: &str| {
         Refusal::new(format!("new code cannot be proved in {}: {obstacle}", workspace.folder.display()), BY_HAND)
@@ -54,8 +54,7 @@ pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
     if !workspace.is_wrapped() && workspace.hosted_name().is_none() {
         return Ok(None);
     }
-    let plan = workspace.plan_unless_remote()?;
-    Ok(Some(plan.ok_or_else(|| cannot_prove("its plans run remotely, with variables that only the service has"))?))
+    workspace.plan_unless_remote()
 }
 
 impl OpenEnvironment {
@@ -63,7 +62,10 @@ impl OpenEnvironment {
     pub fn plan(&self, mut files: Files, activity: &str) -> Result<Plan> {
         let sandbox = self.sandbox();
         files.extend(sandbox.probe_file(&[], MARKER, &Probe::new("true")));
-        let plan = sandbox.plan(&Changes { files, state: &self.state.text, ..Changes::default() }, activity)?;
+        let plan = match self.runs_remotely() {
+            true => sandbox.plan_as_remote_run(&files, activity)?,
+            false => sandbox.plan(&Changes { files, state: &self.state.text, ..Changes::default() }, activity)?,
+        };
         // A -target in TF_CLI_ARGS leaves the marker out, and has a refusal that says so.
         if plan.errored || !plan.is_partial {
             self.check_is_of_copy(&plan)?;

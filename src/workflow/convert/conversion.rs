@@ -9,13 +9,15 @@ use super::evaluate::Evaluation;
 use super::{Request, committed, groups, moves, other_environments, test_files};
 use crate::address::{Address, Key, ModulePath};
 use crate::code::Symbol;
+use crate::model::plan::Plan;
 use crate::model::value::Value;
+use crate::model::value::parse::Parser;
 use crate::render::convert::Summary;
 use crate::rewrite::convert::{Group, Moves, rewrite};
 use crate::rewrite::pools::{Draft, Pool, Root, with_keys_of};
 use crate::system::git::Repository;
 use crate::workflow::change_set::{Baseline, ChangeSet, OpenEnvironment, Question};
-use crate::workflow::plan_diff::has_changes;
+use crate::workflow::plan_diff::{contradicts, has_changes};
 use crate::workflow::unselected;
 
 pub struct Conversion<'e> {
@@ -50,7 +52,7 @@ pub struct PoolInstance {
 
 impl<'e> Conversion<'e> {
     pub fn of(environments: &'e [OpenEnvironment], request: &Request) -> Result<Self> {
-        let original = read_draft(environments, request.keeps_inputs);
+        let mut original = read_draft(environments, request.keeps_inputs);
         let (as_counted, mut keyed) = groups::named_in(request, environments)?;
         let mut walked = BTreeSet::new();
         keyed.retain(|pool| walked.insert((pool.folder.clone(), pool.blocks(&original))));
@@ -69,6 +71,11 @@ impl<'e> Conversion<'e> {
         groups.iter().try_for_each(Group::check_has_all_named_blocks)?;
         evaluations.iter().try_for_each(Evaluation::check_keys)?;
 
+        for (root, evaluation) in original.roots.iter_mut().zip(&evaluations) {
+            if evaluation.environment().workspace.hosted_name().is_some() {
+                root.given.extend(set_by_service(root, evaluation.plan()));
+            }
+        }
         let moves: Vec<Moves> = evaluations.iter().map(moves::needed).collect();
         let instances = instances(&evaluations, &moves, &questions);
         let converted = groups.iter().map(|group| Pool {
@@ -198,9 +205,8 @@ impl<'e> Conversion<'e> {
 fn read_draft(environments: &[OpenEnvironment], keeps_inputs: bool) -> Draft {
     let root = |environment: &OpenEnvironment| {
         let (workspace, variable_files) = (&environment.workspace, environment.variable_files.clone());
-        // A service may keep a value for any variable, and a file that cannot be read may set any.
-        let is_given =
-            |name: &&str| variable_files.is_none() || workspace.hosted_name().is_some() || workspace.is_given(name);
+        // A file that cannot be read may set any variable.
+        let is_given = |name: &&str| variable_files.is_none() || workspace.is_given(name);
         let given = environment
             .code()
             .module(&[])
@@ -235,6 +241,18 @@ fn read_draft(environments: &[OpenEnvironment], keeps_inputs: bool) -> Draft {
         .iter()
         .map(|environment| test_files::unplanned_text(environment.code(), &environment.folders.values().collect()));
     Draft::new(environments.iter().map(root).collect(), &unplanned.collect::<String>(), keeps_inputs)
+}
+
+/// The variables that have another value in the plan than in the files. HCP Terraform keeps those.
+///
+/// One that it keeps with the same value is not found here. A change of it then fails its proof, which is a real run.
+fn set_by_service(root: &Root, plan: &Plan) -> Vec<String> {
+    let is_as_written = |name: &str, planned: &Value| {
+        let written = root.value_of(&[], &format!("var.{name}"))?.written.node.constant()?;
+        Some(!contradicts(&Parser::default().parse(&written.to_string()).ok()?, planned))
+    };
+    let others = plan.variables.iter().filter(|(name, planned)| is_as_written(name, planned) != Some(true));
+    others.map(|(name, _)| name.clone()).collect()
 }
 
 /// The instances of the converted groups, and those of the pools whose keys `questions` ask for.

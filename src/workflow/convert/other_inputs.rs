@@ -28,10 +28,7 @@ const ALL_PROBES: &str = "tfrekey_all_probes";
 /// state too, where it shows as unknown. The code is then read for what no plan of today can show.
 pub fn check(evaluation: &Evaluation<'_>) -> Result<()> {
     let environment = evaluation.environment();
-    let empty = match plan_switched_on(evaluation)? {
-        Some(plan) => Some(plan),
-        None => plan_as_today(evaluation)?,
-    };
+    let empty = if environment.runs_remotely() { None } else { plan_without_state(evaluation)? };
     let mut schemas = None;
     for group in evaluation.groups {
         let today = evaluation.facts_of(group);
@@ -50,6 +47,10 @@ pub fn check(evaluation: &Evaluation<'_>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn plan_without_state(evaluation: &Evaluation<'_>) -> Result<Option<Plan>> {
+    plan_switched_on(evaluation)?.map_or_else(|| plan_as_today(evaluation), |plan| Ok(Some(plan)))
 }
 
 /// Plans the probes with every module call on the way to them switched on.

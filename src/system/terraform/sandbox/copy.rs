@@ -2,8 +2,8 @@
 //! installed, so it needs no `init`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -82,17 +82,9 @@ impl Sandbox<'_> {
         let as_option = |(option, value): (&str, &str)| {
             let exists = match option {
                 "var" => code.declares_variable(options::variable_name(value)),
-                // An absolute path would lead out of the copy, to the file as it is today.
-                _ if Path::new(value).is_absolute() => {
-                    let real = Path::new(value).canonicalize().ok().filter(|real| real.is_file());
-                    return Some(format!(
-                        "-{option}={}",
-                        real.map_or_else(|| value.into(), |real| overlay.path(&real)).display()
-                    ));
-                }
                 _ => root.join(value).exists(),
             };
-            exists.then(|| format!("-{option}={value}"))
+            exists.then(|| overlay.variable_option(option, value))
         };
         let program = workspace.engine.clone().with_variable("TF_DATA_DIR", data_folder);
         Ok(Scratch {
@@ -110,6 +102,15 @@ impl Sandbox<'_> {
     /// A view of the file system that has the sandbox's files and these, and none of the directory's states.
     fn overlay(&self, files: &Files, folder: &PrivateFolder) -> Result<Overlay> {
         let overlay = Overlay::new(folder, &self.directory)?;
+        self.put_files(files, &overlay)?;
+        for state in ["terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.d"] {
+            overlay.remove(&self.directory.join(state))?;
+        }
+        Ok(overlay)
+    }
+
+    /// Puts the sandbox's files into a view, and then these.
+    pub(super) fn put_files(&self, files: &Files, overlay: &Overlay) -> io::Result<()> {
         // Only today's providers are installed, so today's lock file stays.
         for (path, content) in self.files.iter().chain(files).filter(|(path, _)| !path.ends_with(".terraform.lock.hcl"))
         {
@@ -120,10 +121,7 @@ impl Sandbox<'_> {
                 Content::Removed => drop(overlay.remove(&path)?),
             }
         }
-        for state in ["terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.d"] {
-            overlay.remove(&self.directory.join(state))?;
-        }
-        Ok(overlay)
+        Ok(())
     }
 
     /// Makes a data folder as `init` would for code without a backend.

@@ -13,7 +13,7 @@ use crate::base::text::escape::quoted;
 use crate::code::{Block, File, Node};
 use crate::rewrite::probe::{self, Probe};
 
-const BACKENDS: [&str; 2] = ["backend", "cloud"];
+const BACKENDS: [&str; 3] = ["backend", "cloud", "state_store"];
 
 /// The text of `file` with `edits` made. A file of the root module also loses its backend.
 pub fn text_for_copy(file: &File, mut edits: Vec<Edit>, is_in_root: bool) -> Result<String> {
@@ -62,20 +62,12 @@ impl RealDirectory {
 
     /// Makes the file's expressions independent of where the copy is, and of when it is planned.
     pub fn edits(&self, file: &File) -> Vec<Edit> {
-        if !["abspath", "cwd", "plantimestamp"].iter().any(|word| file.text.contains(word)) {
-            return Vec::new();
-        }
-        let arguments = file.blocks.iter().flat_map(Block::all).flat_map(|block| &block.arguments);
-        let edited = arguments.map(|argument| (argument, self.code(&argument.value)));
-        let changed = edited.filter(|(argument, code)| code != argument.value.code());
-        changed.flat_map(|(argument, code)| file.set(argument, &code, "")).collect()
+        edits_near(file, &["abspath", "cwd", "plantimestamp"], |value| self.code(value))
     }
 
     fn code(&self, node: &Node) -> String {
         if node.call("plantimestamp").is_some() {
-            // Two plans can be compared only if they have the same time.
-            static FIRST_PLANNED: LazyLock<SystemTime> = LazyLock::new(SystemTime::now);
-            return format!("\"{}\"", humantime::format_rfc3339_seconds(*FIRST_PLANNED));
+            return code_with_fixed_time(node);
         }
         if node.dotted().is_some_and(|name| name == "path.cwd") {
             return quoted(&self.working_directory).to_string();
@@ -88,6 +80,30 @@ impl RealDirectory {
             code
         }
     }
+}
+
+/// Makes the file's expressions independent of when it is planned. Two plans can be compared only then.
+pub fn with_fixed_time(file: &File) -> Vec<Edit> {
+    edits_near(file, &["plantimestamp"], code_with_fixed_time)
+}
+
+fn code_with_fixed_time(node: &Node) -> String {
+    static FIRST_PLANNED: LazyLock<SystemTime> = LazyLock::new(SystemTime::now);
+    match node.call("plantimestamp") {
+        Some(_) => format!("\"{}\"", humantime::format_rfc3339_seconds(*FIRST_PLANNED)),
+        None => node.with_parts(code_with_fixed_time),
+    }
+}
+
+/// Gives each argument the code that `code_of` makes of it. A file that has none of `words` is not gone through.
+fn edits_near(file: &File, words: &[&str], code_of: impl Fn(&Node) -> String) -> Vec<Edit> {
+    if !words.iter().any(|word| file.text.contains(word)) {
+        return Vec::new();
+    }
+    let arguments = file.blocks.iter().flat_map(Block::all).flat_map(|block| &block.arguments);
+    let edited = arguments.map(|argument| (argument, code_of(&argument.value)));
+    let changed = edited.filter(|(argument, code)| code != argument.value.code());
+    changed.flat_map(|(argument, code)| file.set(argument, &code, "")).collect()
 }
 
 /// The providers whose data sources only ask a service or compute a value, and so write no file.

@@ -7,6 +7,7 @@
 //! | only the state | in the user's directory, with a `scratch` backend | any program, Terragrunt too |
 //! | files | in a private `copy` of the code | Terraform, OpenTofu and wrappers |
 //! | a state with moves made, where plans run remotely | as a `remote` run with `moved` blocks | HCP Terraform |
+//! | files, where plans run remotely | as an `upload` of a copy, against the real state | HCP Terraform |
 //!
 //! Each plan has a private folder to itself, so several threads can plan with one sandbox at the same time.
 
@@ -15,6 +16,7 @@ mod edits;
 mod overlay;
 mod remote;
 mod scratch;
+mod upload;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;

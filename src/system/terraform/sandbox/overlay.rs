@@ -29,6 +29,13 @@ impl Overlay {
         Self::linking(folder.path().canonicalize()?.join("code"), real, links::link)
     }
 
+    /// Makes a view in `folder` that has nothing in it yet.
+    pub fn empty(folder: &PrivateFolder) -> io::Result<Self> {
+        let root = folder.path().canonicalize()?.join("code");
+        create_private_folders(&root)?;
+        Ok(Self { root, link: links::link })
+    }
+
     fn linking(root: PathBuf, real: &Path, link: Link) -> io::Result<Self> {
         let overlay = Self { root, link };
         overlay.link_entries(real.ancestors().last().unwrap_or(real), &overlay.root)?;
@@ -39,6 +46,15 @@ impl Overlay {
     pub fn path(&self, real: &Path) -> PathBuf {
         let parts = real.components().filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir));
         dunce::simplified(&self.root.join(parts.collect::<PathBuf>())).to_owned()
+    }
+
+    /// A `-var` or `-var-file` option for a plan in the view. An absolute path would lead out, to the file as it is today.
+    pub fn variable_option(&self, option: &str, value: &str) -> String {
+        let file = Some(Path::new(value)).filter(|file| option == "var-file" && file.is_absolute());
+        match file.and_then(|file| file.canonicalize().ok()).filter(|real| real.is_file()) {
+            Some(real) => format!("-{option}={}", self.path(&real).display()),
+            None => format!("-{option}={value}"),
+        }
     }
 
     pub fn write(&self, real: &Path, content: &[u8]) -> io::Result<()> {

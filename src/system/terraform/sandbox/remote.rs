@@ -1,29 +1,17 @@
 //! Plans moves where plans run remotely. A remote run cannot be given a state, but it can be given a copy of the code
 //! that has the moves as `moved` blocks.
 
-use std::fs;
-use std::io;
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use rustc_hash::FxHashMap;
 
-use super::overlay::Overlay;
-use super::{Changes, Sandbox, Unsupported};
+use super::{Changes, Content, Files, Sandbox, Unsupported};
 use crate::address::{Address, Step};
 use crate::base::error::{Error, ErrorKind};
 use crate::model::change::Change;
 use crate::model::moves::MoveSet;
 use crate::model::plan::Plan;
 use crate::rewrite::blocks::{Blocks, obstacle, start_of};
-use crate::system::links::relink;
-use crate::system::platform::create_private_folders;
 use crate::system::temp::PrivateFolder;
-use crate::system::terraform::planning::PLAN;
-
-const MAX_COPIED_BYTES: u64 = 1 << 30;
-/// No run needs these folders.
-const NOT_COPIED: [&str; 4] = [".git", ".terraform", ".terragrunt-cache", ".tfrekey"];
 
 impl Sandbox<'_> {
     pub(super) fn plan_remotely(&self, changes: &Changes<'_>, folder: &PrivateFolder, activity: &str) -> Result<Plan> {
@@ -35,63 +23,18 @@ impl Sandbox<'_> {
         }
         let blocks =
             blocks(first, moves).map_err(|cause| unsupported(&format!("moved blocks cannot make them: {cause}")))?;
-        let copy = self.copy_for_upload(&blocks, folder).map_err(|error| unsupported(&format!("{error:#}")))?;
-        let call = workspace.engine.call(&copy, PLAN).env("TF_DATA_DIR", &workspace.data_folder);
-        let plan =
-            workspace.plan_speculatively(call, &changes.plan_options(), activity).map_err(|error| {
-                match error.downcast_ref().and_then(complaint_about_blocks) {
-                    Some(summary) => unsupported(&format!("the run rejects them as moved blocks: {summary}")),
-                    None => error,
-                }
-            })?;
+        let names = (0..u32::MAX).map(|number| self.directory.join(format!("tfrekey-moves-{number}.tf")));
+        let files: Files = names.filter(|path| !path.exists()).zip([Content::File(blocks.into())]).collect();
+        let copy = self.copy_for_upload(&files, folder).map_err(|error| unsupported(&format!("{error:#}")))?;
+        let arguments = [workspace.environment.arguments.clone(), changes.plan_options()].concat();
+        let plan = self.upload(&copy, &arguments, activity).map_err(|error| {
+            match error.downcast_ref().and_then(complaint_about_blocks) {
+                Some(summary) => unsupported(&format!("the run rejects them as moved blocks: {summary}")),
+                None => error,
+            }
+        })?;
         as_if_made(plan, first, moves).ok_or_else(|| unsupported("the run did not obey the moved blocks"))
     }
-
-    /// Copies the code, adds `blocks`, and returns the copy's root module.
-    ///
-    /// The upload must consist of real files. Terraform would follow a link out of the uploaded folder, and there
-    /// `.terraformignore` no longer applies.
-    fn copy_for_upload(&self, blocks: &str, folder: &PrivateFolder) -> Result<PathBuf> {
-        let (workspace, here) = (self.workspace, &self.directory);
-        let uploaded = workspace.uploaded_folder.get().unwrap_or(here);
-        let copy = || {
-            let overlay = Overlay::new(folder, here)?;
-            let mut room = MAX_COPIED_BYTES;
-            copy_tree(uploaded, &overlay.remove(uploaded)?, &mut room)?;
-            if let Ok(modules) = workspace.data_folder.join("modules").strip_prefix(&workspace.working_folder)
-                && here.join(modules).is_dir()
-            {
-                copy_tree(&here.join(modules), &overlay.remove(&here.join(modules))?, &mut room)?;
-            }
-            let name = (0..u32::MAX).map(|n| here.join(format!("tfrekey-moves-{n}.tf"))).find(|path| !path.exists());
-            overlay.write(&name.ok_or(io::ErrorKind::AlreadyExists)?, blocks.as_bytes())?;
-            io::Result::Ok(overlay.path(here))
-        };
-        copy().with_context(|| format!("{} cannot be copied", uploaded.display()))
-    }
-}
-
-/// Copies at most `room` bytes. Links stay as they are. What cannot be read is left out, since the first run did
-/// without it.
-fn copy_tree(from: &Path, to: &Path, room: &mut u64) -> io::Result<()> {
-    create_private_folders(to)?;
-    for entry in fs::read_dir(from).into_iter().flatten().flatten() {
-        let (path, target, kind) = (entry.path(), to.join(entry.file_name()), entry.metadata()?);
-        if NOT_COPIED.iter().any(|name| entry.file_name() == *name) {
-            continue;
-        } else if kind.is_symlink() {
-            relink(&path, &path.read_link()?, &target)?;
-        } else if kind.is_dir() {
-            // TMPDIR may lie in the folder.
-            if !to.starts_with(&path) {
-                copy_tree(&path, &target, room)?;
-            }
-        } else if kind.is_file() && fs::File::open(&path).is_ok() {
-            *room = room.checked_sub(kind.len()).ok_or_else(|| io::Error::other("it is larger than 1 GiB"))?;
-            fs::copy(&path, &target)?;
-        }
-    }
-    Ok(())
 }
 
 /// The code of one block for each move. The error says why blocks cannot make the moves, which saves queuing a run.
