@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
+
 use super::args::PlanArgs;
 use super::typed::Typed;
 use crate::base::page::Page;
@@ -100,6 +102,9 @@ fn commands_that_move(reports: &Reports, ways: &[Ways], args: &PlanArgs, typed: 
     // The lists of several environments may differ in order, so each gets a separate file of blocks.
     let (directory, blocks_file) = match &*reports.environments {
         [only] => (Path::new(if only.directory == "." { "" } else { &only.directory }), "moved.tf"),
+        all if all.iter().map(|environment| &environment.directory).all_unique() => {
+            (Path::new(""), "{directory}/moved.tf")
+        }
         _ => (Path::new(""), "moves/{name}.tf"),
     };
     let script_file = if Shell::default() == Shell::Powershell { "moves.ps1" } else { "moves.sh" };

@@ -11,6 +11,7 @@ use super::args::{PlanArgs, PlanFormat};
 use super::terminal;
 use crate::base::error::Error;
 use crate::read::identify::holds_state_or_plan;
+use crate::system::code::roots::is_unit;
 use crate::system::files::{folder_of, is_stdin, read_file, replace};
 use crate::system::platform;
 use crate::system::terraform::options::variables;
@@ -101,7 +102,7 @@ pub fn put(Output { path, text, is_changed }: &Output, format: PlanFormat, makes
     let Some(path) = path else {
         return if format == PlanFormat::Text { terminal::print(text) } else { terminal::print_plain(text.as_bytes()) };
     };
-    if !is_changed && path.exists() {
+    if !is_changed && (path.exists() || is_unit(folder_of(path))) {
         return Ok(());
     }
     let made = if makes_folder { fs::create_dir_all(folder_of(path)) } else { Ok(()) };

@@ -6,6 +6,7 @@ use super::block::{Argument, Block, Syntax};
 use super::file::File;
 use super::json;
 use super::node::{Node, comments_in};
+use super::part::Part;
 use crate::base::splice::Edit;
 use crate::base::text::escape::quoted;
 use crate::base::text::line_end;
@@ -47,7 +48,8 @@ impl File {
     }
 
     pub fn rename(&self, argument: &Argument, name: &str) -> Edit {
-        Edit { range: argument.name_start..argument.name_start + argument.name.len(), text: name.into() }
+        let start = argument.name_start + usize::from(self.text[argument.name_start..].starts_with('"'));
+        Edit { range: start..start + argument.name.len(), text: name.into() }
     }
 
     /// Gives a block with one label, such as a variable, another label.
@@ -64,7 +66,8 @@ impl File {
 
     /// Removes an argument with the comments above it and beside it, and returns those comments.
     pub fn remove_argument(&self, argument: &Argument) -> (Edit, Vec<&str>) {
-        self.remove(argument.name_start - usize::from(self.kind.is_json)..argument.span.end)
+        let has_comma = self.kind.part == Part::Inputs && self.text[argument.span.end..].starts_with(',');
+        self.remove(argument.name_start - usize::from(self.kind.is_json)..argument.span.end + usize::from(has_comma))
     }
 
     /// Removes a top-level block with the comments above it and beside it, and returns those comments.
@@ -97,6 +100,9 @@ impl File {
         }
         let mut lines = after.split_inclusive('\n');
         let rest_of_line = lines.next().unwrap_or_default();
+        if !(rest_of_line.trim().is_empty() || is_comment(&rest_of_line) || rest_of_line.trim().starts_with("/*")) {
+            return (removal(range), Vec::new());
+        }
         comments.extend(Some(rest_of_line.trim()).filter(|comment| !comment.is_empty()));
         // Of the blank lines on both sides, one is enough. At the start or the end of a body, none is needed.
         let (above, below) = (self.text[..start].split_inclusive('\n').next_back(), lines.next());
@@ -120,6 +126,7 @@ impl File {
         }
         match block {
             Some(block) => self.add_lines(block, &format!("{name} = {code}")),
+            None if self.kind.part == Part::Inputs => self.add_input(&format!("{name} = {code}")),
             None => {
                 let line_break = if self.text.is_empty() || self.text.ends_with('\n') { "" } else { "\n" };
                 vec![self.insert(self.text.len(), &format!("{line_break}{name} = {code}\n"))]

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::block::{Argument, Block};
+use super::part::Part;
 use super::{json, parser};
 use crate::base::text::escape::printable;
 
@@ -19,10 +20,11 @@ pub struct FileKind {
     /// Whether it ends in `.tofu` or `.tofu.json`, which only OpenTofu reads.
     pub is_tofu: bool,
     pub is_override: bool,
-    /// Whether it is in a module that `init` has fetched, and may fetch again.
+    /// Whether `init` has fetched it or Terragrunt has generated it, so that an edit of it would be lost.
     pub is_downloaded: bool,
     /// Whether it holds values and no blocks, as a `.tfvars` file does.
     pub holds_values: bool,
+    pub part: Part,
 }
 
 #[derive(Clone)]
@@ -35,6 +37,8 @@ pub struct File {
     pub blocks: Vec<Block>,
     /// The arguments outside any block, which a variable file consists of.
     pub arguments: Vec<Argument>,
+    /// If the arguments are only a part of the file, this is the block or the object around them.
+    pub enclosing: Option<Block>,
     line_ends: Vec<usize>,
 }
 
@@ -65,9 +69,9 @@ impl File {
         let text: Arc<str> = text.into();
         let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
         let body = if kind.is_json { json::parse_file(&text, kind) } else { parser::parse_file(&text) };
-        let file = Self { name, kind, text, blocks: Vec::new(), arguments: Vec::new(), line_ends };
+        let file = Self { name, kind, text, blocks: Vec::new(), arguments: Vec::new(), enclosing: None, line_ends };
         match body {
-            Ok(Block { blocks, arguments, .. }) => Ok(Self { blocks, arguments, ..file }),
+            Ok(Block { blocks, arguments, .. }) => Ok(Self { blocks, arguments, ..file }.narrowed()),
             Err(error) => Err(format!("line {}: {}", file.position(error.offset).line, error.cause)),
         }
     }

@@ -21,6 +21,7 @@ pub mod moved;
 mod node;
 pub mod origins;
 mod parser;
+mod part;
 pub mod references;
 mod repetition;
 #[cfg(test)]
@@ -39,6 +40,7 @@ pub use module::{Module, Unreadable, block_named, blocks_in_path};
 use moved::{MovedBlock, MovedEnd};
 pub use node::{Kind, Loop, Node, Step, StepKind};
 pub use parser::leading_identifier;
+pub use part::Part;
 pub use references::{Symbol, child};
 pub use repetition::{CountedBlock, Repetition, Switch, split_switch};
 

@@ -57,9 +57,13 @@ impl BlocksFile {
 /// The file of a root module that gets the blocks when the user names none: `moved.tf`, or else `moved_2.tf` and so on.
 ///
 /// A link is passed over, because other directories may share it. So is a file that OpenTofu ignores for its `.tofu`
-/// twin.
-pub fn default_path(root: &Path) -> PathBuf {
-    let is_usable = |path: &PathBuf| !path.is_symlink() && !path.is_dir() && !path.with_extension("tofu").exists();
+/// twin, and one that would hide a file of a Terragrunt unit's source. Terraform runs in `working_folder`.
+pub fn default_path(root: &Path, working_folder: &Path) -> PathBuf {
+    let is_usable = |path: &PathBuf| {
+        let in_cache = working_folder.join(path.file_name().unwrap_or_default());
+        let is_hidden = in_cache.with_extension("tofu").exists();
+        !path.is_symlink() && !path.is_dir() && !is_hidden && (path.exists() || !in_cache.exists())
+    };
     let names = ["moved.tf".to_owned()].into_iter().chain((2..).map(|number| format!("moved_{number}.tf")));
     names.map(|name| root.join(name)).find(is_usable).unwrap_or_default()
 }

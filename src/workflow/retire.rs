@@ -241,7 +241,9 @@ fn finish(
     check_may_destroy(conversion.baselines[environment].environment.code(), &removal)?;
     // A file that is given with -var-file reaches only the runs that are given it.
     let is_shared = |path: &PathBuf| {
-        is_loaded_automatically(path) || path.file_name().and_then(|name| FileKind::of(name.to_str()?)).is_some()
+        is_loaded_automatically(path)
+            || path.ends_with("terragrunt.hcl")
+            || path.file_name().and_then(|name| FileKind::of(name.to_str()?)).is_some()
     };
     if paths.iter().any(is_shared) {
         conversion.check_reach(&paths, true)?;

@@ -14,6 +14,7 @@ use crate::base::text::escape::printable;
 use crate::base::text::words::{did_you_mean, listed};
 use crate::model::hints::Hints;
 use crate::system::code::normalise;
+use crate::system::code::roots::roots_in;
 use crate::system::files::{folder_of, is_stdin};
 use crate::system::terraform::environment::Environment;
 use crate::system::terraform::options::variables;
@@ -127,10 +128,17 @@ impl Selection {
         Ok(Some(wanted.cloned().map(locate).collect::<Vec<_>>()).filter(|wanted| !wanted.is_empty()))
     }
 
+    /// Each selected directory once. A folder of units or of examples stands for all of them.
+    pub fn roots(&self, program: Option<&str>) -> Vec<PathBuf> {
+        let (here, mut seen) = ([PathBuf::from(".")], BTreeSet::new());
+        let typed = if self.directories.is_empty() { &here[..] } else { &self.directories };
+        let has_chdir = program.is_some_and(|program| program.contains("-chdir="));
+        let roots = typed.iter().flat_map(|folder| if has_chdir { vec![folder.clone()] } else { roots_in(folder) });
+        roots.filter(|root| seen.insert(root.canonicalize().unwrap_or_else(|_| root.clone()))).collect()
+    }
+
     fn in_directories(&self, common: &Options, ui: &Arc<dyn Ui>) -> Result<Vec<Selected>> {
-        let (mut directories, mut seen) = (self.directories.clone(), BTreeSet::new());
-        directories.retain(|directory| seen.insert(directory.canonicalize().unwrap_or_else(|_| directory.clone())));
-        directories.extend(directories.is_empty().then(|| ".".into()));
+        let directories = self.roots(common.program.as_deref());
         let (has_directories, workspace) = (directories.len() > 1, self.workspaces.first().cloned());
         let at = |directory| Environment { directory, workspace: workspace.clone(), ..Environment::default() };
         let mut all: Vec<Environment> = directories.into_iter().map(at).collect();

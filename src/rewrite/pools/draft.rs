@@ -41,6 +41,8 @@ pub struct Root {
     /// The variables that get their value from outside the files, as through `-var` or `TF_VAR_`.
     pub given: BTreeSet<String>,
     pub workspace: String,
+    /// Whether it is a Terragrunt unit, whose root module other units may share.
+    pub is_unit: bool,
 }
 
 /// A file before and after a change. Both texts are without a byte-order mark.
@@ -99,8 +101,9 @@ impl Draft {
 
     /// Whether a variable or a local value, such as `var.names`, may get another type or be removed.
     pub fn may_change(&self, folder: &Path, name: &str) -> bool {
-        let is_editable =
-            |module: &Module| module.unreadable.is_empty() && module.files.iter().all(|file| !file.kind.is_downloaded);
+        let is_editable = |module: &Module| {
+            module.unreadable.is_empty() && module.written_block(name).is_none_or(|(file, _)| !file.kind.is_downloaded)
+        };
         let is_fixed_input = name.starts_with("var.") && (self.keeps_inputs || self.is_published(folder));
         let word = name.split_once('.').map_or(name, |(_, word)| word);
         self.module(folder).is_some_and(is_editable) && !is_fixed_input && !self.unplanned_words.contains(word)

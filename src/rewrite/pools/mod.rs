@@ -102,7 +102,7 @@ fn needs_retired_variable(draft: &Draft, pool: &Pool) -> bool {
     let is_in_module = calls.iter().any(|(.., path)| !path.is_empty());
     !is_one_call
         || draft.is_published(&pool.folder)
-        || calls.iter().any(|(_, root, path)| is_repeated(root, path))
+        || calls.iter().any(|(_, root, path)| is_repeated(root, path) || root.is_unit)
         || (is_in_module && !draft.keeps_inputs)
 }
 

@@ -143,7 +143,10 @@ pub fn add_to_retired(draft: &Draft, member: &Member<'_>) -> Option<Draft> {
     }
     let (name, empty) = (name.trim_start_matches("var."), Node::parse("[]")?);
     if member.module.is_empty() {
-        let file = root.variable_files.last().filter(|file| is_exclusive(draft, member.environment, file))?;
+        let file = root
+            .variable_files
+            .iter()
+            .rfind(|file| !file.kind.is_downloaded && is_exclusive(draft, member.environment, file))?;
         edits.add(file, file.add_argument(None, name, &with_key(&empty, &member.key, None)?));
     } else {
         let call = Symbol::of_call(&member.module);

@@ -1,5 +1,6 @@
 //! Loads the files that the engine reads: those of a directory, and of the modules that it calls.
 
+pub mod roots;
 pub mod surroundings;
 #[cfg(test)]
 mod tests;

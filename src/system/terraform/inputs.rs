@@ -29,8 +29,11 @@ impl Workspace {
 
     /// Whether `-var` or a `TF_VAR_` environment variable sets this variable.
     pub fn is_given(&self, variable: &str) -> bool {
-        self.program.variable(&format!("TF_VAR_{variable}")).is_some()
-            || options::set_variables(&self.environment.plan_options()).any(|name| name == variable)
+        self.program.variable(&format!("TF_VAR_{variable}")).is_some() || self.has_var_option(variable)
+    }
+
+    pub fn has_var_option(&self, variable: &str) -> bool {
+        options::set_variables(&self.environment.plan_options()).any(|name| name == variable)
     }
 
     /// Whether `TF_CLI_ARGS_apply` has a `-var` or a `-var-file` that plans do not get.

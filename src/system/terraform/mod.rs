@@ -16,4 +16,5 @@ pub mod schemas;
 pub mod secret_words;
 mod siblings;
 mod terragrunt;
+pub mod unit;
 pub mod workspace;

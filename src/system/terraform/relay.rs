@@ -4,13 +4,17 @@
 //! copy the scratch state over the dependency's. An option reaches only the command that it was given to. So
 //! Terragrunt runs tfrekey under Terraform's name, and tfrekey turns that option into the variable. If Terragrunt
 //! finds the real Terraform instead, that rejects the option, and so never works on the real state.
+//!
+//! In the same way, tfrekey learns what Terragrunt gives a plan. With another option, it notes that and runs nothing.
 
-use std::env;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::{env, fs};
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
 use super::program::Program;
 use super::workspace::path_option;
@@ -18,10 +22,22 @@ use crate::system::links;
 use crate::system::platform::{self, create_private_folders};
 
 pub const OPTION: &str = "-tfrekey-data-dir";
+pub const NOTING_OPTION: &str = "-tfrekey-note-call=";
+/// Terragrunt passes inputs that are null in this file, which exists only while Terraform runs.
+pub const NULL_INPUTS: &str = ".terragrunt-null-vars.auto.tfvars.json";
 /// This variable names the folder that holds tfrekey under other names.
 const LINKS: &str = "TFREKEY_RELAY";
 /// This variable names the real program, if that is not found on `PATH`.
 const ENGINE: &str = "TFREKEY_RELAY_TO";
+
+/// How Terragrunt has started Terraform. Any of it may be secret.
+#[derive(Serialize, Deserialize)]
+pub struct Call {
+    pub arguments: Vec<String>,
+    pub variables: BTreeMap<String, String>,
+    /// The content of [`NULL_INPUTS`].
+    pub null_inputs: Option<String>,
+}
 
 /// Puts a link to tfrekey into `links` for each of `engines`, and returns a `program` that runs those links instead.
 pub fn install(program: &Program, engines: &[&str], links: &Path) -> Result<Program> {
@@ -57,6 +73,10 @@ pub fn run() -> Option<Result<ExitCode>> {
     // A hook may run `tfrekey` itself, and no link has that name.
     which::which_in(&name, Some(&links), ".").ok()?;
     let run = || {
+        if let Some(file) = env::args_os().find_map(|word| Some(word.to_str()?.strip_prefix(NOTING_OPTION)?.to_owned()))
+        {
+            return note_call(file.as_ref());
+        }
         let engine = env::var_os(ENGINE).unwrap_or(name);
         let mut command = Command::new(&engine);
         // A version manager's `terraform` may look for the next one on PATH.
@@ -71,6 +91,18 @@ pub fn run() -> Option<Result<ExitCode>> {
         platform::hand_over(&mut command).with_context(|| format!("cannot run {}", engine.display()))
     };
     Some(run())
+}
+
+fn note_call(file: &Path) -> Result<ExitCode> {
+    let text = |word: OsString| word.into_string().ok();
+    let variables = env::vars_os().filter_map(|(name, value)| text(name).zip(text(value)));
+    let call = Call {
+        arguments: env::args_os().filter_map(text).collect(),
+        variables: variables.filter(|(name, _)| ![LINKS, ENGINE, "PATH", "PWD"].contains(&name.as_str())).collect(),
+        null_inputs: fs::read_to_string(NULL_INPUTS).ok(),
+    };
+    serde_json::to_writer(platform::create_private(file)?, &call)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn search_path() -> Vec<PathBuf> {

@@ -24,6 +24,7 @@ struct Configuration {
 
 #[derive(Deserialize)]
 struct TerraformBlock {
+    source: Option<String>,
     extra_arguments: Option<BTreeMap<String, ExtraArguments>>,
 }
 
@@ -40,6 +41,8 @@ pub struct Unit {
     pub engine: Program,
     /// The workspace that the unit sets through `TF_WORKSPACE`. It wins over the selected one.
     pub workspace: Option<String>,
+    /// Where its code comes from, as in `../modules//pool`.
+    pub source: Option<String>,
 }
 
 pub fn ask(program: &Program, folder: &Path) -> Result<Unit> {
@@ -63,7 +66,8 @@ pub fn ask(program: &Program, folder: &Path) -> Result<Unit> {
     let selected = || selected_workspace(&working_folder.join(data_folder.unwrap_or(&inherited)));
     let selected = program.variable("TF_WORKSPACE").unwrap_or_else(selected);
     let workspace = configuration.variable("TF_WORKSPACE", &selected, folder)?.map(String::from);
-    Ok(Unit { working_folder, engine, workspace })
+    let source = program.source_option().or(configuration.terraform.and_then(|block| block.source));
+    Ok(Unit { working_folder, engine, workspace, source: source.filter(|source| !source.is_empty()) })
 }
 
 impl Configuration {

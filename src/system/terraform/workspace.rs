@@ -29,6 +29,8 @@ pub struct Workspace {
     pub folder: PathBuf,
     /// Where Terraform itself runs. Under Terragrunt it is in the cache.
     pub(super) working_folder: PathBuf,
+    /// The `source` of a Terragrunt unit.
+    pub(super) source: Option<String>,
     /// Terraform or OpenTofu, without Terragrunt or `-chdir`.
     pub(super) engine: Program,
     pub(super) release: Release,
@@ -66,11 +68,11 @@ impl Workspace {
             )
         );
         options::check_typed(&environment.arguments)?;
-        let (mut working_folder, engine, set_by_unit) = if program.is_terragrunt() {
+        let (mut working_folder, engine, set_by_unit, source) = if program.is_terragrunt() {
             let unit = terragrunt::ask(&program, folder)?;
-            (unit.working_folder, unit.engine, unit.workspace)
+            (unit.working_folder, unit.engine, unit.workspace, unit.source)
         } else {
-            (std::path::absolute(folder)?, program.clone().without_chdir(), None)
+            (std::path::absolute(folder)?, program.clone().without_chdir(), None, None)
         };
         working_folder.extend(program.chdir().filter(|_| program.is_terragrunt()));
         let is_wrapped = !program.is_terragrunt() && program.is_wrapped();
@@ -105,6 +107,7 @@ impl Workspace {
             code,
             program,
             working_folder,
+            source,
             engine,
             release,
             is_wrapped,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::real_run;
+use super::unit_inputs::UnitInputs;
 use crate::address::ModulePath;
 use crate::base::error::Error;
 use crate::base::text::escape::printable;
@@ -16,11 +17,12 @@ use crate::model::state::State;
 use crate::system::code::surroundings::EXAMPLE_FOLDERS;
 use crate::system::code::{automatic_variable_files, module_folders, read_values};
 use crate::system::store::Store;
-use crate::system::terraform::sandbox::{EMPTY_STATE, Sandbox};
+use crate::system::terraform::sandbox::{EMPTY_STATE, Files, Sandbox};
+use crate::system::terraform::unit::Unit;
 use crate::system::terraform::workspace::Workspace;
-use crate::workflow::Ui;
 use crate::workflow::each::{a_few_at_a_time, labelled};
 use crate::workflow::options::Options;
+use crate::workflow::{Ui, blocks_file};
 
 pub struct OpenEnvironment {
     /// Its position among the selected environments.
@@ -29,8 +31,14 @@ pub struct OpenEnvironment {
     /// Its name, if the run has several environments.
     pub name: Option<String>,
     pub workspace: Arc<Workspace>,
-    /// The real folder of the root module.
+    /// The real folder of the root module, or of the Terragrunt unit.
     pub root: PathBuf,
+    /// The file in that folder which gets its `moved` blocks.
+    pub blocks_file: PathBuf,
+    /// The code where it can be edited, which is never in Terragrunt's cache.
+    code: Code,
+    unit: Option<Unit>,
+    inputs: Option<UnitInputs>,
     /// The real folder of each module.
     pub folders: BTreeMap<ModulePath, PathBuf>,
     /// The variable files that its plans read. Each has the last word over those before it. `None` if one cannot be read.
@@ -57,34 +65,72 @@ impl OpenEnvironment {
 
     fn open(index: usize, options: &Options, ui: &Arc<dyn Ui>) -> Result<Self> {
         let workspace = options.open_workspace(ui)?.context("a proof needs a directory")?;
-        let plan_in_place = real_run::plan_in_place(&workspace)?;
+        real_run::check_can_prove(&workspace)?;
         let (store, state) = Store::of(&workspace)?.unzip();
+        let unit = workspace.program.is_terragrunt().then(|| Unit::open(&workspace)).transpose()?;
+        let plan_in_place = real_run::plan_in_place(unit.as_ref().map_or(&workspace, |unit| &unit.workspace))?;
+        let inputs = unit.as_ref().and_then(|unit| UnitInputs::read(&workspace, unit));
+        let code = unit.as_ref().map_or_else(|| workspace.code.clone(), Unit::original_code);
+        let mut folders = module_folders(&code);
+        folders.extend(unit.iter().map(|unit| (ModulePath::default(), unit.source.clone())));
+        let root = workspace.folder.canonicalize()?;
         Ok(Self {
             index,
             options: options.clone(),
             name: options.is_one_of_several.then(|| options.name().into()),
-            root: workspace.folder.canonicalize()?,
-            variable_files: variable_files(&workspace),
-            folders: module_folders(&workspace.code),
+            blocks_file: blocks_file::default_path(&root, workspace.working_folder()),
+            variable_files: match &unit {
+                Some(unit) => variable_files_of_unit(unit, inputs.as_ref(), &root),
+                None => variable_files(&workspace).map(Into::into),
+            },
             state: state.map_or_else(|| State::from_json(EMPTY_STATE), Ok)?,
-            store,
             is_example: false,
-            plan_in_place,
+            // Without Terragrunt, a plan in the cache lacks the inputs that are null.
+            plan_in_place: plan_in_place.filter(|_| unit.is_none()),
+            store,
+            root,
+            code,
+            folders,
+            unit,
+            inputs,
             workspace,
         })
     }
 
     pub fn code(&self) -> &Code {
-        &self.workspace.code
+        &self.code
+    }
+
+    pub fn is_unit(&self) -> bool {
+        self.unit.is_some()
+    }
+
+    /// The workspace that Terraform itself sees.
+    pub fn without_terragrunt(&self) -> &Workspace {
+        self.unit.as_ref().map_or(&self.workspace, |unit| &unit.workspace)
+    }
+
+    /// Whether a root variable may get its value from outside the variable files. One that cannot be read may set any.
+    pub fn is_given(&self, variable: &str) -> bool {
+        let inputs = self.inputs.as_ref();
+        self.variable_files.is_none()
+            || inputs.map_or_else(|| self.without_terragrunt().is_given(variable), |inputs| inputs.is_given(variable))
     }
 
     pub fn sandbox(&self) -> Sandbox<'_> {
-        Sandbox::new(&self.workspace)
+        self.unit.as_ref().map_or_else(|| Sandbox::new(&self.workspace), Sandbox::of_unit)
+    }
+
+    /// The sandbox and the files with which a private copy is what it would be once `files` were written.
+    pub(super) fn sandbox_with(&self, files: Files) -> Result<(Sandbox<'_>, Files)> {
+        let Some(unit) = &self.unit else { return Ok((self.sandbox(), files)) };
+        let sandbox = self.inputs.iter().try_fold(self.sandbox(), |sandbox, inputs| inputs.pass_to(sandbox, &files))?;
+        Ok((sandbox, unit.with_copies(files)))
     }
 
     /// Whether its plans are speculative runs. Those cannot be given another state.
     pub fn runs_remotely(&self) -> bool {
-        self.workspace.runs_remotely()
+        self.without_terragrunt().runs_remotely()
     }
 
     /// Whether its state has any object.
@@ -133,7 +179,18 @@ impl OpenEnvironment {
     }
 }
 
-fn variable_files(workspace: &Workspace) -> Option<Arc<[File]>> {
+/// A file outside the unit is most likely shared with other units, so it is treated as one that cannot be edited.
+fn variable_files_of_unit(unit: &Unit, inputs: Option<&UnitInputs>, root: &Path) -> Option<Arc<[File]>> {
+    let files = variable_files(&unit.workspace)?.into_iter().map(|file| {
+        let mut file = unit.original(&file);
+        let is_own = |real: PathBuf| real.starts_with(root) || real.starts_with(&unit.source);
+        file.kind.is_downloaded |= !Path::new(&file.name).canonicalize().is_ok_and(is_own);
+        file
+    });
+    Some(inputs.map(|inputs| inputs.file.clone()).into_iter().chain(files).collect())
+}
+
+fn variable_files(workspace: &Workspace) -> Option<Vec<File>> {
     let folder = workspace.working_folder();
     let given = workspace.variable_files().into_iter().map(|file| folder.join(file));
     // The real path gives a file that several environments read one name. A pipe has none.

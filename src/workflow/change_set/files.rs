@@ -14,7 +14,6 @@ use crate::rewrite::pools::NewText;
 use crate::system::files::{Change, folder_of};
 use crate::system::terraform::sandbox::Content;
 use crate::system::terraform::workspace::Workspace;
-use crate::workflow::blocks_file;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
@@ -48,12 +47,12 @@ impl ChangedFiles {
         Ok(())
     }
 
-    /// Adds `moved` blocks to a root module. A called module gets none, since each of its calls may have other keys.
-    pub fn add_moved(&mut self, root: &Path, moves: &Moves) -> Result<()> {
+    /// Adds `moved` blocks to a root's file. A called module gets none, since each of its calls may have other keys.
+    pub fn add_moved(&mut self, path: &Path, moves: &Moves) -> Result<()> {
         if moves.steps.is_empty() {
             return Ok(());
         }
-        let path = blocks_file::default_path(root);
+        let path = path.to_owned();
         let is_crlf = self.changes.values().all(|change| line_end(&change.new) == "\r\n");
         let change = match self.changes.remove(&path) {
             Some(change) => change,

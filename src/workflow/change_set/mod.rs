@@ -9,6 +9,7 @@ mod proof;
 mod question;
 mod real_run;
 mod secrets_in_code;
+mod unit_inputs;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -55,7 +56,7 @@ pub struct ProvedChanges {
 }
 
 impl<'m> ChangeSet<'m> {
-    /// `moved_blocks` has the blocks to add to each root module's folder. `workspace` is used to run `terraform fmt`.
+    /// `moved_blocks` has the blocks to add to each file. `workspace` is used to run `terraform fmt`.
     pub fn new(
         edits: &[NewText],
         moves: &'m [Moves],
@@ -64,7 +65,7 @@ impl<'m> ChangeSet<'m> {
     ) -> Result<Self> {
         let mut files = ChangedFiles::default();
         edits.iter().try_for_each(|edit| files.rewrite(edit, workspace))?;
-        moved_blocks.into_iter().flatten().try_for_each(|(root, moves)| files.add_moved(root, moves))?;
+        moved_blocks.into_iter().flatten().try_for_each(|(file, moves)| files.add_moved(file, moves))?;
         Ok(Self { files, moves, has_moved_blocks: moved_blocks.is_some() })
     }
 
@@ -78,7 +79,7 @@ impl<'m> ChangeSet<'m> {
         let (environment, mut files) = (baseline.environment, self.files.clone());
         let moves = &self.moves[environment.index];
         if !self.has_moved_blocks && environment.is_applied() {
-            files.add_moved(&environment.root, moves)?;
+            files.add_moved(&environment.blocks_file, moves)?;
         }
         proof::plan(baseline, files.replacements().into_iter().chain(more_files).collect(), moves, activity)
     }

@@ -17,7 +17,7 @@ pub const BY_HAND: &str = "Edit the code by hand, and then find the moves:";
 /// Plans a private copy that has these files.
 pub fn plan(old: &Baseline<'_>, files: Files, moves: &Moves, activity: &str) -> Result<Plan> {
     let environment = old.environment;
-    let new_code = environment.sandbox().read(&files)?;
+    let new_code = environment.sandbox_with(files.clone()).and_then(|(sandbox, files)| sandbox.read(&files))?;
     let has_for_each = |block: &&Symbol| new_code.repetition(block).is_some_and(|repetition| !repetition.is_count);
     // An absolute link leads out of the copy, to the old code. That would pass every check below.
     if let Some(block) = moves.blocks.iter().find(|block| !has_for_each(block)) {

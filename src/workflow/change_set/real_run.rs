@@ -5,27 +5,20 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 
 use super::OpenEnvironment;
-use super::proof::BY_HAND;
 use crate::base::error::{Error, NextCommand};
 use crate::base::text::escape::printable;
 use crate::base::text::words::listed;
 use crate::model::plan::Plan;
 use crate::rewrite::convert::Refusal;
 use crate::rewrite::probe::{self, Probe};
-use crate::system::terraform::sandbox::{Changes, Files, Sandbox, Unsupported};
+use crate::system::terraform::sandbox::{Changes, Files};
 use crate::system::terraform::workspace::Workspace;
 
 /// The name of the probe that only a private copy has.
 const MARKER: &str = "marker";
 
-/// A plan of the real directory, where something other than the files and the arguments may set the variables.
-///
-/// That is so behind a wrapper, and on HCP Terraform with local execution. This also refuses a workspace in which no proof can be made.
-pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
-    let cannot_prove = |obstacle: &str| {
-        Refusal::new(format!("new code cannot be proved in {}: {obstacle}", workspace.folder.display()), BY_HAND)
-            .suggest(NextCommand::Apply)
-    };
+/// Refuses a workspace in which no proof can be made.
+pub fn check_can_prove(workspace: &Workspace) -> Result<()> {
     if !workspace.can_plan_probes() {
         bail!(Refusal::new(
             "a change of the code is proved with Terraform 1.4 or later, or with OpenTofu, and this release is older",
@@ -33,8 +26,14 @@ pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
         )
         .suggest(NextCommand::Apply));
     }
-    if let Err(Unsupported(obstacle)) = Sandbox::new(workspace).check_can_change_files() {
-        bail!(cannot_prove(&obstacle));
+    if workspace.run_by_terragrunt().is_some() && !workspace.program.is_terragrunt() {
+        bail!(Refusal::new(
+            format!(
+                "`{}` seems to run Terragrunt, and hides where the unit's code and inputs come from",
+                workspace.program
+            ),
+            "Name Terragrunt itself, as in --terraform 'aws-vault exec prod -- terragrunt'."
+        ));
     }
     if let Some(file) = workspace.variable_files().iter().find(|file| !workspace.working_folder().join(file).exists()) {
         let problem = format!("the variable file {} does not exist in {}", file.display(), workspace.folder.display());
@@ -51,6 +50,13 @@ pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
             "Give the same -var and -var-file options after --."
         )
     );
+    Ok(())
+}
+
+/// A plan of the real directory, where something other than the files and the arguments may set the variables.
+///
+/// That is so behind a wrapper, and on HCP Terraform with local execution.
+pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
     if !workspace.is_wrapped() && workspace.hosted_name().is_none() {
         return Ok(None);
     }
@@ -59,8 +65,8 @@ pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
 
 impl OpenEnvironment {
     /// Plans a private copy that has these files.
-    pub fn plan(&self, mut files: Files, activity: &str) -> Result<Plan> {
-        let sandbox = self.sandbox();
+    pub fn plan(&self, files: Files, activity: &str) -> Result<Plan> {
+        let (sandbox, mut files) = self.sandbox_with(files)?;
         files.extend(sandbox.probe_file(&[], MARKER, &Probe::new("true")));
         let plan = match self.runs_remotely() {
             true => sandbox.plan_as_remote_run(&files, activity)?,

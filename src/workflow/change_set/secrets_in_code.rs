@@ -61,7 +61,15 @@ pub fn find(code: &Code, variable_files: &[File]) -> Secrets {
             }
         }
     }
-    for argument in variable_files.iter().flat_map(|file| &file.arguments) {
+    // A Terragrunt unit has blocks beside its inputs, such as the settings of its backend.
+    let blocks = variable_files.iter().flat_map(|file| &file.blocks).flat_map(Block::all);
+    for argument in blocks.flat_map(|block| &block.arguments) {
+        let values = credentials_in(&argument.value).chain(is_credential(&argument.name).then_some(&argument.value));
+        credentials.extend(values.flat_map(results_of));
+    }
+    let arguments =
+        variable_files.iter().flat_map(|file| file.enclosing.as_ref().map_or(&file.arguments, |all| &all.arguments));
+    for argument in arguments {
         // Nothing says what an undeclared variable is for, so its value may be a secret.
         let variable = code.declaration(&Symbol::new(&[], format!("var.{}", argument.name)));
         let passes_on_as_secret = || is_passed_to_sensitive(code, &argument.name);

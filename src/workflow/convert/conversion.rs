@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::evaluate::Evaluation;
 use super::{Request, committed, groups, moves, other_environments, test_files};
@@ -13,7 +13,7 @@ use crate::model::plan::Plan;
 use crate::model::value::Value;
 use crate::model::value::parse::Parser;
 use crate::render::convert::Summary;
-use crate::rewrite::convert::{Group, Moves, rewrite};
+use crate::rewrite::convert::{Group, Moves, Refusal, rewrite};
 use crate::rewrite::pools::{Draft, Pool, Root, with_keys_of};
 use crate::system::git::Repository;
 use crate::workflow::change_set::{Baseline, ChangeSet, OpenEnvironment, Question};
@@ -24,7 +24,7 @@ pub struct Conversion<'e> {
     /// One for each environment.
     pub baselines: Vec<Baseline<'e>>,
     pub moves: Vec<Moves>,
-    /// The `moved` blocks of each root module's folder. `None` with `--no-moved`.
+    /// The `moved` blocks for the file of each root. `None` with `--no-moved`.
     moved_blocks: Option<BTreeMap<PathBuf, Moves>>,
     /// The code as it is on disk.
     pub original: Draft,
@@ -205,14 +205,12 @@ impl<'e> Conversion<'e> {
 fn read_draft(environments: &[OpenEnvironment], keeps_inputs: bool) -> Draft {
     let root = |environment: &OpenEnvironment| {
         let (workspace, variable_files) = (&environment.workspace, environment.variable_files.clone());
-        // A file that cannot be read may set any variable.
-        let is_given = |name: &&str| variable_files.is_none() || workspace.is_given(name);
         let given = environment
             .code()
             .module(&[])
             .into_iter()
             .flat_map(|root| root.names_after("var."))
-            .filter(is_given)
+            .filter(|name| environment.is_given(name))
             .map(Into::into)
             .collect();
         let variable_files = variable_files.unwrap_or_default();
@@ -234,6 +232,7 @@ fn read_draft(environments: &[OpenEnvironment], keeps_inputs: bool) -> Draft {
             private_files: variable_files.iter().map(|file| file.name.clone()).filter(is_private).collect(),
             variable_files,
             given,
+            is_unit: environment.is_unit(),
             workspace: workspace.name.clone(),
         }
     };
@@ -285,8 +284,10 @@ fn with_for_each(
     let mut modules: BTreeMap<_, _> =
         groups.iter().map(|group| (group.folder, (group.module, BTreeSet::new()))).collect();
     for (environment, moves) in evaluations.iter().map(Evaluation::environment).zip(moves) {
-        let Some(root) = environment.code().module(&[]) else { continue };
-        modules.entry(&environment.root).or_insert((root, BTreeSet::new())).1.extend(moves.blocks.iter().cloned());
+        let Some((root, folder)) = environment.code().module(&[]).zip(environment.folders.get(&[][..])) else {
+            continue;
+        };
+        modules.entry(folder).or_insert((root, BTreeSet::new())).1.extend(moves.blocks.iter().cloned());
     }
     let mut texts = BTreeMap::new();
     for (folder, (module, importable)) in modules {
@@ -294,11 +295,19 @@ fn with_for_each(
         let here: Vec<_> =
             groups.iter().filter(|group| group.folder == folder).map(|group| (group, facts_of(group))).collect();
         // The draft may know a file by the path of another call.
-        let files = draft.module(folder).into_iter().flat_map(|module| &module.files);
-        let names: BTreeMap<_, _> =
-            module.files.iter().zip(files).map(|(file, same)| (&file.name, &same.name)).collect();
+        let same = |name: &str| {
+            let mut files = draft.module(folder).into_iter().flat_map(|module| &module.files);
+            files.find(|file| Path::new(&file.name).file_name() == Path::new(name).file_name())
+        };
         let rewritten = rewrite(module, &here, &importable, test_files::local_names_in(folder))?;
-        texts.extend(rewritten.into_iter().filter_map(|(name, text)| Some(((*names.get(&name)?).clone(), text))));
+        texts.extend(rewritten.into_iter().filter_map(|(name, text)| Some((same(&name)?.name.clone(), text))));
+    }
+    let files = draft.modules().flat_map(|(_, module)| &module.files);
+    if let Some(file) = files.filter(|file| file.kind.is_downloaded).find(|file| texts.contains_key(&file.name)) {
+        bail!(Refusal::new(
+            format!("{} would have to change, but it is generated or downloaded", file.name),
+            "Move what it says about the block into the module's own code, and convert again."
+        ));
     }
     draft.with_texts(&texts).context("the new code does not parse")
 }

@@ -72,14 +72,14 @@ fn not_declared(block: &Symbol, environments: &[OpenEnvironment]) -> anyhow::Err
 /// A `count` in a downloaded module is refused. With `for_each` there, a member can still leave the caller's list.
 fn declaring_module<'e>(environment: &'e OpenEnvironment, block: &Symbol) -> Result<(&'e Path, &'e Module), Refusal> {
     let has_for_each = environment.code().repetition(block).is_some_and(|repetition| !repetition.is_count);
+    let is_editable =
+        |module: &Module| module.written_block(&block.name).is_some_and(|(file, _)| !file.kind.is_downloaded);
     match environment.folders.get(&block.module).zip(environment.code().module(&block.module)) {
-        Some((folder, module)) if has_for_each || !module.files.iter().any(|file| file.kind.is_downloaded) => {
-            Ok((folder, module))
-        }
+        Some((folder, module)) if has_for_each || is_editable(module) => Ok((folder, module)),
         _ => Err(Refusal::at(
             environment.code().position(&Address::of_block(block.module.clone(), "".into(), "".into())),
             format!("{block} is in a downloaded module, which the next init may replace"),
-            "Point the call's source at a checkout of the module, run init, and convert that.",
+            "Point the source at a checkout of the module, run init, and convert that.",
         )),
     }
 }

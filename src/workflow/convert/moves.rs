@@ -33,14 +33,16 @@ pub fn needed(evaluation: &Evaluation<'_>) -> Moves {
     moves
 }
 
-/// The `moved` blocks for each root module's folder. `moves` has those that each environment needs.
+/// The `moved` blocks for the file of each root. `moves` has those that each environment needs.
 ///
 /// All the environments of a folder read its blocks, and so does any other root module that calls that folder. If two
 /// of those need different moves from one address, or to one address, the conversion is refused.
 pub fn by_root(environments: &[OpenEnvironment], moves: &[Moves]) -> Result<BTreeMap<PathBuf, Moves>, Refusal> {
-    let mut roots: BTreeMap<_, _> = environments.iter().map(|open| (open.root.clone(), Moves::default())).collect();
+    let roots: BTreeMap<_, _> = environments.iter().map(|open| (&open.root, &open.blocks_file)).collect();
     let applied = || environments.iter().zip(moves).filter(|(environment, _)| environment.is_applied());
-    for (root, shared) in &mut roots {
+    let mut files = BTreeMap::<PathBuf, Moves>::new();
+    for (root, file) in roots {
+        let shared = files.entry(file.clone()).or_default();
         let mut by_end = BTreeMap::new();
         for (environment, needed) in applied().filter(|(open, _)| open.root == *root) {
             for step @ (from, to) in &needed.steps {
@@ -57,7 +59,7 @@ pub fn by_root(environments: &[OpenEnvironment], moves: &[Moves]) -> Result<BTre
             }
         }
     }
-    Ok(roots)
+    Ok(files)
 }
 
 /// `by_end` has each known move twice: under its `from`, and under its `to`.

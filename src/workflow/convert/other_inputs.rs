@@ -41,7 +41,7 @@ pub fn check(evaluation: &Evaluation<'_>) -> Result<()> {
         {
             // The schemas take seconds to read, and most keys come from no provider.
             if matches!(origin, Origin::Attribute { .. }) && schemas.is_none() {
-                schemas = Some(Schemas::of(&environment.workspace)?);
+                schemas = Some(Schemas::of(environment.without_terragrunt())?);
             }
             check_origin(&origin, empty.as_ref(), schemas.as_ref(), group)?;
         }

@@ -5,12 +5,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::inputs::{is_for_tests, is_variable_file};
 use super::{Inclusion, Root, Sign, init_command};
 use crate::address::ModulePath;
 use crate::code::{Code, Engine, FileKind};
+use crate::system::code::roots::{UNIT_FILES, is_unit};
 use crate::system::code::surroundings::{EXAMPLE_FOLDERS, Surroundings};
 use crate::system::code::{data_folder, is_loaded_automatically, path_from, read_configuration, shown_path};
 use crate::system::files::folder_of;
@@ -91,16 +93,32 @@ pub fn find(roots: &[Root<'_>], changed: &BTreeSet<PathBuf>, surroundings: &Surr
     let (mut signs, mut sourced) = (Vec::new(), BTreeSet::new());
     let terragrunt = surroundings.files.iter().filter(|file| is_terragrunt_file(file) || is_stack_file(file));
     let unclear = code.filter(|file| all[folder_of(file)].has_gaps && !readers.contains_key(folder_of(file)));
-    for file in terragrunt.chain(unclear).filter(|file| !is_selected(folder_of(file))) {
+    let units: Vec<&Path> = surroundings
+        .files
+        .iter()
+        .filter(|file| UNIT_FILES.iter().any(|name| file.ends_with(name)))
+        .map(|file| folder_of(file))
+        .dedup()
+        .filter(|folder| is_unit(folder))
+        .collect();
+    for file in terragrunt.chain(unclear) {
         let named = sources_named_in(file, &readers);
-        if let Some(module) = named.first() {
+        let Some(module) = named.first().map(|module| shown_path(module)) else { continue };
+        sourced.extend(named);
+        let reading: Vec<_> = units.iter().filter(|unit| is_terragrunt_file(file) && includes(unit, file)).collect();
+        for unit in reading.iter().filter(|unit| !is_selected(unit)) {
+            let (name, text) =
+                (shown_path(unit), format!("Terragrunt runs the code of {module} for {}", shown_path(unit)));
+            let environment = Environment { directory: name.clone().into(), name, ..Environment::default() };
+            signs.push((unit.to_path_buf(), Sign::new(text, Inclusion::As { environment, init: None })));
+        }
+        if reading.is_empty() && !is_selected(folder_of(file)) {
             let text = match is_terragrunt_file(file) {
-                true => format!("Terragrunt runs the code of {} for {}", shown_path(module), shown_path(file)),
-                false => format!("{} may call {}", shown_path(file), shown_path(module)),
+                true => format!("Terragrunt runs the code of {module} for {}", shown_path(file)),
+                false => format!("{} may call {module}", shown_path(file)),
             };
             signs.push((folder_of(file).to_owned(), Sign::new(text, Inclusion::Unknown)));
         }
-        sourced.extend(named);
     }
 
     for (&folder, directory) in readers.iter().filter(|(folder, _)| !is_selected(folder)) {
@@ -109,7 +127,9 @@ pub fn find(roots: &[Root<'_>], changed: &BTreeSet<PathBuf>, surroundings: &Surr
         let has_state = ["terraform.tfstate", "terraform.tfstate.d"].iter().any(|name| folder.join(name).exists());
         let is_initialised = data_folder(folder).join("terraform.tfstate").exists();
         let is_borrowed = |file: &PathBuf| linked_from_elsewhere(file, folder, &readers);
-        let has_backend = directory.backend_file.as_ref().is_some_and(|file| !is_borrowed(file));
+        // The source of a unit has an empty backend block, which Terragrunt fills in.
+        let is_filled_in = sourced.contains(folder) && roots[0].selected[0].1.program.is_terragrunt();
+        let has_backend = !is_filled_in && directory.backend_file.as_ref().is_some_and(|file| !is_borrowed(file));
         let is_applied = has_state || is_initialised || has_backend;
         let is_only_a_module = !is_applied && (is_used || is_for_tests(&roots[0].folder, folder, surroundings));
         if is_only_a_module || directory.changed_modules(changed).all(|module| directory.inherits_moves(module, roots))
@@ -162,6 +182,17 @@ fn inclusion(folder: &Path, needs_init: bool, root: &Root<'_>, surroundings: &Su
     };
     let init = needs_init.then(|| init_command(&selected.program, &environment.directory, &[]));
     Inclusion::As { environment, init }
+}
+
+/// Whether a unit may take its `source` from this file: its own, a `terragrunt.hcl` above it, or one that it names.
+fn includes(unit: &Path, file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    match UNIT_FILES.contains(&&*name) {
+        true => unit.starts_with(folder_of(file)),
+        false => {
+            UNIT_FILES.iter().any(|own| fs::read_to_string(unit.join(own)).is_ok_and(|text| text.contains(&*name)))
+        }
+    }
 }
 
 /// A component of a Terraform stack has a `source`, as a module call does.

@@ -127,6 +127,12 @@ impl Program {
         self
     }
 
+    /// Takes back what [`Self::with_variable`] has set.
+    pub fn without_variable(mut self, name: &str) -> Self {
+        self.variables.retain(|(given, _)| given != name);
+        self
+    }
+
     /// A variable as the program will see it, unless it is empty.
     pub fn variable(&self, name: &str) -> Option<String> {
         let given = self.variables.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.clone());
@@ -159,6 +165,13 @@ impl Program {
     pub fn has_tf_path(&self) -> bool {
         self.variable("TG_TF_PATH").is_some()
             || self.words.iter().any(|word| matches!(word.split('=').next(), Some("--tf-path" | "TG_TF_PATH")))
+    }
+
+    /// The source that the user has told Terragrunt to take in place of the unit's own.
+    pub fn source_option(&self) -> Option<String> {
+        let joined = self.words.iter().find_map(|word| word.strip_prefix("--source="));
+        let apart = self.words.array_windows().find(|[flag, _]| flag == "--source").map(|[_, value]| value.as_str());
+        joined.or(apart).map(String::from).or_else(|| self.variable("TG_SOURCE"))
     }
 
     /// Makes Terragrunt run `path`, in every place where the user may have named another.

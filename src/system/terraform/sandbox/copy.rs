@@ -86,7 +86,7 @@ impl Sandbox<'_> {
             };
             exists.then(|| overlay.variable_option(option, value))
         };
-        let program = workspace.engine.clone().with_variable("TF_DATA_DIR", data_folder);
+        let program = self.engine.clone().with_variable("TF_DATA_DIR", data_folder);
         Ok(Scratch {
             workspace,
             folder,

@@ -25,6 +25,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
+use super::program::Program;
+use super::unit::Unit;
 use super::workspace::Workspace;
 use crate::address::{Address, ModulePath, Segment};
 use crate::base::error::{Error, ErrorKind};
@@ -86,6 +88,8 @@ pub struct Sandbox<'w> {
     modules: BTreeMap<ModulePath, InstalledModule>,
     /// See [`Sandbox::isolated`].
     is_isolated: bool,
+    /// The program that plans a private copy.
+    engine: Program,
 }
 
 impl<'w> Sandbox<'w> {
@@ -99,7 +103,20 @@ impl<'w> Sandbox<'w> {
             code: Cow::Borrowed(&workspace.code),
             modules: installed_modules(&workspace.code, &workspace.data_folder),
             is_isolated: false,
+            engine: workspace.engine.clone(),
         }
+    }
+
+    /// A sandbox with the code in a unit's cache, which plans without Terragrunt.
+    pub fn of_unit(unit: &'w Unit) -> Self {
+        Self { files: unit.passing_files.clone(), ..Self::new(&unit.workspace) }
+    }
+
+    /// Gives a root variable another value in its `TF_VAR_`, or none.
+    pub fn with_input(self, name: &str, value: Option<&str>) -> Self {
+        let name = format!("TF_VAR_{name}");
+        let engine = self.engine.without_variable(&name);
+        Self { engine: value.into_iter().fold(engine, |engine, value| engine.with_variable(&name, value)), ..self }
     }
 
     /// A sandbox for code that nobody has asked to run, such as an old commit's.

@@ -54,7 +54,7 @@ impl Sandbox<'_> {
 
     pub(super) fn upload(&self, copy: &Overlay, arguments: &[String], activity: &str) -> Result<Plan> {
         let (workspace, root) = (self.workspace, copy.path(&self.directory));
-        let call = workspace.engine.call(&root, PLAN).env("TF_DATA_DIR", &workspace.data_folder);
+        let call = self.engine.call(&root, PLAN).env("TF_DATA_DIR", &workspace.data_folder);
         workspace.plan_speculatively(call, &root, arguments, activity)
     }
 
