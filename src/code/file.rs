@@ -37,8 +37,8 @@ pub struct File {
     pub blocks: Vec<Block>,
     /// The arguments outside any block, which a variable file consists of.
     pub arguments: Vec<Argument>,
-    /// If the arguments are only a part of the file, this is the block or the object around them.
-    pub enclosing: Option<Block>,
+    /// The `inputs` of a Terragrunt unit, with the computed ones too.
+    pub inputs: Option<Block>,
     line_ends: Vec<usize>,
 }
 
@@ -69,7 +69,7 @@ impl File {
         let text: Arc<str> = text.into();
         let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
         let body = if kind.is_json { json::parse_file(&text, kind) } else { parser::parse_file(&text) };
-        let file = Self { name, kind, text, blocks: Vec::new(), arguments: Vec::new(), enclosing: None, line_ends };
+        let file = Self { name, kind, text, blocks: Vec::new(), arguments: Vec::new(), inputs: None, line_ends };
         match body {
             Ok(Block { blocks, arguments, .. }) => Ok(Self { blocks, arguments, ..file }.narrowed()),
             Err(error) => Err(format!("line {}: {}", file.position(error.offset).line, error.cause)),

@@ -1,4 +1,4 @@
-//! Reads a part of a file as if it were a whole variable file, so that the same edits work on it.
+//! Reads a part of a file as if it were a whole variable file or a file of a module, so that the same edits work on it.
 
 use super::block::{Argument, Block, Syntax};
 use super::file::File;
@@ -6,12 +6,16 @@ use super::node::{Kind, Node};
 use crate::base::splice::Edit;
 
 /// What is read of a file.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum Part {
     #[default]
     Whole,
     /// The `inputs` of a Terragrunt unit. Only those that are written out become its arguments.
     Inputs,
+    /// The `variables` block of a test file, or that of its run with this index.
+    Variables(Option<usize>),
+    /// The `assert` blocks of a test file, from every run that tests the same module as the run with this index.
+    Assertions(usize),
 }
 
 impl File {
@@ -20,10 +24,22 @@ impl File {
         match self.kind.part {
             Part::Whole => {}
             Part::Inputs => {
-                self.enclosing = inputs(&self.arguments);
-                let entries = self.enclosing.iter().flat_map(|inputs| &inputs.arguments);
+                self.inputs = inputs(&self.arguments);
+                let entries = self.inputs.iter().flat_map(|inputs| &inputs.arguments);
                 let is_written_out = |entry: &&Argument| entry.value.constant().is_some_and(|value| !value.is_null());
                 self.arguments = entries.filter(is_written_out).cloned().collect();
+            }
+            Part::Variables(run) => {
+                let blocks = run.and_then(|run| self.blocks_of("run").nth(run)).map_or(&self.blocks, |run| &run.blocks);
+                let variables = blocks.iter().find(|block| block.kind == "variables");
+                self.arguments = variables.map(|block| block.arguments.clone()).unwrap_or_default();
+                self.blocks.clear();
+            }
+            Part::Assertions(run) => {
+                let tested = self.blocks_of("run").nth(run).map(Block::tested_source);
+                let runs = self.blocks_of("run").filter(|run| Some(run.tested_source()) == tested);
+                self.blocks =
+                    runs.flat_map(|run| &run.blocks).filter(|block| block.kind == "assert").cloned().collect();
             }
         }
         self
@@ -31,7 +47,7 @@ impl File {
 
     /// Adds a line such as `name = 1` to the `inputs`. Where those are computed, it is merged into them.
     pub(super) fn add_input(&self, line: &str) -> Vec<Edit> {
-        match &self.enclosing {
+        match &self.inputs {
             Some(object) if object.kind == "inputs" => self.add_lines(object, line),
             Some(computed) => {
                 vec![
@@ -41,6 +57,14 @@ impl File {
             }
             None => vec![self.insert(self.text.len(), &format!("\ninputs = {{\n  {line}\n}}\n"))],
         }
+    }
+}
+
+impl Block {
+    /// The source of the module that a test's `run` block tests, without a closing `/`. By default it is `.`.
+    pub fn tested_source(&self) -> String {
+        let source = self.nested("module").and_then(|module| module.value("source")?.string());
+        source.as_deref().unwrap_or(".").trim_end_matches('/').into()
     }
 }
 

@@ -28,6 +28,7 @@ pub struct Summary {
     pub changed_variables: BTreeSet<String>,
     /// The new lists of retired members.
     pub retired_lists: BTreeSet<String>,
+    pub edits_tests: bool,
     /// For `convert`, this is the drop test. `None` if the pools have no members.
     pub removal: Option<Removal>,
 }
@@ -76,6 +77,11 @@ fn conversion(summary: &Summary, page: &mut Page) {
             "These inputs change, which --keep-inputs would prevent: {}.",
             names(&summary.changed_variables)
         ));
+    }
+    if summary.edits_tests {
+        page.line(
+            "The tests follow the code. They have not been run, since a test may create objects: run `terraform test`.",
+        );
     }
     if !summary.retired_lists.is_empty() {
         page.line(format_args!(

@@ -14,7 +14,7 @@ use crate::code::{Argument, Block, Code, File, Module, Node, Symbol, leading_ide
 
 #[derive(Clone)]
 pub struct Draft {
-    /// One for each selected environment.
+    /// One for each selected environment, and then one for each run of a test.
     pub roots: Vec<Root>,
     /// Each module, by its real folder.
     modules: BTreeMap<PathBuf, Arc<Module>>,
@@ -43,6 +43,8 @@ pub struct Root {
     pub workspace: String,
     /// Whether it is a Terragrunt unit, whose root module other units may share.
     pub is_unit: bool,
+    /// Whether it is a run of a test, which is never planned.
+    pub is_test: bool,
 }
 
 /// A file before and after a change. Both texts are without a byte-order mark.
@@ -168,6 +170,7 @@ impl Draft {
             .roots
             .iter()
             .zip(&self.roots)
+            .filter(|(old, _)| !old.is_test)
             .flat_map(|(old, new)| old.changed_variables(new))
             .map(|variable| variable.name)
             .collect()
@@ -179,6 +182,7 @@ impl Draft {
             .roots
             .iter()
             .zip(&self.roots)
+            .filter(|(old, _)| !old.is_test)
             .flat_map(|(old, new)| old.changed_variables(new))
             .any(|variable| variable.module.is_empty())
     }

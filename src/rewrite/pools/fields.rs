@@ -141,9 +141,11 @@ pub fn results<'d>(
     let question =
         format!("{{ for {SIZE} in [{sizes}] : {SIZE} => [for {POSITION} in range({SIZE}) : (\n{result}\n)] }}");
     let answers = ask(code.draft, code.folder, &question);
+    let is_same_everywhere = Node::parse(result)?.all().iter().all(|node| node.leading_names().len() < 2);
     for_each_item(code, sources, |setting, position, size| {
         let here = answers.iter().filter(|answer| {
-            answer.environment == setting.environment && without_keys(&answer.module) == *setting.module
+            is_same_everywhere
+                || (answer.environment == setting.environment && without_keys(&answer.module) == *setting.module)
         });
         let mut values = here.map(|answer| match answer.value.get(&size.to_string()) {
             Some(Value::List(values)) => match values.get(position)? {

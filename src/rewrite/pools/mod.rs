@@ -88,7 +88,8 @@ pub fn with_retired_list(draft: &Draft, pool: &Pool) -> Option<Draft> {
 
 /// Whether the retired list must be a variable, since the pool's module has callers that each need their own.
 fn needs_retired_variable(draft: &Draft, pool: &Pool) -> bool {
-    let calls = draft.calls_of(&pool.folder);
+    let mut calls = draft.calls_of(&pool.folder);
+    calls.retain(|(_, root, _)| !root.is_test);
     let is_repeated = |root: &Root, path: &ModulePath| {
         (1..=path.len()).any(|depth| root.code.repetition(&Symbol::of_call(&path[..depth])).is_some())
     };

@@ -82,6 +82,10 @@ impl<'d> ParallelList<'d> {
                     .flat_map(|node| node.lookups())
                     .filter(|lookup| is_named(&lookup.from.list, name))
                     .count();
+                // An assertion gets the same list as before, made from the entries.
+                if block.kind == "assert" {
+                    continue;
+                }
                 count += if is_consumer(block, wraps) { indexed } else { uses - zipped };
             }
         }

@@ -157,7 +157,7 @@ pub fn add_to_retired(draft: &Draft, member: &Member<'_>) -> Option<Draft> {
 }
 
 fn is_exclusive(draft: &Draft, environment: usize, file: &File) -> bool {
-    let others = draft.roots.iter().enumerate().filter(|(index, _)| *index != environment);
+    let others = draft.roots.iter().enumerate().filter(|(index, root)| *index != environment && !root.is_test);
     others.flat_map(|(_, root)| &*root.variable_files).all(|other| other.name != file.name)
 }
 
@@ -165,7 +165,8 @@ fn is_exclusive(draft: &Draft, environment: usize, file: &File) -> bool {
 /// member. With `is_in_call`, the list is an argument of the module's call.
 fn selector(draft: &Draft, member: &Member<'_>, is_in_call: bool) -> Option<(String, String)> {
     let root = &draft.roots[member.environment];
-    let shares_folder = |other: &&super::draft::Root| other.folders.get(&[][..]) == root.folders.get(&[][..]);
+    let shares_folder =
+        |other: &&super::draft::Root| !other.is_test && other.folders.get(&[][..]) == root.folders.get(&[][..]);
     let workspace =
         (draft.roots.iter().filter(shares_folder).count() > 1).then(|| ("terraform.workspace", root.workspace.clone()));
     let instance = member.module.last().filter(|_| is_in_call).and_then(|call| match &call.key {

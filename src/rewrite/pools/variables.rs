@@ -44,7 +44,7 @@ pub fn turn_into_list(code: &PoolCode<'_>, holder: &Named, name: &str, item: &st
 ///
 /// Terraform ignores a value for a variable that a root module does not declare. For any other module, it fails.
 pub fn hides_old_value(code: &PoolCode<'_>, holder: &Named) -> bool {
-    let is_root = code.draft.calls_of(&holder.0).iter().any(|(.., path)| path.is_empty());
+    let is_root = code.draft.calls_of(&holder.0).iter().any(|(_, root, path)| path.is_empty() && !root.is_test);
     is_root && declaration(code, holder).is_none_or(|(_, block)| block.argument("default").is_some())
 }
 

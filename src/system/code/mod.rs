@@ -2,6 +2,7 @@
 
 pub mod roots;
 pub mod surroundings;
+pub mod test_files;
 #[cfg(test)]
 mod tests;
 

@@ -1,10 +1,9 @@
 //! Finds the root modules that a folder stands for: the Terragrunt units below it, or a module's examples.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::surroundings::EXAMPLE_FOLDERS;
-use crate::code::FileKind;
+use super::test_files::{entries, is_code_file};
 
 pub const UNIT_FILES: [&str; 2] = ["terragrunt.hcl", "terragrunt.hcl.json"];
 
@@ -33,16 +32,10 @@ fn units_below(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn has_code(folder: &Path) -> bool {
-    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.any(|entry| FileKind::of(&entry.file_name().to_string_lossy()).is_some())
+    entries(folder).iter().any(|path| is_code_file(path))
 }
 
 /// In order, without hidden folders and links.
 fn subfolders(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let mut folders: Vec<_> =
-        visible.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()).collect();
-    folders.sort();
-    folders
+    entries(folder).into_iter().filter(|path| path.is_dir() && !path.is_symlink()).collect()
 }

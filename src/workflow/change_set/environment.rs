@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::real_run;
+use super::test_runs::TestRuns;
 use super::unit_inputs::UnitInputs;
 use crate::address::ModulePath;
 use crate::base::error::Error;
@@ -37,6 +38,7 @@ pub struct OpenEnvironment {
     pub blocks_file: PathBuf,
     /// The code where it can be edited, which is never in Terragrunt's cache.
     code: Code,
+    pub tests: TestRuns,
     unit: Option<Unit>,
     inputs: Option<UnitInputs>,
     /// The real folder of each module.
@@ -70,9 +72,10 @@ impl OpenEnvironment {
         let unit = workspace.program.is_terragrunt().then(|| Unit::open(&workspace)).transpose()?;
         let plan_in_place = real_run::plan_in_place(unit.as_ref().map_or(&workspace, |unit| &unit.workspace))?;
         let inputs = unit.as_ref().and_then(|unit| UnitInputs::read(&workspace, unit));
-        let code = unit.as_ref().map_or_else(|| workspace.code.clone(), Unit::original_code);
+        let mut code = unit.as_ref().map_or_else(|| workspace.code.clone(), Unit::original_code);
         let mut folders = module_folders(&code);
         folders.extend(unit.iter().map(|unit| (ModulePath::default(), unit.source.clone())));
+        let tests = TestRuns::add_to(&mut code, &folders);
         let root = workspace.folder.canonicalize()?;
         Ok(Self {
             index,
@@ -91,6 +94,7 @@ impl OpenEnvironment {
             root,
             code,
             folders,
+            tests,
             unit,
             inputs,
             workspace,

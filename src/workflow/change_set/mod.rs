@@ -9,6 +9,7 @@ mod proof;
 mod question;
 mod real_run;
 mod secrets_in_code;
+mod test_runs;
 mod unit_inputs;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -106,6 +107,9 @@ impl<'m> ChangeSet<'m> {
                 environment.code(),
                 environment.variable_files.as_deref().unwrap_or_default(),
             ));
+            for run in &environment.tests.roots {
+                secrets.absorb(&secrets_in_code::find(&run.code, &run.variable_files));
+            }
         }
         Ok(ProvedChanges { changes: self.files.into_changes(), secrets })
     }

@@ -68,7 +68,7 @@ pub fn find(code: &Code, variable_files: &[File]) -> Secrets {
         credentials.extend(values.flat_map(results_of));
     }
     let arguments =
-        variable_files.iter().flat_map(|file| file.enclosing.as_ref().map_or(&file.arguments, |all| &all.arguments));
+        variable_files.iter().flat_map(|file| file.inputs.as_ref().map_or(&file.arguments, |all| &all.arguments));
     for argument in arguments {
         // Nothing says what an undeclared variable is for, so its value may be a secret.
         let variable = code.declaration(&Symbol::new(&[], format!("var.{}", argument.name)));

@@ -58,7 +58,7 @@ impl UnitInputs {
         let names: BTreeSet<_> = self.file.arguments.iter().chain(&new.arguments).map(|input| &input.name).collect();
         for name in names.into_iter().filter(|name| value_in(&self.file, name) != value_in(&new, name)) {
             let is_computed = |file: &File| {
-                value_in(file, name).is_none() && file.enclosing.iter().any(|inputs| inputs.argument(name).is_some())
+                value_in(file, name).is_none() && file.inputs.iter().any(|inputs| inputs.argument(name).is_some())
             };
             if self.is_given(name) || is_computed(&self.file) || is_computed(&new) {
                 bail!(Refusal::new(

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use itertools::Itertools;
 
 use super::evaluate::Evaluation;
 use super::{Request, committed, groups, moves, other_environments, test_files};
@@ -197,6 +198,7 @@ impl<'e> Conversion<'e> {
             environments: self.baselines.iter().filter_map(|baseline| baseline.environment.name.clone()).collect(),
             changed_variables: draft.changed_variables(&self.original),
             retired_lists: new_lists.filter_map(|pool| pool.retired_list(draft)).collect(),
+            edits_tests: draft.changes().iter().any(|file| file.name.ends_with("test.hcl")),
             removal: None,
         }
     }
@@ -233,13 +235,17 @@ fn read_draft(environments: &[OpenEnvironment], keeps_inputs: bool) -> Draft {
             variable_files,
             given,
             is_unit: environment.is_unit(),
+            is_test: false,
             workspace: workspace.name.clone(),
         }
     };
-    let unplanned = environments
-        .iter()
-        .map(|environment| test_files::unplanned_text(environment.code(), &environment.folders.values().collect()));
-    Draft::new(environments.iter().map(root).collect(), &unplanned.collect::<String>(), keeps_inputs)
+    let tests = environments.iter().flat_map(|environment| &environment.tests.roots);
+    let parts = |run: &&Root| {
+        let files = run.variable_files.iter().map(|file| (file.name.clone(), file.kind.part));
+        (run.folders.clone(), Vec::from_iter(files))
+    };
+    let roots = environments.iter().map(root).chain(tests.unique_by(parts).cloned());
+    Draft::new(roots.collect(), &environments.iter().map(test_files::unplanned_text).collect::<String>(), keeps_inputs)
 }
 
 /// The variables that have another value in the plan than in the files. HCP Terraform keeps those.
@@ -296,11 +302,17 @@ fn with_for_each(
             groups.iter().filter(|group| group.folder == folder).map(|group| (group, facts_of(group))).collect();
         // The draft may know a file by the path of another call.
         let same = |name: &str| {
-            let mut files = draft.module(folder).into_iter().flat_map(|module| &module.files);
-            files.find(|file| Path::new(&file.name).file_name() == Path::new(name).file_name())
+            let files = draft.module(folder).into_iter().flat_map(|module| &module.files);
+            let namesakes = files.filter(|file| Path::new(&file.name).file_name() == Path::new(name).file_name());
+            namesakes.min_by_key(|file| file.name != name)
         };
         let rewritten = rewrite(module, &here, &importable, test_files::local_names_in(folder))?;
-        texts.extend(rewritten.into_iter().filter_map(|(name, text)| Some((same(&name)?.name.clone(), text))));
+        for (name, text) in rewritten.into_iter().filter_map(|(name, text)| Some((&same(&name)?.name, text))) {
+            if texts.insert(name.clone(), text).is_some() {
+                let problem = format!("{name} tests several modules that would be converted");
+                bail!(Refusal::new(problem, "Convert them one after the other."));
+            }
+        }
     }
     let files = draft.modules().flat_map(|(_, module)| &module.files);
     if let Some(file) = files.filter(|file| file.kind.is_downloaded).find(|file| texts.contains_key(&file.name)) {

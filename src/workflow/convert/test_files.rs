@@ -1,6 +1,7 @@
 //! Checks the files that a plan does not read: tests, and the code that only the other engine reads.
 //!
-//! They are not rewritten, since no plan could prove the result. A conversion that would break one is refused.
+//! A test's assertions and variables are rewritten with the code. A conversion that would break anything else in
+//! these files is refused.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -14,10 +15,12 @@ use crate::base::text::words::contains_words;
 use crate::code::origins::{Origin, Part};
 use crate::code::{Argument, Block, Code, Engine, File, FileKind, Kind, Module, Node, Position, Step, Symbol, child};
 use crate::rewrite::convert::{Group, Refusal};
+use crate::system::code::test_files::{entries, find_tests, is_code_file, roots_of_test};
 use crate::system::code::{
     automatic_variable_files, data_folder, is_local, module_folders, read_code, read_configuration, read_values, tidy,
 };
 use crate::system::files::folder_of;
+use crate::workflow::change_set::OpenEnvironment;
 
 /// The arguments that take the address of a block, and not its value.
 const ADDRESSES: [&str; 6] = ["depends_on", "expect_failures", "replace", "replace_triggered_by", "target", "to"];
@@ -47,36 +50,27 @@ pub fn check(evaluation: &Evaluation<'_>) -> Result<()> {
     check_code_of_other_engine(evaluation.environment().code(), &modules, &converted)?;
     let mut tests = BTreeSet::new();
     modules.iter().for_each(|folder| find_tests(folder, &mut tests));
-    Ok(tests.iter().try_for_each(|path| check_test(path, &modules, &converted))?)
+    Ok(tests.iter().try_for_each(|path| check_test(path, evaluation.environment(), &converted))?)
 }
 
 /// The names of a module's local values in the files of both engines. A new local value must not take any of them.
 pub fn local_names_in(folder: &Path) -> BTreeSet<String> {
-    let files = entries(folder).into_iter().filter(|path| is_code(path)).filter_map(|path| read(&path).ok());
+    let files = entries(folder).into_iter().filter(|path| is_code_file(path)).filter_map(|path| read(&path).ok());
     Module::new(files.collect(), Vec::new()).names_after("local.").map(str::to_owned).collect()
 }
 
-/// The text of the files in these modules that no plan of `code` reads.
-pub fn unplanned_text(code: &Code, modules: &BTreeSet<&PathBuf>) -> String {
-    let mut files = BTreeSet::from_iter(code_of_other_engine(code, modules));
-    modules.iter().for_each(|folder| find_tests(folder, &mut files));
-    let beside_tests: Vec<_> = files
-        .iter()
-        .filter(|file| !modules.contains(&folder_of(file).to_owned()))
-        .flat_map(|file| automatic_variable_files(folder_of(file)))
-        .collect();
-    files
-        .iter()
-        .chain(&beside_tests)
-        .filter_map(|path| fs::read(path).ok())
-        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned() + "\n")
-        .collect()
+/// The text that is neither planned nor rewritten. A variable or a local value that it names must stay as it is.
+pub fn unplanned_text(environment: &OpenEnvironment) -> String {
+    let files = code_of_other_engine(environment.code(), &environment.folders.values().collect());
+    let texts = files.iter().filter_map(|path| fs::read(path).ok());
+    texts.map(|bytes| String::from_utf8_lossy(&bytes).into_owned() + "\n").collect::<String>()
+        + &environment.tests.fixed_text
 }
 
 fn code_of_other_engine(code: &Code, modules: &BTreeSet<&PathBuf>) -> Vec<PathBuf> {
     let read = code.modules().flat_map(|(_, folder)| &folder.files);
     let read: BTreeSet<_> = read.filter_map(|file| Path::new(&file.name).canonicalize().ok()).collect();
-    let is_unread = |path: &PathBuf| is_code(path) && path.canonicalize().is_ok_and(|real| !read.contains(&real));
+    let is_unread = |path: &PathBuf| is_code_file(path) && path.canonicalize().is_ok_and(|real| !read.contains(&real));
     modules.iter().flat_map(|folder| entries(folder)).filter(is_unread).collect()
 }
 
@@ -102,8 +96,8 @@ fn check_code_of_other_engine(
     Ok(())
 }
 
-/// `modules` are the folders of the code that is planned.
-fn check_test(path: &Path, modules: &BTreeSet<&PathBuf>, converted: &[Converted<'_>]) -> Result<(), Refusal> {
+fn check_test(path: &Path, environment: &OpenEnvironment, converted: &[Converted<'_>]) -> Result<(), Refusal> {
+    let modules = &environment.folders.values().collect();
     let Some(file) = parse(path, converted)? else { return Ok(()) };
     let runs: Vec<_> = file.blocks_of("run").collect();
     let shared: Vec<_> = file.blocks.iter().filter(|block| block.kind != "run").collect();
@@ -111,18 +105,22 @@ fn check_test(path: &Path, modules: &BTreeSet<&PathBuf>, converted: &[Converted<
         let mut by_folder = BTreeMap::new();
         // A file of mocks has no runs.
         for run in runs.iter().copied().map(Some).chain(runs.is_empty().then_some(None)) {
-            let source = run.and_then(|run| run.nested("module")?.value("source")?.string()).unwrap_or("./".into());
-            if !is_local(&source) && source != "." {
+            let source = run.map_or_else(|| ".".into(), Block::tested_source) + "/";
+            if !is_local(&source) {
                 continue;
             }
             let tested =
                 by_folder.entry(source).or_insert_with_key(|source| Tested::new(&root.join(source), converted));
             let names = tested.names();
-            if let Some((offset, name)) = shared.iter().chain(&run).find_map(|block| first_changed_use(block, &names)) {
+            let mut kept = run.cloned().unwrap_or_default();
+            kept.blocks.retain(|block| block.kind != "assert" || !environment.tests.rewritten.contains(path));
+            if let Some((offset, name)) =
+                shared.iter().chain([&&kept]).find_map(|block| first_changed_use(block, &names))
+            {
                 return Err(Refusal::at(
                     file.position(offset),
                     format!("this test uses {name} as a list, which it would no longer be"),
-                    "Move the test file away, convert again, and then name the instances in it by their keys.",
+                    "Take that line out, convert again, and then put it back with the instance's key.",
                 ));
             }
             if let Some(run) = run.filter(|run| !expects_invalid_variable(run)) {
@@ -331,35 +329,4 @@ fn parse(path: &Path, converted: &[Converted<'_>]) -> Result<Option<File>, Refus
 
 fn read(path: &Path) -> Result<File, String> {
     read_code(path, FileKind { is_json: path.extension().is_some_and(|last| last == "json"), ..FileKind::default() })
-}
-
-/// Finds the test files at any depth, since `-test-directory` can name any folder below a module.
-fn find_tests(folder: &Path, found: &mut BTreeSet<PathBuf>) {
-    for path in entries(folder) {
-        let stem = path.file_stem().filter(|_| path.extension().is_some_and(|last| last == "hcl" || last == "json"));
-        let kind = stem.and_then(|stem| Path::new(stem).extension());
-        if path.is_dir() && (!path.is_symlink() || path.ends_with("tests")) {
-            find_tests(&path, found);
-        } else if kind.is_some_and(|kind| kind == "tftest" || kind == "tofutest" || kind == "tfmock") {
-            found.insert(path);
-        }
-    }
-}
-
-/// The folders in which `terraform test` would run a file: the nearest with code, and the one that has it in `tests`.
-fn roots_of_test(path: &Path) -> BTreeSet<&Path> {
-    let nearest = path.ancestors().skip(1).find(|folder| entries(folder).iter().any(|file| is_code(file)));
-    let above = path.parent().filter(|folder| folder.ends_with("tests")).and_then(Path::parent);
-    nearest.into_iter().chain(above).collect()
-}
-
-fn is_code(path: &Path) -> bool {
-    FileKind::of(&path.file_name().unwrap_or_default().to_string_lossy()).is_some() && path.is_file()
-}
-
-/// The entries of a folder in order, without the hidden ones.
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    visible.map(|entry| entry.path()).collect::<BTreeSet<_>>().into_iter().collect()
 }
