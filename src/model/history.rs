@@ -22,7 +22,8 @@ pub struct TracedObject {
 /// The item of a list that an object was made for.
 #[derive(Clone, PartialEq, Eq)]
 pub struct OldItem {
-    pub commit: Text,
+    /// `None` if it was `tfrekey convert` that read the old code.
+    pub commit: Option<Text>,
     /// The value that names the item, as HCL. `None` if there is none, or if it is secret.
     pub label: Option<String>,
     pub caveat: Option<Caveat>,

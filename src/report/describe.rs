@@ -229,9 +229,10 @@ impl fmt::Display for Doubt {
 impl fmt::Display for OldItem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let label = self.label.as_deref().filter(|label| label.len() <= LONGEST_SHOWN);
-        match label {
-            Some(label) => write!(f, "item {label} in commit {}", &*self.commit),
-            None => write!(f, "an item (not shown) in commit {}", &*self.commit),
+        match (&self.commit, label) {
+            (None, _) => f.write_str("given this key by `tfrekey convert`"),
+            (Some(commit), Some(label)) => write!(f, "item {label} in commit {}", &**commit),
+            (Some(commit), None) => write!(f, "an item (not shown) in commit {}", &**commit),
         }
     }
 }

@@ -70,6 +70,7 @@ impl Search {
             (Some(workspace), _) => workspace.code.clone(),
             (None, path) => path.map(|path| CodeFinder::default().find(&plan, path)).unwrap_or_default(),
         };
+        hints.history.extend(stored.iter().flat_map(|(store, state)| store.converted(state, &plan)));
         let state_rm = match &workspace {
             Some(workspace) => workspace.pasted(&["state", "rm"]),
             None => options.program(ui)?.pasted(options.directory(), &["state", "rm"]),

@@ -1,6 +1,7 @@
 //! Where states live, and the only ways in which tfrekey changes one.
 
 mod backups;
+mod converted;
 pub mod journal;
 mod lock;
 mod push;

@@ -20,6 +20,7 @@ use anyhow::Result;
 
 use super::Ui;
 use super::each::a_few_at_a_time;
+use crate::address::Address;
 use crate::base::text::words::counted;
 use crate::model::plan::Plan;
 use crate::model::value::secrets::Secrets;
@@ -54,6 +55,8 @@ pub struct ProvedChanges {
     pub changes: Vec<Change>,
     /// The values that the diff must not show.
     pub secrets: Secrets,
+    /// The moves that are left to `tfrekey apply`, for each environment.
+    pending: Vec<Vec<(Address, Address)>>,
 }
 
 impl<'m> ChangeSet<'m> {
@@ -111,7 +114,11 @@ impl<'m> ChangeSet<'m> {
                 secrets.absorb(&secrets_in_code::find(&run.code, &run.variable_files));
             }
         }
-        Ok(ProvedChanges { changes: self.files.into_changes(), secrets })
+        let pending = baselines.iter().zip(self.moves).filter(|_| !self.has_moved_blocks).map(|(baseline, moves)| {
+            let objects = baseline.plan.objects().filter(|object| moves.carry(&object.address) != object.address);
+            objects.map(|object| (object.stored_at().clone(), moves.carry(&object.address))).collect()
+        });
+        Ok(ProvedChanges { pending: pending.collect(), changes: self.files.into_changes(), secrets })
     }
 }
 
@@ -125,6 +132,9 @@ impl ProvedChanges {
         a_few_at_a_time(proved_in.iter().collect(), OpenEnvironment::check_unchanged)
             .into_iter()
             .collect::<Result<()>>()?;
+        for (environment, moves) in proved_in.iter().zip(&self.pending).filter(|(_, moves)| !moves.is_empty()) {
+            environment.store.iter().try_for_each(|store| store.save_conversion(&environment.state, moves))?;
+        }
         let directories: Vec<_> = proved_in.iter().map(|environment| environment.workspace.start.as_path()).collect();
         replace_all(&self.changes, &directories)?;
         Ok(true)

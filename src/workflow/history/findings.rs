@@ -88,7 +88,7 @@ impl<'p> Present<'p> {
             let rival = rivals.iter().find(|(_, earlier)| earlier.get(from).is_some_and(|then| then.to != traced.to));
             let caveat = outside_git.map(|name| Caveat::OutsideGit(name.into()));
             let item = Arc::new(OldItem {
-                commit: revision.commit.clone(),
+                commit: Some(revision.commit.clone()),
                 label: label(traced, [self.plan, &revision.evaluated.plan, &today.plan]),
                 caveat: caveat.or_else(|| rival.map(|(commit, _)| Caveat::OtherCommit((*commit).clone()))),
                 edited: traced.edited.clone(),

@@ -55,7 +55,7 @@ impl Question<'_> {
     ) -> Result<()> {
         let mut doubted = doubted(report);
         let is_in_doubt = !doubted.is_empty();
-        doubted.extend(paired_without_key(report));
+        doubted.extend(paired_without_key(report).into_iter().filter(|object| !hints.history.contains_key(object)));
         if doubted.is_empty() || *self.old_code == OldCode::Ignored {
             return Ok(());
         }
@@ -66,7 +66,8 @@ impl Question<'_> {
             _ => None,
         };
         let findings = repository.and_then(|repository| self.ask(&repository, named, report, &doubted));
-        let settled = findings.and_then(|Findings { history, disputed }| {
+        let settled = findings.and_then(|Findings { mut history, disputed }| {
+            history.extend(hints.history.clone());
             let hints = Hints { history, ..hints.clone() };
             let says_more = hints.history.values().any(|traced| is_in_doubt || traced.to.is_some());
             let mut settled = if says_more { search(&hints)? } else { report.clone() };
