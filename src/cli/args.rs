@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum, ValueHint};
 
 use crate::address::pattern::Pattern;
 use crate::address::{Address, Target};
@@ -123,14 +123,34 @@ pub enum Command {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("blocks").args(["addresses", "all"]))]
+#[command(group = ArgGroup::new("how").args(["key", "keep_inputs", "no_moved"]).multiple(true).requires("blocks"))]
 pub struct ConvertArgs {
     /// The resources, data sources or module calls to convert. Without any, list the blocks that have a count
     #[arg(value_name = "ADDRESS")]
     pub addresses: Vec<Target>,
+    /// Convert every block that can be converted, and report the rest
+    #[arg(long)]
+    pub all: bool,
+    /// How to print the list
+    #[arg(long, value_enum, default_value_t, conflicts_with = "blocks")]
+    pub format: ListFormat,
+    /// List from the code alone, and exit with 2 if any block should be converted
+    #[arg(long, conflicts_with = "blocks")]
+    pub check: bool,
     #[command(flatten)]
     pub conversion: ConversionArgs,
     #[command(flatten)]
     pub edit: EditArgs,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum ListFormat {
+    /// A list for people
+    #[default]
+    Text,
+    /// A list for programs
+    Json,
 }
 
 #[derive(Args)]
@@ -151,13 +171,13 @@ pub struct RetireArgs {
 #[derive(Args)]
 pub struct ConversionArgs {
     /// Each instance's new key, written with count.index [default: the list's item, its name, or the name that the index makes]
-    #[arg(long, value_name = "EXPR", requires = "addresses")]
+    #[arg(long, value_name = "EXPR")]
     pub key: Option<String>,
     /// Change no variable's name or type, and edit no variable file or caller. Members then leave through a retired list
-    #[arg(long, requires = "addresses")]
+    #[arg(long)]
     pub keep_inputs: bool,
     /// Add no moved blocks. You then move the objects with `tfrekey apply`
-    #[arg(long, requires = "addresses")]
+    #[arg(long)]
     pub no_moved: bool,
 }
 

@@ -65,6 +65,9 @@ fn show_and_write(
         .map(|change| diff::code(&name(&change.path), change.old.as_deref(), &change.new, &proved.secrets) + "\n");
     terminal::print_unwrapped(&diffs.collect::<String>())?;
     terminal::print(summary)?;
+    if proved.changes.is_empty() {
+        return Ok(Exit::Done);
+    }
     if args.dry_run {
         terminal::remark("This was a dry run, so no file was changed.");
         return Ok(Exit::Done);

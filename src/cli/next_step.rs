@@ -65,7 +65,7 @@ impl Ways {
             apply: keeps_types && (search.workspace.is_some() || search.state().is_some_and(|state| state.format == 4)),
             blocks: blocks(report, &search.plan, &Default::default()).is_ok(),
             script: keeps_types && check_addressable(&report.steps, &search.plan, search.state()).is_ok(),
-            convertible: counted.into_iter().map(|block| block.name).collect(),
+            convertible: counted.into_iter().map(|candidate| candidate.block.to_string()).collect(),
         }
     }
 }

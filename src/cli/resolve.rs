@@ -1,5 +1,6 @@
 //! Turns parsed flags into the options that `workflow` takes.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -74,7 +75,9 @@ impl ConversionArgs {
             blocks,
             key: self.key.clone(),
             followers: Vec::new(),
-            keyed_by_index: Default::default(),
+            chosen_keys: BTreeMap::new(),
+            keeping_positions: BTreeSet::new(),
+            takes_all: false,
             adds_moved: !self.no_moved,
             keeps_inputs: self.keep_inputs,
             seeks_other_environments: !edit.no_other_environments,

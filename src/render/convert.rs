@@ -15,6 +15,8 @@ pub struct Summary {
     pub blocks: BTreeSet<String>,
     /// The blocks with the same count that the keys do not fit.
     pub left_out: BTreeSet<String>,
+    /// With `--all`: the names of the blocks that keep their `count`, each with the reason.
+    pub not_converted: Vec<(String, String)>,
     pub moves: usize,
     /// Whether the old code plans changes that have nothing to do with the list.
     pub has_pending_changes: bool,
@@ -72,6 +74,9 @@ fn conversion(summary: &Summary, page: &mut Page) {
         page.line(paint(DOUBT, "These have the same count, but the keys do not fit them, so they keep it:"));
         summary.left_out.iter().for_each(|block| page.line(format_args!("  {}", printable(block))));
     }
+    if !summary.not_converted.is_empty() {
+        page.line(not_converted(&summary.not_converted).trim_end());
+    }
     if !summary.changed_variables.is_empty() {
         page.line(format_args!(
             "These inputs change, which --keep-inputs would prevent: {}.",
@@ -89,6 +94,16 @@ fn conversion(summary: &Summary, page: &mut Page) {
             names(&summary.retired_lists)
         ));
     }
+}
+
+pub fn not_converted(blocks: &[(String, String)]) -> String {
+    let mut page = Page::default();
+    page.line(paint(DOUBT, "These keep their count:"));
+    for (names, reason) in blocks {
+        page.line(format_args!("  {}", printable(names)));
+        reason.lines().for_each(|line| page.line(format_args!("    {}", printable(line))));
+    }
+    page.finish()
 }
 
 fn proved(summary: &Summary, claim: &str, page: &mut Page) {

@@ -63,7 +63,7 @@ pub fn prove(
         .collect::<Result<Vec<_>>>()?;
     let mut request =
         Request { blocks: instances.iter().map(Symbol::of).unique_by(Symbol::to_string).collect(), ..request.clone() };
-    let mut conversions = vec![other_keys::convert(environments, &request, Fallback::Always)?];
+    let mut conversions = vec![other_keys::convert(environments, &mut request, Fallback::Always)?];
     let mut failed = Vec::new();
     while let Some(conversion) = conversions.last() {
         let mut attempt = unless_refused(attempt(conversion, index, &instances, false))?;
@@ -81,7 +81,9 @@ pub fn prove(
             break;
         }
         request.followers.extend(shifted);
-        let Ok(wider) = unless_refused(other_keys::convert(environments, &request, Fallback::Always))? else { break };
+        let Ok(wider) = unless_refused(other_keys::convert(environments, &mut request, Fallback::Always))? else {
+            break;
+        };
         conversions.push(wider);
     }
     for conversion in conversions.iter().rev() {

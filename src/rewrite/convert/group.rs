@@ -20,7 +20,7 @@ pub struct Group<'m> {
     pub folder: &'m Path,
     /// Whether the module's inputs must keep their meaning, since callers that nobody here can see may rely on it.
     pub keeps_inputs: bool,
-    /// Its position among the groups of a run. It keeps the names of their probes apart.
+    /// It keeps the names of the probes of a run's groups apart.
     pub number: usize,
     /// The first block is the one that the user has named.
     pub blocks: Vec<Counted<'m>>,
@@ -48,11 +48,14 @@ pub(super) enum Source {
 
 impl Module {
     /// One group for each list that the blocks in `names` count. `keys` has the `--key` of some of those blocks.
+    ///
+    /// Named blocks with the same count get the same keys. With `may_split`, those that the keys do not fit get their own.
     pub fn groups<'m>(
         &'m self,
         folder: &'m Path,
         names: &[String],
         keys: &BTreeMap<String, String>,
+        may_split: bool,
     ) -> Result<Vec<Group<'m>>, Refusal> {
         let mut sets = same_count::sets(self.counted());
         let mut groups: Vec<Group<'_>> = Vec::new();
@@ -65,9 +68,12 @@ impl Module {
             let (at, mut blocks) = found.ok_or_else(|| self.not_counted(name))?;
             blocks[..=at].rotate_right(1);
             let key = keys.get(name).map(String::as_str);
-            let mut group = Group { folder, requested: names.into(), ..self.group(blocks, key)? };
+            let requested = if may_split { vec![name.clone()] } else { names.into() };
+            let mut group = Group { folder, requested, ..self.group(blocks, key)? };
             if let Some(key) = group.key_option.clone() {
                 let fitting = group.blocks_that_fit(&key);
+                let is_apart = |block: &mut Counted<'_>| !fitting.contains(&block.name) && names.contains(&block.name);
+                sets.push(group.blocks.extract_if(.., is_apart).collect());
                 group.leave_out(|block| !fitting.contains(&block.name));
                 group.check_key_suits_every_branch()?;
             }

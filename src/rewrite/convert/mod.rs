@@ -33,7 +33,7 @@ pub use group::Group;
 pub use key_option::BY_INDEX;
 pub use order::Orders;
 pub use referrers::Taken;
-pub use survey::{Candidate, Companions, Convertibility};
+pub use survey::{Candidate, Companions, Convertibility, Shift};
 
 /// Why the code stays as it is. Unlike an error, a refusal needs a person, and not another try.
 #[derive(Clone, Debug)]
@@ -73,6 +73,11 @@ impl Refusal {
 
     pub fn suggest(self, command: NextCommand) -> Self {
         Self { command: Some(command), ..self }
+    }
+
+    /// The first line of the problem, as a clause about a block that has just been named.
+    pub fn cause(&self) -> String {
+        format!("{}{}", if self.block.is_some() { "it " } else { "" }, self.problem.lines().next().unwrap_or_default())
     }
 
     pub fn wanting_key(self) -> Self {

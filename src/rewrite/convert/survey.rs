@@ -3,18 +3,30 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use itertools::Itertools;
+
 use super::counts::Counted;
 use super::edits::try_out;
 use super::facts::{Facts, Items};
-use super::{Refusal, same_count};
-use crate::code::{Block, File, Module, Position, blocks_in_path};
+use super::{BY_INDEX, Group, Refusal, same_count};
+use crate::code::{Block, File, Kind, Module, Position, Symbol, blocks_in_path};
 
 /// A counted block, and whether it can be converted.
 #[derive(Clone)]
 pub struct Candidate {
-    pub name: String,
+    pub block: Symbol,
     pub position: Position,
     pub convertibility: Convertibility,
+    /// `None` unless a plan has shown it.
+    pub shift: Option<Shift>,
+}
+
+/// What would happen to a block's objects today, if the first item of its list were dropped. The worst comes first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+pub struct Shift {
+    pub replaced: usize,
+    pub updated: usize,
+    pub destroyed: usize,
 }
 
 #[derive(Clone)]
@@ -26,8 +38,8 @@ pub enum Convertibility {
         key: Option<String>,
         companions: Companions,
     },
-    /// It converts only with `--key`. The text says why.
-    NeedsKey(String),
+    /// It converts only with a `--key`, such as `key`.
+    NeedsKey { cause: String, key: String },
     /// It has one instance or none.
     Switch,
     /// It cannot be converted. The text says why.
@@ -41,6 +53,13 @@ pub struct Companions {
     group: Rc<[String]>,
     /// The index of the one block in that list.
     index: usize,
+}
+
+impl Candidate {
+    /// Whether a conversion would take it, with a `--key` if need be.
+    pub fn is_to_convert(&self) -> bool {
+        matches!(self.convertibility, Convertibility::Converts { .. } | Convertibility::NeedsKey { .. })
+    }
 }
 
 impl Companions {
@@ -81,8 +100,28 @@ impl Module {
                 by_name.insert(name.clone(), convertibility);
             }
         }
-        let candidate = |(name, position)| Some(Candidate { convertibility: by_name.remove(&name)?, name, position });
+        let candidate = |(name, position)| {
+            Some(Candidate {
+                convertibility: by_name.remove(&name)?,
+                block: Symbol::new(&[], name),
+                position,
+                shift: None,
+            })
+        };
         order.into_iter().filter_map(candidate).collect()
+    }
+
+    /// A field in which the written items of a group's list all differ. Without one, the indexes are the keys.
+    fn key_to_suggest(&self, group: &Group<'_>) -> String {
+        let list = group.list().and_then(|list| self.through_locals(list).last());
+        let written = list.map(|list| self.of_variable(list, "default").unwrap_or(list));
+        let items = written.filter(|list| matches!(list.kind, Kind::List)).map_or(&[][..], |list| &list.children);
+        let is_unique = |key: &String| {
+            let field = key.rsplit_once("[count.index].").map_or("", |(_, field)| field);
+            let values: Option<Vec<_>> = items.iter().map(|item| item.entry(field)?.string()).collect();
+            values.is_some_and(|values| values.len() > 1 && values.iter().all_unique())
+        };
+        group.other_keys().into_iter().find(is_unique).unwrap_or_else(|| BY_INDEX.into())
     }
 
     /// Tries to convert blocks that have the same count. Either all of them convert, or none does.
@@ -93,11 +132,10 @@ impl Module {
         if blocks[0].file.kind.is_downloaded {
             return Err(Convertibility::Refused("it is in a downloaded module".into()));
         }
-        let cause =
-            |refusal: Refusal| format!("{}{}", if refusal.block.is_some() { "it " } else { "" }, refusal.problem);
-        let refused = |refusal| Convertibility::Refused(cause(refusal));
-        let needs_key = |refusal| Convertibility::NeedsKey(cause(refusal));
+        let refused = |refusal: Refusal| Convertibility::Refused(refusal.cause());
         let group = self.group(blocks, None).map_err(refused)?;
+        let needs_key =
+            |refusal: Refusal| Convertibility::NeedsKey { cause: refusal.cause(), key: self.key_to_suggest(&group) };
         if group.list().and_then(|list| self.of_variable(list, "sensitive")).is_some_and(|flag| flag.code() == "true") {
             return Err(Convertibility::Refused("it counts a sensitive list".into()));
         }

@@ -16,6 +16,7 @@ mod cleanup;
 mod draft;
 mod entries;
 mod fields;
+mod first_items;
 mod followers;
 #[cfg(test)]
 mod generated;
@@ -43,6 +44,7 @@ use crate::model::value::Value;
 
 pub use cleanup::without_needless_locals;
 pub use draft::{Draft, NewText, Root};
+pub use first_items::without_first_items;
 pub use followers::with_keys_of;
 pub use large::with_quick_lookups;
 pub use pool::Pool;
@@ -53,6 +55,7 @@ pub use remove::Member;
 pub type Ask<'a> = &'a dyn Fn(&Draft, &Path, &str) -> Vec<Answer>;
 
 /// The value of an expression in one instance of a module.
+#[derive(Clone)]
 pub struct Answer {
     /// The index of the environment.
     pub environment: usize,

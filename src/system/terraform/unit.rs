@@ -25,10 +25,13 @@ pub struct Unit {
     pub workspace: Workspace,
     /// The files that are in the cache only while Terragrunt runs.
     pub passing_files: Files,
+    pub cache: Cache,
+}
+
+pub struct Cache {
     /// The real folder that holds the source of the root module.
     pub source: PathBuf,
-    /// The top of the cache.
-    cache: PathBuf,
+    top: PathBuf,
     /// Each real folder that is copied, with its copy. The first one wins where both have a file.
     copies: Vec<(PathBuf, PathBuf)>,
 }
@@ -37,7 +40,7 @@ impl Unit {
     /// `terragrunt` is a workspace whose program is Terragrunt.
     pub fn open(terragrunt: &Workspace) -> Result<Self> {
         let call = noted_plan(terragrunt)?;
-        let (folder, root) = (terragrunt.folder.canonicalize()?, terragrunt.working_folder.canonicalize()?);
+        let root = terragrunt.working_folder.canonicalize()?;
         let variables = call.variables.into_iter().filter(|(name, value)| std::env::var(name).as_ref() != Ok(value));
         let environment = Environment {
             directory: root.clone(),
@@ -51,7 +54,18 @@ impl Unit {
         let variables = environment.variables.iter();
         let engine =
             variables.fold(terragrunt.engine.clone(), |engine, (name, value)| engine.with_variable(name, value));
+        let null_inputs = call.null_inputs.map(|text| (root.join(relay::NULL_INPUTS), Content::File(text.into())));
+        Ok(Self {
+            workspace: Workspace::open(&environment, engine)?,
+            passing_files: null_inputs.into_iter().collect(),
+            cache: Cache::of(terragrunt)?,
+        })
+    }
+}
 
+impl Cache {
+    pub fn of(terragrunt: &Workspace) -> Result<Self> {
+        let (folder, root) = (terragrunt.folder.canonicalize()?, terragrunt.working_folder.canonicalize()?);
         let above = |folder: &Path, inner: &Path| {
             folder.ancestors().nth(normalise(inner).components().count()).unwrap_or(folder).to_owned()
         };
@@ -61,21 +75,18 @@ impl Unit {
         let package = folder.join(package).canonicalize().ok().filter(|package| package.is_dir());
         let source =
             package.as_ref().and_then(|package| package.join(root.strip_prefix(&cache).ok()?).canonicalize().ok());
-        let null_inputs = call.null_inputs.map(|text| (root.join(relay::NULL_INPUTS), Content::File(text.into())));
         Ok(Self {
-            workspace: Workspace::open(&environment, engine)?,
-            passing_files: null_inputs.into_iter().collect(),
             source: source.unwrap_or(root),
             copies: [(folder, working_folder)].into_iter().chain(package.zip(Some(cache.clone()))).collect(),
-            cache,
+            top: cache,
         })
     }
 
     /// The code with each file under the name of its original.
-    pub fn original_code(&self) -> Code {
+    pub fn original_code(&self, cached: &Code) -> Code {
         let (mut code, mut renamed) = (Code::default(), BTreeMap::new());
-        code.warnings.clone_from(&self.workspace.code.warnings);
-        for (path, module) in self.workspace.code.modules() {
+        code.warnings.clone_from(&cached.warnings);
+        for (path, module) in cached.modules() {
             let rename = || {
                 Module::new(module.files.iter().map(|file| self.original(file)).collect(), module.unreadable.clone())
             };
@@ -89,7 +100,7 @@ impl Unit {
     pub fn original(&self, file: &File) -> File {
         let (mut file, name) = (file.clone(), Path::new(&file.name));
         let path = folder_of(name).canonicalize().map(|folder| folder.join(name.file_name().unwrap_or_default()));
-        if let Some(path) = path.ok().filter(|path| path.starts_with(&self.cache)) {
+        if let Some(path) = path.ok().filter(|path| path.starts_with(&self.top)) {
             let mut originals =
                 self.copies.iter().filter_map(|(from, to)| Some(from.join(path.strip_prefix(to).ok()?)));
             match originals.find(|original| is_copy(original, &path)) {
@@ -104,7 +115,7 @@ impl Unit {
     pub fn with_copies(&self, mut files: Files) -> Files {
         let mut copied = Files::new();
         for (from, to) in self.copies.iter().rev() {
-            let originals = files.iter().filter(|(path, _)| !path.starts_with(&self.cache));
+            let originals = files.iter().filter(|(path, _)| !path.starts_with(&self.top));
             let copies = originals.filter_map(|(path, content)| {
                 Some(to.join(path.strip_prefix(from).ok()?))
                     .filter(|copy| is_copy(path, copy))

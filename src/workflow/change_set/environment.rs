@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 
@@ -52,6 +52,8 @@ pub struct OpenEnvironment {
     pub is_example: bool,
     /// A plan of the real directory. It is made only where a private copy might get other variables.
     pub(super) plan_in_place: Option<Plan>,
+    /// The last plan of the old code, with the probes that it had.
+    pub(super) last_plan: Mutex<Option<(Files, Arc<Plan>)>>,
 }
 
 impl OpenEnvironment {
@@ -72,9 +74,10 @@ impl OpenEnvironment {
         let unit = workspace.program.is_terragrunt().then(|| Unit::open(&workspace)).transpose()?;
         let plan_in_place = real_run::plan_in_place(unit.as_ref().map_or(&workspace, |unit| &unit.workspace))?;
         let inputs = unit.as_ref().and_then(|unit| UnitInputs::read(&workspace, unit));
-        let mut code = unit.as_ref().map_or_else(|| workspace.code.clone(), Unit::original_code);
+        let mut code =
+            unit.as_ref().map_or_else(|| workspace.code.clone(), |unit| unit.cache.original_code(&workspace.code));
         let mut folders = module_folders(&code);
-        folders.extend(unit.iter().map(|unit| (ModulePath::default(), unit.source.clone())));
+        folders.extend(unit.iter().map(|unit| (ModulePath::default(), unit.cache.source.clone())));
         let tests = TestRuns::add_to(&mut code, &folders);
         let root = workspace.folder.canonicalize()?;
         Ok(Self {
@@ -90,6 +93,7 @@ impl OpenEnvironment {
             is_example: false,
             // Without Terragrunt, a plan in the cache lacks the inputs that are null.
             plan_in_place: plan_in_place.filter(|_| unit.is_none()),
+            last_plan: Mutex::default(),
             store,
             root,
             code,
@@ -129,7 +133,7 @@ impl OpenEnvironment {
     pub(super) fn sandbox_with(&self, files: Files) -> Result<(Sandbox<'_>, Files)> {
         let Some(unit) = &self.unit else { return Ok((self.sandbox(), files)) };
         let sandbox = self.inputs.iter().try_fold(self.sandbox(), |sandbox, inputs| inputs.pass_to(sandbox, &files))?;
-        Ok((sandbox, unit.with_copies(files)))
+        Ok((sandbox, unit.cache.with_copies(files)))
     }
 
     /// Whether its plans are speculative runs. Those cannot be given another state.
@@ -186,8 +190,8 @@ impl OpenEnvironment {
 /// A file outside the unit is most likely shared with other units, so it is treated as one that cannot be edited.
 fn variable_files_of_unit(unit: &Unit, inputs: Option<&UnitInputs>, root: &Path) -> Option<Arc<[File]>> {
     let files = variable_files(&unit.workspace)?.into_iter().map(|file| {
-        let mut file = unit.original(&file);
-        let is_own = |real: PathBuf| real.starts_with(root) || real.starts_with(&unit.source);
+        let mut file = unit.cache.original(&file);
+        let is_own = |real: PathBuf| real.starts_with(root) || real.starts_with(&unit.cache.source);
         file.kind.is_downloaded |= !Path::new(&file.name).canonicalize().is_ok_and(is_own);
         file
     });

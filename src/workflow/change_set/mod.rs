@@ -39,7 +39,7 @@ pub use secrets_in_code::is_credential;
 /// What today's code plans in one environment. New code must plan the same.
 pub struct Baseline<'e> {
     pub environment: &'e OpenEnvironment,
-    pub plan: Plan,
+    pub plan: Arc<Plan>,
 }
 
 /// New text for some files, and the moves that go with it.
@@ -51,6 +51,7 @@ pub struct ChangeSet<'m> {
     has_moved_blocks: bool,
 }
 
+#[derive(Default)]
 pub struct ProvedChanges {
     pub changes: Vec<Change>,
     /// The values that the diff must not show.

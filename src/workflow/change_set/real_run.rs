@@ -1,6 +1,7 @@
 //! Checks that a plan in the private copy stands for a real run: it is of the copy's code, with a real run's variables.
 
 use std::collections::BTreeSet;
+use std::sync::{Arc, PoisonError};
 
 use anyhow::{Result, bail, ensure};
 
@@ -64,6 +65,28 @@ pub fn plan_in_place(workspace: &Workspace) -> Result<Option<Plan>> {
 }
 
 impl OpenEnvironment {
+    /// Plans today's code with these probes. The last such plan is used again if it had them all.
+    pub fn plan_old_code(&self, probes: Files) -> Result<Arc<Plan>> {
+        let mut last = self.last_plan.lock().unwrap_or_else(PoisonError::into_inner);
+        let has_all = |planned: &Files| probes.iter().all(|(path, content)| planned.get(path) == Some(content));
+        if let Some((_, plan)) = last.as_ref().filter(|(planned, _)| has_all(planned)) {
+            return Ok(plan.clone());
+        }
+        let plan = self.plan(probes.clone(), "Planning the old code").map_err(|error| match error.is::<Refusal>() {
+            true => error,
+            false => error
+                .context("the old code does not plan, which needs an initialised directory and its variables after --"),
+        })?;
+        if plan.errored || plan.is_partial {
+            bail!(Refusal::new(
+                "the plan of the old code is incomplete",
+                "A proof needs a whole plan. Take out any -target in TF_CLI_ARGS, and settle what prevent_destroy stops."
+            ));
+        }
+        self.check_has_real_variables(&plan)?;
+        Ok(last.insert((probes, Arc::new(plan))).1.clone())
+    }
+
     /// Plans a private copy that has these files.
     pub fn plan(&self, files: Files, activity: &str) -> Result<Plan> {
         let (sandbox, mut files) = self.sandbox_with(files)?;
@@ -93,7 +116,7 @@ impl OpenEnvironment {
     }
 
     /// Refuses a copy of the old code whose plan had other variables than a real run has.
-    pub fn check_has_real_variables(&self, plan: &Plan) -> Result<(), Refusal> {
+    fn check_has_real_variables(&self, plan: &Plan) -> Result<(), Refusal> {
         let (program, Some(real)) = (&self.workspace.program, &self.plan_in_place) else { return Ok(()) };
         let names: BTreeSet<_> = real.variables.keys().chain(plan.variables.keys()).collect();
         let differing: Vec<_> =

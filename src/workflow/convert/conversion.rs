@@ -36,6 +36,8 @@ pub struct Conversion<'e> {
     pub instances: Vec<PoolInstance>,
     /// The blocks with the same count that the keys do not fit.
     pub left_out: BTreeSet<Symbol>,
+    /// The blocks whose code is to stay by position.
+    pub unfreed: Vec<(PathBuf, String)>,
     /// `None` if the user has said that there are no other environments.
     roots: Option<Vec<unselected::Root<'e>>>,
 }
@@ -92,6 +94,13 @@ impl<'e> Conversion<'e> {
             draft: with_for_each(&original, groups, &evaluations, &moves)?,
             pools: converted.chain(keyed.iter().cloned()).collect(),
             left_out: left_out.collect(),
+            unfreed: environments
+                .iter()
+                .cartesian_product(&request.keeping_positions)
+                .filter_map(|(environment, block)| {
+                    Some((environment.folders.get(&block.module)?.clone(), block.name.clone()))
+                })
+                .collect(),
             roots: request
                 .seeks_other_environments
                 .then(|| other_environments::roots(environments, &evaluations, request.adds_moved)),
@@ -199,12 +208,13 @@ impl<'e> Conversion<'e> {
             changed_variables: draft.changed_variables(&self.original),
             retired_lists: new_lists.filter_map(|pool| pool.retired_list(draft)).collect(),
             edits_tests: draft.changes().iter().any(|file| file.name.ends_with("test.hcl")),
+            not_converted: Vec::new(),
             removal: None,
         }
     }
 }
 
-fn read_draft(environments: &[OpenEnvironment], keeps_inputs: bool) -> Draft {
+pub fn read_draft(environments: &[OpenEnvironment], keeps_inputs: bool) -> Draft {
     let root = |environment: &OpenEnvironment| {
         let (workspace, variable_files) = (&environment.workspace, environment.variable_files.clone());
         let given = environment
@@ -264,7 +274,9 @@ fn set_by_service(root: &Root, plan: &Plan) -> Vec<String> {
 fn instances(evaluations: &[Evaluation<'_>], moves: &[Moves], questions: &[Question<'_>]) -> Vec<PoolInstance> {
     let mut instances = Vec::new();
     for (environment, (evaluation, moves)) in evaluations.iter().zip(moves).enumerate() {
-        let counted = evaluation.pools().map(|pool| (pool.group.number, pool.module.clone(), pool.keys().to_vec()));
+        let positions: BTreeMap<_, _> = evaluation.groups.iter().map(|group| group.number).zip(0..).collect();
+        let counted =
+            evaluation.pools().map(|pool| (positions[&pool.group.number], pool.module.clone(), pool.keys().to_vec()));
         let keyed = questions.iter().flat_map(|question| {
             question.answers(evaluation.plan()).into_iter().map(|(module, keys)| {
                 let keys = if let Value::List(keys) = &keys { &keys[..] } else { &[] };

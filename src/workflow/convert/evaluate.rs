@@ -1,8 +1,9 @@
 //! Has Terraform say, in the old code, which key each index stands for.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::pool::Pool;
 use super::users::ListUsers;
@@ -46,8 +47,9 @@ impl<'e> Evaluation<'e> {
             applied::check(environment, &plan, &users)?;
         }
         let mut pools = BTreeMap::new();
+        let by_number: BTreeMap<_, _> = groups.iter().map(|group| (group.number, group)).collect();
         for (number, address, answer) in probe::results(&plan) {
-            let (group, module) = (&groups[number], address.module.clone());
+            let (Some(&group), module) = (by_number.get(&number), address.module.clone()) else { continue };
             let facts = group.facts(address, answer, &plan.secrets)?;
             pools.insert((module.clone(), number), Pool::new(module, group, facts, &plan));
         }
@@ -114,14 +116,18 @@ pub fn modules_of<'e>(
     groups.iter().flat_map(|group| environment.modules_in(group.folder).map(move |module| (module, group)))
 }
 
-fn plan_with_probes(environment: &OpenEnvironment, groups: &[Group<'_>], questions: &[Question<'_>]) -> Result<Plan> {
+fn plan_with_probes(
+    environment: &OpenEnvironment,
+    groups: &[Group<'_>],
+    questions: &[Question<'_>],
+) -> Result<Arc<Plan>> {
     let mut files = probe_files(environment, &environment.sandbox(), groups, |group| {
         let order = Orders::of(group).probe().map(|probe| (order_probe(group), probe));
         let referrers = group.referrers_probe().map(|probe| (referrers_probe(group), probe));
         [keys_probe(group), Vec::from_iter(order), Vec::from_iter(referrers)].into_iter().flatten().collect()
     });
     files.extend(questions.iter().flat_map(|question| question.files(environment)));
-    let plan = environment.plan(files, "Planning the old code").map_err(|error| match error.to_string() {
+    environment.plan_old_code(files).map_err(|error| match format!("{error:#}") {
         _ if error.is::<Refusal>() => error,
         text if text.contains(probe::PREFIX) => refusal_if_plan_failed(
             error,
@@ -130,15 +136,7 @@ fn plan_with_probes(environment: &OpenEnvironment, groups: &[Group<'_>], questio
         _ => {
             error.context("the old code does not plan, which needs an initialised directory and its variables after --")
         }
-    })?;
-    if plan.errored || plan.is_partial {
-        bail!(Refusal::new(
-            "the plan of the old code is incomplete",
-            "A proof needs a whole plan. Take out any -target in TF_CLI_ARGS, and settle what prevent_destroy stops."
-        ));
-    }
-    environment.check_has_real_variables(&plan)?;
-    Ok(plan)
+    })
 }
 
 /// The files that add probes to the module of each group. `probes` gives those of one group, each with its name.

@@ -12,7 +12,7 @@ use crate::address::Address;
 use crate::base::error::Error;
 use crate::base::text::words::did_you_mean;
 use crate::code::{Code, Module, Symbol};
-use crate::rewrite::convert::{Group, Orders, Refusal};
+use crate::rewrite::convert::{BY_INDEX, Group, Orders, Refusal};
 use crate::rewrite::pools::Pool;
 use crate::rewrite::probe;
 use crate::workflow::change_set::OpenEnvironment;
@@ -21,7 +21,7 @@ use crate::workflow::change_set::OpenEnvironment;
 ///
 /// The named blocks that have `for_each` already are returned beside them.
 pub fn named_in<'e>(request: &Request, environments: &'e [OpenEnvironment]) -> Result<(Vec<Group<'e>>, Vec<Pool>)> {
-    let mut modules = BTreeMap::<&Path, (&Module, Vec<String>)>::new();
+    let mut modules = BTreeMap::<&Path, (&Module, Vec<String>, BTreeMap<String, String>)>::new();
     for block in request.blocks.iter().chain(&request.followers) {
         let declaring: Vec<_> = environments.iter().filter(|open| open.code().declaration(block).is_some()).collect();
         if declaring.is_empty() {
@@ -29,17 +29,19 @@ pub fn named_in<'e>(request: &Request, environments: &'e [OpenEnvironment]) -> R
         }
         for environment in declaring {
             let (folder, module) = declaring_module(environment, block)?;
-            modules.entry(folder).or_insert((module, Vec::new())).1.push(block.name.clone());
+            let (_, names, keys) = modules.entry(folder).or_insert((module, Vec::new(), BTreeMap::new()));
+            names.push(block.name.clone());
+            keys.extend(request.key_of(block).map(|key| (block.name.clone(), key.clone())));
         }
     }
     let (mut groups, mut pools) = (Vec::new(), Vec::new());
-    for (folder, (module, names)) in modules {
+    for (folder, (module, names, keys)) in modules {
         let has_for_each = |name: &String| module.repetition(name).is_some_and(|repetition| !repetition.is_count);
         let (keyed, counted): (Vec<_>, Vec<_>) = names.into_iter().unique().partition(has_for_each);
         pools.extend(keyed.into_iter().map(|block| Pool { folder: folder.into(), block, keys: Vec::new() }));
         let keeps_inputs =
             request.keeps_inputs || environments.iter().any(|environment| environment.is_published(folder));
-        for mut group in module.groups(folder, &counted, &request.keys())? {
+        for mut group in module.groups(folder, &counted, &keys, request.takes_all)? {
             group.keeps_inputs = keeps_inputs;
             groups.push(group);
         }
@@ -47,12 +49,28 @@ pub fn named_in<'e>(request: &Request, environments: &'e [OpenEnvironment]) -> R
     let has_typed_key = |group: &&Group<'_>| request.blocks.iter().any(|block| block.name == group.named().name);
     if let (Some(_), [first, second, ..]) = (&request.key, &Vec::from_iter(groups.iter().filter(has_typed_key))[..])
         && request.blocks.len() > 1
+        && request.key.as_deref() != Some(BY_INDEX)
     {
         let problem = format!("does not count the same list as {}, so one --key cannot fit both", first.named().name);
         bail!(second.refuse(&problem, "Convert them one after the other."));
     }
-    groups.iter_mut().enumerate().for_each(|(number, group)| group.number = number);
+    number(&mut groups, environments);
     Ok((groups, pools))
+}
+
+/// A group has the same number whichever other blocks are named, so that one plan of its probes serves several tries.
+fn number(groups: &mut [Group<'_>], environments: &[OpenEnvironment]) {
+    let modules = environments.iter().flat_map(|environment| {
+        environment
+            .folders
+            .iter()
+            .filter_map(|(path, folder)| Some((folder.as_path(), environment.code().module(path)?)))
+    });
+    let names = modules.flat_map(|(folder, module)| module.declared_names().map(move |name| (folder, name)));
+    let names: Vec<_> = names.sorted().dedup().collect();
+    for group in groups {
+        group.number = names.partition_point(|name| *name < (group.folder, &group.named().name));
+    }
 }
 
 fn not_declared(block: &Symbol, environments: &[OpenEnvironment]) -> anyhow::Error {

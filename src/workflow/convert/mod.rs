@@ -1,7 +1,8 @@
 //! `tfrekey convert`: gives each instance a key, rewrites the code with `for_each`, and frees it from positions.
 //!
 //! `conversion` finds the keys and makes the first draft of the code. `trial` frees a draft from positions and proves
-//! it, with `effects` to say what the removal of a member would change.
+//! it, with `effects` to say what the removal of a member would change. `all` does that for as many blocks as it can,
+//! and `survey` lists them.
 //!
 //! The blocks that count the same list are a [`Group`](crate::rewrite::convert::Group), and get the same keys. Each
 //! file below answers one question about those keys, and refuses the conversion if the answer is bad:
@@ -16,6 +17,7 @@
 //! | `other_environments` | Does the change reach an environment that is not selected? |
 //! | `other_keys` | Which key works where these do not? |
 
+pub mod all;
 mod applied;
 mod committed;
 pub(super) mod conversion;
@@ -31,6 +33,7 @@ pub(super) mod other_keys;
 mod owners;
 mod pool;
 mod secret_keys;
+mod shifts;
 pub mod survey;
 mod test_files;
 pub(super) mod trial;
@@ -45,8 +48,8 @@ use super::each::side_by_side;
 use crate::base::error::NextCommand;
 use crate::code::Symbol;
 use crate::render::convert::Summary;
-use crate::rewrite::convert::{BY_INDEX, Refusal};
-use crate::rewrite::pools::Draft;
+use crate::rewrite::convert::Refusal;
+use crate::rewrite::pools::{Draft, Pool};
 use crate::system::terraform::workspace::Workspace;
 
 #[derive(Clone)]
@@ -57,8 +60,12 @@ pub struct Request {
     pub key: Option<String>,
     /// Further blocks to convert, since they would shift when a member of the named blocks leaves.
     pub followers: Vec<Symbol>,
-    /// The names of the blocks that keep their indexes as keys, since no better key works.
-    pub keyed_by_index: BTreeSet<String>,
+    /// The keys that tfrekey has chosen for some blocks, since their own do not work.
+    pub chosen_keys: BTreeMap<Symbol, String>,
+    /// The blocks that are only converted, since their code without positions has failed its proof.
+    pub keeping_positions: BTreeSet<Symbol>,
+    /// Whether `blocks` are all that tfrekey has found, and not the user's choice.
+    pub takes_all: bool,
     pub adds_moved: bool,
     pub keeps_inputs: bool,
     /// This is false if the user has said that there are no other environments.
@@ -66,17 +73,15 @@ pub struct Request {
 }
 
 impl Request {
-    /// The `--key` of each block that has one, by the block's name.
-    fn keys(&self) -> BTreeMap<String, String> {
-        let typed = self.blocks.iter().filter_map(|block| Some((block.name.clone(), self.key.clone()?)));
-        typed.chain(self.keyed_by_index.iter().map(|block| (block.clone(), BY_INDEX.into()))).collect()
+    fn key_of(&self, block: &Symbol) -> Option<&String> {
+        self.chosen_keys.get(block).or(self.key.as_ref().filter(|_| self.blocks.contains(block)))
     }
 }
 
 /// Works out the conversion and proves it. An error that is a `Refusal` needs a person.
 pub fn prove(environments: &[OpenEnvironment], request: &Request) -> Result<(ProvedChanges, Summary)> {
     check_has_state_for_blocks(environments, request)?;
-    prove_in(environments, request).map_err(|error| other_keys::suggest(error, environments, request))
+    prove_in(environments, &mut request.clone()).map_err(|error| other_keys::suggest(error, environments, request))
 }
 
 /// A module's users each have their own keys, so its author has no `moved` blocks to write.
@@ -93,7 +98,7 @@ fn check_has_state_for_blocks(environments: &[OpenEnvironment], request: &Reques
     .suggest(NextCommand::ConvertWithoutBlocks))
 }
 
-fn prove_in(environments: &[OpenEnvironment], request: &Request) -> Result<(ProvedChanges, Summary)> {
+fn prove_in(environments: &[OpenEnvironment], request: &mut Request) -> Result<(ProvedChanges, Summary)> {
     let conversion = other_keys::convert(environments, request, other_keys::Fallback::ForNumbers)?;
     let members = conversion.first_members();
     let attempt = |draft: &Draft| {
@@ -112,7 +117,14 @@ fn prove_in(environments: &[OpenEnvironment], request: &Request) -> Result<(Prov
         return unless_unchanged(first?, request);
     }
     // A retired list leaves every index as it is, which may help where entries did not.
-    let indexed: Vec<_> = conversion.pools.iter().filter(|pool| pool.has_indexes(&conversion.draft)).collect();
+    let mut indexed: Vec<_> = conversion.pools.iter().filter(|pool| pool.has_indexes(&conversion.draft)).collect();
+    let side_effects = first.iter().flat_map(|(_, summary)| &summary.removal).flat_map(|removal| &removal.side_effects);
+    let changed: BTreeSet<_> =
+        side_effects.flat_map(|effect| Symbol::all_around(&effect.address)).map(|block| block.name).collect();
+    let is_changed = |pool: &&Pool| pool.blocks(&conversion.draft).iter().any(|block| changed.contains(block));
+    if indexed.iter().any(is_changed) {
+        indexed.retain(is_changed);
+    }
     let with_lists = conversion.freed(&indexed)?;
     if with_lists.changes() != freed.changes()
         && let Ok(second) = trial::unless_refused(attempt(&with_lists))?
@@ -121,7 +133,7 @@ fn prove_in(environments: &[OpenEnvironment], request: &Request) -> Result<(Prov
         return unless_unchanged(second, request);
     }
     match first {
-        Err(_) if conversion.draft.changes() != freed.changes() && conversion.has_groups() => {
+        Err(_) if conversion.draft.changes() != freed.changes() && conversion.has_groups() && !request.takes_all => {
             attempt(&conversion.draft)
         }
         first => unless_unchanged(first?, request),

@@ -9,7 +9,7 @@ use crate::address::{Address, ModulePath, module_text, without_keys};
 use crate::base::error::{Error, ErrorKind};
 use crate::base::splice::Edit;
 use crate::code::origins::Origin;
-use crate::code::{File, Symbol};
+use crate::code::{Code, File, Symbol};
 use crate::model::plan::Plan;
 use crate::rewrite::convert::{Facts, Group, Refusal};
 use crate::rewrite::probe;
@@ -107,11 +107,13 @@ fn plan_switched_on(evaluation: &Evaluation<'_>) -> Result<Option<Plan>> {
     }
 }
 
-/// Plans the probes in the module instances of today. `None` if there is no such instance.
+/// Plans the probes in the module instances of today. `None` if no state could matter to any of them.
 fn plan_as_today(evaluation: &Evaluation<'_>) -> Result<Option<Plan>> {
     let environment = evaluation.environment();
     let mut by_module = BTreeMap::<_, Vec<_>>::new();
-    for (_, address, _) in probe::results(evaluation.plan()) {
+    let unsure = evaluation.modules().filter(|(module, group)| !has_plain_keys(environment.code(), module, group));
+    let unsure: BTreeSet<_> = unsure.map(|(_, group)| group.number).collect();
+    for (_, address, _) in probe::results(evaluation.plan()).filter(|(number, ..)| unsure.contains(number)) {
         by_module.entry((without_keys(&address.module), address.name.clone())).or_default().push(address.clone());
     }
     let targets: Vec<_> = by_module.into_values().flat_map(|probes| probes.into_iter().take(MAX_INSTANCES)).collect();
@@ -131,6 +133,17 @@ fn plan_as_today(evaluation: &Evaluation<'_>) -> Result<Option<Plan>> {
             .wanting_key(),
         )
     })
+}
+
+/// Whether the keys come from nothing but variables and local values.
+fn has_plain_keys(code: &Code, module: &ModulePath, group: &Group<'_>) -> bool {
+    let Some(keys) = group.key_inputs() else { return false };
+    let expressions = group.blocks.iter().map(|block| &block.count.value).chain([&keys]);
+    let references = expressions.flat_map(|expression| code.references(module, expression));
+    let own = |symbol: &Symbol| symbol.module == *module && group.blocks.iter().any(|block| block.name == symbol.name);
+    code.origins(references.filter(|symbol| !own(symbol)).collect(), Symbol::is_plain_value)
+        .iter()
+        .all(Symbol::is_plain_value)
 }
 
 /// The keys must be known everywhere. In a module instance that is switched off today, they must pass every check.

@@ -19,15 +19,15 @@ pub enum Fallback {
     Always,
 }
 
-/// Converts, and tries again with the indexes as keys wherever `fallback` allows that.
+/// Converts, and tries again with the indexes as keys wherever `fallback` allows that. `request` keeps that choice.
 pub fn convert<'e>(
     environments: &'e [OpenEnvironment],
-    request: &Request,
+    request: &mut Request,
     fallback: Fallback,
 ) -> Result<Conversion<'e>> {
-    let (mut request, mut first_refusal) = (request.clone(), None);
+    let mut first_refusal = None;
     loop {
-        let error = match Conversion::of(environments, &request) {
+        let error = match Conversion::of(environments, request) {
             Ok(conversion) => return Ok(conversion),
             Err(error) => error,
         };
@@ -37,20 +37,39 @@ pub fn convert<'e>(
             repetitions.any(|repetition| repetition.collection().is_some())
         };
         let typed = request.blocks.iter().filter(|_| request.key.is_none());
-        let refused = typed
-            .chain(&request.followers)
-            .filter(|block| refusal.wants_key && refusal.block.as_ref().is_none_or(|name| *name == block.name));
+        let is_refused = |block: &&Symbol| match refusal.block {
+            Some(_) => is_about(refusal, block, environments),
+            None => !request.takes_all,
+        };
+        let refused = typed.chain(&request.followers).filter(|_| refusal.wants_key).filter(is_refused);
         let may_fall_back = refused.filter(|block| {
-            !request.keyed_by_index.contains(&block.name) && (fallback == Fallback::Always || !counts_list(block))
+            request.chosen_keys.get(block).is_none_or(|key| key != BY_INDEX)
+                && (fallback == Fallback::Always || !counts_list(block))
         });
-        let blocks: Vec<_> = may_fall_back.map(|block| block.name.clone()).collect();
-        let first = first_refusal.take().filter(|_| refusal.wants_key).unwrap_or(error);
+        let blocks: Vec<_> = may_fall_back.map(|block| (block.clone(), BY_INDEX.into())).collect();
+        let first = first_refusal.take().filter(|first: &anyhow::Error| {
+            refusal.wants_key
+                && (!request.takes_all
+                    || first.downcast_ref().is_some_and(|first: &Refusal| first.block == refusal.block))
+        });
+        let first = first.unwrap_or(error);
         if blocks.is_empty() {
             return Err(first);
         }
         first_refusal = Some(first);
-        request.keyed_by_index.extend(blocks);
+        request.chosen_keys.extend(blocks);
     }
+}
+
+/// Whether a refusal points into a block.
+pub fn is_about(refusal: &Refusal, block: &Symbol, environments: &[OpenEnvironment]) -> bool {
+    let Some(position) = &refusal.position else { return refusal.block.as_ref() == Some(&block.name) };
+    let mut written =
+        environments.iter().filter_map(|open| open.code().module(&block.module)?.written_block(&block.name));
+    written.any(|(file, block)| {
+        let [first, last] = [block.span.start, block.span.end].map(|offset| file.position(offset).line);
+        file.name == position.file && (first..=last).contains(&position.line)
+    })
 }
 
 /// Adds a `--key` to a refusal that wants one, if a whole conversion with that key succeeds.
@@ -61,10 +80,14 @@ pub fn suggest(mut error: anyhow::Error, environments: &[OpenEnvironment], reque
     let unique = refusal.block.as_ref().and_then(|_| first_unique_key(environments, &request).ok()?);
     let works = |key: &String| {
         request.key.as_ref() != Some(key)
-            && prove_in(environments, &Request { key: Some(key.clone()), ..request.clone() }).is_ok()
+            && prove_in(environments, &mut Request { key: Some(key.clone()), ..request.clone() }).is_ok()
     };
     if let Some(key) = unique.into_iter().chain([BY_INDEX.into()]).find(works) {
-        let meaning = if key == BY_INDEX { "It keeps the indexes as keys" } else { "It is unique today" };
+        let meaning = if key == BY_INDEX {
+            "It keeps the indexes as keys, which suit a list in any order"
+        } else {
+            "It is unique today"
+        };
         let option = format!("--key {}", Shell::default().command([&key]).trim_start_matches("& "));
         refusal.advice = format!("This key has been tried, and works. {meaning}:\n  {option}\n{}", refusal.advice);
     }

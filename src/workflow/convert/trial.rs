@@ -1,8 +1,9 @@
 //! Frees a conversion's draft from positions, and has Terraform show what the removal of members from it would do.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::cmp::Reverse;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -14,7 +15,11 @@ use crate::render::removal::Removal;
 use crate::rewrite::convert::Refusal;
 use crate::rewrite::pools::{self, Answer, Draft, Member, Pool};
 use crate::system::terraform::sandbox::Files;
-use crate::workflow::change_set::{Baseline, Question};
+use crate::workflow::change_set::Question;
+use crate::workflow::each::a_few_at_a_time;
+
+/// An expression, with the real folder of its module.
+type Asked = (PathBuf, String);
 
 /// How Terraform and OpenTofu head the error of a failed `validation`, `precondition` or `postcondition`.
 const FAILED_CONDITIONS: [&str; 3] = ["Invalid value for variable", "precondition failed", "postcondition failed"];
@@ -30,11 +35,15 @@ pub fn unless_refused<T>(result: Result<T>) -> Result<Result<T>> {
 impl Conversion<'_> {
     /// The draft without positions. The pools in `with_lists` get a retired list, and the others the best that they can.
     pub fn freed(&self, with_lists: &[&Pool]) -> Result<Draft> {
-        let failure = RefCell::new(None);
+        let is_to_free = |pool: &&Pool| !self.unfreed.contains(&(pool.folder.clone(), pool.block.clone()));
+        let (failure, batch) = (RefCell::new(None), OnceCell::new());
         let ask = |draft: &Draft, folder: &Path, expression: &str| {
-            let question = Question { folder, number: 0, expression: expression.into() };
-            let answers = unless_refused(self.ask(draft, &question));
-            answers.map(Result::unwrap_or_default).unwrap_or_else(|error| {
+            let question = (folder.to_owned(), expression.to_owned());
+            let answers = || match batch.get_or_init(|| self.ask_for_every_pool()).get(&question) {
+                Some(answers) => Ok(answers.clone()),
+                None => self.ask(draft, &[question.clone()].into()).map(|answers| answers.into_values().concat()),
+            };
+            unless_refused(answers()).map(Result::unwrap_or_default).unwrap_or_else(|error| {
                 failure.replace(Some(error));
                 Vec::new()
             })
@@ -43,24 +52,46 @@ impl Conversion<'_> {
             true => pools::with_retired_list(&draft, pool).unwrap_or(draft),
             false => pools::free(&draft, pool, &ask),
         };
-        let draft = pools::without_needless_locals(&self.original, self.pools.iter().fold(self.draft.clone(), free));
+        let draft = pools::without_needless_locals(
+            &self.original,
+            self.pools.iter().filter(is_to_free).fold(self.draft.clone(), free),
+        );
         let is_edited = !draft.changes().is_empty();
         let quicken = |draft: Draft, pool: &Pool| pools::with_quick_lookups(&draft, pool).unwrap_or(draft);
         let draft = self.pools.iter().filter(|_| is_edited).fold(draft, quicken);
         failure.into_inner().map_or(Ok(draft), Err)
     }
 
-    fn ask(&self, draft: &Draft, question: &Question<'_>) -> Result<Vec<Answer>> {
-        let (change_set, mut answers) = (self.change_set(draft)?, Vec::new());
-        for baseline @ Baseline { environment, .. } in &self.baselines {
-            let plan = change_set.plan(baseline, question.files(environment), "Working out each member's values")?;
-            answers.extend(question.answers(&plan).into_iter().map(|(module, value)| Answer {
-                environment: environment.index,
-                module,
-                value,
-            }));
-        }
-        Ok(answers)
+    /// Answers in one plan what each pool would ask if it were the only one. It answers nothing if that plan fails.
+    fn ask_for_every_pool(&self) -> BTreeMap<Asked, Vec<Answer>> {
+        let asked = RefCell::new(BTreeSet::new());
+        let note = |_: &Draft, folder: &Path, expression: &str| {
+            asked.borrow_mut().insert((folder.to_owned(), expression.to_owned()));
+            Vec::new()
+        };
+        self.pools.iter().for_each(|pool| drop(pools::free(&self.draft, pool, &note)));
+        let asked = Some(asked.into_inner()).filter(|asked| asked.len() > 1);
+        asked.and_then(|asked| self.ask(&self.draft, &asked).ok()).unwrap_or_default()
+    }
+
+    fn ask(&self, draft: &Draft, asked: &BTreeSet<Asked>) -> Result<BTreeMap<Asked, Vec<Answer>>> {
+        let change_set = self.change_set(draft)?;
+        let questions = asked.iter().enumerate();
+        let questions: Vec<_> = questions
+            .map(|(number, (folder, expression))| Question { folder, number, expression: expression.clone() })
+            .collect();
+        let plans = a_few_at_a_time(self.baselines.iter().collect(), |baseline| {
+            let files = questions.iter().flat_map(|question| question.files(baseline.environment));
+            change_set.plan(baseline, files.collect(), "Working out each member's values")
+        });
+        let plans = plans.into_iter().collect::<Result<Vec<_>>>()?;
+        let answers = |question: &Question<'_>| {
+            let answers = plans.iter().enumerate().flat_map(|(environment, plan)| {
+                question.answers(plan).into_iter().map(move |(module, value)| Answer { environment, module, value })
+            });
+            answers.collect()
+        };
+        Ok(asked.iter().cloned().zip(questions.iter().map(answers)).collect())
     }
 
     /// The first member of each pool, which is the one whose removal shifts the most. All are in one environment.
