@@ -31,6 +31,7 @@ Exit status: 0 if done, 2 if you need to check or decide something, 1 on an erro
 const CONVERT_EXAMPLES: &str = "\
 Examples:
   tfrekey convert
+  tfrekey convert --all
   tfrekey convert aws_instance.web module.pool.bigip_ltm_pool_attachment.this
   tfrekey convert aws_instance.worker --key 'var.names[count.index]'
   tfrekey convert module.tenant --all-workspaces -- '-var-file={workspace}.tfvars'";
@@ -85,6 +86,11 @@ pub enum Command {
     /// Change count to for_each in the code, add moved blocks, and prove that no object changes
     #[command(after_help = CONVERT_EXAMPLES)]
     Convert(ConvertArgs),
+    /// Remove the moved blocks that every environment has applied, and prove that no plan changes
+    #[command(
+        after_help = "Examples:\n  tfrekey tidy\n  tfrekey tidy --backups --all-workspaces -- '-var-file={workspace}.tfvars'"
+    )]
+    Tidy(TidyArgs),
     /// Show which objects must move to new addresses, without changing the state
     #[command(after_help = PLAN_EXAMPLES)]
     Plan(PlanArgs),
@@ -163,6 +169,15 @@ pub struct RetireArgs {
     pub environment: Option<String>,
     #[command(flatten)]
     pub conversion: ConversionArgs,
+    #[command(flatten)]
+    pub edit: EditArgs,
+}
+
+#[derive(Args)]
+pub struct TidyArgs {
+    /// Remove the backups in .tfrekey too. They hold whole states, and `tfrekey undo` needs them
+    #[arg(long)]
+    pub backups: bool,
     #[command(flatten)]
     pub edit: EditArgs,
 }

@@ -1,9 +1,10 @@
 //! What every command that edits the code does: it shows the diff, asks, and writes all the files or none.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::args::EditArgs;
 use super::terminal::{self, Terminal};
@@ -59,13 +60,13 @@ fn show_and_write(
     ui: &Arc<dyn Ui>,
 ) -> Result<Exit> {
     let name = |path: &Path| tidy(path).to_string_lossy().into_owned();
-    let diffs = proved
-        .changes
-        .iter()
-        .map(|change| diff::code(&name(&change.path), change.old.as_deref(), &change.new, &proved.secrets) + "\n");
+    let diffs = proved.changes.iter().map(|change| {
+        let new = (!change.is_removal).then_some(&*change.new);
+        diff::code(&name(&change.path), change.old.as_deref(), new, &proved.secrets) + "\n"
+    });
     terminal::print_unwrapped(&diffs.collect::<String>())?;
     terminal::print(summary)?;
-    if proved.changes.is_empty() {
+    if proved.is_empty() {
         return Ok(Exit::Done);
     }
     if args.dry_run {
@@ -75,7 +76,13 @@ fn show_and_write(
     if !proved.write(environments, ui)? {
         return Ok(Exit::NeedsPerson);
     }
-    let names = listed(proved.changes.iter().map(|change| printable(&name(&change.path)).to_string()), 10);
-    terminal::remark(&format!("\nWrote {names}.{next}"));
+    let (removed, written): (Vec<_>, Vec<_>) = proved.changes.iter().partition(|change| change.is_removal);
+    let sentence = |verb: &str, paths: Vec<&PathBuf>| {
+        let names = listed(paths.iter().map(|path| printable(&name(path)).to_string()), 10);
+        (!paths.is_empty()).then(|| format!("{verb} {names}."))
+    };
+    let wrote = sentence("Wrote", written.iter().map(|change| &change.path).collect());
+    let removed = sentence("Removed", removed.iter().map(|change| &change.path).chain(&proved.backups).collect());
+    terminal::remark(&format!("\n{}{next}", wrote.into_iter().chain(removed).join(" ")));
     Ok(Exit::Done)
 }

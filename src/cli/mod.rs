@@ -15,6 +15,7 @@ mod plan;
 mod resolve;
 mod retire;
 mod terminal;
+mod tidy;
 mod typed;
 mod undo;
 mod unselected;
@@ -89,6 +90,7 @@ fn run(command: Command, typed: &Typed) -> Result<Exit> {
         Command::Apply(args) => return apply::run(&args, typed),
         Command::Convert(args) => return convert::run(&args, typed),
         Command::Retire(args) => return retire::run(&args, typed),
+        Command::Tidy(args) => return tidy::run(&args, typed),
         Command::Undo(args) => return undo::run(&args),
         Command::Explain(args) => return explain::run(&args),
         Command::Guard(args) => return guard::run(&args),

@@ -77,6 +77,21 @@ impl File {
         self.remove(key.unwrap_or(block.span.start)..block.span.end)
     }
 
+    /// Removes the top-level blocks that `is_unwanted` picks. They have no labels, so JSON may have them in an array.
+    pub fn remove_unlabelled(&self, is_unwanted: impl Fn(&Block) -> bool) -> Vec<Edit> {
+        let (mut edits, mut items) = (Vec::new(), Vec::<Range<usize>>::new());
+        for block in self.blocks.iter().filter(|block| is_unwanted(block)) {
+            let is_item = self.kind.is_json && self.text[..block.span.start].trim_end().ends_with(['[', ',']);
+            match items.last_mut() {
+                _ if !is_item => edits.push(self.remove_block(block).0),
+                // Items next to each other go as one, so that just one comma goes with them.
+                Some(last) if self.text[last.end..block.span.start].trim() == "," => last.end = block.span.end,
+                _ => items.push(block.span.clone()),
+            }
+        }
+        edits.into_iter().chain(items.into_iter().map(|items| self.remove(items).0)).collect()
+    }
+
     fn remove(&self, range: Range<usize>) -> (Edit, Vec<&str>) {
         let (before, after) = (&self.text[..range.start], &self.text[range.end..]);
         let removal = |range| Edit { range, text: String::new() };

@@ -44,6 +44,9 @@ pub use part::Part;
 pub use references::{Symbol, child};
 pub use repetition::{CountedBlock, Repetition, Switch, split_switch};
 
+/// This limit ends a module that calls itself.
+pub const DEEPEST_MODULE: usize = 64;
+
 /// Every module of a configuration that could be read. Here, the path of a module never has keys.
 #[derive(Clone, Default)]
 pub struct Code {

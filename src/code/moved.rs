@@ -1,9 +1,13 @@
 //! The `moved` blocks that the code already has.
 
-use super::Code;
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
 use super::block::Block;
 use super::file::{File, Position};
 use super::node::Node;
+use super::{Code, DEEPEST_MODULE};
 use crate::address::{Address, ModulePath, Step, Target, without_keys};
 use crate::base::text::escape::quoted;
 
@@ -13,6 +17,8 @@ pub struct MovedBlock {
     pub module: ModulePath,
     pub step: Step,
     pub position: Position,
+    /// Where it begins in its file. In JSON, several may be on one line.
+    pub start: usize,
     pub is_downloaded: bool,
 }
 
@@ -35,13 +41,44 @@ impl Code {
         for (block, step) in file.blocks_of("moved").filter_map(|block| Some((block, step(block)?))) {
             let (position, is_downloaded) = (file.position(block.span.start), file.kind.is_downloaded);
             self.moved_by_source.entry((module.clone(), step.from.clone())).or_insert(self.moved.len());
-            self.moved.push(MovedBlock { module: module.clone(), step, position, is_downloaded });
+            self.moved.push(MovedBlock {
+                module: module.clone(),
+                step,
+                position,
+                start: block.span.start,
+                is_downloaded,
+            });
         }
     }
 
     /// The block that moves the object at `from`. Where several do, Terraform takes the first.
     pub fn block_moving(&self, from: &Address) -> Option<&MovedBlock> {
         ends_naming(from).filter_map(|end| self.moved_by_source.get(&end)).min().map(|&first| &self.moved[first])
+    }
+
+    /// The blocks that any of these objects has yet to pass, on the way from its address in the state.
+    ///
+    /// With blocks from `a[0]` to `a["x"]` and from `a["x"]` to `a["y"]`, an object at `a[0]` needs both.
+    pub fn blocks_ahead_of<'a>(&self, objects: impl Iterator<Item = &'a Address>) -> Vec<&MovedBlock> {
+        let by_source = self
+            .moved
+            .iter()
+            .enumerate()
+            .into_group_map_by(|(_, block)| (block.module.clone(), block.step.from.clone()));
+        let (mut waiting, mut seen, mut ahead) = (Vec::from_iter(objects.cloned()), BTreeSet::new(), BTreeMap::new());
+        while let Some(address) = waiting.pop() {
+            for &(index, block) in ends_naming(&address).filter_map(|end| by_source.get(&end)).flatten() {
+                let (depth, Step { from, to }) = (block.module.len(), &block.step);
+                let Some(next) = from.carry(to, &address.in_module(depth, &[])) else { continue };
+                let next = next.in_module(0, &address.module[..depth]);
+                ahead.insert(index, block);
+                // Blocks that nest a module in itself would lead on for ever.
+                if next.module.len() <= DEEPEST_MODULE && seen.insert(next.clone()) {
+                    waiting.push(next);
+                }
+            }
+        }
+        ahead.into_values().collect()
     }
 
     /// Where an object must be for a `moved` block inside its new module to change its type, if there is such a block.

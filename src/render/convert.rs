@@ -116,11 +116,16 @@ fn proved(summary: &Summary, claim: &str, page: &mut Page) {
             "There is no state in {names}, so nothing moves there. The same objects would be created."
         ));
     }
-    let place = match &summary.environments[..] {
+    let place = in_environments(&summary.environments);
+    page.line(format_args!("{}{place}: {claim}.", paint(GOOD, "Proved")));
+}
+
+/// ` in dev and prod`, or nothing for the only environment of a run.
+pub fn in_environments(names: &[String]) -> String {
+    match names {
         [] => String::new(),
         names => format!(" in {}", listed(names.iter().map(|name| printable(name)), names.len())),
-    };
-    page.line(format_args!("{}{place}: {claim}.", paint(GOOD, "Proved")));
+    }
 }
 
 /// What to do after the files are written, if they hold the `moved` blocks.

@@ -35,16 +35,18 @@ pub fn transfers(transfers: &[Transfer]) -> String {
     transfers.iter().map(line).collect()
 }
 
-/// A unified diff of one file, with its secrets hidden. `old` is `None` for a new file.
-pub fn code(name: &str, old: Option<&str>, new: &str, secrets: &Secrets) -> String {
+/// A unified diff of one file, with its secrets hidden. `old` is `None` for a new file, and `new` for a removed one.
+pub fn code(name: &str, old: Option<&str>, new: Option<&str>, secrets: &Secrets) -> String {
     let shown = |text: &str| -> String {
         let line =
             |line: &str| line.split('\t').map(|part| printable(part).to_string()).collect::<Vec<_>>().join("\t") + "\n";
         text.trim_start_matches('\u{feff}').lines().map(line).collect()
     };
     let name = printable(name).to_string();
-    let names = [if old.is_some() { &name } else { "/dev/null" }, &name];
-    unified(names, [&shown(old.unwrap_or_default()), &shown(new)], |line| without_secrets(line, secrets))
+    let names = [old, new].map(|text| if text.is_some() { &*name } else { "/dev/null" });
+    unified(names, [&shown(old.unwrap_or_default()), &shown(new.unwrap_or_default())], |line| {
+        without_secrets(line, secrets)
+    })
 }
 
 /// `shown` gives what is printed for a line of either text.

@@ -13,6 +13,7 @@ pub mod removal;
 pub mod script;
 pub mod style;
 pub mod text;
+pub mod tidy;
 pub mod wrap;
 
 /// The warning that follows every change of state.

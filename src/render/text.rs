@@ -260,5 +260,6 @@ pub fn headline(report: &Report) -> String {
     };
     let open = [(report.ambiguous.len(), "ambiguous group", ""), (report.doubts.len(), "object", " in doubt")];
     let open = open.into_iter().filter(|(count, ..)| *count > 0);
-    open.fold(moves, |text, (count, noun, rest)| format!("{text} {}{rest}.", counted(count, noun)))
+    let pending = report.pending_moves.map(|count| (count.get(), "move", " still pending in moved blocks"));
+    open.chain(pending).fold(moves, |text, (count, noun, rest)| format!("{text} {}{rest}.", counted(count, noun)))
 }

@@ -95,6 +95,7 @@ impl Report {
             replaced: Vec::new(),
             updated: Vec::new(),
             changed_outputs: Vec::new(),
+            pending_moves: None,
             before: Counts::of(instances.plan),
             after: Counts::default(),
             replanned: false,

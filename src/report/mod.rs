@@ -15,6 +15,7 @@ mod suggest;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::num::NonZero;
 
 use rustc_hash::FxHashSet;
 use serde::Serialize;
@@ -190,6 +191,9 @@ pub struct Report {
     pub(crate) replaced: Vec<Address>,
     pub(crate) updated: Vec<Address>,
     pub(crate) changed_outputs: Vec<String>,
+    /// How many objects the code's `moved` blocks have yet to move.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) pending_moves: Option<NonZero<usize>>,
     pub(crate) before: Counts,
     pub(crate) after: Counts,
     /// Whether `after` and the lists of what remains come from a second plan. Otherwise they are an estimate.

@@ -55,7 +55,8 @@ fn stage_and_rename(changes: &[Change]) -> Result<()> {
     for change in changes.iter().rev() {
         let both = || {
             let old = change.old.as_ref().map(|old| stage(&change.path, "old", old));
-            anyhow::Ok((change, stage(&change.path, "new", &change.new)?, old.transpose()?))
+            let new = (!change.is_removal).then(|| stage(&change.path, "new", &change.new));
+            anyhow::Ok((change, new.transpose()?, old.transpose()?))
         };
         staged.push(both().with_context(|| unchanged(change))?);
     }
@@ -66,9 +67,9 @@ fn stage_and_rename(changes: &[Change]) -> Result<()> {
     interrupt::check().context("no file was changed")?;
     let mut made: Vec<(&Change, Option<TempPath>)> = Vec::new();
     for (change, new, old) in staged {
-        if let Err(failure) = new.persist(&change.path) {
-            let stuck = made.into_iter().rev().filter_map(|(change, old)| restore(change, old).err().map(|_| change));
-            return Err(anyhow!(failure.error).context(match names(stuck) {
+        if let Err(failure) = put(change, new) {
+            let stuck = made.into_iter().rev().filter_map(|(change, old)| put(change, old).err().map(|_| change));
+            return Err(anyhow!(failure).context(match names(stuck) {
                 stuck if stuck.is_empty() => unchanged(change),
                 stuck => format!(
                     "cannot write {}, nor restore {stuck}: run the command again before any apply",
@@ -81,9 +82,9 @@ fn stage_and_rename(changes: &[Change]) -> Result<()> {
     Ok(())
 }
 
-/// `old` is `None` for a file that is new.
-fn restore(change: &Change, old: Option<TempPath>) -> io::Result<()> {
-    old.map_or_else(|| fs::remove_file(&change.path), |old| Ok(old.persist(&change.path)?))
+/// Puts a staged file in the place of the change's file. Without one, that file is removed.
+fn put(change: &Change, staged: Option<TempPath>) -> io::Result<()> {
+    staged.map_or_else(|| fs::remove_file(&change.path), |staged| Ok(staged.persist(&change.path)?))
 }
 
 /// A hidden file beside the one at `path`, with that one's owner and permissions.
@@ -128,7 +129,7 @@ pub fn recover(directory: &Path) -> Result<Option<String>> {
     } else if journal.is_half_made() {
         for change in &made {
             let old = change.old.as_ref().map(|old| stage(&change.path, "old", old)).transpose();
-            old.and_then(|old| Ok(restore(change, old)?)).with_context(|| {
+            old.and_then(|old| Ok(put(change, old)?)).with_context(|| {
                 format!("cannot restore {} after a conversion that was cut short", change.path.display())
             })?;
         }
@@ -213,7 +214,7 @@ impl Change {
     }
 
     fn has_new_text(&self) -> bool {
-        fs::read(&self.path).is_ok_and(|bytes| bytes == self.new.as_bytes())
+        fs::read(&self.path).ok().as_deref() == (!self.is_removal).then_some(self.new.as_bytes())
     }
 }
 

@@ -99,4 +99,7 @@ pub struct Change {
     /// `None` for a new file.
     pub old: Option<String>,
     pub new: String,
+    /// Whether the file is removed. Then `new` is empty.
+    #[serde(default)]
+    pub is_removal: bool,
 }

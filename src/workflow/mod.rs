@@ -24,6 +24,7 @@ pub mod script;
 pub mod search;
 pub mod selection;
 mod settings;
+pub mod tidy;
 mod typed_hints;
 pub mod undo;
 pub mod unselected;

@@ -1,5 +1,6 @@
 //! Finds the moves of one environment, from files or in a directory. `plan`, `apply` and `explain` share this.
 
+use std::num::NonZero;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -118,6 +119,8 @@ impl Search {
         }
         provisioners::doubt_changed_keys(plan, &mut report);
         report.warnings.extend(plan.code.warnings.iter().cloned());
+        let by_blocks = plan.already_moved().filter(|(stored, change)| !stored.is_implicit_move(&change.address));
+        report.pending_moves = NonZero::new(by_blocks.count());
         report.state_rm.clone_from(&self.state_rm);
         Ok((matching, report))
     }

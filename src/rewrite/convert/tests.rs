@@ -17,7 +17,12 @@ fn module(name: &str, code: &str) -> Option<Module> {
 
 fn groups<'m>(module: &'m Module, names: &[&str], key: Option<&str>) -> Result<Vec<Group<'m>>, Refusal> {
     let names: Vec<_> = names.iter().map(|name| name.to_string()).collect();
-    module.groups("".as_ref(), &names, &names.iter().filter_map(|name| Some((name.clone(), key?.into()))).collect())
+    module.groups(
+        "".as_ref(),
+        &names,
+        &names.iter().filter_map(|name| Some((name.clone(), key?.into()))).collect(),
+        false,
+    )
 }
 
 /// The items are strings, unless the code says otherwise.

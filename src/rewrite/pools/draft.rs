@@ -119,16 +119,7 @@ impl Draft {
 
     /// The next draft. `None` if two edits overlap, or if a file no longer parses.
     pub fn edited(&self, edits: Edits) -> Option<Self> {
-        let mut texts = BTreeMap::new();
-        for (name, (old, edits)) in edits.0 {
-            let mut new = splice(&old, with_removals_joined(edits)).ok()?;
-            let blank_line = line_end(&old).repeat(2);
-            while new.ends_with(&blank_line) && !old.ends_with(&blank_line) {
-                new.truncate(new.len() - line_end(&old).len());
-            }
-            texts.insert(name, new);
-        }
-        self.with_texts(&texts)
+        self.with_texts(&edits.into_texts()?)
     }
 
     /// The next draft, in which the files of these names have these texts. `None` if one of them has been downloaded.
@@ -235,6 +226,20 @@ impl Edits {
         if code != argument.value.code() {
             self.add(file, file.set(argument, code, ""));
         }
+    }
+
+    /// The new text of each file, by its name. `None` if two edits overlap.
+    pub fn into_texts(self) -> Option<BTreeMap<String, String>> {
+        let mut texts = BTreeMap::new();
+        for (name, (old, edits)) in self.0 {
+            let mut new = splice(&old, with_removals_joined(edits)).ok()?;
+            let blank_line = line_end(&old).repeat(2);
+            while new.ends_with(&blank_line) && !old.ends_with(&blank_line) {
+                new.truncate(new.len() - line_end(&old).len());
+            }
+            texts.insert(name, new);
+        }
+        Some(texts)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -43,7 +43,7 @@ use crate::code::Symbol;
 use crate::model::value::Value;
 
 pub use cleanup::without_needless_locals;
-pub use draft::{Draft, NewText, Root};
+pub use draft::{Draft, Edits, NewText, Root};
 pub use first_items::without_first_items;
 pub use followers::with_keys_of;
 pub use large::with_quick_lookups;

@@ -37,7 +37,7 @@ fn freed(original: &Draft, pool: &Pool, key: Option<&str>) -> Draft {
     let module = original.module(&pool.folder).unwrap();
     let keys = key.map(|key| (pool.block.clone(), key.into())).into_iter().collect();
     let mut draft = original.clone();
-    if let Ok(groups) = module.groups(&pool.folder, std::slice::from_ref(&pool.block), &keys) {
+    if let Ok(groups) = module.groups(&pool.folder, std::slice::from_ref(&pool.block), &keys, false) {
         let has_objects = module.files.iter().any(|file| file.text.contains("].name"));
         let items = Some(if has_objects { Items::Objects } else { Items::Strings });
         let facts =

@@ -17,11 +17,10 @@ use serde::Deserialize;
 use super::files::folder_of;
 use crate::address::ModulePath;
 use crate::base::text::escape::printable;
-use crate::code::{Code, Engine, File, FileKind, Module, Unreadable, child};
+use crate::code::{Code, DEEPEST_MODULE, Engine, File, FileKind, Module, Unreadable, child};
 use crate::read::encoding::decode;
 
-/// These limits end a module that calls itself.
-const DEEPEST_MODULE: usize = 64;
+/// This limit ends a module that calls itself several times.
 const MAX_MODULES: usize = 50_000;
 
 /// `init`'s record of where each module is.

@@ -25,6 +25,10 @@ pub fn is_unit(folder: &Path) -> bool {
         && (folder.join(".terragrunt-cache").exists() || has_code(folder) || units_below(folder).is_empty())
 }
 
+pub fn has_examples(folder: &Path) -> bool {
+    EXAMPLE_FOLDERS.iter().any(|name| folder.join(name).is_dir())
+}
+
 fn units_below(folder: &Path) -> Vec<PathBuf> {
     let with_those_below =
         |inner: PathBuf| is_unit(&inner).then(|| inner.clone()).into_iter().chain(units_below(&inner));

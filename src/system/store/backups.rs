@@ -38,6 +38,11 @@ impl Backups {
         Self { root, subfolder: Path::new(&file_name(lineage)).join(file_name(name)) }
     }
 
+    /// The `.tfrekey` folder, which other states may share.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     /// Where new files go.
     pub fn folder(&self) -> PathBuf {
         self.root.join(NOT_UPLOADED).join(&self.subfolder)

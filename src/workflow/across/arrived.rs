@@ -18,7 +18,7 @@ use crate::system::store::journal::{Entry, Journal};
 use crate::workflow::search::Search;
 
 /// The state's last journal, reduced to the objects that the state still has. It is `None` if they have all left.
-pub(super) fn unfinished(store: &Store, state: &State) -> Result<Option<Journal>> {
+pub fn unfinished(store: &Store, state: &State) -> Result<Option<Journal>> {
     let Some(mut journal) = store.journal(state)? else { return Ok(None) };
     journal.transfers.retain(|entry| state.objects.contains_key(&entry.from));
     if !journal.transfers.is_empty() {

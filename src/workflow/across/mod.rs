@@ -33,7 +33,7 @@ use crate::system::store::Store;
 use crate::system::terraform::sandbox::Changes;
 use crate::system::terraform::workspace::Workspace;
 
-pub(super) use arrived::{doubt_unfinished, is_resumed};
+pub(super) use arrived::{doubt_unfinished, is_resumed, unfinished};
 
 /// A destination, matched together with the other states' objects.
 struct Matched {

@@ -15,7 +15,7 @@ use crate::base::text::escape::printable;
 use crate::code::{Code, File};
 use crate::model::plan::Plan;
 use crate::model::state::State;
-use crate::system::code::surroundings::EXAMPLE_FOLDERS;
+use crate::system::code::roots::has_examples;
 use crate::system::code::{automatic_variable_files, module_folders, read_values};
 use crate::system::store::Store;
 use crate::system::terraform::sandbox::{EMPTY_STATE, Files, Sandbox};
@@ -156,7 +156,6 @@ impl OpenEnvironment {
     /// A module for others to use comes with examples. They are in its folder, or beside the `modules` that it is one of.
     pub fn is_published(&self, folder: &Path) -> bool {
         let package = folder.parent().filter(|parent| parent.ends_with("modules")).and_then(Path::parent);
-        let has_examples = |folder: &Path| EXAMPLE_FOLDERS.iter().any(|name| folder.join(name).is_dir());
         let is_called = self.modules_in(folder).any(|module| !module.is_empty());
         self.is_example
             || (is_called

@@ -36,14 +36,18 @@ impl ChangedFiles {
                 "Save it as UTF-8, and convert again."
             ));
         };
-        let text = if name.ends_with(".json") { None } else { formatted(&file.old, &file.new, workspace) };
+        let text = if name.ends_with(".json") || file.new.is_empty() {
+            None
+        } else {
+            formatted(&file.old, &file.new, workspace)
+        };
         let new = format!("{mark}{}", text.as_ref().unwrap_or(&file.new));
         if self.changes.get(&real).is_some_and(|earlier| earlier.new != new) {
             let problem = format!("{name} is linked into several modules, which need different code in it");
             bail!(Refusal::new(problem, "Give each a copy of its own, and convert again."));
         }
         self.links.insert(folder_of(path).canonicalize()?.join(path.file_name().unwrap_or_default()), real.clone());
-        self.changes.insert(real.clone(), Change { path: real, old: Some(old), new });
+        self.changes.insert(real.clone(), Change { path: real, old: Some(old), new, is_removal: false });
         Ok(())
     }
 
@@ -62,7 +66,7 @@ impl ChangedFiles {
                     .then(|| std::fs::read_to_string(&path))
                     .transpose()
                     .with_context(|| path.display().to_string())?;
-                Change { path: path.clone(), new: old.clone().unwrap_or_default(), old }
+                Change { path: path.clone(), new: old.clone().unwrap_or_default(), old, is_removal: false }
             }
         };
         let steps = moves.steps.iter().map(|(from, to)| Step { from: from.clone(), to: to.clone() });
@@ -70,6 +74,13 @@ impl ChangedFiles {
         let new = if change.old.is_none() && is_crlf { new.replace('\n', "\r\n") } else { new };
         self.changes.insert(path, Change { new, ..change });
         Ok(())
+    }
+
+    /// Removes the files that have become empty. One that a link leads to stays, since the link would break.
+    pub fn remove_empty(&mut self) {
+        for change in self.changes.values_mut().filter(|change| change.new.chars().all(|c| c == BYTE_ORDER_MARK)) {
+            change.is_removal = self.links.iter().all(|(path, real)| *real != change.path || path == real);
+        }
     }
 
     pub fn paths(&self) -> BTreeSet<PathBuf> {

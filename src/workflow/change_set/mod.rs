@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::Ui;
 use super::each::a_few_at_a_time;
@@ -56,6 +56,8 @@ pub struct ProvedChanges {
     pub changes: Vec<Change>,
     /// The values that the diff must not show.
     pub secrets: Secrets,
+    /// The folders of backups that are removed too.
+    pub backups: Vec<PathBuf>,
     /// The moves that are left to `tfrekey apply`, for each environment.
     pending: Vec<Vec<(Address, Address)>>,
 }
@@ -72,6 +74,11 @@ impl<'m> ChangeSet<'m> {
         edits.iter().try_for_each(|edit| files.rewrite(edit, workspace))?;
         moved_blocks.into_iter().flatten().try_for_each(|(file, moves)| files.add_moved(file, moves))?;
         Ok(Self { files, moves, has_moved_blocks: moved_blocks.is_some() })
+    }
+
+    pub fn without_empty_files(mut self) -> Self {
+        self.files.remove_empty();
+        self
     }
 
     /// The real path of each file that changes.
@@ -119,14 +126,28 @@ impl<'m> ChangeSet<'m> {
             let objects = baseline.plan.objects().filter(|object| moves.carry(&object.address) != object.address);
             objects.map(|object| (object.stored_at().clone(), moves.carry(&object.address))).collect()
         });
-        Ok(ProvedChanges { pending: pending.collect(), changes: self.files.into_changes(), secrets })
+        Ok(ProvedChanges {
+            pending: pending.collect(),
+            backups: Vec::new(),
+            changes: self.files.into_changes(),
+            secrets,
+        })
     }
 }
 
 impl ProvedChanges {
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.backups.is_empty()
+    }
+
     /// Asks, and writes all the files or none. It returns false if the user declines.
     pub fn write(&self, proved_in: &[OpenEnvironment], ui: &Arc<dyn Ui>) -> Result<bool> {
-        if !ui.confirm(&format!("Write {}?", counted(self.changes.len(), "file")))? {
+        let question = match (counted(self.changes.len(), "file"), self.backups.is_empty()) {
+            (files, true) => format!("Write {files}?"),
+            (_, false) if self.changes.is_empty() => "Remove the backups?".into(),
+            (files, false) => format!("Write {files}, and remove the backups?"),
+        };
+        if !ui.confirm(&question)? {
             return Ok(false);
         }
         // While the question was open, someone may have edited the list and applied it.
@@ -138,6 +159,9 @@ impl ProvedChanges {
         }
         let directories: Vec<_> = proved_in.iter().map(|environment| environment.workspace.start.as_path()).collect();
         replace_all(&self.changes, &directories)?;
+        for folder in &self.backups {
+            std::fs::remove_dir_all(folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+        }
         Ok(true)
     }
 }

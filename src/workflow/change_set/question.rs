@@ -30,7 +30,7 @@ impl Question<'_> {
     }
 
     /// Its value in each instance of the module. A sensitive value is left out.
-    pub fn answers<'p>(&self, plan: &'p Plan) -> Vec<(ModulePath, Value)> {
+    pub fn answers(&self, plan: &Plan) -> Vec<(ModulePath, Value)> {
         let name = self.name();
         let path = value::Path::ROOT.child(&"input".into()).child(&name.as_str().into());
         let answers =
