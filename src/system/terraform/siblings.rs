@@ -11,7 +11,10 @@ impl Workspace {
         let others = self.working_folder.join(self.record.setting("/workspace_dir").unwrap_or("terraform.tfstate.d"));
         let has_no_others =
             self.backend() == "local" && !self.is_wrapped && others.try_exists().is_ok_and(|exists| !exists);
-        if self.backend() == "http" || has_no_others {
+        // These backends refuse to list workspaces, since they have only one.
+        let is_single = self.backend() == "http"
+            || (self.backend() == "remote" && self.record.setting("/workspaces/name").is_some());
+        if is_single || has_no_others {
             return Ok(vec![self.name.clone()]);
         }
         let names = names_in(&self.list()?);
