@@ -90,7 +90,10 @@ impl ChangedFiles {
     /// What a private copy must have in place of today's files.
     pub fn replacements(&self) -> BTreeMap<PathBuf, Content> {
         let paths = self.changes.keys().map(|real| (real, real)).chain(&self.links);
-        paths.map(|(path, real)| (path.clone(), Content::File(self.changes[real].new.clone().into()))).collect()
+        let content = |change: &Change| {
+            if change.is_removal { Content::Removed } else { Content::File(change.new.clone().into()) }
+        };
+        paths.map(|(path, real)| (path.clone(), content(&self.changes[real]))).collect()
     }
 
     /// The file of `moved` blocks comes last, which is where a reader of the diff expects it.
