@@ -78,7 +78,8 @@ impl Module {
     /// Its counted blocks, in the order of the files.
     pub fn survey(&self) -> Vec<Candidate> {
         let (all, mut referrers) = (self.counted(), Referrers::new());
-        let order: Vec<_> = all.iter().map(|block| (block.name.clone(), block.position())).collect();
+        let order: Vec<_> =
+            all.iter().map(|block| (block.name.clone(), block.file.position(block.block.span.start))).collect();
         for (at, (file, block)) in self.blocks().enumerate().filter(|_| !all.is_empty()) {
             for name in block.nodes().into_iter().flat_map(blocks_in_path).chain(block.name()) {
                 referrers.entry(name).or_default().insert(at, (file, block));

@@ -133,9 +133,7 @@ fn plan_with_probes(
             error,
             Refusal::new("the keys cannot be evaluated", "Check that --key is an expression that the block could use."),
         ),
-        _ => {
-            error.context("the old code does not plan, which needs an initialised directory and its variables after --")
-        }
+        _ => error,
     })
 }
 
