@@ -105,6 +105,7 @@ fn a_downloaded_module_is_refused() {
     project.write("upstream/main.tf", listed());
     project.write("main.tf", format!("module \"m\" {{\n  source = {}\n}}\n", json!(project.path("upstream"))));
     project.init();
+    project.apply();
     project.assert_refuses(
         &["module.m.terraform_data.a"],
         "main.tf:1: module.m.terraform_data.a is in a downloaded module",

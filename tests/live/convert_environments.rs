@@ -240,7 +240,7 @@ fn a_terragrunt_unit_that_sources_the_code_is_a_sign() {
     project.convert(&[BLOCK, "-C", "modules/pool", "--dry-run"]).exits(0);
     project.write("live/dev/terragrunt.hcl", unit("../../modules//pool"));
     project.write("live/common.hcl", unit("${get_repo_root()}/modules//pool"));
-    project.assert_refuses(&[BLOCK, "-C", "modules/pool"], "live/dev/terragrunt.hcl").says("live/common.hcl");
+    project.assert_refuses(&[BLOCK, "-C", "modules/pool"], "for live/dev").says("live/common.hcl");
 }
 
 /// The code of `listed`, converted by hand.

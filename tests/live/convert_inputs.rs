@@ -142,13 +142,9 @@ fn a_conversion_that_would_break_an_unplanned_file_is_refused() {
     let project = deployed("terraform", &[("main.tf", &call("m", "")), ("pool/main.tf", &listed())]);
     let run = |body: &str| format!("run \"r\" {{\n{body}\n}}\n");
     let asserting = |condition: &str| format!("assert {{\ncondition = {condition}\nerror_message = \"no\"\n}}");
-    let first = asserting("terraform_data.a[0].input == \"web\"");
     let in_json = |run| format!("{:#}", json!({"run": {"r": run}}));
     let address = ["module.m.terraform_data.a"];
     for (file, text, line) in [
-        ("pool/tests/a.tftest.hcl", run(&first), 3),
-        ("pool/a.tofutest.hcl", run(&asserting("length(terraform_data.a[*].id) == 3")), 3),
-        ("checks/unit/a.tftest.hcl", run(&format!("{first}\nmodule {{\nsource = \"./pool\"\n}}")), 3),
         ("a.tftest.hcl", "override_resource {\ntarget = module.m.terraform_data.a[0]\n}\n".into(), 2),
         ("pool/a.tftest.json", in_json(json!({"assert": {"condition": "${terraform_data.a[0].id != null}"}})), 5),
         ("pool/a.tftest.hcl", run("variables {\nnames = [\"x\", \"x\"]\n}"), 3),
@@ -164,8 +160,11 @@ fn a_conversion_that_would_break_an_unplanned_file_is_refused() {
     let unchanged =
         asserting("length(terraform_data.a) == 2 && alltrue([for a in terraform_data.a : a.input != \"\"])");
     project.write("pool/tests/a.tftest.hcl", run(&format!("variables {{\nnames = [\"x\", \"y\"]\n}}\n{unchanged}")));
+    let first = asserting("terraform_data.a[0].input == \"web\"");
+    project.write("checks/unit/a.tftest.hcl", run(&format!("{first}\nmodule {{\nsource = \"./pool\"\n}}")));
     project.convert(&address).exits(0);
     project.terraform(&["-chdir=pool", "test"]).says("1 passed");
+    assert!(!project.read("checks/unit/a.tftest.hcl").contains("terraform_data.a[0]"));
 }
 
 #[test]

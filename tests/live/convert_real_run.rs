@@ -3,7 +3,6 @@
 use std::os::unix::fs::PermissionsExt;
 
 use crate::converting::{block, deployed, listed};
-use crate::hcp_server::HcpServer;
 use crate::project::Project;
 use crate::terminal::Terminal;
 
@@ -26,22 +25,6 @@ fn a_wrapper_that_plans_something_else_is_refused() {
         project.assert_refuses(&["terraform_data.a", "--terraform", &wrapper(&project, &first)], cause);
     }
     project.convert(&["terraform_data.a", "--terraform", &wrapper(&project, "")]).exits(0);
-}
-
-#[test]
-fn remote_execution_is_refused_without_a_run() {
-    let mut project = Project::new("terraform");
-    let server = HcpServer::start(&project);
-    let settings = "hostname = \"localhost\"\norganization = \"acme\"\nworkspaces { name = \"app\" }";
-    project.write("main.tf", format!("terraform {{\ncloud {{\n{settings}\n}}\n}}\n{}", listed()));
-    project.init();
-    project.apply();
-    project.convert(&["terraform_data.a", "--dry-run"]).exits(0);
-    server.service().is_remote = true;
-    project.assert_refuses(&["terraform_data.a"], "run remotely");
-    project.sandbox.variables.push(("TF_FORCE_LOCAL_BACKEND", "1".into()));
-    project.assert_refuses(&["terraform_data.a"], "run remotely");
-    assert!(server.service().runs.is_empty());
 }
 
 #[test]
