@@ -286,6 +286,17 @@ impl Node {
         self.bare().without_layout().replace(",)", ")").replace(",]", "]")
     }
 
+    /// Whether both have the same [`Self::spelling`]. For two plain names, that need not be worked out.
+    pub fn is_spelled_like(&self, other: &Self) -> bool {
+        let is_plain =
+            |node: &Self| node.code().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(&byte));
+        if is_plain(self) && is_plain(other) {
+            self.code() == other.code()
+        } else {
+            self.spelling() == other.spelling()
+        }
+    }
+
     fn without_layout(&self) -> String {
         if self.is_text() {
             return self.code().into();

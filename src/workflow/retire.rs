@@ -218,7 +218,7 @@ fn attempt(conversion: &Conversion<'_>, environment: usize, instances: &[Target]
     // Without a proof of the conversion alone, a fault in it could pass for a consumer's change.
     let prove_conversion = || match freed.changes().is_empty() {
         true => Ok(()),
-        false => conversion.change_set(&freed)?.check_plans_the_same(&conversion.baselines[environment]),
+        false => conversion.unformatted(&freed)?.check_plans_the_same(&conversion.baselines[environment]),
     };
     let (proof, removal) = side_by_side(prove_conversion, || conversion.removal(&draft, &members));
     proof?;

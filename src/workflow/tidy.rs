@@ -125,7 +125,7 @@ fn prove_removal(baselines: &[Baseline<'_>], spent: &BTreeSet<Place>, request: &
         return Ok(ProvedChanges::default());
     }
     let (no_moves, no_blocks) = (vec![Moves::default(); baselines.len()], BTreeMap::new());
-    let change_set = ChangeSet::new(&texts, &no_moves, Some(&no_blocks), &baselines[0].environment.workspace)?;
+    let change_set = ChangeSet::new(&texts, &no_moves, Some(&no_blocks), Some(&baselines[0].environment.workspace))?;
     if request.seeks_other_environments {
         let roots = environments()
             .into_group_map_by(|environment| &environment.root)

@@ -120,11 +120,12 @@ impl<'e> Entries<'e> {
             };
             self.readers.views.insert(holder.clone(), View { entries: name.clone(), projection });
         }
+        let viewed: Vec<_> = self.readers.views.keys().map(|(_, name)| name.clone()).collect();
         let mut edits = Edits::default();
         for (folder, module) in
             pool.draft.modules().filter(|(folder, _)| sources.holders.iter().any(|(held, _)| held == folder))
         {
-            for (file, block, argument) in arguments_of(module) {
+            for (file, block, argument) in pool.arguments_near(module, &viewed) {
                 let sets_holder = sources.holder_set_by(file, argument).is_some()
                     || self.parallel.values().any(|list| list.holder_set_by(file, argument));
                 if !sets_holder {

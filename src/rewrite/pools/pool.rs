@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::draft::Draft;
-use crate::code::{Block, Kind, Loop, Module, Node, block_named, split_switch};
+use super::draft::{Draft, arguments_of};
+use crate::code::{Argument, Block, File, Kind, Loop, Module, Node, block_named, split_switch};
 use crate::rewrite::names::{item_of, unused};
 
 /// This ends local values, or blocks, that refer to each other in a circle.
@@ -95,9 +95,25 @@ impl<'d> PoolCode<'d> {
         block.name().is_some_and(|name| self.walks.contains_key(&name))
     }
 
+    /// The arguments of a module that may have to do with the pool, or with one of `names`.
+    ///
+    /// A look at their text is enough to pass over most others. That matters in a module with hundreds of pools.
+    pub fn arguments_near<'m>(&self, module: &'m Module, names: &[String]) -> Vec<(&'m File, &'m Block, &'m Argument)> {
+        let in_list: Vec<_> = self.list.all().into_iter().filter_map(Node::named_value).map(|(name, _)| name).collect();
+        let is_near = |(_, block, argument): &(&File, &Block, &Argument)| {
+            let (code, mut names) = (argument.value.code(), names.iter().chain(&in_list).chain(self.walks.keys()));
+            in_list.is_empty()
+                || block.kind == "locals"
+                || code.contains("local.")
+                || self.has_block(block)
+                || names.any(|name| code.contains(name))
+        };
+        arguments_of(module).filter(is_near).collect()
+    }
+
     /// Whether a list has one item for each member, in their order.
     pub fn is_its_list(&self, list: &Node) -> bool {
-        layers(self.module, list).last().is_some_and(|list| list.spelling() == self.list.spelling())
+        layers(self.module, list).last().is_some_and(|list| list.is_spelled_like(self.list))
     }
 
     /// The last name on the way from a list to what it is made of: `var.names` for `local.on ? var.names : []`.

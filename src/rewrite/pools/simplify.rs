@@ -9,7 +9,7 @@
 
 use std::collections::BTreeMap;
 
-use super::draft::{Draft, Edits, arguments_of, uses_of};
+use super::draft::{Draft, Edits, uses_of};
 use super::pool::{Numbered, Pool, PoolCode, Scope, any_uses, layers, loop_with};
 use super::sources::Sources;
 use crate::code::{Kind, Lookup, Loop, Node, split_switch};
@@ -57,7 +57,8 @@ pub fn simplify(draft: &Draft, pool: &Pool, numbered: Option<&Numbered<'_>>, kee
 impl Simplifier<'_> {
     fn edits(&mut self) -> Edits {
         let mut edits = Edits::default();
-        for (file, block, argument) in arguments_of(self.pool.module) {
+        let holders: Vec<_> = self.sources.holders.iter().map(|(_, name)| name.clone()).collect();
+        for (file, block, argument) in self.pool.arguments_near(self.pool.module, &holders) {
             // The list itself is not simplified, since it is what the positions refer to.
             if self.sources.holder_set_by(file, argument).is_some() {
                 continue;

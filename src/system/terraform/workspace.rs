@@ -1,6 +1,5 @@
 //! One workspace of an initialised directory: its plans, and its state through its backend.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
@@ -54,8 +53,6 @@ pub struct Workspace {
     /// The variable files as they were when the workspace was opened.
     pub(super) variable_contents: Contents,
     pub(super) environment: Environment,
-    /// What `terraform fmt` has made of each text.
-    formatted: Mutex<BTreeMap<String, Option<String>>>,
 }
 
 impl Workspace {
@@ -107,7 +104,6 @@ impl Workspace {
             variables: options::variables(&words).map(|(option, value)| (option.into(), value.into())).collect(),
             variable_contents: Contents::new(),
             environment: environment.clone(),
-            formatted: Mutex::default(),
             code,
             program,
             working_folder,
@@ -165,11 +161,8 @@ impl Workspace {
 
     /// The code as `terraform fmt` writes it, or `None` if that fails.
     pub fn format(&self, code: &str) -> Option<String> {
-        let run = || {
-            let call = self.engine.call(&self.working_folder, &["fmt", "-no-color"]).args(["-"]);
-            String::from_utf8(call.input(code).stdout("").ok()?).ok().filter(|formatted| !formatted.is_empty())
-        };
-        self.formatted.lock().ok()?.entry(code.into()).or_insert_with(run).clone()
+        let call = self.engine.call(&self.working_folder, &["fmt", "-no-color"]).args(["-"]);
+        String::from_utf8(call.input(code).stdout("").ok()?).ok().filter(|formatted| !formatted.is_empty())
     }
 
     /// Fails if a hook, or someone in another terminal, has run `workspace select` since the workspace was opened.

@@ -14,6 +14,7 @@ use crate::rewrite::pools::NewText;
 use crate::system::files::{Change, folder_of};
 use crate::system::terraform::sandbox::Content;
 use crate::system::terraform::workspace::Workspace;
+use crate::workflow::each::side_by_side;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
@@ -26,7 +27,7 @@ pub struct ChangedFiles {
 }
 
 impl ChangedFiles {
-    pub fn rewrite(&mut self, file: &NewText, workspace: &Workspace) -> Result<()> {
+    pub fn rewrite(&mut self, file: &NewText, formatter: Option<&Workspace>) -> Result<()> {
         let (name, path) = (&file.name, Path::new(&file.name));
         let real = path.canonicalize().context(name.clone())?;
         let old = String::from_utf8(std::fs::read(&real).context(name.clone())?).unwrap_or_default();
@@ -36,11 +37,8 @@ impl ChangedFiles {
                 "Save it as UTF-8, and convert again."
             ));
         };
-        let text = if name.ends_with(".json") || file.new.is_empty() {
-            None
-        } else {
-            formatted(&file.old, &file.new, workspace)
-        };
+        let formatter = formatter.filter(|_| !name.ends_with(".json") && !file.new.is_empty());
+        let text = formatter.and_then(|workspace| formatted(&file.old, &file.new, workspace));
         let new = format!("{mark}{}", text.as_ref().unwrap_or(&file.new));
         if self.changes.get(&real).is_some_and(|earlier| earlier.new != new) {
             let problem = format!("{name} is linked into several modules, which need different code in it");
@@ -107,7 +105,8 @@ impl ChangedFiles {
 /// The new text as `terraform fmt` would have it. A line that the user had left unformatted stays as it is, so that the
 /// diff shows only the conversion.
 fn formatted(old: &str, new: &str, workspace: &Workspace) -> Option<String> {
-    let (old_formatted, new_formatted) = (workspace.format(old)?, workspace.format(new)?);
+    let (old_formatted, new_formatted) = side_by_side(|| workspace.format(old), || workspace.format(new));
+    let (old_formatted, new_formatted) = (old_formatted?, new_formatted?);
     if old_formatted == old {
         return Some(new_formatted);
     }

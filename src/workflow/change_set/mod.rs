@@ -63,15 +63,17 @@ pub struct ProvedChanges {
 }
 
 impl<'m> ChangeSet<'m> {
-    /// `moved_blocks` has the blocks to add to each file. `workspace` is used to run `terraform fmt`.
+    /// `moved_blocks` has the blocks to add to each file.
+    ///
+    /// `formatter` runs `terraform fmt`. Code that is only planned, and never written, needs none.
     pub fn new(
         edits: &[NewText],
         moves: &'m [Moves],
         moved_blocks: Option<&BTreeMap<PathBuf, Moves>>,
-        workspace: &Workspace,
+        formatter: Option<&Workspace>,
     ) -> Result<Self> {
         let mut files = ChangedFiles::default();
-        edits.iter().try_for_each(|edit| files.rewrite(edit, workspace))?;
+        edits.iter().try_for_each(|edit| files.rewrite(edit, formatter))?;
         moved_blocks.into_iter().flatten().try_for_each(|(file, moves)| files.add_moved(file, moves))?;
         Ok(Self { files, moves, has_moved_blocks: moved_blocks.is_some() })
     }

@@ -173,14 +173,15 @@ impl<'e> Conversion<'e> {
         self.moves.iter().any(|moves| !moves.blocks.is_empty())
     }
 
-    /// The files of a draft, and the `moved` blocks.
+    /// The files of a draft as they would be written, and the `moved` blocks.
     pub fn change_set(&self, draft: &Draft) -> Result<ChangeSet<'_>> {
-        ChangeSet::new(
-            &draft.changes(),
-            &self.moves,
-            self.moved_blocks.as_ref(),
-            &self.baselines[0].environment.workspace,
-        )
+        let formatter = &self.baselines[0].environment.workspace;
+        ChangeSet::new(&draft.changes(), &self.moves, self.moved_blocks.as_ref(), Some(formatter))
+    }
+
+    /// The same for a draft that is only planned.
+    pub fn unformatted(&self, draft: &Draft) -> Result<ChangeSet<'_>> {
+        ChangeSet::new(&draft.changes(), &self.moves, self.moved_blocks.as_ref(), None)
     }
 
     /// Refuses files that would not be committed together, or that an unselected environment reads.

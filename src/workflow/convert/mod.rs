@@ -102,10 +102,10 @@ fn prove_in(environments: &[OpenEnvironment], request: &mut Request) -> Result<(
     let conversion = other_keys::convert(environments, request, other_keys::Fallback::ForNumbers)?;
     let members = conversion.first_members();
     let attempt = |draft: &Draft| {
-        let change_set = conversion.change_set(draft)?;
-        conversion.check_reach(&change_set.paths(), draft.changes_root_variables(&conversion.original))?;
-        let (proved, removal) =
-            side_by_side(|| change_set.prove(&conversion.baselines, None), || conversion.drop_test(draft, &members));
+        let paths = conversion.unformatted(draft)?.paths();
+        conversion.check_reach(&paths, draft.changes_root_variables(&conversion.original))?;
+        let prove = || conversion.change_set(draft)?.prove(&conversion.baselines, None);
+        let (proved, removal) = side_by_side(prove, || conversion.drop_test(draft, &members));
         anyhow::Ok((proved?, Summary { removal: removal?, ..conversion.summary(draft) }))
     };
     let freed = conversion.freed(&[])?;

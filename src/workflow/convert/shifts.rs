@@ -24,8 +24,7 @@ pub fn plan(environments: &[OpenEnvironment], blocks: &[Symbol]) -> Result<BTree
         return Ok(BTreeMap::new());
     };
     let no_moves = vec![Moves::default(); environments.len()];
-    let change_set =
-        ChangeSet::new(&draft.without_prevent_destroy().changes(), &no_moves, None, &environments[0].workspace)?;
+    let change_set = ChangeSet::new(&draft.without_prevent_destroy().changes(), &no_moves, None, None)?;
     let in_environment = |environment: &OpenEnvironment| {
         let baseline = Baseline { environment, plan: environment.plan_old_code(Files::new())? };
         let mut shifts = BTreeMap::<_, Shift>::new();

@@ -75,7 +75,7 @@ impl Conversion<'_> {
     }
 
     fn ask(&self, draft: &Draft, asked: &BTreeSet<Asked>) -> Result<BTreeMap<Asked, Vec<Answer>>> {
-        let change_set = self.change_set(draft)?;
+        let change_set = self.unformatted(draft)?;
         let questions = asked.iter().enumerate();
         let questions: Vec<_> = questions
             .map(|(number, (folder, expression))| Question { folder, number, expression: expression.clone() })
@@ -131,7 +131,7 @@ impl Conversion<'_> {
     /// Plans a draft that lacks these members, and says what that changes. They are all in one environment.
     pub fn removal(&self, removed: &Draft, members: &[Member<'_>]) -> Result<Removal> {
         let baseline = &self.baselines[members[0].environment];
-        let change_set = self.change_set(&removed.without_prevent_destroy())?;
+        let change_set = self.unformatted(&removed.without_prevent_destroy())?;
         let plan: Result<Plan> = unless_refused(change_set.plan(baseline, Files::new(), "Planning the removal"))?;
         let failure = |problem: &str| Removal {
             members: effects::names_of(members),
