@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use super::removal::{self, Removal};
 use super::style::{DOUBT, GOOD, HEADING, paint};
 use crate::base::page::Page;
@@ -99,8 +101,9 @@ fn conversion(summary: &Summary, page: &mut Page) {
 pub fn not_converted(blocks: &[(String, String)]) -> String {
     let mut page = Page::default();
     page.line(paint(DOUBT, "These keep their count:"));
-    for (names, reason) in blocks {
-        page.line(format_args!("  {}", printable(names)));
+    for reason in blocks.iter().map(|(_, reason)| reason).unique() {
+        let alike = blocks.iter().filter(|(_, other)| other == reason);
+        alike.for_each(|(names, _)| page.line(format_args!("  {}", printable(names))));
         reason.lines().for_each(|line| page.line(format_args!("    {}", printable(line))));
     }
     page.finish()

@@ -1,10 +1,11 @@
 //! Time and peak memory on large refactors: `cargo bench [-- NAME...]`. It needs jq and Terraform.
 //!
-//! A name is a section (`matching`, `growth`, `apply`, `refresh`, `workspaces`), or one shape of the first two.
+//! A name is a section (`matching`, `growth`, `apply`, `refresh`, `workspaces`, `convert`), or one shape of the first two.
 
 #[path = "../support/api.rs"]
 mod api;
 mod apply;
+mod convert;
 mod estates;
 mod growth;
 mod matching;
@@ -49,6 +50,9 @@ fn main() -> Result<()> {
     }
     if is_wanted("workspaces", "workspaces") {
         workspaces::run(&folder.path().join("workspaces"))?;
+    }
+    if is_wanted("convert", "convert") {
+        missed.extend(convert::run(&folder.path().join("convert"))?);
     }
     let unknown: Vec<_> = names.iter().filter(|name| !known.contains(name)).collect();
     ensure!(unknown.is_empty(), "there is no section or shape named {unknown:?}");

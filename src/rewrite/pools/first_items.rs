@@ -5,16 +5,13 @@ use std::path::Path;
 
 use super::draft::{Draft, Edits, arguments_of};
 use super::numbers::replaced;
-use crate::code::Node;
+use crate::code::{Module, Node};
 
 /// `blocks` has the folder and the name of each counted block. The result is for a plan, and never to be written.
 pub fn without_first_items<'b>(draft: &Draft, blocks: impl Iterator<Item = (&'b Path, &'b str)>) -> Option<Draft> {
     let mut lists = BTreeMap::<_, BTreeSet<_>>::new();
     for (folder, name) in blocks {
-        let module = draft.module(folder)?;
-        let list = module.repetition(name).and_then(|repetition| repetition.collection());
-        let list = list.map(|list| module.without_alias(list)).filter(|list| list.named_value().is_some());
-        lists.entry(folder).or_default().extend(list.map(Node::spelling));
+        lists.entry(folder).or_default().extend(lists_of(draft.module(folder)?, name));
     }
     let mut edits = Edits::default();
     for (folder, lists) in lists {
@@ -26,6 +23,21 @@ pub fn without_first_items<'b>(draft: &Draft, blocks: impl Iterator<Item = (&'b 
         }
     }
     draft.edited(edits)
+}
+
+/// The list that a block counts. For a count such as `max(length(a), length(b))`, it is those that the block reads too.
+fn lists_of(module: &Module, name: &str) -> Vec<String> {
+    let Some((block, repetition)) = module.block(name).zip(module.repetition(name)) else { return Vec::new() };
+    let (mut waiting, mut behind) = (repetition.amount.all(), BTreeMap::new());
+    while let Some(node) = waiting.pop() {
+        let is_new = node.named_value().is_some() && behind.insert(node.spelling(), node).is_none();
+        waiting.extend(module.local(node).filter(|_| is_new).into_iter().flat_map(Node::all));
+    }
+    let read = block.lists_by_count_index();
+    let measured = read.iter().flat_map(Node::all).filter_map(|node| behind.get(&node.spelling()).copied());
+    let lists: Vec<_> = repetition.collection().map_or_else(|| measured.collect(), |list| vec![list]);
+    let named = lists.into_iter().map(|list| module.without_alias(list)).filter(|list| list.named_value().is_some());
+    named.map(Node::spelling).collect()
 }
 
 /// New code for a reference that leads to or through one of `lists`, as `var.names[0]` leads through `var.names`.

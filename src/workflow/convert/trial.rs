@@ -96,10 +96,13 @@ impl Conversion<'_> {
 
     /// The first member of each pool, which is the one whose removal shifts the most. All are in one environment.
     pub fn first_members(&self) -> Vec<Member<'_>> {
-        let largest_first = self.instances.iter().sorted_by_key(|instance| {
-            let is_applied = self.baselines[instance.environment].environment.is_applied();
-            (!is_applied, instance.pool, Reverse(instance.keys.len()))
-        });
+        // The only member of a pool shifts nothing, and the members of other pools may need it.
+        let fewest = self.instances.iter().map(|instance| instance.keys.len().min(2)).max().unwrap_or(0);
+        let largest_first =
+            self.instances.iter().filter(|instance| instance.keys.len() >= fewest).sorted_by_key(|instance| {
+                let is_applied = self.baselines[instance.environment].environment.is_applied();
+                (!is_applied, instance.pool, Reverse(instance.keys.len()))
+            });
         let members = largest_first.filter_map(|instance| {
             let (pool, baseline) = (&self.pools[instance.pool], &self.baselines[instance.environment]);
             let objects = effects::objects_by_key(
