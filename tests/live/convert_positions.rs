@@ -83,3 +83,13 @@ fn code_with_for_each_that_goes_by_position_is_freed() {
     project.assert_destroys(&[].into(), &[]);
     project.assert_refuses(&["terraform_data.server"], "has for_each already");
 }
+
+#[test]
+fn a_position_that_many_arguments_need_is_worked_out_once() {
+    let body = "  count = length(var.names)\n  input = [8000 + count.index, 9000 + count.index, \"n${count.index}\"]";
+    let project = deployed("terraform", &[("main.tf", &(NAMES.to_owned() + &block("a", body)))]);
+    project.convert(&["terraform_data.a", "--keep-inputs"]).exits(0).says("change no other member");
+    assert_eq!(project.read("main.tf").matches("index(var.names").count(), 1, "{}", project.read("main.tf"));
+    project.apply();
+    project.assert_retires(&["terraform_data.a[\"web\"]", "--keep-inputs"], &["terraform_data.a[\"web\"]"]);
+}

@@ -27,6 +27,7 @@ mod pool;
 mod questions;
 mod readers;
 mod remove;
+mod repeats;
 mod retired;
 mod simplify;
 mod sources;
@@ -50,6 +51,7 @@ pub use large::with_quick_lookups;
 pub use pool::Pool;
 use pool::{Numbered, PoolCode};
 pub use remove::Member;
+pub use repeats::with_index_in_for_each;
 
 /// Has Terraform evaluate an expression in each instance of the module in a folder. It gives no answers if that fails.
 pub type Ask<'a> = &'a dyn Fn(&Draft, &Path, &str) -> Vec<Answer>;
