@@ -9,6 +9,7 @@ use super::style::{DOUBT, GOOD, HEADING, paint};
 use crate::base::page::Page;
 use crate::base::text::escape::printable;
 use crate::base::text::words::{counted, listed};
+use crate::code::Symbol;
 
 /// What a conversion does.
 #[derive(Default)]
@@ -29,7 +30,7 @@ pub struct Summary {
     /// The converted blocks of modules that are for others to use, by their names in those modules.
     pub published: BTreeSet<String>,
     /// The variables that take another kind of value now, or are gone.
-    pub changed_variables: BTreeSet<String>,
+    pub changed_variables: BTreeSet<Symbol>,
     /// The new lists of retired members.
     pub retired_lists: BTreeSet<String>,
     pub edits_tests: bool,
@@ -82,7 +83,7 @@ fn conversion(summary: &Summary, page: &mut Page) {
     if !summary.changed_variables.is_empty() {
         page.line(format_args!(
             "These inputs change, which --keep-inputs would prevent: {}.",
-            names(&summary.changed_variables)
+            names(&summary.changed_variables.iter().map(|variable| variable.name.clone()).collect())
         ));
     }
     if summary.edits_tests {

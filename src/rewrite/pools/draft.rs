@@ -156,26 +156,9 @@ impl Draft {
     }
 
     /// The variables that take another kind of value than in `before`, or are gone. They may be in any module.
-    pub fn changed_variables(&self, before: &Self) -> BTreeSet<String> {
-        before
-            .roots
-            .iter()
-            .zip(&self.roots)
-            .filter(|(old, _)| !old.is_test)
-            .flat_map(|(old, new)| old.changed_variables(new))
-            .map(|variable| variable.name)
-            .collect()
-    }
-
-    /// Whether a variable of a root module is among those.
-    pub fn changes_root_variables(&self, before: &Self) -> bool {
-        before
-            .roots
-            .iter()
-            .zip(&self.roots)
-            .filter(|(old, _)| !old.is_test)
-            .flat_map(|(old, new)| old.changed_variables(new))
-            .any(|variable| variable.module.is_empty())
+    pub fn changed_variables(&self, before: &Self) -> BTreeSet<Symbol> {
+        let roots = before.roots.iter().zip(&self.roots).filter(|(old, _)| !old.is_test);
+        roots.flat_map(|(old, new)| old.changed_variables(new)).collect()
     }
 
     /// The files that differ from those on disk.

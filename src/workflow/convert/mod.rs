@@ -103,7 +103,8 @@ fn prove_in(environments: &[OpenEnvironment], request: &mut Request) -> Result<(
     let members = conversion.first_members();
     let attempt = |draft: &Draft| {
         let paths = conversion.unformatted(draft)?.paths();
-        conversion.check_reach(&paths, draft.changes_root_variables(&conversion.original))?;
+        let variables = draft.changed_variables(&conversion.original);
+        conversion.check_reach(&paths, variables.iter().any(|variable| variable.module.is_empty()))?;
         let prove = || conversion.change_set(draft)?.prove(&conversion.baselines, None);
         let (proved, removal) = side_by_side(prove, || conversion.drop_test(draft, &members));
         anyhow::Ok((proved?, Summary { removal: removal?, ..conversion.summary(draft) }))
