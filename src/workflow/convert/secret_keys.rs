@@ -46,7 +46,7 @@ pub fn check_values(evaluation: &Evaluation<'_>, pool: &Pool<'_>) -> Result<(), 
     let is_applied = evaluation.environment().is_applied();
     let texts = objects.iter().flat_map(|object| values_of(object, is_applied).scalars(Mask::NONE));
     let other_secrets =
-        texts.filter(|text| text.len() >= SHORTEST_ID && pool.key_finder.find(text).is_empty() && secrets.is_in(text));
+        texts.filter(|text| text.len() >= SHORTEST_ID && secrets.is_in(text) && pool.key_finder.find(text).is_empty());
     let other_secrets = Finder::new(other_secrets.map(|text| (&**text, 0)).collect());
     for object in objects {
         let has_mark = |path| secrets.has_mark(&object.address.type_name, path);
