@@ -28,6 +28,7 @@ const RESERVED: &[&str] = &[
     "var",
 ];
 
+const LONGEST_ITEM: usize = 14;
 /// The labels that say nothing about what a block makes.
 const EMPTY_LABELS: [&str; 3] = ["default", "main", "this"];
 /// The beginnings of a list's name that say which members it has, and not what they are.
@@ -87,10 +88,14 @@ fn last_word(reference: &str) -> &str {
 }
 
 /// The name for one member of a pool. `list` is the reference to its list, and `label` is that of its block.
+///
+/// A loop repeats that name, so a long one is cut to its last word: `zone` for `var.private_subnet_zones`.
 pub fn item_of(list: Option<&str>, label: &str) -> String {
     let list = list.map(last_word).map(|name| STATES.iter().find_map(|state| name.strip_prefix(state)).unwrap_or(name));
     let item = list.and_then(singular).map(|item| item.strip_suffix("_member").map_or(item.clone(), Into::into));
-    item.unwrap_or_else(|| if EMPTY_LABELS.contains(&label) { "member" } else { label }.into())
+    let item = item.unwrap_or_else(|| if EMPTY_LABELS.contains(&label) { "member" } else { label }.into());
+    let last = item.rsplit('_').next().filter(|last| item.len() > LONGEST_ITEM && !last.is_empty());
+    last.filter(|last| leading_identifier(last) == *last).unwrap_or(&item).into()
 }
 
 /// The name for all the members of a pool, in the same way.
