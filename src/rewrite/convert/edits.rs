@@ -10,7 +10,6 @@ use super::members::Members;
 use super::walk::Walk;
 use crate::base::splice::{Edit, splice};
 use crate::code::{Block, File, Kind, Module, Node, Symbol, block_named};
-use crate::rewrite::names::take;
 
 /// Rewrites one module, and returns the new text of each file that changes, by its name. Each group comes with its facts in every instance of the module.
 ///
@@ -28,19 +27,7 @@ pub fn rewrite(
         let members = Members::of(group, facts, &mut taken)?;
         converted.extend(members.into_iter().map(|members| (members.block.name.clone(), members)));
     }
-    // The first pass counts how often each block is used as a whole list. If that is more than once, the second pass
-    // declares a local value for the list, so that its long expression is not repeated.
-    let mut first = Pass::new(&converted, importable);
-    let files = first.files(module)?;
-    let repeated = first.rewriter.whole.iter().filter(|(_, uses)| **uses > 1);
-    let list = |name: &String| format!("{}_list", name.rsplit('.').next().unwrap_or_default());
-    let lists: BTreeMap<_, _> = repeated.map(|(name, _)| (name.clone(), take(&[list(name)], &mut taken))).collect();
-    if lists.is_empty() {
-        return Ok(files);
-    }
-    let mut second = Pass::new(&converted, importable);
-    second.rewriter.lists = lists;
-    second.files(module)
+    Pass::new(&converted, importable).files(module)
 }
 
 /// Rewrites a group without keeping the result. `blocks` are the group's blocks and those that refer to them.
@@ -112,8 +99,6 @@ impl<'r> Pass<'r> {
             definition = members.definition(|node| self.rewriter.code(node));
             self.locals.push((name.clone(), definition.clone()));
         }
-        self.locals
-            .extend(self.rewriter.lists.get(&members.block.name).map(|name| (name.clone(), members.in_order(""))));
         if !file.kind.is_json && !self.locals.is_empty() {
             self.edits.push(file.declare(&std::mem::take(&mut self.locals), &[], members.block.block));
         }

@@ -11,8 +11,6 @@ pub type Obstacle = (String, &'static str);
 
 pub struct Rewriter<'r> {
     pub converted: &'r BTreeMap<String, Members<'r>>,
-    /// The local value that lists a block's instances, where several expressions need that.
-    pub lists: BTreeMap<String, String>,
     /// The block that the expression is in, if that is converted.
     pub current: Option<&'r Members<'r>>,
     /// Only a resource is sure to be evaluated after all the members that it refers to have been planned.
@@ -21,15 +19,13 @@ pub struct Rewriter<'r> {
     pub measured: BTreeSet<String>,
     /// The variables of the loops around the expression, each with its new name.
     pub bound: Vec<(String, String)>,
-    /// How often each block is used as a whole.
-    pub whole: BTreeMap<String, usize>,
     pub obstacle: Option<Obstacle>,
 }
 
 impl<'r> Rewriter<'r> {
     pub fn new(converted: &'r BTreeMap<String, Members<'r>>) -> Self {
-        let (lists, measured, bound, whole) = Default::default();
-        Self { converted, lists, current: None, is_in_resource: false, measured, bound, whole, obstacle: None }
+        let (measured, bound) = Default::default();
+        Self { converted, current: None, is_in_resource: false, measured, bound, obstacle: None }
     }
 
     /// The code of a whole argument, which needs none of the parentheses that a part would.
@@ -74,20 +70,13 @@ impl<'r> Rewriter<'r> {
             return Some(members.in_order(&self.steps(node, splat.each)) + &self.steps(node, splat.rest));
         }
         if let Some(members) = self.members(node) {
-            return Some(self.instances(members));
+            return Some(members.in_order(""));
         }
         let current = self.current?;
         if let Some([map, key]) = node.call("lookup") {
             return self.is_current_entry(map, key).then(|| "each.value".into());
         }
         self.is_current_index(node).then(|| current.position())
-    }
-
-    /// The list of a block's instances that exist.
-    fn instances(&mut self, members: &Members<'_>) -> String {
-        let name = &members.block.name;
-        *self.whole.entry(name.clone()).or_default() += 1;
-        self.lists.get(name).map_or_else(|| members.in_order(""), |list| format!("local.{list}"))
     }
 
     /// The new code of `list[index]`, where the list is a converted block or the index is `count.index`.
@@ -111,7 +100,7 @@ impl<'r> Rewriter<'r> {
                 // In `length(R) > 0 ? R[0] : null`, the test shows only that some member exists. The list's first
                 // member may still be new, so the index must go on counting the existing ones.
                 if self.measured.contains(&members.block.name) {
-                    format!("{}[{index}]", self.instances(members))
+                    format!("{}[{index}]", members.in_order(""))
                 } else {
                     format!("{}[{}]", members.block.name, members.key_at(&index, lookup.wraps))
                 }

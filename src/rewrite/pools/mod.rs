@@ -10,7 +10,7 @@
 //! | Write the position, or what it gave, into each member's entry. | `entries`, with `readers`, `fields`, `parallel` and `variables` |
 //! | Keep the list, and name the members who have left. | `retired` |
 //!
-//! [`remove`] then takes members out. Everything here reads only the code, so a plan must prove each result.
+//! [`without_repeats`] then shortens the code, and [`remove`] takes members out. Everything here reads only the code, so a plan must prove each result.
 
 mod cleanup;
 mod draft;
@@ -31,6 +31,7 @@ mod repeats;
 mod retired;
 mod simplify;
 mod sources;
+mod splats;
 #[cfg(test)]
 mod tests;
 mod variables;
@@ -47,11 +48,9 @@ pub use cleanup::without_needless_locals;
 pub use draft::{Draft, Edits, NewText, Root};
 pub use first_items::without_first_items;
 pub use followers::with_keys_of;
-pub use large::with_quick_lookups;
 pub use pool::Pool;
 use pool::{Numbered, PoolCode};
 pub use remove::Member;
-pub use repeats::with_index_in_for_each;
 
 /// Has Terraform evaluate an expression in each instance of the module in a folder. It gives no answers if that fails.
 pub type Ask<'a> = &'a dyn Fn(&Draft, &Path, &str) -> Vec<Answer>;
@@ -78,6 +77,12 @@ pub fn free(draft: &Draft, pool: &Pool, ask: Ask<'_>) -> Draft {
         if entries::are_needed(&code) { entries::write(&code, ask) } else { Some(simple.clone()) }
     });
     freed.or_else(|| with_retired_list(draft, pool)).unwrap_or_else(|| draft.clone())
+}
+
+/// Writes once what the code of a freed pool would repeat, or what Terraform would evaluate again for each member.
+pub fn without_repeats(draft: Draft, pool: &Pool) -> Draft {
+    let steps = [repeats::with_index_in_for_each, splats::with_lists_of_instances, large::with_quick_lookups];
+    steps.into_iter().fold(draft, |draft, step| step(&draft, pool).unwrap_or(draft))
 }
 
 /// Gives a pool a list of retired members, unless it has one.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::generated::Generated;
+use super::large::with_quick_lookups;
 use super::*;
 use crate::address::ModulePath;
 use crate::code::{File, FileKind, Module, child};
@@ -101,7 +102,8 @@ fn each_sample_is_freed_and_loses_its_first_member() {
         let folder = if files.iter().any(|(name, _)| name.starts_with("pool/")) { "pool" } else { "" };
         let pool =
             Pool { folder: folder.into(), block: (*block).into(), keys: keys.split(',').map(Into::into).collect() };
-        let new = text(&without(&freed(&draft(&files), &pool, key.first().copied()), &pool, &pool.keys[0]));
+        let new = without_repeats(freed(&draft(&files), &pool, key.first().copied()), &pool);
+        let new = text(&without(&new, &pool, &pool.keys[0]));
         let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots");
         insta::with_settings!({snapshot_path => folder, prepend_module_to_snapshot => false, omit_expression => true}, {
             insta::assert_snapshot!(format!("retire-{name}"), new);

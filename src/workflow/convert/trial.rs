@@ -57,11 +57,7 @@ impl Conversion<'_> {
             self.pools.iter().filter(is_to_free).fold(self.draft.clone(), free),
         );
         let is_edited = !draft.changes().is_empty();
-        let shorten = |draft: Draft, pool: &Pool| {
-            let draft = pools::with_index_in_for_each(&draft, pool).unwrap_or(draft);
-            pools::with_quick_lookups(&draft, pool).unwrap_or(draft)
-        };
-        let draft = self.pools.iter().filter(|_| is_edited).fold(draft, shorten);
+        let draft = self.pools.iter().filter(|_| is_edited).fold(draft, pools::without_repeats);
         failure.into_inner().map_or(Ok(draft), Err)
     }
 
