@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::draft::{Draft, Edits, arguments_of, uses_of};
-use crate::code::Module;
+use crate::code::{Module, Node};
 
 /// Deletes each local value that has lost its last use, and inlines each that has become another name for a value.
 ///
@@ -51,7 +51,8 @@ fn mentions(text: &str, name: &str) -> bool {
         .any(|(at, _)| !text[at + name.len()..].starts_with(|next: char| next.is_alphanumeric() || next == '_'))
 }
 
-fn renamed(node: &crate::code::Node, old: &str, new: &str) -> String {
+/// The code of an expression, with `new` in place of each reference to the variable or local value `old`.
+pub fn renamed(node: &Node, old: &str, new: &str) -> String {
     match node.named_value() {
         Some((name, steps)) if name == old => {
             format!("{new}{}", node.with_steps(steps, |index| renamed(index, old, new)))

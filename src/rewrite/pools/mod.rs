@@ -8,7 +8,7 @@
 //! | --- | --- |
 //! | Use the key. A number that counts the pool becomes a list of keys. | `simplify`, `numbers` |
 //! | Write the position, or what it gave, into each member's entry. | `entries`, with `readers`, `fields`, `parallel` and `variables` |
-//! | Keep the list, and name the members who have left. | `retired` |
+//! | Keep the list, and name the members who have left. | `retired`, with `switched` |
 //!
 //! [`without_repeats`] then shortens the code, and [`remove`] takes members out. Everything here reads only the code, so a plan must prove each result.
 
@@ -32,6 +32,7 @@ mod retired;
 mod simplify;
 mod sources;
 mod splats;
+mod switched;
 #[cfg(test)]
 mod tests;
 mod variables;
@@ -121,10 +122,11 @@ fn needs_retired_variable(draft: &Draft, pool: &Pool) -> bool {
 pub fn remove(draft: &Draft, members: &[Member<'_>]) -> Option<Draft> {
     let (mut retiring, leaving): (Vec<_>, Vec<_>) =
         members.iter().partition(|member| member.pool.retired_list(draft).is_some());
-    let (mut draft, others) = remove::delete_entries(draft, &leaving)?;
+    let (shortened, others) = remove::delete_entries(draft, &leaving)?;
     retiring.extend(others);
+    let mut draft = shortened.clone();
     for member in retiring {
         draft = remove::add_to_retired(&with_retired_list(&draft, member.pool)?, member)?;
     }
-    Some(draft)
+    Some(without_needless_locals(&shortened, draft))
 }

@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::draft::{Draft, Edits, arguments_of};
 use super::pool::{Form, Numbered, Pool, PoolCode, Scope, layers};
 use super::sources::Sources;
-use crate::code::{Block, Kind, Loop, Node};
+use super::switched;
+use crate::code::{Argument, Block, Kind, Loop, Module, Node, leading_identifier};
 use crate::rewrite::names::{plural_of, take, unused};
 
 struct Retired<'r> {
@@ -27,7 +28,7 @@ struct Retired<'r> {
 /// The name of the variable or local value that lists the pool's retired members, if it has one.
 pub fn list_of(pool: &PoolCode<'_>) -> Option<String> {
     let for_each = pool.module.block(pool.block)?.value("for_each")?;
-    let values = [for_each, pool.walk().list].into_iter().flat_map(|list| pool.module.through_locals(list));
+    let values = [for_each, pool.walk().list, pool.list].into_iter().flat_map(|list| pool.module.through_locals(list));
     values.filter_map(Node::filter).find_map(|filter| match (&filter.kind, &filter.children[..]) {
         (Kind::Operation("!"), [test]) => {
             test.call("contains")?.first()?.dotted().filter(|name| name.contains("retired"))
@@ -53,8 +54,10 @@ pub fn add_list(code: &PoolCode<'_>, pool: &Pool, is_input: bool) -> Option<Draf
         scopes: Vec::new(),
         keeps_size: false,
     };
+    // The list behind all switches gets the best name. Its local value is removed again if nothing reads it.
+    retired.active_list(code.list, &noun);
     let mut edits = retired.edits(&noun);
-    let mut locals = Vec::from_iter(retired.active.into_values());
+    let mut locals = Vec::from_iter(retired.active.values().cloned());
     let list = whole.as_deref().filter(|list| list.starts_with("var.")).unwrap_or("the list");
     let advice =
         &format!("To retire a member, add its key here. Leave it in {list}, so that the others keep their positions.");
@@ -72,7 +75,11 @@ pub fn add_list(code: &PoolCode<'_>, pool: &Pool, is_input: bool) -> Option<Draf
         comment.push(format!("# {advice}"));
     }
     edits.add(file, [file.declare(&locals, &comment, first)]);
-    code.draft.edited(edits)
+    let active = |spelling: &String| Some(format!("local.{}", retired.active.get(spelling)?.0));
+    let merge = |draft: Draft, name: String| {
+        switched::merge(&draft, code.folder, &name, |list| active(&list.spelling())).unwrap_or(draft)
+    };
+    Some(retired.active.keys().filter_map(active).fold(code.draft.edited(edits)?, merge))
 }
 
 fn has_string_keys(code: &PoolCode<'_>, pool: &Pool) -> bool {
@@ -83,6 +90,33 @@ fn has_string_keys(code: &PoolCode<'_>, pool: &Pool) -> bool {
         || (!is_numbered
             && code.module.is_list_of_strings(code.list)
             && code.walk().key_of("item").is_some_and(|key| key == "item"))
+}
+
+/// Whether every plan of the module measures this list or loops over it, whatever its switches say.
+fn is_always_read(module: &Module, list: &Node) -> bool {
+    fn reads(node: &Node, list: &Node) -> bool {
+        let is_list = |part: &Node| part.bare().is_spelled_like(list);
+        match &node.kind {
+            Kind::Call(function) if ["can", "try"].contains(&function.as_str()) => false,
+            Kind::Call(function) if function == "length" && node.children.iter().any(is_list) => true,
+            Kind::For(..) if is_list(&node.children[0]) => true,
+            Kind::For(..) | Kind::Conditional | Kind::IfDirective | Kind::Operation("&&" | "||") => {
+                reads(&node.children[0], list)
+            }
+            _ => node.children.iter().any(|part| reads(part, list)),
+        }
+    }
+    let is_written_out = module.local(list).is_some_and(|value| matches!(value.kind, Kind::List | Kind::For(..)));
+    let mut evaluated = module.blocks().flat_map(|(_, block)| {
+        let is_evaluated =
+            |argument: &&Argument| block.kind == "locals" || ["count", "for_each"].contains(&&*argument.name);
+        block.arguments.iter().filter(is_evaluated)
+    });
+    is_written_out
+        || evaluated.any(|argument| {
+            reads(&argument.value, list)
+                || argument.value.argument_of("toset").is_some_and(|set| set.is_spelled_like(list))
+        })
 }
 
 impl Retired<'_> {
@@ -136,19 +170,22 @@ impl Retired<'_> {
         self.declare(format!("map of {}", map.spelling()), code, noun)
     }
 
-    /// The reference to a list without its retired members. `None` if it is no list of the members' items.
+    /// The code of a list without its retired members. `None` if it is no list of the members' items.
     fn active_list(&mut self, list: &Node, noun: &str) -> Option<String> {
         let (item, walked) = (self.pool.item_name(list.code()), self.pool.walk().list);
         let is_walked = self.pool.walks.values().any(|walk| walk.list.spelling() == list.spelling());
         let has_same_items = list.dotted().is_some()
             && self.pool.last_name_of(list).map(Node::spelling) == self.pool.last_name_of(walked).map(Node::spelling);
         let filter = self.is_active(&item).filter(|_| is_walked || has_same_items)?;
-        Some(self.declare(list.spelling(), format!("[for {item} in {} : {item} if {filter}]", list.code()), noun))
+        let code = format!("[for {item} in {} : {item} if {filter}]", list.code());
+        // A local value is always evaluated, so it would fail on a list that is null while the pool is switched off.
+        Some(if is_always_read(self.pool.module, list) { self.declare(list.spelling(), code, noun) } else { code })
     }
 
     fn declare(&mut self, whole: String, code: String, noun: &str) -> String {
-        let wanted =
-            [format!("active_{noun}"), format!("active_{}_members", self.pool.label()), format!("remaining_{noun}")];
+        let own = whole.strip_prefix("local.").filter(|name| leading_identifier(name) == *name);
+        let second = own.map_or_else(|| format!("{}_members", self.pool.label()), Into::into);
+        let wanted = [format!("active_{noun}"), format!("active_{second}"), format!("remaining_{noun}")];
         let (name, _) = self.active.entry(whole).or_insert_with(|| (take(&wanted, &mut self.taken), code));
         format!("local.{name}")
     }
@@ -170,7 +207,9 @@ impl Retired<'_> {
         let is_size = (self.keeps_size && is_size(node))
             || (is_offset && !self.pool.is_of_instances(node) && node.all().into_iter().any(is_size));
         let is_pairing = node.call("zipmap").is_some() && !self.pool.is_of_instances(node);
-        if self.pool.position(node, &self.scopes).is_some() || is_size || is_pairing {
+        let tests_null = matches!(node.kind, Kind::Operation("==" | "!="))
+            && node.children.iter().all(|side| side.code() == "null" || self.pool.is_its_list(side));
+        if self.pool.position(node, &self.scopes).is_some() || is_size || is_pairing || tests_null {
             return node.code().into();
         }
         if let Some(code) =
