@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use itertools::Itertools;
-
 use super::Refusal;
+use super::conditions::{conditions_of, nested};
 use super::counts::Counted;
 use super::facts::{Facts, Items};
 use super::group::{Group, Source};
-use crate::code::{Kind, Node, Switch};
+use crate::code::{Kind, Node};
 use crate::rewrite::names::{item_of, members_of, take, unused};
 
 /// The members of one converted block, as the new code spells them.
@@ -70,18 +69,11 @@ impl<'g> Members<'g> {
             Some(list) => self.keys_beyond(&code_of(list), &code_of(self.block.repetition.amount)),
             None => self.group.source_code(&mut code_of),
         };
-        let switches = &self.block.repetition.switches;
-        let conditions = switches.iter().map(|Switch { condition, is_on_when: on }| {
-            let is_loose = matches!(condition.kind, Kind::Operation(_)) && !on;
-            let is_split =
-                condition.code().contains('\n') && matches!(condition.kind, Kind::Operation(_) | Kind::Path(_));
-            let code = if is_loose || is_split { format!("({})", code_of(condition)) } else { code_of(condition) };
-            let code = if *on { code } else { format!("!{code}") };
-            // Before Terraform 1.7, `nonsensitive()` fails on a value without the mark, which another caller may give.
-            if self.is_switch_sensitive { format!("nonsensitive(sensitive({code}))") } else { code }
-        });
-        // A block that counts another may repeat that block's switch.
-        let mut conditions: Vec<_> = conditions.unique().collect();
+        let mut conditions = conditions_of(&self.block.repetition.switches, self.group.module, &mut code_of);
+        // Before Terraform 1.7, `nonsensitive()` fails on a value without the mark, which another caller may give.
+        for code in conditions.iter_mut().filter(|_| self.is_switch_sensitive) {
+            *code = format!("nonsensitive(sensitive({code}))");
+        }
         // With a count of 0, the old code never read the list that `--key` names. `slice()` would.
         if matches!(self.group.source, Source::First(_)) && !self.holds_keys && self.may_be_missing() {
             let amount = self.block.repetition.amount;
@@ -285,13 +277,4 @@ fn names_for_local(list: Option<&str>, label: &str, is_shared: bool) -> Vec<Stri
 
 fn switches(block: &Counted<'_>) -> Vec<(String, bool)> {
     block.repetition.switches.iter().map(|switch| (switch.condition.spelling(), switch.is_on_when)).collect()
-}
-
-/// `a ? (b ? on : off) : off`. Terraform 1.5 evaluates both sides of `a && b`, so `a` could not guard `b` against null.
-fn nested(conditions: &[String], on: &str, off: &str) -> String {
-    match conditions {
-        [] => on.into(),
-        [only] => format!("{only} ? {on} : {off}"),
-        [first, rest @ ..] => format!("{first} ? ({}) : {off}", nested(rest, on, off)),
-    }
 }

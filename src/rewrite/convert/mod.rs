@@ -1,6 +1,7 @@
 //! Rewrites a module's code from `count` to `for_each`. It is a pure function of the code and of what a plan says
 //! about the lists, and every expression keeps its value.
 
+mod conditions;
 mod counts;
 mod edits;
 mod expressions;
