@@ -132,3 +132,32 @@ fn a_large_pool_gets_local_values_and_still_loses_members() {
     assert!(project.read("main.tf").contains("for_each = local.server_by_key\n"), "{}", project.read("main.tf"));
     project.assert_retires(&servers[1..], &servers);
 }
+
+#[test]
+fn a_loop_that_numbers_the_members_keeps_each_one_s_number() {
+    let outputs = r#"
+locals {
+  ranges = cidrsubnets("10.0.0.0/8", 8, 8, 8)
+  names  = terraform_data.server[*].output
+}
+output "by_instance" { value = { for i, server in terraform_data.server : server.output => local.ranges[i] } }
+output "by_local" { value = { for i, name in local.names : name => 8000 + i... } }
+output "by_range" { value = [for i in range(length(terraform_data.server)) : "${local.names[i]} ${i}"] }
+output "text" { value = "%{for i, name in local.names~} ${name}=${i},%{endfor~}" }
+"#;
+    let server = block("server", "  count = length(var.names)\n  input = var.names[count.index]");
+    for flags in [&[][..], &["--keep-inputs"]] {
+        let project = deployed("terraform", &[("main.tf", &format!("{NAMES}{server}{outputs}"))]);
+        project.assert_retires(&[&[WEB[0]], flags].concat(), &WEB[..1]);
+        let planned = project.plan()["output_changes"].take();
+        assert_eq!(
+            ["by_instance", "by_local", "by_range", "text"].map(|name| &planned[name]["after"]),
+            [
+                &json!({"api": "10.1.0.0/16", "db": "10.2.0.0/16"}),
+                &json!({"api": [8001], "db": [8002]}),
+                &json!(["api 1", "db 2"]),
+                &json!("api=1,db=2,")
+            ]
+        );
+    }
+}

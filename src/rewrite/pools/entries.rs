@@ -10,7 +10,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::draft::{Draft, Edits, arguments_of};
+use super::draft::{Draft, Edits};
 use super::fields::{Fields, Origin, for_each_item, results};
 use super::parallel::ParallelList;
 use super::pool::{PoolCode, layers};
@@ -18,7 +18,7 @@ use super::readers::{Projection, Readers, View};
 use super::sources::{Named, Place, Source, Sources, Written};
 use super::{Ask, variables};
 use crate::code::literal::Literal;
-use crate::code::{Kind, Node};
+use crate::code::{Block, Kind, Node};
 use crate::rewrite::names::field_for_list;
 
 /// The code and the comments of one field, by the place of the item that gains it.
@@ -35,14 +35,20 @@ struct Entries<'e> {
 }
 
 /// Whether a member's values go by its position, in a way that changes them when an earlier member leaves.
+///
+/// That includes a value that other code gives the member, as `{ for i, name in var.names : name => var.ports[i] }` does.
 pub fn are_needed(pool: &PoolCode<'_>) -> bool {
     let sources = sources_of(pool);
     let mut readers = Readers::new(pool, &sources, Fields::default());
-    let behind = pool.locals_behind(pool.nodes());
-    for (file, block, argument) in arguments_of(pool.module) {
+    let holders: Vec<_> = sources.holders.iter().map(|(_, name)| name.clone()).collect();
+    let arguments = pool.arguments_near(pool.module, &holders);
+    let is_user = |block: &Block| ["data", "module", "output", "resource"].contains(&block.kind.as_str());
+    let used = arguments.iter().filter(|(_, block, _)| is_user(block)).flat_map(|(.., argument)| argument.value.all());
+    let behind = pool.locals_behind(used.collect());
+    for (file, block, argument) in arguments {
         let is_behind = block.kind == "locals" && behind.contains_key(&format!("local.{}", argument.name));
         let is_copy = || matches!(Source::of(pool.module, &argument.value), Source::Switched(_));
-        if (is_behind || pool.has_block(block)) && !(sources.holder_set_by(file, argument).is_some() && is_copy()) {
+        if (is_behind || is_user(block)) && !(sources.holder_set_by(file, argument).is_some() && is_copy()) {
             readers.enter(pool.folder, block);
             readers.argument(block, argument);
         }
@@ -180,7 +186,7 @@ impl<'e> Entries<'e> {
             let value = Written { file: set.file, argument: set.argument, node: &set.argument.value };
             let folder = self.sources.holders.iter().find(|(folder, _)| self.pool.draft.declares_in(folder, set.file));
             let folder = folder.map_or(&*holder.0, |(folder, _)| folder);
-            self.readers.enter(folder, &crate::code::Block::default());
+            self.readers.enter(folder, &Block::default());
             let code = self.value(holder, folder, &value)?;
             // Without a type to explain the fields, their comments go above the entries.
             let has_entries =

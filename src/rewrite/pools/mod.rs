@@ -6,7 +6,7 @@
 //!
 //! | Way | File |
 //! | --- | --- |
-//! | Use the key. A number that counts the pool becomes a list of keys. | `simplify`, `numbers` |
+//! | Use the key. A number that counts the pool becomes a list of keys. | `simplify`, with `loops`, and `numbers` |
 //! | Write the position, or what it gave, into each member's entry. | `entries`, with `readers`, `fields`, `parallel` and `variables` |
 //! | Keep the list, and name the members who have left. | `retired`, with `switched` |
 //!
@@ -21,6 +21,7 @@ mod followers;
 #[cfg(test)]
 mod generated;
 mod large;
+mod loops;
 mod numbers;
 mod parallel;
 mod pool;

@@ -5,10 +5,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::draft::{Draft, Edits, arguments_of};
+use super::loops::filtered_loop;
 use super::pool::{Form, Numbered, Pool, PoolCode, Scope, layers};
 use super::sources::Sources;
 use super::switched;
-use crate::code::{Argument, Block, Kind, Loop, Module, Node, leading_identifier};
+use crate::code::{Argument, Block, Kind, Module, Node, leading_identifier};
 use crate::rewrite::names::{plural_of, take, unused};
 
 struct Retired<'r> {
@@ -245,26 +246,22 @@ impl Retired<'_> {
 
     /// A loop that uses the position goes over the whole list, and skips the retired members.
     fn code_of_loop(&mut self, node: &Node, noun: &str) -> Option<String> {
-        let Kind::For(names, kind) = &node.kind else { return None };
+        let Kind::For(names, _) = &node.kind else { return None };
         let scope = self.pool.scope_of_loop(names, &node.children[0]);
         let item = scope.list.as_ref().zip(scope.index.as_ref()).map(|(list, index)| match &scope.item {
             Some(item) if item != "_" && self.pool.walks.values().any(|walk| walk.list.code() == list) => item.clone(),
             _ => format!("{}[{index}]", self.pool.walk().list.code()),
         });
-        let filter = item.and_then(|item| self.is_active(&item)).filter(|_| *kind != Loop::Text);
+        let filter = item.and_then(|item| self.is_active(&item));
         let collection =
             if filter.is_some() { node.children[0].code().into() } else { self.code(&node.children[0], noun) };
         self.scopes.push(scope);
-        let mut parts =
+        let parts =
             Vec::from_iter([collection].into_iter().chain(node.children[1..].iter().map(|part| self.code(part, noun))));
         self.scopes.pop();
-        let last = parts.last_mut()?;
-        match (filter, node.filter()) {
-            (Some(filter), Some(_)) => *last = format!("{filter} && ({last})"),
-            (Some(filter), None) if *kind != Loop::Groups => *last += &format!(" if {filter}"),
-            _ => {}
-        }
-        let mut parts = parts.into_iter();
-        Some(node.with_parts(|_| parts.next().unwrap_or_default()))
+        let is_loose = node.filter().is_some_and(|old| matches!(old.kind, Kind::Conditional | Kind::Operation("||")));
+        let both =
+            |new: &str, old: &str| if is_loose { format!("{new} && ({old})") } else { format!("{new} && {old}") };
+        Some(filtered_loop(node, &Vec::from_iter(names.iter().map(String::as_str)), parts, filter, both))
     }
 }

@@ -10,6 +10,7 @@
 use std::collections::BTreeMap;
 
 use super::draft::{Draft, Edits, uses_of};
+use super::loops::{over_members, tested_block};
 use super::pool::{Numbered, Pool, PoolCode, Scope, any_uses, layers, loop_with};
 use super::sources::Sources;
 use crate::code::{Kind, Lookup, Loop, Node, split_switch};
@@ -25,6 +26,8 @@ struct Simplifier<'s> {
     /// How the keys are made from the positions, if they are.
     numbered: Option<&'s Numbered<'s>>,
     keeps_list: bool,
+    /// Whether the code at hand may be evaluated before all instances exist. That of a resource is not.
+    may_miss_members: bool,
     scopes: Vec<Scope>,
     /// For each local value that members index by their position: the list of each such member.
     indexed: BTreeMap<String, Vec<String>>,
@@ -39,8 +42,9 @@ pub fn simplify(draft: &Draft, pool: &Pool, numbered: Option<&Numbered<'_>>, kee
     for _ in 0..MAX_ROUNDS {
         let Some(code) = PoolCode::new(&draft, pool) else { break };
         let sources = Sources::of(&draft, code.folder, [code.walk().list]);
-        let (scopes, indexed, maps) = Default::default();
-        let mut simplifier = Simplifier { pool: &code, sources, numbered, keeps_list, scopes, indexed, maps };
+        let (may_miss_members, scopes, indexed, maps) = Default::default();
+        let mut simplifier =
+            Simplifier { pool: &code, sources, numbered, keeps_list, may_miss_members, scopes, indexed, maps };
         // The first pass finds the local values that are only ever indexed by a member's position.
         let mut edits = simplifier.edits();
         if simplifier.choose_maps() {
@@ -64,6 +68,7 @@ impl Simplifier<'_> {
                 continue;
             }
             self.scopes = vec![self.pool.scope_of_block(block)];
+            self.may_miss_members = block.kind != "resource";
             let list = self.maps.get(&format!("local.{}", argument.name)).filter(|_| block.kind == "locals");
             let map = list.and_then(|list| self.as_map(argument.value.bare(), list));
             edits.set(file, argument, &map.unwrap_or_else(|| self.code(&argument.value)));
@@ -99,7 +104,8 @@ impl Simplifier<'_> {
 
     fn code(&mut self, node: &Node) -> String {
         if let Kind::For(names, _) = &node.kind {
-            return self.code_of_loop(node, names);
+            return over_members(self.pool, node, self.may_miss_members)
+                .unwrap_or_else(|| self.code_of_loop(node, names));
         }
         let mut replacement = node.lookups().iter().find_map(|lookup| self.lookup(node, lookup));
         replacement = replacement.or_else(|| self.key_in_place_of(node));
@@ -199,13 +205,7 @@ impl Simplifier<'_> {
         let (Kind::For(names, Loop::List), [collection, item, filter @ ..]) = (&value.kind, &value.children[..]) else {
             return None;
         };
-        // A splat has become a loop that leaves out the instances that do not exist yet.
-        let is_of_instances = |filter: &Node| {
-            filter
-                .call("contains")
-                .and_then(|arguments| arguments.first()?.argument_of("keys"))
-                .is_some_and(|block| self.pool.is_block(block))
-        };
+        let is_of_instances = |filter: &Node| tested_block(filter).is_some_and(|block| self.pool.is_block(block));
         let inner = self.pool.scope_of_loop(names, collection);
         if inner.list.is_none() || !filter.iter().all(is_of_instances) {
             return None;

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::draft::{Draft, Edits, arguments_of};
+use super::loops::tested_block;
 use super::numbers::replaced;
 use super::pool::Pool;
 use crate::code::{Kind, Loop, Node, block_named};
@@ -72,8 +73,7 @@ impl OrderedSplat {
         let (Kind::For(names, Loop::List), [list, value, filter]) = (&node.kind, &node.children[..]) else {
             return None;
         };
-        let ([item], [keys, _]) = (&names[..], filter.call("contains")?) else { return None };
-        let block = keys.argument_of("keys")?;
+        let ([item], block) = (&names[..], tested_block(filter)?) else { return None };
         let lookup = value.lookups().into_iter().find(|lookup| lookup.from.list.is_spelled_like(block))?;
         let (rest, key) = (lookup.from.rest, lookup.index);
         // In a local value, the loop would no longer see `each`, or the variable of a loop around it.
@@ -83,7 +83,7 @@ impl OrderedSplat {
         };
         let reads_item = rest.iter().filter_map(|step| step.index()).any(|index| index.has_name(item));
         let is_movable =
-            [list, key, &filter.children[1]].into_iter().all(sees_only_item) && !reads_item && !lookup.wraps;
+            [list, key, filter.children.last()?].into_iter().all(sees_only_item) && !reads_item && !lookup.wraps;
         let instances =
             format!("[for {item} in {} : {}[{}] if {}]", list.code(), block.code(), key.code(), filter.code());
         let steps = value.with_steps(rest, |index| index.code().into());
