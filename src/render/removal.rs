@@ -23,6 +23,8 @@ pub struct Removal {
     pub consumers: Vec<(Address, Action)>,
     /// The root module's outputs that change.
     pub outputs: Vec<String>,
+    /// Those of them in which a member would take another's value, each with a clause that says so.
+    pub shifted_outputs: Vec<(String, String)>,
     /// Every other change.
     pub side_effects: Vec<SideEffect>,
     /// The blocks with `count` that would lose their last instance in place of the member's.
@@ -49,7 +51,7 @@ pub struct SideEffect {
 impl Removal {
     /// Whether the members leave, and only consumers change besides.
     pub fn is_alone(&self) -> bool {
-        self.failure.is_none() && self.side_effects.is_empty()
+        self.failure.is_none() && self.side_effects.is_empty() && self.shifted_outputs.is_empty()
     }
 
     /// The members, as a sentence names them. A key that is a number would be no name by itself.
@@ -92,11 +94,9 @@ pub fn obstacles(removal: &Removal) -> String {
         page.line(format_args!("removing {} would not work, since {}", removal.names(), printable_lines(failure)));
         return page.finish();
     }
-    page.line(format_args!(
-        "removing {} would also change {}:",
-        removal.names(),
-        counted(removal.side_effects.len(), "other object")
-    ));
+    let counts = [(removal.side_effects.len(), "other object"), (removal.shifted_outputs.len(), "output")];
+    let counts = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun));
+    page.line(format_args!("removing {} would also change {}:", removal.names(), listed(counts, 2)));
     page.folded(
         &removal.side_effects,
         MAX_SIDE_EFFECTS,
@@ -106,6 +106,9 @@ pub fn obstacles(removal: &Removal) -> String {
             page.line(format_args!("  {} {address}{place}: {}", verb(*action), printable(cause)));
         },
     );
+    for (name, cause) in &removal.shifted_outputs {
+        page.line(format_args!("  update output.{}: {}", printable(name), printable(cause)));
+    }
     page.finish()
 }
 

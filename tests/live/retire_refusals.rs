@@ -85,3 +85,17 @@ fn a_list_that_keeps_the_member_s_item_is_named() {
     let project = deployed("terraform", &[("main.tf", &code)]);
     project.assert_retires(&[WEB[0]], &WEB).says("These keep the member's item").says("var.secrets");
 }
+
+#[test]
+fn a_caller_that_pairs_the_members_by_position_is_named() {
+    let pool = servers() + "output \"ids\" { value = terraform_data.server[*].id }\n";
+    let call = "module \"pool\" { source = \"./pool\" }\n";
+    let ports = "{ for i, id in module.pool.ids : id => 7000 + i }";
+    for (user, cause) in [
+        (format!("output \"ports\" {{ value = {ports} }}\n"), "output.ports: it would give"),
+        (block("proxy", &format!("  input = {ports}")), "its input would give"),
+    ] {
+        let project = deployed("terraform", &[("main.tf", &format!("{call}{user}")), ("pool/main.tf", &pool)]);
+        project.assert_keeps(&["module.pool.terraform_data.server[0]"], 2, cause);
+    }
+}

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use super::finder::Finder;
+use super::passed_values;
 use crate::address::{Address, Key, ModulePath, Target};
 use crate::base::text::escape::quoted;
 use crate::code::{Node, Symbol};
@@ -116,8 +117,13 @@ pub fn of(baseline: &Baseline<'_>, moves: &Moves, removed: &Draft, members: &[Me
         plan,
     };
     let diff = PlanDiff::between(&baseline.plan, plan, |address| moves.carry(address));
+    let objection_to_output = |name: &&String| {
+        let [old, new] = [&*baseline.plan, plan].map(|plan| Some(&plan.outputs.get(*name)?.after));
+        Some(((*name).clone(), format!("it {}", judge.passed_value(old?, new?)?)))
+    };
     let mut removal = Removal {
         members: names_of(members),
+        shifted_outputs: diff.outputs.iter().filter_map(objection_to_output).collect(),
         outputs: diff.outputs.into_iter().cloned().collect(),
         ..Removal::default()
     };
@@ -258,6 +264,9 @@ impl Judge<'_> {
             if let Some(key) = old.staying.difference(&planned.staying).next().filter(|_| !new.has_unknown()) {
                 return Some(format!("its {name} would lose {}", quoted(key)));
             }
+            if let Some(passed) = change.before.get(name).and_then(|old| self.passed_value(old, new)) {
+                return Some(format!("its {name} {passed}"));
+            }
             let values = self.values_of(&change.address, name);
             if values.iter().any(|(module, value)| self.picks_by_position(module, value)) {
                 return Some(format!("its {name} takes a list's item by position"));
@@ -270,6 +279,17 @@ impl Judge<'_> {
             }
         }
         None
+    }
+
+    /// Says which member would take another's value, as the rest of a clause.
+    fn passed_value(&self, old: &Value, new: &Value) -> Option<String> {
+        let mentioned = |value: &Value| {
+            let Mentions { leaving, staying } = self.mentions(value);
+            &leaving | &staying
+        };
+        let is_leaving = |key: &str| self.rosters.iter().any(|roster| roster.leaving.contains(key));
+        let [taker, giver] = passed_values::find([old, new], mentioned, is_leaving)?;
+        Some(format!("would give {} a value that {} has now", quoted(taker), quoted(giver)))
     }
 
     /// The expressions that set an attribute, and those of the variables, local values and outputs behind them.

@@ -31,6 +31,7 @@ mod other_environments;
 mod other_inputs;
 pub(super) mod other_keys;
 mod owners;
+mod passed_values;
 mod pool;
 mod secret_keys;
 mod shifts;
