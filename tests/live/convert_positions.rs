@@ -93,3 +93,12 @@ fn a_position_that_many_arguments_need_is_worked_out_once() {
     project.apply();
     project.assert_retires(&["terraform_data.a[\"web\"]", "--keep-inputs"], &["terraform_data.a[\"web\"]"]);
 }
+
+#[test]
+fn an_output_that_only_numbers_the_members_changes_no_input() {
+    let server = block("a", "  count = length(var.names)\n  input = var.names[count.index]");
+    let lines = "output \"lines\" { value = [for i, a in terraform_data.a : \"${i + 1}: ${a.output}\"] }\n";
+    let project = deployed("terraform", &[("main.tf", &format!("{NAMES}{server}{lines}"))]);
+    project.convert(&["terraform_data.a"]).exits(0).says("change no other member");
+    assert!(project.read("main.tf").starts_with(NAMES) && !project.read("main.tf").contains("retired"));
+}

@@ -37,23 +37,29 @@ struct Entries<'e> {
 /// Whether a member's values go by its position, in a way that changes them when an earlier member leaves.
 ///
 /// That includes a value that other code gives the member, as `{ for i, name in var.names : name => var.ports[i] }` does.
+/// An output that only numbers the members is no reason to change an input.
 pub fn are_needed(pool: &PoolCode<'_>) -> bool {
     let sources = sources_of(pool);
-    let mut readers = Readers::new(pool, &sources, Fields::default());
     let holders: Vec<_> = sources.holders.iter().map(|(_, name)| name.clone()).collect();
     let arguments = pool.arguments_near(pool.module, &holders);
-    let is_user = |block: &Block| ["data", "module", "output", "resource"].contains(&block.kind.as_str());
-    let used = arguments.iter().filter(|(_, block, _)| is_user(block)).flat_map(|(.., argument)| argument.value.all());
-    let behind = pool.locals_behind(used.collect());
-    for (file, block, argument) in arguments {
-        let is_behind = block.kind == "locals" && behind.contains_key(&format!("local.{}", argument.name));
-        let is_copy = || matches!(Source::of(pool.module, &argument.value), Source::Switched(_));
-        if (is_behind || is_user(block)) && !(sources.holder_set_by(file, argument).is_some() && is_copy()) {
-            readers.enter(pool.folder, block);
-            readers.argument(block, argument);
+    let read = |kinds: &[&str]| {
+        let mut readers = Readers::new(pool, &sources, Fields::default());
+        let is_wanted = |block: &Block| kinds.contains(&block.kind.as_str());
+        let wanted = arguments.iter().filter(|(_, block, _)| is_wanted(block));
+        let behind = pool.locals_behind(wanted.flat_map(|(.., argument)| argument.value.all()).collect());
+        for (file, block, argument) in &arguments {
+            let is_behind = block.kind == "locals" && behind.contains_key(&format!("local.{}", argument.name));
+            let is_copy = || matches!(Source::of(pool.module, &argument.value), Source::Switched(_));
+            if (is_behind || is_wanted(block)) && !(sources.holder_set_by(file, argument).is_some() && is_copy()) {
+                readers.enter(pool.folder, block);
+                readers.argument(block, argument);
+            }
         }
-    }
-    readers.has_met_position || numbered_layer(pool, pool.walk().list).is_some()
+        readers
+    };
+    read(&["data", "module", "resource"]).has_met_position
+        || read(&["output"]).readings.values().any(|reading| reading.times > 0)
+        || numbered_layer(pool, pool.walk().list).is_some()
 }
 
 /// `None` if the list is computed, or cannot be edited in every place where it is set.

@@ -93,7 +93,7 @@ impl Pool {
         names
     }
 
-    /// Whether any code searches for a member's position, or picks a member by a computed index.
+    /// Whether any code searches for a member's position, numbers the members, or picks a member by a computed index.
     ///
     /// A retired list can help with those where entries do not, since it leaves every index as it is.
     pub fn has_indexes(&self, draft: &Draft) -> bool {
@@ -103,8 +103,18 @@ impl Pool {
                     lookup.index.number().is_none() && !lookup.wraps && code.is_its_list(&lookup.from.list)
                 })
             };
+            let numbers = |node: &Node| match &node.kind {
+                Kind::For(names, _) => {
+                    let scope = code.scope_of_loop(names, &node.children[0]);
+                    scope
+                        .list
+                        .and(scope.index)
+                        .is_some_and(|index| node.children[1..].iter().any(|part| part.has_name(&index)))
+                }
+                _ => false,
+            };
             code.nodes().iter().any(|node| node.call("index").is_some())
-                || code.module.blocks().flat_map(|(_, block)| block.nodes()).any(picks)
+                || code.module.blocks().flat_map(|(_, block)| block.nodes()).any(|node| picks(node) || numbers(node))
         })
     }
 }
