@@ -161,3 +161,12 @@ output "text" { value = "%{for i, name in local.names~} ${name}=${i},%{endfor~}"
         );
     }
 }
+
+#[test]
+fn a_list_that_is_zipped_with_the_instances_loses_the_member_s_item() {
+    let zones = "locals { zones = split(\",\", \"east,west,north\") }\n";
+    let output = "output \"zones\" { value = zipmap(terraform_data.server[*].output.name, local.zones) }\n";
+    let project = deployed("terraform", &[("main.tf", &format!("{}{zones}{output}", servers()))]);
+    project.assert_retires(&[API[0]], &API);
+    assert_eq!(project.plan()["output_changes"]["zones"]["after"], json!({"web": "east", "db": "north"}));
+}

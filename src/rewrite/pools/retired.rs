@@ -12,6 +12,10 @@ use super::switched;
 use crate::code::{Argument, Block, Kind, Module, Node, leading_identifier};
 use crate::rewrite::names::{plural_of, take, unused};
 
+/// Common functions whose result is a list, and never a tuple.
+const LIST_FUNCTIONS: [&str; 8] =
+    ["cidrsubnets", "compact", "distinct", "formatlist", "range", "sort", "split", "tolist"];
+
 struct Retired<'r> {
     pool: &'r PoolCode<'r>,
     /// The reference to the list of retired keys.
@@ -213,6 +217,9 @@ impl Retired<'_> {
         if self.pool.position(node, &self.scopes).is_some() || is_size || is_pairing || tests_null {
             return node.code().into();
         }
+        if let Some(code) = self.pairing_with_instances(node, noun) {
+            return code;
+        }
         if let Some(code) =
             self.lookup(node, noun).or_else(|| self.code_of_loop(node, noun)).or_else(|| self.active_list(node, noun))
         {
@@ -226,6 +233,35 @@ impl Retired<'_> {
             Some((list, steps)) => list + &node.with_steps(steps, |index| self.code(index, noun)),
             None => node.with_parts(|part| self.code(part, noun)),
         }
+    }
+
+    /// `zipmap()` and `formatlist()` need lists of one length. One beside the instances loses the retired members' items.
+    fn pairing_with_instances(&mut self, node: &Node, noun: &str) -> Option<String> {
+        let (pool, zipped) = (self.pool, node.call("zipmap"));
+        let lists = zipped.or(node.call("formatlist")).filter(|_| pool.is_of_instances(node))?;
+        let has_list_type = |list: &Node| {
+            let value = pool.module.through_locals(list).last().unwrap_or(list);
+            pool.module.of_variable(value, "type").is_some_and(|kind| kind.call("list").is_some())
+                || matches!(&value.kind, Kind::Call(function) if LIST_FUNCTIONS.contains(&function.as_str()))
+        };
+        let is_parallel = |list: &Node| {
+            let is_written_out = pool.module.local(list).is_some_and(|value| matches!(value.kind, Kind::List));
+            (zipped.is_some() || has_list_type(list) || is_written_out)
+                && !pool.is_made_from(list, |source| pool.is_block(source) || pool.is_its_list(source))
+        };
+        let [index, item] = ["i", "item"].map(|name| unused(name, node.code()));
+        let filter = self.is_active(&format!("{}[{index}]", pool.last_name_of(pool.walk().list)?.code()))?;
+        let new_code = |part: &Node| {
+            let items = format!("[for {index}, {item} in {} : {item} if {filter}]", part.code());
+            // A list of values makes a map, where the tuple that a `for` gives would make an object.
+            let is_values = zipped.and_then(<[Node]>::last).is_some_and(|values| std::ptr::eq(values, part));
+            match is_parallel(part) {
+                true if is_values && has_list_type(part) => format!("tolist({items})"),
+                true => items,
+                false => self.code(part, noun),
+            }
+        };
+        lists.iter().any(is_parallel).then(|| node.with_parts(new_code))
     }
 
     /// An index into the whole list still finds the same member. Only index 0 becomes the first member that is left.
