@@ -5,6 +5,7 @@
 //! 1. It converts the members' blocks, frees them from positions, and deletes the members' entries.
 //! 2. If other counted blocks would shift, it converts those too.
 //! 3. It leaves the list as it is, and names the members in a list of retired ones.
+//! 4. It retires their instances in the blocks that have several for each member too, by naming those in such a list.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -15,7 +16,7 @@ use itertools::Itertools;
 use super::change_set::{OpenEnvironment, ProvedChanges};
 use super::convert::Request;
 use super::convert::conversion::Conversion;
-use super::convert::effects::spare_other_calls;
+use super::convert::effects::{names_of, objects_in_multiples, spare_other_calls};
 use super::convert::other_keys::{self, Fallback};
 use super::convert::trial::unless_refused;
 use super::each::side_by_side;
@@ -93,6 +94,11 @@ pub fn prove(
         }
         failed.push(attempt);
     }
+    if let Ok(Some(proved)) =
+        unless_refused(with_multiples(environments, &conversions[0], index, &instances, &request))?
+    {
+        return Ok(proved);
+    }
     // The attempt that came nearest shows what really stands in the way.
     let distance = |attempt: &Result<Attempt>| match attempt {
         Ok(Attempt { removal, .. }) => (usize::from(removal.failure.is_some()), removal.side_effects.len()),
@@ -100,6 +106,28 @@ pub fn prove(
     };
     let nearest = failed.into_iter().min_by_key(distance).transpose()?;
     bail!(refusal(&nearest.map(|attempt| attempt.removal).unwrap_or_default()))
+}
+
+/// Retires the members together with their instances in the blocks whose count is a multiple of the pool's size.
+fn with_multiples(
+    environments: &[OpenEnvironment],
+    narrow: &Conversion<'_>,
+    index: usize,
+    instances: &[Target],
+    request: &Request,
+) -> Result<Option<(ProvedChanges, Summary)>> {
+    let members = instances.iter().map(|instance| member_at(narrow, index, instance)).collect::<Result<Vec<_>>>()?;
+    let theirs = |member| objects_in_multiples(&narrow.baselines[index], &narrow.moves[index], &narrow.draft, member);
+    let all: Vec<_> = instances.iter().cloned().chain(members.iter().flat_map(theirs)).collect();
+    if all.len() == instances.len() {
+        return Ok(None);
+    }
+    let blocks = all.iter().map(Symbol::of).unique_by(Symbol::to_string).collect();
+    let mut request = Request { blocks, followers: Vec::new(), ..request.clone() };
+    let conversion = other_keys::convert(environments, &mut request, Fallback::Always)?;
+    let mut attempt = attempt(&conversion, index, &all, true)?;
+    attempt.removal.members = names_of(&members);
+    attempt.proved.take().map(|proved| finish(&conversion, index, attempt, proved)).transpose()
 }
 
 fn refusal(removal: &Removal) -> Refusal {
@@ -228,6 +256,8 @@ fn attempt(conversion: &Conversion<'_>, environment: usize, instances: &[Target]
     // This fails for an entry that several environments share, since the others would lose the member too.
     let proved = removal.is_alone().then(|| change_set.prove(&conversion.baselines, Some(environment))).transpose()?;
     removal.left_behind = members.iter().flat_map(|member| member.pool.left_behind(&draft)).collect();
+    let own_blocks: BTreeSet<_> = members.iter().flat_map(|member| member.pool.blocks(&draft)).collect();
+    removal.left_behind.retain(|name| !own_blocks.contains(name));
     let summary =
         Summary { changed_variables: freed.changed_variables(&conversion.original), ..conversion.summary(&draft) };
     Ok(Attempt { summary, removal, proved, paths })

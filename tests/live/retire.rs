@@ -170,3 +170,26 @@ fn a_list_that_is_zipped_with_the_instances_loses_the_member_s_item() {
     project.assert_retires(&[API[0]], &API);
     assert_eq!(project.plan()["output_changes"]["zones"]["after"], json!({"web": "east", "db": "north"}));
 }
+
+#[test]
+fn a_member_takes_its_share_of_a_block_that_has_several_instances_for_each() {
+    for (count, server, [of_web, of_db]) in [
+        ("length(var.names) * 2", "floor(count.index / 2)", [[0, 1], [4, 5]]),
+        ("2 * length(terraform_data.server)", "count.index % length(var.names)", [[0, 3], [2, 5]]),
+    ] {
+        let port =
+            block("port", &format!("  count = {count}\n  input = [terraform_data.server[{server}].id, count.index]"));
+        let project = deployed("terraform", &[("main.tf", &(servers() + &port))]);
+        let objects = |index: usize, ports: [usize; 2]| {
+            let own = ["server", "disk"].map(|name| format!("terraform_data.{name}[{index}]"));
+            [own, ports.map(|port| format!("terraform_data.port[{port}]"))].concat()
+        };
+        let (web, db) = (project.ids(&objects(0, of_web)), project.ids(&objects(2, of_db)));
+        let run = project.retire(&[WEB[0]]).exits(0).says("Retiring web destroys its 4 objects");
+        assert!(!run.stdout.contains("keep the member's item"), "{}", run.stdout);
+        project.assert_destroys(&web, &[]);
+        project.apply();
+        project.retire(&["terraform_data.server[\"db\"]"]).exits(0);
+        project.assert_destroys(&db, &[]);
+    }
+}

@@ -22,6 +22,7 @@ mod followers;
 mod generated;
 mod large;
 mod loops;
+mod multiples;
 mod numbers;
 mod parallel;
 mod pool;

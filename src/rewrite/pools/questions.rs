@@ -5,14 +5,20 @@ use std::path::Path;
 
 use super::draft::Draft;
 use super::pool::{Form, Pool, PoolCode};
-use super::retired;
 use super::sources::Sources;
+use super::{multiples, retired};
 use crate::code::{Kind, Node};
 
 impl Pool {
     /// The names of the blocks that walk its list.
     pub fn blocks(&self, draft: &Draft) -> Vec<String> {
         PoolCode::new(draft, self).map(|code| code.walks.into_keys().collect()).unwrap_or_default()
+    }
+
+    /// The names of the blocks whose number of instances is a multiple of its size.
+    pub fn multiples(&self, draft: &Draft) -> Vec<String> {
+        let blocks = PoolCode::new(draft, self).map(|code| multiples::blocks(&code)).unwrap_or_default();
+        blocks.into_iter().cloned().collect()
     }
 
     /// The code of the list of its keys, in the order of its list. Each begins with `=`, so that none is read as JSON.

@@ -8,7 +8,7 @@ use super::draft::{Draft, Edits, arguments_of};
 use super::loops::filtered_loop;
 use super::pool::{Form, Numbered, Pool, PoolCode, Scope, layers};
 use super::sources::Sources;
-use super::switched;
+use super::{multiples, switched};
 use crate::code::{Argument, Block, Kind, Module, Node, leading_identifier};
 use crate::rewrite::names::{plural_of, take, unused};
 
@@ -139,6 +139,11 @@ impl Retired<'_> {
         let lists: Vec<_> = indexed.chain(searched).filter(|list| !self.pool.is_of_instances(list)).collect();
         let whole = pool
             .locals_behind(lists.iter().chain(pool.walks.values().map(|walk| walk.list)).flat_map(Node::all).collect());
+        // A block with several instances for each member has a retired list of its own, so its numbers must not shrink.
+        let keyed = multiples::blocks(pool).into_iter().filter_map(|name| pool.module.block(name));
+        let multiples: Vec<_> = keyed.filter(|block| block.argument("for_each").is_some()).collect();
+        let behind_multiples = pool
+            .locals_behind(multiples.iter().filter_map(|block| block.value("for_each")).flat_map(Node::all).collect());
         let mut edits = Edits::default();
         for (file, block, argument) in arguments_of(pool.module) {
             let stays_whole = block.kind == "variable"
@@ -148,7 +153,9 @@ impl Retired<'_> {
             }
             self.scopes = vec![pool.scope_of_block(block)];
             // A condition, such as one that wants an odd number of members, must count those that are left.
-            self.keeps_size = pool.has_block(block) && argument.name != "condition";
+            let is_of_multiple = multiples.iter().any(|multiple| std::ptr::eq(*multiple, block))
+                || (block.kind == "locals" && behind_multiples.contains_key(&format!("local.{}", argument.name)));
+            self.keeps_size = (pool.has_block(block) || is_of_multiple) && argument.name != "condition";
             let is_for_each = block.argument("for_each").is_some_and(|for_each| std::ptr::eq(for_each, argument));
             let code = match is_for_each && self.needs_active_map(block) {
                 true => self.active_map(&argument.value, noun),
@@ -217,7 +224,7 @@ impl Retired<'_> {
         if self.pool.position(node, &self.scopes).is_some() || is_size || is_pairing || tests_null {
             return node.code().into();
         }
-        if let Some(code) = self.pairing_with_instances(node, noun) {
+        if let Some(code) = self.size_of_block(node).or_else(|| self.pairing_with_instances(node, noun)) {
             return code;
         }
         if let Some(code) =
@@ -233,6 +240,12 @@ impl Retired<'_> {
             Some((list, steps)) => list + &node.with_steps(steps, |index| self.code(index, noun)),
             None => node.with_parts(|part| self.code(part, noun)),
         }
+    }
+
+    /// The length of the whole list in place of a block's, where the size is to stay what it was.
+    fn size_of_block(&self, node: &Node) -> Option<String> {
+        let walk = self.pool.walks.get(node.argument_of("length").filter(|_| self.keeps_size)?.code())?;
+        Some(format!("length({})", walk.list.dotted()?))
     }
 
     /// `zipmap()` and `formatlist()` need lists of one length. One beside the instances loses the retired members' items.

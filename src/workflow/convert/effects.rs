@@ -105,6 +105,30 @@ pub fn spare_other_calls(removal: &mut Removal, draft: &Draft, members: &[Member
     removal.side_effects.extend(spared);
 }
 
+/// The member's objects in the blocks that have several for each member, such as one attachment for each port.
+///
+/// A block counts only if each of its objects names just one member.
+pub fn objects_in_multiples(baseline: &Baseline<'_>, moves: &Moves, draft: &Draft, member: &Member<'_>) -> Vec<Target> {
+    let (roster, mut found) = (Roster::new(&baseline.plan, moves, draft, &[member]), Vec::new());
+    for name in member.pool.multiples(draft) {
+        let block = draft
+            .module(&member.pool.folder)
+            .and_then(|module| module.block(&name)?.address(&member.module, Key::None));
+        let is_in_block = |change: &&Change| {
+            change.is_declared() && block.iter().any(|block| block.covers(&moves.carry(&change.address)))
+        };
+        let with_owner = |change: &Change| {
+            let owners = &roster.key_finder.find_in(&change.before) | &roster.id_finder.find_in(&change.before);
+            let (owner, address) = (owners.into_iter().exactly_one().ok()?, &change.address);
+            let instance = address.module.get(..=member.module.len()).map(|call| Target::Module(call.into()));
+            Some((&roster.keys[owner], instance.unwrap_or_else(|| Target::Resource(address.clone()))))
+        };
+        let owned: Option<Vec<_>> = baseline.plan.changes.iter().filter(is_in_block).map(with_owner).collect();
+        found.extend(owned.into_iter().flatten().filter(|(key, _)| **key == member.key).map(|(_, instance)| instance));
+    }
+    found
+}
+
 /// `removed` is the draft without the members, and `plan` is its plan.
 pub fn of(baseline: &Baseline<'_>, moves: &Moves, removed: &Draft, members: &[Member<'_>], plan: &Plan) -> Removal {
     let pools = members.iter().into_group_map_by(|member| (&member.pool.folder, &member.pool.block, &member.module));

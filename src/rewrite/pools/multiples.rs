@@ -1,0 +1,18 @@
+//! Finds the blocks that have several instances for each member, as one with `count = length(var.names) * 2` has.
+
+use super::pool::{PoolCode, layers};
+use crate::code::{Kind, Node};
+
+/// Their names.
+pub fn blocks<'d>(pool: &PoolCode<'d>) -> Vec<&'d String> {
+    // Once the pool has a retired list, such a block multiplies the size of the whole list.
+    let active = pool.module.through_locals(pool.list).last().filter(|list| list.filter().is_some());
+    let list = active.and_then(|active| layers(pool.module, &active.children[0]).pop()).unwrap_or(pool.list);
+    let whole = PoolCode { list, walks: pool.walks.clone(), ..*pool };
+    let is_multiple = |node: &Node| {
+        matches!(node.kind, Kind::Operation("*")) && node.children.iter().any(|side| whole.is_its_size(side))
+    };
+    let others = pool.module.declared_names().filter(|name| !pool.walks.contains_key(*name));
+    let repeated = others.filter_map(|name| Some((name, pool.module.block(name)?.count_or_for_each()?)));
+    repeated.filter(|(_, amount)| pool.is_made_from(amount, is_multiple)).map(|(name, _)| name).collect()
+}
