@@ -59,9 +59,13 @@ pub fn add_list(code: &PoolCode<'_>, pool: &Pool, is_input: bool) -> Option<Draf
         scopes: Vec::new(),
         keeps_size: false,
     };
-    // The list behind all switches gets the best name. Its local value is removed again if nothing reads it.
-    retired.active_list(code.list, &noun);
     let mut edits = retired.edits(&noun);
+    if retired.active.len() > 1 {
+        // Several lists can share the one behind all switches, so that gets the best name.
+        (retired.taken, retired.active) = (code.draft.taken_names(code.folder, "local."), BTreeMap::new());
+        retired.active_list(code.list, &noun);
+        edits = retired.edits(&noun);
+    }
     let mut locals = Vec::from_iter(retired.active.values().cloned());
     let list = whole.as_deref().filter(|list| list.starts_with("var.")).unwrap_or("the list");
     let advice =
