@@ -28,6 +28,8 @@ struct Retired<'r> {
     scopes: Vec<Scope>,
     /// Whether the length of the list, in the code at hand, is to stay what it was with all members.
     keeps_size: bool,
+    /// Whether that goes for the length of one of the pool's blocks too.
+    keeps_size_of_block: bool,
 }
 
 /// The name of the variable or local value that lists the pool's retired members, if it has one.
@@ -58,6 +60,7 @@ pub fn add_list(code: &PoolCode<'_>, pool: &Pool, is_input: bool) -> Option<Draf
         active: BTreeMap::new(),
         scopes: Vec::new(),
         keeps_size: false,
+        keeps_size_of_block: false,
     };
     let mut edits = retired.edits(&noun);
     if retired.active.len() > 1 {
@@ -148,6 +151,12 @@ impl Retired<'_> {
         let multiples: Vec<_> = keyed.filter(|block| block.argument("for_each").is_some()).collect();
         let behind_multiples = pool
             .locals_behind(multiples.iter().filter_map(|block| block.value("for_each")).flat_map(Node::all).collect());
+        // A block that names the pool only in its size would no longer wait for it.
+        let names_pool = |block: &&Block| {
+            let for_each = block.value("for_each").map(|value| &value.span);
+            block.values().into_iter().any(|value| Some(&value.span) != for_each && pool.is_of_instances(value))
+        };
+        let all_name_pool = multiples.iter().all(names_pool);
         let mut edits = Edits::default();
         for (file, block, argument) in arguments_of(pool.module) {
             let stays_whole = block.kind == "variable"
@@ -160,6 +169,7 @@ impl Retired<'_> {
             let is_of_multiple = multiples.iter().any(|multiple| std::ptr::eq(*multiple, block))
                 || (block.kind == "locals" && behind_multiples.contains_key(&format!("local.{}", argument.name)));
             self.keeps_size = (pool.has_block(block) || is_of_multiple) && argument.name != "condition";
+            self.keeps_size_of_block = is_of_multiple && all_name_pool;
             let is_for_each = block.argument("for_each").is_some_and(|for_each| std::ptr::eq(for_each, argument));
             let code = match is_for_each && self.needs_active_map(block) {
                 true => self.active_map(&argument.value, noun),
@@ -248,7 +258,7 @@ impl Retired<'_> {
 
     /// The length of the whole list in place of a block's, where the size is to stay what it was.
     fn size_of_block(&self, node: &Node) -> Option<String> {
-        let walk = self.pool.walks.get(node.argument_of("length").filter(|_| self.keeps_size)?.code())?;
+        let walk = self.pool.walks.get(node.argument_of("length").filter(|_| self.keeps_size_of_block)?.code())?;
         Some(format!("length({})", walk.list.dotted()?))
     }
 
