@@ -184,6 +184,16 @@ impl Module {
         self.names_after("module.").map(move |call| (call, source(call)))
     }
 
+    /// Whether every plan measures this list or loops over it, whatever the switches say. It is then never null.
+    pub fn always_reads(&self, list: &Node) -> bool {
+        let is_written_out = self.local(list).is_some_and(|value| matches!(value.kind, Kind::List | Kind::For(..)));
+        let mut evaluated = self.blocks().flat_map(|(_, block)| {
+            let is_repetition = |argument: &Argument| ["count", "for_each"].contains(&argument.name.as_str());
+            block.arguments.iter().filter(move |argument| block.kind == "locals" || is_repetition(argument))
+        });
+        is_written_out || evaluated.any(|argument| always_reads(&argument.value, list))
+    }
+
     /// Whether an expression of a block means the same outside the loops and `dynamic` blocks around it.
     pub fn is_self_contained(&self, expression: &Node) -> bool {
         let nodes = expression.all();
@@ -195,5 +205,19 @@ impl Module {
         }
         let mut roots = nodes.iter().filter(|node| matches!(node.kind, Kind::Name)).map(|node| node.code());
         roots.all(|root| bound.contains(root) || self.names_after(&format!("{root}.")).next().is_some())
+    }
+}
+
+/// Only the first part of a loop or a conditional is sure to be evaluated.
+fn always_reads(expression: &Node, list: &Node) -> bool {
+    let starts_with_list = || expression.children.first().is_some_and(|first| first.bare().is_spelled_like(list));
+    match &expression.kind {
+        Kind::Call(function) if ["can", "try"].contains(&function.as_str()) => false,
+        Kind::Call(function) if ["length", "toset"].contains(&function.as_str()) && starts_with_list() => true,
+        Kind::For(..) if starts_with_list() => true,
+        Kind::For(..) | Kind::Conditional | Kind::IfDirective | Kind::Operation("&&" | "||") => {
+            always_reads(&expression.children[0], list)
+        }
+        _ => expression.children.iter().any(|part| always_reads(part, list)),
     }
 }

@@ -9,7 +9,7 @@ use super::loops::filtered_loop;
 use super::pool::{Form, Numbered, Pool, PoolCode, Scope, layers};
 use super::sources::Sources;
 use super::{multiples, switched};
-use crate::code::{Argument, Block, Kind, Module, Node, leading_identifier};
+use crate::code::{Block, Kind, Node, leading_identifier};
 use crate::rewrite::names::{plural_of, take, unused};
 
 /// Common functions whose result is a list, and never a tuple.
@@ -104,33 +104,6 @@ fn has_string_keys(code: &PoolCode<'_>, pool: &Pool) -> bool {
             && code.walk().key_of("item").is_some_and(|key| key == "item"))
 }
 
-/// Whether every plan of the module measures this list or loops over it, whatever its switches say.
-fn is_always_read(module: &Module, list: &Node) -> bool {
-    fn reads(node: &Node, list: &Node) -> bool {
-        let is_list = |part: &Node| part.bare().is_spelled_like(list);
-        match &node.kind {
-            Kind::Call(function) if ["can", "try"].contains(&function.as_str()) => false,
-            Kind::Call(function) if function == "length" && node.children.iter().any(is_list) => true,
-            Kind::For(..) if is_list(&node.children[0]) => true,
-            Kind::For(..) | Kind::Conditional | Kind::IfDirective | Kind::Operation("&&" | "||") => {
-                reads(&node.children[0], list)
-            }
-            _ => node.children.iter().any(|part| reads(part, list)),
-        }
-    }
-    let is_written_out = module.local(list).is_some_and(|value| matches!(value.kind, Kind::List | Kind::For(..)));
-    let mut evaluated = module.blocks().flat_map(|(_, block)| {
-        let is_evaluated =
-            |argument: &&Argument| block.kind == "locals" || ["count", "for_each"].contains(&&*argument.name);
-        block.arguments.iter().filter(is_evaluated)
-    });
-    is_written_out
-        || evaluated.any(|argument| {
-            reads(&argument.value, list)
-                || argument.value.argument_of("toset").is_some_and(|set| set.is_spelled_like(list))
-        })
-}
-
 impl Retired<'_> {
     fn edits(&mut self, noun: &str) -> Edits {
         let pool = self.pool;
@@ -205,7 +178,7 @@ impl Retired<'_> {
         let filter = self.is_active(&item).filter(|_| is_walked || has_same_items)?;
         let code = format!("[for {item} in {} : {item} if {filter}]", list.code());
         // A local value is always evaluated, so it would fail on a list that is null while the pool is switched off.
-        Some(if is_always_read(self.pool.module, list) { self.declare(list.spelling(), code, noun) } else { code })
+        Some(if self.pool.module.always_reads(list) { self.declare(list.spelling(), code, noun) } else { code })
     }
 
     fn declare(&mut self, whole: String, code: String, noun: &str) -> String {
