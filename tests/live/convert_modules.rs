@@ -24,6 +24,8 @@ fn repository(lists: &[&str]) -> Project {
 #[test]
 fn a_module_is_proved_in_its_examples_and_its_user_follows_the_note() {
     let project = repository(&[r#"["one", "two"]"#, r#"["three"]"#]);
+    project.write("modules/five/main.tf", call("../..", r#"["five"]"#));
+    project.write("wrappers/main.tf", call("..", "[]"));
     project.convert(&[SERVER, "-C", "examples"]).exits(2).says("has no state").says("--no-moved");
     project.convert(&[SERVER, "-C", "examples/0", "--no-moved"]).exits(2).says("-C examples/0 -C examples/1");
     let example = project.read("examples/0/main.tf");

@@ -12,11 +12,14 @@ use super::inputs::{is_for_tests, is_variable_file};
 use super::{Inclusion, Root, Sign, init_command};
 use crate::address::ModulePath;
 use crate::code::{Code, Engine, FileKind};
-use crate::system::code::roots::{UNIT_FILES, is_unit};
+use crate::system::code::roots::{UNIT_FILES, has_examples, is_unit};
 use crate::system::code::surroundings::{EXAMPLE_FOLDERS, Surroundings};
 use crate::system::code::{data_folder, is_loaded_automatically, path_from, read_configuration, shown_path};
 use crate::system::files::folder_of;
 use crate::system::terraform::environment::Environment;
+
+/// Where a module for others to use keeps the modules that call it.
+const WRAPPER_FOLDERS: [&str; 2] = ["modules", "wrappers"];
 
 /// A folder with code, as a root module would read it.
 struct Directory {
@@ -131,7 +134,15 @@ pub fn find(roots: &[Root<'_>], changed: &BTreeSet<PathBuf>, surroundings: &Surr
         let is_filled_in = sourced.contains(folder) && roots[0].selected[0].1.program.is_terragrunt();
         let has_backend = !is_filled_in && directory.backend_file.as_ref().is_some_and(|file| !is_borrowed(file));
         let is_applied = has_state || is_initialised || has_backend;
-        let is_only_a_module = !is_applied && (is_used || is_for_tests(&roots[0].folder, folder, surroundings));
+        // A module for others to use keeps its inputs, so its own wrappers need no change.
+        let is_of_wrappers = |above: &&Path| WRAPPER_FOLDERS.iter().any(|name| above.ends_with(name));
+        let package = folder.ancestors().take(2).find(is_of_wrappers).and_then(Path::parent);
+        let is_wrapper = package.is_some_and(|package| {
+            has_examples(package)
+                && directory.changed_modules(changed).all(|module| directory.modules[module].0.starts_with(package))
+        });
+        let is_only_a_module =
+            !is_applied && (is_used || is_wrapper || is_for_tests(&roots[0].folder, folder, surroundings));
         if is_only_a_module || directory.changed_modules(changed).all(|module| directory.inherits_moves(module, roots))
         {
             continue;
