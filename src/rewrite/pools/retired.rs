@@ -171,7 +171,10 @@ impl Retired<'_> {
 
     /// The code of a list without its retired members. `None` if it is no list of the members' items.
     fn active_list(&mut self, list: &Node, noun: &str) -> Option<String> {
-        let (item, walked) = (self.pool.item_name(list.code()), self.pool.walk().list);
+        let mut numbered = layers(self.pool.module, list).into_iter().filter_map(Numbered::of);
+        let has_indexes = numbered.any(|numbered| numbered.key.code() == numbered.index);
+        let item = if has_indexes { unused("index", list.code()) } else { self.pool.item_name(list.code()) };
+        let walked = self.pool.walk().list;
         let is_walked = self.pool.walks.values().any(|walk| walk.list.spelling() == list.spelling());
         let has_same_items = list.dotted().is_some()
             && self.pool.last_name_of(list).map(Node::spelling) == self.pool.last_name_of(walked).map(Node::spelling);
