@@ -1,6 +1,7 @@
 //! The files of one module, and what they declare between them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use super::block::{Argument, Block};
 use super::file::{File, FileKind};
@@ -14,6 +15,8 @@ pub struct Module {
     pub unreadable: Vec<Unreadable>,
     /// The keys are names as a reference spells them, such as `var.names`. An output is `output.NAME`.
     declarations: BTreeMap<String, Declaration>,
+    /// For each name, the indexes of the file and of the block wherever it is used. This is worked out on first need.
+    referrers: OnceLock<BTreeMap<String, BTreeSet<(usize, usize)>>>,
 }
 
 #[derive(Clone)]
@@ -76,12 +79,29 @@ impl Module {
                 }
             }
         }
-        Self { files, unreadable, declarations }
+        Self { files, unreadable, declarations, referrers: OnceLock::new() }
     }
 
     /// Every top-level block as it is written, with its file.
     pub fn blocks(&self) -> impl DoubleEndedIterator<Item = (&File, &Block)> {
         self.files.iter().flat_map(|file| file.blocks.iter().map(move |block| (file, block)))
+    }
+
+    /// The top-level blocks that declare or refer to any of these blocks or local values, in the order of the files.
+    pub fn blocks_about<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Vec<(&File, &Block)> {
+        let referrers = self.referrers.get_or_init(|| {
+            let mut referrers = BTreeMap::<_, BTreeSet<_>>::new();
+            for (file_index, file) in self.files.iter().enumerate() {
+                for (block_index, block) in file.blocks.iter().enumerate() {
+                    for name in block.nodes().into_iter().flat_map(blocks_in_path).chain(block.name()) {
+                        referrers.entry(name).or_default().insert((file_index, block_index));
+                    }
+                }
+            }
+            referrers
+        });
+        let places: BTreeSet<_> = names.into_iter().filter_map(|name| referrers.get(name)).flatten().collect();
+        places.into_iter().map(|&(file, block)| (&self.files[file], &self.files[file].blocks[block])).collect()
     }
 
     /// The names of its variables, local values, outputs, resources, data sources and module calls, in order.

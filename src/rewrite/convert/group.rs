@@ -58,14 +58,14 @@ impl Module {
         may_split: bool,
     ) -> Result<Vec<Group<'m>>, Refusal> {
         let mut sets = same_count::sets(self.counted());
-        let mut groups: Vec<Group<'_>> = Vec::new();
+        let numbered = sets.iter().enumerate().flat_map(|(number, set)| set.iter().map(move |block| (block, number)));
+        let set_of: BTreeMap<_, _> = numbered.map(|(block, number)| (block.name.clone(), number)).collect();
+        let mut groups = Vec::new();
         for name in names {
-            if groups.iter().any(|group| group.has_block(name)) {
-                continue;
-            }
-            let position = |set: &[Counted<'_>]| set.iter().position(|block| block.name == *name);
-            let found = sets.iter_mut().find_map(|set| Some((position(set)?, std::mem::take(set))));
-            let (at, mut blocks) = found.ok_or_else(|| self.not_counted(name))?;
+            let set = &mut sets[*set_of.get(name).ok_or_else(|| self.not_counted(name))?];
+            // An earlier group has taken the block.
+            let Some(at) = set.iter().position(|block| block.name == *name) else { continue };
+            let mut blocks = std::mem::take(set);
             blocks[..=at].rotate_right(1);
             let key = keys.get(name).map(String::as_str);
             let requested = if may_split { vec![name.clone()] } else { names.into() };
@@ -73,7 +73,7 @@ impl Module {
             if let Some(key) = group.key_option.clone() {
                 let fitting = group.blocks_that_fit(&key);
                 let is_apart = |block: &mut Counted<'_>| !fitting.contains(&block.name) && names.contains(&block.name);
-                sets.push(group.blocks.extract_if(.., is_apart).collect());
+                *set = group.blocks.extract_if(.., is_apart).collect();
                 group.leave_out(|block| !fitting.contains(&block.name));
                 group.check_key_suits_every_branch()?;
             }

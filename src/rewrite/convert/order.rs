@@ -272,11 +272,11 @@ fn lists_beside<'g>(group: &'g Group<'g>, position: usize) -> Vec<Reading<'g>> {
         is_block(&value.as_list().list) || (matches!(value.kind, Kind::For(..)) && is_block(value.children[0].bare()))
     };
     let mut lists: Vec<&Node> = Vec::new();
-    // A look at the text passes over most values, which matters in a module with hundreds of groups.
-    let label = name.rsplit('.').next().unwrap_or_default();
-    let may_read_block = |value: &&Node| value.code().contains(label) || value.code().contains("local");
-    let values = group.module.blocks().flat_map(|(_, block)| block.values()).filter(may_read_block);
-    for node in values.flat_map(Node::all) {
+    // Code may take the instances from a local value.
+    let locals = group.module.blocks_about([name]).into_iter().filter(|(_, block)| block.kind == "locals");
+    let locals = locals.flat_map(|(_, block)| &block.arguments).map(|local| format!("local.{}", local.name));
+    let names: Vec<_> = locals.chain([name.clone()]).collect();
+    for node in group.module.blocks_about(&names).into_iter().flat_map(|(_, block)| block.nodes()) {
         let side_by_side = node.call("zipmap").or(node.call("formatlist").and_then(|arguments| arguments.get(1..)));
         lists.extend(side_by_side.filter(|arguments| arguments.iter().any(is_instances)).into_iter().flatten());
         let indexes = |node: &'g Node| {

@@ -22,7 +22,7 @@ impl Group<'_> {
     /// `None` if no repeated block outside the group takes an instance by a computed index.
     pub fn referrers_probe(&self) -> Option<Probe> {
         let mut lists = BTreeSet::new();
-        for (_, referrer) in self.module.blocks() {
+        for (_, referrer) in self.module.blocks_about(self.blocks.iter().map(|block| &block.name)) {
             let Some(name) = referrer.name().filter(|name| !self.has_block(name)) else { continue };
             lists.extend(referrer.lookups().filter_map(|lookup| self.taken_by(&name, referrer, &lookup)));
         }

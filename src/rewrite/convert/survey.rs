@@ -9,7 +9,7 @@ use super::counts::Counted;
 use super::edits::try_out;
 use super::facts::{Facts, Items};
 use super::{BY_INDEX, Group, Refusal, same_count};
-use crate::code::{Block, File, Kind, Module, Position, Symbol, blocks_in_path};
+use crate::code::{Kind, Module, Position, Symbol};
 
 /// A counted block, and whether it can be converted.
 #[derive(Clone)]
@@ -68,27 +68,19 @@ impl Companions {
     }
 }
 
-/// For each block's name, the blocks that declare it or refer to it, by their position in the module.
-type Referrers<'m> = BTreeMap<String, BTreeMap<usize, (&'m File, &'m Block)>>;
-
 /// What the items of a group are, and the key that is chosen for it.
 type Outcome = (Option<Items>, Option<String>);
 
 impl Module {
     /// Its counted blocks, in the order of the files.
     pub fn survey(&self) -> Vec<Candidate> {
-        let (all, mut referrers) = (self.counted(), Referrers::new());
+        let all = self.counted();
         let order: Vec<_> =
             all.iter().map(|block| (block.name.clone(), block.file.position(block.block.span.start))).collect();
-        for (at, (file, block)) in self.blocks().enumerate().filter(|_| !all.is_empty()) {
-            for name in block.nodes().into_iter().flat_map(blocks_in_path).chain(block.name()) {
-                referrers.entry(name).or_default().insert(at, (file, block));
-            }
-        }
         let mut by_name = BTreeMap::new();
         for blocks in same_count::sets(all) {
             let group: Rc<[String]> = blocks.iter().map(|block| block.name.clone()).collect();
-            let outcome = self.try_out(blocks, &referrers);
+            let outcome = self.try_out(blocks);
             for (index, name) in group.iter().enumerate() {
                 let convertibility = match &outcome {
                     Ok((items, key)) => Convertibility::Converts {
@@ -126,7 +118,7 @@ impl Module {
     }
 
     /// Tries to convert blocks that have the same count. Either all of them convert, or none does.
-    fn try_out<'m>(&'m self, blocks: Vec<Counted<'m>>, referrers: &Referrers<'m>) -> Result<Outcome, Convertibility> {
+    fn try_out<'m>(&'m self, blocks: Vec<Counted<'m>>) -> Result<Outcome, Convertibility> {
         if self.is_zero_or_one(blocks[0].repetition.amount) {
             return Err(Convertibility::Switch);
         }
@@ -142,9 +134,7 @@ impl Module {
         }
         let items = if group.key_option.is_some() { None } else { group.items_by_code().map_err(needs_key)? };
         group.check_key_is_required(items.unwrap_or(Items::Scalars)).map_err(needs_key)?;
-        let affected: BTreeMap<_, _> =
-            group.blocks.iter().filter_map(|block| referrers.get(&block.name)).flatten().collect();
-        let affected: Vec<_> = affected.into_values().copied().collect();
+        let affected = self.blocks_about(group.blocks.iter().map(|block| &block.name));
         try_out(&group, Facts::default(), &affected).map_err(refused)?;
         Ok((items, group.key_option.as_ref().map(|key| key.code().into())))
     }

@@ -57,17 +57,19 @@ pub fn prove(environments: &[OpenEnvironment], request: &Request) -> Result<Opti
 }
 
 pub(super) fn sets_of<'c>(candidates: impl IntoIterator<Item = &'c Candidate>) -> Vec<Set> {
-    let (mut sets, mut seen) = (Vec::new(), BTreeSet::new());
+    let (mut sets, mut seen, mut taken) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     for Candidate { block, position, convertibility, .. } in candidates {
         let companions = match convertibility {
             Convertibility::Converts { companions, .. } => companions.names().collect(),
             _ => Vec::new(),
         };
         // A module with several calls is converted once.
-        if !seen.contains(&(&position.file, &block.name)) && !sets.iter().any(|set: &Set| set.contains(block)) {
+        if !seen.contains(&(&position.file, &block.name)) && !taken.contains(block) {
             let names = [&block.name].into_iter().chain(companions);
             seen.extend(names.clone().map(|name| (&position.file, name)));
-            sets.push(names.map(|name| Symbol::new(&block.module, name)).collect());
+            let set: Set = names.map(|name| Symbol::new(&block.module, name)).collect();
+            taken.extend(set.iter().cloned());
+            sets.push(set);
         }
     }
     sets
