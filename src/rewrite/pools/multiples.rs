@@ -4,15 +4,14 @@ use super::pool::{PoolCode, layers};
 use crate::code::{Kind, Node};
 
 /// Their names.
-pub fn blocks<'d>(pool: &PoolCode<'d>) -> Vec<&'d String> {
+pub fn blocks(pool: &PoolCode<'_>) -> Vec<String> {
     // Once the pool has a retired list, such a block multiplies the size of the whole list.
-    let active = pool.module.through_locals(pool.list).last().filter(|list| list.filter().is_some());
-    let list = active.and_then(|active| layers(pool.module, &active.children[0]).pop()).unwrap_or(pool.list);
+    let list = pool.unfiltered_list().and_then(|list| layers(pool.module, list).pop()).unwrap_or(pool.list);
     let whole = PoolCode { list, walks: pool.walks.clone(), ..*pool };
     let is_multiple = |node: &Node| {
         matches!(node.kind, Kind::Operation("*")) && node.children.iter().any(|side| whole.is_its_size(side))
     };
     let others = pool.module.declared_names().filter(|name| !pool.walks.contains_key(*name));
     let repeated = others.filter_map(|name| Some((name, pool.module.block(name)?.count_or_for_each()?)));
-    repeated.filter(|(_, amount)| pool.is_made_from(amount, is_multiple)).map(|(name, _)| name).collect()
+    repeated.filter(|(_, amount)| pool.is_made_from(amount, is_multiple)).map(|(name, _)| name.clone()).collect()
 }

@@ -111,6 +111,11 @@ impl<'d> PoolCode<'d> {
         arguments_of(module).filter(is_near).collect()
     }
 
+    /// The list that the members are filtered from, as `var.names` is in `[for name in var.names : name if …]`.
+    pub fn unfiltered_list(&self) -> Option<&'d Node> {
+        self.module.through_locals(self.list).last().filter(|list| list.filter().is_some())?.children.first()
+    }
+
     /// Whether a list has one item for each member, in their order.
     pub fn is_its_list(&self, list: &Node) -> bool {
         layers(self.module, list).last().is_some_and(|list| list.is_spelled_like(self.list))

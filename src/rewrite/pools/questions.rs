@@ -17,8 +17,7 @@ impl Pool {
 
     /// The names of the blocks whose number of instances is a multiple of its size.
     pub fn multiples(&self, draft: &Draft) -> Vec<String> {
-        let blocks = PoolCode::new(draft, self).map(|code| multiples::blocks(&code)).unwrap_or_default();
-        blocks.into_iter().cloned().collect()
+        PoolCode::new(draft, self).map(|code| multiples::blocks(&code)).unwrap_or_default()
     }
 
     /// The code of the list of its keys, in the order of its list. Each begins with `=`, so that none is read as JSON.

@@ -16,8 +16,7 @@ const FEWEST_REPEATS: usize = 3;
 pub fn with_index_in_for_each(draft: &Draft, pool: &Pool) -> Option<Draft> {
     let (code, mut edits) = (PoolCode::new(draft, pool)?, Edits::default());
     // Only a search of the list that the members come from is sure to find each of them.
-    let active = code.module.through_locals(code.list).last()?;
-    let whole_list = active.filter().and(active.children.first()).map(Node::spelling);
+    let whole_list = code.unfiltered_list().map(Node::spelling);
     for (name, walk) in code.walks.iter().filter(|(_, walk)| walk.is_in_block) {
         let (file, block) = code.module.written_block(name)?;
         let Form::Loop(for_each @ Node { kind: Kind::For(..), children, .. }) = walk.form else { continue };

@@ -120,7 +120,7 @@ impl Retired<'_> {
         let whole = pool
             .locals_behind(lists.iter().chain(pool.walks.values().map(|walk| walk.list)).flat_map(Node::all).collect());
         // A block with several instances for each member has a retired list of its own, so its numbers must not shrink.
-        let keyed = multiples::blocks(pool).into_iter().filter_map(|name| pool.module.block(name));
+        let keyed = multiples::blocks(pool).into_iter().filter_map(|name| pool.module.block(&name));
         let multiples: Vec<_> = keyed.filter(|block| block.argument("for_each").is_some()).collect();
         let behind_multiples = pool
             .locals_behind(multiples.iter().filter_map(|block| block.value("for_each")).flat_map(Node::all).collect());

@@ -67,8 +67,12 @@ pub fn objects_by_key<'p>(
 }
 
 fn blocks_of(draft: &Draft, pool: &Pool, module: &ModulePath) -> Vec<Target> {
-    let blocks = pool.blocks(draft);
-    blocks.iter().filter_map(|name| draft.module(&pool.folder)?.block(name)?.address(module, Key::None)).collect()
+    targets(draft, pool, &pool.blocks(draft), module)
+}
+
+/// The blocks of these names in one instance of the pool's module, as targets without a key.
+fn targets(draft: &Draft, pool: &Pool, names: &[String], module: &ModulePath) -> Vec<Target> {
+    names.iter().filter_map(|name| draft.module(&pool.folder)?.block(name)?.address(module, Key::None)).collect()
 }
 
 /// The key of the instance of one of `blocks` that an object is, or is inside.
@@ -110,13 +114,8 @@ pub fn spare_other_calls(removal: &mut Removal, draft: &Draft, members: &[Member
 /// A block counts only if each of its objects names just one member.
 pub fn objects_in_multiples(baseline: &Baseline<'_>, moves: &Moves, draft: &Draft, member: &Member<'_>) -> Vec<Target> {
     let (roster, mut found) = (Roster::new(&baseline.plan, moves, draft, &[member]), Vec::new());
-    for name in member.pool.multiples(draft) {
-        let block = draft
-            .module(&member.pool.folder)
-            .and_then(|module| module.block(&name)?.address(&member.module, Key::None));
-        let is_in_block = |change: &&Change| {
-            change.is_declared() && block.iter().any(|block| block.covers(&moves.carry(&change.address)))
-        };
+    for block in targets(draft, member.pool, &member.pool.multiples(draft), &member.module) {
+        let is_in_block = |change: &&Change| change.is_declared() && block.covers(&moves.carry(&change.address));
         let with_owner = |change: &Change| {
             let owners = &roster.key_finder.find_in(&change.before) | &roster.id_finder.find_in(&change.before);
             let (owner, address) = (owners.into_iter().exactly_one().ok()?, &change.address);
