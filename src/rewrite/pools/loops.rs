@@ -51,24 +51,21 @@ pub fn filtered_loop(
 ) -> String {
     let (Some(filter), Kind::For(_, kind)) = (filter, &node.kind) else { return loop_with(node, names, parts) };
     let last = parts.len() - 1;
-    let (old_ending, new_ending) = match kind {
-        _ if node.filter().is_some() => {
-            parts[last] = both(&filter, &parts[last]);
-            ("", String::new())
-        }
-        Loop::List | Loop::Map => {
-            parts[last] += &format!(" if {filter}");
-            ("", String::new())
-        }
-        Loop::Groups => ("...", format!("... if {filter}")),
-        // A `~` stays next to the text that it trims.
+    match kind {
+        _ if node.filter().is_some() => parts[last] = both(&filter, &parts[last]),
+        Loop::List | Loop::Map => parts[last] += &format!(" if {filter}"),
+        Loop::Groups => return with_last_replaced(&loop_with(node, names, parts), "...", &format!("... if {filter}")),
+        // The body goes inside `%{ if }` and `%{ endif }`, so that a `~` stays next to the text that it trims.
         Loop::Text => {
             parts[0] += &format!(" }}%{{ if {filter}");
-            ("endfor", "endif }%{ endfor".into())
+            return with_last_replaced(&loop_with(node, names, parts), "endfor", "endif }%{ endfor");
         }
-    };
-    let code = loop_with(node, names, parts);
-    code.rsplit_once(old_ending).map_or_else(|| code.clone(), |(before, after)| format!("{before}{new_ending}{after}"))
+    }
+    loop_with(node, names, parts)
+}
+
+fn with_last_replaced(code: &str, old: &str, new: &str) -> String {
+    code.rsplit_once(old).map_or_else(|| code.into(), |(before, after)| format!("{before}{new}{after}"))
 }
 
 /// The block in `contains(keys(BLOCK), key)`, with which a converted splat leaves out the instances that do not exist yet.

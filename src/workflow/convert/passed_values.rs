@@ -68,13 +68,8 @@ fn collect<'m>(
             }
         }
         (_, Value::Text(text)) => {
-            for part in SEPARATORS
-                .into_iter()
-                .find(|&separator| text.contains(separator))
-                .into_iter()
-                .flat_map(|separator| text.split(separator))
-            {
-                collect(&Value::Text(part.into()), None, mentioned, words);
+            if let Some(separator) = SEPARATORS.into_iter().find(|&separator| text.contains(separator)) {
+                text.split(separator).for_each(|part| collect(&Value::Text(part.into()), None, mentioned, words));
             }
         }
         _ => {}

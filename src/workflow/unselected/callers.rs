@@ -69,6 +69,18 @@ impl Directory {
         self.modules.iter().filter(move |(_, (folder, files))| reads(folder, files)).map(|(module, _)| module)
     }
 
+    /// Whether it is part of the changed module's own repository, as `modules/http` is beside `examples/`.
+    ///
+    /// A module for others to use keeps its inputs, so such a caller needs no change.
+    fn is_wrapper(&self, folder: &Path, changed: &BTreeSet<PathBuf>) -> bool {
+        let is_of_wrappers = |above: &&Path| WRAPPER_FOLDERS.iter().any(|name| above.ends_with(name));
+        let package = folder.ancestors().take(2).find(is_of_wrappers).and_then(Path::parent);
+        package.is_some_and(|package| {
+            has_examples(package)
+                && self.changed_modules(changed).all(|module| self.modules[module].0.starts_with(package))
+        })
+    }
+
     /// Whether it has the module only by calling a selected root, whose `moved` blocks suit every caller.
     fn inherits_moves(&self, module: &ModulePath, roots: &[Root<'_>]) -> bool {
         let around = (1..=module.len()).filter_map(|depth| self.modules.get(&module[..depth]));
@@ -134,13 +146,7 @@ pub fn find(roots: &[Root<'_>], changed: &BTreeSet<PathBuf>, surroundings: &Surr
         let is_filled_in = sourced.contains(folder) && roots[0].selected[0].1.program.is_terragrunt();
         let has_backend = !is_filled_in && directory.backend_file.as_ref().is_some_and(|file| !is_borrowed(file));
         let is_applied = has_state || is_initialised || has_backend;
-        // A module for others to use keeps its inputs, so its own wrappers need no change.
-        let is_of_wrappers = |above: &&Path| WRAPPER_FOLDERS.iter().any(|name| above.ends_with(name));
-        let package = folder.ancestors().take(2).find(is_of_wrappers).and_then(Path::parent);
-        let is_wrapper = package.is_some_and(|package| {
-            has_examples(package)
-                && directory.changed_modules(changed).all(|module| directory.modules[module].0.starts_with(package))
-        });
+        let is_wrapper = directory.is_wrapper(folder, changed);
         let is_only_a_module =
             !is_applied && (is_used || is_wrapper || is_for_tests(&roots[0].folder, folder, surroundings));
         if is_only_a_module || directory.changed_modules(changed).all(|module| directory.inherits_moves(module, roots))
