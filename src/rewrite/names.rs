@@ -28,6 +28,7 @@ const RESERVED: &[&str] = &[
     "var",
 ];
 
+/// A member's name with more letters than this is cut to its last word.
 const LONGEST_ITEM: usize = 14;
 /// The labels that say nothing about what a block makes.
 const EMPTY_LABELS: [&str; 3] = ["default", "main", "this"];

@@ -5,7 +5,8 @@
 //! 1. It converts the members' blocks, frees them from positions, and deletes the members' entries.
 //! 2. If other counted blocks would shift, it converts those too.
 //! 3. It leaves the list as it is, and names the members in a list of retired ones.
-//! 4. It retires their instances in the blocks that have several for each member too, by naming those in such a list.
+//! 4. A block may have several instances for each member, as with `count = length(var.names) * 2`. It gives that block
+//!    a retired list too, and names the members' instances there.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;

@@ -10,7 +10,8 @@
 //! | Write the position, or what it gave, into each member's entry. | `entries`, with `readers`, `fields`, `parallel` and `variables` |
 //! | Keep the list, and name the members who have left. | `retired`, with `switched` |
 //!
-//! [`without_repeats`] then shortens the code, and [`remove`] takes members out. Everything here reads only the code, so a plan must prove each result.
+//! [`without_repeats`] then shortens the code, and [`remove`] takes members out. Everything here reads only the code,
+//! so a plan must prove each result.
 
 mod cleanup;
 mod draft;

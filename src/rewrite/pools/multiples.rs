@@ -3,7 +3,7 @@
 use super::pool::{PoolCode, layers};
 use crate::code::{Kind, Node};
 
-/// Their names.
+/// The names of the blocks whose `count` or `for_each` multiplies the size of the pool.
 pub fn blocks(pool: &PoolCode<'_>) -> Vec<String> {
     // Once the pool has a retired list, such a block multiplies the size of the whole list.
     let list = pool.unfiltered_list().and_then(|list| layers(pool.module, list).pop()).unwrap_or(pool.list);

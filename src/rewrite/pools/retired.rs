@@ -28,7 +28,7 @@ struct Retired<'r> {
     scopes: Vec<Scope>,
     /// Whether the length of the list, in the code at hand, is to stay what it was with all members.
     keeps_size: bool,
-    /// Whether that goes for the length of one of the pool's blocks too.
+    /// Whether `length(BLOCK)`, for one of the pool's blocks, is to stay what it was too.
     keeps_size_of_block: bool,
 }
 
@@ -64,7 +64,7 @@ pub fn add_list(code: &PoolCode<'_>, pool: &Pool, is_input: bool) -> Option<Draf
     };
     let mut edits = retired.edits(&noun);
     if retired.active.len() > 1 {
-        // Several lists can share the one behind all switches, so that gets the best name.
+        // The switched lists can share one filtered list. Start again with that one, so that it is `active_NAMES`.
         (retired.taken, retired.active) = (code.draft.taken_names(code.folder, "local."), BTreeMap::new());
         retired.active_list(code.list, &noun);
         edits = retired.edits(&noun);
@@ -124,7 +124,7 @@ impl Retired<'_> {
         let multiples: Vec<_> = keyed.filter(|block| block.argument("for_each").is_some()).collect();
         let behind_multiples = pool
             .locals_behind(multiples.iter().filter_map(|block| block.value("for_each")).flat_map(Node::all).collect());
-        // A block that names the pool only in its size would no longer wait for it.
+        // If only `length(BLOCK)` refers to the pool, it must stay. Terraform would otherwise not create the pool first.
         let names_pool = |block: &&Block| {
             let for_each = block.value("for_each").map(|value| &value.span);
             block.values().into_iter().any(|value| Some(&value.span) != for_each && pool.is_of_instances(value))
@@ -138,9 +138,9 @@ impl Retired<'_> {
                 continue;
             }
             self.scopes = vec![pool.scope_of_block(block)];
-            // A condition, such as one that wants an odd number of members, must count those that are left.
             let is_of_multiple = multiples.iter().any(|multiple| std::ptr::eq(*multiple, block))
                 || (block.kind == "locals" && behind_multiples.contains_key(&format!("local.{}", argument.name)));
+            // A condition, such as one that wants an odd number of members, must count those that are left.
             self.keeps_size = (pool.has_block(block) || is_of_multiple) && argument.name != "condition";
             self.keeps_size_of_block = is_of_multiple && all_name_pool;
             let is_for_each = block.argument("for_each").is_some_and(|for_each| std::ptr::eq(for_each, argument));
@@ -232,7 +232,7 @@ impl Retired<'_> {
         }
     }
 
-    /// The length of the whole list in place of a block's, where the size is to stay what it was.
+    /// `length(var.names)` in place of `length(aws_instance.web)`, which would shrink with each retired member.
     fn size_of_block(&self, node: &Node) -> Option<String> {
         let walk = self.pool.walks.get(node.argument_of("length").filter(|_| self.keeps_size_of_block)?.code())?;
         Some(format!("length({})", walk.list.dotted()?))

@@ -10,10 +10,10 @@ use super::draft::{Draft, Edits, arguments_of, uses_in, uses_of};
 use super::numbers::replaced;
 use crate::code::{Kind, Node, split_switch};
 
-/// `active` is the local value without the retired members. `shared` gives the reference to such a list for the list
-/// behind the switches, if there is one.
+/// Merges the local value `active`, which leaves out the retired members, into the switched list that it filters.
 ///
-/// `None` if any code but a search for a member needs the switched list whole.
+/// The list behind the switches may have a filtered local value already. `shared` then gives the reference to that.
+/// The result is `None` if code needs the switched list with all its members, other than in `index(LIST, key)`.
 pub fn merge(draft: &Draft, folder: &Path, active: &str, shared: impl Fn(&Node) -> Option<String>) -> Option<Draft> {
     let module = draft.module(folder)?;
     let filtered = module.local_named(active)?;

@@ -24,7 +24,7 @@ pub fn find<'m>(
 ) -> Option<[&'m str; 2]> {
     let (mut old, mut new) = (Words::new(), Words::new());
     collect(before, None, &mentioned, &mut old);
-    // A value of the member who leaves mentions that member, wherever it has ended up.
+    // If `b` has taken the address of `a`, who leaves, then its line mentions both. That line must still count as `b`'s.
     collect(after, None, &|value| mentioned(value).into_iter().filter(|key| !is_leaving(key)).collect(), &mut new);
     let mut holders = BTreeMap::<&String, Vec<&str>>::new();
     for (member, words) in &old {
@@ -33,7 +33,7 @@ pub fn find<'m>(
     let sole_holder = |word: &String| holders.get(word).filter(|holders| holders.len() == 1).map(|holders| holders[0]);
     new.iter().find_map(|(member, words)| {
         let own = old.get(member)?;
-        // The first member of a text gains what stands before it, but loses nothing.
+        // In `hosts=a,b`, `b` gains the word `hosts` when `a` leaves. So a member must lose a word of its own too.
         own.difference(words).find(|word| sole_holder(word).is_some())?;
         Some([*member, words.difference(own).find_map(sole_holder)?])
     })
@@ -52,7 +52,7 @@ fn collect<'m>(
     match (members.first(), value) {
         (None, _) => {}
         (Some(member), _) if members.len() == 1 => {
-            // The members' running numbers rightly close up.
+            // A running number is no value of the member's: `2: b` rightly becomes `1: b`.
             let numbers = [words.len(), words.len() + 1].map(|number| number.to_string());
             let is_value = |word: &&str| !word.is_empty() && !numbers.iter().any(|number| number == word);
             let own = words.entry(member).or_default();
